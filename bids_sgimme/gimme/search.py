@@ -1,0 +1,98 @@
+"""The eight steps of the published S-GIMME search (Gates et al. 2017)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.gimme.cohort import Cohort
+from bids_sgimme.gimme.kernel.individual import STOPS, Rules
+from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
+from bids_sgimme.gimme.shared import add_shared_paths, prune_shared_paths
+from bids_sgimme.gimme.similarity import count_shared, signed_features
+from bids_sgimme.gimme.thresholds import chi2_above, z_above
+from bids_sgimme.gimme.walktrap import walktrap
+from bids_sgimme.settings import Gimme
+
+#: The label of a person who belongs to no subgroup.
+UNASSIGNED = -1
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Subgroups, numbered from 1, and what they were found from."""
+
+    labels: Ints  #: (N,)
+    similarity: Floats | None = None  #: (N, N), NaN for people without a converged fit
+    modularity: float = np.nan
+
+
+def members_of(labels: Ints) -> list[Ints]:
+    """List the subgroups that are large enough to share paths."""
+    groups = [np.flatnonzero(labels == label) for label in range(1, labels.max() + 1)]
+    return [people for people in groups if len(people) > 1]
+
+
+def search_group(cohort: Cohort, settings: Gimme) -> None:
+    """Steps 1 and 2. One person alone is no group, and has only individual paths."""
+    if len(cohort.everyone) > 1:
+        stage = (cohort, cohort.everyone, GROUP, settings.group_cutoff, settings.alpha)
+        add_shared_paths(*stage)
+        prune_shared_paths(*stage)
+
+
+def find_subgroups(cohort: Cohort, settings: Gimme) -> Partition:
+    """Steps 3 and 4."""
+    count = len(cohort.everyone)
+    people, features = signed_features(cohort, settings.alpha)
+    similarity = count_shared(features)
+    labels = np.full(count, UNASSIGNED)
+    labels[people], modularity = walktrap(similarity)
+    if len(people) < count:
+        known, similarity = similarity, np.full((count, count), np.nan)
+        similarity[np.ix_(people, people)] = known
+    return Partition(labels, similarity, modularity)
+
+
+def search_subgroups(cohort: Cohort, labels: Ints, settings: Gimme) -> None:
+    """Steps 5 and 6."""
+
+    def search_each() -> None:
+        for people in members_of(labels):
+            stage = (cohort, people, SUBGROUP, settings.subgroup_cutoff, settings.alpha)
+            add_shared_paths(*stage)
+            prune_shared_paths(*stage)
+
+    search_each()
+    if prune_shared_paths(cohort, cohort.everyone, GROUP, settings.group_cutoff, settings.alpha):
+        search_each()
+
+
+def individual_rules(cohort: Cohort, settings: Gimme) -> Rules:
+    """Return the thresholds of step 7, corrected for the number of candidates."""
+    alpha = settings.alpha / int(cohort.allowed.sum())
+    return Rules(STOPS.index(settings.stop), chi2_above(alpha), z_above(alpha))
+
+
+def promote(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> bool:
+    """Step 8: share the paths that most people found by themselves; say if there were any."""
+    count, level = len(cohort.everyone), cohort.level
+    optional = (level == INDIVIDUAL) | (level == SUBGROUP)
+    common = optional.sum(axis=0) >= max(settings.group_cutoff * count, 2)
+    moves = [(cohort.everyone, common, GROUP)]
+    for people in subgroups:
+        held = (level[people] == INDIVIDUAL).sum(axis=0)
+        moves.append((people, (held > settings.subgroup_cutoff * len(people)) & ~common, SUBGROUP))
+    for people, paths, new_level in moves:
+        for target, column in np.argwhere(paths).tolist():
+            cohort.set_path(people, target, column, new_level)
+    return any(paths.any() for _, paths, _ in moves)
+
+
+def search_individuals(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> None:
+    """Steps 7 and 8."""
+    rules = individual_rules(cohort, settings)
+    cohort.search_individuals(rules)
+    if promote(cohort, subgroups, settings):
+        cohort.remove_level(INDIVIDUAL)
+        cohort.search_individuals(rules)

@@ -1,0 +1,25 @@
+"""The largest inputs that are accepted. Past them, memory or time would run out."""
+
+from bids_sgimme.errors import DataError
+
+MAX_REGIONS = 200
+MAX_PEOPLE = 15_000
+MAX_TIME_POINTS = 1_000_000
+#: Each person's model takes about 100 bytes times the square of the number of regions.
+MAX_PEOPLE_TIMES_REGIONS_SQUARED = 50_000_000
+MAX_TABLE_BYTES = 500_000_000
+
+
+def check_size(n_people: int, n_regions: int) -> None:
+    """Refuse a sample that is too small or too large to model."""
+    if not 2 <= n_regions <= MAX_REGIONS:
+        raise DataError(
+            f"A network needs 2 to {MAX_REGIONS} regions, and the data have {n_regions}. Choose "
+            "regions with --regions, and check that regions are in columns and time in rows."
+        )
+    most = min(MAX_PEOPLE, MAX_PEOPLE_TIMES_REGIONS_SQUARED // n_regions**2)
+    if n_people > most:
+        raise DataError(
+            f"With {n_regions} regions the limit is {most:,} people, and the data have "
+            f"{n_people:,}. Analyse fewer people or fewer regions."
+        )

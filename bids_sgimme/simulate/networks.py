@@ -1,0 +1,135 @@
+"""The generator of Gates et al. (2017): people with group, subgroup and individual paths."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.errors import UsageError
+from bids_sgimme.limits import check_size
+from bids_sgimme.settings import Simulation
+
+BURN_IN = 50
+LEVELS = np.array(["group", "subgroup", "individual"])
+
+
+@dataclass(frozen=True)
+class SimulatedSample:
+    """Series and the truth behind them, for N people and p regions."""
+
+    series: dict[str, pd.DataFrame]
+    labels: Ints  #: (N,) true subgroups, from 1
+    weights: Floats  #: (N, p, 2p) targets in rows; contemporaneous sources, then lagged ones
+    levels: Ints  #: (N, p, 2p) index into LEVELS where the weight is not zero
+
+    @property
+    def paths(self) -> pd.DataFrame:
+        """The true paths, with the columns of ``SGIMME.paths_`` up to ``beta``."""
+        names = next(iter(self.series.values())).columns.to_numpy()
+        who, target, column = np.nonzero(self.weights)
+        return pd.DataFrame(
+            {
+                "participant_id": np.array(list(self.series))[who],
+                "source": names[column % len(names)],
+                "target": names[target],
+                "lag": column // len(names),
+                "level": LEVELS[self.levels[who, target, column]],
+                "beta": self.weights[who, target, column],
+            }
+        )
+
+
+def is_stationary(weights: Floats) -> bool:
+    """Say whether feedback within a time point, and the process over time, both die out."""
+    p = len(weights)
+    now, past = weights[:, :p], weights[:, p:]
+    if np.abs(np.linalg.eigvals(now)).max() >= 1 - 1e-9:
+        return False
+    transition = np.linalg.solve(np.eye(p) - now, past)
+    return bool(np.abs(np.linalg.eigvals(transition)).max() < 1 - 1e-9)
+
+
+def _draw_paths(
+    models: Floats, count: int, taken: Flags, strength: float, rng: np.random.Generator
+) -> None:
+    """Add the same ``count`` untaken paths to each of ``models``, keeping them stationary."""
+    p = len(taken)
+    for _ in range(count):
+        open_cells = ~taken
+        open_cells[:, :p] &= ~taken[:, :p].T
+        for cell in rng.permutation(np.flatnonzero(open_cells)):
+            target, column = divmod(int(cell), 2 * p)
+            models[:, target, column] = strength if column < p else -strength
+            if all(is_stationary(model) for model in models):
+                taken[target, column] = True
+                break
+            models[:, target, column] = 0.0
+        else:
+            raise UsageError(
+                f"{p} regions cannot hold this many paths and stay stationary. Ask for fewer or "
+                "weaker paths, or for more regions."
+            )
+
+
+def _subgroup_labels(design: Simulation) -> Ints:
+    count, groups = design.n_people, design.n_subgroups
+    if groups > count:
+        raise UsageError(f"{count} people cannot form {groups} subgroups. Ask for more people.")
+    if design.unequal and groups > 1:
+        first = min(count // 2, count - groups + 1)
+        rest = np.arange(count - first) * (groups - 1) // (count - first)
+        return np.concatenate([np.ones(first, np.int64), 2 + rest])
+    return 1 + np.arange(count) * groups // count
+
+
+def draw_networks(design: Simulation, rng: np.random.Generator) -> tuple[Ints, Floats, Ints]:
+    """Return each person's subgroup, path weights and path levels."""
+    p, labels = design.n_regions, _subgroup_labels(design)
+    taken = np.tile(np.eye(p, dtype=bool), 2)
+    group = np.hstack([np.zeros((p, p)), design.autoregression * np.eye(p)])[None]
+    _draw_paths(group, design.group_paths, taken, design.strength, rng)
+    subgroups = np.repeat(group, design.n_subgroups, axis=0)
+    if design.n_subgroups > 1:
+        for k in range(design.n_subgroups):
+            _draw_paths(subgroups[k : k + 1], design.subgroup_paths, taken, design.strength, rng)
+    shared = (subgroups != 0).all(axis=0)
+    weights = subgroups[labels - 1]
+    levels = np.where(shared, 0, np.where(weights != 0, 1, 2))
+    for k in range(design.n_people):
+        _draw_paths(weights[k : k + 1], design.individual_paths, taken.copy(), design.strength, rng)
+    return labels, weights, levels
+
+
+def run_process(weights: Floats, length: int, rng: np.random.Generator) -> Floats:
+    """Drive each person's network with unit white noise; return (N, length, p)."""
+    count, p, _ = weights.shape
+    effects = np.linalg.inv(np.eye(p) - weights[:, :, :p])
+    transition = effects @ weights[:, :, p:]
+    values = rng.standard_normal((count, BURN_IN + length, p)) @ effects.transpose(0, 2, 1)
+    for t in range(1, BURN_IN + length):
+        values[:, t] += np.einsum("kij,kj->ki", transition, values[:, t - 1])
+    return values[:, BURN_IN:]
+
+
+def simulate_sgimme(*, random_state: int | None = 0, **design: Any) -> SimulatedSample:
+    """Simulate a sample as in the Monte Carlo study of Gates et al. (2017).
+
+    Parameters
+    ----------
+    random_state : int
+    **design
+        The options of ``sgimme simulate``, with underscores: ``n_people=50``,
+        ``n_subgroups=2``, ``n_regions=10``, ``n_timepoints=200`` and so on.
+    """
+    settings, rng = Simulation(**design), np.random.default_rng(random_state)
+    check_size(settings.n_people, settings.n_regions)
+    labels, weights, levels = draw_networks(settings, rng)
+    names = pd.Index([f"V{k + 1}" for k in range(settings.n_regions)])
+    digits = max(len(str(settings.n_people)), 2)
+    series = {
+        f"sub-{k + 1:0{digits}}": pd.DataFrame(values, columns=names)
+        for k, values in enumerate(run_process(weights, settings.n_timepoints, rng))
+    }
+    return SimulatedSample(series, labels, weights, levels)
