@@ -4,6 +4,7 @@ import atexit
 import functools
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -31,39 +32,46 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def _source_digest() -> str:
-    """Fingerprint every module that holds compiled code.
-
-    Numba notices a change only in the file that defines a cached function, not in the
-    functions that it calls, and would go on running the old ones.
-    """
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        source = path.read_bytes()
-        if b"@kernel" in source or b"@helper" in source:
-            digest.update(source)
-    return digest.hexdigest()[:16]
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from bids_sgimme\.([\w.]+) import", re.MULTILINE)
 
 
 @functools.cache
-def cache_folder() -> Path:
+def _compiled_sources(module: str) -> frozenset[str]:
+    """Return a module's source, and that of the compiled modules that it draws on."""
+    path = _PACKAGE.joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_text(encoding="utf-8") if path.exists() else ""
+    if not re.search("^@(helper|kernel)$", source, re.MULTILINE):
+        return frozenset()
+    return frozenset([source]).union(*map(_compiled_sources, _IMPORT.findall(source)))
+
+
+@functools.cache
+def _cache_root() -> Path:
     """Return a writable folder for compiled code, never inside the installation."""
-    base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
-    folder = Path(base) / "bids-sgimme" / _source_digest()
+    folder = (
+        Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()) / "bids-sgimme"
+    )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
-        # Cached code is executed, so it must not come from a folder others can guess.
+        # Cached code is executed, so it must not come from a folder that others can guess.
         folder = Path(tempfile.mkdtemp(prefix="bids-sgimme-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls, on first use, and cache it on disk."""
+    """Compile a function that Python calls, on first use, and cache it on disk.
+
+    Numba notices a change only in the function's own file, and would go on running the old
+    code of the functions that it calls. So their source goes into the folder's name.
+    """
+    sources = _compiled_sources(function.__module__.removeprefix("bids_sgimme."))
+    digest = hashlib.sha256("".join(sorted(sources)).encode()).hexdigest()[:16]
     config: Any = numba.config
-    elsewhere, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder())
+    elsewhere, config.CACHE_DIR = config.CACHE_DIR, str(_cache_root() / digest)
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     finally:

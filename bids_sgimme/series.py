@@ -61,7 +61,7 @@ def _values(table: Any, name: str) -> Floats:
             if table.dtype == object:
                 table = np.where(pd.isna(table), np.nan, table)
         elif isinstance(table, np.ma.MaskedArray):
-            table = table.astype(float).filled(np.nan)
+            table = np.ma.filled(table.astype(float), np.nan)
         values = np.array(table, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise DataError(

@@ -64,7 +64,10 @@ class Selection(Section):
         metavar="LABEL",
     )
     session_label: tuple[str, ...] = option(
-        (), "Sessions to process; each is analysed apart.", aliases=("--session-id",), metavar="LABEL"
+        (),
+        "Sessions to process; each is analysed apart.",
+        aliases=("--session-id",),
+        metavar="LABEL",
     )
     task_id: tuple[str, ...] = option(
         (), "Tasks to process; each is analysed apart.", aliases=("-t",), metavar="LABEL"
@@ -103,8 +106,7 @@ class Regions(Section):
     )
     max_missing: float = option(
         0.2,
-        "A region that more than this share of people lack is dropped; otherwise those people "
-        "are.",
+        "A region that more than this share of people lack is dropped; otherwise those people are.",
         rule=SHARE,
         metavar="SHARE",
     )
@@ -114,7 +116,9 @@ class Regions(Section):
 class Extraction(Section):
     """Extraction and denoising."""
 
-    radius: float = option(5.0, "Radius of spheres around coordinates.", rule=POSITIVE, metavar="MM")
+    radius: float = option(
+        5.0, "Radius of spheres around coordinates.", rule=POSITIVE, metavar="MM"
+    )
     min_coverage: float = option(
         0.5, "Share of a region that must lie in the brain mask.", rule=SHARE, metavar="SHARE"
     )
@@ -190,7 +194,10 @@ class Gimme(Section):
         choices=("standard", "significance", "model fit"),
     )
     group_cutoff: float = option(
-        0.75, "Share of people for whom a group path must be significant.", rule=SHARE, metavar="SHARE"
+        0.75,
+        "Share of people for whom a group path must be significant.",
+        rule=SHARE,
+        metavar="SHARE",
     )
     subgroup_cutoff: float = option(
         0.75, "The same within a subgroup. The paper used 0.51.", rule=SHARE, metavar="SHARE"
@@ -253,3 +260,12 @@ class Settings:
     simulation: Simulation = Simulation()
     execution: Execution = Execution()
     workflow: Workflow = Workflow()
+
+
+#: The sections that each command takes.
+COMMAND_SECTIONS = {
+    "app": ("selection", "regions", "extraction", "people", "gimme", "execution", "workflow"),
+    "fit": ("tables", "regions", "people", "gimme", "execution"),
+    "simulate": ("simulation", "execution"),
+    "demo": ("execution",),
+}

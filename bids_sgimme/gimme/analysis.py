@@ -8,8 +8,7 @@ import pandas as pd
 from bids_sgimme.errors import DataError
 from bids_sgimme.gimme import search
 from bids_sgimme.gimme.cohort import Cohort
-from bids_sgimme.gimme.kernel.assess import STATUS
-from bids_sgimme.gimme.kernel.individual import STATUSES
+from bids_sgimme.gimme.individual import STATUSES
 from bids_sgimme.gimme.moments import compute_moments
 from bids_sgimme.gimme.tables import fit_columns, path_table
 from bids_sgimme.series import Sample
@@ -61,14 +60,14 @@ class Analysis:
         if self.settings.subgroups:
             subgroups = search.members_of(partition.labels)
             search.search_subgroups(cohort, partition.labels, self.settings)
-        search.search_individuals(cohort, subgroups, self.settings)
+        status = search.search_individuals(cohort, subgroups, self.settings)
         paths = path_table(cohort, self.moments, ids, self.sample.variables)
         labels = partition.labels
         participants = pd.DataFrame(
             {
                 "participant_id": ids,
                 "subgroup": pd.arrays.IntegerArray(labels, labels == search.UNASSIGNED),
-                "status": np.array(STATUSES, dtype=object)[cohort.scores.flags[:, STATUS]],
+                "status": np.array(STATUSES, dtype=object)[status],
                 "n_pairs": self.moments.n_pairs,
                 **fit_columns(cohort, self.moments),
             }

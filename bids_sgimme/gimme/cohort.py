@@ -5,11 +5,9 @@ from functools import partial
 import numpy as np
 
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
-from bids_sgimme.gimme.kernel import batch
 from bids_sgimme.gimme.kernel.adequacy import N_INDICES
-from bids_sgimme.gimme.kernel.assess import CONVERGED, Scores
-from bids_sgimme.gimme.kernel.individual import Rules
-from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, STALE, Model
+from bids_sgimme.gimme.kernel.assess import CONVERGED, Scores, assess_people
+from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, STALE, Model, set_paths
 from bids_sgimme.workers import Workers
 
 
@@ -48,7 +46,7 @@ class Cohort:
             raw_se=np.zeros(shape),
             indices=np.zeros((count, N_INDICES)),
             log_dets=np.full((count, 2), np.inf),
-            flags=np.zeros((count, 4), np.int64),
+            flags=np.zeros((count, 3), np.int64),
         )
         self.model.level[:, np.arange(p), p + np.arange(p)] = FORCED
         #: (p, 2p) the paths that a search may free
@@ -61,23 +59,20 @@ class Cohort:
 
     def assess(self, people: Ints, wanted: int) -> Ints:
         """Refit where paths changed and fill ``scores``; return the people who converged."""
-        self.workers.run(
-            partial(batch.assess_people, self.model, self.scores, self.n, wanted), people
-        )
+        self.workers.run(partial(assess_people, self.model, self.scores, self.n, wanted), people)
         return people[self.scores.flags[people, CONVERGED] == 1]
 
+    def set_paths(self, people: Ints, cells: Ints, level: int) -> None:
+        """Free one path of each person at some level, or remove it. Cells count along the rows."""
+        set_paths(self.model, people, cells, level)
+
     def set_path(self, people: Ints, target: int, column: int, level: int) -> None:
-        """Free a path at some level, or remove it, for these people."""
-        batch.set_path(self.model, people, target, column, level)
+        """Do the same with one path for all of these people."""
+        self.set_paths(people, np.full(len(people), target * self.level.shape[2] + column), level)
 
-    def remove_level(self, level: int) -> None:
-        """Remove everyone's paths of one level."""
-        held = self.level == level
-        self.level[held] = ABSENT
-        self.model.theta[held] = 0.0
-        self.model.state[held.any(axis=(1, 2))] = STALE
-
-    def search_individuals(self, rules: Rules) -> None:
-        """Give each person their own paths."""
-        task = partial(batch.search_people, self.model, self.scores, self.n, rules, self.allowed)
-        self.workers.run(task, self.everyone, "Individual search")
+    def set_levels(self, level: Codes) -> None:
+        """Replace everyone's paths."""
+        changed = ((level == ABSENT) != (self.level == ABSENT)).any(axis=(1, 2))
+        self.level[...] = level
+        self.model.theta[level == ABSENT] = 0.0
+        self.model.state[changed] = STALE

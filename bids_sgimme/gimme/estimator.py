@@ -14,7 +14,7 @@ from bids_sgimme.settings import Gimme
 from bids_sgimme.workers import Progress, workers
 
 
-class SGIMME(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class SGIMME(ClusterMixin, BaseEstimator):
     """Give each person a directed network, and find subgroups of people.
 
     Parameters

@@ -6,11 +6,10 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.gimme.cohort import Cohort
-from bids_sgimme.gimme.kernel.individual import STOPS, Rules
+from bids_sgimme.gimme.individual import IndividualSearch
 from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.shared import add_shared_paths, prune_shared_paths
 from bids_sgimme.gimme.similarity import count_shared, signed_features
-from bids_sgimme.gimme.thresholds import chi2_above, z_above
 from bids_sgimme.gimme.walktrap import walktrap
 from bids_sgimme.settings import Gimme
 
@@ -68,12 +67,6 @@ def search_subgroups(cohort: Cohort, labels: Ints, settings: Gimme) -> None:
         search_each()
 
 
-def individual_rules(cohort: Cohort, settings: Gimme) -> Rules:
-    """Return the thresholds of step 7, corrected for the number of candidates."""
-    alpha = settings.alpha / int(cohort.allowed.sum())
-    return Rules(STOPS.index(settings.stop), chi2_above(alpha), z_above(alpha))
-
-
 def promote(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> bool:
     """Step 8: share the paths that most people found by themselves; say if there were any."""
     count, level = len(cohort.everyone), cohort.level
@@ -89,10 +82,10 @@ def promote(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> bool:
     return any(paths.any() for _, paths, _ in moves)
 
 
-def search_individuals(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> None:
-    """Steps 7 and 8."""
-    rules = individual_rules(cohort, settings)
-    cohort.search_individuals(rules)
+def search_individuals(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> Ints:
+    """Steps 7 and 8; return each person's status."""
+    status = IndividualSearch(cohort, settings).run()
     if promote(cohort, subgroups, settings):
-        cohort.remove_level(INDIVIDUAL)
-        cohort.search_individuals(rules)
+        cohort.set_levels(cohort.level * (cohort.level != INDIVIDUAL))
+        status = IndividualSearch(cohort, settings).run()
+    return status

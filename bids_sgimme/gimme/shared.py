@@ -2,12 +2,23 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Ints
+from bids_sgimme.compiled import Floats, Ints, kernel
 from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, WEIGHTS
-from bids_sgimme.gimme.kernel.batch import count_at_least
 from bids_sgimme.gimme.kernel.model import ABSENT, GROUP
 from bids_sgimme.gimme.thresholds import chi2_above, z_above
+
+
+@kernel
+def _count_at_least(values: Floats, people: Ints, threshold: float) -> Ints:
+    """Count, per path, the people whose value reaches the threshold."""
+    _, p, width = values.shape
+    counts = np.zeros((p, width), np.int64)
+    for k in people:
+        for i in range(p):
+            for j in range(width):
+                counts[i, j] += values[k, i, j] >= threshold
+    return counts
 
 
 def add_shared_paths(cohort: Cohort, people: Ints, level: int, cutoff: float, alpha: float) -> None:
@@ -21,7 +32,7 @@ def add_shared_paths(cohort: Cohort, people: Ints, level: int, cutoff: float, al
             if added:
                 cohort.set_path(people, *added[-1], ABSENT)
             return
-        counts = count_at_least(cohort.scores.mi, converged, threshold) * cohort.allowed
+        counts = _count_at_least(cohort.scores.mi, converged, threshold) * cohort.allowed
         most = counts.max()
         if most <= cutoff * len(converged):
             return

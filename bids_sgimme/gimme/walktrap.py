@@ -100,7 +100,7 @@ def _agglomerate(weights: Floats, ward: Floats, scale: Floats) -> tuple[Ints, Fl
         joined, n_a, n_b = ward[a, b], members[a], members[b]
         for c in range(size):
             n_c = members[c]
-            if n_c == 0.0 or c == a or c == b:
+            if n_c == 0.0 or c in (a, b):
                 continue
             together = n_a + n_b + n_c
             true = ((n_a + n_c) * ward[a, c] + (n_b + n_c) * ward[b, c] - n_c * joined) / together

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bids_sgimme.compiled import Codes, Floats, Ints, helper
+from bids_sgimme.compiled import Codes, Floats, Ints, helper, kernel
 
 # Why a path is free; ABSENT paths are fixed at zero and are the search's candidates.
 ABSENT, FORCED, GROUP, SUBGROUP, INDIVIDUAL = range(5)
@@ -37,17 +37,16 @@ def person(stack: Model, k: int) -> Model:
     )
 
 
-@helper
-def invalidate(model: Model, target: int) -> None:
-    """Mark a row whose paths changed, and the rows that shared a cycle with it."""
-    for row in range(len(model.psi)):
-        if model.component[row] == model.component[target]:
-            model.state[row] = STALE
-
-
-@helper
-def remove_path(model: Model, target: int, column: int) -> None:
-    """Fix a path at zero."""
-    model.level[target, column] = ABSENT
-    model.theta[target, column] = 0.0
-    invalidate(model, target)
+@kernel
+def set_paths(stack: Model, people: Ints, cells: Ints, level: int) -> None:
+    """Give one path of each person a level; ABSENT removes it. Cells count along the rows."""
+    _, p, width = stack.level.shape
+    for at, k in enumerate(people):
+        target, column = divmod(cells[at], width)
+        if (stack.level[k, target, column] == ABSENT) != (level == ABSENT):
+            stack.theta[k, target, column] = 0.0
+            # A cycle that loses a path may fall apart, so all of its rows are due.
+            for row in range(p):
+                if stack.component[k, row] == stack.component[k, target]:
+                    stack.state[k, row] = STALE
+        stack.level[k, target, column] = level

@@ -1,0 +1,1 @@
+"""The two commands. Heavy libraries load only once the arguments are understood."""

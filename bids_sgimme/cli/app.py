@@ -1,0 +1,65 @@
+"""``bids-sgimme``, the BIDS App."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from bids_sgimme import __version__
+from bids_sgimme.cli import shell
+from bids_sgimme.cli.options import Parser, add_options
+from bids_sgimme.settings import Settings
+
+
+def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int:
+    if arguments.reports_only:
+        from bids_sgimme.report.page import write_report
+
+        write_report(arguments.output_dir, "group.html")
+        return 0
+    from bids_sgimme.pipeline.app import run_app
+    from bids_sgimme.progress import ProgressBars
+
+    with ProgressBars() as progress:
+        folders = (arguments.bids_dir, arguments.output_dir)
+        return run_app(*folders, arguments.analysis_level, settings, command, progress)
+
+
+def build_parser() -> Parser:
+    """Return the app's parser."""
+    parser = Parser(
+        prog="bids-sgimme",
+        usage="%(prog)s BIDS_DIR OUT {participant,group} [options]",
+        description="Directed networks and subgroups (S-GIMME) from preprocessed fMRI.",
+    )
+    parser.add_argument(
+        "bids_dir",
+        type=Path,
+        metavar="BIDS_DIR",
+        help="The output of fMRIPrep, or derivatives that hold time series.",
+    )
+    parser.add_argument("output_dir", type=Path, metavar="OUT", help="Where the results go.")
+    parser.add_argument(
+        "analysis_level",
+        choices=("participant", "group"),
+        help="'participant' extracts time series. 'group' extracts what is missing, then "
+        "analyses everyone.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    parser.add_argument(
+        "--reports-only", action="store_true", help="Rebuild the report from the results in OUT."
+    )
+    parser.add_argument(
+        "--notrack",
+        "--skip-bids-validation",
+        "--skip_bids_validation",
+        action="store_true",
+        help="Accepted, as by other BIDS Apps. Nothing is tracked, and no validator is run.",
+    )
+    add_options(parser, "app")
+    parser.set_defaults(run=_run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the app, and return its exit code."""
+    return shell.run(build_parser(), argv)

@@ -1,0 +1,114 @@
+"""Step 7 of the published search: each person's own paths.
+
+People do not affect each other here. They advance in step only so that each round is one
+call of the kernel.
+"""
+
+import numpy as np
+
+from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.gimme.cohort import Cohort
+from bids_sgimme.gimme.kernel import adequacy
+from bids_sgimme.gimme.kernel.assess import ADEQUACY, CANDIDATES, STABILITY, UNSOUND, WEIGHTS
+from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
+from bids_sgimme.gimme.thresholds import chi2_above, z_above
+from bids_sgimme.settings import Gimme
+
+STATUSES = (
+    "converged normally",
+    "no additional significant paths",
+    "last known convergence",
+    "unstable solution",
+    "nonconvergence",
+)
+NORMAL, EXHAUSTED, ROLLED_BACK, UNSTABLE, NONCONVERGENCE = range(len(STATUSES))
+
+
+def is_excellent(indices: Floats) -> Flags:
+    """Say, for each row of fit indices, whether two of the four meet their thresholds."""
+    low = indices[:, [adequacy.RMSEA, adequacy.SRMR]] <= 0.05
+    high = indices[:, [adequacy.NNFI, adequacy.CFI]] >= 0.95
+    return low.sum(axis=1) + high.sum(axis=1) >= 2
+
+
+def statuses(cohort: Cohort, rolled_back: Flags) -> Ints:
+    """Say how each person's search ended, as an index into STATUSES."""
+    converged = cohort.assess(cohort.everyone, ADEQUACY | STABILITY)
+    status = np.full(len(cohort.everyone), NONCONVERGENCE)
+    ended = np.where(rolled_back, ROLLED_BACK, NORMAL)
+    ended = np.where(is_excellent(cohort.scores.indices), ended, EXHAUSTED)
+    status[converged] = np.where(cohort.scores.flags[:, UNSOUND], UNSTABLE, ended)[converged]
+    return status
+
+
+class IndividualSearch:
+    """Adds paths, takes back those that made a fit unsound, prunes, and adds once more."""
+
+    def __init__(self, cohort: Cohort, settings: Gimme) -> None:
+        count = len(cohort.everyone)
+        alpha = settings.alpha / int(cohort.allowed.sum())
+        self.cohort, self.stop = cohort, settings.stop
+        self.min_mi, self.min_z = chi2_above(alpha), z_above(alpha)
+        self.open = np.tile(cohort.allowed.ravel(), (count, 1))
+        #: the round in which each individual path was added; 0 for all other paths
+        self.added = np.zeros(self.open.shape, np.int32)
+        self.round = 0
+        self.rolled_back = np.zeros(count, bool)
+
+    def run(self) -> Ints:
+        """Search, and return each person's status."""
+        self._add()
+        self._take_back(unstable_too=True)
+        self._prune()
+        self._add()
+        self._take_back(unstable_too=False)
+        return statuses(self.cohort, self.rolled_back)
+
+    def _flat(self, values: Floats, people: Ints) -> Floats:
+        return values.reshape(self.open.shape)[people]
+
+    def _add(self) -> None:
+        cohort, people = self.cohort, self.cohort.everyone
+        while len(people := cohort.assess(people, CANDIDATES | ADEQUACY)):
+            indices = cohort.scores.indices[people]
+            by_fit = ~np.isnan(indices[:, adequacy.CHISQ]) & (self.stop != "significance")
+            mi = self._flat(cohort.scores.mi, people) * self.open[people]
+            best = mi.argmax(axis=1)
+            highest = mi[np.arange(len(people)), best]
+            wanted = np.where(
+                by_fit & (self.stop == "model fit"), highest > 0, highest >= self.min_mi
+            )
+            wanted &= ~(by_fit & is_excellent(indices))
+            people, best = people[wanted], best[wanted]
+            self.round += 1
+            self.added[people, best] = self.round
+            cohort.set_paths(people, best, INDIVIDUAL)
+            cohort.workers.progress("Individual search", self.round, None)
+
+    def _remove(self, people: Ints, cells: Ints, bar: bool) -> None:
+        self.cohort.set_paths(people, cells, ABSENT)
+        self.added[people, cells] = 0
+        self.open[people, cells] = not bar
+
+    def _take_back(self, unstable_too: bool) -> None:
+        cohort, people = self.cohort, self.cohort.everyone
+        while len(people):
+            sound = cohort.assess(people, STABILITY)
+            if unstable_too:
+                sound = sound[cohort.scores.flags[sound, UNSOUND] == 0]
+            people = np.setdiff1d(people, sound, assume_unique=True)
+            people = people[self.added[people].any(axis=1)]
+            self._remove(people, self.added[people].argmax(axis=1), bar=True)
+            self.rolled_back[people] = True
+
+    def _prune(self) -> None:
+        cohort = self.cohort
+        people = np.flatnonzero(self.added.any(axis=1))
+        while len(people := cohort.assess(people, WEIGHTS)):
+            z = np.abs(
+                self._flat(cohort.scores.beta, people) / self._flat(cohort.scores.se, people)
+            )
+            z = np.where(self.added[people] > 0, z, np.inf)
+            weak = z.min(axis=1) < self.min_z
+            people = people[weak]
+            self._remove(people, z[weak].argmin(axis=1), bar=self.stop != "model fit")

@@ -1,0 +1,1 @@
+"""Tables in, BIDS queries, derivatives out."""

@@ -1,0 +1,133 @@
+"""Reading and writing whole files. A file is either complete or absent."""
+
+import csv
+import io
+import json
+import math
+import os
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.errors import DataError, MissingInputError
+from bids_sgimme.limits import MAX_TABLE_BYTES
+
+
+def require_file(path: Path) -> Path:
+    """Return ``path`` if it is a file with content."""
+    if path.is_symlink() and not path.exists():
+        raise MissingInputError(
+            f"{path} is a link to nothing. In a DataLad dataset, fetch it with 'datalad get'."
+        )
+    if not path.is_file():
+        raise MissingInputError(f"{path} does not exist, or is not a file. Check the path.")
+    if path.stat().st_size == 0:
+        raise DataError(f"{path} is empty. Copy or create it again.")
+    return path
+
+
+def require_folder(path: Path) -> Path:
+    """Return ``path`` if it is a folder."""
+    if not path.is_dir():
+        raise MissingInputError(f"{path} does not exist, or is not a folder. Check the path.")
+    return path
+
+
+def read_text(path: Path) -> str:
+    """Read a UTF-8 file, with or without a byte-order mark."""
+    if require_file(path).stat().st_size > MAX_TABLE_BYTES:
+        raise DataError(
+            f"{path} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table. "
+            "Split it, or keep only the columns that you need."
+        )
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise DataError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON object."""
+    try:
+        content = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise DataError(f"{path} is not valid JSON ({error}). Correct it.") from None
+    if not isinstance(content, dict):
+        raise DataError(f"{path} must hold one JSON object, in braces. Correct it.")
+    return content
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write beside the destination, then rename, since jobs share folders and get killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text."""
+    write_bytes(path, text.encode())
+
+
+def plain(value: Any) -> Any:
+    """Convert to what JSON can hold; a number that does not exist becomes null."""
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(item) for item in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return os.fspath(value) if isinstance(value, Path) else value
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write a JSON object."""
+    write_text(path, json.dumps(plain(content), indent=2, ensure_ascii=False) + "\n")
+
+
+def write_tsv(path: Path, table: pd.DataFrame, digits: int = 10) -> None:
+    """Write a BIDS table: tabs, a header, and n/a for what is missing."""
+    text = table.to_csv(
+        sep="\t", index=False, na_rep="n/a", float_format=f"%.{digits}g", lineterminator="\n"
+    )
+    write_text(path, text)
+
+
+def write_matrix(path: Path, values: np.ndarray, nodes: Sequence[str]) -> None:
+    """Write a square matrix with its nodes' names along both margins."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerow(["Node", *nodes])
+    for node, row in zip(nodes, values, strict=True):
+        writer.writerow([node, *(f"{v:.10g}" if v == v else "n/a" for v in row.tolist())])
+    write_text(path, text.getvalue())
+
+
+def read_matrix(path: Path) -> np.ndarray:
+    """Read the values of a matrix that ``write_matrix`` wrote."""
+    return read_tsv(path).iloc[:, 1:].to_numpy(float)
+
+
+def read_tsv(path: Path, text_columns: tuple[str, ...] = ()) -> pd.DataFrame:
+    """Read a table that ``write_tsv`` wrote. Ids and names stay text, whatever they look like."""
+    names = ("participant_id", "source", "target", "Node", "region", "variable", *text_columns)
+    return pd.read_csv(
+        require_file(path),
+        sep="\t",
+        na_values=["n/a"],
+        keep_default_na=False,
+        skip_blank_lines=False,
+        dtype=dict.fromkeys(names, str),
+    )

@@ -1,0 +1,81 @@
+"""The pieces that a report is made of. The template knows only these."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bids_sgimme.report.canvas import as_svg, report_style
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure, which is also saved as ``name``.svg."""
+
+    name: str
+    caption: str
+    svg: str
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table of text. A long one starts folded."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    numeric: list[bool]
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A heading, with what it found in plain sentences for the top of the page."""
+
+    title: str
+    findings: list[str] = field(default_factory=list)
+    text: str = ""
+    pictures: list[Picture] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+
+
+def picture(
+    name: str,
+    caption: str,
+    draw: Callable[[Any], object],
+    size: tuple[float, float],
+    panels: int = 1,
+) -> Picture:
+    """Call ``draw`` with the axes of a new figure, or with an array of ``panels`` axes."""
+    with report_style(), warnings.catch_warnings():
+        # The reader's browser draws the text, with fonts that matplotlib does not have.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = Figure(figsize=size)
+        draw(figure.subplots(1, panels, gridspec_kw={"wspace": 0.45}))
+        return Picture(name, caption, as_svg(figure), wide=panels > 1)
+
+
+def _text(value: Any) -> str:
+    if pd.isna(value):
+        return "n/a"
+    if not isinstance(value, float):
+        return str(value)
+    if value.is_integer() or abs(value) >= 100:
+        return f"{value:.0f}"
+    return f"{value:.1e}" if abs(value) < 0.001 else f"{value:.3f}"
+
+
+def listing(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Listing:
+    """Format the columns that ``headings`` names."""
+    table = table[list(headings)]
+    rows = [[_text(value) for value in row] for row in table.itertuples(index=False)]
+    numeric = [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
+    return Listing(caption, list(headings.values()), rows, numeric)
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """Return, for example, '1 path' or '2 paths'."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -1,0 +1,186 @@
+"""Decide which people, runs and regions enter an analysis, and record the rest."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.compiled import Floats
+from bids_sgimme.errors import DataError, ExitCode, UsageError
+from bids_sgimme.gimme.moments import compute_moments
+from bids_sgimme.series import Sample, as_sample, describe_mismatch
+from bids_sgimme.settings import Settings
+from bids_sgimme.workers import Workers
+
+MIN_PEOPLE = 2
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run's regions over time."""
+
+    participant_id: str
+    file: str  #: its input, relative to the input folder
+    series: pd.DataFrame
+    repetition_time: float = np.nan
+    mean_fd: float = np.nan
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """Something left out. Bad input, unlike poor quality, has an exit code other than 0."""
+
+    excluded: str  #: participant, run or region
+    reason: str
+    participant_id: str | None = None
+    file: str | None = None
+    region: str | None = None
+    exit_code: int = 0
+
+    def __str__(self) -> str:
+        file = f" ({self.file})" if self.file and self.file not in self.reason else ""
+        whose = {"participant": "", "run": "a run of ", "region": "region "}[self.excluded]
+        return f"{whose}{self.participant_id or self.region}{file}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Study:
+    """The input of one analysis."""
+
+    sample: Sample
+    people: pd.DataFrame  #: ``usable_seconds`` and ``mean_fd``, indexed like the sample's ids
+    repetition_times: list[float]
+    exclusions: list[Exclusion]
+    phenotypes: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+def _same_regions(runs: list[Run], record: list[Exclusion]) -> list[Run]:
+    """Keep the runs that have the regions that most runs have."""
+    usual, count = Counter(frozenset(run.series.columns) for run in runs).most_common(1)[0]
+    model = next(run for run in runs if set(run.series.columns) == usual)
+    names, kept = model.series.columns.tolist(), []
+    for run in runs:
+        if set(run.series.columns) == usual:
+            kept.append(run)
+            continue
+        reason = (
+            f"its regions differ from those of {model.file}: it "
+            f"{describe_mismatch(run.series.columns.tolist(), names)}. Give everyone the same "
+            "regions, or choose common ones with --regions."
+        )
+        problem = Exclusion("run", reason, run.participant_id, run.file, None, ExitCode.BAD_DATA)
+        if 2 * count <= len(runs):
+            raise DataError(f"{run.participant_id} ({run.file}): {reason}")
+        record.append(problem)
+    return kept
+
+
+def _lacking(run: Run) -> set[str]:
+    """Name the regions without values, unless the whole run is censored."""
+    empty = np.isnan(run.series.to_numpy()).all(axis=0)
+    return set() if empty.all() else set(run.series.columns[empty])
+
+
+def _covered_regions(runs: list[Run], max_missing: float, record: list[Exclusion]) -> list[Run]:
+    """Drop a region that many people lack; otherwise drop the runs that lack it."""
+    lacking = [_lacking(run) for run in runs]
+    by_person: dict[str, set[str]] = {}
+    for run, regions in zip(runs, lacking, strict=True):
+        by_person[run.participant_id] = by_person.get(run.participant_id, regions) & regions
+    counts = Counter(region for regions in by_person.values() for region in regions)
+    names = runs[0].series.columns.tolist()
+    dropped = [name for name in names if counts[name] > max_missing * len(by_person)]
+    dropped += [name for name in names if counts[name] == len(by_person) and name not in dropped]
+    for name in dropped:
+        reason = f"{counts[name]} of {len(by_person)} people have no values for it (--max-missing)."
+        record.append(Exclusion("region", reason, region=name))
+    if dropped and len(names) - len(dropped) < 2:
+        raise DataError(f"Fewer than two regions have data. For example, {record[-1]}")
+    kept = []
+    for run, regions in zip(runs, lacking, strict=True):
+        if absent := sorted(regions - set(dropped)):
+            reason = f"no values for {', '.join(absent)}: missing, or outside the brain mask."
+            record.append(Exclusion("run", reason, run.participant_id, run.file))
+        else:
+            series = run.series.drop(columns=dropped) if dropped else run.series
+            kept.append(replace(run, series=series))
+    return kept
+
+
+def _repetition_times(runs: list[Run], pool: bool) -> list[float]:
+    known = {run.repetition_time: run for run in runs if not np.isnan(run.repetition_time)}
+    times = sorted(known)
+    if times and times[-1] > 1.01 * times[0] and not pool:
+        fast, slow = known[times[0]], known[times[-1]]
+        raise UsageError(
+            f"Repetition times differ: {times[0]:g} s for {fast.participant_id} ({fast.file}) "
+            f"and {times[-1]:g} s for {slow.participant_id} ({slow.file}), so a lag would not "
+            "mean the same for everyone. Analyse them apart, or accept that with --pool-trs."
+        )
+    return times
+
+
+def _usable_seconds(runs: list[Run]) -> float:
+    whole: list[Floats] = [~np.isnan(run.series.to_numpy()).any(axis=1) for run in runs]
+    return float(
+        sum(rows.sum() * run.repetition_time for rows, run in zip(whole, runs, strict=True))
+    )
+
+
+def _mean_fd(runs: list[Run]) -> float:
+    return float(np.average([run.mean_fd for run in runs], weights=[len(r.series) for r in runs]))
+
+
+def _too_few(record: list[Exclusion], left: int) -> DataError:
+    listed = "".join(f"\n  {exclusion}" for exclusion in record[:10])
+    more = f"\n  and {len(record) - 10} more" if len(record) > 10 else ""
+    error = DataError(
+        f"An analysis needs at least {MIN_PEOPLE} people, and {left} can be used."
+        + (f" Left out:{listed}{more}" if record else " Add more people.")
+    )
+    error.exit_code = ExitCode(max((e.exit_code for e in record), default=0) or error.exit_code)
+    return error
+
+
+def _name_the_people(record: list[Exclusion], remaining: set[str]) -> list[Exclusion]:
+    """Where a person lost every run, say that the person is left out."""
+    gone = {e.participant_id for e in record if e.excluded == "run"} - remaining
+    record = [replace(e, excluded="participant") if e.participant_id in gone else e for e in record]
+    return sorted(record, key=lambda e: (e.participant_id or "", e.file or ""))
+
+
+def assemble(runs: list[Run], earlier: list[Exclusion], settings: Settings) -> Study:
+    """Apply the rules of inclusion. ``earlier`` holds what could not even be read."""
+    record = list(earlier)
+    runs = sorted(runs, key=lambda run: (run.participant_id, run.file))
+    if runs:
+        runs = _covered_regions(_same_regions(runs, record), settings.regions.max_missing, record)
+    if not runs:
+        raise _too_few(_name_the_people(record, set()), 0)
+    people = defaultdict(list)
+    for run in runs:
+        people[run.participant_id].append(run)
+    sample = as_sample({name: [run.series for run in own] for name, own in people.items()})
+    _, reasons = compute_moments(sample, Workers())
+    kept = []
+    for k, name in enumerate(sample.ids):
+        seconds = _usable_seconds(people[name])
+        if k not in reasons and seconds < settings.people.min_time:
+            reasons[k] = (
+                f"{seconds:g} s are usable, and --min-time is {settings.people.min_time:g}."
+            )
+        if k in reasons:
+            files = ", ".join(run.file for run in people[name])
+            record.append(Exclusion("participant", reasons[k], name, files))
+        else:
+            kept.append(k)
+    sample = sample.subset(kept)
+    record = _name_the_people(record, set(sample.ids))
+    if len(kept) < MIN_PEOPLE:
+        raise _too_few(record, len(kept))
+    used = [people[name] for name in sample.ids]
+    times = _repetition_times([run for own in used for run in own], settings.people.pool_trs)
+    about = {"usable_seconds": map(_usable_seconds, used), "mean_fd": map(_mean_fd, used)}
+    table = pd.DataFrame({name: list(values) for name, values in about.items()}, index=sample.ids)
+    return Study(sample, table, times, record)
