@@ -62,7 +62,7 @@ def _values(table: Any, name: str) -> Floats:
                 table = np.where(pd.isna(table), np.nan, table)
         elif isinstance(table, np.ma.MaskedArray):
             table = np.ma.filled(table.astype(float), np.nan)
-        values = np.array(table, dtype=np.float64, order="C")
+        values = np.asarray(table, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(
             f"{name}: the series is not all numbers ({error}). Use NaN for missing values."

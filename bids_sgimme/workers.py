@@ -2,12 +2,12 @@
 
 import functools
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -43,17 +43,42 @@ class Workers:
 
     def run(self, task: Callable[[Ints], object], items: Ints, step: str | None = None) -> None:
         """Call ``task`` on disjoint parts of ``items``, reporting progress if ``step`` is named."""
-        watched = step is not None and self.progress is not silent
-        if (self.pool is None and not watched) or len(items) < 2:
+        if len(items) < 2 or (self.pool is None and step is None):
             task(items)
             return
-        pieces = min(len(items), self.count * (1 if step is None else 20))
-        parts = np.array_split(items, pieces)
-        done = 0
-        for part, _ in zip(parts, (self.pool.map if self.pool else map)(task, parts), strict=True):
-            done += len(part)
-            if step is not None:
-                self.progress(step, done, len(items))
+        # Parts shrink towards the end, so that threads finish together however fast each is.
+        parts: deque[Ints] = deque()
+        taken, smallest = 0, len(items) // (16 * self.count) + 1
+        while taken < len(items):
+            size = 1 if step else max((len(items) - taken) // (2 * self.count), smallest)
+            parts.append(items[taken : taken + size])
+            taken += size
+
+        def drain(report: bool) -> None:
+            try:
+                while part := _next(parts):
+                    task(part[0])
+                    if report and step:
+                        self.progress(step, len(items) - len(parts), len(items))
+            finally:
+                parts.clear()
+
+        others = (
+            [self.pool.submit(drain, False) for _ in range(self.count - 1)] if self.pool else []
+        )
+        drain(True)
+        for other in others:
+            other.result()
+
+
+def _next(parts: deque[Ints]) -> list[Ints]:
+    try:
+        return [parts.popleft()]
+    except IndexError:
+        return []
+
+
+SERIAL = Workers()
 
 
 @contextmanager
@@ -68,5 +93,5 @@ def workers(n_jobs: int | None, progress: Progress | None = None) -> Iterator[Wo
         if count == 1:
             yield Workers(progress=progress or silent)
         else:
-            with ThreadPoolExecutor(count) as pool:
+            with ThreadPoolExecutor(count - 1) as pool:
                 yield Workers(count, pool, progress or silent)

@@ -12,7 +12,7 @@ from bids_sgimme.gimme.individual import STATUSES
 from bids_sgimme.gimme.moments import compute_moments
 from bids_sgimme.gimme.tables import fit_columns, path_table
 from bids_sgimme.series import Sample
-from bids_sgimme.settings import Gimme
+from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import Workers
 
 

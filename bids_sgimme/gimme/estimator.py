@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from bids_sgimme.gimme.analysis import analyse
 from bids_sgimme.gimme.search import UNASSIGNED
 from bids_sgimme.series import Series, as_sample
-from bids_sgimme.settings import Gimme
+from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import Progress, workers
 
 

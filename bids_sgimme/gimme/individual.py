@@ -6,13 +6,13 @@ call of the kernel.
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.compiled import Flags, Floats, Ints, kernel
 from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.kernel import adequacy
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, CANDIDATES, STABILITY, UNSOUND, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
 from bids_sgimme.gimme.thresholds import chi2_above, z_above
-from bids_sgimme.settings import Gimme
+from bids_sgimme.settings.gimme import Gimme
 
 STATUSES = (
     "converged normally",
@@ -22,6 +22,19 @@ STATUSES = (
     "nonconvergence",
 )
 NORMAL, EXHAUSTED, ROLLED_BACK, UNSTABLE, NONCONVERGENCE = range(len(STATUSES))
+
+
+@kernel
+def _highest(values: Floats, allowed: Flags, people: Ints) -> tuple[Ints, Floats]:
+    """Return, for each of these people, the allowed cell with the highest value, and the value."""
+    cells, highest = np.zeros(len(people), np.int64), np.zeros(len(people))
+    for at, k in enumerate(people):
+        best, most = 0, 0.0
+        for cell in range(values.shape[1]):
+            if values[k, cell] > most and allowed[k, cell]:
+                best, most = cell, values[k, cell]
+        cells[at], highest[at] = best, most
+    return cells, highest
 
 
 def is_excellent(indices: Floats) -> Flags:
@@ -72,9 +85,7 @@ class IndividualSearch:
         while len(people := cohort.assess(people, CANDIDATES | ADEQUACY)):
             indices = cohort.scores.indices[people]
             by_fit = ~np.isnan(indices[:, adequacy.CHISQ]) & (self.stop != "significance")
-            mi = self._flat(cohort.scores.mi, people) * self.open[people]
-            best = mi.argmax(axis=1)
-            highest = mi[np.arange(len(people)), best]
+            best, highest = _highest(cohort.scores.mi.reshape(self.open.shape), self.open, people)
             wanted = np.where(
                 by_fit & (self.stop == "model fit"), highest > 0, highest >= self.min_mi
             )

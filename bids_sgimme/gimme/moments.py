@@ -1,10 +1,10 @@
 """Each person's lag-0/lag-1 correlations: all that a fit needs of their data."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, kernel
+from bids_sgimme.compiled import Flags, Floats, Ints, helper, kernel
 from bids_sgimme.series import Sample
 from bids_sgimme.workers import Workers
 
@@ -15,8 +15,7 @@ FLAT = 1e-11
 COPY = 1 - 1e-7
 
 
-@dataclass(frozen=True)
-class Moments:
+class Moments(NamedTuple):
     """Statistics of z = (y_t, y_(t-1)) over the usable pairs, for N people and p variables."""
 
     correlation: Floats  #: (N, 2p, 2p)
@@ -28,9 +27,12 @@ class Moments:
         return Moments(self.correlation[people], self.sd[people], self.n_pairs[people])
 
 
-@kernel
-def centred_pairs(run: Floats) -> Floats:
-    """Return a run's (y_t, y_(t-1)) rows that have no missing value, centred, transposed."""
+@helper
+def _centre_pairs(run: Floats, pairs: Floats, filled: int, flat: Flags) -> int:
+    """Append a run's whole (y_t, y_(t-1)) pairs as centred columns; return the new count.
+
+    Marks in ``flat`` the variables that are constant over a run long enough to tell.
+    """
     length, p = run.shape
     times = np.empty(length, np.int64)
     count, previous = 0, False
@@ -41,22 +43,39 @@ def centred_pairs(run: Floats) -> Floats:
         times[count] = t
         count += whole and previous
         previous = whole
-    # A lone pair is all zeros once centred.
-    pairs = np.empty((2 * p, count if count > 1 else 0))
-    for j in range(2 * p if count > 1 else 0):
+    if count < 2:  # a lone pair is all zeros once centred
+        return filled
+    for j in range(2 * p):
         lag, variable = divmod(j, p)
+        row = pairs[j, filled : filled + count]
         mean = spread = 0.0
         for k in range(count):
-            pairs[j, k] = run[times[k] - lag, variable]
-            mean += pairs[j, k]
+            row[k] = run[times[k] - lag, variable]
+            mean += row[k]
         mean /= count
         for k in range(count):
-            pairs[j, k] -= mean
-            spread += pairs[j, k] ** 2
-        if spread <= count * (FLAT * mean) ** 2:
-            for k in range(count):
-                pairs[j, k] = 0.0
-    return pairs
+            row[k] -= mean
+            spread += row[k] ** 2
+        flat[variable] |= count >= 10 and spread <= count * (FLAT * mean) ** 2
+    return filled + count
+
+
+@kernel
+def centred_pairs(values: Floats, bounds: Ints) -> tuple[Floats, Flags]:
+    """Return the pairs of the runs ``values[bounds[r] : bounds[r + 1]]``, shape (2p, n).
+
+    Also says which variables are constant in some run.
+    """
+    p = values.shape[1]
+    pairs, flat = np.empty((2 * p, bounds[-1] - bounds[0])), np.zeros(p, np.bool_)
+    count = 0 * p
+    for r in range(len(bounds) - 1):
+        count = _centre_pairs(values[bounds[r] : bounds[r + 1]], pairs, count, flat)
+    kept = np.empty((2 * p, count))
+    for j in range(2 * p):
+        for k in range(count):
+            kept[j, k] = pairs[j, k]
+    return kept, flat
 
 
 @kernel
@@ -79,21 +98,27 @@ def correlate(pairs: Floats, correlation: Floats, sd: Floats) -> bool:
 
 
 @kernel
-def _flat_row(pairs: Floats) -> int:
-    """Return the first row that is all zeros in a run long enough to tell, or -1."""
-    for j in range(len(pairs) if pairs.shape[1] >= 10 else 0):
-        for value in pairs[j]:
-            if value != 0.0:
-                break
-        else:
-            return j
-    return -1
+def _measure(
+    values: Floats, bounds: Ints, first_run: Ints, people: Ints, moments: Moments, usable: Flags
+) -> None:
+    for at, k in enumerate(people):
+        pairs, flat = centred_pairs(values, bounds[first_run[at] : first_run[at + 1] + 1])
+        moments.n_pairs[k] = pairs.shape[1]
+        usable[k] = correlate(pairs, moments.correlation[k], moments.sd[k])
+        for constant in flat:
+            usable[k] &= not constant
+
+
+def joined(runs: list[Floats], p: int) -> tuple[Floats, Ints]:
+    """Return runs one below the other, and where each starts and the last ends."""
+    bounds = np.cumsum([0, *map(len, runs)])
+    return np.concatenate([np.empty((0, p)), *runs], out=np.empty((bounds[-1], p))), bounds
 
 
 def _diagnose(runs: list[Floats], names: list[str], correlation: Floats, n_pairs: int) -> str:
     """Say why a person cannot be modelled."""
     p = len(names)
-    values = np.concatenate([np.empty((0, p)), *runs])
+    values, bounds = joined(runs, p)
     empty = np.isnan(values).all(axis=0)
     if empty.any() and not empty.all():
         return f"region {names[empty.argmax()]} has no values. Leave the region or the person out."
@@ -105,7 +130,7 @@ def _diagnose(runs: list[Floats], names: list[str], correlation: Floats, n_pairs
             f"too few time points: {n_pairs} usable pairs of consecutive ones, of {len(values)} "
             f"rows; at least {MIN_PAIRS} are needed. Supply a longer or less censored series."
         )
-    flat = [row for run in runs if (row := _flat_row(centred_pairs(run))) >= 0]
+    flat = list(np.flatnonzero(centred_pairs(values, bounds)[1]))
     flat += list(np.flatnonzero(np.isnan(correlation).sum(axis=1) == 2 * p - 1))
     if flat:
         return f"region {names[flat[0] % p]} is constant. Leave the region or the person out."
@@ -129,21 +154,15 @@ def compute_moments(sample: Sample, workers: Workers) -> tuple[Moments, dict[int
     moments = Moments(
         np.empty((count, width, width)), np.empty((count, width)), np.zeros(count, np.int64)
     )
-    reasons = {}
+    usable = np.zeros(count, bool)
 
     def measure(people: Ints) -> None:
-        for k in people.tolist():
-            runs = [centred_pairs(run) for run in sample.runs[k]] or [np.empty((width, 0))]
-            pairs = runs[0] if len(runs) == 1 else np.concatenate(runs, axis=1)
-            moments.n_pairs[k] = n_pairs = pairs.shape[1]
-            usable = correlate(pairs, moments.correlation[k], moments.sd[k])
-            if len(runs) > 1:
-                usable &= all(_flat_row(run) < 0 for run in runs)
-            if not usable or n_pairs < MIN_PAIRS:
-                reasons[k] = _diagnose(
-                    sample.runs[k], sample.variables, moments.correlation[k], n_pairs
-                )
+        own = [sample.runs[k] for k in people.tolist()]
+        values, bounds = joined([run for runs in own for run in runs], width // 2)
+        _measure(values, bounds, np.cumsum([0, *map(len, own)]), people, moments, usable)
 
-    # Calls this short would only pass the interpreter lock back and forth between threads.
-    (workers if width > 60 else Workers()).run(measure, np.arange(count))
-    return moments, dict(sorted(reasons.items()))
+    workers.run(measure, np.arange(count))
+    return moments, {
+        k: _diagnose(sample.runs[k], sample.variables, moments.correlation[k], moments.n_pairs[k])
+        for k in np.flatnonzero(~usable | (moments.n_pairs < MIN_PAIRS)).tolist()
+    }

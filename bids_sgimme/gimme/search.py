@@ -11,7 +11,7 @@ from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.shared import add_shared_paths, prune_shared_paths
 from bids_sgimme.gimme.similarity import count_shared, signed_features
 from bids_sgimme.gimme.walktrap import walktrap
-from bids_sgimme.settings import Gimme
+from bids_sgimme.settings.gimme import Gimme
 
 #: The label of a person who belongs to no subgroup.
 UNASSIGNED = -1
@@ -46,7 +46,7 @@ def find_subgroups(cohort: Cohort, settings: Gimme) -> Partition:
     people, features = signed_features(cohort, settings.alpha)
     similarity = count_shared(features)
     labels = np.full(count, UNASSIGNED)
-    labels[people], modularity = walktrap(similarity)
+    labels[people], modularity = walktrap(similarity, cohort.workers)
     if len(people) < count:
         known, similarity = similarity, np.full((count, count), np.nan)
         similarity[np.ix_(people, people)] = known

@@ -5,9 +5,15 @@ for a thousand people who nearly all resemble each other; here the walk is three
 products.
 """
 
+from functools import partial
+
 import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.workers import SERIAL, Workers
+
+# The two costs of a merge lie side by side, since writing columns is what takes the time.
+BELIEVED, TRUE = range(2)
 
 
 @kernel
@@ -37,95 +43,116 @@ def _transition(weights: Floats) -> tuple[Floats, Floats]:
 
 
 @helper
-def _nearest(cost: Floats, row: int) -> int:
+def _nearest(costs: Floats, gone: Floats) -> tuple[int, float]:
+    """Return the cheapest merge in one row; ``gone`` is infinite for merged communities."""
     best, lowest = 0, np.inf
-    for b in range(len(cost)):
-        if cost[row, b] < lowest:
-            best, lowest = b, cost[row, b]
-    return best
+    for b in range(len(gone)):
+        if costs[b, BELIEVED] + gone[b] < lowest:
+            best, lowest = b, costs[b, BELIEVED]
+    return best, lowest
 
 
 @kernel
-def _agglomerate(weights: Floats, ward: Floats, scale: Floats) -> tuple[Ints, Floats]:
-    """Merge the adjacent pair that adds least to the within-community distance, repeatedly.
+def _pair_costs(weights: Floats, gram: Floats, scale: Floats, costs: Floats, rows: Ints) -> None:
+    """Fill what merging two vertices adds to the squared distances within communities."""
+    own = np.empty(len(gram))
+    for a in range(len(gram)):
+        own[a] = gram[a, a] * scale[a] ** 2
+    for a in rows:
+        for b in range(len(gram)):
+            costs[a, b, TRUE] = 0.5 * (own[a] + own[b]) - gram[a, b] * (scale[a] * scale[b])
+            costs[a, b, BELIEVED] = costs[a, b, TRUE] if weights[a, b] > 0.0 else np.inf
 
-    ``ward`` arrives as the walk's Gram matrix and holds the true cost of every merge;
-    ``cost`` holds what the method believes. For a neighbour of only one merged community
-    that is an estimate, which is corrected when it becomes the lowest. Returns the merges,
-    each naming its two communities by their first member, and modularity before and after.
+
+@helper
+def _merged_costs(costs: Floats, sizes: Floats, a: int, b: int, c: int) -> tuple[float, float]:
+    """Return the believed and the true cost of merging c with the union of a and b.
+
+    For a neighbour of only one of the two, the method takes the cost of their own merge for
+    the one that it lacks.
     """
-    size = len(weights)
-    cost, between = np.empty((size, size)), np.empty((size, size))
-    strength, members, own = np.zeros(size), np.ones(size), np.empty(size)
-    for a in range(size):
-        own[a] = ward[a, a] * scale[a] ** 2
-    for a in range(size):
-        for b in range(size):
-            ward[a, b] = 0.5 * (own[a] + own[b]) - ward[a, b] * (scale[a] * scale[b])
-            cost[a, b] = ward[a, b] if weights[a, b] > 0.0 else np.inf
-            between[a, b] = weights[a, b]
-            strength[a] += weights[a, b]
-    total = 0.0
-    for a in range(size):
-        total += strength[a]
-    merges, modularity = np.empty((size, 2), np.int64), np.zeros(size)
+    own, total = costs[a, b, TRUE], sizes[a] + sizes[b] + sizes[c]
+    to_a, to_b = (sizes[a] + sizes[c]) / total, (sizes[b] + sizes[c]) / total
+    rest = sizes[c] / total * own
+    true = to_a * costs[a, c, TRUE] + to_b * costs[b, c, TRUE] - rest
+    from_a, from_b = costs[a, c, BELIEVED], costs[b, c, BELIEVED]
+    if from_a == costs[a, c, TRUE] and from_b == costs[b, c, TRUE]:
+        return true, true
+    if from_a == np.inf and from_b == np.inf:
+        return np.inf, true
+    from_a, from_b = own if from_a == np.inf else from_a, own if from_b == np.inf else from_b
+    return to_a * from_a + to_b * from_b - rest, true
+
+
+@kernel
+def _agglomerate(costs: Floats) -> Ints:
+    """Merge the cheapest adjacent pair, repeatedly; name each community by its first member.
+
+    A believed cost that is only an estimate is corrected when it becomes the lowest.
+    """
+    size = len(costs)
+    sizes, gone, merges = np.ones(size), np.zeros(size), np.empty((size, 2), np.int64)
     # ``floor`` never exceeds a row's lowest cost, so rows are searched again only when due.
     nearest, floor = np.empty(size, np.int64), np.empty(size)
     for a in range(size):
-        nearest[a] = _nearest(cost, a)
-        floor[a] = cost[a, nearest[a]]
-        modularity[0] -= (strength[a] / total) ** 2
+        nearest[a], floor[a] = _nearest(costs[a], gone)
     done = 0
     while True:
-        a = 0
-        for b in range(size):
-            if floor[b] < floor[a]:
-                a = b
-        b = nearest[a]
-        if floor[a] == np.inf:
-            return merges[:done], modularity[: done + 1]
-        if cost[a, b] != floor[a] or cost[a, b] != ward[a, b]:
-            if cost[a, b] == floor[a]:
-                cost[a, b] = cost[b, a] = ward[a, b]
-                if cost[a, b] < floor[b]:
-                    nearest[b], floor[b] = a, cost[a, b]
-            nearest[a] = _nearest(cost, a)
-            floor[a] = cost[a, nearest[a]]
-            continue
-        a, b = min(a, b), max(a, b)
-        merges[done, 0], merges[done, 1] = a, b
-        gain = 2.0 * (between[a, b] / total - strength[a] * strength[b] / total**2)
-        modularity[done + 1] = modularity[done] + gain
-        done += 1
-        joined, n_a, n_b = ward[a, b], members[a], members[b]
+        a, lowest = 0, np.inf
         for c in range(size):
-            n_c = members[c]
-            if n_c == 0.0 or c in (a, b):
-                continue
-            together = n_a + n_b + n_c
-            true = ((n_a + n_c) * ward[a, c] + (n_b + n_c) * ward[b, c] - n_c * joined) / together
-            if cost[a, c] == ward[a, c] and cost[b, c] == ward[b, c]:
-                believed = true
-            elif cost[a, c] == np.inf and cost[b, c] == np.inf:
-                believed = np.inf
-            else:
-                from_a = joined if cost[a, c] == np.inf else cost[a, c]
-                from_b = joined if cost[b, c] == np.inf else cost[b, c]
-                believed = ((n_a + n_c) * from_a + (n_b + n_c) * from_b - n_c * joined) / together
-            ward[a, c] = ward[c, a] = true
-            cost[a, c] = cost[c, a] = believed
-            cost[c, b] = np.inf
-            between[a, c] = between[c, a] = between[a, c] + between[b, c]
-            if believed < floor[c]:
-                nearest[c], floor[c] = a, believed
-        cost[a, b] = floor[b] = np.inf
-        members[a], members[b] = n_a + n_b, 0.0
+            if floor[c] < lowest:
+                a, lowest = c, floor[c]
+        if lowest == np.inf:
+            return merges[:done]
+        b = nearest[a]
+        due = costs[a, b, BELIEVED] + gone[b] == lowest
+        if due and costs[a, b, TRUE] != lowest:
+            costs[a, b, BELIEVED] = costs[b, a, BELIEVED] = costs[a, b, TRUE]
+            nearest[b], floor[b] = _nearest(costs[b], gone)
+        elif due:
+            a, b = min(a, b), max(a, b)
+            merges[done, 0], merges[done, 1] = a, b
+            done += 1
+            gone[b] = floor[b] = np.inf
+            for c in range(size):
+                if gone[c] == 0.0 and c != a:
+                    believed, true = _merged_costs(costs, sizes, a, b, c)
+                    costs[a, c, BELIEVED] = costs[c, a, BELIEVED] = believed
+                    costs[a, c, TRUE] = costs[c, a, TRUE] = true
+                    if believed < floor[c]:
+                        nearest[c], floor[c] = a, believed
+            sizes[a] += sizes[b]
+        nearest[a], floor[a] = _nearest(costs[a], gone)
+
+
+@kernel
+def _modularities(weights: Floats, strength: Floats, merges: Ints) -> Floats:
+    """Return the modularity before the first merge and after each. Overwrites ``strength``."""
+    size, total = len(weights), 0.0
+    following, last = np.empty(size, np.int64), np.empty(size, np.int64)
+    modularity = np.zeros(len(merges) + 1)
+    for a in range(size):
+        total += strength[a]
+        following[a], last[a] = -1, a
+    for a in range(size):
+        modularity[0] -= (strength[a] / total) ** 2
+    for step in range(len(merges)):
+        a, b = merges[step, 0], merges[step, 1]
+        between, one = 0.0, b
+        while one >= 0:
+            other = a
+            while other >= 0:
+                between += weights[one, other]
+                other = following[other]
+            one = following[one]
+        gain = 2.0 * (between / total - strength[a] * strength[b] / total**2)
+        modularity[step + 1] = modularity[step] + gain
+        following[last[a]], last[a] = b, last[b]
         strength[a] += strength[b]
-        nearest[a] = _nearest(cost, a)
-        floor[a] = cost[a, nearest[a]]
+    return modularity
 
 
-def walktrap(weights: Floats) -> tuple[Ints, float]:
+def walktrap(weights: Floats, workers: Workers = SERIAL) -> tuple[Ints, float]:
     """Return labels from 1, and modularity, of the best cut of a four-step Walktrap.
 
     ``weights`` is symmetric and non-negative with a zero diagonal. Where it is all zeros
@@ -137,7 +164,10 @@ def walktrap(weights: Floats) -> tuple[Ints, float]:
     gram, scale = _transition(weights)
     for _ in range(3):
         gram = gram @ gram.T
-    merges, modularity = _agglomerate(weights, gram, scale)
+    costs = np.empty((size, size, 2))
+    workers.run(partial(_pair_costs, weights, gram, scale, costs), np.arange(size))
+    merges = _agglomerate(costs)
+    modularity = _modularities(weights, weights.sum(axis=1), merges)
     steps = int(np.argmax(modularity > modularity.max() - 1e-12))
     # The community completed last is number 1; people left alone come at the end.
     labels, found = [0] * size, 0

@@ -13,7 +13,7 @@ from bids.layout.models import Config
 
 from bids_sgimme.errors import NoMatchError, UsageError
 from bids_sgimme.io.files import read_json, require_folder
-from bids_sgimme.settings import Selection
+from bids_sgimme.settings.signals import Selection
 
 #: Entities that tell one acquisition from another. The rest tell how it was processed.
 SOURCE_ENTITIES = ("sub", "ses", "task", "acq", "ce", "rec", "dir", "run")

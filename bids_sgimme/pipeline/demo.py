@@ -9,7 +9,8 @@ import numpy as np
 from bids_sgimme.errors import OutputError
 from bids_sgimme.io.files import write_json
 from bids_sgimme.pipeline.app import run_app
-from bids_sgimme.settings import Regions, Settings
+from bids_sgimme.settings import Settings
+from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas import atlas_for_images
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.fmriprep import simulate_confounds, write_run

@@ -3,7 +3,8 @@
 from importlib.metadata import version
 
 from bids_sgimme import __version__
-from bids_sgimme.settings import Extraction, Settings
+from bids_sgimme.settings import Settings
+from bids_sgimme.settings.signals import Extraction
 
 _CONFOUNDS = {
     "simple": "cosine high-pass terms, 24 motion terms, and the white-matter and CSF means",

@@ -11,7 +11,7 @@ import pandas as pd
 from bids_sgimme.errors import MissingInputError, UsageError
 from bids_sgimme.io.files import require_file
 from bids_sgimme.io.labels import label_table_of, read_labels
-from bids_sgimme.settings import Regions
+from bids_sgimme.settings.signals import Regions
 
 DEFAULT_ATLAS, DEFAULT_NETWORK = "dosenbach2010", "fronto-parietal"
 

@@ -12,7 +12,7 @@ from nilearn.signal import clean
 from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.files import require_file
-from bids_sgimme.settings import Extraction
+from bids_sgimme.settings.signals import Extraction
 
 #: What must be left of a run's degrees of freedom once confounds are removed.
 MIN_DEGREES_OF_FREEDOM = 30

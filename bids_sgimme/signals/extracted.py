@@ -14,7 +14,7 @@ from bids_sgimme.io.bids import Scan
 from bids_sgimme.io.dataset import FORMAT_VERSION
 from bids_sgimme.io.derivatives import output_path
 from bids_sgimme.io.files import plain, read_json, read_tsv, write_json, write_tsv
-from bids_sgimme.settings import Extraction
+from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.fmri import Signals, from_image, from_table, mask_of
 from bids_sgimme.signals.study import Exclusion, Run

@@ -13,7 +13,7 @@ from bids_sgimme.errors import DataError, MissingInputError
 from bids_sgimme.io.bids import Scan
 from bids_sgimme.io.files import read_json
 from bids_sgimme.io.timeseries import read_table
-from bids_sgimme.settings import Extraction
+from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.atlas import Atlas, select_regions
 from bids_sgimme.signals.columns import column_regions
 from bids_sgimme.signals.denoise import (

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_sgimme.errors import OutputError
 from bids_sgimme.io.files import read_json, write_json, write_tsv
-from bids_sgimme.settings import Simulation
+from bids_sgimme.settings.gimme import Simulation
 from bids_sgimme.simulate.networks import SimulatedSample, simulate_sgimme
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import pandas as pd
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.errors import UsageError
 from bids_sgimme.limits import check_size
-from bids_sgimme.settings import Simulation
+from bids_sgimme.settings.gimme import Simulation
 
 BURN_IN = 50
 LEVELS = np.array(["group", "subgroup", "individual"])

@@ -1,0 +1,48 @@
+"""Every setting, defined once. Flags, TOML keys and the options page follow from these.
+
+A name that two sections share is one setting, with one flag.
+"""
+
+from dataclasses import dataclass
+
+from bids_sgimme.settings.eeg import Eeg
+from bids_sgimme.settings.ergodicity import Ergodicity
+from bids_sgimme.settings.gimme import Gimme, Simulation
+from bids_sgimme.settings.mixtures import Growth, Profiles
+from bids_sgimme.settings.running import Execution, Workflow
+from bids_sgimme.settings.signals import Extraction, People, Regions, Selection
+from bids_sgimme.settings.tables import Tables
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All settings of a run. Field names are the TOML tables."""
+
+    selection: Selection = Selection()
+    regions: Regions = Regions()
+    extraction: Extraction = Extraction()
+    eeg: Eeg = Eeg()
+    tables: Tables = Tables()
+    people: People = People()
+    gimme: Gimme = Gimme()
+    ergodicity: Ergodicity = Ergodicity()
+    profiles: Profiles = Profiles()
+    growth: Growth = Growth()
+    simulation: Simulation = Simulation()
+    execution: Execution = Execution()
+    workflow: Workflow = Workflow()
+
+
+#: The sections that each command takes.
+COMMAND_SECTIONS = {
+    "app": (
+        *("selection", "regions", "extraction", "eeg", "people"),
+        *("gimme", "ergodicity", "profiles", "growth", "execution", "workflow"),
+    ),
+    "fit": ("tables", "regions", "people", "gimme", "execution"),
+    "ergodicity": ("tables", "regions", "people", "ergodicity", "gimme", "execution"),
+    "profiles": ("profiles", "execution"),
+    "growth": ("growth", "execution"),
+    "simulate": ("simulation", "execution"),
+    "demo": ("execution",),
+}

@@ -1,0 +1,10 @@
+"""Settings of EEG cleaning and band power."""
+
+from dataclasses import dataclass
+
+from bids_sgimme.settings.base import Section
+
+
+@dataclass(frozen=True)
+class Eeg(Section):
+    """EEG."""

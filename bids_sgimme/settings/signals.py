@@ -1,0 +1,110 @@
+"""Settings of the scans, regions and people that enter an analysis."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bids_sgimme.settings.base import NOT_NEGATIVE, POSITIVE, SHARE, Section, option
+
+
+@dataclass(frozen=True)
+class Selection(Section):
+    """Which scans to use."""
+
+    participant_label: tuple[str, ...] = option(
+        (),
+        "People to process, with or without 'sub-'. Default: everyone.",
+        aliases=("--participant_label",),
+        metavar="LABEL",
+    )
+    session_label: tuple[str, ...] = option(
+        (),
+        "Sessions to process; each is analysed apart.",
+        aliases=("--session-id",),
+        metavar="LABEL",
+    )
+    task_id: tuple[str, ...] = option(
+        (), "Tasks to process; each is analysed apart.", aliases=("-t",), metavar="LABEL"
+    )
+    space: str = option("MNI152NLin2009cAsym", "Space of the preprocessed images.")
+    bids_filter_file: Path | None = option(
+        None,
+        'JSON of entities to match, such as {"bold": {"acquisition": null, "feature": "corr"}}.',
+        metavar="FILE",
+    )
+    fmriprep_dir: Path | None = option(
+        None,
+        "fMRIPrep folder with the motion of ready-made time series. Default: 'fmriprep' beside "
+        "BIDS_DIR.",
+        metavar="DIR",
+    )
+    raw_dir: Path | None = option(None, "The raw BIDS dataset, for phenotypes.", metavar="DIR")
+
+
+@dataclass(frozen=True)
+class Regions(Section):
+    """Regions."""
+
+    atlas: str | None = option(
+        None,
+        "A label image with its .tsv beside it, or dosenbach2010. For time series without a "
+        "header, that .tsv names the columns. Default for images: the frontoparietal network "
+        "of dosenbach2010.",
+        metavar="NAME_OR_PATH",
+    )
+    regions: tuple[str, ...] = option(
+        (),
+        "Regions to model: names, networks, patterns such as '*Default*', or numbers counted "
+        "from 1.",
+        metavar="NAME",
+    )
+    max_missing: float = option(
+        0.2,
+        "A region that more than this share of people lack is dropped; otherwise those people are.",
+        rule=SHARE,
+        metavar="SHARE",
+    )
+
+
+@dataclass(frozen=True)
+class Extraction(Section):
+    """Extraction and denoising."""
+
+    radius: float = option(
+        5.0, "Radius of spheres around coordinates.", rule=POSITIVE, metavar="MM"
+    )
+    min_coverage: float = option(
+        0.5, "Share of a region that must lie in the brain mask.", rule=SHARE, metavar="SHARE"
+    )
+    denoise_strategy: str = option(
+        "simple",
+        "nilearn's confound strategy. 'simple' is a cosine high-pass, 24 motion terms, white "
+        "matter and CSF.",
+        choices=("simple", "scrubbing", "compcor", "none"),
+    )
+    fd_thresh: float = option(
+        0.5,
+        "Censor volumes whose framewise displacement exceeds this; 0 censors none.",
+        rule=NOT_NEGATIVE,
+        metavar="MM",
+    )
+    dummy_scans: int | None = option(
+        None,
+        "Censor this many first volumes. Default: those that fMRIPrep marks as not steady.",
+        rule=NOT_NEGATIVE,
+        metavar="N",
+    )
+
+
+@dataclass(frozen=True)
+class People(Section):
+    """Who is analysed."""
+
+    participants_file: Path | None = option(
+        None, "A table of phenotypes. Default: participants.tsv, if there is one.", metavar="FILE"
+    )
+    min_time: float = option(
+        240.0, "Uncensored time that a person needs.", rule=NOT_NEGATIVE, metavar="SECONDS"
+    )
+    pool_trs: bool = option(
+        False, "Analyse people together even if their repetition times, and so their lags, differ."
+    )
