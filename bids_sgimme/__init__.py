@@ -9,6 +9,10 @@ __version__ = "0.1.0"
 _HOMES = {
     "SGIMME": "gimme.estimator",
     "fit_usem": "gimme.single",
+    "DynamicEGA": "ergodicity.estimator",
+    "ergodicity_test": "ergodicity.verdict",
+    "LatentProfiles": "mixtures.profiles",
+    "GrowthMixture": "mixtures.growth",
 }
 
 __all__ = ["__version__", *_HOMES]

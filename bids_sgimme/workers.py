@@ -41,6 +41,10 @@ class Workers:
     pool: ThreadPoolExecutor | None = None
     progress: Progress = silent
 
+    def __reduce__(self) -> tuple[type["Workers"], tuple[()]]:
+        """Leave the threads behind when pickled."""
+        return Workers, ()
+
     def run(self, task: Callable[[Ints], object], items: Ints, step: str | None = None) -> None:
         """Call ``task`` on disjoint parts of ``items``, reporting progress if ``step`` is named."""
         if len(items) < 2 or (self.pool is None and step is None):

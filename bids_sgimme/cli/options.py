@@ -40,9 +40,13 @@ def help_of(setting: "Field[Any]") -> str:
 
 def add_options(parser: argparse.ArgumentParser, command: str) -> None:
     """Add the flags of a command's settings."""
+    added = set()
     for title in COMMAND_SECTIONS[command]:
         group = parser.add_argument_group(SECTIONS[title].__doc__.rstrip("."))
         for setting in fields(SECTIONS[title]):
+            if setting.name in added:
+                continue
+            added.add(setting.name)
             kind, about = kind_of(setting), setting.metadata
             how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
             if kind is tuple:

@@ -1,7 +1,9 @@
 """``sgimme``: the analyses for plain tables, the generator, and the demo."""
 
 import argparse
+import pkgutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from bids_sgimme import __version__
@@ -9,36 +11,40 @@ from bids_sgimme.cli import shell
 from bids_sgimme.cli.options import Parser, add_options
 from bids_sgimme.settings import Settings
 
+_PATHS = {
+    "FOLDER": "A folder with one table of time series per person.",
+    "TABLE": "A table with an id column.",
+    "OUT": "Where the results go.",
+}
 
-def _fit(arguments: argparse.Namespace, settings: Settings, command: str) -> int:
-    from bids_sgimme.pipeline.fit import fit_folder
-    from bids_sgimme.progress import ProgressBars
+#: By name: the function in ``pipeline``, the paths that it takes, and the description.
+COMMANDS = {
+    "demo": ("demo:run_demo", "OUT", "Simulate a small dataset and run the BIDS App on it."),
+    "fit": ("fit:fit_folder", "FOLDER OUT", "Find each person's network, and subgroups."),
+    "ergodicity": (
+        "ergodicity:run_folder",
+        "FOLDER OUT",
+        "Test whether the group's network describes its members.",
+    ),
+    "profiles": ("mixtures:run_profiles", "TABLE OUT", "Find latent profiles of indicators."),
+    "growth": ("mixtures:run_growth", "TABLE OUT", "Find classes of trajectories."),
+    "simulate": (
+        "simulation:run_simulation",
+        "OUT",
+        "Write tables with known networks and subgroups.",
+    ),
+}
 
+
+def _run(name: str, arguments: argparse.Namespace, settings: Settings, command: str) -> int:
+    from bids_sgimme.progress import ProgressBars  # late, like the rest, to keep --help quick
+
+    function, paths, _ = COMMANDS[name]
+    run = pkgutil.resolve_name(f"bids_sgimme.pipeline.{function}")
     with ProgressBars() as progress:
-        return fit_folder(arguments.folder, arguments.out, settings, command, progress)
-
-
-def _simulate(arguments: argparse.Namespace, settings: Settings, command: str) -> int:
-    from bids_sgimme.simulate.folder import write_simulation
-
-    write_simulation(arguments.out, settings.simulation, settings.execution.random_seed)
-    return 0
-
-
-def _demo(arguments: argparse.Namespace, settings: Settings, command: str) -> int:
-    from bids_sgimme.pipeline.demo import run_demo
-    from bids_sgimme.progress import ProgressBars
-
-    with ProgressBars() as progress:
-        return run_demo(arguments.out, settings, command, progress)
-
-
-#: Name, function, whether it reads a folder of tables, and description.
-COMMANDS = (
-    ("demo", _demo, False, "Simulate a small fMRIPrep dataset and run the BIDS App on it."),
-    ("fit", _fit, True, "Find networks and subgroups in a folder with one table per person."),
-    ("simulate", _simulate, False, "Write a folder of tables with known networks and subgroups."),
-)
+        return run(
+            *(getattr(arguments, path) for path in paths.split()), settings, command, progress
+        )
 
 
 def build_parser() -> Parser:
@@ -48,14 +54,13 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for name, function, reads_folder, text in COMMANDS:
-        usage = f"%(prog)s {'FOLDER ' * reads_folder}OUT [options]"
+    for name, (_, paths, text) in COMMANDS.items():
+        usage = f"%(prog)s {paths} [options]"
         command = commands.add_parser(name, help=text, description=text, usage=usage)
-        if reads_folder:
-            command.add_argument("folder", type=Path, metavar="FOLDER", help="The tables.")
-        command.add_argument("out", type=Path, metavar="OUT", help="Where the results go.")
+        for path in paths.split():
+            command.add_argument(path, type=Path, help=_PATHS[path])
         add_options(command, name)
-        command.set_defaults(run=function)
+        command.set_defaults(run=partial(_run, name))
     return parser
 
 

@@ -1,7 +1,7 @@
-"""Names of the outputs, and the one writer of an analysis's files."""
+"""The one writer of an analysis's files, and the way to read them back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,85 +11,109 @@ import pandas as pd
 from bids_sgimme import __version__
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.dataset import FORMAT_VERSION, NAME
-from bids_sgimme.io.files import read_json, write_json, write_matrix, write_tsv
-from bids_sgimme.io.glossary import COLUMNS, ORIENTATION, TABLES
-
-#: What follows a file's entities.
-ENDINGS = {
-    "timeseries": "stat-mean_timeseries.tsv",
-    "coverage": "stat-coverage_bold.tsv",
-    "outliers": "outliers.tsv",
-    "beta0": "stat-beta_desc-lag0_relmat.tsv",
-    "beta1": "stat-beta_desc-lag1_relmat.tsv",
-    "count0": "stat-count_desc-lag0_relmat.tsv",
-    "count1": "stat-count_desc-lag1_relmat.tsv",
-    "similarity": "stat-similarity_relmat.tsv",
-    "summary": "summary.json",
-    **{name: f"{name}.tsv" for name in TABLES},
-}
+from bids_sgimme.io.files import read_json, read_tsv, write_json, write_matrix, write_tsv
+from bids_sgimme.io.glossary import ORIENTATION, Glossary
+from bids_sgimme.io.glossary.fmri import ENDINGS
 
 
 def output_path(root: Path, stem: str, name: str) -> Path:
-    """Return the file ``name`` for a stem such as ``group/task-rest_atlas-A``."""
+    """Return the file ``name`` of the fMRI run with this stem."""
     return root / f"{stem}_{ENDINGS[name]}"
+
+
+def _summary_path(root: Path, stem: str, analysis: str) -> Path:
+    return root / f"{stem}_analysis-{analysis}_summary.json"
 
 
 @dataclass(frozen=True)
 class Saved:
-    """An analysis as it lies in an output folder."""
+    """A finished analysis as it lies in an output folder."""
 
     root: Path
-    stem: str
+    stem: str  #: such as ``group/task-rest_atlas-A``; the analyses of one study share it
+    analysis: str
     summary: dict[str, Any]
 
-    def path(self, name: str) -> Path:
-        """Return where one of its tables is."""
-        return output_path(self.root, self.stem, name)
-
     def has(self, name: str) -> bool:
-        """Say whether it wrote this table."""
-        return self.path(name).relative_to(self.root).as_posix() in self.summary["Files"]
+        """Say whether it wrote this table or matrix."""
+        return name in self.summary["Outputs"]
+
+    def path(self, name: str) -> Path:
+        """Return where one of its tables or matrices is."""
+        return self.root / self.summary["Outputs"][name]
+
+    def table(self, name: str, text_columns: tuple[str, ...] = ()) -> pd.DataFrame:
+        """Read one of its tables. Ids, names and ``text_columns`` stay text."""
+        return read_tsv(self.path(name), text_columns)
+
+    def sibling(self, analysis: str) -> "Saved | None":
+        """Return another analysis of the same study, if it has results."""
+        return Saved.of(self.root, self.stem, analysis)
 
     @classmethod
-    def find(cls, root: Path) -> list[Self]:
-        """Return every finished analysis in a folder."""
-        found = []
-        for path in sorted(root.glob(f"group/*_{ENDINGS['summary']}")):
-            summary = read_json(path)
-            if summary.get("FormatVersion") != FORMAT_VERSION:
-                raise DataError(f"{path} was written by a later {NAME}. Upgrade to read it.")
-            stem = f"group/{path.name.removesuffix('_' + ENDINGS['summary'])}"
-            found.append(cls(root, stem, summary))
-        return found
+    def _read(cls, root: Path, path: Path) -> Self:
+        summary = read_json(path)
+        if summary.get("FormatVersion") != FORMAT_VERSION:
+            raise DataError(f"{path} was written by a later {NAME}. Upgrade to read it.")
+        stem, _, analysis = path.name.removesuffix("_summary.json").rpartition("_analysis-")
+        return cls(root, f"group/{stem}", analysis, summary)
+
+    @classmethod
+    def of(cls, root: Path, stem: str, analysis: str) -> Self | None:
+        """Return one analysis, if it has results."""
+        path = _summary_path(root, stem, analysis)
+        saved = cls._read(root, path) if path.exists() else None
+        return None if saved is None or "Error" in saved.summary else saved
+
+    @classmethod
+    def find(cls, root: Path, analysis: str = "*", failed: bool = False) -> list[Self]:
+        """Return every analysis that has results, or that has ended at all if ``failed``."""
+        paths = sorted(root.glob(f"group/[!.]*_analysis-{analysis}_summary.json"))
+        found = [cls._read(root, path) for path in paths]
+        return [saved for saved in found if failed or "Error" not in saved.summary]
 
 
-@dataclass
 class Writer:
     """Writes one analysis. Its summary goes last, so that only a whole analysis has one."""
 
-    root: Path
-    stem: str
-    written: list[Path] = field(default_factory=list)
-    earlier: list[str] = field(init=False)
-
-    def __post_init__(self) -> None:
-        summary = output_path(self.root, self.stem, "summary")
+    def __init__(self, root: Path, stem: str, glossary: Glossary) -> None:
+        self.root, self.stem, self.glossary = root, stem, glossary
+        self._written: list[Path] = []
+        self._outputs: dict[str, str] = {}
+        self._summary = _summary_path(root, stem, glossary.analysis)
         # Kept aside under another name, so that a killed run still knows what to clear away.
-        self._aside = summary.with_name(f".{summary.name}")
-        if summary.exists():
-            summary.replace(self._aside)
-        self.earlier = read_json(self._aside)["Files"] if self._aside.exists() else []
+        self._aside = self._summary.with_name(f".{self._summary.name}")
+        if self._summary.exists():
+            self._summary.replace(self._aside)
 
-    def _sidecar(self, path: Path, content: dict[str, Any]) -> None:
-        write_json(path.with_suffix(".json"), content)
-        self.written += [path, path.with_suffix(".json")]
+    def own(self, path: Path) -> Path:
+        """Count a file that the caller writes among this analysis's, and return it."""
+        self._written.append(path)
+        return path
 
-    def table(self, name: str, table: pd.DataFrame) -> None:
-        """Write a table of the glossary, with a sidecar that describes its columns."""
-        path = output_path(self.root, self.stem, name)
-        write_tsv(path, table)
-        columns = {column: {"Description": COLUMNS[column]} for column in table.columns}
-        self._sidecar(path, {"Description": TABLES[name], **columns})
+    def _start(self, name: str, stem: str | None, sidecar: dict[str, Any]) -> Path:
+        path = self.own(self.root / f"{stem or self.stem}_{self.glossary.ending(name)}")
+        write_json(self.own(path.with_suffix(".json")), sidecar)
+        if stem is None:
+            self._outputs[name] = path.relative_to(self.root).as_posix()
+        return path
+
+    def table(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        columns: Mapping[str, str] | None = None,
+        *,
+        stem: str | None = None,
+    ) -> None:
+        """Write a table and its sidecar. ``columns`` describes those that users' data named."""
+        about = {
+            column: {"Description": (columns or {}).get(column) or self.glossary.describe(column)}
+            for column in table.columns
+        }
+        write_tsv(
+            self._start(name, stem, about | {"Description": self.glossary.tables[name]}), table
+        )
 
     def matrix(
         self,
@@ -103,8 +127,6 @@ class Writer:
         stem: str | None = None,
     ) -> None:
         """Write a square matrix as BEP017 drafts it; ``stem`` is for one person's."""
-        path = output_path(self.root, stem or self.stem, name)
-        write_matrix(path, values, nodes)
         about = {
             "RelationshipMeasure": measure,
             "Directed": directed,
@@ -112,14 +134,26 @@ class Writer:
             "ValidDiagonal": diagonal,
             "Software": f"{NAME} {__version__}",
         }
-        self._sidecar(path, about | ({"Orientation": ORIENTATION} if directed else {}))
+        about |= {"Orientation": ORIENTATION} if directed else {}
+        write_matrix(self._start(name, stem, about), values, nodes)
 
-    def finish(self, summary: dict[str, Any]) -> None:
-        """Remove what an earlier run of this analysis wrote and this one did not; sum up."""
-        files = sorted(path.relative_to(self.root).as_posix() for path in self.written)
-        for name in set(self.earlier) - set(files):
+    def finish(self, summary: dict[str, Any] | None) -> None:
+        """Remove what an earlier run of this analysis wrote and this one did not; sum up.
+
+        ``summary`` holds ``Methods``, a list of paragraphs. Without one the analysis is gone.
+        """
+        files = sorted(path.relative_to(self.root).as_posix() for path in self._written)
+        earlier = read_json(self._aside)["Files"] if self._aside.exists() else []
+        for name in set(earlier) - set(files):
             if (self.root / name).resolve().is_relative_to(self.root.resolve()):
                 (self.root / name).unlink(missing_ok=True)
-        head = {"FormatVersion": FORMAT_VERSION, "Version": __version__}
-        write_json(output_path(self.root, self.stem, "summary"), head | summary | {"Files": files})
+        if summary is not None:
+            head = {"FormatVersion": FORMAT_VERSION, "Version": __version__}
+            write_json(self._summary, head | summary | {"Outputs": self._outputs, "Files": files})
         self._aside.unlink(missing_ok=True)
+
+
+def withdraw(root: Path, stem: str, analysis: str, error: str | None = None) -> None:
+    """Remove an analysis's earlier results. If it has now failed, leave the reason."""
+    summary = None if error is None else {"Error": error, "Methods": []}
+    Writer(root, stem, Glossary(analysis, {}, {})).finish(summary)

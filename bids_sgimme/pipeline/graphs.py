@@ -1,6 +1,8 @@
 """Build and run the nipype graphs."""
 
 import itertools
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,12 @@ from nipype.pipeline.engine import Node, Workflow
 
 from bids_sgimme.errors import SgimmeError
 from bids_sgimme.pipeline import interfaces
-from bids_sgimme.pipeline.job import GroupJob
+from bids_sgimme.pipeline.analyses import Stage
+from bids_sgimme.pipeline.job import Task
 from bids_sgimme.settings import Settings
-from bids_sgimme.signals.extracted import RunJob
 from bids_sgimme.workers import Progress, available_cpus
+
+logger = logging.getLogger(__name__)
 
 #: Starting a worker process takes about as long as extracting this many small runs.
 RUNS_PER_PROCESS = 2
@@ -59,28 +63,26 @@ class Engine:
     def _crash(self) -> SgimmeError:
         return SgimmeError(f"A step crashed. The details are in {self.logs}; please report them.")
 
-    def extract(self, jobs: list[RunJob]) -> dict[int, Exception]:
-        """Extract runs side by side; return the errors by position."""
-        if not jobs:
+    def extract(self, tasks: dict[int, Task]) -> dict[int, Exception]:
+        """Extract recordings side by side; return the errors by key."""
+        if not tasks:
             return {}
+        logger.info("%d recordings to extract.", len(tasks))
         workflow = Workflow("extraction_wf")
-        for k, job in enumerate(jobs):
-            saved = interfaces.save(self.work / f"run_{k}.pickle", job)
-            workflow.add_nodes([Node(interfaces.ExtractRun(job=saved), f"extract_{k}", mem_gb=0.5)])
+        for key, task in tasks.items():
+            interface = interfaces.Extract(job=interfaces.save(self.work / f"{key}.pickle", task))
+            workflow.add_nodes([Node(interface, f"extract_{key}", mem_gb=task.memory_gb)])
         cpus = self.settings.execution.nprocs or available_cpus()
-        images = sum(job.scan.is_image for job in jobs)
-        errors = self.run(workflow, min(cpus, images // RUNS_PER_PROCESS), "Extracting regions")
+        slow = sum(task.slow for task in tasks.values())
+        errors = self.run(workflow, min(cpus, slow // RUNS_PER_PROCESS), "Extracting")
         return {int(name.removeprefix("extract_")): error for name, error in errors.items()}
 
-    def analyse(self, job: GroupJob) -> None:
-        """Run one group analysis. Its nodes use threads, so they run one after another."""
-        saved = interfaces.save(self.work / "group.pickle", job)
-        nodes = [
-            Node(interfaces.GroupSearch(job=saved), "group_search"),
-            Node(interfaces.Subgrouping(job=saved), "subgrouping"),
-            Node(interfaces.IndividualSearch(job=saved), "individual_search"),
-        ]
-        workflow = Workflow("sgimme_wf")
+    def analyse(self, name: str, stages: Sequence[Stage], job: Any) -> None:
+        """Run one analysis. Its nodes use threads, so they run one after another."""
+        saved = interfaces.save(self.work / f"{name}.pickle", job)
+        nodes = [Node(interfaces.Analyse(job=saved, stage=s), s.__name__) for s in stages]
+        workflow = Workflow(f"{name}_wf")
+        workflow.add_nodes(nodes)
         for before, after in itertools.pairwise(nodes):
             workflow.connect(before, "state", after, "state")
         errors = self.run(workflow, 1, None)

@@ -1,4 +1,4 @@
-"""nipype interfaces. Each loads a pickled job from the working folder and calls one function."""
+"""The nipype interface. It loads a pickled call from the working folder and makes it."""
 
 import logging
 import pickle
@@ -14,11 +14,8 @@ from nipype.interfaces.base import (
 )
 
 from bids_sgimme.errors import SgimmeError
-from bids_sgimme.gimme.analysis import Analysis
-from bids_sgimme.pipeline.job import GroupJob, write_results
 from bids_sgimme.progress import ProgressBars
-from bids_sgimme.signals.extracted import extract_run
-from bids_sgimme.workers import Workers, available_cpus, workers
+from bids_sgimme.workers import available_cpus, workers
 
 # nipype narrates every node on standard output, in worker processes too.
 logging.getLogger("nipype").handlers = [logging.NullHandler()]
@@ -26,12 +23,19 @@ logging.getLogger("nipype").handlers = [logging.NullHandler()]
 
 def save(path: Path, content: object) -> str:
     """Pickle something for a node, and return the file's name."""
-    path.write_bytes(pickle.dumps(content))
+    with path.open("wb") as file:
+        pickle.dump(content, file)
     return str(path)
+
+
+def _load(name: str) -> Any:
+    with Path(name).open("rb") as file:
+        return pickle.load(file)
 
 
 class _Inputs(BaseInterfaceInputSpec):
     job = File(exists=True, mandatory=True, desc="the pickled job")
+    stage = traits.Any(desc="the function that advances a group job")
     state = traits.Any(desc="the previous step's pickled state, or its error")
 
 
@@ -50,9 +54,8 @@ class _Step(SimpleInterface):
     def _run_interface(self, runtime: Any) -> Any:
         state = self.inputs.state
         if not isinstance(state, Exception):
-            job = pickle.loads(Path(self.inputs.job).read_bytes())
             try:
-                state = self.step(job, pickle.loads(Path(state).read_bytes()) if state else None)
+                state = self.step(_load(self.inputs.job), _load(state) if state else None)
                 state = save(Path(runtime.cwd) / "state.pickle", state)
             except (SgimmeError, OSError) as error:
                 state = error
@@ -64,48 +67,19 @@ class _Step(SimpleInterface):
         raise NotImplementedError
 
 
-class ExtractRun(_Step):
-    """Extract one run's regions into the derivatives."""
+class Extract(_Step):
+    """Extract one recording into the derivatives."""
 
     def step(self, job: Any, state: None) -> None:
-        """Write the run's series."""
-        extract_run(job)
+        """Run the task."""
+        job.run()
 
 
-class _GimmeStep(_Step):
-    def step(self, job: GroupJob, state: Analysis | None) -> Analysis:
+class Analyse(_Step):
+    """Run one stage of an analysis, with threads."""
+
+    def step(self, job: Any, state: Any) -> Any:
+        """Call the stage."""
         n_jobs = job.settings.execution.nprocs or available_cpus()
         with ProgressBars() as progress, workers(n_jobs, progress) as pool:
-            analysis = state or Analysis(job.study.sample, job.settings.gimme, pool)
-            analysis.cohort.workers = pool
-            self.stage(job, analysis)
-        analysis.cohort.workers = Workers()
-        return analysis
-
-    def stage(self, job: GroupJob, analysis: Analysis) -> None:
-        """Advance the analysis."""
-        raise NotImplementedError
-
-
-class GroupSearch(_GimmeStep):
-    """Find the paths that most people have."""
-
-    def stage(self, job: GroupJob, analysis: Analysis) -> None:
-        """Run steps 1 and 2."""
-        analysis.search_group()
-
-
-class Subgrouping(_GimmeStep):
-    """Find subgroups of people."""
-
-    def stage(self, job: GroupJob, analysis: Analysis) -> None:
-        """Run steps 3 and 4."""
-        analysis.find_subgroups()
-
-
-class IndividualSearch(_GimmeStep):
-    """Find the subgroups' and each person's paths, and write the results."""
-
-    def stage(self, job: GroupJob, analysis: Analysis) -> None:
-        """Run steps 5 to 8."""
-        write_results(job, analysis.finish())
+            return self.inputs.stage(job, state, pool)

@@ -1,19 +1,48 @@
-"""One group analysis: its input, and the writing of its results."""
+"""What the commands, the signals and the analyses hand each other."""
 
 import logging
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-import numpy as np
 import pandas as pd
 
-from bids_sgimme.gimme.analysis import Result
-from bids_sgimme.io.derivatives import Writer
-from bids_sgimme.report.methods import gimme_methods
+from bids_sgimme.io.files import require_folder
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.study import Exclusion, Study
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of the app."""
+
+    root: Path
+    out: Path
+    settings: Settings
+    command: str
+
+    def folders(self) -> list[Path]:
+        """Return where raw data and phenotypes may be, the likeliest first."""
+        above = [f.parent for f in self.root.parents[:2] if f.name == "derivatives"]
+        raw = self.settings.selection.raw_dir
+        return [*([require_folder(raw).absolute()] if raw else []), self.root, *above]
+
+    def phenotype_file(self) -> Path | None:
+        """Return the table of phenotypes, if there is one."""
+        tables = (folder / "participants.tsv" for folder in self.folders())
+        return self.settings.people.participants_file or next(filter(Path.exists, tables), None)
+
+
+@dataclass(frozen=True)
+class Task:
+    """One recording's extraction. It must pickle, and writes its own outputs."""
+
+    run: Callable[[], None]
+    slow: bool = True  #: whether it is worth a process of its own
+    memory_gb: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,6 +57,28 @@ class GroupJob:
     title: str
     command: str
     methods: list[str]  #: how the series were made
+    signal: str | None = None  #: the module of ``report`` with the references of ``methods``
+
+
+class SignalPlan(Protocol):
+    """The recordings of one kind that a call selects. Methods are called in this order."""
+
+    people: list[str]
+
+    def due(self) -> dict[int, Task]:
+        """Return, by any key, the extractions whose outputs are missing or out of date."""
+
+    def collect(self, errors: dict[int, Exception]) -> list[Exclusion]:
+        """Take the errors of ``due``; return what the participant level is to announce."""
+
+    def summarise(self) -> None:
+        """Write the signal's own group-level tables."""
+
+    def studies(self) -> dict[str, Callable[[], GroupJob]]:
+        """Return, by stem, what gathers each study of time series."""
+
+    def measures(self, job: GroupJob) -> pd.DataFrame:
+        """Return columns, indexed by id, to add to the phenotypes of any signal's study."""
 
 
 def announce(exclusions: list[Exclusion]) -> int:
@@ -36,59 +87,3 @@ def announce(exclusions: list[Exclusion]) -> int:
         level = logging.ERROR if exclusion.exit_code else logging.WARNING
         logger.log(level, "Left out %s", exclusion)
     return max((exclusion.exit_code for exclusion in exclusions), default=0)
-
-
-def _write_matrices(writer: Writer, job: GroupJob, result: Result) -> None:
-    names, paths, ids = result.variables, result.paths, job.study.sample.ids
-    position = pd.Index(names)
-    cells = (
-        pd.Index(ids).get_indexer(paths["participant_id"]),
-        paths["lag"].to_numpy(),
-        position.get_indexer(paths["target"]),
-        position.get_indexer(paths["source"]),
-    )
-    weights = np.zeros((len(ids), 2, len(names), len(names)))
-    weights[cells] = paths["beta"]
-    counts = np.zeros(weights.shape[1:])
-    np.add.at(counts, cells[1:], 1)
-    for lag in (0, 1):
-        measure = f"Number of people with the lag-{lag} path"
-        writer.matrix(f"count{lag}", counts[lag], names, measure, diagonal=lag == 1)
-        for k in np.unique(cells[0]):
-            measure = f"Unstandardised lag-{lag} path weight of a unified SEM; 0 if absent"
-            stem = job.person_stems[ids[k]]
-            writer.matrix(
-                f"beta{lag}", weights[k, lag], names, measure, diagonal=lag == 1, stem=stem
-            )
-    if result.similarity is not None:
-        measure = "Significant paths of equal sign that two people share, less the minimum"
-        writer.matrix("similarity", result.similarity.to_numpy(), ids, measure, directed=False)
-
-
-def write_results(job: GroupJob, result: Result) -> None:
-    """Write every table of an analysis, then its summary."""
-    study, people = job.study, result.participants
-    writer = Writer(job.out, job.stem)
-    writer.table("paths", result.paths)
-    writer.table("fit", people.join(study.people, on="participant_id"))
-    writer.table("subgroups", people[["participant_id", "subgroup"]])
-    writer.table("regions", pd.DataFrame({"region": result.variables}))
-    columns = ["participant_id", "excluded", "region", "file", "reason"]
-    writer.table("exclusions", pd.DataFrame(map(vars, study.exclusions), columns=columns))
-    _write_matrices(writer, job, result)
-    writer.finish(
-        {
-            "Title": job.title,
-            "Command": job.command,
-            "People": len(people),
-            "RepetitionTimes": study.repetition_times,
-            "Modularity": result.modularity,
-            "Settings": asdict(job.settings.gimme),
-            "Methods": [*job.methods, *gimme_methods(job.settings, study.repetition_times)],
-        }
-    )
-    sizes = people["subgroup"].value_counts().sort_index().tolist()
-    found = f"subgroups of {', '.join(map(str, sizes))}" if len(sizes) > 1 else "no subgroups"
-    logger.info(
-        "%s: %d people, %d regions, %s.", job.title, len(people), len(result.variables), found
-    )

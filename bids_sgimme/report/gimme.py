@@ -8,11 +8,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.files import read_matrix, read_tsv
+from bids_sgimme.io.files import read_matrix
 from bids_sgimme.report.blocks import Chapter, Picture, counted, listing, picture
 from bids_sgimme.report.canvas import colour_of
+from bids_sgimme.report.gimme_methods import REFERENCES
 from bids_sgimme.report.networks import plot_network, plot_path_matrix, summarise_paths
 from bids_sgimme.report.people import THRESHOLDS, plot_fit, plot_similarity
+from bids_sgimme.report.study import regions_of
+
+__all__ = ["REFERENCES", "chapters"]
 
 #: Past this many regions a circle is a tangle, and matrices take over.
 CIRCLE_REGIONS = 30
@@ -126,8 +130,9 @@ def _fit(fit: pd.DataFrame) -> Chapter:
     )
 
 
-def gimme_chapters(saved: Saved, regions: list[str]) -> list[Chapter]:
+def chapters(saved: Saved) -> list[Chapter]:
     """Return the chapters on the group's network, the subgroups, and fit."""
-    paths, fit = read_tsv(saved.path("paths")), read_tsv(saved.path("fit"))
+    paths, fit = saved.table("paths"), saved.table("fit")
+    regions = regions_of(saved)
     fit["subgroup"] = fit["subgroup"].astype("Int64")
     return [_group(paths, regions), _subgroups(saved, paths, fit, regions), _fit(fit)]

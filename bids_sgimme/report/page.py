@@ -1,78 +1,101 @@
-"""Put the report together, with its figures and methods text beside it."""
+"""Put the pages together, with their figures and methods text beside them."""
 
+import functools
+import itertools
 import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import jinja2
 
+from bids_sgimme import __version__
 from bids_sgimme.errors import MissingInputError
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.files import read_tsv, write_text
-from bids_sgimme.report.blocks import Chapter, counted, listing
-from bids_sgimme.report.gimme import gimme_chapters
-from bids_sgimme.report.references import cited_in
+from bids_sgimme.io.files import write_text
+from bids_sgimme.report.blocks import Chapter
+from bids_sgimme.report.references import Reference
+from bids_sgimme.workers import Progress
 
 logger = logging.getLogger(__name__)
 
+#: Modules of this package with ``chapters(saved)`` and ``REFERENCES``, in the page's order.
+ANALYSES = {
+    "study": "Gathering the data",
+    "eeg": "EEG band power",
+    "gimme": "S-GIMME",
+    "ergodicity": "The ergodicity analysis",
+    "profiles": "The latent profile analysis",
+    "growth": "The trajectory analysis",
+    "mixtures": "The mixture analysis",
+}
+#: Modules of this package with ``participant_chapters(out, person)`` and ``REFERENCES``.
+SIGNALS = tuple(n for n in ("fmri", "eeg") if find_spec(f"{__package__}.{n}"))
 
-def _left_out(saved: Saved, n_regions: int) -> Chapter:
-    table = read_tsv(saved.path("exclusions"), ("file", "reason"))
-    kinds = table["excluded"]
-    counts = {
-        ("person", "people"): table["participant_id"][kinds == "participant"].nunique(),
-        ("run", "runs"): int((kinds == "run").sum()),
-        ("region", "regions"): int((kinds == "region").sum()),
-    }
-    gone = ", ".join(counted(count, *words) for words, count in counts.items() if count)
-    finding = f"{saved.summary['People']:,} people and {n_regions} regions were analysed. "
-    finding += f"Left out: {gone}." if gone else "Nobody and no region was left out."
-    if not saved.summary["RepetitionTimes"]:
-        finding += " No repetition time was given, so the checks in seconds were not made."
-    headings = {"excluded": "Left out", "participant_id": "Person", "region": "Region"}
-    headings |= {"file": "File", "reason": "Reason"}
-    return Chapter(
-        "Who was left out",
-        [finding],
-        "" if gone else "Nobody, and no region.",
-        listings=[listing("Exclusions", table.fillna(""), headings)],
+
+@dataclass(frozen=True)
+class Article:
+    """What a page says of one study, or of one person."""
+
+    title: str
+    chapters: list[Chapter]
+    findings: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    references: list[Reference] = field(default_factory=list)
+    version: str = __version__
+    command: str = ""
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__package__}.{name}")
+
+
+def _chapters(saved: Saved) -> list[Chapter]:
+    if "Error" in saved.summary:
+        text = f"{ANALYSES[saved.analysis]} failed. {saved.summary['Error']}"
+        return [Chapter("Error", [text], text)]
+    chapters: list[Chapter] = _module(saved.analysis).chapters(saved)
+    return chapters
+
+
+def _article(analyses: list[Saved]) -> Article:
+    """Describe the analyses that share a stem, and save their figures."""
+    analyses = sorted(analyses, key=lambda saved: list(ANALYSES).index(saved.analysis))
+    first, by_analysis = analyses[0], [_chapters(saved) for saved in analyses]
+    findings = [text for own in by_analysis for chapter in own for text in chapter.findings]
+    if first.analysis == "study":  # found first, shown last
+        by_analysis.append(by_analysis.pop(0))
+    chapters = list(itertools.chain(*by_analysis))
+    for picture in (picture for chapter in chapters for picture in chapter.pictures):
+        name = f"{Path(first.stem).name}_{picture.name}.svg"
+        write_text(first.root / "group" / "figures" / name, picture.svg)
+    methods = [text for saved in analyses for text in saved.summary["Methods"]]
+    sources = [saved.analysis for saved in analyses] + [first.summary.get("Signal")]
+    known = {r for name in sources if name for r in getattr(_module(name), "REFERENCES", ())}
+    return Article(
+        first.summary.get("Title", Path(first.stem).name),
+        chapters,
+        findings,
+        methods,
+        sorted(reference for reference in known if reference.cited_as in " ".join(methods)),
+        first.summary["Version"],
+        first.summary.get("Command", ""),
     )
 
 
-def _analysis(saved: Saved) -> dict[str, Any]:
-    regions = read_tsv(saved.path("regions"))["region"].fillna("n/a").tolist()
-    left_out, chapters = _left_out(saved, len(regions)), gimme_chapters(saved, regions)
-    stem = Path(saved.stem).name
-    pictures = {
-        saved.root / "group" / "figures" / f"{stem}_{picture.name}.svg": picture.svg
-        for chapter in chapters
-        for picture in chapter.pictures
-    }
-    for path in saved.root.glob(f"group/figures/{stem}_*.svg"):
-        path.unlink()
-    for path, svg in pictures.items():
-        write_text(path, svg)
-    return {
-        "summary": saved.summary,
-        "findings": [text for chapter in (left_out, *chapters) for text in chapter.findings],
-        "chapters": [*chapters, left_out],
-        "references": cited_in(" ".join(saved.summary["Methods"])),
-    }
-
-
-def _write_citation(out: Path, analyses: list[Saved]) -> None:
-    parts = [f"## {s.summary['Title']}\n\n" + "\n\n".join(s.summary["Methods"]) for s in analyses]
-    references = cited_in(" ".join(parts))
+def _write_citation(out: Path, articles: list[Article]) -> None:
+    parts = [f"## {article.title}\n\n" + "\n\n".join(article.methods) for article in articles]
+    references = sorted({reference for article in articles for reference in article.references})
     parts.append("## References\n\n" + "\n".join(f"- {reference}" for reference in references))
     write_text(out / "logs" / "CITATION.md", "\n\n".join(parts) + "\n")
     write_text(out / "logs" / "CITATION.bib", "\n".join(r.bibtex() for r in references))
 
 
-def write_report(out: Path, name: str) -> None:
-    """Write one self-contained page for all the analyses in an output folder."""
-    analyses = Saved.find(out)
-    if not analyses:
-        raise MissingInputError(f"{out} holds no group results. Run the group level first.")
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bids_sgimme.report"),
         autoescape=True,
@@ -80,7 +103,31 @@ def write_report(out: Path, name: str) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("report.html").render(analyses=list(map(_analysis, analyses)))
-    _write_citation(out, analyses)
-    write_text(out / name, page)
+    return environment.get_template("report.html")
+
+
+def write_report(out: Path, name: str) -> None:
+    """Write one self-contained page for all the analyses in an output folder."""
+    by_stem: dict[str, list[Saved]] = {}
+    for saved in Saved.find(out, failed=True):
+        by_stem.setdefault(saved.stem, []).append(saved)
+    if not by_stem:
+        raise MissingInputError(f"{out} holds no group results. Run the group level first.")
+    for path in out.glob("group/figures/*.svg"):
+        path.unlink()
+    studies_first = sorted(by_stem.values(), key=lambda own: own[0].sibling("study") is None)
+    articles = [_article(analyses) for analyses in studies_first]
+    _write_citation(out, articles)
+    write_text(out / name, _template().render(analyses=articles))
     logger.info("The report is %s", out / name)
+
+
+def write_participant_pages(out: Path, people: Sequence[str], progress: Progress) -> None:
+    """Write a page for each of these people who has anything to show."""
+    for done, person in enumerate(people, 1):
+        chapters = [c for name in SIGNALS for c in _module(name).participant_chapters(out, person)]
+        if chapters:
+            findings = [text for chapter in chapters for text in chapter.findings]
+            page = _template().render(analyses=[Article(person, chapters, findings)])
+            write_text(out / f"{person}.html", page)
+        progress("Participant pages", done, len(people))

@@ -1,0 +1,61 @@
+"""Simulated samples that the benchmarks share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import signal
+
+from bids_sgimme.settings.gimme import Simulation
+from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
+from bids_sgimme.simulate.networks import draw_networks, is_stationary, run_process
+
+SIZES = (25, 75, 150)
+
+#: The paper's 15 conditions, at its default of 10 regions and 200 time points.
+CONDITIONS = [
+    {"n_people": people, "n_subgroups": groups, "unequal": unequal}
+    for people in SIZES
+    for groups, unequal in ((2, False), (3, False), (4, False), (3, True), (4, True))
+]
+
+
+def name_of(condition: dict[str, Any]) -> str:
+    shape = "unequal" if condition["unequal"] else "equal"
+    return f"N={condition['n_people']} K={condition['n_subgroups']} {shape}"
+
+
+def paper_samples(
+    replications: int, seed: int, **changes: Any
+) -> Iterator[tuple[str, SimulatedSample]]:
+    for k, condition in enumerate(CONDITIONS):
+        for replication in range(replications):
+            state = seed + 1000 * k + replication
+            yield name_of(condition), simulate_sgimme(random_state=state, **condition | changes)
+
+
+def without_subgroups(kind: str, n_people: int, seed: int) -> list[np.ndarray]:
+    """Return people who are identical, have random paths, lie on a gradient, or vary in length."""
+    rng = np.random.default_rng(seed)
+    own = 0 if kind in ("identical", "gradient", "scaled") else 4
+    design = Simulation(n_people=n_people, n_subgroups=1, individual_paths=own)
+    _, weights, _ = draw_networks(design, rng)
+    if kind == "scaled":  # every path grows from a fifth of its strength to all of it
+        crossing = ~np.tile(np.eye(design.n_regions, dtype=bool), 2)
+        weights[:, crossing] *= rng.uniform(0.2, 1, (n_people, 1))
+    while kind == "gradient":  # from one subgroup's network to another's
+        _, ends, _ = draw_networks(Simulation(n_people=2, individual_paths=0), rng)
+        position = rng.uniform(size=(n_people, 1, 1))
+        weights = position * ends[0] + (1 - position) * ends[1]
+        if all(map(is_stationary, weights)):
+            break
+    if kind == "lengths":
+        series = run_process(weights, 300, rng)
+        return [values[: 100 if k % 2 else 300] for k, values in enumerate(series)]
+    return list(run_process(weights, design.n_timepoints, rng))
+
+
+def band_pass(values: np.ndarray, seconds: float) -> np.ndarray:
+    """Filter to 0.01-0.08 Hz as nilearn does: fifth-order Butterworth, forwards and back."""
+    sos = signal.butter(5, (0.01, 0.08), "bandpass", fs=1 / seconds, output="sos")
+    return signal.sosfiltfilt(sos, values, axis=0)

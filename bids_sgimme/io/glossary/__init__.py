@@ -1,0 +1,34 @@
+"""What each output is called and means. Sidecars and the outputs page are written from this."""
+
+from dataclasses import dataclass, field
+
+#: Columns that mean the same in every table.
+COLUMNS = {
+    "participant_id": "The person; n/a where a row concerns everyone.",
+    "source": "The region that the path comes from.",
+    "target": "The region that the path leads to.",
+    "lag": "0 for a contemporaneous path; 1 for a path from the previous time point.",
+    "region": "The region; n/a where a row concerns all regions.",
+    "subgroup": "Subgroup, from 1; n/a if the person's group model did not converge.",
+}
+
+ORIENTATION = "Rows are targets and columns are sources: cell (i, j) is the path from j to i."
+
+
+@dataclass(frozen=True)
+class Glossary:
+    """The outputs of one analysis."""
+
+    analysis: str
+    tables: dict[str, str]  #: name → description
+    columns: dict[str, str]  #: name → description
+    #: Name → end of the file's name, for each matrix, and for a table if not ``<name>.tsv``.
+    endings: dict[str, str] = field(default_factory=dict)
+
+    def ending(self, name: str) -> str:
+        """Return what follows the entities in a file's name."""
+        return self.endings.get(name, f"{name}.tsv")
+
+    def describe(self, column: str) -> str:
+        """Return what a column means."""
+        return self.columns.get(column) or COLUMNS[column]
