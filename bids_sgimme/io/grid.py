@@ -9,12 +9,14 @@ from pathlib import Path
 
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.files import read_text
+from bids_sgimme.io.workbook import WORKBOOKS, read_sheet
 
 #: Spellings of a missing value, in lower case.
 MISSING = frozenset({"", "n/a", "na", "nan", "-nan", "#n/a", "null", "."})
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -41,19 +43,40 @@ def is_number(cell: str) -> bool:
     return "_" not in cell and cell.lower() not in MISSING
 
 
+def is_value(cell: str) -> bool:
+    """Say whether a cell is a number, or stands for a missing one."""
+    return cell.lower() in MISSING or is_number(cell)
+
+
+def name_key(name: str) -> str:
+    """Reduce a column's name to what matters: ``Subject ID`` and ``subject_id`` are one."""
+    return re.sub(r"\(.*\)|[\W_]+", "", name).lower()
+
+
+def _decimal_commas(cells: list[str]) -> bool:
+    """Say whether every comma in these cells stands inside one number."""
+    return all(_DECIMAL_COMMA.fullmatch(cell) for cell in cells if "," in cell)
+
+
 def _separator(lines: list[str]) -> str:
     """Choose the first separator that most lines have. Commas may also be decimal marks."""
-    sample = [re.sub(r'"[^"]*"', "x", line) for line in lines if line.strip()][:200]
+    lines = [line for line in lines[:1000] if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
+    sample = [re.sub(r'"[^"]*"', "x", line) for line in lines[:200]]
     for mark in "\t;|,":
         if 2 * sum(mark in line for line in sample) > len(sample):
             cells = sample[-1].split()
-            if mark == "," and len(cells) > 1 and all(map(_DECIMAL_COMMA.fullmatch, cells)):
+            if mark == "," and len(cells) > 1 and _decimal_commas(cells):
                 break
             return mark
     return " "
 
 
 def _split(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
+    if path.suffix.lower() in WORKBOOKS:
+        return list(enumerate(read_sheet(path), 1)), "\t"
+    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".sav"):
+        raise DataError(f"{path} is in a format that is not read. Save it as .xlsx or .csv.")
     text = read_text(path)
     lines = text.split("\n")
     separator = _separator(lines)
@@ -73,32 +96,77 @@ def _filled(row: list[str]) -> int:
 
 
 def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("#") and row[0].lower() not in MISSING
+    return row[0].startswith(("#", "```")) and not _SPREADSHEET_ERROR.fullmatch(row[0])
+
+
+def _is_remark(row: list[str], width: int) -> bool:
+    """Tell a comment between rows from a row whose first cell starts with #."""
+    return _is_comment(row) and (len(row) != width or _filled(row) == 1 or row[0][1:2] in " ")
+
+
+def _is_caption(row: list[str], usual: int) -> bool:
+    """Say whether a row is a title: text that fills fewer cells than the table's rows do."""
+    short = _filled(row) < usual and (_filled(row) <= 1 or len(row) < usual - 1)
+    return not any(row) or (short and not all(is_number(cell) for cell in row if cell))
+
+
+def _uncommented(row: list[str]) -> list[str]:
+    """Take the marks off a header that NumPy or AFNI wrote as a comment."""
+    return [cell.lstrip("# ") for cell in (row[1:] if row[0] == "#" else row)]
+
+
+def _first_row(rows: list[list[str]], separator: str) -> int:
+    """Find the header or first data row, below titles, comments and a line with the shape."""
+    data = [row for row in rows if any(row) and not _is_comment(row)] or rows
+    usual = Counter(map(_filled, data)).most_common(1)[0][0]
+    width = Counter(map(len, data)).most_common(1)[0][0]
+    for k, row in enumerate(rows[:-1]):
+        below = rows[k + 1]
+        if any(row) and _is_comment(row):
+            last = any(below) and not _is_comment(below) and any(map(is_number, below))
+            skip = not (last and width in (len(_uncommented(row)), len(row) * (separator != " ")))
+        elif len(row) == 2 < width and all(map(str.isdecimal, row)):
+            skip = int(row[0]) == len(rows) - k - 1 and width - int(row[1]) in (0, 1)
+        else:
+            # With spaces between cells, a title has as many cells as words.
+            text = separator == " " and not any(map(_has_decimals, row))
+            header_follows = len(below) == width and not any(map(is_number, below))
+            title = text and (header_follows or not any(below))
+            skip = _is_caption(row, usual) or (title and not all(map(is_number, row)))
+        if not skip:
+            return k
+    return len(rows) - 1
+
+
+def _has_decimals(cell: str) -> bool:
+    return bool(_DECIMAL_POINT.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
+
+
+def _without_margins(rows: list[list[str]]) -> list[list[str]]:
+    while all(len(row) > 1 and not row[0] for row in rows):
+        rows = [row[1:] for row in rows]
+    width = max((k + 1 for k, cell in enumerate(rows[0]) if cell), default=0)
+    for row in rows:
+        width = next((k for k in range(len(row), width, -1) if row[k - 1]), width)
+    return [row[:width] for row in rows]
 
 
 def read_grid(path: Path) -> Grid:
-    """Read a delimited file, without titles, comments, blank lines and empty margins."""
+    """Read a text table or a workbook, without titles, comments, blank lines and empty margins."""
     records, separator = _split(path)
     records = [(line, row) for line, row in records if len(row) > 1 or any(row)]
-    filled = [k for k, (_, row) in enumerate(records) if any(row)]
-    if not filled:
+    while records and not any(records[-1][1]):
+        records.pop()
+    if not records:
         raise DataError(f"{path} holds no table. Copy or create it again.")
-    records = records[filled[0] : filled[-1] + 1]
-    usual = Counter(_filled(row) for _, row in records if any(row)).most_common(1)[0][0]
-    # A title is text that fills fewer cells than the table's rows do.
-    for _ in range(len(records) - 1):
-        row = records[0][1]
-        short = _filled(row) < usual and (_filled(row) <= 1 or len(row) < usual - 1)
-        if not (short and not all(is_number(cell) for cell in row if cell)) and any(row):
-            break
-        del records[0]
-    records[1:] = [(line, row) for line, row in records[1:] if not _is_comment(row)]
-    rows = [row for _, row in records]
-    while all(len(row) > 1 and not row[0] for row in rows):
-        rows = [row[1:] for row in rows]
-    width = max(max((k + 1 for k, cell in enumerate(row) if cell), default=0) for row in rows[:1])
-    width = max(width, *(k + 1 for row in rows for k in range(width, len(row)) if row[k]), 0)
-    return Grid(path, [row[:width] for row in rows], [line for line, _ in records], separator)
+    del records[: _first_row([row for _, row in records], separator)]
+    line, first = records[0]
+    if _is_comment(first) and (separator == " " or first[0] != "#"):
+        records[0] = line, _uncommented(first)
+    width = len(records[0][1])
+    records[1:] = [(line, row) for line, row in records[1:] if not _is_remark(row, width)]
+    rows = _without_margins([row for _, row in records])
+    return Grid(path, rows, [line for line, _ in records], separator)
 
 
 def with_decimal_points(grid: Grid, cells: list[str]) -> list[str]:

@@ -1,40 +1,83 @@
 """Read a table with one row per person, and match its ids to ours."""
 
+import logging
+import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.grid import MISSING, Grid, is_number, read_grid, with_decimal_points
+from bids_sgimme.io.grid import MISSING, Grid, is_number, name_key, read_grid, with_decimal_points
 
-ID_COLUMNS = ("participant_id", "participant", "subject_id", "sub_id", "subject", "subj", "id")
+logger = logging.getLogger(__name__)
+
+ID_COLUMNS = (
+    *("participant_id", "participant", "subject_id", "sub_id", "subj_id", "subject", "subj"),
+    *("sub", "person_id", "person", "id"),
+)
 #: ABIDE, among others, writes this for a missing value.
 MISSING_CODE = "-9999"
+#: A column with more distinct values than this, nearly all numbers, was meant as numbers.
+MOST_LEVELS = 4
 
 
-def _column(grid: Grid, cells: list[str]) -> "pd.Series":
+def _spelt_alike(cells: list[str]) -> list[str]:
+    """Give 'ADHD', 'adhd' and 'ADHD.' their commonest spelling. Genotypes such as Aa stay."""
+
+    def key(cell: str) -> str:
+        plain = unicodedata.normalize("NFKC", cell).removesuffix(".")
+        return plain if len(plain) == 2 else plain.casefold()
+
+    usual: dict[str, str] = {}
+    for cell, _ in Counter(sorted(cells)).most_common():
+        usual.setdefault(key(cell), cell)
+    return [usual[key(cell)] for cell in cells]
+
+
+def typed_column(grid: Grid, cells: list[str]) -> "pd.Series":
     """Make numbers of a column that holds nothing else; other columns stay text."""
     cells = ["" if cell.lower() in MISSING or cell == MISSING_CODE else cell for cell in cells]
-    if all(is_number(cell) for cell in cells if cell):
-        return pd.Series([float(cell or "nan") for cell in with_decimal_points(grid, cells)])
-    return pd.Series([cell or None for cell in cells], dtype="str")
+    numbers = [cell.replace("−", "-") for cell in cells]
+    if all(is_number(cell) for cell in numbers if cell):
+        return pd.Series([float(cell or "nan") for cell in with_decimal_points(grid, numbers)])
+    text = [cell for cell in numbers if cell and not is_number(cell)]
+    if 4 * len(text) < sum(map(bool, cells)) and len(set(cells)) > MOST_LEVELS:
+        logger.warning(
+            "%s: %r is not a number, so its column is read as text. Correct it, or write n/a.",
+            *(grid.path, text[0][:40]),
+        )
+    return pd.Series([cell or None for cell in _spelt_alike(cells)], dtype="str")
+
+
+def find_column(header: list[str], names: tuple[str, ...]) -> int | None:
+    """Return the position of the first of ``names`` that a header has, however it is spelt."""
+    keys = list(map(name_key, header))
+    for name in names:
+        if name_key(name) in keys:
+            return header.index(name) if name in header else keys.index(name_key(name))
+    return None
 
 
 def read_records(path: Path, id_columns: tuple[str, ...] = ID_COLUMNS) -> pd.DataFrame:
     """Read a table with a header, indexed by its id column as text."""
     grid = read_grid(path)
     header = grid.rows[0]
-    keys = [cell.lower().replace(" ", "_").replace("-", "_") for cell in header]
-    at = next((keys.index(name.lower()) for name in id_columns if name.lower() in keys), None)
+    if len(grid.rows) > 1 and all(len(row) == len(header) + 1 for row in grid.rows[1:]):
+        header = ["", *header]  # R leaves out the cell above its row names.
+    at = find_column(header, id_columns)
     if at is None:
-        raise DataError(f"{path} has no column {id_columns[0]}. Give its id column that name.")
+        raise DataError(
+            f"{path} has no column {id_columns[0]}; its header starts with "
+            f"{', '.join(header[:4])[:80]}. Give its id column that name."
+        )
     name, count = Counter(filter(None, header)).most_common(1)[0]
     if count > 1:
         raise DataError(f"{path}: two columns are named {name}. Give each its own name.")
     rows = []
     for k, row in enumerate(grid.rows[1:], 1):
-        if not any(row):
+        if not any(row) or row == header:
             continue
         if len(row) > len(header) or len(row) <= at or not row[at]:
             raise DataError(
@@ -43,7 +86,7 @@ def read_records(path: Path, id_columns: tuple[str, ...] = ID_COLUMNS) -> pd.Dat
             )
         rows.append(row + [""] * (len(header) - len(row)))
     columns = {
-        name: _column(grid, [row[j] for row in rows])
+        name: typed_column(grid, [row[j] for row in rows])
         for j, name in enumerate(header)
         if name and j != at
     }
@@ -52,11 +95,12 @@ def read_records(path: Path, id_columns: tuple[str, ...] = ID_COLUMNS) -> pd.Dat
 
 
 def _bare(name: str) -> str:
-    return name.lower().removeprefix("sub-")
+    return re.sub(r"^sub(-|_|(?=\d))", "", name.lower())
 
 
 def _unpadded(name: str) -> str:
-    return _bare(name).lstrip("0") if _bare(name).isdigit() else _bare(name)
+    number = re.fullmatch(r"0*(\d+)(\.0)?", _bare(name))
+    return number[1] if number else _bare(name)
 
 
 def read_phenotypes(path: Path, ids: list[str]) -> pd.DataFrame:

@@ -1,17 +1,43 @@
 """``sgimme fit``: the group analysis for a folder of tables, without a workflow engine."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, run_id, start_dataset
+from bids_sgimme.io.derivatives import Saved, withdraw
 from bids_sgimme.io.files import write_text
 from bids_sgimme.pipeline.analyses import analyse_study, in_this_process
 from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.report.page import write_report
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
-from bids_sgimme.signals.tables import load_folder
+from bids_sgimme.signals.sites import file_label, split_people
+from bids_sgimme.signals.study import Study
+from bids_sgimme.signals.tables import Tables, read_tables
 from bids_sgimme.workers import Progress, silent
+
+logger = logging.getLogger(__name__)
+
+
+def _stem(value: str) -> str:
+    return f"group/set-{file_label(value)}_desc-sgimme" if value else "group/desc-sgimme"
+
+
+def _gather(tables: Tables, settings: Settings) -> tuple[dict[str, Study], dict[str, SgimmeError]]:
+    """Return the study of each value of ``--split-by``, or why it has none."""
+    by = settings.tables.split_by
+    sets = split_people(by, tables.phenotypes, tables.times) if by else {"": tables.ids}
+    studies, errors = {}, {}
+    for value, people in sets.items():
+        try:
+            studies[value] = tables.study(people, settings)
+        except SgimmeError as error:
+            errors[value] = error
+    if not studies:
+        raise next(iter(errors.values()))
+    return studies, errors
 
 
 def fit_folder(
@@ -25,12 +51,22 @@ def fit_folder(
     sections: tuple[str, ...] = COMMAND_SECTIONS["fit"],
 ) -> int:
     """Analyse a folder of tables, write the results and the report, and return the exit code."""
-    study = load_folder(folder, settings, progress)
+    title, by = folder.resolve().name, settings.tables.split_by
+    studies, errors = _gather(read_tables(folder, settings, progress), settings)
     start_dataset(out, folder)
     write_text(out / "logs" / run_id() / f"{NAME}.toml", as_toml(settings, sections))
-    stems = {name: f"individual/{name}" for name in study.sample.ids}
-    title = folder.resolve().name
-    job = GroupJob(study, settings, out, "group/desc-sgimme", stems, title, command, [])
-    code = analyse_study(job, analyses, in_this_process(progress))
+    for saved in Saved.find(out, failed=True):
+        if saved.stem.endswith("desc-sgimme") and saved.stem not in map(_stem, studies):
+            withdraw(out, saved.stem, saved.analysis)
+    code = 0
+    for value, problem in errors.items():
+        logger.error("%s %s: %s", by, value, problem)
+        withdraw(out, _stem(value), "study", f"{by} {value}: {problem}")
+        code = problem.exit_code
+    for value, study in studies.items():
+        own = {name: f"individual/{name}" for name in study.sample.ids}
+        heading = f"{title}, {by} {value}" if by else title
+        job = GroupJob(study, settings, out, _stem(value), own, heading, command, [])
+        code = analyse_study(job, analyses, in_this_process(progress)) or code
     write_report(out, "report.html")
     return code
