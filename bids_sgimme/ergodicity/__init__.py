@@ -1,0 +1,1 @@
+"""Does the group's network describe its members? Dynamic networks, two tests and clusters."""

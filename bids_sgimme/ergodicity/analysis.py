@@ -1,0 +1,146 @@
+"""People's derivatives and networks, and what can be asked of any of them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.ergodicity import distances
+from bids_sgimme.ergodicity.clusters import Clusters, gated_clusters, published_clusters
+from bids_sgimme.ergodicity.derivatives import (
+    Derivatives,
+    person_derivatives,
+    pooled_correlation,
+    refuse_copies,
+)
+from bids_sgimme.ergodicity.index import Index, information_index
+from bids_sgimme.ergodicity.labels import Labels, labels_of, members_by_label
+from bids_sgimme.ergodicity.networks import Network, estimate_network
+from bids_sgimme.ergodicity.split_half import Halves, SplitHalf
+from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.series import Sample
+from bids_sgimme.settings.ergodicity import Ergodicity
+from bids_sgimme.workers import Workers
+
+MIN_PEOPLE = 2
+
+
+@dataclass(frozen=True)
+class Tests:
+    """Both tests of some people, with why either gave no answer."""
+
+    n_people: int
+    network: Network
+    split_half: SplitHalf
+    ergodic: bool | None
+    index: Index
+    notes: list[str]
+
+
+class Analysis:
+    """Holds the people who have a network, sorted by id. Positions refer to ``ids``."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        settings: Ergodicity,
+        workers: Workers,
+        seed: int | None = 0,
+        sites: Labels | None = None,
+        tr: float | None = None,
+    ) -> None:
+        if tr is not None and not 0 < tr < math.inf:
+            raise UsageError(f"tr must be a number of seconds above 0, not {tr!r}.")
+        self.settings, self.regions = settings, sample.variables
+        self.seed = int(np.random.default_rng(seed).integers(2**62))
+        site_labels = labels_of(sites, sample.ids, "sites")
+        found = self._estimate(sample, workers)
+        self.excluded = {name: why for name, why in found.items() if isinstance(why, str)}
+        usable = {name: both for name, both in found.items() if not isinstance(both, str)}
+        if not usable:
+            name, reason = next(iter(self.excluded.items()))
+            raise DataError(f"Nobody has a network. For example, {name}: {reason}")
+        self.ids = list(usable)
+        self.derivatives = [own for own, _ in usable.values()]
+        self.networks = [network for _, network in usable.values()]
+        self.everyone = np.arange(len(self.ids))
+        self.site_members = self.members(site_labels)
+        self.sites = np.zeros(len(self.ids), np.int64)  # people of unknown site stay together
+        for code, members in enumerate(self.site_members.values(), 1):
+            self.sites[members] = code
+        self.population = self.pooled(self.everyone)
+        self.halves = Halves(self.derivatives, settings, tr)
+        self.split_half = self.halves.test(self.everyone, self.sites, self.seed)
+
+    def _estimate(
+        self, sample: Sample, workers: Workers
+    ) -> dict[str, tuple[Derivatives, Network] | str]:
+        """Return each person's derivatives and network, or why there is none."""
+        found: dict[str, tuple[Derivatives, Network] | str] = dict.fromkeys(sample.ids, "")
+
+        def task(people: Ints) -> None:
+            for k in people:
+                try:
+                    own = person_derivatives(sample.runs[k], self.regions, self.settings)
+                    correlation = pooled_correlation([own])
+                    refuse_copies(correlation, self.regions)
+                    found[sample.ids[k]] = own, self._network(correlation, len(own.times))
+                except DataError as error:
+                    found[sample.ids[k]] = str(error)
+
+        workers.run(task, np.arange(len(sample.ids)), "Networks of derivatives")
+        return found
+
+    def _network(self, correlation: Floats, n: int) -> Network:
+        return estimate_network(correlation, n, self.settings.ebic_gamma, self.seed)
+
+    def members(self, labels: dict[str, object]) -> dict[object, Ints]:
+        """Return the positions of the people with each label, given labels by id."""
+        return members_by_label([labels.get(name) for name in self.ids])
+
+    def pooled(self, members: Ints) -> Network:
+        """Return the network of these people's stacked derivatives."""
+        people = [self.derivatives[k] for k in members]
+        return self._network(pooled_correlation(people), sum(len(own.times) for own in people))
+
+    def distances(self, workers: Workers) -> tuple[Floats, Floats]:
+        """Return the distances between people, and from each to the population's network."""
+        signed = self.settings.signed_distances or self.settings.as_published
+        stack = np.empty((len(self.ids), len(self.regions), len(self.regions)))
+        for k, network in enumerate(self.networks):
+            stack[k] = distances.density(network.matrix(), signed)
+        pooled = distances.density(self.population.matrix(), signed)
+        return distances.distance_matrix(stack, workers), distances.distances_to(pooled, stack)
+
+    def clusters(self, between: Floats) -> Clusters:
+        """Cluster people by the distances between them."""
+        if self.settings.as_published:
+            return published_clusters(between)
+        has_edges = np.array([network.edges.any() for network in self.networks])
+        differ = self.split_half.verdict(self.settings.alpha) is False
+        return gated_clusters(between, has_edges, differ, self.settings.alpha, self.seed)
+
+    def test(self, workers: Workers, members: Ints | None = None) -> Tests:
+        """Run both tests on everyone, or on some people and their own pooled network."""
+        network, split_half, some = self.population, self.split_half, members is not None
+        if members is None:
+            members = self.everyone
+        else:
+            network = self.pooled(members)
+            split_half = self.halves.test(members, self.sites, self.seed)
+        ergodic, index, notes = split_half.verdict(self.settings.alpha), Index(), []
+        if len(members) < MIN_PEOPLE:
+            return Tests(1, network, split_half, None, index, ["One person cannot be tested."])
+        if ergodic is None:
+            notes.append(
+                f"The split-half test can compare {split_half.n_people} of {len(members)} people, "
+                f"and with {self.settings.split_half_permutations:,} permutations could never "
+                f"reach p ≤ {self.settings.alpha:g}. It needs more people with long enough series."
+            )
+        edges = np.array([self.networks[k].edges for k in members])
+        try:
+            index = information_index(edges, network, self.settings, self.seed, workers, quick=some)
+        except DataError as error:
+            notes.append(str(error))
+        return Tests(len(members), network, split_half, ergodic, index, notes)

@@ -1,0 +1,97 @@
+"""The mean compressed size of a table whose rows are drawn at random.
+
+Most of a draw's departure from the mean follows from how many distinct rows and digits it
+happens to hold, and the expectations of those counts are known. Regressing them out (control
+variates) leaves the mean as it is and removes about 97% of the variance.
+"""
+
+import zlib
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.ergodicity.encoding import table_rows
+
+SEPARATOR = b", "
+#: Draws that are needed to estimate the control variates' slopes.
+MIN_FIT = 40
+ROWS_AT_ONCE = 200_000
+
+
+class Table:
+    """Rows of text, and what the control variates need to know of them."""
+
+    def __init__(self, labels: list[str], values: list[str]) -> None:
+        self.rows = np.array(table_rows(labels, values), dtype=object)
+        self.bytes = sum(map(len, self.rows)) + len(SEPARATOR) * (len(values) - 1)
+        codes = {value: k for k, value in enumerate(dict.fromkeys(values))}
+        self._codes = np.array([codes[value] for value in values])
+        self._digits = np.array([len(value) for value in codes], dtype=float)
+
+    def draw(self, count: int, replace: bool, rng: np.random.Generator) -> Ints:
+        """Return ``count`` resamples, or permutations, of the row numbers."""
+        size = len(self.rows)
+        if replace:
+            return rng.integers(size, size=(count, size))
+        return rng.permuted(np.tile(np.arange(size), (count, 1)), axis=1)
+
+    def sizes(self, draws: Ints) -> Floats:
+        """Return the compressed bytes of each draw."""
+        texts = map(SEPARATOR.join, self.rows[draws].tolist())
+        return np.array([len(zlib.compress(text, 6)) for text in texts], dtype=float)
+
+    def controls(self, draws: Ints) -> Floats:
+        """Return each resample's distinct rows and distinct values' digits, less their means."""
+        count, size = draws.shape
+        each = np.arange(count)[:, None]
+        rows, values = np.zeros((count, size)), np.zeros((count, len(self._digits)))
+        rows[each, draws] = values[each, self._codes[draws]] = 1
+        chances = 1 - (1 - np.bincount(self._codes) / size) ** size
+        distinct = rows.sum(axis=1) - size * (1 - (1 - 1 / size) ** size)
+        return np.column_stack([distinct, ((values - chances) * self._digits).sum(axis=1)])
+
+
+class Size(NamedTuple):
+    """A mean compressed size in bytes."""
+
+    mean: float
+    error: float  #: its Monte Carlo standard error
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """Measures tables that resemble the one it was fitted to."""
+
+    replace: bool
+    slopes: Floats
+    noise: float  #: the standard deviation that is left in one draw
+
+    @classmethod
+    def fit(
+        cls, table: Table, count: int, replace: bool, rng: np.random.Generator
+    ) -> tuple[Self, Size]:
+        """Measure a table with ``count`` draws, and learn the slopes from them."""
+        sizes, controls = np.empty(count), np.zeros((count, 2))
+        batch = ROWS_AT_ONCE // len(table.rows) + 1
+        for start in range(0, count, batch):
+            draws = table.draw(min(batch, count - start), replace, rng)
+            sizes[start : start + batch] = table.sizes(draws)
+            if replace and count >= MIN_FIT:
+                controls[start : start + batch] = table.controls(draws)
+        slopes = np.linalg.lstsq(controls - controls.mean(axis=0), sizes - sizes.mean(), 1e-8)[0]
+        adjusted = sizes - controls @ slopes
+        noise = float(adjusted.std(ddof=1)) if count > 1 else np.nan
+        return cls(replace, slopes, noise), Size(float(adjusted.mean()), noise / count**0.5)
+
+    def on(self, table: Table, draws: Ints) -> Floats:
+        """Return the adjusted size of each of these draws."""
+        sizes = table.sizes(draws)
+        return sizes - table.controls(draws) @ self.slopes if self.replace else sizes
+
+    def afresh(self, table: Table, count: int, rng: np.random.Generator) -> float:
+        """Return the mean adjusted size of ``count`` new draws."""
+        batch = ROWS_AT_ONCE // len(table.rows) + 1
+        counts = (min(batch, count - start) for start in range(0, count, batch))
+        return sum(self.on(table, table.draw(n, self.replace, rng)).sum() for n in counts) / count

@@ -1,0 +1,102 @@
+"""Many networks as one column of numbers: a prime for each person, a product for each edge."""
+
+import functools
+import math
+
+import numpy as np
+
+from bids_sgimme.compiled import Flags, Floats, Ints, kernel
+
+DIGITS = 15
+#: A product keeps its leading 37 to 48 digits, in limbs that a prime cannot overflow.
+LIMBS, LIMB_DIGITS = 4, 12
+BASE = 10**LIMB_DIGITS
+
+
+@functools.lru_cache(maxsize=8)
+def primes(count: int) -> Ints:
+    """Return the first primes."""
+    sieve = np.ones(int(count * (math.log(count + 1) + 4)) + 3, bool)
+    sieve[:2] = False
+    for k in range(2, math.isqrt(len(sieve)) + 1):
+        sieve[k * k :: k] = False
+    return np.flatnonzero(sieve)[:count]
+
+
+def number_text(value: float, shift: int = 0) -> str:
+    """Write ``value`` × 10^``shift`` > 0 as R does: 15 digits, scientific only where shorter."""
+    if isinstance(value, int):
+        whole = str(value)
+        rounded = str(round(value, DIGITS - len(whole)))
+        digits, exponent = rounded.rstrip("0"), len(rounded) - 1 + shift
+    else:
+        mantissa, _, power = f"{value:.{DIGITS - 1}e}".partition("e")
+        digits, exponent = mantissa.replace(".", "").rstrip("0"), int(power) + shift
+        whole = ""
+    scientific = f"{digits[0]}{'.' if len(digits) > 1 else ''}{digits[1:]}e{exponent:+03}"
+    if abs(exponent) >= len(scientific):
+        return scientific
+    if exponent < 0:
+        fixed = f"0.{'0' * (-exponent - 1)}{digits}"
+    elif exponent + 1 < len(digits):
+        fixed = f"{digits[: exponent + 1]}.{digits[exponent + 1 :]}"
+    else:
+        fixed = whole + "0" * shift if whole else f"{value * 10.0**shift:.0f}"
+    return scientific if len(scientific) < len(fixed) else fixed
+
+
+@kernel
+def _leading_limbs(present: Flags, factors: Ints) -> Ints:
+    """Multiply each column's factors; return its limbs, lowest first, and the number cut off."""
+    products = np.empty((present.shape[1], LIMBS + 1), np.int64)
+    for edge in range(len(products)):
+        for limb in range(LIMBS + 1):
+            products[edge, limb] = limb == 0
+    for person in range(len(factors)):
+        for edge in range(len(products)):
+            if present[person, edge]:
+                carry = 0
+                for limb in range(LIMBS):
+                    carry += products[edge, limb] * factors[person]
+                    products[edge, limb] = carry % BASE
+                    carry //= BASE
+                if carry:
+                    for limb in range(LIMBS - 1):
+                        products[edge, limb] = products[edge, limb + 1]
+                    products[edge, LIMBS - 1] = carry
+                    products[edge, LIMBS] += 1
+    return products
+
+
+def product_texts(present: Flags) -> list[str]:
+    """Write, for each column, the product of the primes of the rows that have it; 0 for none."""
+    texts = []
+    limbs = _leading_limbs(np.ascontiguousarray(present), primes(len(present)))
+    for first, second, third, fourth, cut in limbs.tolist():
+        product = ((fourth * BASE + third) * BASE + second) * BASE + first
+        texts.append(number_text(product, cut * LIMB_DIGITS) if product > 1 else "0")
+    return texts
+
+
+def power_texts(weights: Floats) -> list[str]:
+    """Write, for each column, the product of the rows' primes raised to their weights."""
+    logarithms = (np.log10(primes(len(weights)))[:, None] * weights).sum(axis=0)
+    return [
+        number_text(10 ** (value - math.floor(value)), math.floor(value)) if value else "0"
+        for value in logarithms.tolist()
+    ]
+
+
+def encode(weights: Floats, encoding: str) -> list[str]:
+    """Return the third column of the table of a person × edge matrix; blank for an edge list."""
+    if encoding == "edge list":
+        return [""] * weights.shape[1]
+    return power_texts(weights) if encoding == "weighted" else product_texts(weights != 0)
+
+
+def table_rows(labels: list[str], values: list[str]) -> list[bytes]:
+    """Join each pair's ``i, j`` with its value."""
+    return [
+        (f"{label}, {value}" if value else label).encode()
+        for label, value in zip(labels, values, strict=True)
+    ]

@@ -1,0 +1,179 @@
+"""The scikit-learn face of dynamic exploratory graph analysis."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClusterMixin
+
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.ergodicity.analysis import Analysis
+from bids_sgimme.ergodicity.labels import Labels, by_id, labels_of
+from bids_sgimme.ergodicity.networks import UNASSIGNED, Network
+from bids_sgimme.ergodicity.tables import exclusion_table, network_summaries
+from bids_sgimme.series import Series, as_sample
+from bids_sgimme.settings.ergodicity import Ergodicity
+from bids_sgimme.workers import Progress, Workers, workers
+
+
+class DynamicEGA(ClusterMixin, BaseEstimator):
+    """Estimate networks of the regions' rates of change, and cluster people by them.
+
+    Parameters
+    ----------
+    glla_window, glla_lag : int
+        Time points in a derivative's window, and the steps between them.
+    glla_order : {0, 1, 2}
+        The derivative that is correlated.
+    scale_series : bool
+        Z-score each run's regions first.
+    ebic_gamma : float, optional
+        EBIC's penalty on edges. By default 0.5, then 0.25 and 0 while a region is isolated.
+    signed_distances : bool
+        Keep the edges' signs in the Jensen–Shannon distances.
+    split_half_gap : int, optional
+        Time points between a person's halves in the test that gates the clusters.
+    alpha : float
+        Level of the tests that gate the clusters.
+    as_published : bool
+        Follow EGAnet: no z-scoring, signed distances, and two clusters or more.
+    n_jobs : int
+        Threads; -1 for one per CPU. The result does not depend on it.
+    random_state : int
+        Seed of all resampling.
+
+    Attributes
+    ----------
+    population_network_ : DataFrame, shape (p, p)
+        Partial correlations of everyone's stacked derivatives; symmetric, with a zero diagonal.
+    networks_, group_networks_ : dict of DataFrame
+        The same by participant id, and by label of ``groups``.
+    population_communities_ : Series, shape (p,)
+        Each region's community, from 1; -1 for none.
+    communities_, group_communities_ : DataFrame
+        The same with one row per person, and per group.
+    distances_ : DataFrame, shape (N, N)
+        Jensen–Shannon distances between people; NaN for an excluded person.
+    labels_ : ndarray, shape (N,)
+        Clusters from 1, in the order of ``participants_``; all 1 unless there is evidence of
+        clusters. -1 for an excluded person and, where there are clusters, for an empty network.
+    ungated_labels_ : ndarray, shape (N,)
+        The published partition, which always has two clusters or more.
+    modularity_ : float
+        Of that partition.
+    linkage_ : ndarray
+        Ward's tree of the people with a network, as SciPy's ``dendrogram`` takes it.
+    split_half_p_value_, one_mode_p_value_ : float
+        The evidence that people differ, and that they fall into more than one mode.
+    participants_ : DataFrame
+        One row per person, sorted by id: ``cluster``, ``distance_to_population``, and the size
+        and selection of their network.
+    exclusions_ : DataFrame
+        ``participant_id`` and ``reason`` of each person without a network.
+    variables_ : list of str
+        The regions; V1, V2, ... for arrays.
+    """
+
+    def __init__(
+        self,
+        *,
+        glla_window: int = Ergodicity.glla_window,
+        glla_lag: int = Ergodicity.glla_lag,
+        glla_order: int = Ergodicity.glla_order,
+        scale_series: bool = Ergodicity.scale_series,
+        ebic_gamma: float | None = Ergodicity.ebic_gamma,
+        signed_distances: bool = Ergodicity.signed_distances,
+        split_half_gap: int | None = Ergodicity.split_half_gap,
+        alpha: float = Ergodicity.alpha,
+        as_published: bool = Ergodicity.as_published,
+        n_jobs: int | None = 1,
+        random_state: int | None = 0,
+    ) -> None:
+        self.glla_window = glla_window
+        self.glla_lag = glla_lag
+        self.glla_order = glla_order
+        self.scale_series = scale_series
+        self.ebic_gamma = ebic_gamma
+        self.signed_distances = signed_distances
+        self.split_half_gap = split_half_gap
+        self.alpha = alpha
+        self.as_published = as_published
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        series: Series,
+        y: None = None,
+        *,
+        groups: Labels | None = None,
+        sites: Labels | None = None,
+        tr: float | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Estimate the networks, the distances and the clusters.
+
+        Parameters
+        ----------
+        series : dict or list
+            Maps a participant id to a time × variable DataFrame or array, or to a list of
+            them, one per run. A plain list of people works too. NaN marks censored values.
+        y : None
+            Ignored.
+        groups, sites : dict, Series or list, optional
+            Labels by participant id. Each group gets a network. Differences between sites do
+            not count as evidence that people differ.
+        tr : float, optional
+            Seconds between time points, to keep a person's halves 20 s apart.
+        progress : callable, optional
+            Called as ``progress(step, done, total)``.
+        """
+        options = self.get_params()
+        n_jobs, seed = options.pop("n_jobs"), options.pop("random_state")
+        settings, sample = Ergodicity(**options), as_sample(series)
+        known = labels_of(by_id(groups, series, "groups"), sample.ids, "groups")
+        with workers(n_jobs, progress) as pool:
+            analysis = Analysis(sample, settings, pool, seed, by_id(sites, series, "sites"), tr)
+            self._keep_networks(analysis, known)
+            self._keep_clusters(analysis, sample.ids, pool)
+        self.exclusions_ = exclusion_table(analysis.excluded, "Excluded from the analysis")
+        self.variables_ = analysis.regions
+        return self
+
+    def _keep_networks(self, analysis: Analysis, groups: dict[str, Any]) -> None:
+        regions = pd.Index(analysis.regions)
+
+        def frames(networks: dict[Any, Network]) -> tuple[dict[Any, pd.DataFrame], pd.DataFrame]:
+            labels = np.array([network.communities for network in networks.values()], np.int64)
+            return (
+                {k: pd.DataFrame(v.matrix(), regions, regions) for k, v in networks.items()},
+                pd.DataFrame(labels.reshape(-1, len(regions)), list(networks), regions),
+            )
+
+        pooled = {k: analysis.pooled(members) for k, members in analysis.members(groups).items()}
+        own = dict(zip(analysis.ids, analysis.networks, strict=True))
+        self.networks_, self.communities_ = frames(own)
+        self.group_networks_, self.group_communities_ = frames(pooled)
+        self.population_network_ = pd.DataFrame(analysis.population.matrix(), regions, regions)
+        self.population_communities_ = pd.Series(analysis.population.communities, regions)
+
+    def _keep_clusters(self, analysis: Analysis, ids: list[str], pool: Workers) -> None:
+        between, to_population = analysis.distances(pool)
+        clusters = analysis.clusters(between)
+
+        def for_all(labels: Ints) -> Ints:
+            return pd.Series(labels, analysis.ids).reindex(ids, fill_value=UNASSIGNED).to_numpy()
+
+        self.labels_, self.ungated_labels_ = for_all(clusters.labels), for_all(clusters.ungated)
+        self.distances_ = pd.DataFrame(between, analysis.ids, analysis.ids, copy=False).reindex(
+            index=ids, columns=ids
+        )
+        self.linkage_: Floats = clusters.merges
+        self.modularity_ = float(max(clusters.modularities, default=np.nan))
+        self.split_half_p_value_ = analysis.split_half.p_value
+        self.one_mode_p_value_ = clusters.one_mode_p_value
+        people = network_summaries(analysis.networks).set_axis(analysis.ids)
+        people.insert(0, "distance_to_population", to_population)
+        people = people.reindex(ids).reset_index(names="participant_id")
+        people.insert(1, "cluster", pd.arrays.IntegerArray(self.labels_, self.labels_ < 0))
+        self.participants_ = people

@@ -1,0 +1,178 @@
+"""The Ergodicity Information Index and its published test (Golino et al.)."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.ergodicity.complexity import Gauge, Table
+from bids_sgimme.ergodicity.encoding import encode
+from bids_sgimme.ergodicity.networks import Network, pairs
+from bids_sgimme.errors import DataError
+from bids_sgimme.settings.ergodicity import Ergodicity
+from bids_sgimme.workers import SERIAL, Workers
+
+#: Bytes to compress, and the fewest and most draws: for the index, and for each repeat of a null
+#: that is shown or that only has to give a p-value. A larger table varies less between draws.
+INDEX_BUDGET = (2_000_000, 100, 5000)
+SHOWN_BUDGET = (110_000, 1, 64)
+QUICK_BUDGET = (6_000, 1, 8)
+#: Repeats within this many standard errors of the index are measured again, the nearest first,
+CLOSE = 2.5
+#: with this many draws, for as long as these bytes last, but at least this many repeats.
+CLOSE_DRAWS, CLOSE_BYTES, CLOSE_REPEATS = 64, 30_000_000, 20
+#: Repeats share their draws if they have at least this many.
+SHARED_DRAWS = 16
+
+
+@dataclass(frozen=True)
+class Index:
+    """The index, and its values when everyone's share of the population's edges is scrambled."""
+
+    eii: float = math.nan
+    error: float = math.nan  #: Monte Carlo standard error
+    k_individuals: float = math.nan
+    k_population: float = math.nan
+    null: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def p_value(self) -> float:
+        """Return the share of scrambles, the sample among them, with an index as low."""
+        below = np.count_nonzero(self.null <= self.eii)
+        return float(1 + below) / (len(self.null) + 1) if len(self.null) else math.nan
+
+
+class Multiplex:
+    """People's networks in the order of their primes, beside the population's."""
+
+    def __init__(self, edges: Floats, population: Network, settings: Ergodicity) -> None:
+        self.encoding, self.resample = settings.eii_encoding, settings.eii_form == "eganet"
+        edges = edges[np.argsort(np.count_nonzero(edges, axis=1), kind="stable")]
+        first, second = pairs(len(population.communities))
+        self.labels = [f"{i + 1}, {j + 1}" for i, j in zip(first, second, strict=True)]
+        self.common = np.flatnonzero(population.edges)
+        self.weights = population.edges[self.common]
+        self.held = edges[:, self.common] != 0
+        self.values = encode(edges, self.encoding)
+        self.used = np.count_nonzero(edges, axis=0) > 0
+
+    def population_table(self) -> Table:
+        """Return the population's edges, encoded as one person's."""
+        labels = [self.labels[k] for k in self.common]
+        return Table(labels, encode(self.weights[None], self.encoding))
+
+    def table(self, scramble: np.random.Generator | None = None) -> Table:
+        """Return everyone's table, as observed or with the population's edges dealt anew."""
+        values, used = self.values, self.used
+        if scramble is not None:
+            # Edge counts stay, and with them the primes and the rows of all other edges.
+            held, values, used = scramble.permuted(self.held, axis=1), values.copy(), used.copy()
+            dealt = encode(held * self.weights, self.encoding)
+            for k, value in zip(self.common.tolist(), dealt, strict=True):
+                values[k] = value
+            used[self.common] = held.any(axis=0)
+        if self.resample:
+            return Table(self.labels, values)
+        rows = np.flatnonzero(used)
+        return Table([self.labels[k] for k in rows], [values[k] for k in rows])
+
+
+def _draws(table: Table, budget: tuple[int, int, int], settings: Ergodicity) -> int:
+    total, fewest, most = budget
+    return settings.eii_draws or min(max(total // table.bytes, fewest), most)
+
+
+@dataclass(frozen=True)
+class _Null:
+    """Compressed sizes of scrambled tables. Each repeat has its own seed."""
+
+    multiplex: Multiplex
+    observed: Table
+    size: float
+    gauge: Gauge
+    seed: int
+    workers: Workers
+
+    def measure(self, repeats: Ints, fresh: int, shared: Ints | None, stage: int) -> Floats:
+        """Return each repeat's size on fresh draws, its size on the shared ones, and its rows."""
+        found = np.full((len(repeats), 3), np.nan)
+
+        def task(part: Ints) -> None:
+            for k in part.tolist():
+                table = self.multiplex.table(np.random.default_rng([self.seed, 1, repeats[k]]))
+                found[k, 2] = len(table.rows)
+                if np.array_equal(table.rows, self.observed.rows):
+                    found[k, 0] = self.size  # a tie, which noise must not break
+                    continue
+                rng = np.random.default_rng([self.seed, stage, repeats[k]])
+                found[k, 0] = self.gauge.afresh(table, fresh, rng)
+                if shared is not None:
+                    found[k, 1] = self.gauge.on(table, shared).mean()
+
+        self.workers.run(task, np.arange(len(repeats)), "Published test of ergodicity")
+        return found
+
+    def sizes(self, count: int, draws: int) -> tuple[Floats, Floats]:
+        """Return the size and the number of rows of ``count`` scrambled tables."""
+        repeats = np.arange(count)
+        if self.gauge.replace and SHARED_DRAWS <= draws <= SHOWN_BUDGET[2]:
+            # Shared draws give all repeats one error, which a few fresh draws of each reveal.
+            shared = self.observed.draw(draws, True, np.random.default_rng([self.seed, 2]))
+            sizes, alike, rows = self.measure(repeats, math.ceil(50 * draws / count), shared, 3).T
+            if (own := ~np.isnan(alike)).any():
+                sizes[own] = alike[own] + (sizes - alike)[own].mean()
+        else:
+            sizes, _, rows = self.measure(repeats, draws, None, 3).T
+        if draws < CLOSE_DRAWS:
+            logs = np.log(np.maximum(rows, 2)) / math.log(len(self.observed.rows))
+            away = np.abs(sizes / logs - self.size)
+            close = np.count_nonzero(away < CLOSE * self.gauge.noise / draws**0.5)
+            afforded = max(CLOSE_BYTES // (CLOSE_DRAWS * self.observed.bytes), CLOSE_REPEATS)
+            again = np.argsort(away, kind="stable")[: min(int(close), afforded)]
+            sizes[again] = self.measure(again, CLOSE_DRAWS, None, 4)[:, 0]
+        return sizes, rows
+
+
+def information_index(
+    edges: Floats,
+    population: Network,
+    settings: Ergodicity,
+    seed: int = 0,
+    workers: Workers = SERIAL,
+    *,
+    quick: bool = False,
+) -> Index:
+    """Return the index of a person × pair matrix of weights, and its null.
+
+    ``quick`` spends few draws on repeats that are far from the index. That widens the null, so
+    it is for when only the p-value is wanted. Raises a ``DataError`` where there is no index.
+    """
+    if not population.edges.any():
+        raise DataError(
+            "The population network is empty, so the Ergodicity Information Index is undefined. "
+            "The regions may be unrelated, or the series too short to show how they relate."
+        )
+    multiplex = Multiplex(edges, population, settings)
+    if (len(multiplex.used) if multiplex.resample else multiplex.used.sum()) < 2:
+        raise DataError(
+            "The Ergodicity Information Index needs at least two pairs of regions, and in the "
+            "paper's form two that somebody's network joins. Use more regions."
+        )
+    rng = np.random.default_rng([seed, 0])
+    observed = multiplex.table()
+    (gauge, own), (_, pooled) = (
+        Gauge.fit(table, _draws(table, INDEX_BUDGET, settings), multiplex.resample, rng)
+        for table in (observed, multiplex.population_table())
+    )
+    sizes, rows = np.array([own.mean]), np.array([len(observed.rows)], dtype=float)
+    if settings.eii_repeats and settings.eii_encoding != "edge list":
+        draws = _draws(observed, QUICK_BUDGET if quick else SHOWN_BUDGET, settings)
+        null = _Null(multiplex, observed, own.mean, gauge, seed, workers)
+        more_sizes, more_rows = null.sizes(settings.eii_repeats, draws)
+        sizes, rows = np.r_[sizes, more_sizes], np.r_[rows, np.maximum(more_rows, 2)]
+    logs = math.log(population.n_communities + 1) / 2 * sizes / pooled.mean / np.log(rows)
+    with np.errstate(over="ignore"):
+        values = np.exp(logs)
+    error = values[0] * logs[0] * math.hypot(own.error / own.mean, pooled.error / pooled.mean)
+    return Index(float(values[0]), float(error), own.mean, pooled.mean, values[1:])

@@ -1,0 +1,108 @@
+"""One network of derivatives, with its communities of regions."""
+
+import functools
+import random
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import igraph
+import numpy as np
+
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.ergodicity.glasso import ebic_glasso
+
+#: The label of a region without a community, or of a person without a cluster.
+UNASSIGNED = -1
+
+#: igraph has one random generator for the whole process.
+_IGRAPH_RANDOM = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Network:
+    """Partial correlations between derivatives, and how they were selected."""
+
+    edges: Floats  #: the weight of each of ``pairs(p)``
+    communities: Ints  #: of each region, from 1
+    unidimensional: bool
+    n_windows: int
+    penalty: float
+    penalty_step: int
+    gamma: float
+    ebic: float
+
+    @property
+    def n_communities(self) -> int:
+        """Count the communities."""
+        return int(self.communities.max(initial=0))
+
+    def matrix(self) -> Floats:
+        """Return the symmetric region × region matrix of weights."""
+        p = len(self.communities)
+        matrix = np.zeros((p, p))
+        matrix[pairs(p)] = self.edges
+        return matrix + matrix.T
+
+
+@functools.cache
+def pairs(p: int) -> tuple[Ints, Ints]:
+    """Return the pairs i < j of ``p`` regions, ordered by i and then by j."""
+    first, second = np.triu_indices(p, 1)
+    return first, second
+
+
+def by_first_appearance(labels: Sequence[int], least: int = 1) -> Ints:
+    """Renumber labels from 1. Those that fewer than ``least`` hold become unassigned."""
+    kept = [label for label, count in Counter(labels).items() if count >= least]
+    numbers = {label: k for k, label in enumerate(kept, 1)}
+    return np.array([numbers.get(label, UNASSIGNED) for label in labels], dtype=np.int64)
+
+
+def _graph(matrix: Floats) -> tuple[igraph.Graph, list[float]]:
+    first, second = pairs(len(matrix))
+    weights = np.abs(matrix[first, second])
+    present = weights > 0
+    ends = zip(first[present].tolist(), second[present].tolist(), strict=True)
+    return igraph.Graph(len(matrix), list(ends)), weights[present].tolist()
+
+
+def walktrap_communities(weights: Floats) -> Ints:
+    """Return the best cut of a four-step Walktrap on absolute weights."""
+    graph, strengths = _graph(weights)
+    if not strengths:
+        return np.full(len(weights), UNASSIGNED)
+    return by_first_appearance(graph.community_walktrap(strengths).as_clustering().membership, 2)
+
+
+def louvain_communities(correlation: Floats, seed: int) -> Ints:
+    """Return one Louvain partition of the absolute correlations."""
+    graph, strengths = _graph(correlation)
+    with _IGRAPH_RANDOM:
+        igraph.set_random_number_generator(random.Random(seed))
+        try:
+            return by_first_appearance(graph.community_multilevel(strengths).membership, 2)
+        finally:
+            igraph.set_random_number_generator(random)
+
+
+def estimate_network(
+    correlation: Floats, n: int, gamma: float | None = None, seed: int = 0
+) -> Network:
+    """Select a network and find its communities, checking first for a single dimension."""
+    chosen = ebic_glasso(correlation, n, gamma)
+    communities = louvain_communities(correlation, seed)
+    unidimensional = bool(communities.max() == 1)
+    if not unidimensional:
+        communities = walktrap_communities(chosen.weights)
+    return Network(
+        chosen.weights[pairs(len(correlation))],
+        communities,
+        unidimensional,
+        n,
+        chosen.penalty,
+        chosen.step,
+        chosen.gamma,
+        chosen.ebic,
+    )

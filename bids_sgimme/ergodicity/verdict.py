@@ -1,0 +1,139 @@
+"""Both tests of ergodicity in one call."""
+
+import warnings
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.compiled import Floats
+from bids_sgimme.ergodicity.analysis import MIN_PEOPLE, Analysis
+from bids_sgimme.ergodicity.labels import Labels, by_id, labels_of
+from bids_sgimme.ergodicity.partitions import examine, groups_table
+from bids_sgimme.ergodicity.tables import exclusion_table
+from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.series import Series, as_sample
+from bids_sgimme.settings.ergodicity import Ergodicity
+from bids_sgimme.workers import Progress, workers
+
+#: Settings that belong to the commands, or to the clusters.
+_ELSEWHERE = {"ergodicity", "group_column", "site_column", "signed_distances"}
+
+
+@dataclass(frozen=True)
+class ErgodicityResult:
+    """The split-half test, which gives the verdict, beside the published one.
+
+    Attributes
+    ----------
+    ergodic : bool or None
+        False if people differ lastingly (``p_value`` ≤ alpha). True means that no difference was
+        found, which does not prove that there is none. None if there are too few people to tell.
+    p_value, effect_size : float
+        Of the split-half test. The effect size r is the correlation between how people depart
+        from the mean in their first half and in their second.
+    eii, eii_se : float
+        The Ergodicity Information Index and its Monte Carlo error; NaN for an empty population
+        network.
+    eii_p_value : float
+        Of the published test, which calls a *small* value ergodic.
+    null, eii_null : ndarray
+        r under permutation, and the index under scrambling.
+    n_people, gap : int
+        The people with a network, and the time points left between a person's halves.
+    groups : DataFrame or None
+        Both tests within each of ``groups``.
+    explained : float or None
+        The share of the lasting differences that lies between those groups.
+    exclusions : DataFrame
+        ``participant_id`` and ``reason`` of each person left out of either test.
+    """
+
+    ergodic: bool | None
+    p_value: float
+    effect_size: float
+    eii: float
+    eii_se: float
+    eii_p_value: float
+    n_people: int
+    gap: int
+    null: Floats = field(repr=False)
+    eii_null: Floats = field(repr=False)
+    groups: pd.DataFrame | None = field(repr=False)
+    explained: float | None = field(repr=False)
+    exclusions: pd.DataFrame = field(repr=False)
+
+
+def _settings(options: dict[str, Any]) -> Ergodicity:
+    known = [item.name for item in fields(Ergodicity) if item.name not in _ELSEWHERE]
+    if unknown := [name for name in options if name not in known]:
+        raise UsageError(f"There is no option {unknown[0]}. The options are {', '.join(known)}.")
+    return Ergodicity(**options)
+
+
+def ergodicity_test(
+    series: Series,
+    *,
+    groups: Labels | None = None,
+    sites: Labels | None = None,
+    tr: float | None = None,
+    n_jobs: int | None = 1,
+    random_state: int | None = 0,
+    progress: Progress | None = None,
+    **options: Any,
+) -> ErgodicityResult:
+    """Test whether the group's network describes its members.
+
+    Parameters
+    ----------
+    series : dict or list
+        Maps a participant id to a time × variable DataFrame or array, or to a list of them,
+        one per run. A plain list of people works too. NaN marks censored values.
+    groups : dict, Series or list, optional
+        Labels by participant id. Both tests are run again within each group.
+    sites : dict, Series or list, optional
+        Labels by participant id. The split-half test compares people within sites.
+    tr : float, optional
+        Seconds between time points, to keep a person's halves 20 s apart.
+    n_jobs : int
+        Threads; -1 for one per CPU. The result does not depend on it.
+    random_state : int
+        Seed of all resampling.
+    progress : callable, optional
+        Called as ``progress(step, done, total)``.
+    **options
+        Named as the flags are: ``alpha``, ``as_published``, ``eii_encoding``, ``eii_form``,
+        ``eii_repeats`` (0 skips the published test), ``eii_draws``, ``split_half_gap``,
+        ``split_half_permutations``, and those of ``DynamicEGA`` that shape the networks.
+    """
+    settings, sample = _settings(options), as_sample(series)
+    known = labels_of(by_id(groups, series, "groups"), sample.ids, "groups")
+    with workers(n_jobs, progress) as pool:
+        analysis = Analysis(sample, settings, pool, random_state, by_id(sites, series, "sites"), tr)
+        if len(analysis.ids) < MIN_PEOPLE:
+            why = "".join(f" {name}: {why}" for name, why in list(analysis.excluded.items())[:1])
+            raise DataError(f"Only one person has a network, and the tests compare people.{why}")
+        tests = analysis.test(pool)
+        partition = examine(analysis, analysis.members(known), pool) if known else None
+    for note in tests.notes:
+        warnings.warn(note, stacklevel=2)
+    halves, index = tests.split_half, tests.index
+    reasons = analysis.excluded | {
+        analysis.ids[k]: f"not in the split-half test, since {why}"
+        for k, why in halves.left_out.items()
+    }
+    return ErgodicityResult(
+        ergodic=tests.ergodic,
+        p_value=halves.p_value,
+        effect_size=halves.r,
+        eii=index.eii,
+        eii_se=index.error,
+        eii_p_value=index.p_value,
+        n_people=tests.n_people,
+        gap=analysis.halves.gap,
+        null=halves.null,
+        eii_null=index.null,
+        groups=groups_table(partition) if partition else None,
+        explained=partition.explained if partition else None,
+        exclusions=exclusion_table(dict(sorted(reasons.items())), "Left out"),
+    )
