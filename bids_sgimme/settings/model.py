@@ -1,0 +1,201 @@
+"""Settings of the model and of its search, beyond the paper's."""
+
+from dataclasses import dataclass, fields
+from numbers import Integral
+from pathlib import Path
+
+from bids_sgimme.errors import UsageError
+from bids_sgimme.settings.base import POSITIVE, PROBABILITY, SHARE, Rule, Section, option
+from bids_sgimme.settings.syntax import measurement_model, number_in, prior_paths
+
+MAX_LAGS = 10
+METHODS = (
+    *("walktrap", "infomap", "louvain", "edge-betweenness"),
+    *("label-prop", "fast-greedy", "leading-eigen", "spinglass"),
+)
+
+
+def _up_to(most: int) -> Rule:
+    return f"from 1 to {most}, and whole", lambda v: isinstance(v, Integral) and 1 <= v <= most
+
+
+@dataclass(frozen=True)
+class Modelling(Section):
+    """The model and its search."""
+
+    model: str = option(
+        "usem",
+        "How regions relate within a time point: by directed paths (usem), by residual "
+        "covariances (var), or by whichever fits better (hybrid).",
+        choices=("usem", "hybrid", "var"),
+    )
+    lags: int = option(1, "Previous time points in the model.", rule=_up_to(MAX_LAGS), metavar="N")
+    ar: bool = option(True, "Give everyone the autoregressive paths, without a test.")
+    paths: str | None = option(
+        None,
+        "Prior paths in lavaan's syntax: free ('V2 ~ V1'), fixed ('V3 ~ 0.5*V4lag') or forbidden "
+        "('V4 ~ 0*V3'), separated by semicolons.",
+        metavar="SYNTAX",
+    )
+    exogenous: tuple[str, ...] = option(
+        (), "Variables that only predict. 'NAME&lag' adds their lagged values.", metavar="NAME"
+    )
+    outcome: tuple[str, ...] = option((), "Variables that predict no other.", metavar="NAME")
+    products: tuple[str, ...] = option(
+        (),
+        "Products to add as exogenous variables, such as 'V1*task' or 'V1lag*V2'.",
+        metavar="A*B",
+    )
+    center_products: bool = option(False, "Centre variables before they are multiplied.")
+    zscore: bool = option(False, "Scale each person's variables to unit variance first.")
+    convolve: tuple[str, ...] = option(
+        (),
+        "Events to convolve with each person's own response and add as exogenous variables: "
+        "columns of 0 and 1 or, in the app, values of trial_type in events.tsv.",
+        metavar="NAME",
+    )
+    response_length: float = option(
+        16.0, "Length of the response to an event.", rule=POSITIVE, metavar="SECONDS"
+    )
+    missing: str = option(
+        "auto",
+        "Missing values: full-information ML (fiml), or dropping the time points that they touch "
+        "(drop). 'auto' takes fiml for a person who lacks single cells and not just whole rows.",
+        choices=("auto", "fiml", "drop"),
+    )
+    scope: str = option(
+        "group",
+        "Search shared paths first (group), each person alone (individual, as indSEM), or one "
+        "model of everyone's series (pooled, as aggSEM).",
+        choices=("group", "individual", "pooled"),
+    )
+    group_correction: str = option(
+        "people",
+        "Correction in the group and subgroup searches: Bonferroni by the number of 'people' or of "
+        "candidate 'paths'; 'fdr'; or the level itself, as a number.",
+        metavar="HOW",
+    )
+    individual_correction: str = option(
+        "bonferroni", "Correction in each person's search.", choices=("bonferroni", "fdr")
+    )
+    direction_cutoff: float = option(
+        0.0,
+        "Share of people for whom a shared contemporaneous path must beat its reverse.",
+        rule=SHARE,
+        metavar="SHARE",
+    )
+    rmsea_cutoff: float = option(0.05, "Highest excellent RMSEA.", rule=SHARE, metavar="X")
+    srmr_cutoff: float = option(0.05, "Highest excellent SRMR.", rule=SHARE, metavar="X")
+    nnfi_cutoff: float = option(0.95, "Lowest excellent NNFI.", rule=SHARE, metavar="X")
+    cfi_cutoff: float = option(0.95, "Lowest excellent CFI.", rule=SHARE, metavar="X")
+    n_excellent: int = option(
+        2, "How many of these four make a fit excellent.", rule=_up_to(4), metavar="N"
+    )
+    subgroup_method: str = option("walktrap", "Community detection.", choices=METHODS)
+    subgroup_features: str = option(
+        "all", "The paths that similarity counts.", choices=("all", "lagged", "contemporaneous")
+    )
+    similarity_threshold: str = option(
+        "lowest",
+        "Subtract the 'lowest' similarity; or set a share of the lowest to zero, given as a "
+        "number; or 'search' for the share that gives the highest modularity.",
+        metavar="HOW",
+    )
+    subgroup_column: str | None = option(
+        None, "Take the subgroups from this phenotype column, and find none.", metavar="NAME"
+    )
+    subgroup_file: Path | None = option(
+        None, "Take the subgroups from this table of ids and labels, and find none.", metavar="FILE"
+    )
+    multiple_solutions: bool = option(
+        False, "Also follow every other choice where paths tie, as they do with --no-ar."
+    )
+    tie_tolerance: float = option(
+        1e-5, "Modification indices this close are tied.", rule=PROBABILITY, metavar="X"
+    )
+    latent: str | None = option(
+        None,
+        "Model factors in place of their indicators, such as 'L1 =~ V1 + V2 + V3; L2 =~ ...'.",
+        metavar="SYNTAX",
+    )
+    latent_estimator: str = option(
+        "miiv",
+        "Loadings by instrumental variables, pseudo-ML or the first principal component.",
+        choices=("miiv", "pml", "svd"),
+    )
+    latent_scores: str = option("regression", "Factor scores.", choices=("regression", "bartlett"))
+    latent_scaling: str = option(
+        "first",
+        "The indicator that gives a factor its scale: the first, or the best explained in the "
+        "group or in each individual.",
+        choices=("first", "group", "individual"),
+    )
+    r_format: bool = option(False, "Also write R gimme's files, under its names.")
+    graphml: bool = option(False, "Also write the networks as GraphML.")
+    plot_individual_paths: bool = option(True, "Draw individual paths in the shared networks.")
+
+    def __post_init__(self) -> None:
+        for setting in fields(Modelling):
+            value = getattr(self, setting.name)
+            if setting.default == () and not isinstance(value, tuple):
+                value = [value] if isinstance(value, str) else [] if value is None else value
+                object.__setattr__(self, setting.name, tuple(map(str, value)))
+            if setting.metadata["metavar"] == "SYNTAX" and isinstance(value, list | tuple):
+                object.__setattr__(self, setting.name, ";".join(value))
+        super().__post_init__()
+        self._check_word_or_share("group_correction", ("people", "paths", "fdr"))
+        self._check_word_or_share("similarity_threshold", ("lowest", "search"))
+        if self.paths or self.latent:
+            prior_paths(self.paths)
+            measurement_model(self.latent)
+        for problem, message in self._contradictions():
+            if problem:
+                raise UsageError(message)
+
+    def _check_word_or_share(self, name: str, words: tuple[str, ...]) -> None:
+        value = getattr(self, name)
+        if value not in words and not 0 < (number_in(value) or 0) < 1:
+            raise UsageError(
+                f"{name} must be {', '.join(map(repr, words))} or a number above 0 and below 1, "
+                f"not {value!r}."
+            )
+
+    @property
+    def inputs(self) -> list[str]:
+        """The variables that only predict, besides products."""
+        named = (name.removesuffix("&lag") for name in self.exogenous)
+        return list(dict.fromkeys([*named, *self.convolve]))
+
+    @property
+    def confirmatory(self) -> bool:
+        """Whether the subgroups are given."""
+        return self.subgroup_column is not None or self.subgroup_file is not None
+
+    def _contradictions(self) -> list[tuple[object, str]]:
+        both = ", ".join(name for name in self.inputs if name in self.outcome)
+        odd = [text for text in self.products if text.count("*") != 1]
+        return [
+            (both, f"{both} cannot be both exogenous and an outcome. Choose one."),
+            (odd, f"products: {''.join(odd[:1])!r} is no product of two. Write as in 'V1*V2lag'."),
+            (
+                self.center_products and not self.products,
+                "center_products has nothing to centre. Give products, or leave it off.",
+            ),
+            (
+                self.subgroup_column is not None and self.subgroup_file is not None,
+                "subgroup_column and subgroup_file both give the subgroups. Choose one.",
+            ),
+            (
+                self.confirmatory and self.scope != "group",
+                f"Subgroups are given, but scope {self.scope!r} has none. Leave one of them out.",
+            ),
+            (
+                self.confirmatory and self.subgroup_method != "walktrap",
+                "Subgroups are given, so subgroup_method has none to find. Leave one of them out.",
+            ),
+            (
+                self.model == "var" and self.direction_cutoff,
+                "direction_cutoff concerns contemporaneous paths, and model 'var' has none. "
+                "Leave one of them out.",
+            ),
+        ]
