@@ -12,7 +12,7 @@ from bids_sgimme.cli.options import Parser, add_options
 from bids_sgimme.settings import Settings
 
 _PATHS = {
-    "FOLDER": "A folder with one table of time series per person.",
+    "FOLDER": "A folder with one table of time series per person, or one long table.",
     "TABLE": "A table with an id column.",
     "OUT": "Where the results go.",
 }

@@ -47,7 +47,8 @@ def _with_phenotypes(job: GroupJob, call: Call, plans: list[SignalPlan]) -> Grou
     path = call.phenotype_file()
     table = read_phenotypes(path, ids) if path else job.study.people[[]]
     for plan in plans:
-        table = table.join(plan.measures(job).reindex(ids), rsuffix="_measured")
+        measures = plan.measures(job).reindex(ids)
+        table = table.join(measures.rename(columns={c: f"{c}_measured" for c in table.columns}))
     return replace(job, study=replace(job.study, phenotypes=table))
 
 

@@ -2,13 +2,21 @@
 
 import logging
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_sgimme.gimme.analysis import Analysis, Result
+from bids_sgimme.gimme.evidence.associations import (
+    check_confounds,
+    compare_subgroups,
+    compare_weights,
+)
+from bids_sgimme.gimme.evidence.stability import default_resamples
+from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.derivatives import Writer
-from bids_sgimme.io.glossary.gimme import GLOSSARY
+from bids_sgimme.io.glossary.gimme import GLOSSARY, SIMILARITIES
 from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.report.gimme_methods import gimme_methods
 from bids_sgimme.settings import Settings
@@ -40,50 +48,104 @@ def _write_matrices(writer: Writer, job: GroupJob, result: Result) -> None:
                 f"beta{lag}", weights[k, lag], names, measure, diagonal=lag == 1, stem=stem
             )
     if result.similarity is not None:
-        measure = "Significant paths of equal sign that two people share, less the minimum"
+        measure = f"{SIMILARITIES[job.settings.gimme.similarity]}, less the minimum"
         writer.matrix("similarity", result.similarity.to_numpy(), ids, measure, directed=False)
 
 
-def write_results(job: GroupJob, result: Result) -> None:
-    """Write every table of an analysis, then its summary."""
-    people = result.participants
+def _write_stability(writer: Writer, stability: Stability) -> dict[str, Any]:
+    """Write the resampling's tables, and return its part of the summary."""
+    for name, table in (
+        ("membership", stability.membership),
+        ("stability", stability.subgroups),
+        ("selection", stability.paths),
+        ("consensus", stability.group_paths),
+    ):
+        if len(table):
+            writer.table(name, table)
+    return {"Resamples": stability.n_resamples, "Halves": asdict(stability.halves)}
+
+
+def _write_comparisons(writer: Writer, job: GroupJob, analysis: Analysis, result: Result) -> None:
+    people = result.participants.set_index("participant_id")
+    phenotypes = job.study.phenotypes.reindex(people.index)
+    labels = people["subgroup"].fillna(0).to_numpy(int)
+    weights = analysis.weights()
+    writer.table("weights", weights)
+    if len(phenotypes.columns):
+        writer.table("associations", compare_weights(weights, phenotypes))
+    if labels.max() > 1:
+        measured = job.study.people.dropna(axis=1, how="all").join(people["n_pairs"], how="right")
+        known = measured.join(phenotypes.rename(columns={c: f"{c} (phenotype)" for c in measured}))
+        confounds = check_confounds(labels, known, analysis.settings.alpha, analysis.seed)
+        writer.table("confounds", confounds)
+        if len(phenotypes.columns):
+            writer.table("phenotypes", compare_subgroups(labels, phenotypes, analysis.seed))
+
+
+def write_results(job: GroupJob, analysis: Analysis, result: Result) -> None:
+    """Resample, compare, and write every table of an analysis, then its summary."""
+    people, settings = result.participants, job.settings.gimme
+    count = job.settings.resampling.resamples
+    count = default_resamples(len(people), len(result.variables)) if count is None else count
+    stability = analysis.resample(count) if count else None
     writer = Writer(job.out, job.stem, GLOSSARY)
+    summary = _write_stability(writer, stability) if stability else {}
+    subgroups = people[["participant_id", "subgroup", "walktrap"]].assign(probability=np.nan)
+    if stability and len(stability.membership):
+        shares = stability.membership.set_index(["participant_id", "subgroup"])["probability"]
+        own = pd.MultiIndex.from_frame(people[["participant_id", "subgroup"]])
+        subgroups["probability"] = shares.reindex(own).to_numpy()
     writer.table("paths", result.paths)
-    writer.table("fit", people)
-    writer.table("subgroups", people[["participant_id", "subgroup"]])
+    writer.table("fit", people.drop(columns="walktrap"))
+    writer.table("subgroups", subgroups)
     _write_matrices(writer, job, result)
+    _write_comparisons(writer, job, analysis, result)
+    tested = settings.subgroups and not settings.as_published
     writer.finish(
-        {
+        summary
+        | {
             "Modularity": result.modularity,
-            "Settings": asdict(job.settings.gimme),
-            "Methods": gimme_methods(job.settings.gimme),
+            "SubgroupTest": asdict(analysis.test) if tested else None,
+            "Settings": asdict(settings),
+            "Methods": gimme_methods(settings, count),
         }
     )
     sizes = people["subgroup"].value_counts().sort_index().tolist()
-    found = f"subgroups of {', '.join(map(str, sizes))}" if len(sizes) > 1 else "no subgroups"
+    found = f"{len(sizes)} subgroups ({', '.join(map(str, sizes))})"
     logger.info(
-        "%s: %d people, %d regions, %s.", job.title, len(people), len(result.variables), found
+        "%s: %d people, %d regions, %s.",
+        *(job.title, len(people), len(result.variables)),
+        found if len(sizes) > 1 else "no subgroups",
     )
 
 
 def group_search(job: GroupJob, state: None, workers: Workers) -> Analysis:
     """Find the paths that most people have."""
-    analysis = Analysis(job.study.sample, job.settings.gimme, workers)
+    seed = job.settings.execution.random_seed
+    analysis = Analysis(job.study.sample, job.settings.gimme, seed, workers)
     analysis.search_group()
     return analysis
 
 
 def subgrouping(job: GroupJob, analysis: Analysis, workers: Workers) -> Analysis:
-    """Find subgroups of people."""
-    analysis.cohort.workers = workers
+    """Find subgroups of people, and test them."""
+    analysis.workers = workers
     analysis.find_subgroups()
     return analysis
 
 
-def individual_search(job: GroupJob, analysis: Analysis, workers: Workers) -> None:
-    """Find the subgroups' and each person's paths, and write the results."""
-    analysis.cohort.workers = workers
-    write_results(job, analysis.finish())
+def individual_search(
+    job: GroupJob, analysis: Analysis, workers: Workers
+) -> tuple[Analysis, Result]:
+    """Find the subgroups' and each person's paths."""
+    analysis.workers = workers
+    return analysis, analysis.finish()
+
+
+def evidence(job: GroupJob, state: tuple[Analysis, Result], workers: Workers) -> None:
+    """Find how far to trust the results, and write them."""
+    state[0].workers = workers
+    write_results(job, *state)
 
 
 def wanted(settings: Settings) -> bool:
@@ -91,4 +153,4 @@ def wanted(settings: Settings) -> bool:
     return True
 
 
-STAGES = (group_search, subgrouping, individual_search)
+STAGES = (group_search, subgrouping, individual_search, evidence)

@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_matrix
+from bids_sgimme.io.glossary.gimme import SIMILARITIES
 from bids_sgimme.report.blocks import Chapter, Picture, counted, listing, picture
 from bids_sgimme.report.canvas import colour_of
+from bids_sgimme.report.evidence import evidence_chapters, existence_finding
 from bids_sgimme.report.gimme_methods import REFERENCES
 from bids_sgimme.report.networks import plot_network, plot_path_matrix, summarise_paths
 from bids_sgimme.report.people import THRESHOLDS, plot_fit, plot_similarity
@@ -81,31 +83,34 @@ def _subgroups(saved: Saved, paths: pd.DataFrame, fit: pd.DataFrame, regions: li
                 f"Subgroup {label}: {size} people, {counted(len(shared[-1]), 'subgroup path')}."
             )
             pictures.append(_network(f"subgroup{label}", caption, own, regions, label))
-    draw = partial(
-        plot_similarity,
-        read_matrix(saved.path("similarity")),
-        fit["subgroup"].fillna(0).astype(int),
-    )
-    caption = "How many significant, equally signed paths each pair of people shares."
+    ordering = "subgroup" if len(sizes) > 1 else "walktrap"
+    labels = saved.table("subgroups")[ordering].fillna(0).astype(int)
+    draw = partial(plot_similarity, read_matrix(saved.path("similarity")), labels)
+    ordering = ordering.replace("walktrap", "Walktrap's clusters, which are not used")
+    caption = f"{SIMILARITIES[saved.summary['Settings']['similarity']]}, by {ordering}."
     pictures.append(picture("similarity", caption, draw, (5.2, 4.6)))
-    finding = (
-        f"Walktrap finds {len(sizes)} subgroups, of {', '.join(map(str, sizes))} people. "
-        "It divides nearly any sample, so this alone does not show that subgroups exist."
-        if len(sizes) > 1
-        else "They form no subgroups."
-    )
+    finding = existence_finding(saved.summary["SubgroupTest"], sizes.tolist(), int(labels.max()))
     headings = {"subgroup": "Subgroup", **_PATH_HEADINGS}
     tables = [listing("Subgroup paths", pd.concat(shared), headings)] if shared else []
     return Chapter("Subgroups", [finding], "", pictures, tables)
 
 
-def _fit(fit: pd.DataFrame) -> Chapter:
+def _fit(fit: pd.DataFrame, guarded: bool) -> Chapter:
     met = sum(fit[k] <= v if v < 0.5 else fit[k] >= v for k, v in THRESHOLDS.items())
     findings = [
         f"The model fits excellently for {np.count_nonzero(met >= 2)} of {len(fit)} people."
     ]
     if singular := int((fit["chisq"].isna() & fit["srmr"].notna()).sum()):
         findings.append(f"For {singular}, the series are too short or smooth for χ² to exist.")
+    factors = fit["n_pairs"] / fit["n_effective"]
+    if factors.max() > 1:
+        findings.append(
+            f"The series are smooth, as after band-pass filtering, so tests divide the number of "
+            f"time points by a factor: median {factors.median():.1f}, range {factors.min():.1f} to "
+            f"{factors.max():.1f}."
+        )
+    elif guarded:
+        findings.append("The series are not unduly smooth: the factor that allows for it is 1.")
     for status, what in (
         ("unstable solution", "is unstable, so read its weights with care"),
         ("nonconvergence", "did not converge, so it has no estimates"),
@@ -120,7 +125,8 @@ def _fit(fit: pd.DataFrame) -> Chapter:
 
     caption = "Fit is excellent when two of the four indices are past their dotted lines."
     headings = {"participant_id": "Person", "subgroup": "Subgroup", "status": "Status"}
-    headings |= {"n_pairs": "Pairs", "n_paths": "Paths", "chisq": "χ²", "df": "df"}
+    headings |= {"n_pairs": "Pairs", "n_effective": "Effective", "n_paths": "Paths"}
+    headings |= {"chisq": "χ²", "df": "df"}
     headings |= {index: index.upper() for index in THRESHOLDS}
     return Chapter(
         "Each person's fit",
@@ -135,4 +141,9 @@ def chapters(saved: Saved) -> list[Chapter]:
     paths, fit = saved.table("paths"), saved.table("fit")
     regions = regions_of(saved)
     fit["subgroup"] = fit["subgroup"].astype("Int64")
-    return [_group(paths, regions), _subgroups(saved, paths, fit, regions), _fit(fit)]
+    return [
+        _group(paths, regions),
+        _subgroups(saved, paths, fit, regions),
+        *evidence_chapters(saved),
+        _fit(fit, not saved.summary["Settings"]["as_published"]),
+    ]

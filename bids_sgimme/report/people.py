@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
-from bids_sgimme.report.canvas import FAINT, INK, axes_or_new, colour_of
+from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
 
 #: Larger matrices are thinned to this many people, which a page can still show.
 MOST_SHOWN = 600
@@ -33,6 +33,30 @@ def plot_similarity(similarity: ArrayLike, labels: ArrayLike, ax: Axes | None = 
         set_ticks((starts + sizes / 2)[large], [str(label) for label in found[large]])
     ax.set(xlabel="people, by subgroup")
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="similarity")
+    return ax
+
+
+def plot_membership(
+    membership: pd.DataFrame, subgroups: pd.DataFrame, ax: Axes | None = None
+) -> Axes:
+    """Stack each person's probabilities of membership, ordered by subgroup and certainty.
+
+    ``membership`` is ``stability_.membership``; ``subgroups`` has ``participant_id`` and
+    ``subgroup``.
+    """
+    ax = axes_or_new(ax)
+    wide = membership.pivot(index="participant_id", columns="subgroup", values="probability")
+    labels = subgroups.set_index("participant_id")["subgroup"].reindex(wide.index).fillna(0)
+    own = (wide * (labels.to_numpy(int)[:, None] == wide.columns.to_numpy())).sum(axis=1)
+    order = np.lexsort((-own, labels.to_numpy(int)))[:: 1 + len(wide) // (MOST_SHOWN + 1)]
+    edges, below = np.linspace(0, len(wide), len(order) + 1), np.zeros(len(order))
+    for label, shares in wide.fillna(0).items():
+        above = below + shares.to_numpy()[order]
+        ax.stairs(above, edges, baseline=below, fill=True, color=colour_of(label), label=str(label))
+        below = above
+    ax.set(xlim=(0, len(wide)), ylim=(0, 1), xlabel="people, by subgroup", ylabel="probability")
+    if wide.shape[1] <= len(PALETTE):
+        ax.legend(title="subgroup", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.settings.ergodicity import Ergodicity
-from bids_sgimme.settings.gimme import Gimme, Simulation
+from bids_sgimme.settings.gimme import Gimme, Resampling, Simulation
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.running import Execution, Workflow
 from bids_sgimme.settings.signals import Extraction, People, Regions, Selection
@@ -25,6 +25,7 @@ class Settings:
     tables: Tables = Tables()
     people: People = People()
     gimme: Gimme = Gimme()
+    resampling: Resampling = Resampling()
     ergodicity: Ergodicity = Ergodicity()
     profiles: Profiles = Profiles()
     growth: Growth = Growth()
@@ -37,10 +38,10 @@ class Settings:
 COMMAND_SECTIONS = {
     "app": (
         *("selection", "regions", "extraction", "eeg", "people"),
-        *("gimme", "ergodicity", "profiles", "growth", "execution", "workflow"),
+        *("gimme", "resampling", "ergodicity", "profiles", "growth", "execution", "workflow"),
     ),
-    "fit": ("tables", "regions", "people", "gimme", "execution"),
-    "ergodicity": ("tables", "regions", "people", "ergodicity", "gimme", "execution"),
+    "fit": ("tables", "regions", "people", "gimme", "resampling", "execution"),
+    "ergodicity": ("tables", "regions", "people", "ergodicity", "gimme", "resampling", "execution"),
     "profiles": ("profiles", "execution"),
     "growth": ("growth", "execution"),
     "simulate": ("simulation", "execution"),

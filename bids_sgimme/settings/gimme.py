@@ -3,13 +3,29 @@
 from dataclasses import dataclass
 
 from bids_sgimme.settings.base import NOT_NEGATIVE, POSITIVE, PROBABILITY, SHARE, Section, option
+from bids_sgimme.settings.model import Modelling
 
 
 @dataclass(frozen=True)
-class Gimme(Section):
+class Gimme(Modelling):
     """S-GIMME."""
 
     subgroups: bool = option(True, "Look for subgroups of people.")
+    search: str = option(
+        "published",
+        "The paper's search, or ours, which goes on to add, drop and turn paths and to cluster "
+        "again.",
+        choices=("published", "refined"),
+    )
+    as_published: bool = option(
+        False, "Turn the guards off, such as the test of subgroups, and give R's result."
+    )
+    similarity: str = option(
+        "paths",
+        "What people are clustered on: their significant paths, as in S-GIMME, or the paper's "
+        "baselines, which are their correlations without or with those at lag 1.",
+        choices=("paths", "correlations", "lagged correlations"),
+    )
     stop: str = option(
         "standard",
         "When a person's search ends: at excellent fit or no significant path (standard), only "
@@ -29,6 +45,19 @@ class Gimme(Section):
 
 
 @dataclass(frozen=True)
+class Resampling(Section):
+    """Stability."""
+
+    resamples: int | None = option(
+        None,
+        "Repeats of the search on resampled people and time; 0 for none. Default: 100, or down "
+        "to 20 for large data.",
+        rule=NOT_NEGATIVE,
+        metavar="N",
+    )
+
+
+@dataclass(frozen=True)
 class Simulation(Section):
     """The design of Gates et al. (2017)."""
 
@@ -39,6 +68,18 @@ class Simulation(Section):
     n_timepoints: int = option(200, "Time points a person.", rule=POSITIVE, metavar="N")
     group_paths: int = option(10, "Paths that everyone has.", rule=NOT_NEGATIVE, metavar="N")
     subgroup_paths: int = option(6, "Paths of each subgroup.", rule=NOT_NEGATIVE, metavar="N")
+    opposed_paths: int = option(
+        0,
+        "Group paths whose sign differs between subgroups; 2 in the authors' example data.",
+        rule=NOT_NEGATIVE,
+        metavar="N",
+    )
+    pool: int = option(
+        0,
+        "Draw each subgroup's paths from this many, so that subgroups overlap; 0 for no overlap.",
+        rule=NOT_NEGATIVE,
+        metavar="N",
+    )
     individual_paths: int = option(4, "Paths of each person.", rule=NOT_NEGATIVE, metavar="N")
     strength: float = option(
         0.5, "Weight of contemporaneous paths; lagged ones get its negative.", rule=PROBABILITY

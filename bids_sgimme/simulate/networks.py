@@ -52,7 +52,7 @@ def is_stationary(weights: Floats) -> bool:
 
 
 def _draw_paths(
-    models: Floats, count: int, taken: Flags, strength: float, rng: np.random.Generator
+    models: Floats, count: int, taken: Flags, strength: float | Floats, rng: np.random.Generator
 ) -> None:
     """Add the same ``count`` untaken paths to each of ``models``, keeping them stationary."""
     p = len(taken)
@@ -84,14 +84,43 @@ def _subgroup_labels(design: Simulation) -> Ints:
     return 1 + np.arange(count) * groups // count
 
 
+def _overlapping(
+    models: Floats, design: Simulation, taken: Flags, rng: np.random.Generator
+) -> Floats:
+    """Return, for each subgroup, its own stationary selection from one pool of paths."""
+    pool = models.copy()
+    _draw_paths(pool, design.pool, taken, design.strength, rng)
+    cells = np.flatnonzero(pool[0] != models[0])
+    found: dict[bytes, Floats] = {}
+    for _ in range(1000):
+        chosen = np.sort(rng.permutation(cells)[: design.subgroup_paths])
+        weights = np.zeros_like(pool[0])
+        weights.flat[chosen] = pool.flat[chosen]
+        if all(is_stationary(model + weights) for model in models):
+            found[chosen.tobytes()] = weights
+        if len(found) == design.n_subgroups:
+            return np.stack(list(found.values()))
+    raise UsageError(
+        f"A pool of {design.pool} paths does not give {design.n_subgroups} different subgroups of "
+        f"{design.subgroup_paths} paths. Ask for a larger pool."
+    )
+
+
 def draw_networks(design: Simulation, rng: np.random.Generator) -> tuple[Ints, Floats, Ints]:
     """Return each person's subgroup, path weights and path levels."""
     p, labels = design.n_regions, _subgroup_labels(design)
     taken = np.tile(np.eye(p, dtype=bool), 2)
     group = np.hstack([np.zeros((p, p)), design.autoregression * np.eye(p)])[None]
-    _draw_paths(group, design.group_paths, taken, design.strength, rng)
+    opposed = min(design.opposed_paths, design.group_paths)
+    _draw_paths(group, design.group_paths - opposed, taken, design.strength, rng)
     subgroups = np.repeat(group, design.n_subgroups, axis=0)
-    if design.n_subgroups > 1:
+    for k in range(opposed):
+        # Each path divides the subgroups in another way.
+        signs = 1 - 2 * (np.arange(design.n_subgroups) >> (k % 2) * (design.n_subgroups > 2) & 1)
+        _draw_paths(subgroups, 1, taken, design.strength * signs, rng)
+    if design.n_subgroups > 1 and design.pool:
+        subgroups += _overlapping(subgroups, design, taken, rng)
+    elif design.n_subgroups > 1:
         for k in range(design.n_subgroups):
             _draw_paths(subgroups[k : k + 1], design.subgroup_paths, taken, design.strength, rng)
     shared = (subgroups != 0).all(axis=0)

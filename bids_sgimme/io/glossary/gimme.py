@@ -2,12 +2,27 @@
 
 from bids_sgimme.io.glossary import Glossary
 
+#: What each choice of ``--similarity`` measures.
+SIMILARITIES = {
+    "paths": "The number of significant, equally signed paths that two people share",
+    "correlations": "The correlation of two people's lag-0 correlations",
+    "lagged correlations": "The correlation of two people's lag-0 and lag-1 correlations",
+}
+
 GLOSSARY = Glossary(
     "gimme",
     tables={
         "paths": "One row per person and free path.",
         "fit": "How well each person's model fits.",
         "subgroups": "Each analysed person's subgroup.",
+        "weights": "Everyone refitted with all group and subgroup paths, for comparing people.",
+        "membership": "How often each person fell in each subgroup under resampling.",
+        "stability": "How well each subgroup came back under resampling.",
+        "selection": "How often each person's paths were chosen under resampling.",
+        "consensus": "The same, as means over everyone.",
+        "confounds": "Whether motion, scan length, site or session explains the subgroups.",
+        "phenotypes": "Each phenotype compared between the subgroups.",
+        "associations": "Each shared path's weight set against each phenotype.",
     },
     columns={
         "level": "Who has the path: the whole group, the person's subgroup, or the individual.",
@@ -15,9 +30,28 @@ GLOSSARY = Glossary(
         "beta_std": "Standardised weight.",
         "se": "Standard error of beta_std. It does not allow for the search that chose the path.",
         "z": "beta_std / se.",
-        "p": "Two-sided probability of z, uncorrected.",
+        "p": "Two-sided probability, uncorrected.",
         "status": "How the person's search ended.",
         "n_pairs": "Usable pairs of consecutive time points.",
+        "n_effective": "n_pairs over the smoothness factor. Tests and fit indices use it.",
+        "walktrap": "The person's cluster in the published method, even if no subgroups exist.",
+        "probability": "Share of resamples that put the person in this subgroup.",
+        "partition": "subgroup; or walktrap, for clusters that are not used as subgroups.",
+        "label": "The subgroup or cluster.",
+        "n_people": "People who count here.",
+        "stability": "Mean Jaccard index with the matching cluster of a resample.",
+        "found": "1 if the search on all the data chose the path; as a mean, the share of people.",
+        "selected": "Share of resamples that chose the path.",
+        "reversed": "Share of resamples that chose the opposite path; n/a for a lagged one.",
+        "confound": "motion, scan length, site or session.",
+        "variable": "The column that was tested.",
+        "test": "The test, or why none was made.",
+        "effect_name": "The measure of effect size.",
+        "effect": "Effect size. For rho, two categories are coded 0 and 1 in sorted order.",
+        "q": "p adjusted for the false discovery rate over the whole table.",
+        "by_subgroup": "Medians or counts in each subgroup.",
+        "verdict": "explains (significant, sharing a quarter of the variance or more), related "
+        "(significant), no evidence, or not tested.",
         "chisq": "Likelihood-ratio statistic; n/a if the person's covariance is singular.",
         "df": "Degrees of freedom of chisq.",
         "pvalue": "Probability of chisq.",

@@ -1,0 +1,176 @@
+"""Relate subgroups and path weights to what else is known of the people.
+
+The tests use ranks or permutations, since phenotypes are often skewed and subgroups small.
+"""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, stdtr
+
+from bids_sgimme.compiled import Floats, Ints
+
+MIN_PEOPLE = 6
+PERMUTATIONS = 9999
+#: A confound explains the subgroups if it is significant and shares this much variance with them.
+EXPLAINS = 0.25
+
+#: What a column's name says that it measures, once split into lower-case words.
+CONFOUNDS = {
+    "motion": r"\b(fd|meanfd|motion|displacement)\b",
+    "scan length": r"^n pairs$",
+    "site": r"\b(sites?|siteid|scanner|centre|center)\b",
+    "session": r"\b(ses|sessions?)\b",
+}
+_COLUMNS = ["variable", "n_people", "test", "effect_name", "effect", "p"]
+
+
+def confound_of(name: str) -> str | None:
+    """Return the kind of confound that a column holds, if any."""
+    words = re.sub(r"[\W_\d]+", " ", re.sub("([a-z])([A-Z])", r"\1 \2", name)).lower().strip()
+    return next((kind for kind, pattern in CONFOUNDS.items() if re.search(pattern, words)), None)
+
+
+def false_discovery(p: Any) -> Floats:
+    """Return Benjamini and Hochberg's adjusted p values; NaN stays NaN."""
+    values = np.asarray(p, dtype=float)
+    order = np.argsort(values)[: np.isfinite(values).sum()]
+    scaled = values[order] * len(order) / np.arange(1, len(order) + 1)
+    adjusted = np.full_like(values, np.nan)
+    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return adjusted
+
+
+def _is_categorical(column: "pd.Series[Any]") -> bool:
+    named = confound_of(str(column.name)) in ("site", "session")
+    return named or not pd.api.types.is_numeric_dtype(column) or column.nunique() == 2
+
+
+def _codes(column: "pd.Series[Any]") -> Ints:
+    """Number the categories in sorted order; letter case does not make a new one."""
+    if not pd.api.types.is_numeric_dtype(column):
+        column = column.astype(str).str.lower()
+    return pd.factorize(column, sort=True)[0]
+
+
+def _untestable(column: "pd.Series[Any]") -> str | None:
+    if len(column) < MIN_PEOPLE:
+        return f"not tested: fewer than {MIN_PEOPLE} values"
+    levels = _codes(column).max() + 1
+    if levels < 2:
+        return "not tested: the same for everyone"
+    if _is_categorical(column) and 2 * levels > len(column):
+        return "not tested: too many categories"
+    return None
+
+
+def _centred_ranks(values: Any) -> Floats:
+    """Return each column's ranks, scaled to a sum of squares of 1."""
+    ranks = pd.DataFrame(values).rank().to_numpy() - (len(values) + 1) / 2
+    size = np.linalg.norm(ranks, axis=0)
+    return ranks / np.where(size > 0, size, np.nan)
+
+
+def _kruskal(values: Any, groups: Ints) -> dict[str, Any]:
+    members = groups == np.unique(groups)[:, None]
+    share = ((members @ _centred_ranks(values)) ** 2 / members.sum(axis=1)[:, None]).sum(axis=0)
+    p = chdtrc(len(members) - 1, (len(groups) - 1) * share)
+    return {"test": "Kruskal-Wallis", "effect_name": "epsilon squared", "effect": share, "p": p}
+
+
+def _spearman(values: Any, other: Any) -> dict[str, Any]:
+    rho = np.clip(_centred_ranks(other)[:, 0] @ _centred_ranks(values), -1, 1)
+    df = len(other) - 2
+    t = np.abs(rho) * np.sqrt(df / np.maximum(1 - rho**2, 1e-300))
+    return {"test": "Spearman", "effect_name": "rho", "effect": rho, "p": 2 * stdtr(df, -t)}
+
+
+def _crossed(one: Ints, other: Ints, seed: int) -> dict[str, Any]:
+    from scipy.stats import random_table  # slow to import
+
+    table = pd.crosstab(one, other).to_numpy()
+    rows, columns = table.sum(axis=1), table.sum(axis=0)
+    expected = np.outer(rows, columns) / len(one)
+    drawn = random_table(rows, columns, seed=np.random.default_rng(seed)).rvs(PERMUTATIONS)
+    chi2, null = (((t - expected) ** 2 / expected).sum(axis=(-2, -1)) for t in (table, drawn))
+    return {
+        "test": "permutation chi-squared",
+        "effect_name": "Cramér's V",
+        "effect": [np.sqrt(chi2 / (len(one) * (min(table.shape) - 1)))],
+        "p": [(1 + (null >= chi2 - 1e-9).sum()) / (1 + PERMUTATIONS)],
+    }
+
+
+def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
+    parts = []
+    for label, own in column.groupby(labels):
+        if _is_categorical(column):
+            counts = own.map(lambda v: f"{v:g}" if isinstance(v, float) else v).value_counts()
+            parts.append(f"{label}: " + ", ".join(f"{n} × {v}" for v, n in counts.items()))
+        else:
+            parts.append(f"{label}: median {own.median():.4g}")
+    return "; ".join(parts)
+
+
+def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
+    """Test each column of ``table``, whose rows are in the order of ``labels``, against them.
+
+    ``q`` controls the false discovery rate over the columns.
+    """
+    labels, rows = np.asarray(labels), []
+    for name, column in table.items():
+        known = column.notna().to_numpy() & (labels > 0)
+        column, own = column[known], labels[known]
+        row: dict[str, Any] = {"variable": name, "n_people": len(own), "test": _untestable(column)}
+        if row["test"] is None and len(np.unique(own)) < 2:
+            row["test"] = "not tested: known in one subgroup only"
+        if row["test"] is None:
+            if _is_categorical(column):
+                row |= _crossed(own, _codes(column), seed)
+            else:
+                row |= _kruskal(column, own)
+            row |= {"effect": row["effect"][0], "p": row["p"][0]}
+            row["by_subgroup"] = _by_subgroup(column, own)
+        rows.append(row)
+    result = pd.DataFrame(rows, columns=[*_COLUMNS, "by_subgroup"])
+    result.insert(len(_COLUMNS), "q", false_discovery(result["p"]))
+    return result
+
+
+def check_confounds(
+    labels: Any, table: pd.DataFrame, alpha: float = 0.05, seed: int = 0
+) -> pd.DataFrame:
+    """Test the columns that measure motion, scan length, site or session; give each a verdict."""
+    names = [name for name in table.columns if confound_of(str(name))]
+    result = compare_subgroups(labels, table[names], seed)
+    shared = result["effect"].astype(float) ** np.where(result["test"] == "Kruskal-Wallis", 1, 2)
+    verdicts = np.select(
+        [result["p"].isna(), result["q"] > alpha, shared >= EXPLAINS],
+        ["not tested", "no evidence", "explains"],
+        "related",
+    )
+    result.insert(0, "confound", [confound_of(str(name)) for name in names])
+    return result.assign(verdict=verdicts)
+
+
+def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Test each path's weight against each column of ``table``, which is indexed by id.
+
+    ``weights`` is ``SGIMME.weights_``. ``q`` controls the false discovery rate over all the tests.
+    A column with two categories is coded 0 and 1 in sorted order, so that ``effect`` has a sign.
+    """
+    keys = ["source", "target", "lag"]
+    wide = weights.pivot(index="participant_id", columns=keys, values="beta_std").dropna()
+    parts = []
+    for name, column in table.reindex(wide.index).items():
+        column = column.dropna()
+        if _untestable(column) is None:
+            values, codes = wide.loc[column.index].to_numpy(), _codes(column)
+            several = _is_categorical(column) and codes.max() > 1
+            found = _kruskal(values, codes) if several else _spearman(values, codes)
+            paths = wide.columns.to_frame(index=False)
+            parts.append(paths.assign(variable=name, n_people=len(column), **found))
+    result = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=keys + _COLUMNS)
+    return result.assign(q=false_discovery(result["p"]))

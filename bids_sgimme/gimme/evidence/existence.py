@@ -1,0 +1,182 @@
+"""The guard on subgroups: it tells a gap between people from a mere spread.
+
+Clustering divides any cloud of points. This test asks instead whether, in some direction
+among the few in which people covary most, they fall into two modes. Its null is the flattest
+cloud that has no gap, so differences in degree are not taken for differences in kind.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from bids_sgimme.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.workers import Workers
+
+DRAWS = 499
+MAX_COMPONENTS = 5
+#: A component is kept if its variance is at least this share of the first one's.
+WEAKEST = 0.25
+#: Density levels at which modes are compared, per standard deviation.
+LEVELS = np.geomspace(0.08, 2.5, 16)
+
+
+@dataclass(frozen=True)
+class SubgroupTest:
+    """Whether people fall into separate kinds."""
+
+    #: The largest share of people that a second mode adds to the excess mass of one.
+    statistic: float
+    #: Its Monte Carlo probability if people are spread evenly, without gaps.
+    p_value: float
+    supported: bool
+    n_components: int
+
+
+def person_features(correlation: Floats, n: Floats) -> Floats:
+    """Describe each person by all conditional dependences, so that no threshold makes a gap.
+
+    These are the partial correlations of the current values, and their like for the lagged
+    ones. Autoregressions are left out: their estimates depend most on the length of the scan.
+    """
+    count, width, _ = correlation.shape
+    p = width // 2
+    # The same for everyone, and negligible unless series are short for their number.
+    ridge = 0.1 * (width / np.quantile(n, 0.1)) ** 4
+    features = np.empty((count, p * (p - 1) * 3 // 2))
+    upper, off = np.triu(np.ones((p, p), bool), 1), ~np.eye(p, dtype=bool)
+    for start in range(0, count, 100):
+        part = slice(start, start + 100)
+        precision = np.linalg.inv(correlation[part] + np.clip(ridge, 1e-8, 0.1) * np.eye(width))
+        scale = 1 / np.sqrt(np.einsum("kii->ki", precision)[:, :p])
+        precision = precision[:, :p] * scale[:, :, None] * np.tile(scale, 2)[:, None]
+        features[part] = precision[:, np.hstack([upper, off])]
+    return features
+
+
+def leading_components(features: Floats) -> Floats:
+    """Return people's scores on what they have in common with others, shape (N, components).
+
+    The Gram matrix's diagonal is set aside, since it holds each person's own paths and noise.
+    """
+    count = len(features)
+    centred = features - features.mean(axis=0)
+    own = np.einsum("ij,ij->i", centred, centred)
+    wanted = min(MAX_COMPONENTS, count - 2)
+
+    def gram(vectors: Floats) -> Floats:
+        vectors = vectors - vectors.mean(axis=0)
+        product = centred @ (centred.T @ vectors) - (own * vectors.T).T
+        return product - product.mean(axis=0)
+
+    if count <= 300:
+        values, vectors = eigh(gram(np.eye(count)), subset_by_index=(count - wanted, count - 1))
+    else:
+        operator = LinearOperator((count, count), gram, dtype=float)
+        values, vectors = eigsh(operator, wanted, which="LA", v0=own, tol=1e-8)
+    kept = values > max(WEAKEST * values[-1], 1e-9 * own.sum())
+    return np.ascontiguousarray((vectors[:, kept] * np.sqrt(values[kept]))[:, ::-1])
+
+
+@helper
+def _excess_mass(points: Floats, levels: Floats) -> float:
+    """Return Müller and Sawitzki's statistic for two modes against one, on sorted points.
+
+    The excess mass of an interval is its share of the points less a level times its length.
+    """
+    count, mean, spread = len(points), 0.0, 0.0
+    for value in points:
+        mean += value / count
+    for value in points:
+        spread += (value - mean) ** 2 / count
+    # The best first interval that ends here, or anywhere so far; then the same with a second.
+    state = np.zeros((4, len(levels)))
+    for k in range(count):
+        gap = count * (points[k] - points[max(k - 1, 0)]) / np.sqrt(spread)
+        for at in range(len(levels)):
+            cost = levels[at] * gap
+            state[2, at] = max(state[2, at] - cost, state[1, at]) + 1.0
+            state[3, at] = max(state[3, at], state[2, at])
+            state[0, at] = max(state[0, at] - cost, 0.0) + 1.0
+            state[1, at] = max(state[1, at], state[0, at])
+    best = 0.0
+    for at in range(len(levels)):
+        best = max(best, state[3, at] - state[1, at])
+    return best / count
+
+
+@kernel
+def _split_projections(clouds: Floats, out: Floats) -> None:
+    """Split each cloud (components, N) by 2-means from each axis; project it across each split."""
+    _, size, count = clouds.shape
+    direction, side = np.empty(size), np.empty(count)
+    for draw, cloud in enumerate(clouds):
+        for start in range(size):
+            points, cut = out[draw, start], 0.0
+            for k in range(count):
+                points[k] = cloud[start, k]
+                cut += points[k] / count
+            for _ in range(5):
+                above = 0.0
+                for k in range(count):
+                    side[k] = 1.0 if points[k] > cut else 0.0
+                    above += side[k]
+                if not 0.0 < above < count:
+                    break
+                cut = 0.0
+                for a in range(size):
+                    upper = total = 0.0
+                    for k in range(count):
+                        upper += side[k] * cloud[a, k]
+                        total += cloud[a, k]
+                    upper, lower = upper / above, (total - upper) / (count - above)
+                    direction[a] = upper - lower
+                    cut += direction[a] * (upper + lower) / 2.0
+                for k in range(count):
+                    points[k] = 0.0
+                for a in range(size):
+                    for k in range(count):
+                        points[k] += direction[a] * cloud[a, k]
+
+
+@kernel
+def _largest_excess(projections: Floats, levels: Floats) -> Floats:
+    largest = np.zeros(len(projections))
+    for draw in range(len(projections)):
+        for points in projections[draw]:
+            largest[draw] = max(largest[draw], _excess_mass(points, levels))
+    return largest
+
+
+def bimodality(clouds: Floats) -> Floats:
+    """Return the test's statistic for each cloud of a stack (draws, components, N)."""
+    projections = np.empty_like(clouds)
+    _split_projections(clouds, projections)
+    projections.sort(axis=2)
+    return _largest_excess(projections, LEVELS)
+
+
+def check_subgroups(
+    correlation: Floats, n: Floats, alpha: float, seed: int | None, workers: Workers
+) -> SubgroupTest:
+    """Test whether the people with these correlations, from ``n`` pairs each, have subgroups."""
+    count = len(n)
+    scores = leading_components(person_features(correlation, n)) if count > 3 else np.empty((0, 0))
+    size = scores.shape[1]
+    if size == 0:
+        return SubgroupTest(0.0, 1.0, False, 0)
+    observed = float(bimodality(np.ascontiguousarray(scores.T)[None])[0])
+    batches = np.array_split(np.arange(DRAWS), 20)
+    streams = np.random.default_rng(seed).spawn(len(batches))
+    null, spread = np.empty(DRAWS), scores.std(axis=0)[:, None]
+
+    def draw(chosen: Ints) -> None:
+        for b in chosen:
+            null[batches[b]] = bimodality(
+                spread * streams[b].random((len(batches[b]), size, count))
+            )
+
+    workers.run(draw, np.arange(len(batches)))
+    p_value = (1 + int((null >= observed).sum())) / (1 + DRAWS)
+    return SubgroupTest(observed, p_value, p_value <= alpha, size)

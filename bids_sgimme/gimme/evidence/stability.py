@@ -1,0 +1,161 @@
+"""Repeat the search on resampled people and blocks of time, and on the halves of each scan."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
+from bids_sgimme.gimme.moments import MIN_PAIRS, correlate
+from bids_sgimme.gimme.stages import Stages
+from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.workers import SERIAL, Workers
+
+#: The share of people in a resample. They are drawn without replacement, since a person drawn
+#: twice would be a subgroup of two.
+PEOPLE_SHARE = 0.8
+MIN_PEOPLE = 4
+
+
+def default_resamples(n_people: int, n_regions: int) -> int:
+    """Return 100, or down to 20 where each repeat is costly."""
+    return int(np.clip(3e8 / (n_people * (n_regions**3 + n_people)), 20, 100))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is resampled, and the result that the repeats are set against."""
+
+    pairs: list[Floats]  #: each person's centred pairs in time order, (D, n)
+    factors: Floats  #: (N,) pairs per effective pair
+    settings: Gimme
+    divided: bool  #: whether the subgroups are used
+    labels: Ints  #: (N,) the subgroups if they are used, and otherwise Walktrap's partition
+
+    def search(self, people: Ints, chosen: Sequence[Ints]) -> tuple[Ints, Ints, Flags]:
+        """Search on some pairs of some people; return who was usable, their labels and paths."""
+        width = len(self.pairs[0])
+        correlation, usable = np.empty((len(people), width, width)), np.zeros(len(people), bool)
+        for at, (k, columns) in enumerate(zip(people, chosen, strict=True)):
+            pairs = np.take(self.pairs[k], columns, axis=1)
+            pairs -= pairs.mean(axis=1, keepdims=True)
+            usable[at] = correlate(pairs, correlation[at], np.empty(width))
+        n = np.array([len(columns) for columns in chosen]) / self.factors[people]
+        if not usable.any():
+            return people[:0], people[:0], np.zeros((0, 1, 1), bool)
+        stages = Stages(correlation[usable], n[usable], self.settings, SERIAL)
+        stages.run(self.divided)
+        labels, level = (
+            stages.labels if self.divided else stages.partition.labels,
+            stages.cohort.level,
+        )
+        return people[usable], labels, (level != ABSENT) & (level != FORCED)
+
+
+@dataclass
+class Tally:
+    """Counts over resamples. Tallies of different resamples add up."""
+
+    drawn: Ints  #: (N,) times that each person took part
+    placed: Ints  #: (N, K) times that they fell in the match of each subgroup
+    selected: Ints  #: (N, p, D) times that they had each path
+    jaccard: Floats  #: (resamples, K) overlap of each subgroup with its match; NaN if not drawn
+
+
+def block_resample(count: int, factor: float, rng: np.random.Generator) -> Ints:
+    """Draw ``count`` positions in circular blocks, which are longer for smoother series."""
+    length = int(np.clip(np.ceil(max(count ** (1 / 3), 3 * factor)), 1, max(count // 5, 1)))
+    starts = rng.integers(count, size=-(-count // length))
+    return (starts[:, None] + np.arange(length)).ravel()[:count] % count
+
+
+def match_subgroups(reference: Ints, found: Ints, size: int) -> tuple[Ints, Floats]:
+    """Pair clusters with subgroups, one to one, for the greatest total Jaccard index.
+
+    Return each person's matched subgroup, 0 if none, and each subgroup's index.
+    """
+    table = np.zeros((size + 1, found.max(initial=0) + 1))
+    np.add.at(table, (np.maximum(reference, 0), np.maximum(found, 0)), 1)
+    union = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
+    overlap = (table / np.maximum(union, 1))[1:, 1:]
+    rows, columns = linear_sum_assignment(overlap, maximize=True)
+    names, jaccard = np.zeros(table.shape[1], np.int64), np.zeros(size)
+    names[columns + 1], jaccard[rows] = rows + 1, overlap[rows, columns]
+    return names[np.maximum(found, 0)], np.where(table[1:].any(axis=1), jaccard, np.nan)
+
+
+def resample(
+    subject: Subject, shape: tuple[int, ...], repeats: Ints, seed: int, workers: Workers
+) -> Tally:
+    """Run the resamples with these numbers. Each depends only on its number and the seed."""
+    count, size = len(subject.labels), max(int(subject.labels.max()), 1)
+    tally = Tally(
+        np.zeros(count, np.int64),
+        np.zeros((count, size), np.int64),
+        np.zeros(shape, np.int64),
+        np.empty((len(repeats), size)),
+    )
+    lock = threading.Lock()
+
+    def repeat(positions: Ints) -> None:
+        for at in positions:
+            rng = np.random.default_rng([seed, repeats[at]])
+            people = np.sort(rng.permutation(count)[: int(np.ceil(PEOPLE_SHARE * count))])
+            chosen = [
+                block_resample(subject.pairs[k].shape[1], subject.factors[k], rng) for k in people
+            ]
+            people, labels, paths = subject.search(people, chosen)
+            matched, tally.jaccard[at] = match_subgroups(subject.labels[people], labels, size)
+            with lock:
+                tally.drawn[people] += 1
+                tally.placed[people[matched > 0], matched[matched > 0] - 1] += 1
+                tally.selected[people] += paths
+
+    workers.run(repeat, np.arange(len(repeats)), "Resampling")
+    return tally
+
+
+def adjusted_rand(one: Ints, other: Ints) -> float:
+    """Return Hubert and Arabie's index: 1 for equal partitions, about 0 for unrelated ones."""
+
+    def together(*labels: Ints) -> float:
+        sizes = np.unique(np.stack(labels), axis=1, return_counts=True)[1]
+        return float((sizes * (sizes - 1) / 2).sum())
+
+    first, second, both = together(one), together(other), together(one, other)
+    chance = first * second / together(np.zeros_like(one))
+    most = (first + second) / 2
+    return 1.0 if most == chance else (both - chance) / (most - chance)
+
+
+@dataclass(frozen=True)
+class Halves:
+    """Agreement between searches on the first and on the second half of everyone's pairs."""
+
+    n_people: int = 0
+    adjusted_rand: float = np.nan  #: of the two partitions; NaN if neither divides anyone
+    path_overlap: float = np.nan  #: Jaccard index of all the people's paths, without forced ones
+
+
+def compare_halves(subject: Subject) -> Halves:
+    """Search each half of the people who have enough pairs for two."""
+    counts = np.array([pairs.shape[1] for pairs in subject.pairs])
+    people = np.flatnonzero(counts > 2 * MIN_PAIRS)
+    if len(people) < MIN_PEOPLE:
+        return Halves()
+    # The pair in the middle is left out, so that the halves share no time point.
+    early = subject.search(people, [np.arange(counts[k] // 2) for k in people])
+    late = subject.search(people, [np.arange(counts[k] // 2 + 1, counts[k]) for k in people])
+    both, a, b = np.intersect1d(early[0], late[0], return_indices=True)
+    if len(both) < MIN_PEOPLE:
+        return Halves()
+    either = (early[2][a] | late[2][b]).sum()
+    divided = max(early[1].max(), late[1].max()) > 1
+    return Halves(
+        len(both),
+        adjusted_rand(early[1][a], late[1][b]) if divided else np.nan,
+        float((early[2][a] & late[2][b]).sum() / either) if either else np.nan,
+    )

@@ -1,0 +1,1 @@
+"""Our own search, which continues from the published one."""
