@@ -1,0 +1,79 @@
+"""The outputs of the ergodicity analysis."""
+
+from bids_sgimme.io.glossary import Glossary
+
+#: Values of the column ``partition`` that are not a phenotype column's name.
+EVERYONE, SUBGROUP, CLUSTER = "everyone", "S-GIMME subgroup", "information cluster"
+
+GLOSSARY = Glossary(
+    "ergodicity",
+    tables={
+        "ergodicity": "Both tests of ergodicity: for everyone, then within each group of people.",
+        "partitions": "What each way of dividing people explains, and how it agrees with the "
+        "information clusters.",
+        "nulls": "The null distributions of both tests, for everyone.",
+        "clusters": "Each person's information cluster, and why a test left them out.",
+        "linkage": "Ward's tree of the distances, one row per merge.",
+        "dynnetworks": "How each network of derivatives was selected.",
+        "dynedges": "One row per network of derivatives and edge that it has.",
+        "communities": "Each region's community in each network of derivatives.",
+    },
+    columns={
+        "partition": f"How people are divided: '{EVERYONE}', '{SUBGROUP}', '{CLUSTER}' or a "
+        "phenotype column; n/a for one person's network.",
+        "group": "The group within the partition; n/a for everyone and for one person.",
+        "n_people": "People with a network.",
+        "n_groups": "Groups in the partition.",
+        "ergodic": "The verdict: False if split_half_p is at most alpha. True means only that no "
+        "difference was found. n/a with too few people to tell.",
+        "split_half_r": "Effect size: the correlation between how people depart from the mean "
+        "in the first and in the second half of their series.",
+        "split_half_p": "Permutation p-value of split_half_r. Small means NOT ergodic.",
+        "n_compared": "People in the split-half test.",
+        "eii": "Ergodicity Information Index. Higher means that pooling loses more. Compare it "
+        "only between equal numbers of people and of regions.",
+        "eii_se": "Monte Carlo standard error of eii.",
+        "eii_p": "p-value of the published test, which calls a small value ergodic. Its null is "
+        "that people hold the pooled network's edges at random.",
+        "k_individuals": "Mean compressed bytes of the table of people's networks.",
+        "k_population": "Mean compressed bytes of the table of their pooled network.",
+        "n_edges": "Edges of the network; of the pooled one for several people.",
+        "n_communities": "Its communities of two regions or more.",
+        "note": "Why something in this row is n/a.",
+        "explained": "Share of the lasting differences between people that lies between the "
+        "groups; n/a if none were found. Optimistic for groups found in these data.",
+        "within_r": "split_half_r when people are compared only with their own group.",
+        "within_p": "Its p-value. Small means that differences remain within the groups.",
+        "agreement": "Adjusted Rand index with the information clusters: 1 for the same "
+        "partition, about 0 by chance; n/a if neither divides people.",
+        "ungated_agreement": "The same with the ungated clusters.",
+        "statistic": "split_half_r under permutation, or eii under scrambling.",
+        "value": "One repeat's value.",
+        "cluster": "Information cluster, from 1. n/a without a network and, where there are "
+        "clusters, with an empty one.",
+        "ungated_cluster": "Cluster of the published cut, which divides every sample.",
+        "distance_to_population": "Jensen–Shannon distance to the population's network.",
+        "half_windows": "Windows in each of the person's halves; n/a if not in that test.",
+        "left": "A merged node. Those below N are the distance matrix's rows, from 0; node "
+        "N + m is made by row m of this table, from 0.",
+        "right": "The other merged node.",
+        "height": "Ward's distance between them.",
+        "size": "People under the new node.",
+        "n_windows": "Windows of derivatives behind the network.",
+        "unidimensional": "Whether Louvain found one community, which then replaces Walktrap's.",
+        "penalty": "The graphical lasso's λ.",
+        "penalty_step": "Its place among 100, from the smallest. At 1 the grid's floor, not "
+        "EBIC, set the sparsity.",
+        "gamma": "EBIC's γ.",
+        "ebic": "Extended Bayesian information criterion.",
+        "region_1": "One end of an undirected edge.",
+        "region_2": "Its other end.",
+        "weight": "Penalised partial correlation of the two regions' derivatives.",
+        "community": "Community, from 1; n/a for a region on its own.",
+    },
+    endings={
+        "population": "stat-partialcorr_desc-population_relmat.tsv",
+        "network": "stat-partialcorr_relmat.tsv",
+        "distances": "stat-jsd_relmat.tsv",
+    },
+)
