@@ -56,7 +56,8 @@ class Analysis:
         self.factors = np.ones(len(sample.ids))
         if not settings.as_published:
             self.factors = smoothness_factors(sample, moments, workers)
-        self.stages = Stages(moments.correlation, moments.n_pairs / self.factors, settings, workers)
+        n = moments.n_pairs / self.factors
+        self.stages = Stages(moments.correlation, n, self.factors, settings, workers)
         self.divided = False
 
     @property
@@ -71,7 +72,7 @@ class Analysis:
     @cached_property
     def test(self) -> SubgroupTest:
         """Whether subgroups exist."""
-        data = (self.moments.correlation, self.stages.cohort.n)
+        data = (self.moments.correlation, self.stages.n)
         return check_subgroups(*data, self.settings.alpha, self.seed, self.workers)
 
     def search_group(self) -> None:

@@ -5,10 +5,12 @@ its test assumes, by Bartlett's factor Σ_k ρ_i(k) ρ_j(k).
 """
 
 import numpy as np
+from scipy.special import betaincinv
 
 from bids_sgimme.compiled import Floats, Ints, helper, kernel
 from bids_sgimme.gimme.kernel.linalg import cholesky, solve_cholesky
 from bids_sgimme.gimme.moments import Moments, centred_pairs, joined
+from bids_sgimme.gimme.thresholds import chi2_above
 from bids_sgimme.series import Sample
 from bids_sgimme.workers import Workers
 
@@ -97,7 +99,7 @@ def _bartlett(values: Floats, bounds: Ints, correlation: Floats, sd: Floats) -> 
         for j in range(p):
             past[i, j] = correlation[p + i, p + j]
     factor = _factor(pairs, times, weights)
-    if factor == 1.0 or count / factor < 1.5 * p or not cholesky(past, p):
+    if factor == 1.0 or count < 1.5 * p * min(factor, 8.0) or not cholesky(past, p):
         return factor
     for i in range(p):
         for j in range(p):
@@ -119,3 +121,15 @@ def smoothness_factors(sample: Sample, moments: Moments, workers: Workers) -> Fl
 
     workers.run(measure, np.arange(len(factors)))
     return factors
+
+
+def voting_factors(factors: Floats, cutoff: float, alpha: float, candidates: int) -> Floats:
+    """Return the part of their factors that people still need when they vote on a shared path.
+
+    Chance seldom sways most of a large group. So each person's test need only be as strict as
+    keeps the vote's error at α over all candidates, and no laxer than published.
+    """
+    count = len(factors)
+    needed = min(int(cutoff * count) + 1, count)
+    level = betaincinv(needed, count - needed + 1, alpha / max(candidates, 1))
+    return np.clip(factors * chi2_above(level) / chi2_above(alpha / count), 1.0, factors)

@@ -7,7 +7,9 @@ from bids_sgimme.gimme import search
 from bids_sgimme.gimme.baselines import correlation_similarity
 from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.individual import statuses
+from bids_sgimme.gimme.kernel.assess import KNOWN
 from bids_sgimme.gimme.refined.search import refine
+from bids_sgimme.gimme.smoothness import voting_factors
 from bids_sgimme.gimme.walktrap import walktrap
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import Workers
@@ -16,15 +18,28 @@ from bids_sgimme.workers import Workers
 class Stages:
     """Call the methods in the order in which they are defined."""
 
-    def __init__(self, correlation: Floats, n: Floats, settings: Gimme, workers: Workers) -> None:
-        self.settings = settings
+    def __init__(
+        self, correlation: Floats, n: Floats, factors: Floats, settings: Gimme, workers: Workers
+    ) -> None:
+        """``n`` is each person's effective number of pairs: the real one over their factor."""
+        self.n, self.factors, self.settings = n, factors, settings
         self.cohort = Cohort(correlation, n, workers)
         #: what the clustering found, whether or not it is used
         self.partition = search.Partition(np.ones(len(n), np.int64))
         self.labels = self.partition.labels
 
+    def _prepare_votes(self, groups: list[Ints], cutoff: float) -> None:
+        """Set the number of pairs for votes within these groups; others get their effective one."""
+        cohort, n = self.cohort, self.n.copy()
+        for people in groups if self.factors.max() > 1 else ():
+            own, candidates = self.factors[people], int(cohort.allowed.sum())
+            n[people] *= own / voting_factors(own, cutoff, self.settings.alpha, candidates)
+        cohort.scores.flags[n != cohort.n, KNOWN] = 0
+        cohort.n = n
+
     def search_group(self) -> None:
         """Find the paths that most people have."""
+        self._prepare_votes([self.cohort.everyone], self.settings.group_cutoff)
         search.search_group(self.cohort, self.settings)
 
     def cluster(self) -> None:
@@ -44,7 +59,9 @@ class Stages:
         if divided:
             self.labels = self.partition.labels
             subgroups = search.members_of(self.labels)
+            self._prepare_votes(subgroups, settings.subgroup_cutoff)
             search.search_subgroups(cohort, self.labels, settings)
+        self._prepare_votes([], 1.0)
         status = search.search_individuals(cohort, subgroups, settings)
         if settings.search == "refined":
             recluster = divided and settings.similarity == "paths"

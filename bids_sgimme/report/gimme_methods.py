@@ -86,7 +86,8 @@ def _ours(gimme: Gimme, resamples: int) -> list[str]:
     if not gimme.as_published:
         sentences.append(
             "Tests and fit indices used an effective number of pairs: each person's number over "
-            "Bartlett's factor for the autocorrelation of their residuals."
+            "Bartlett's factor for the autocorrelation of their residuals. Votes on shared paths "
+            "applied only as much of that factor as kept the vote's own error at α."
         )
     if gimme.subgroups and not gimme.as_published:
         sentences.append(

@@ -46,7 +46,9 @@ class Subject:
         n = np.array([len(columns) for columns in chosen]) / self.factors[people]
         if not usable.any():
             return people[:0], people[:0], np.zeros((0, 1, 1), bool)
-        stages = Stages(correlation[usable], n[usable], self.settings, SERIAL)
+        stages = Stages(
+            correlation[usable], n[usable], self.factors[people[usable]], self.settings, SERIAL
+        )
         stages.run(self.divided)
         labels, level = (
             stages.labels if self.divided else stages.partition.labels,
