@@ -1,15 +1,169 @@
 """Settings of latent profiles and trajectories."""
 
+import math
 from dataclasses import dataclass
 
-from bids_sgimme.settings.base import Section
+from bids_sgimme.errors import UsageError
+from bids_sgimme.settings.base import POSITIVE, Rule, Section, option
+
+PROFILE_STRUCTURES = ("pooled", "free", "shared_full", "free_full")
+GROWTH_STRUCTURES = ("shared", "free", "free_random", "lcga")
+
+
+def whole(least: int, most: int) -> Rule:
+    """Return the rule of a count."""
+    return f"from {least} to {most:,}, and whole", lambda v: least <= v <= most and v == int(v)
+
+
+CLASSES, STARTS = whole(1, 50), whole(1, 100_000)
+
+
+def _check_structures(name: str, given: tuple[str, ...], known: tuple[str, ...]) -> None:
+    if isinstance(given, str) or not set(given) <= set(known):
+        raise UsageError(f"{name} must list some of {', '.join(known)}, not {given!r}.")
 
 
 @dataclass(frozen=True)
-class Profiles(Section):
+class Classes(Section):
+    """What both kinds of classes are related to."""
+
+    outcomes: tuple[str, ...] = option(
+        (),
+        "Columns to compare between latent classes, by BCH and by pseudo-class draws.",
+        metavar="COLUMN",
+    )
+    covariates: tuple[str, ...] = option(
+        (), "Columns that predict latent classes, in a class regression.", metavar="COLUMN"
+    )
+    class_draws: int = option(20, "Pseudo-class draws.", rule=whole(2, 10_000), metavar="N")
+    id_column: str | None = option(
+        None,
+        "The column of TABLE that names the people. Default: participant_id, subject or id.",
+        metavar="COLUMN",
+    )
+
+
+@dataclass(frozen=True)
+class Profiles(Classes):
     """Latent profiles."""
 
+    indicators: tuple[str, ...] = option(
+        (),
+        "Columns to find profiles in: names, or patterns such as 'eeg:*'. Default for TABLE: "
+        "every column that has no other role.",
+        metavar="COLUMN",
+    )
+    n_profiles: int | None = option(
+        None,
+        "Number of profiles to describe. Default: the one with the lowest BIC.",
+        rule=CLASSES,
+        metavar="K",
+    )
+    max_profiles: int = option(8, "Fit from 1 to this many profiles.", rule=CLASSES, metavar="K")
+    profile_structure: tuple[str, ...] = option(
+        (),
+        "Variances within profiles: pooled, free, shared_full or free_full. Several are "
+        "compared. Default: pooled.",
+        metavar="NAME",
+    )
+    profile_starts: int = option(
+        1000, "Random starts of each profile model.", rule=STARTS, metavar="N"
+    )
+    standardize_indicators: bool = option(
+        True, "Model z-scores, in which fixed means and variances are then given."
+    )
+    reverse_indicators: tuple[str, ...] = option(
+        (), "Indicators to turn around, so that higher is better on all.", metavar="COLUMN"
+    )
+    winsorize: float | None = option(
+        None,
+        "Pull indicator values in to this many standard deviations from the mean.",
+        rule=POSITIVE,
+        metavar="SD",
+    )
+    fixed_means: tuple[str, ...] = option(
+        (),
+        "Reference profiles: '-0.5 0.5' fixes all means of classes 1 and 2, and "
+        "CLASS:INDICATOR=VALUE fixes one.",
+        metavar="MEAN",
+    )
+    fixed_variances: tuple[str, ...] = option(
+        (),
+        "Variances to fix, as INDICATOR=VALUE or CLASS:INDICATOR=VALUE.",
+        metavar="VARIANCE",
+    )
+    equal_means: tuple[str, ...] = option(
+        (), "Means to hold equal: '1,3:iq,memory' ties two in classes 1 and 3.", metavar="TIE"
+    )
+    sensitivity_means: tuple[str, ...] = option(
+        (),
+        "Other values of the reference profiles to refit with, set after set. Default for two "
+        "references: 0 1 -1 1 -2 2 -1 -2.",
+        metavar="MEAN",
+    )
+    joint_indicators: tuple[str, ...] = option(
+        (),
+        "Columns of a second modality. A joint model shows whether the profiles survive them.",
+        metavar="COLUMN",
+    )
+    lrt_replicates: int | None = option(
+        None,
+        "Samples of the bootstrap likelihood-ratio test; 0 for no test. Default: 99 for up to "
+        "2,000 people, and 0 for more.",
+        rule=whole(0, 100_000),
+        metavar="N",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_structures("profile_structure", self.profile_structure, PROFILE_STRUCTURES)
+
 
 @dataclass(frozen=True)
-class Growth(Section):
+class Growth(Classes):
     """Trajectories."""
+
+    follow: tuple[str, ...] = option(
+        (),
+        "The column to follow over time, or one column for each visit. Default for TABLE: y, or "
+        "the only column that has no other role.",
+        metavar="COLUMN",
+    )
+    visit_time: tuple[str, ...] = option(
+        (),
+        "The column of times or dates; with a column for each visit, a number or a column for "
+        "each. Default: time, age, acq_time or date; or 0, 1, 2 and so on.",
+        aliases=("--time",),
+        metavar="COLUMN",
+    )
+    time_origin: float = option(
+        0.0,
+        "The time that intercepts refer to. Dates count as years since a person's first.",
+        rule=("that is finite", math.isfinite),
+        metavar="TIME",
+    )
+    n_trajectories: int | None = option(
+        None,
+        "Number of trajectory classes to describe. Default: the one with the lowest BIC.",
+        rule=CLASSES,
+        metavar="K",
+    )
+    max_trajectories: int = option(
+        5, "Fit from 1 to this many trajectory classes.", rule=CLASSES, metavar="K"
+    )
+    growth_structure: tuple[str, ...] = option(
+        (),
+        "Variances within trajectory classes: shared, free, free_random or lcga. Several are "
+        "compared. Default: shared.",
+        metavar="NAME",
+    )
+    growth_starts: int = option(
+        100, "Random starts of each growth mixture.", rule=STARTS, metavar="N"
+    )
+    compare_methods: bool = option(
+        True, "Also cluster the visits by a finite mixture, by k-means, and by baseline k-means."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_structures("growth_structure", self.growth_structure, GROWTH_STRUCTURES)

@@ -1,0 +1,152 @@
+"""Growth mixtures of a set of visits, beside the other methods of Martin and von Oertzen (2015)."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.errors import DataError
+from bids_sgimme.mixtures.clusterings import Clustering, finite_mixtures, kmeans
+from bids_sgimme.mixtures.findings import Findings, check_outside, fit_table, nullable
+from bids_sgimme.mixtures.growth import GrowthMixture
+from bids_sgimme.mixtures.partitions import agreement
+from bids_sgimme.mixtures.search import NoFitError
+from bids_sgimme.mixtures.visits import Visits, as_visits
+from bids_sgimme.settings.mixtures import Growth
+from bids_sgimme.workers import SERIAL, Progress, Workers, workers
+
+#: Starts of each of the other methods' many models.
+OTHER_STARTS = 20
+METHODS = ("growth", "finite", "kmeans", "baseline")
+
+
+class TrajectoryComparison:
+    """The steps of the analysis, to be called in order."""
+
+    def __init__(
+        self, visits: Visits, settings: Growth, seed: int | None, outside: dict[str, Any]
+    ) -> None:
+        check_outside(visits.ids, **outside)
+        self.visits = replace(visits, time=visits.time - settings.time_origin)
+        self.settings, self.seed, self.outside = settings, seed, outside
+        self.most = max(settings.max_trajectories, settings.n_trajectories or 1)
+        self.rows: list[dict[str, Any]] = []
+
+    def search(self, pool: Workers = SERIAL) -> None:
+        """Fit growth mixtures with every number of classes, and choose one."""
+        settings, asked = self.settings, self.settings.n_trajectories
+        structures = dict.fromkeys(settings.growth_structure or ["shared"])
+        models = [(name, count) for name in structures for count in range(1, self.most + 1)]
+        fits, modes = {}, []
+        for at, (structure, count) in enumerate(models):
+            key = {"structure": structure, "n_classes": count}
+            model = GrowthMixture(count, structure=structure, n_starts=settings.growth_starts)
+            try:
+                fits[at] = model.set_params(random_state=self.seed).fit_prepared(self.visits, pool)
+                found = {"n": model.solution_.model.n, **model.statistics_}
+                found["caution"] = "; ".join(model.cautions_)
+                modes.append(pd.DataFrame(key, (table := model.modes_).index).join(table))
+            except NoFitError as error:
+                found = {"caution": str(error)}
+            self.rows.append({"method": "growth", **key, "chosen": False, **found})
+            pool.progress("Fitting growth mixtures", at + 1, len(models))
+        eligible = [at for at, (_, count) in enumerate(models) if asked in (None, count)]
+        if not (fitted := [at for at in eligible if at in fits]):
+            raise NoFitError(self.rows[eligible[0]]["caution"])
+        best = min(fitted, key=lambda at: round(fits[at].bic_, 4))
+        self.rows[best]["chosen"] = True
+        self.findings = Findings(fits[best], {"modes": pd.concat(modes, ignore_index=True)})
+        self.findings.describe()
+        if models[best][1] < self.most and best + 1 not in fits:
+            self.findings.cautions.append(self.rows[best + 1]["caution"])
+        elif asked is None and 1 < self.most == models[best][1]:
+            self.findings.cautions.append(
+                "BIC is lowest at the most classes tried; more may fit better."
+            )
+
+    def _others(self, pool: Workers) -> dict[str, Clustering]:
+        wide, self.findings.facts["VisitsMatchedBy"] = self.visits.by_visit()
+        starts, values = min(self.settings.growth_starts, OTHER_STARTS), wide.to_numpy()
+        counts = range(2, max(self.most, 2) + 1)
+        try:
+            # A visit that only one person made has no variance to estimate.
+            usable = wide.loc[:, wide.nunique() > 1]
+            finite = finite_mixtures(usable, range(1, self.most + 1), starts, self.seed, pool)
+        except DataError as error:
+            finite = Clustering([{"n_classes": 1, "chosen": False, "caution": str(error)}])
+        return {
+            "finite": finite,
+            "kmeans": kmeans(values, counts, starts, self.seed),
+            "baseline": kmeans(values[:, :1], counts, starts, self.seed),
+        }
+
+    def compare(self, pool: Workers = SERIAL) -> None:
+        """Cluster the same visits by the other three methods."""
+        if not self.settings.compare_methods:
+            return
+        members, chosen = self.findings.tables["members"], []
+        labels = {"growth": members["class"]}
+        for method, found in self._others(pool).items():
+            self.rows += [{"method": method, **row} for row in found.rows]
+            if found.labels is not None:
+                members[f"{method}_class"] = nullable(found.labels)
+                labels[method] = members[f"{method}_class"]
+        for method in METHODS:
+            own = [row for row in self.rows if row["method"] == method]
+            row = next((row for row in own if row["chosen"]), {})
+            summary = {name: row.get(name) for name in ("structure", "n_classes", "n")}
+            if row:
+                sizes = labels[method].value_counts().sort_index()
+                summary |= {"sizes": ", ".join(map(str, sizes))}
+                summary |= {"ari": agreement(labels["growth"], labels[method])[1]}
+            caution = row.get("caution", "") if row else own[0]["caution"]
+            chosen.append({"method": method, **summary, "caution": caution})
+        self.findings.tables["methods"] = fit_table(chosen)
+
+    def relate(self) -> Findings:
+        """Tabulate everything, and relate the chosen classes to the outside variables."""
+        self.findings.tables |= {"fit": fit_table(self.rows), "visits": self.visits.table()}
+        outcomes, covariates = self.outside.get("outcome"), self.outside.get("covariate")
+        self.findings.relate(outcomes, covariates, self.settings.class_draws)
+        return self.findings
+
+
+def compare_trajectories(
+    long: Any,
+    *,
+    id: str = "participant_id",
+    time: str = "time",
+    outcome: str = "y",
+    visit: str | None = None,
+    outcomes: Any = None,
+    covariates: Any = None,
+    n_jobs: int | None = 1,
+    random_state: int | None = 0,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Findings:
+    """Cluster trajectories by growth mixtures, finite mixtures, k-means and baseline k-means.
+
+    Parameters
+    ----------
+    long : DataFrame
+        One row per visit, with the columns ``id``, ``time`` and ``outcome``.
+    visit : str, optional
+        A column that names the planned visits, for the three methods that ignore time.
+    outcomes, covariates : DataFrame, optional
+        One row per person, to relate to the growth mixture's classes.
+    **settings
+        The options of ``sgimme growth``, such as ``max_trajectories=4``.
+
+    Returns
+    -------
+    Findings
+        ``model`` is the chosen ``GrowthMixture``; ``tables["methods"]`` compares the four.
+    """
+    visits = as_visits(long, id, time, outcome, visit)
+    outside = {"outcome": outcomes, "covariate": covariates}
+    steps = TrajectoryComparison(visits, replace(Growth(), **settings), random_state, outside)
+    with workers(n_jobs, progress) as pool:
+        steps.search(pool)
+        steps.compare(pool)
+        return steps.relate()

@@ -1,0 +1,137 @@
+"""What the estimators of profiles and of trajectories have in common."""
+
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.errors import UsageError
+from bids_sgimme.mixtures.outcomes import Comparison, compare_outcomes
+from bids_sgimme.mixtures.outside import aligned
+from bids_sgimme.mixtures.regression import Regression, one_step, three_step
+from bids_sgimme.mixtures.search import Fit
+
+#: The label of a person who has no values.
+UNASSIGNED = -1
+
+
+def by_person(posteriors: Floats, rows: Ints, people: "pd.Index") -> pd.DataFrame:
+    """Put a model's posteriors in the user's order, with NaN for those it left out."""
+    table = np.full((len(people), posteriors.shape[1]), np.nan)
+    table[rows] = posteriors
+    return pd.DataFrame(table, index=people, columns=range(1, table.shape[1] + 1))
+
+
+def labels_of(posteriors: pd.DataFrame) -> Ints:
+    """Return the likeliest classes, from 1."""
+    chances = posteriors.to_numpy()
+    return np.where(np.isnan(chances[:, 0]), UNASSIGNED, chances.argmax(axis=1) + 1)
+
+
+class Mixture(ClusterMixin, BaseEstimator):
+    """A fitted mixture's criteria, its classification, and its ties to other variables."""
+
+    n_classes: int
+    structure: str
+    n_starts: int
+    random_state: int | None
+    exclusions_: pd.DataFrame
+
+    def _check(self, structures: tuple[str, ...]) -> None:
+        if self.structure not in structures:
+            raise UsageError(
+                f"structure must be one of {', '.join(structures)}, not {self.structure!r}."
+            )
+        for name, value in (("n_classes", self.n_classes), ("n_starts", self.n_starts)):
+            if not (isinstance(value, Integral) and 1 <= int(value) <= 100_000):
+                raise UsageError(f"{name} must be a whole number from 1 to 100,000, not {value!r}.")
+
+    def _adopt(self, fit: Fit, rows: Ints, people: "pd.Index") -> None:
+        self.solution_, self._rows = fit, rows
+        self.statistics_ = found = fit.statistics
+        self.loglik_, self.n_parameters_ = fit.loglik, fit.model.n_parameters
+        self.aic_, self.bic_, self.sabic_ = found["aic"], found["bic"], found["sabic"]
+        self.caic_, self.icl_, self.entropy_ = found["caic"], found["icl"], found["entropy"]
+        self.weights_ = fit.model.weights(fit.theta)
+        self.posteriors_ = by_person(fit.posteriors(), rows, people)
+        self.labels_ = labels_of(self.posteriors_)
+        self.cautions_ = fit.flaws + fit.doubts
+
+    def _warn(self) -> None:
+        if len(left := self.exclusions_):
+            shown = "\n".join(left["participant_id"].astype(str)[:10] + ": " + left["reason"][:10])
+            warnings.warn(f"{len(left)} left out (see exclusions_):\n{shown}", stacklevel=3)
+        if flaws := self.solution_.flaws:
+            warnings.warn(
+                f"The data may not hold {self.n_classes} classes: {'; '.join(flaws)}.", stacklevel=3
+            )
+
+    def _classes(self) -> pd.DataFrame:
+        """Return each class's share, its expected and assigned members, and their certainty."""
+        chances = self.posteriors_.dropna()
+        members = chances.max(axis=1).groupby(chances.to_numpy().argmax(axis=1))
+        table = pd.DataFrame({"class": chances.columns, "share": self.weights_})
+        table["expected"] = table["share"] * len(chances)
+        table["n"] = members.size().reindex(table.index, fill_value=0)
+        return table.assign(certainty=members.mean())
+
+    def _modes(self, means: Floats, names: list[str]) -> pd.DataFrame:
+        """Return a row per mode and class, given mode × class × column means."""
+        modes, classes = self.solution_.modes, self.n_classes
+        table = {
+            "mode": np.arange(1, len(modes) + 1).repeat(classes),
+            "loglik": np.repeat([mode.loglik for mode in modes], classes),
+            "starts": np.repeat([mode.starts for mode in modes], classes),
+            "class": np.tile(np.arange(1, classes + 1), len(modes)),
+            "share": self.solution_.model.weights(self.solution_.thetas).ravel(),
+        }
+        return pd.DataFrame(table | dict(zip(names, means.reshape(-1, len(names)).T, strict=True)))
+
+    def compare(self, outcomes: Any, method: str = "bch", n_draws: int = 20) -> Comparison:
+        """Compare outcomes between the classes.
+
+        Parameters
+        ----------
+        outcomes : DataFrame or array
+            Matched to people by ``participant_id`` or by index; an array is in the order of
+            ``labels_``. Text is compared as proportions of its levels.
+        method : {"bch", "draws"}
+            BCH corrects for misclassification. Pseudo-class draws shrink real differences.
+        n_draws : int
+            Pseudo-class draws.
+
+        Returns
+        -------
+        Comparison
+            The tables ``means``, ``contrasts`` and ``tests``.
+        """
+        check_is_fitted(self)
+        return compare_outcomes(self.posteriors_, outcomes, method, n_draws, self.random_state)
+
+    def regress(
+        self, covariates: Any, method: str = "three_step", reference: int | None = None
+    ) -> Regression:
+        """Predict the classes from covariates, and detect separation.
+
+        Parameters
+        ----------
+        covariates : DataFrame or array
+            As for ``compare``. People who lack a covariate are left out.
+        method : {"three_step", "one_step"}
+            Three steps keep the classes as they are. One step estimates them anew with the
+            covariates, which is latent class regression.
+        reference : int, optional
+            The class that the log odds are against; by default the first.
+        """
+        check_is_fitted(self)
+        if method == "three_step":
+            return three_step(self.posteriors_, covariates, reference)
+        if method != "one_step":
+            raise UsageError(f"method must be 'three_step' or 'one_step', not {method!r}.")
+        frame = aligned(covariates, self.posteriors_.index)
+        return one_step(self.solution_, frame.iloc[self._rows], reference)

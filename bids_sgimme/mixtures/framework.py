@@ -1,0 +1,269 @@
+"""The framework of Arnett and Flaherty (2022): the evidence on which to choose profiles."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.errors import UsageError
+from bids_sgimme.mixtures.bootstrap import bootstrap_test
+from bids_sgimme.mixtures.findings import Findings, check_outside, fit_table, nullable
+from bids_sgimme.mixtures.gaussian import MAX_CORRELATED, UNRESTRICTED, GaussianModel
+from bids_sgimme.mixtures.indicators import Indicators, as_frame, as_indicators
+from bids_sgimme.mixtures.outside import aligned
+from bids_sgimme.mixtures.partitions import agreement, flow, match_classes
+from bids_sgimme.mixtures.profiles import LatentProfiles
+from bids_sgimme.mixtures.restrictions import Restrictions, alternatives, parse_restrictions
+from bids_sgimme.mixtures.search import NoFitError, search
+from bids_sgimme.settings.mixtures import Profiles
+from bids_sgimme.workers import SERIAL, Progress, Workers, workers
+
+#: The bootstrap test runs by default for up to this many people, with this many samples.
+TESTED_PEOPLE, REPLICATES = 2000, 99
+#: The test goes on to more classes until it does not reject at this level.
+ALPHA = 0.05
+
+
+class Key(NamedTuple):
+    """Names a model."""
+
+    model: str
+    structure: str
+    n_classes: int
+
+
+def _one_cloud_bic(data: Indicators) -> float:
+    """Return the BIC of a single class of correlated indicators, or NaN if it has none."""
+    n, size = data.z.shape
+    if not 1 < size <= MAX_CORRELATED or n < 2 * size:
+        return np.nan
+    if np.isnan(data.z).any():
+        try:
+            return search(GaussianModel(data, 1, "shared_full"), 1, 0).bic
+        except NoFitError:
+            return np.nan
+    sign, log_det = np.linalg.slogdet(
+        2 * np.pi * np.e * np.cov(data.z * data.unit, rowvar=False, ddof=0)
+    )
+    return float(n * log_det + size * (size + 3) / 2 * np.log(n)) if sign > 0 else np.nan
+
+
+class Exploration:
+    """The steps of the framework, to be called in order."""
+
+    def __init__(
+        self, table: Any, settings: Profiles, seed: int | None, outside: dict[str, Any]
+    ) -> None:
+        self.table, self.settings, self.seed = as_frame(table), settings, seed
+        self.outside = outside
+        self.data = self._prepare(self.table)
+        check_outside(self.data.index, **outside)
+        self.restrictions = parse_restrictions(settings)
+        self.alternatives = alternatives(self.restrictions, settings.sensitivity_means)
+        self.fits: dict[Key, LatentProfiles] = {}
+        self.rows: dict[Key, dict[str, Any]] = {}
+
+    def _prepare(self, table: pd.DataFrame) -> Indicators:
+        settings = self.settings
+        return as_indicators(
+            table, settings.standardize_indicators, settings.reverse_indicators, settings.winsorize
+        )
+
+    def _fit(
+        self, key: Key, restrictions: Restrictions, pool: Workers, data: Indicators | None = None
+    ) -> LatentProfiles:
+        settings = self.settings
+        return LatentProfiles(
+            key.n_classes,
+            structure=key.structure,
+            n_starts=settings.profile_starts,
+            standardize=settings.standardize_indicators,
+            reverse=settings.reverse_indicators,
+            winsorize=settings.winsorize,
+            random_state=self.seed,
+            **vars(restrictions),
+        ).fit_prepared(data or self.data, pool)
+
+    def search(self, pool: Workers = SERIAL) -> None:
+        """Fit every number of classes, with and without the restrictions, and choose one."""
+        settings, asked = self.settings, self.settings.n_profiles
+        most = max(settings.max_profiles, asked or 1)
+        self.restrictions.means(self.data.names, asked or most)
+        families = {"unrestricted": UNRESTRICTED}
+        families |= {"restricted": self.restrictions} if self.restrictions else {}
+        keys = [
+            Key(family, structure, count)
+            for family, restrictions in families.items()
+            for structure in dict.fromkeys(settings.profile_structure or ["pooled"])
+            for count in range(restrictions.fewest_classes, most + 1)
+        ]
+        for done, key in enumerate(keys, 1):
+            try:
+                self.fits[key] = fit = self._fit(key, families[key.model], pool)
+                found = fit.statistics_ | {"caution": "; ".join(fit.cautions_)}
+            except NoFitError as error:
+                found = {"caution": str(error)}
+            self.rows[key] = key._asdict() | {"chosen": False} | found
+            pool.progress("Fitting profiles", done, len(keys))
+        eligible = [k for k in keys if k.model == keys[-1].model and asked in (None, k.n_classes)]
+        if not (fitted := [key for key in eligible if key in self.fits]):
+            raise NoFitError(self.rows[eligible[0]]["caution"])
+        self.key = min(fitted, key=lambda key: self.fits[key].bic_)
+        self.rows[self.key]["chosen"] = True
+        self.findings = Findings(self.fits[self.key])
+        self.findings.describe()
+        self._judge()
+
+    def _judge(self) -> None:
+        """Say what the other models hold against the chosen one."""
+        key, chosen, cautions = self.key, self.fits[self.key], self.findings.cautions
+        single = self.fits.get(Key("unrestricted", key.structure, 1))
+        cloud = _one_cloud_bic(self.data)
+        self.findings.facts |= {
+            "OneCorrelatedClassBIC": cloud,
+            "Winsorized": self.data.n_winsorized,
+        }
+        if (
+            key.n_classes > 1
+            and single
+            and min(single.bic_ - chosen.bic_, single.aic_ - chosen.aic_) < 2
+        ):
+            cautions.append("One class is not clearly worse by AIC and BIC.")
+        elif key.n_classes > 1 and cloud < chosen.bic_:
+            cautions.append(
+                f"One class with correlated indicators has a lower BIC ({cloud:.1f} against "
+                f"{chosen.bic_:.1f}), so the profiles may only be slices of a continuum."
+            )
+        following = key._replace(n_classes=key.n_classes + 1)
+        if following in self.rows and following not in self.fits:
+            cautions.append(self.rows[following]["caution"])
+        elif following not in self.rows and self.settings.n_profiles is None and key.n_classes > 1:
+            cautions.append("BIC is lowest at the most classes tried; more may fit better.")
+
+    def test(self, pool: Workers = SERIAL) -> None:
+        """Test each number of classes against one fewer, and refit with other restrictions."""
+        replicates = self.settings.lrt_replicates
+        if replicates is None:
+            replicates = REPLICATES if len(self.data.z) <= TESTED_PEOPLE else 0
+        self.findings.facts["Replicates"] = replicates
+        restrictions = self.restrictions
+        key = self.key._replace(n_classes=restrictions.fewest_classes + 1)
+        while replicates and key in self.fits:
+            model = GaussianModel(self.data, key.n_classes, key.structure, restrictions)
+            try:
+                test = bootstrap_test(
+                    model, replicates, self.settings.profile_starts, self.seed, pool
+                )
+            except NoFitError:
+                break
+            self.rows[key] |= {"lrt": test.statistic, "lrt_p": test.p_value}
+            if not test.p_value <= ALPHA and key.n_classes >= self.key.n_classes:
+                break
+            key = key._replace(n_classes=key.n_classes + 1)
+        if self.alternatives:
+            self.findings.tables["sensitivity"] = self._sensitivity(pool)
+        if self.outside.get("indicator") is not None:
+            self._joint(aligned(self.outside["indicator"], self.table.index), pool)
+
+    def _agreement(self, other: LatentProfiles) -> float:
+        pair = (pd.Series(nullable(fit.labels_)) for fit in (self.fits[self.key], other))
+        return agreement(*pair)[1]  # type: ignore[arg-type]
+
+    def _sensitivity(self, pool: Workers) -> pd.DataFrame:
+        chosen, rows = self.fits[self.key], []
+        for name, restrictions in {"as chosen": None, **self.alternatives}.items():
+            try:
+                fit = (
+                    self._fit(self.key, restrictions, pool) if restrictions is not None else chosen
+                )
+            except NoFitError as error:
+                rows.append({"refit": name, "caution": str(error)})
+                continue
+            row = {"refit": name, **fit.statistics_, "bic_change": fit.bic_ - chosen.bic_}
+            rows.append(row | {"ari": self._agreement(fit), "caution": "; ".join(fit.cautions_)})
+        return fit_table(rows)
+
+    def _joint(self, second: pd.DataFrame, pool: Workers) -> None:
+        """Fit both modalities together, and see whether the chosen classes survive."""
+        if shared := [name for name in second.columns if name in self.table]:
+            raise UsageError(
+                f"{shared[0]} is an indicator already. Leave it out of the joint ones."
+            )
+        data = self._prepare(pd.concat([self.table, second], axis=1))
+        try:
+            joint = self._fit(self.key, UNRESTRICTED, pool, data)
+        except NoFitError as error:
+            self.findings.cautions.append(f"No joint model: {error}")
+            return
+        self.findings.tables["jointmeans"] = joint.profiles_
+        self.findings.tables["jointflow"] = flow(self.fits[self.key].posteriors_, joint.posteriors_)
+        self.findings.facts["JointAgreement"] = self._agreement(joint)
+
+    def _modes(self, key: Key) -> pd.DataFrame:
+        """List a model's modes; the classes of the best two are matched with the chosen ones."""
+        fit, chosen = self.fits[key].solution_, self.fits[self.key].solution_
+        pinned = self.restrictions.touches(self.data.names, self.key.n_classes)
+        pairs = [
+            match_classes(
+                means, chosen.model.means(chosen.theta), pinned & (key.model == self.key.model)
+            )
+            for means in fit.model.means(fit.thetas[:2])
+        ]
+        matched = pd.DataFrame(np.concatenate(pairs, axis=1).T, columns=["like_class", "distance"])
+        table = self.fits[key].modes_
+        return pd.DataFrame(key._asdict(), table.index).join(table).join(matched)
+
+    def relate(self) -> Findings:
+        """Tabulate everything, and relate the chosen classes to the outside variables."""
+        tables, flows = self.findings.tables, []
+        tables["fit"] = fit_table(list(self.rows.values()))
+        tables["modes"] = pd.concat(map(self._modes, self.fits), ignore_index=True)
+        tables["means"] = self.fits[self.key].profiles_
+        for key, fit in self.fits.items():
+            if after := self.fits.get(key._replace(n_classes=key.n_classes + 1)):
+                moved = flow(fit.posteriors_, after.posteriors_)
+                flows.append(pd.DataFrame(key._asdict(), moved.index).join(moved))
+        if flows:
+            tables["flow"] = pd.concat(flows, ignore_index=True)
+        outcomes, covariates = self.outside.get("outcome"), self.outside.get("covariate")
+        self.findings.relate(outcomes, covariates, self.settings.class_draws)
+        return self.findings
+
+
+def explore_profiles(
+    table: Any,
+    *,
+    outcomes: Any = None,
+    covariates: Any = None,
+    joint: Any = None,
+    n_jobs: int | None = 1,
+    random_state: int | None = 0,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Findings:
+    """Fit 1 to 8 profiles, test them, and relate the best to outside variables.
+
+    Parameters
+    ----------
+    table : DataFrame or array
+        Person × indicator, as for ``LatentProfiles``.
+    outcomes, covariates : DataFrame, optional
+        To compare between the classes, and to predict them from.
+    joint : DataFrame, optional
+        Indicators of a second modality, for a joint model.
+    **settings
+        The options of ``sgimme profiles``, such as ``max_profiles=6`` or
+        ``fixed_means=("-0.5", "0.5")``.
+
+    Returns
+    -------
+    Findings
+        ``model`` is the chosen ``LatentProfiles``; ``tables`` and ``cautions`` hold the rest.
+    """
+    outside = {"outcome": outcomes, "covariate": covariates, "indicator": joint}
+    steps = Exploration(table, replace(Profiles(), **settings), random_state, outside)
+    with workers(n_jobs, progress) as pool:
+        steps.search(pool)
+        steps.test(pool)
+        return steps.relate()

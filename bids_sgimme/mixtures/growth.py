@@ -1,0 +1,165 @@
+"""The scikit-learn face of growth mixtures."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from bids_sgimme.compiled import Ints
+from bids_sgimme.errors import UsageError
+from bids_sgimme.mixtures.estimator import Mixture, by_person, labels_of
+from bids_sgimme.mixtures.lines import GrowthModel, Lines
+from bids_sgimme.mixtures.outcomes import Z95
+from bids_sgimme.mixtures.search import search
+from bids_sgimme.mixtures.visits import Visits, as_visits
+from bids_sgimme.settings.mixtures import GROWTH_STRUCTURES, Growth
+from bids_sgimme.workers import Workers, workers
+
+
+class GrowthMixture(Mixture):
+    """Find classes of people with like straight-line trajectories.
+
+    Each person has their own visit times, and may miss visits.
+
+    Parameters
+    ----------
+    n_classes : int
+        Number of classes.
+    structure : {"shared", "free", "free_random", "lcga"}
+        People's intercepts and slopes vary about their class's with covariance Ψ, and visits
+        about a person's line with variance σ². Classes share both; share neither; share only
+        σ²; or have no Ψ and share σ².
+    n_starts : int
+        Random starts.
+    n_jobs : int
+        Threads; -1 for one per CPU. The result does not depend on it.
+    random_state : int
+        Seed of the starts and of all resampling.
+
+    Attributes
+    ----------
+    loglik_, aic_, bic_, sabic_, caic_, icl_, entropy_ : float
+        Lower criteria are better; their sample size is the number of people.
+    n_parameters_ : int
+    ids_ : Index
+        The people, sorted.
+    labels_ : ndarray, shape (N,)
+        Classes from 1, largest first, in the order of ``ids_``; -1 for a person without a
+        usable visit.
+    posteriors_ : DataFrame, shape (N, K)
+    weights_ : ndarray, shape (K,)
+    means_ : ndarray, shape (K, 2)
+        Intercept at time 0, and slope.
+    psi_ : ndarray, shape (K, 2, 2)
+    residual_variances_ : ndarray, shape (K,)
+    classes_ : DataFrame
+        Each class's size and line, with 95% intervals.
+    modes_ : DataFrame
+        Every distinct maximum, best first, with the starts that reached it.
+    statistics_ : dict
+        The criteria, and the census of modes in brief.
+    cautions_ : list of str
+        What speaks against trusting the fit.
+    exclusions_ : DataFrame
+        People without a usable visit, and values without a time.
+    """
+
+    def __init__(
+        self,
+        n_classes: int = 2,
+        *,
+        structure: str = "shared",
+        n_starts: int = Growth.growth_starts,
+        n_jobs: int | None = 1,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_classes = n_classes
+        self.structure = structure
+        self.n_starts = n_starts
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self, long: Any, *, id: str = "participant_id", time: str = "time", outcome: str = "y"
+    ) -> Self:
+        """Fit a DataFrame with one row per visit; the keywords name its columns."""
+        visits = as_visits(long, id, time, outcome)
+        with workers(self.n_jobs) as pool:
+            self.fit_prepared(visits, pool)
+        self._warn()
+        return self
+
+    def fit_prepared(self, visits: Visits, pool: Workers) -> Self:
+        """Fit visits that are already checked, without warnings."""
+        self._check(GROWTH_STRUCTURES)
+        self._model = model = GrowthModel(Lines(visits), self.n_classes, self.structure)
+        fit = search(model, self.n_starts, self.random_state, pool)
+        self._adopt(fit, model.data.rows, visits.ids)
+        self.ids_, self.exclusions_ = visits.ids, visits.exclusions()
+        self.means_, self.psi_, self.residual_variances_ = model.in_units(fit.theta)
+        return self
+
+    def fit_predict(self, long: Any, **columns: str) -> Ints:
+        """Fit, and return ``labels_``."""
+        return self.fit(long, **columns).labels_
+
+    @property
+    def classes_(self) -> pd.DataFrame:
+        """Each class's size and line, with 95% intervals."""
+        table, to_units = self._classes(), self._model.data.to_units
+        covariance = to_units @ self.solution_.covariance[:, 1:3, 1:3] @ to_units.T
+        for j, name in enumerate(("intercept", "slope")):
+            mean, se = self.means_[:, j], np.sqrt(covariance[:, j, j])
+            table[name], table[f"{name}_se"] = mean, se
+            table[f"{name}_lower"], table[f"{name}_upper"] = mean - Z95 * se, mean + Z95 * se
+        return table.assign(
+            intercept_variance=self.psi_[:, 0, 0],
+            slope_variance=self.psi_[:, 1, 1],
+            covariance=self.psi_[:, 0, 1],
+            residual_variance=self.residual_variances_,
+        )
+
+    @property
+    def modes_(self) -> pd.DataFrame:
+        """A row for each class of each mode."""
+        means = np.array([self._model.in_units(theta)[0] for theta in self.solution_.thetas])
+        return self._modes(means, ["intercept", "slope"])
+
+    def predict_proba(
+        self, long: Any, *, id: str = "participant_id", time: str = "time", outcome: str = "y"
+    ) -> pd.DataFrame:
+        """Return the class probabilities of new people, sorted by id."""
+        check_is_fitted(self)
+        visits = as_visits(long, id, time, outcome, to_fit=False)
+        data = Lines(visits, self._model.data)
+        chances = self._model.on(data).posteriors(self.solution_.theta)
+        return by_person(chances, data.rows, visits.ids)
+
+    def predict(self, long: Any, **columns: str) -> Ints:
+        """Return the likeliest class of new people, sorted by id."""
+        return labels_of(self.predict_proba(long, **columns))
+
+    def loglik_at(
+        self,
+        long: Any,
+        weights: ArrayLike,
+        means: ArrayLike,
+        psi: ArrayLike,
+        residual_variances: ArrayLike,
+        *,
+        id: str = "participant_id",
+        time: str = "time",
+        outcome: str = "y",
+    ) -> float:
+        """Return the log-likelihood at given parameters, shaped as the attributes are."""
+        self._check(GROWTH_STRUCTURES)
+        data = Lines(as_visits(long, id, time, outcome))
+        model = GrowthModel(data, self.n_classes, self.structure)
+        try:
+            given = (np.asarray(v, float) for v in (weights, means, psi, residual_variances))
+            theta = model.from_units(*given).reshape(1, *model.slots.shape)
+        except (ValueError, IndexError):
+            raise UsageError("The parameters do not have the shapes of this model's.") from None
+        return float(model.step(theta).loglik[0] + model.jacobian)

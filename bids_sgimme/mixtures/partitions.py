@@ -1,0 +1,76 @@
+"""Set one way of dividing people against another."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from bids_sgimme.compiled import Flags, Floats, Ints
+
+PERMUTATIONS = 999
+
+
+def flow(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    """Return how many people are expected to move from each class to each other, Σ r r′.
+
+    Both are the same people's posteriors, as in ``posteriors_``.
+    """
+    moved = before.fillna(0).to_numpy().T @ after.fillna(0).to_numpy()
+    pairs = pd.MultiIndex.from_product([before.columns, after.columns], names=["class", "other"])
+    return pd.Series(moved.ravel(), pairs, name="expected").reset_index()
+
+
+def match_classes(means: Floats, others: Floats, pinned: Flags) -> tuple[Floats, Floats]:
+    """Pair classes with those of another solution by the Hungarian method.
+
+    Returns each class's partner, from 1 and NaN if none is left, and the root mean square
+    difference of their means. A ``pinned`` class pairs with the same number or not at all.
+    """
+    distance = np.sqrt(np.square(means[:, None] - others).mean(axis=2))
+    fixed = np.zeros(max(distance.shape), bool)
+    fixed[: len(pinned)] = pinned
+    barred = (fixed[: len(means), None] | fixed[: len(others)]) & ~np.eye(
+        *distance.shape, dtype=bool
+    )
+    rows, columns = linear_sum_assignment(np.where(barred, 1e9, distance))
+    partner, apart = np.full(len(means), np.nan), np.full(len(means), np.nan)
+    partner[rows], apart[rows] = columns + 1, distance[rows, columns]
+    return partner, apart
+
+
+def _together(*codes: Ints) -> float:
+    """Count the pairs of people who share a class in each of the partitions."""
+    cells = codes[0] if len(codes) == 1 else codes[0] * (codes[1].max() + 1) + codes[1]
+    sizes = np.bincount(cells) if cells.max() < 100_000 else np.unique_counts(cells).counts
+    return float(sizes @ (sizes - 1) / 2)
+
+
+def agreement(
+    first: "pd.Series", second: "pd.Series", permutations: int = 0, seed: int | None = 0
+) -> tuple[int, float, float]:
+    """Return how many people both divide, the adjusted Rand index, and its permutation p."""
+    both = (first.notna() & second.notna()).to_numpy()
+    a, b = (pd.factorize(labels[both], sort=True)[0] for labels in (first, second))
+    n = len(a)
+    if n < 3 or not (0 < a.max() < n - 1 and 0 < b.max() < n - 1):
+        return n, np.nan, np.nan
+    observed, chance = _together(a, b), _together(a) * _together(b) / (n * (n - 1) / 2)
+    index = (observed - chance) / ((_together(a) + _together(b)) / 2 - chance)
+    rng, a, b = np.random.default_rng(seed), np.sort(a), np.sort(b)
+    beaten = sum(_together(a, rng.permutation(b)) >= observed for _ in range(permutations))
+    return n, index, (1 + beaten) / (1 + permutations) if permutations else np.nan
+
+
+def cross_partitions(labels: pd.DataFrame, seed: int | None = 0) -> dict[str, pd.DataFrame]:
+    """Return the ``crossing`` and the ``agreement`` of every two columns of class labels."""
+    counts, rows = [], []
+    for first, second in itertools.combinations(labels.columns, 2):
+        pair = labels[[first, second]].set_axis(["class", "other"], axis=1)
+        cells = pair.value_counts().sort_index().reset_index(name="n")
+        counts.append(cells.assign(first=first, second=second))
+        rows.append((first, second, *agreement(labels[first], labels[second], PERMUTATIONS, seed)))
+    return {
+        "crossing": pd.concat(counts)[["first", "class", "second", "other", "n"]],
+        "agreement": pd.DataFrame(rows, columns=["first", "second", "n", "ari", "p"]),
+    }
