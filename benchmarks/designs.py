@@ -1,16 +1,21 @@
 """Simulated samples that the benchmarks share."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import signal
+from scipy.io import loadmat
 
+from benchmarks.common import SHARED
 from bids_sgimme.settings.gimme import Simulation
 from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
 from bids_sgimme.simulate.networks import draw_networks, is_stationary, run_process
 
 SIZES = (25, 75, 150)
+#: Frontoparietal regions of the AAL atlas, counted from 0.
+ELEVEN_REGIONS = (6, 7, 12, 13, 32, 58, 59, 60, 61, 66, 67)
 
 #: The paper's 15 conditions, at its default of 10 regions and 200 time points.
 CONDITIONS = [
@@ -59,3 +64,32 @@ def band_pass(values: np.ndarray, seconds: float) -> np.ndarray:
     """Filter to 0.01-0.08 Hz as nilearn does: fifth-order Butterworth, forwards and back."""
     sos = signal.butter(5, (0.01, 0.08), "bandpass", fs=1 / seconds, output="sos")
     return signal.sosfiltfilt(sos, values, axis=0)
+
+
+def netsim(number: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the series of Smith et al. (2011), and their edges with targets in rows."""
+    content = loadmat(SHARED / "data" / "netsim" / f"sim{number}.mat")
+    return content["ts"].reshape(50, 200, -1), content["net"][0].T > 0
+
+
+def feedback(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the same for a network of Sanchez-Romero et al. (2019)."""
+    folder = SHARED / "data" / "feedback_sims"
+    series = np.stack([np.loadtxt(p, skiprows=1) for p in sorted(folder.glob(f"data/{name}/*"))])
+    edges = np.zeros((series.shape[2],) * 2, bool)
+    truth = min(folder.glob(f"ground.truth/{name}/*")).read_text()
+    for source, target in re.findall(r"X(\d+) --> X(\d+)", truth):
+        edges[int(target) - 1, int(source) - 1] = source != target
+    return series, edges
+
+
+def cni(regions: Sequence[int] = ELEVEN_REGIONS) -> list[np.ndarray]:
+    """Return the 120 children of the CNI release."""
+    files = sorted(SHARED.glob("data/cni_adhd/Training/*/timeseries_aal.csv"))
+    return [np.loadtxt(path, delimiter=",")[list(regions)].T for path in files]
+
+
+def abide(regions: Sequence[int] = ELEVEN_REGIONS) -> list[np.ndarray]:
+    """Return the 100 people of ABIDE."""
+    files = sorted(SHARED.glob("data/abide_aal/Functional/*.mat"))
+    return [loadmat(path)["ROISignals"][:, list(regions)] for path in files]

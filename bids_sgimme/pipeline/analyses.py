@@ -25,7 +25,9 @@ Runner = Callable[[str, Sequence[Stage], Any], None]
 #: Modules of this package with ``wanted(settings)`` and ``STAGES``. These run on each study,
 STUDY_ANALYSES = tuple(n for n in ("gimme", "ergodicity") if find_spec(f"{__package__}.{n}"))
 #: and these once, on the whole call, when all studies are done.
-DATASET_ANALYSES = tuple(n for n in ("mixtures",) if find_spec(f"{__package__}.{n}"))
+DATASET_ANALYSES = tuple(
+    n for n in ("profiles", "growth", "mixtures") if find_spec(f"{__package__}.{n}")
+)
 
 
 def in_this_process(progress: Progress) -> Runner:
