@@ -1,71 +1,111 @@
-"""Read the table that names an atlas's regions."""
+"""Read the table that names an atlas's regions, and may locate them."""
 
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from bids_sgimme.errors import DataError, MissingInputError
-from bids_sgimme.io.grid import Grid, is_number, read_grid
+from bids_sgimme.errors import DataError
+from bids_sgimme.io.grid import MISSING, Grid, is_number, read_grid, with_decimal_points
 
-_COLUMNS = {
-    "index": ("index", "id", "number", "roi label", "value"),
-    "name": ("name", "label", "region", "roi name", "roi"),
-    "network": ("network", "network_label", "network_name"),
+AXES = ["x", "y", "z"]
+
+#: Headings in order of preference, in lower case and with spaces between words.
+_HEADINGS = {
+    "index": ("index", "id", "number", "roi label", "value", "roi", "label"),
+    "name": ("name", "roi name", "region name", "label", "region", "roi", "node"),
+    "network": ("network", "network label", "network name", "net name", "community"),
+    "x": ("x", "mni x", "x mni", "r"),
+    "y": ("y", "mni y", "y mni", "a"),
+    "z": ("z", "mni z", "z mni", "s"),
 }
+_BACKGROUND = ("background", "unknown", "none", "???")
 
 
-def label_table_of(atlas: Path) -> Path:
-    """Return the table that goes with an atlas file; a table is its own."""
-    if not atlas.name.lower().endswith((".nii", ".nii.gz")):
-        return atlas
-    table = atlas.with_name(atlas.name[: atlas.name.lower().rindex(".nii")] + ".tsv")
-    if not table.exists():
-        raise MissingInputError(
-            f"{atlas} has no {table.name} beside it. Add one, with the columns index and name."
-        )
-    return table
+def _is_whole(cell: str) -> bool:
+    return cell.removesuffix(".0").isdecimal()
+
+
+def _by_heading(rows: list[list[str]]) -> dict[str, int]:
+    """Find the columns. 'label' and 'roi' head numbers in some tables and names in others."""
+    header = [cell.lower().replace("_", " ").removesuffix("(mm)").strip() for cell in rows[0]]
+    numbers = [k for k, cell in enumerate(rows[1] if len(rows) > 1 else []) if _is_whole(cell)]
+    found: dict[str, int] = {}
+    for role, words in _HEADINGS.items():
+        for word in words:
+            if word in header and header.index(word) not in found.values():
+                at = header.index(word)
+                if role != "index" or word not in _HEADINGS["name"] or at in numbers:
+                    found.setdefault(role, at)
+    if not all(axis in found for axis in AXES):
+        found = {role: at for role, at in found.items() if role not in AXES}
+    return found
 
 
 def _columns(grid: Grid) -> tuple[dict[str, int], int]:
     """Find the columns by header or, without one, by content; also return the first data row."""
-    header = [cell.lower() for cell in grid.rows[0]]
-    found = {}
-    for role, spellings in _COLUMNS.items():
-        if matches := [header.index(word) for word in spellings if word in header]:
-            found[role] = matches[0]
-    if "name" in found:
+    found = _by_heading(grid.rows)
+    if "name" in found or "x" in found:
         return found, 1
-    if header[0].isdigit() and len(header) > 1 and not is_number(header[1]):
-        return {"index": 0, "name": 1}, 0
-    if len(header) == 1:
-        return {"name": 0}, 0
-    raise DataError(
-        f"{grid.path}: no column names the regions. Add a header line with index and name."
-    )
+    kinds = "".join("n" if is_number(cell) else "t" for cell in grid.rows[0])
+    layouts = {
+        "t": ("name",),
+        "n": ("name",),
+        "nnn": AXES,
+        "tnnn": ("name", *AXES),
+        "nnnt": (*AXES, "name"),
+        "ttn": ("abbreviation", "name", "index"),  # as AAL's table is
+    }
+    roles = ("index", "name") if kinds.startswith("nt") else layouts.get(kinds)
+    if roles is None:
+        raise DataError(
+            f"{grid.path}: no column names the regions. Add a header line with index and name, "
+            "or with name, x, y and z."
+        )
+    return {role: at for at, role in enumerate(roles)}, 0
 
 
-def read_labels(path: Path) -> pd.DataFrame:
-    """Return ``index``, ``name`` and ``network``, in the order of the index; 0 is background."""
-    grid = read_grid(path)
-    columns, first = _columns(grid)
-    regions: list[tuple[int, str, str]] = []
-    for k, row in enumerate(grid.rows):
-        if k < first or not any(row):
-            continue
-        cells = {role: row[at] if at < len(row) else "" for role, at in columns.items()}
-        index = cells.get("index", str(len(regions) + 1))
-        if not (index.removesuffix(".0").isdecimal() and cells["name"]):
-            raise DataError(f"{grid.where(k)}: give a whole number as index, and a name.")
-        regions.append((int(float(index)), cells["name"], cells.get("network", "")))
-    table = pd.DataFrame(regions, columns=["index", "name", "network"])
-    # Some atlases count their regions from 0, so only a background row is dropped.
-    background = table["name"].str.lower().isin(["background", "unknown", "none", "???"])
-    table = table[~((table["index"] == 0) & background)]
+def _coordinates(grid: Grid, cells: list[str], rows: list[int]) -> list[float]:
+    cells = with_decimal_points(grid, [cell.replace("−", "-") for cell in cells])
+    for k, cell in zip(rows, cells, strict=True):
+        if cell.lower() not in MISSING and ("," in cell or not is_number(cell)):
+            raise DataError(f"{grid.where(k)}: {cell!r} is no coordinate. Give a number, in mm.")
+    return [np.nan if cell.lower() in MISSING else float(cell) for cell in cells]
+
+
+def checked_labels(table: pd.DataFrame, origin: Path | str) -> pd.DataFrame:
+    """Drop the background, refuse what would confuse two regions, and sort by index."""
+    # Some atlases count their regions from 0, so only a row named as background is dropped.
+    table = table[~((table["index"] == 0) & table["name"].str.lower().isin(_BACKGROUND))]
     if table.empty:
-        raise DataError(f"{path} lists no regions. Give one line per region.")
+        raise DataError(f"{origin} lists no regions. Give one line per region.")
     for role in ("index", "name"):
         value, count = Counter(table[role]).most_common(1)[0]
         if count > 1:
-            raise DataError(f"{path}: two regions have the {role} {value}. Give each its own.")
+            raise DataError(f"{origin}: two regions have the {role} {value}. Give each its own.")
     return table.sort_values("index", ignore_index=True)
+
+
+def read_labels(path: Path) -> pd.DataFrame:
+    """Return ``index``, ``name``, ``network`` and any x, y and z, in the order of the index."""
+    grid = read_grid(path)
+    columns, first = _columns(grid)
+    rows = [k for k, row in enumerate(grid.rows) if k >= first and any(row)]
+    cells = {
+        role: [grid.rows[k][at] if at < len(grid.rows[k]) else "" for k in rows]
+        for role, at in columns.items()
+    }
+    indices = cells.get("index", [str(k + 1) for k in range(len(rows))])
+    names = cells.get("name", indices)
+    for k, index, name in zip(rows, indices, names, strict=True):
+        if not (_is_whole(index) and name):
+            raise DataError(f"{grid.where(k)}: give a whole number as index, and a name.")
+    networks = cells.get("network", [""] * len(rows))
+    table = {
+        "index": [int(float(index)) for index in indices],
+        "name": pd.array(names, dtype=str),
+        "network": ["" if network.lower() in MISSING else network for network in networks],
+        **{axis: _coordinates(grid, cells[axis], rows) for axis in AXES if axis in cells},
+    }
+    return checked_labels(pd.DataFrame(table), path)

@@ -1,56 +1,97 @@
 """fMRI as a signal of the app: which runs there are, and the studies that they make up."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.errors import ExitCode, MissingInputError, UsageError
+from bids_sgimme.errors import DataError, ExitCode, MissingInputError, UsageError
 from bids_sgimme.io import bids
-from bids_sgimme.limits import check_size
+from bids_sgimme.io.files import write_text
+from bids_sgimme.io.names import Finder
 from bids_sgimme.pipeline.job import Call, GroupJob, Task
+from bids_sgimme.report import fmri_figures
 from bids_sgimme.report.fmri import fmri_methods
-from bids_sgimme.settings import Settings
-from bids_sgimme.signals.atlas import atlas_for_images, load_atlas
-from bids_sgimme.signals.extracted import RunJob, extract_run, load_run
+from bids_sgimme.signals.fmri.extracted import Loaded, RunJob, load_run, write_run
+from bids_sgimme.signals.fmri.inputs import find_events, find_inputs
+from bids_sgimme.signals.fmri.run import Signals
+from bids_sgimme.signals.fmri.selection import choose
 from bids_sgimme.signals.study import Exclusion, Run, assemble
 
+_NO_FILE = (
+    "no preprocessed file matches the task, session, space and filters (fMRIPrep writes none with "
+    "--level minimal)."
+)
 
-def _jobs(root: Path, out: Path, people: list[str], settings: Settings) -> list[RunJob]:
+
+def _jobs(call: Call, people: list[str]) -> list[RunJob]:
     """List the runs to extract, and refuse settings that cannot work before any of them starts."""
-    scans = bids.find_scans(root, people, settings.selection)
-    wanted, fmriprep = settings.regions, settings.selection.fmriprep_dir
-    if scans[0].is_image:
-        atlas, regions = atlas_for_images(wanted)
-        check_size(1, len(regions))
-        space = scans[0].entities.get("space", "")
-        if atlas.image is None and not space.startswith("MNI"):
-            raise UsageError(
-                f"The coordinates of {atlas.label} are in MNI space, and the images in {space}. "
-                "Choose an MNI --space, or give an --atlas image in this one."
-            )
-        jobs = [(scan, bids.confounds_of(scan, root), atlas, regions) for scan in scans]
-        return [RunJob(*job, wanted.regions, settings.extraction, root, out) for job in jobs]
-    names = load_atlas(wanted.atlas) if wanted.atlas else None
-    fmriprep = bids.dataset_root(fmriprep) if fmriprep else root.parent / "fmriprep"
-    confounds = [bids.confounds_of(scan, fmriprep) for scan in scans]
-    if None in confounds and settings.extraction.fd_thresh:
-        scan = scans[confounds.index(None)]
-        raise MissingInputError(
-            f"{scan.participant}: {fmriprep} has no confounds for {scan.path.name}, so motion "
-            "cannot be censored. Give --fmriprep-dir, or --fd-thresh 0 to go on without."
-        )
+    root, settings, finder = call.root, call.settings, Finder()
+    choice = choose(root, people, settings)
+    fmriprep = root
+    if not choice.scans[0].is_image:
+        given = settings.selection.fmriprep_dir
+        fmriprep = bids.dataset_root(given).absolute() if given else root.parent / "fmriprep"
+    folders = call.folders()
+    raw = [folder for folder in folders if folder != root]
     return [
-        RunJob(scan, motion, names, None, wanted.regions, settings.extraction, root, out)
-        for scan, motion in zip(scans, confounds, strict=True)
+        RunJob(
+            find_inputs(scan, root, fmriprep, raw, finder),
+            *(choice.atlas, choice.regions, settings.regions, settings.extraction),
+            *(root, call.out, find_events(scan, folders, finder)),
+        )
+        for scan in choice.scans
     ]
 
 
+def _draw(job: RunJob, signals: Signals) -> dict[str, str]:
+    """Save a run's figures while its image is at hand; return their paths in the output."""
+    names, motion = signals.regions["name"].tolist(), signals.motion
+    drawn = {
+        "series": fmri_figures.series(
+            *(signals.before, signals.after, names, motion.displacement, motion.censored),
+            *(signals.repetition_time, job.settings.fd_thresh),
+        )
+    }
+    if (anatomy := signals.anatomy) is not None:
+        drawn["regions"] = fmri_figures.regions(anatomy.mean, anatomy.owners, anatomy.affine)
+    stem = f"{job.scan.participant}/figures/{job.scan.source}_{job.variant}"
+    paths = {name: f"{stem}_desc-{name}_bold.svg" for name in drawn}
+    for name, svg in drawn.items():
+        write_text(job.out / paths[name], svg)
+    return paths
+
+
+def extract_run(job: RunJob) -> None:
+    """Extract one run into the derivatives."""
+    fingerprint = job.fingerprint()
+    signals = job.extract()
+    write_run(job, signals, fingerprint, _draw(job, signals))
+
+
 def is_present(call: Call) -> bool:
-    """Say whether the input has functional scans."""
-    return any(any(call.root.glob(f"sub-*/{level}func")) for level in ("", "ses-*/"))
+    """Say whether the input has processed functional scans."""
+    labels = call.settings.selection.participant_label
+    people = [call.root / f"sub-{label.removeprefix('sub-')}" for label in labels]
+    return any(
+        any(person.glob(f"{level}func/**/sub-*{mark}*"))
+        for person in people or call.root.glob("sub-*")
+        for level in ("", "ses-*/")
+        for mark in ("_desc-", "_space-", "_timeseries.")
+    )
+
+
+def _check_columns(runs: list[Loaded]) -> None:
+    """Refuse tables whose unnamed columns cannot be the same regions."""
+    widths = {run.about["UnnamedColumns"]: run.job for run in runs if isinstance(run.run, Run)}
+    if len(widths.keys() - {None}) > 1:
+        (few, one), *_, (many, other) = sorted((k, job.file) for k, job in widths.items() if k)
+        raise DataError(
+            f"{one} has {few} unnamed columns and {other} has {many}, so columns are not the same "
+            "regions for everyone. Give the atlas's table as --atlas to find the runs that lost "
+            "a region."
+        )
 
 
 class Plan:
@@ -59,8 +100,8 @@ class Plan:
     def __init__(self, call: Call) -> None:
         self.call = call
         self.people = bids.participants_in(call.root, call.settings.selection.participant_label)
-        self.jobs = _jobs(call.root, call.out, self.people, call.settings)
-        self.runs: list[Run | Exclusion] = []
+        self.jobs = _jobs(call, self.people)
+        self.runs: list[Loaded] = []
 
     def due(self) -> dict[int, Task]:
         """Return the extractions whose outputs are missing or out of date."""
@@ -72,21 +113,21 @@ class Plan:
 
     def collect(self, errors: dict[int, Exception]) -> list[Exclusion]:
         """Read back every run; return what went wrong."""
-        if len(errors) == len(self.jobs) and isinstance(errors[0], UsageError):
+        kinds = {type(error) for error in errors.values()}
+        if len(errors) == len(self.jobs) and kinds in ({UsageError}, {MissingInputError}):
             raise errors[0]
         for k, job in enumerate(self.jobs):
             if k in errors:
                 code = getattr(errors[k], "exit_code", ExitCode.IO_ERROR)
                 reason = str(errors[k]).replace(f"{job.root}/", "")
-                person = job.scan.participant
-                self.runs.append(Exclusion("run", reason, person, job.file, exit_code=code))
+                failed = Exclusion("run", reason, job.scan.participant, job.file, exit_code=code)
+                self.runs.append(Loaded(job, failed, {}))
             else:
                 self.runs.append(load_run(job))
-        problems = [run for run in self.runs if isinstance(run, Exclusion)]
-        reason = "no file matches the space and filters."
+        problems = [loaded.run for loaded in self.runs if isinstance(loaded.run, Exclusion)]
         code = ExitCode.NO_MATCH if self.call.settings.selection.participant_label else 0
         for person in sorted(set(self.people) - {job.scan.participant for job in self.jobs}):
-            problems.append(Exclusion("participant", reason, person, exit_code=code))
+            problems.append(Exclusion("participant", _NO_FILE, person, exit_code=code))
         return problems
 
     def summarise(self) -> None:
@@ -96,35 +137,56 @@ class Plan:
         """Return no columns: motion is already in the study."""
         return pd.DataFrame()
 
+    def _by_time(self, runs: list[Loaded]) -> dict[str, list[Loaded]]:
+        """Split by repetition time, to 1%. A run that could not be read goes with the commonest."""
+        times = Counter(run.about["RepetitionTime"] for run in runs if run.about)
+        if not self.call.settings.selection.separate_trs or not times:
+            return {"": runs}
+        labels, shortest, groups = {}, 0.0, defaultdict(list)
+        for seconds in sorted(times):
+            shortest = seconds if seconds > 1.01 * shortest else shortest
+            labels[seconds] = f"tr-{1000 * shortest:.0f}ms_"
+        for run in runs:
+            groups[labels[run.about.get("RepetitionTime", times.most_common(1)[0][0])]].append(run)
+        return groups
+
     def studies(self) -> dict[str, Callable[[], GroupJob]]:
-        """Return, by stem, what gathers each task and session."""
-        studies = defaultdict(list)
-        for job, run in zip(self.jobs, self.runs, strict=True):
-            entities = job.scan.entities
-            name = "".join(f"{key}-{entities[key]}_" for key in ("ses", "task") if key in entities)
-            studies[name].append((job, run))
+        """Return, by stem, what gathers each task and session that is analysed apart."""
+        selection, studies = self.call.settings.selection, defaultdict(list)
+        apart = {"ses": not selection.pool_sessions, "task": not selection.pool_tasks}
+        for run in self.runs:
+            entities = run.job.scan.entities
+            name = "".join(f"{k}-{entities[k]}_" for k in apart if apart[k] and k in entities)
+            studies[name].append(run)
         return {
-            f"group/{name}{own[0][0].variant.split('_')[-1]}": partial(self._gather, name, own)
-            for name, own in sorted(studies.items())
+            f"group/{name}{time}atlas-{own[0].job.atlas_label}": partial(
+                self._gather, name + time, own, {run.job.scan.participant for run in runs}
+            )
+            for name, runs in sorted(studies.items())
+            for time, own in sorted(self._by_time(runs).items())
         }
 
-    def _gather(self, name: str, runs: list[tuple[RunJob, Run | Exclusion]]) -> GroupJob:
-        first, settings = runs[0][0], self.call.settings
-        stems = {
-            job.scan.participant: f"{job.folder}/{job.scan.participant}_{name}{job.variant}"
-            for job, _ in runs
-        }
-        record = [run for _, run in runs if isinstance(run, Exclusion)]
-        reason = "no file matches this task, session, space and filter."
-        record += [Exclusion("participant", reason, who) for who in self.people if who not in stems]
-        study = assemble([run for _, run in runs if isinstance(run, Run)], record, settings)
-        label = name + first.variant.split("_")[-1]
-        if first.scan.is_image and first.atlas is not None:
-            methods = fmri_methods(
-                settings.extraction, first.atlas.label, first.atlas.image is None
-            )
-        else:
-            methods = fmri_methods(settings.extraction, None, False)
+    def _gather(self, name: str, runs: list[Loaded], scanned: set[str]) -> GroupJob:
+        first, settings = runs[0].job, self.call.settings
+        stems = {}
+        for scan in (run.job.scan for run in runs):
+            folder = f"{scan.participant}/func" if "ses-" not in name else scan.folder.as_posix()
+            stems[scan.participant] = f"{folder}/{scan.participant}_{name}{first.variant}"
+        record = [run.run for run in runs if isinstance(run.run, Exclusion)]
+        record += [Exclusion("participant", _NO_FILE, p) for p in self.people if p not in scanned]
+        _check_columns(runs)
+        known = [run.regions for run in runs if run.regions is not None]
+        regions = pd.concat(known).drop_duplicates("name") if known else None
+        usable = [run.run for run in runs if isinstance(run.run, Run)]
+        study = assemble(usable, record, settings, regions)
+        atlas = first.atlas if first.scan.is_image else None
+        methods = fmri_methods(
+            settings,
+            (atlas.label, atlas.kind) if atlas else None,
+            first.scan.entities.get("space"),
+            sorted({hz for run in runs if (hz := run.about.get("LowPassCutoff"))}),
+        )
+        label = f"{name}atlas-{first.atlas_label}"
         title, command = label.replace("_", ", ").replace("-", " "), self.call.command
         return GroupJob(
             study, settings, first.out, f"group/{label}", stems, title, command, methods, "fmri"

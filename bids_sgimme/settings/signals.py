@@ -25,7 +25,14 @@ class Selection(Section):
     task_id: tuple[str, ...] = option(
         (), "Tasks to process; each is analysed apart.", aliases=("-t",), metavar="LABEL"
     )
-    space: str = option("MNI152NLin2009cAsym", "Space of the preprocessed images.")
+    pool_sessions: bool = option(False, "Take each person's sessions as runs of one analysis.")
+    pool_tasks: bool = option(False, "Take each person's tasks as runs of one analysis.")
+    separate_trs: bool = option(False, "Analyse the fMRI runs of each repetition time apart.")
+    space: str | None = option(
+        None,
+        "Space of the images. Default: that of the atlas, else MNI152NLin2009cAsym, else the only "
+        "one there is.",
+    )
     bids_filter_file: Path | None = option(
         None,
         'JSON of entities to match, such as {"bold": {"acquisition": null, "feature": "corr"}}.',
@@ -37,7 +44,7 @@ class Selection(Section):
         "BIDS_DIR.",
         metavar="DIR",
     )
-    raw_dir: Path | None = option(None, "The raw BIDS dataset, for phenotypes.", metavar="DIR")
+    raw_dir: Path | None = option(None, "The raw BIDS dataset, for phenotypes, events and EEG.", metavar="DIR")
 
 
 @dataclass(frozen=True)
@@ -46,16 +53,23 @@ class Regions(Section):
 
     atlas: str | None = option(
         None,
-        "A label image with its .tsv beside it, or dosenbach2010. For time series without a "
-        "header, that .tsv names the columns. Default for images: the frontoparietal network "
-        "of dosenbach2010.",
+        "A label image, probabilistic maps, a dlabel, a table of coordinates, a BIDS atlas dataset "
+        "(DIR or DIR:atlas-X), templateflow:atlas-X, or a name: dosenbach2010, power2011 and "
+        "seitzman2018 work offline. For time series without a header, its table names the columns. "
+        "Default for images: the frontoparietal network of dosenbach2010.",
         metavar="NAME_OR_PATH",
+    )
+    atlas_labels: Path | None = option(
+        None, "The table that names an atlas image's regions, if not beside it.", metavar="FILE"
     )
     regions: tuple[str, ...] = option(
         (),
         "Regions to model: names, networks, patterns such as '*Default*', or numbers counted "
         "from 1.",
         metavar="NAME",
+    )
+    average_networks: bool = option(
+        False, "Model the mean of each network's chosen regions, in place of the regions."
     )
     max_missing: float = option(
         0.2,
@@ -79,8 +93,9 @@ class Extraction(Section):
         "simple",
         "nilearn's confound strategy. 'simple' is a cosine high-pass, 24 motion terms, white "
         "matter and CSF.",
-        choices=("simple", "scrubbing", "compcor", "none"),
+        choices=("simple", "scrubbing", "compcor", "ica_aroma", "none"),
     )
+    global_signal: bool = option(False, "Also regress out the mean signal of the brain.")
     fd_thresh: float = option(
         0.5,
         "Censor volumes whose framewise displacement exceeds this; 0 censors none.",
@@ -92,6 +107,9 @@ class Extraction(Section):
         "Censor this many first volumes. Default: those that fMRIPrep marks as not steady.",
         rule=NOT_NEGATIVE,
         metavar="N",
+    )
+    repetition_time: float | None = option(
+        None, "For runs whose sidecars give none.", rule=POSITIVE, metavar="SECONDS"
     )
 
 

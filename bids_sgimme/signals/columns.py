@@ -5,28 +5,33 @@ import pandas as pd
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.timeseries import Table
 from bids_sgimme.signals.atlas import Atlas
+from bids_sgimme.signals.atlas.model import networks_in
+
+
+def is_positional(table: Table) -> bool:
+    """Say whether only its place tells a column: there is no header, or one that counts from 0."""
+    return table.names is None or table.names == [str(k) for k in range(len(table.names))]
 
 
 def column_regions(table: Table, atlas: Atlas | None) -> pd.DataFrame:
     """Describe each column: by its header, by the atlas's table, or else as V1, V2, ..."""
     width = table.values.shape[1]
+    names = table.names or [f"V{k + 1}" for k in range(width)]
+    described = pd.DataFrame({"name": names, "network": networks_in(names)})
     if atlas is None:
-        return pd.DataFrame({"name": table.names or [f"V{k + 1}" for k in range(width)]})
+        return described
     regions = atlas.regions
-    if table.names is None:
+    if is_positional(table):
         if len(regions) != width:
             raise DataError(
-                f"{table.path} has {width} regions and no header, but the atlas {atlas.label} "
-                f"names {len(regions)}. Give the atlas that the series were extracted with."
+                f"{table.path} has {width} regions and no header that names them, but the atlas "
+                f"{atlas.label} names {len(regions)}. Give the atlas that the series were "
+                "extracted with; if a region was lost in extraction, the columns have shifted."
             )
         return regions
-    if all(name.isdecimal() for name in table.names):
-        numbers = [int(name) for name in table.names]
-        if numbers == list(range(len(regions))):
-            return regions
+    if all(name.isdecimal() for name in names):
+        numbers = [int(name) for name in names]
         if set(numbers) <= set(regions["index"]):
             return regions.set_index("index").loc[numbers].reset_index()
-    networks = dict(zip(regions["name"], regions["network"], strict=True))
-    return pd.DataFrame(
-        {"name": table.names, "network": [networks.get(n, "") for n in table.names]}
-    )
+    known = regions.drop(columns="index").set_index("name").reindex(names).reset_index()
+    return known.assign(network=known["network"].fillna(described["network"]))

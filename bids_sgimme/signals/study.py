@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, ExitCode, UsageError
 from bids_sgimme.gimme.moments import compute_moments
 from bids_sgimme.series import Sample, as_sample, describe_mismatch
@@ -25,6 +25,9 @@ class Run:
     series: pd.DataFrame
     repetition_time: float = np.nan
     mean_fd: float = np.nan
+    events: Path | None = None  #: its table in the raw dataset
+    start_time: float = 0.0  #: of the first row, in seconds on the events' clock; NaN if unknown
+    why_missing: dict[str, str] = field(default_factory=dict)  #: by region without values
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ class Study:
     repetition_times: list[float]
     exclusions: list[Exclusion]
     phenotypes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    runs: list[list[Run]] = field(default_factory=list)  #: arranged like the sample's runs
+    #: ``name``, ``network``, and MNI x, y and z (NaN if unknown) of the sample's variables
+    regions: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def _same_regions(runs: list[Run], record: list[Exclusion]) -> list[Run]:
@@ -82,6 +88,12 @@ def _lacking(run: Run) -> set[str]:
     return set() if empty.all() else set(run.series.columns[empty])
 
 
+def _cause(runs: list[Run], region: str) -> str:
+    """Give the commonest cause for which a region has no values, in brackets, if any is known."""
+    causes = Counter(run.why_missing[region] for run in runs if region in run.why_missing)
+    return f" ({causes.most_common(1)[0][0]})" if causes else ""
+
+
 def _covered_regions(runs: list[Run], max_missing: float, record: list[Exclusion]) -> list[Run]:
     """Drop a region that many people lack; otherwise drop the runs that lack it."""
     lacking = [_lacking(run) for run in runs]
@@ -93,14 +105,17 @@ def _covered_regions(runs: list[Run], max_missing: float, record: list[Exclusion
     dropped = [name for name in names if counts[name] > max_missing * len(by_person)]
     dropped += [name for name in names if counts[name] == len(by_person) and name not in dropped]
     for name in dropped:
-        reason = f"{counts[name]} of {len(by_person)} people have no values for it (--max-missing)."
+        reason = (
+            f"{counts[name]} of {len(by_person)} people have no values for it{_cause(runs, name)}, "
+            f"and --max-missing is {max_missing:g}."
+        )
         record.append(Exclusion("region", reason, region=name))
     if dropped and len(names) - len(dropped) < 2:
         raise DataError(f"Fewer than two regions have data. For example, {record[-1]}")
     kept = []
     for run, regions in zip(runs, lacking, strict=True):
         if absent := sorted(regions - set(dropped)):
-            reason = f"no values for {', '.join(absent)}: missing, or outside the brain mask."
+            reason = f"no values for {', '.join(name + _cause([run], name) for name in absent)}."
             record.append(Exclusion("run", reason, run.participant_id, run.file))
         else:
             series = run.series.drop(columns=dropped) if dropped else run.series
@@ -122,10 +137,8 @@ def _repetition_times(runs: list[Run], pool: bool) -> list[float]:
 
 
 def _usable_seconds(runs: list[Run]) -> float:
-    whole: list[Floats] = [~np.isnan(run.series.to_numpy()).any(axis=1) for run in runs]
-    return float(
-        sum(rows.sum() * run.repetition_time for rows, run in zip(whole, runs, strict=True))
-    )
+    rows = [(~np.isnan(run.series.to_numpy()).all(axis=1)).sum() for run in runs]
+    return float(np.dot(rows, [run.repetition_time for run in runs]))
 
 
 def _mean_fd(runs: list[Run]) -> float:
@@ -150,8 +163,23 @@ def _name_the_people(record: list[Exclusion], remaining: set[str]) -> list[Exclu
     return sorted(record, key=lambda e: (e.participant_id or "", e.file or ""))
 
 
-def assemble(runs: list[Run], earlier: list[Exclusion], settings: Settings) -> Study:
-    """Apply the rules of inclusion. ``earlier`` holds what could not even be read."""
+def _described(names: list[str], known: pd.DataFrame | None) -> pd.DataFrame:
+    table = pd.DataFrame({"name": names}) if known is None else known
+    table = table.set_index("name").reindex(index=names, columns=["network", "x", "y", "z"])
+    networks = [network if isinstance(network, str) else "" for network in table["network"]]
+    return table.assign(network=networks).reset_index(names="name")
+
+
+def assemble(
+    runs: list[Run],
+    earlier: list[Exclusion],
+    settings: Settings,
+    regions: pd.DataFrame | None = None,
+) -> Study:
+    """Apply the rules of inclusion.
+
+    ``earlier`` holds what could not even be read, and ``regions`` what is known of the columns.
+    """
     record = list(earlier)
     runs = sorted(runs, key=lambda run: (run.participant_id, run.file))
     if runs:
@@ -183,4 +211,5 @@ def assemble(runs: list[Run], earlier: list[Exclusion], settings: Settings) -> S
     times = _repetition_times([run for own in used for run in own], settings.people.pool_trs)
     about = {"usable_seconds": map(_usable_seconds, used), "mean_fd": map(_mean_fd, used)}
     table = pd.DataFrame({name: list(values) for name, values in about.items()}, index=sample.ids)
-    return Study(sample, table, times, record)
+    described = _described(sample.variables, regions)
+    return Study(sample, table, times, record, runs=used, regions=described)

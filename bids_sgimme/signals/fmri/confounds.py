@@ -1,0 +1,111 @@
+"""fMRIPrep's confounds, of any version, and the regressors of nilearn's strategies.
+
+nilearn's own loader refuses tables from before fMRIPrep 1.4 and uncompressed images, and looks
+for files by itself. The tests hold these regressors to its.
+"""
+
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.errors import DataError
+from bids_sgimme.io.files import read_json, read_text
+from bids_sgimme.settings.signals import Extraction
+
+MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
+TISSUES = ("white_matter", "csf")
+#: fMRIPrep's high-pass filter removes periods longer than this many seconds.
+LONGEST_PERIOD = 128
+
+#: How columns began before fMRIPrep 1.2.
+_RENAMED = {
+    **dict(zip(("X", "Y", "Z", "RotX", "RotY", "RotZ"), MOTION, strict=True)),
+    "WhiteMatter": "white_matter",
+    "CSF": "csf",
+    "GlobalSignal": "global_signal",
+    "FramewiseDisplacement": "framewise_displacement",
+    "stdDVARS": "std_dvars",
+    "Cosine": "cosine",
+    "aCompCor": "a_comp_cor_",
+    "NonSteadyStateOutlier": "non_steady_state_outlier",
+}
+
+
+def _modern(name: str) -> str:
+    word = name.rstrip("0123456789")
+    return _RENAMED.get(word, word) + name[len(word) :]
+
+
+def read_confounds(path: Path) -> pd.DataFrame:
+    """Read a table with a row of numbers per volume, under today's column names."""
+    text = read_text(path)
+    try:
+        table = pd.read_csv(io.StringIO(text), sep="\t", dtype=float, index_col=False)
+    except ValueError as error:
+        raise DataError(
+            f"{path} is not a tab-separated table of numbers ({str(error).strip()}). Give it as "
+            "the pipeline wrote it."
+        ) from None
+    return table.rename(columns=_modern)
+
+
+def column(table: pd.DataFrame, name: str, path: Path | None, remedy: str) -> pd.Series:
+    """Return a column that must be there, and complete but for its first value."""
+    if name not in table or not np.isfinite(table[name].iloc[1:]).all():
+        cause = f"missing values in {name}" if name in table else f"no column {name}"
+        raise DataError(f"{path} has {cause}. Give it as the pipeline wrote it, or {remedy}.")
+    return table[name]
+
+
+def _expanded(values: pd.Series) -> list[pd.Series]:
+    name, change = values.name, values.diff()
+    terms = {"": values, "_derivative1": change, "_power2": values**2}
+    terms["_derivative1_power2"] = change**2
+    return [term.rename(f"{name}{ending}") for ending, term in terms.items()]
+
+
+def cosines(length: int, seconds: float) -> pd.DataFrame:
+    """Return the discrete cosine terms of the high-pass filter."""
+    orders = np.arange(1, min(int(2 * length * seconds / LONGEST_PERIOD), length - 1) + 1)
+    waves = np.cos(np.pi * np.outer(np.arange(length) + 0.5, orders) / length)
+    return pd.DataFrame(waves * np.sqrt(2 / length), columns=[f"cosine{k - 1:02}" for k in orders])
+
+
+def _components(table: pd.DataFrame, path: Path) -> list[str]:
+    """Name the CompCor components of the combined mask. Before 1.4 there were only six."""
+    names = [name for name in table if re.fullmatch(r"a_comp_cor_\d+", name)]
+    sidecar = path.with_suffix(".json")
+    if len(names) > 6 or sidecar.exists():
+        about = read_json(sidecar)
+        names = [name for name in names if about.get(name, {}).get("Mask") == "combined"]
+    if not names:
+        raise DataError(
+            f"{path} and its JSON have no anatomical CompCor components of the combined mask. "
+            "Choose another --denoise-strategy."
+        )
+    return names
+
+
+def regressors_of(
+    table: pd.DataFrame, path: Path | None, seconds: float, settings: Extraction
+) -> pd.DataFrame:
+    """Return what a strategy regresses out."""
+    strategy = settings.denoise_strategy
+    plain = ["global_signal"] if settings.global_signal else []
+    expanded = {"simple": MOTION, "scrubbing": MOTION + TISSUES, "compcor": MOTION}
+    if strategy in ("simple", "ica_aroma"):
+        plain += TISSUES
+    elif strategy == "compcor" and path is not None:
+        plain += _components(table, path)
+    remedy = "choose another --denoise-strategy"
+    terms = [column(table, name, path, remedy) for name in plain]
+    for name in expanded.get(strategy, ()):
+        terms += _expanded(column(table, name, path, remedy))
+    if strategy != "none":
+        names = table.filter(regex=r"^cosine_?\d+$").columns
+        drift = table if len(names) else cosines(len(table), seconds)
+        terms += [column(drift, name, path, remedy) for name in (names if len(names) else drift)]
+    return pd.concat(terms, axis=1).bfill() if terms else pd.DataFrame()

@@ -1,0 +1,99 @@
+"""Censor volumes and regress out confounds, keeping every volume's place."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.errors import DataError
+from bids_sgimme.settings.signals import Extraction
+from bids_sgimme.signals.fmri.confounds import column
+
+#: What must be left of a run's degrees of freedom once confounds are removed.
+MIN_DEGREES_OF_FREEDOM = 30
+#: nilearn's scrubbing also censors above this standardised DVARS, and stretches shorter than this.
+MAX_DVARS, SHORTEST_STRETCH = 1.5, 5
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Per volume."""
+
+    displacement: Floats  #: mm; NaN where unknown
+    moved: Flags
+    unsteady: Flags
+    scrubbed: Flags  #: by the scrubbing strategy, or by the pipeline that made the series
+
+    @property
+    def censored(self) -> Flags:
+        """The volumes to leave out."""
+        return self.moved | self.unsteady | self.scrubbed
+
+
+def check_length(table: pd.DataFrame, path: Path, length: int) -> None:
+    """Refuse confounds that do not have a row per volume."""
+    if len(table) != length:
+        raise DataError(
+            f"{path} has {len(table)} rows, but its scan has {length} volumes. Give the confounds "
+            "that belong to the scan."
+        )
+
+
+def flagged(table: pd.DataFrame, prefix: str) -> Flags:
+    """Mark the volumes that any column with this prefix marks."""
+    return (table.filter(regex=f"^{prefix}").to_numpy() > 0).any(axis=1)
+
+
+def with_short_stretches(outliers: Flags) -> Flags:
+    """Also mark what lies in too short a stretch between outliers."""
+    return ~ndimage.binary_opening(~outliers, np.ones(SHORTEST_STRETCH, bool))
+
+
+def motion_of(table: pd.DataFrame, path: Path | None, settings: Extraction, scrub: bool) -> Motion:
+    """Mark the volumes to censor, from a table with a row per volume."""
+    name, length = "framewise_displacement", len(table)
+    if settings.fd_thresh:
+        column(table, name, path, "set --fd-thresh 0")
+    displacement = table[name].to_numpy() if name in table else np.full(length, np.nan)
+    moved = displacement > (settings.fd_thresh or np.inf)
+    unsteady = flagged(table, "non_steady_state")
+    if settings.dummy_scans is not None:
+        unsteady = np.arange(length) < settings.dummy_scans
+    scrubbed = np.zeros(length, bool)
+    if scrub:
+        dvars = column(table, "std_dvars", path, "choose another --denoise-strategy").to_numpy()
+        scrubbed = with_short_stretches(moved | (dvars > MAX_DVARS)) & ~moved
+    return Motion(displacement, moved, unsteady, scrubbed)
+
+
+def too_few_volumes(censored: Flags, n_regressors: int) -> str | None:
+    """Say why a run cannot be denoised, if it cannot: what came out would be rounding noise."""
+    kept = int((~censored).sum())
+    if kept - n_regressors - 1 >= MIN_DEGREES_OF_FREEDOM:
+        return None
+    return (
+        f"{kept} of {len(censored)} volumes are left after censoring, too few to remove "
+        f"{n_regressors} confounds and keep {MIN_DEGREES_OF_FREEDOM} degrees of freedom."
+    )
+
+
+def denoise(series: Floats, regressors: pd.DataFrame, censored: Flags) -> Floats:
+    """Regress out confounds over the kept volumes; censored volumes become NaN."""
+    cleaned = np.full_like(series, np.nan)
+    cells = np.ix_(~censored, np.isfinite(series[~censored]).all(axis=0))
+    kept = series[cells]
+    if kept.size and not regressors.empty:
+        from nilearn.signal import clean  # slow to import
+
+        confounds = regressors.to_numpy(float)[~censored]
+        # A column that is constant over the kept volumes would be scaled up to rounding noise.
+        spread = confounds.std(axis=0)
+        varying = spread > 1e-12 * np.abs(confounds).max(axis=0)
+        confounds = confounds[:, varying] / spread[varying]
+        if varying.any():
+            kept = clean(kept, confounds=confounds, detrend=False, standardize=None, filter=False)
+    cleaned[cells] = kept
+    return cleaned

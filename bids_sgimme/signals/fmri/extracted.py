@@ -1,0 +1,183 @@
+"""A run's extracted series in the derivatives: when they are current, writing, and reading."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme import __version__
+from bids_sgimme.errors import SgimmeError
+from bids_sgimme.io.dataset import FORMAT_VERSION
+from bids_sgimme.io.derivatives import output_path
+from bids_sgimme.io.files import plain, read_json, read_tsv, write_json, write_tsv
+from bids_sgimme.io.glossary.fmri import COLUMNS, ENDINGS, TABLES
+from bids_sgimme.io.labels import AXES
+from bids_sgimme.io.names import Scan
+from bids_sgimme.settings.signals import Extraction, Regions
+from bids_sgimme.signals.atlas import Atlas
+from bids_sgimme.signals.fmri.inputs import Inputs
+from bids_sgimme.signals.fmri.run import Signals, finished, from_image, from_table
+from bids_sgimme.signals.study import Exclusion, Run
+
+
+@dataclass(frozen=True)
+class RunJob:
+    """Everything that one run's extraction depends on."""
+
+    inputs: Inputs
+    atlas: Atlas | None
+    regions: pd.DataFrame | None  #: the chosen rows of the atlas, for an image
+    wanted: Regions
+    settings: Extraction
+    root: Path
+    out: Path
+    events: Path | None = None
+
+    @property
+    def scan(self) -> Scan:
+        """The image or table."""
+        return self.inputs.scan
+
+    @property
+    def atlas_label(self) -> str:
+        """What output names call the regions."""
+        entities = self.scan.entities
+        label = entities.get("atlas") or entities.get("seg") or ""
+        if self.scan.is_image and self.atlas is not None:
+            label = self.atlas.label
+        return label + ("Networks" if self.wanted.average_networks else "")
+
+    @property
+    def variant(self) -> str:
+        """The entities that say how the series were made."""
+        parts = {key: self.scan.entities.get(key) for key in ("space", "feature")}
+        parts["atlas"] = self.atlas_label
+        return "_".join(f"{key}-{value}" for key, value in parts.items() if value)
+
+    @property
+    def file(self) -> str:
+        """The input, relative to its root."""
+        return self.scan.path.relative_to(self.root).as_posix()
+
+    def output(self, name: str) -> Path:
+        """Return where one of the run's outputs goes."""
+        variant = "" if name == "outliers" else f"_{self.variant}"
+        return output_path(self.out / self.scan.folder, f"{self.scan.source}{variant}", name)
+
+    @property
+    def sidecar(self) -> Path:
+        """The JSON of the series. It is written last, and vouches for the rest."""
+        return self.output("timeseries").with_suffix(".json")
+
+    def fingerprint(self) -> str:
+        """Digest the version, the settings, and the size and age of every input."""
+        stamps = [
+            (path.name, path.stat().st_size, path.stat().st_mtime_ns)
+            for path in (*self.inputs.files(), *(self.atlas.files if self.atlas else ()))
+            if path.exists()
+        ]
+        chosen = self.wanted.regions if self.regions is None else self.regions["name"].tolist()
+        atlas = self.atlas and self.atlas.label
+        content = json.dumps(plain([__version__, asdict(self.settings), atlas, chosen, stamps]))
+        return hashlib.sha256(content.encode()).hexdigest()
+
+    def checksum(self) -> str:
+        """Digest the tables that were written."""
+        return hashlib.sha256(b"".join(self.output(n).read_bytes() for n in ENDINGS)).hexdigest()
+
+    def is_current(self) -> bool:
+        """Say whether the outputs are there, and were made from these inputs and settings."""
+        try:
+            about = read_json(self.sidecar)
+            made = (about.get("Fingerprint"), about.get("Checksum"))
+            return made == (self.fingerprint(), self.checksum())
+        except (SgimmeError, FileNotFoundError):
+            return False
+
+    def extract(self) -> Signals:
+        """Read the run."""
+        if self.atlas is not None and self.regions is not None:
+            signals = from_image(self.inputs, self.atlas, self.regions, self.settings)
+        else:
+            signals = from_table(self.inputs, self.atlas, self.wanted.regions, self.settings)
+        return finished(signals, self.wanted, self.settings)
+
+
+def _write_table(job: RunJob, name: str, table: pd.DataFrame) -> None:
+    write_tsv(job.output(name), table)
+    columns = {column: {"Description": COLUMNS[column]} for column in table}
+    write_json(job.output(name).with_suffix(".json"), {"Description": TABLES[name], **columns})
+
+
+def _coverage(job: RunJob, signals: Signals) -> pd.DataFrame:
+    regions = signals.regions.reindex(columns=["name", "coverage", "cause", "network", *AXES])
+    if job.scan.is_image and not job.scan.entities.get("space", "").startswith(("MNI", "fsLR")):
+        regions[AXES] = np.nan
+    lost = np.isnan(signals.after).all(axis=0)
+    if signals.unusable:
+        lost = (regions["coverage"] < job.settings.min_coverage).to_numpy()
+    regions["cause"] = regions["cause"].where(lost)
+    regions["network"] = regions["network"].where(regions["network"] != "")
+    return regions.rename(columns={"name": "Node", "cause": "missing"})
+
+
+def write_run(job: RunJob, signals: Signals, fingerprint: str, figures: dict[str, str]) -> None:
+    """Write a run's series, coverage and censored volumes; ``figures`` are already there."""
+    motion, names = signals.motion, signals.regions["name"].tolist()
+    write_tsv(job.output("timeseries"), pd.DataFrame(signals.after, columns=names), digits=12)
+    _write_table(job, "coverage", _coverage(job, signals))
+    outliers = {"framewise_displacement": motion.moved, "non_steady_state": motion.unsteady}
+    _write_table(job, "outliers", pd.DataFrame(outliers | {"other": motion.scrubbed}).astype(int))
+    measured = motion.displacement[~np.isnan(motion.displacement)]
+    write_json(
+        job.sidecar,
+        {
+            "Description": TABLES["timeseries"],
+            "Sources": [f"bids:preprocessed:{job.file}"],
+            "RepetitionTime": signals.repetition_time,
+            "SamplingFrequency": 1 / signals.repetition_time,
+            "StartTime": signals.start_time,
+            "ConfoundRegressors": signals.regressors,
+            "LowPassCutoff": signals.low_pass,
+            "Volumes": len(signals.after),
+            "CensoredVolumes": motion.censored.sum(),
+            "MeanFramewiseDisplacement": measured.mean() if len(measured) else None,
+            "UnnamedColumns": signals.n_columns,
+            "Unusable": signals.unusable,
+            "Figures": figures,
+            "Settings": asdict(job.settings),
+            "FormatVersion": FORMAT_VERSION,
+            "Fingerprint": fingerprint,
+            "Checksum": job.checksum(),
+        },
+    )
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """An extracted run as read back."""
+
+    job: RunJob
+    run: Run | Exclusion
+    about: dict[str, Any]  #: its sidecar; empty if the extraction failed
+    regions: pd.DataFrame | None = None
+
+
+def load_run(job: RunJob) -> Loaded:
+    """Read back an extracted run, or why it cannot be used."""
+    about, person = read_json(job.sidecar), job.scan.participant
+    if about["Unusable"]:
+        return Loaded(job, Exclusion("run", about["Unusable"], person, job.file), about)
+    series = read_tsv(job.output("timeseries")).astype(float)
+    regions = read_tsv(job.output("coverage"), ("missing", "network")).assign(name=series.columns)
+    causes = regions.set_index("name")["missing"].dropna().to_dict()
+    motion, start = (
+        np.nan if about[key] is None else about[key]
+        for key in ("MeanFramewiseDisplacement", "StartTime")
+    )
+    run = Run(person, job.file, series, about["RepetitionTime"], motion, job.events, start, causes)
+    return Loaded(job, run, about, regions)

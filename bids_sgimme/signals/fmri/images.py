@@ -1,0 +1,144 @@
+"""Reduce an image to its regions' series, in one pass and in little memory."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.io.images import blocks, load_cifti, load_nifti
+from bids_sgimme.signals.atlas import Atlas
+from bids_sgimme.signals.fmri.footprints import Footprints, brain_mask, in_volume, on_surface
+
+#: The mean image, which is only looked at, is taken over about this many volumes.
+MEAN_OF = 50
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """Where the regions lie in a run."""
+
+    mean: Any  #: 3-D
+    owners: Any  #: 3-D: each voxel's region, counted from 1, or 0
+    affine: Floats
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The chosen regions of a run."""
+
+    series: Floats  #: (time, region); NaN where nothing of a region is covered
+    coverage: Floats
+    causes: list[str]  #: of each region's lost coverage
+    repetition_time: float | None  #: by the header, if it can be believed
+    anatomy: Anatomy | None = None
+
+
+def _sum_volumes(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, Floats]:
+    """Return the weighted sums, which places have data throughout, and the mean image."""
+    used = np.unique(weights.indices)
+    compact, width = weights[:, used], weights.shape[1]
+    sums, total, count = [], np.zeros(width), 0
+    finite, filled = np.ones(len(used), bool), np.zeros(len(used), bool)
+    every = max(bold.shape[3] // MEAN_OF, 1)
+    for k, block in enumerate(blocks(path, bold, width)):
+        values = block.take(used, axis=1)
+        finite &= np.isfinite(values).all(axis=0)
+        filled |= values.any(axis=0)
+        sums.append((compact @ values.T).T)
+        if len(block) > 1 or k % every == 0:
+            total += np.nan_to_num(block[0], posinf=0, neginf=0)
+            count += 1
+    alive = np.zeros(width, bool)
+    alive[used] = finite & filled
+    return np.concatenate(sums), alive, total / count
+
+
+def _sum_grayordinates(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, None]:
+    """Do the same for CIFTI, which stores one grayordinate's series after another."""
+    sums, alive = np.zeros((weights.shape[0], bold.shape[4])), np.zeros(weights.shape[1], bool)
+    by_place, start = weights.tocsc(), 0
+    for block in blocks(path, bold, bold.shape[4]):
+        places = slice(start, start + len(block))
+        alive[places] = np.isfinite(block).all(axis=1) & block.any(axis=1)
+        sums += by_place[:, places] @ block
+        start = places.stop
+    return sums.T, alive, None
+
+
+def _restricted(weights: Any, places: Flags) -> Any:
+    weights = weights.copy()
+    weights.data *= places[weights.indices]
+    weights.eliminate_zeros()
+    return weights
+
+
+def _cause(in_view: float, size: float) -> str:
+    if np.isnan(in_view):
+        return "not in the atlas image"
+    if in_view < 0.5:
+        return "outside the field of view"
+    return "outside the brain mask, or without signal" if size else "too small for the run's voxels"
+
+
+def _fit(
+    footprints: Footprints, in_brain: Flags, read: Callable[[Any], tuple[Floats, Flags, Any]]
+) -> tuple[Floats, Floats, list[str], Any, Any]:
+    """Fit the footprints to each volume by least squares, which for parcels gives their means."""
+    weights = _restricted(footprints.weights, in_brain)
+    sums, alive, mean = read(weights)
+    weights = _restricted(weights, alive)  # zeros have added nothing to the sums
+    if not np.isfinite(sums).all():
+        sums = read(weights)[0]
+    sizes, left = abs(footprints.weights).sum(axis=1), abs(weights).sum(axis=1)
+    coverage = np.nan_to_num(footprints.in_view) * left / np.where(sizes > 0, sizes, 1)
+    series, there = np.full(sums.shape, np.nan), np.flatnonzero(left > 0)
+    if len(there):
+        gram = (weights[there] @ weights[there].T).toarray()
+        series[:, there] = np.linalg.lstsq(gram, sums[:, there].T)[0].T
+    chosen = footprints.chosen
+    causes = [_cause(footprints.in_view[k], sizes[k]) for k in chosen]
+    return series[:, chosen], coverage[chosen], causes, mean, footprints.weights[chosen]
+
+
+def _owners(weights: Any) -> Any:
+    """Give each voxel to the last region that has a quarter of its peak weight there."""
+    cells = weights.tocoo()
+    strong = cells.data >= weights.max(axis=1).toarray().ravel()[cells.row] / 4
+    owners = np.zeros(weights.shape[1], np.int16)
+    owners[cells.col[strong]] = cells.row[strong] + 1
+    return owners
+
+
+def _header_time(bold: Any) -> float | None:
+    """Read the time between volumes, unless it lacks a unit or is the 1 that tools fill in."""
+    step, unit = float(bold.header.get_zooms()[3]), bold.header.get_xyzt_units()[1]
+    known = unit in ("sec", "msec") and step != 1
+    return round(step / (1000 if unit == "msec" else 1), 6) if known else None
+
+
+def measure(
+    path: Path, mask: Path | None, atlas: Atlas, regions: pd.DataFrame, radius: float
+) -> Measured:
+    """Return the regions' series and coverage, from the places that are in the mask with data."""
+    if atlas.kind == "dlabel" and atlas.image is not None:
+        bold, times, axis = load_cifti(path)
+        footprints = on_surface(atlas.image, regions, path, axis)
+        read = partial(_sum_grayordinates, path, bold)
+        series, coverage, causes, *_ = _fit(footprints, np.ones(len(axis), bool), read)
+        return Measured(series, coverage, causes, getattr(times, "step", None))
+    bold = load_nifti(path, 4)
+    shape = bold.shape[:3]
+    in_brain = brain_mask(mask, bold) if mask else np.ones(math.prod(shape), bool)
+    footprints = in_volume(atlas, regions, radius, bold)
+    series, coverage, causes, mean, weights = _fit(
+        footprints, in_brain, partial(_sum_volumes, path, bold)
+    )
+    volumes = (values.reshape(shape, order="F") for values in (mean, _owners(weights)))
+    anatomy = Anatomy(next(volumes), next(volumes), bold.affine)
+    return Measured(series, coverage, causes, _header_time(bold), anatomy)
