@@ -13,6 +13,7 @@ import nibabel as nib
 import numpy as np
 from isal import igzip, isal_zlib
 from nibabel.cifti2.cifti2 import Cifti2HeaderError
+from nibabel.cifti2.cifti2_axes import BrainModelAxis
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
@@ -20,7 +21,7 @@ from nibabel.wrapstruct import WrapStructError
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.files import require_file
 
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     *(ImageFileError, HeaderDataError, WrapStructError, Cifti2HeaderError, ExpatError),
     *(EOFError, OSError, ValueError, zlib.error, isal_zlib.error),
 )
@@ -72,7 +73,7 @@ def load_cifti(path: Path) -> tuple[Any, Any, Any]:
     with reading(path):
         image: Any = nib.Nifti2Image.from_filename(path)
         headers = [item.get_content() for item in image.header.extensions if item.get_code() == 32]
-        if not headers or not isinstance(headers[0].get_axis(1), nib.cifti2.BrainModelAxis):
+        if not headers or not isinstance(headers[0].get_axis(1), BrainModelAxis):
             raise DataError(f"{path} is not a dense CIFTI file. Give a dtseries or a dlabel.")
         return image, headers[0].get_axis(0), headers[0].get_axis(1)
 

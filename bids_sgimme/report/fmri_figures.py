@@ -40,7 +40,9 @@ def _svg(text: io.StringIO) -> str:
 def _slices(owners: Any) -> list[int]:
     """Choose axial slices: the fullest of each region that no chosen slice shows well."""
     count = int(owners.max()) + 1
-    areas = np.array([np.bincount(owners[..., k].ravel(), minlength=count) for k in range(owners.shape[2])])
+    areas = np.array(
+        [np.bincount(owners[..., k].ravel(), minlength=count) for k in range(owners.shape[2])]
+    )
     shows = (2 * areas >= areas.max(axis=0)) & (areas > 0)
     shows, chosen = shows[:, 1:], list[int]()
     while shows.any() and len(chosen) < MOST_SLICES:
@@ -93,7 +95,9 @@ def _carpet(ax: Axes, values: Floats, title: str, names: list[str], duration: fl
     scores = (masked - masked.mean(axis=1, keepdims=True)) / masked.std(axis=1, keepdims=True)
     colours = colormaps["gray"].with_extremes(bad=CENSORED)
     extent = (0, duration, len(names) + 0.5, 0.5)
-    ax.imshow(scores, colours, vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none", extent=extent)
+    ax.imshow(
+        scores, colours, vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none", extent=extent
+    )
     ax.text(0, 1.02, title, transform=ax.transAxes, va="bottom", weight="bold")
     if len(names) > MOST_NAMED:
         ax.set_ylabel("Region")

@@ -44,7 +44,9 @@ class Selection(Section):
         "BIDS_DIR.",
         metavar="DIR",
     )
-    raw_dir: Path | None = option(None, "The raw BIDS dataset, for phenotypes, events and EEG.", metavar="DIR")
+    raw_dir: Path | None = option(
+        None, "The raw BIDS dataset, for phenotypes, events and EEG.", metavar="DIR"
+    )
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 from nibabel.affines import apply_affine
@@ -105,7 +104,7 @@ def in_volume(atlas: Atlas, regions: pd.DataFrame, radius: float, bold: Any) -> 
     return Footprints(*_maps(atlas.image, bold), chosen)
 
 
-def _addresses(axis: nib.cifti2.BrainModelAxis) -> pd.MultiIndex:
+def _addresses(axis: Any) -> pd.MultiIndex:
     """Name each grayordinate: by its surface and vertex, or by its place in tenths of a mm."""
     places = np.zeros((len(axis), 3), int)
     places[:, 0] = axis.vertex

@@ -41,7 +41,9 @@ def _displacement(table: pd.DataFrame, path: Path) -> pd.Series:
 def _joins(inputs: Inputs, about: dict[str, Any], length: int) -> Flags:
     """Mark the first volume of each later run of a concatenation, so that no pair spans a join."""
     sources = [Path(str(source)).name for source in about.get("Sources") or []]
-    joined = [name for name in sources if name.endswith("_timeseries.tsv") and "confounds" not in name]
+    joined = [
+        name for name in sources if name.endswith("_timeseries.tsv") and "confounds" not in name
+    ]
     joins = np.zeros(length, bool)
     if len(joined) < 2 and not inputs.parts:
         return joins
@@ -82,7 +84,9 @@ def _xcpd(inputs: Inputs, about: dict[str, Any], rows: int) -> Timeline:
         own = np.r_[np.zeros(dropped), _displacement(motion, inputs.motion).fillna(0)]
         confounds = confounds.filter(like="non_steady_state").assign(**{FD: own})
     present, spoilt = (np.r_[np.zeros(dropped, bool), flags] for flags in (present, spoilt))
-    return Timeline(present, spoilt, confounds, inputs.motion or inputs.confounds, table is not None)
+    return Timeline(
+        present, spoilt, confounds, inputs.motion or inputs.confounds, table is not None
+    )
 
 
 def _scrubbed(inputs: Inputs, table: pd.DataFrame, rows: int) -> Flags:
