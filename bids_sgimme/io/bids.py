@@ -53,7 +53,7 @@ def participants_in(root: Path, labels: Iterable[str]) -> list[str]:
 @functools.cache
 def _short_names() -> dict[str, str]:
     """Map pybids' long entity names, which filter files use, to those in file names."""
-    names = {}
+    names = {"resolution": "res", "density": "den"}
     for config in ("bids", "derivatives"):
         for name, entity in Config.load(config).entities.items():
             if match := re.search(r"([a-z]+)-", re.sub(r"\[.*?\]", "", entity.pattern)):

@@ -21,7 +21,7 @@ from nibabel.wrapstruct import WrapStructError
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.files import require_file
 
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: Any = (
     *(ImageFileError, HeaderDataError, WrapStructError, Cifti2HeaderError, ExpatError),
     *(EOFError, OSError, ValueError, zlib.error, isal_zlib.error),
 )

@@ -32,7 +32,7 @@ def simulate_confounds(length: int, seconds: float, rng: np.random.Generator) ->
         columns[f"{name}_derivative1_power2"] = values.diff() ** 2
     columns["framewise_displacement"] = np.r_[np.nan, np.abs(steps[1:]).sum(axis=1)]
     columns["std_dvars"] = columns["framewise_displacement"] + 0.8
-    for k in range(int(2 * length * seconds / 128)):
+    for k in range(int(2 * length * seconds / 128) - 1):
         wave = np.cos(np.pi * (np.arange(length) + 0.5) * (k + 1) / length)
         columns[f"cosine{k:02}"] = wave * np.sqrt(2 / length)
     return table.assign(**columns)

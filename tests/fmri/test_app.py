@@ -20,7 +20,7 @@ from bids_sgimme.simulate.fmriprep import simulate_confounds, write_run
 from tests.fmri.builders import NAMES, filter_file, gaps, plan_of, still, write_scan
 
 #: Leaves S-GIMME as the only analysis.
-ONLY_GIMME = []
+ONLY_GIMME = ["--no-ergodicity"]
 
 
 def only(folder, pattern):

@@ -43,7 +43,7 @@ def assert_like_nilearn(signals, masker, scan):
     confounds, _ = load_confounds_strategy(str(scan.bold), "simple")
     kept = np.setdiff1d(range(VOLUMES), MOVED)
     image = nib.Nifti1Image(scan.values.astype(float), AFFINE)
-    expected = masker.fit().transform(image, confounds=confounds, sample_mask=kept)
+    expected = masker.fit_transform(image, confounds=confounds, sample_mask=kept)
     assert gaps(signals.after) == MOVED
     np.testing.assert_allclose(signals.after[kept], expected, rtol=0, atol=1e-5)
 

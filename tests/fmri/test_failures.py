@@ -200,7 +200,7 @@ def changed(region, source):
 POOR = {
     "fewer volumes than regressors": (
         {"confounds": still(moved=range(20, 160))},
-        "20 of 160 volumes are left after censoring, too few to remove 31 confounds",
+        "20 of 160 volumes are left after censoring, too few to remove 30 confounds",
     ),
     "too little time": ({"confounds": still(moved=range(100, 160))}, "200 s are usable"),
     "no two neighbours": ({"confounds": still(300, moved=range(1, 300, 2))}, "pairs"),

@@ -68,8 +68,8 @@ def _expanded(values: pd.Series) -> list[pd.Series]:
 
 
 def cosines(length: int, seconds: float) -> pd.DataFrame:
-    """Return the discrete cosine terms of the high-pass filter."""
-    orders = np.arange(1, min(int(2 * length * seconds / LONGEST_PERIOD), length - 1) + 1)
+    """Return the discrete cosine terms of the high-pass filter, as fMRIPrep counts them."""
+    orders = np.arange(1, min(int(2 * length * seconds / LONGEST_PERIOD), length))
     waves = np.cos(np.pi * np.outer(np.arange(length) + 0.5, orders) / length)
     return pd.DataFrame(waves * np.sqrt(2 / length), columns=[f"cosine{k - 1:02}" for k in orders])
 
