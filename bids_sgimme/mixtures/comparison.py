@@ -43,7 +43,7 @@ class TrajectoryComparison:
             model = GrowthMixture(count, structure=structure, n_starts=settings.growth_starts)
             try:
                 fits[at] = model.set_params(random_state=self.seed).fit_prepared(self.visits, pool)
-                found = {"n": model.solution_.model.n, **model.statistics_}
+                found: dict[str, Any] = {"n": model.solution_.model.n, **model.statistics_}
                 found["caution"] = "; ".join(model.cautions_)
                 modes.append(pd.DataFrame(key, (table := model.modes_).index).join(table))
             except NoFitError as error:
@@ -100,7 +100,9 @@ class TrajectoryComparison:
                 summary |= {"sizes": ", ".join(map(str, sizes))}
                 summary |= {"ari": agreement(labels["growth"], labels[method])[1]}
             caution = row.get("caution", "") if row else own[0]["caution"]
-            chosen.append({"method": method, **summary, "caution": caution})
+            if row and (left := self.rows[0]["n"] - row["n"]):
+                caution = f"{left} people lack the visits that it needs. {caution}"
+            chosen.append({"method": method, **summary, "caution": caution.strip()})
         self.findings.tables["methods"] = fit_table(chosen)
 
     def relate(self) -> Findings:

@@ -168,10 +168,11 @@ class Exploration:
 
     def _agreement(self, other: LatentProfiles) -> float:
         pair = (pd.Series(nullable(fit.labels_)) for fit in (self.fits[self.key], other))
-        return agreement(*pair)[1]  # type: ignore[arg-type]
+        return agreement(*pair)[1]
 
     def _sensitivity(self, pool: Workers) -> pd.DataFrame:
-        chosen, rows = self.fits[self.key], []
+        chosen = self.fits[self.key]
+        rows: list[dict[str, Any]] = []
         for name, restrictions in {"as chosen": None, **self.alternatives}.items():
             try:
                 fit = (

@@ -107,7 +107,7 @@ class Indicators:
         z = (values - self.centre) / self.scale
         gaps = np.isnan(z)
         rows = np.lexsort((*np.nan_to_num(values).T, *gaps.T))
-        rows = rows[~gaps.all(axis=1)[rows]]
+        rows = rows[~gaps[rows].all(axis=1)]
         return replace(self, z=z[rows], rows=rows, index=index)
 
 

@@ -39,14 +39,16 @@ def _difference(
     return found | {"p": 2 * stats.t.sf(ratio, df)}
 
 
+def _padded(share: Floats, size: Floats) -> Floats:
+    """Return Agresti and Coull's proportion, with two people added to each side."""
+    return (share.clip(0, 1) * size + 2) / (size + 4)
+
+
 def _wilson(share: Floats, variance: Floats, size: Floats) -> dict[str, Floats]:
     """Return Wilson's interval for as many people as ``variance`` implies, at most ``size``."""
     share = share.clip(0, 1)
-    spread = share * (1 - share)
-    n = np.where(
-        spread > 1e-12, np.minimum(size, spread / (variance + 1e-300)), size + 0 * variance
-    )
-    n = np.maximum(n, 1.0)
+    spread, padded = share * (1 - share), _padded(share, size)
+    n = np.minimum(size, padded * (1 - padded) / (variance + 1e-300))
     centre = (share + Z95**2 / (2 * n)) / (1 + Z95**2 / n)
     margin = Z95 * np.sqrt(spread / n + Z95**2 / (4 * n * n)) / (1 + Z95**2 / n)
     return {"lower": centre - margin, "upper": centre + margin}
@@ -65,10 +67,9 @@ def _bch_moments(weights: Floats, assigned: Ints, y: Floats) -> tuple[Floats, Fl
     errors = (shares[:, None, :] * (y[:, :, None] - means)).reshape(len(y), -1)
     covariance, size = errors.T @ errors, 1 / np.square(shares).sum(axis=0)
     if _is_binary(y):
-        # Where a class is nearly unanimous the sandwich tends to 0. The variance of Agresti
-        # and Coull's proportion, with two people added to each side, is then its floor.
+        # Where a class is nearly unanimous the sandwich tends to 0, and needs a floor.
         count = y.T @ np.eye(classes)[assigned]
-        padded = (means.clip(0, 1) * size + 2) / (size + 4)
+        padded = _padded(means, size)
         floor = padded * (1 - padded) / (size + 4) * (np.minimum(count, members - count) < FEWEST)
         np.fill_diagonal(covariance, np.maximum(np.diag(covariance), floor.ravel()))
     few = np.tile(members < FEWEST, len(means))
@@ -209,5 +210,5 @@ def compare_outcomes(
     if (made := summary["p"].notna()).any():
         summary.loc[made, "p_fdr"] = stats.false_discovery_control(summary["p"][made])
     return Comparison(
-        *(pd.concat(parts, ignore_index=True) for parts in (means, contrasts)), summary
+        pd.concat(means, ignore_index=True), pd.concat(contrasts, ignore_index=True), summary
     )

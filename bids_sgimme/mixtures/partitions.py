@@ -30,8 +30,8 @@ def match_classes(means: Floats, others: Floats, pinned: Flags) -> tuple[Floats,
     distance = np.sqrt(np.square(means[:, None] - others).mean(axis=2))
     fixed = np.zeros(max(distance.shape), bool)
     fixed[: len(pinned)] = pinned
-    barred = (fixed[: len(means), None] | fixed[: len(others)]) & ~np.eye(
-        *distance.shape, dtype=bool
+    barred = (fixed[: len(means), None] | fixed[: len(others)]) & (
+        np.eye(len(means), len(others)) == 0
     )
     rows, columns = linear_sum_assignment(np.where(barred, 1e9, distance))
     partner, apart = np.full(len(means), np.nan), np.full(len(means), np.nan)

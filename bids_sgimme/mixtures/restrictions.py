@@ -56,7 +56,9 @@ class Restrictions:
         for tie in self.equal_means:
             named = isinstance(tie, Mapping) and set(tie) == {"classes", "indicators"}
             classes = set(tie["classes"]) if named else set()
-            if len(classes) < 2 or not all(isinstance(k, Integral) and k >= 1 for k in classes):
+            if len(classes) < 2 or not all(
+                isinstance(k, Integral) and int(k) >= 1 for k in classes
+            ):
                 raise UsageError(
                     "Each entry of equal_means needs 'indicators' and two or more 'classes', "
                     f"counted from 1, unlike {tie!r}."
@@ -108,7 +110,7 @@ class Restrictions:
     def touches(self, names: list[str], n_classes: int) -> Flags:
         """Say which classes have restricted means."""
         values, keys = self.means(names, n_classes)
-        return (np.isfinite(values) | (np.bincount(keys.ravel())[keys] > 1)).any(axis=1)
+        return (np.isfinite(values) | (np.bincount(keys.ravel())[keys] > 1)).sum(axis=1) > 0
 
 
 def _float(text: str, flag: str) -> float:
@@ -147,7 +149,7 @@ def parse_restrictions(settings: Profiles) -> Restrictions:
     variances, everywhere = _by_class(settings.fixed_variances, "fixed-variances")
     if variances and everywhere:
         raise UsageError("--fixed-variances must name a class in every entry, or in none.")
-    ties = []
+    ties: list[dict[str, list[Any]]] = []
     for entry in settings.equal_means:
         labels, _, names = entry.partition(":")
         if not (names and all(label.strip().isdecimal() for label in labels.split(","))):
