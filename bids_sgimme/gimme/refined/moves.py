@@ -176,6 +176,11 @@ def _try_move(
         net.held[j, i], worth[j, i] = True, 0.0
         net.held[i, j], worth[i, j] = loop, 0.0 if loop else np.inf
         change = n * np.log(own_j if loop else own_j / own_i)
+        # Lagged paths between the two can stand in for a loop, and would leave it unidentified.
+        for k, column in ((i, len(net.psi) + j), (j, len(net.psi) + i)):
+            if loop and column < len(cov) and net.held[k, column] and worth[k, column] > 0.0:
+                net.held[k, column] = False
+                change -= n * np.log(worth[k, column])
     for turn in range(1 if i == j else 6 if loop else 2):
         k = j if turn % 2 else i
         change += _improve_row(cov, n, worth[k], net, k, scratch, 0 if loop and turn < 4 else 12)

@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.metrics import adjusted_rand_score
+
+from bids_sgimme import SGIMME
+from bids_sgimme.gimme.evidence import associations
+from bids_sgimme.gimme.evidence.stability import adjusted_rand, match_subgroups
+from bids_sgimme.simulate import simulate_sgimme
+
+seeds = st.integers(0, 10**6)
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return simulate_sgimme(n_people=30, n_timepoints=300, individual_paths=1)
+
+
+@pytest.fixture(scope="module")
+def model(sample):
+    return SGIMME().fit(sample.series).resample(20)
+
+
+def test_real_subgroups_and_paths_are_stable(model, sample):
+    stability = model.stability_
+    assert (stability.subgroups["stability"] > 0.9).all()
+    own = stability.membership.merge(model.participants_[["participant_id", "subgroup"]])
+    assert len(own) == 30
+    assert own["probability"].mean() > 0.95
+    assert stability.halves.adjusted_rand > 0.8
+    true = sample.paths.query("level == 'group'")[["source", "target", "lag"]].drop_duplicates()
+    everyones = stability.group_paths.query("found == 1").merge(true)
+    assert everyones["selected"].mean() > 0.9
+    assert everyones["reversed"].mean() < 0.1
+
+
+def test_spurious_subgroups_are_not():
+    series = simulate_sgimme(n_people=40, n_subgroups=1, individual_paths=0).series
+    stability = SGIMME(as_published=True).fit(series).resample(20).stability_
+    assert stability.subgroups["stability"].mean() < 0.6
+    assert stability.halves.adjusted_rand < 0.3
+    assert SGIMME().fit(series).resample(2).stability_.membership.empty
+
+
+def test_weights_exist_for_paths_that_a_person_lacks(model, sample):
+    keys = ["participant_id", "source", "target", "lag"]
+    both = model.weights_.merge(sample.paths, "left", keys, suffixes=("", "_true"))
+    assert both.groupby("participant_id").size().nunique() == 1
+    lacking = both["beta"][both["beta_true"].isna()]
+    assert len(lacking) > 100
+    assert (lacking != 0).all()
+    assert (both["beta"] - both["beta_true"].fillna(0)).abs().median() < 0.05
+
+
+@pytest.mark.parametrize("measure", ["correlations", "lagged correlations"])
+def test_baselines_correlate_peoples_correlations(sample, measure):
+    model = SGIMME(similarity=measure).fit(sample.series)
+    profiles = []
+    for table in sample.series.values():
+        r = np.corrcoef(np.hstack([table[1:], table[:-1]]).T)
+        lagged = r[:10, 10:].ravel() if measure != "correlations" else []
+        profiles.append(np.arctanh(np.r_[r[np.triu_indices(10, 1)], lagged]))
+    expected = np.corrcoef(profiles)
+    assert_allclose(model.similarity_, (expected - expected.min()) * (1 - np.eye(30)), atol=1e-9)
+
+
+@given(seeds)
+def test_agreement_measures(seed):
+    rng = np.random.default_rng(seed)
+    one, other = rng.integers(1, 4, (2, 30))
+    assert adjusted_rand(one, other) == pytest.approx(adjusted_rand_score(one, other))
+    matched, jaccard = match_subgroups(one, 1 + rng.permutation(3)[one - 1], 3)
+    assert (matched == one).all()
+    assert np.nanmin(jaccard) == 1
+
+
+@given(seeds)
+def test_tests_are_scipys(seed):
+    rng = np.random.default_rng(seed)
+    labels, ids = 1 + np.arange(24) % 3, [f"s{k:02}" for k in range(24)]
+    table = pd.DataFrame({"age": rng.integers(8, 14, 24) * 1.0, "iq": rng.normal(size=24)}, ids)
+    table.loc["s03", "iq"] = np.nan
+    weights = pd.DataFrame({"participant_id": ids, "beta_std": rng.normal(size=24)})
+    by_subgroup = associations.compare_subgroups(labels, table)
+    by_weight = associations.compare_weights(weights.assign(source="a", target="b", lag=0), table)
+    for k, name in enumerate(table):
+        groups = [table[name][labels == label].dropna() for label in (1, 2, 3)]
+        assert by_subgroup["p"][k] == pytest.approx(stats.kruskal(*groups).pvalue)
+        expected = stats.spearmanr(table[name], weights["beta_std"], nan_policy="omit")
+        assert by_weight.loc[k, ["effect", "p"]].tolist() == pytest.approx(list(expected), abs=1e-9)
+    assert_allclose(by_weight["q"], stats.false_discovery_control(by_weight["p"]))
+
+
+def test_each_confound_gets_its_verdict():
+    labels = np.repeat([1, 2], 20)
+    table = pd.DataFrame(
+        {
+            "func_mean_fd": 0.2 * labels + np.linspace(0, 0.1, 40),
+            "SITE_ID": np.tile([7.0, 3.0, 5.0, 9.0], 10),
+            "session": np.where(labels == 1, "pre", "post"),
+            "n_pairs": 150,
+            "age": labels * 10.0,
+            "composite": labels * 10.0,
+        }
+    )
+    verdicts = associations.check_confounds(labels, table).set_index("confound")["verdict"]
+    assert verdicts.to_dict() == {
+        "motion": "explains",
+        "site": "no evidence",
+        "session": "explains",
+        "scan length": "not tested",
+    }
+
+
+def test_a_column_that_cannot_be_tested_says_why():
+    table = pd.DataFrame({"name": list("abcdefgh"), "rare": [1.0] + [np.nan] * 7})
+    result = associations.compare_subgroups(np.repeat([1, 2], 4), table)
+    assert result["test"].str.extract("(categories|fewer)")[0].tolist() == ["categories", "fewer"]
+    assert result["q"].isna().all()
