@@ -7,10 +7,12 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.recovery import found_paths
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.evidence import associations
 from bids_sgimme.gimme.evidence.stability import adjusted_rand, match_subgroups
 from bids_sgimme.simulate import simulate_sgimme
+from bids_sgimme.simulate.networks import run_process
 
 seeds = st.integers(0, 10**6)
 
@@ -25,17 +27,24 @@ def model(sample):
     return SGIMME().fit(sample.series).resample(20)
 
 
-def test_real_subgroups_and_paths_are_stable(model, sample):
+def test_real_subgroups_are_stable(model):
     stability = model.stability_
     assert (stability.subgroups["stability"] > 0.9).all()
     own = stability.membership.merge(model.participants_[["participant_id", "subgroup"]])
     assert len(own) == 30
     assert own["probability"].mean() > 0.95
     assert stability.halves.adjusted_rand > 0.8
-    true = sample.paths.query("level == 'group'")[["source", "target", "lag"]].drop_duplicates()
-    everyones = stability.group_paths.query("found == 1").merge(true)
-    assert everyones["selected"].mean() > 0.9
-    assert everyones["reversed"].mean() < 0.1
+
+
+def test_selection_foretells_how_often_new_data_give_the_path(model, sample):
+    rng = np.random.default_rng(1)
+    again = [SGIMME().fit(run_process(sample.weights, 300, rng)) for _ in range(20)]
+    truth = np.mean([found_paths(other) for other in again], axis=(0, 1))
+    paths = model.stability_.group_paths.query("found > 0.2")
+    source, target = (paths[end].str[1:].astype(int) - 1 for end in ("source", "target"))
+    assert np.abs(paths["selected"] - truth[target, source + 10 * paths["lag"]]).mean() < 0.1
+    now = paths["lag"] == 0
+    assert np.abs(paths["reversed"] - truth[source, target])[now].mean() < 0.1
 
 
 def test_spurious_subgroups_are_not():
