@@ -69,6 +69,7 @@ class Analysis:
         self.sites = np.zeros(len(self.ids), np.int64)  # people of unknown site stay together
         for code, members in enumerate(self.site_members.values(), 1):
             self.sites[members] = code
+        self._tested: dict[bytes, Tests] = {}
         self.population = self.pooled(self.everyone)
         self.halves = Halves(self.derivatives, settings, tr)
         self.split_half = self.halves.test(self.everyone, self.sites, self.seed)
@@ -121,12 +122,16 @@ class Analysis:
         differ = self.split_half.verdict(self.settings.alpha) is False
         return gated_clusters(between, has_edges, differ, self.settings.alpha, self.seed)
 
-    def test(self, workers: Workers, members: Ints | None = None) -> Tests:
-        """Run both tests on everyone, or on some people and their own pooled network."""
-        network, split_half, some = self.population, self.split_half, members is not None
-        if members is None:
-            members = self.everyone
-        else:
+    def test(self, members: Ints, workers: Workers) -> Tests:
+        """Run both tests on these people and their pooled network. Partitions can share a group."""
+        key = members.tobytes()
+        if key not in self._tested:
+            self._tested[key] = self._test(members, workers)
+        return self._tested[key]
+
+    def _test(self, members: Ints, workers: Workers) -> Tests:
+        network, split_half, some = self.population, self.split_half, len(members) < len(self.ids)
+        if some:
             network = self.pooled(members)
             split_half = self.halves.test(members, self.sites, self.seed)
         ergodic, index, notes = split_half.verdict(self.settings.alpha), Index(), []

@@ -12,20 +12,20 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.ergodicity.encoding import table_rows
 
-SEPARATOR = b", "
+SEPARATOR = ", "
 #: Draws that are needed to estimate the control variates' slopes.
 MIN_FIT = 40
 ROWS_AT_ONCE = 200_000
 
 
 class Table:
-    """Rows of text, and what the control variates need to know of them."""
+    """Rows of text: each pair's ``i, j`` and, unless they are blank, its value."""
 
     def __init__(self, labels: list[str], values: list[str]) -> None:
-        self.rows = np.array(table_rows(labels, values), dtype=object)
-        self.bytes = sum(map(len, self.rows)) + len(SEPARATOR) * (len(values) - 1)
+        rows = list(map(SEPARATOR.join, zip(labels, values, strict=True))) if values[0] else labels
+        self.rows = np.array(rows, dtype=object)
+        self.bytes = sum(map(len, rows)) + len(SEPARATOR) * (len(values) - 1)
         codes = {value: k for k, value in enumerate(dict.fromkeys(values))}
         self._codes = np.array([codes[value] for value in values])
         self._digits = np.array([len(value) for value in codes], dtype=float)
@@ -40,7 +40,7 @@ class Table:
     def sizes(self, draws: Ints) -> Floats:
         """Return the compressed bytes of each draw."""
         texts = map(SEPARATOR.join, self.rows[draws].tolist())
-        return np.array([len(zlib.compress(text, 6)) for text in texts], dtype=float)
+        return np.array([len(zlib.compress(text.encode(), 6)) for text in texts], dtype=float)
 
     def controls(self, draws: Ints) -> Floats:
         """Return each resample's distinct rows and distinct values' digits, less their means."""

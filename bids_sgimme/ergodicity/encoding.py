@@ -27,8 +27,9 @@ def number_text(value: float, shift: int = 0) -> str:
     """Write ``value`` × 10^``shift`` > 0 as R does: 15 digits, scientific only where shorter."""
     if isinstance(value, int):
         whole = str(value)
-        rounded = str(round(value, DIGITS - len(whole)))
-        digits, exponent = rounded.rstrip("0"), len(rounded) - 1 + shift
+        rounded = str(int(whole[: DIGITS + 1]) + 5) if len(whole) > DIGITS else whole
+        digits = rounded[:DIGITS].rstrip("0")
+        exponent = len(whole) - 1 + shift + (len(rounded) > DIGITS + 1)
     else:
         mantissa, _, power = f"{value:.{DIGITS - 1}e}".partition("e")
         digits, exponent = mantissa.replace(".", "").rstrip("0"), int(power) + shift
@@ -92,11 +93,3 @@ def encode(weights: Floats, encoding: str) -> list[str]:
     if encoding == "edge list":
         return [""] * weights.shape[1]
     return power_texts(weights) if encoding == "weighted" else product_texts(weights != 0)
-
-
-def table_rows(labels: list[str], values: list[str]) -> list[bytes]:
-    """Join each pair's ``i, j`` with its value."""
-    return [
-        (f"{label}, {value}" if value else label).encode()
-        for label, value in zip(labels, values, strict=True)
-    ]

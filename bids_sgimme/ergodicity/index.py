@@ -15,13 +15,13 @@ from bids_sgimme.workers import SERIAL, Workers
 
 #: Bytes to compress, and the fewest and most draws: for the index, and for each repeat of a null
 #: that is shown or that only has to give a p-value. A larger table varies less between draws.
-INDEX_BUDGET = (2_000_000, 100, 5000)
-SHOWN_BUDGET = (110_000, 1, 64)
+INDEX_BUDGET = (2_000_000, 250, 5000)
+SHOWN_BUDGET = (350_000, 1, 64)
 QUICK_BUDGET = (6_000, 1, 8)
-#: Repeats within this many standard errors of the index are measured again, the nearest first,
-CLOSE = 2.5
-#: with this many draws, for as long as these bytes last, but at least this many repeats.
-CLOSE_DRAWS, CLOSE_BYTES, CLOSE_REPEATS = 64, 30_000_000, 20
+#: Repeats within this many standard errors of the index get more draws, up to this many,
+CLOSE, CLOSE_DRAWS = 3.0, 64
+#: a block of repeats at a time. Past these bytes, that stops once p is plainly above alpha.
+BLOCK, CLOSE_BYTES = 25, 20_000_000
 #: Repeats share their draws if they have at least this many.
 SHARED_DRAWS = 16
 
@@ -35,6 +35,7 @@ class Index:
     k_individuals: float = math.nan
     k_population: float = math.nan
     null: Floats = field(default_factory=lambda: np.empty(0))
+    null_error: float = math.nan  #: at most this, for one repeat
 
     @property
     def p_value(self) -> float:
@@ -78,6 +79,11 @@ class Multiplex:
         return Table([self.labels[k] for k in rows], [values[k] for k in rows])
 
 
+def scrambler(seed: int, repeat: int) -> np.random.Generator:
+    """Return one repeat's own generator, so that it can be made again, on any thread."""
+    return np.random.default_rng([seed, 1, repeat])
+
+
 def _draws(table: Table, budget: tuple[int, int, int], settings: Ergodicity) -> int:
     total, fewest, most = budget
     return settings.eii_draws or min(max(total // table.bytes, fewest), most)
@@ -85,7 +91,7 @@ def _draws(table: Table, budget: tuple[int, int, int], settings: Ergodicity) -> 
 
 @dataclass(frozen=True)
 class _Null:
-    """Compressed sizes of scrambled tables. Each repeat has its own seed."""
+    """Compressed sizes of scrambled tables."""
 
     multiplex: Multiplex
     observed: Table
@@ -100,8 +106,8 @@ class _Null:
 
         def task(part: Ints) -> None:
             for k in part.tolist():
-                table = self.multiplex.table(np.random.default_rng([self.seed, 1, repeats[k]]))
-                found[k, 2] = len(table.rows)
+                table = self.multiplex.table(scrambler(self.seed, repeats[k]))
+                found[k, 2] = max(len(table.rows), 2)
                 if np.array_equal(table.rows, self.observed.rows):
                     found[k, 0] = self.size  # a tie, which noise must not break
                     continue
@@ -110,7 +116,8 @@ class _Null:
                 if shared is not None:
                     found[k, 1] = self.gauge.on(table, shared).mean()
 
-        self.workers.run(task, np.arange(len(repeats)), "Published test of ergodicity")
+        step = "Published test of ergodicity" if len(repeats) > BLOCK else None
+        self.workers.run(task, np.arange(len(repeats)), step)
         return found
 
     def sizes(self, count: int, draws: int) -> tuple[Floats, Floats]:
@@ -124,14 +131,22 @@ class _Null:
                 sizes[own] = alike[own] + (sizes - alike)[own].mean()
         else:
             sizes, _, rows = self.measure(repeats, draws, None, 3).T
-        if draws < CLOSE_DRAWS:
-            logs = np.log(np.maximum(rows, 2)) / math.log(len(self.observed.rows))
-            away = np.abs(sizes / logs - self.size)
-            close = np.count_nonzero(away < CLOSE * self.gauge.noise / draws**0.5)
-            afforded = max(CLOSE_BYTES // (CLOSE_DRAWS * self.observed.bytes), CLOSE_REPEATS)
-            again = np.argsort(away, kind="stable")[: min(int(close), afforded)]
-            sizes[again] = self.measure(again, CLOSE_DRAWS, None, 4)[:, 0]
         return sizes, rows
+
+    def sharpen(self, sizes: Floats, rows: Floats, draws: int, alpha: float) -> None:
+        """Measure again, in place, the repeats that noise could put on the wrong side."""
+        even = self.size * np.log(rows) / math.log(len(self.observed.rows))
+        spent = 0
+        for done in range(BLOCK, len(sizes) + BLOCK, BLOCK):
+            close, count = np.arange(len(sizes))[done - BLOCK : done], draws
+            while count < CLOSE_DRAWS and len(close):
+                close = close[abs(sizes - even)[close] < CLOSE * self.gauge.noise / count**0.5]
+                count = min(4 * count, CLOSE_DRAWS)
+                sizes[close] = self.measure(close, count, None, 10 + count)[:, 0]
+                spent += len(close) * count * self.observed.bytes
+            below = np.count_nonzero((sizes <= even)[:done])
+            if spent > CLOSE_BYTES and below > alpha * done + 4 * math.sqrt(alpha * done):
+                return
 
 
 def information_index(
@@ -166,13 +181,18 @@ def information_index(
         for table in (observed, multiplex.population_table())
     )
     sizes, rows = np.array([own.mean]), np.array([len(observed.rows)], dtype=float)
+    noise = math.nan
     if settings.eii_repeats and settings.eii_encoding != "edge list":
         draws = _draws(observed, QUICK_BUDGET if quick else SHOWN_BUDGET, settings)
         null = _Null(multiplex, observed, own.mean, gauge, seed, workers)
         more_sizes, more_rows = null.sizes(settings.eii_repeats, draws)
-        sizes, rows = np.r_[sizes, more_sizes], np.r_[rows, np.maximum(more_rows, 2)]
+        null.sharpen(more_sizes, more_rows, draws, settings.alpha)
+        sizes, rows = np.r_[sizes, more_sizes], np.r_[rows, more_rows]
+        noise = gauge.noise / draws**0.5
     logs = math.log(population.n_communities + 1) / 2 * sizes / pooled.mean / np.log(rows)
     with np.errstate(over="ignore"):
         values = np.exp(logs)
-    error = values[0] * logs[0] * math.hypot(own.error / own.mean, pooled.error / pooled.mean)
-    return Index(float(values[0]), float(error), own.mean, pooled.mean, values[1:])
+    slope = float(values[0] * logs[0])
+    error = slope * math.hypot(own.error / own.mean, pooled.error / pooled.mean)
+    null_error = slope * noise / own.mean
+    return Index(float(values[0]), error, own.mean, pooled.mean, values[1:], null_error)

@@ -6,8 +6,10 @@ from scipy.sparse.linalg import eigsh
 from bids_sgimme.compiled import Floats, kernel
 
 SIMULATIONS = 999
-#: Heights of the density, as people within one standard deviation's width, of all people.
-LEVELS = np.geomspace(0.03, 3.0, 32)
+#: Heights of the density of standardised places. A uniform density has 0.29.
+LEVELS = 0.25 * 1.15 ** np.arange(-15, 17)
+#: People along a curve pile up at its ends, so only a valley below these levels counts.
+DEEP = LEVELS[:16]
 MIN_PEOPLE = 6
 
 
@@ -46,15 +48,15 @@ def _excess_masses(samples: Floats, levels: Floats) -> Floats:
     return masses
 
 
-def excess_mass(samples: Floats) -> Floats:
+def excess_mass(samples: Floats, levels: Floats = LEVELS) -> Floats:
     """Return the statistic of each row. It depends on neither location nor scale."""
-    return _excess_masses(np.sort(samples) / samples.std(axis=1, keepdims=True), LEVELS)
+    return _excess_masses(np.sort(samples) / samples.std(axis=1, keepdims=True), levels)
 
 
 def one_mode_p_value(distances: Floats, rng: np.random.Generator) -> float:
     """Test people's first principal coordinate against the flattest case of one mode."""
     if len(distances) < MIN_PEOPLE or distances.max() < 1e-6:
         return 1.0
-    observed = excess_mass(principal_coordinate(distances)[None])[0]
+    observed = excess_mass(principal_coordinate(distances)[None], DEEP)[0]
     null = excess_mass(rng.random((SIMULATIONS, len(distances))))
     return float(1 + np.count_nonzero(null >= observed)) / (SIMULATIONS + 1)

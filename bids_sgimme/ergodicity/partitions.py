@@ -42,7 +42,7 @@ def examine(analysis: Analysis, groups: dict[Any, Ints], workers: Workers) -> Pa
         across = analysis.halves.test(compared, sites, analysis.seed)
         if across.verdict(analysis.settings.alpha) is False and across.stable_variance > 0:
             explained = min(max(1 - within.stable_variance / across.stable_variance, 0.0), 1.0)
-    tests = {label: analysis.test(workers, members) for label, members in groups.items()}
+    tests = {label: analysis.test(members, workers) for label, members in groups.items()}
     return Partition(tests, within, explained)
 
 
@@ -67,6 +67,7 @@ def tests_row(tests: Tests) -> dict[str, Any]:
         "eii": index.eii,
         "eii_se": index.error,
         "eii_p": index.p_value,
+        "eii_null_se": index.null_error,
         "k_individuals": index.k_individuals,
         "k_population": index.k_population,
         "n_edges": int(np.count_nonzero(tests.network.edges)),

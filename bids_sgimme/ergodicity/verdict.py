@@ -113,7 +113,7 @@ def ergodicity_test(
         if len(analysis.ids) < MIN_PEOPLE:
             why = "".join(f" {name}: {why}" for name, why in list(analysis.excluded.items())[:1])
             raise DataError(f"Only one person has a network, and the tests compare people.{why}")
-        tests = analysis.test(pool)
+        tests = analysis.test(analysis.everyone, pool)
         partition = examine(analysis, analysis.members(known), pool) if known else None
     for note in tests.notes:
         warnings.warn(note, stacklevel=2)

@@ -112,7 +112,7 @@ def ergodicity_tests(job: GroupJob, state: State, workers: Workers) -> None:
         subgroups = gimme.table("subgroups").set_index("participant_id")["subgroup"]
         divisions[SUBGROUP] = analysis.members(_labels(subgroups))
     divisions[CLUSTER] = _found(state.clusters.labels)
-    overall = analysis.test(workers)
+    overall = analysis.test(analysis.everyone, workers)
     for note in overall.notes:
         logger.warning("%s", note)
     partitions = {

@@ -33,8 +33,12 @@ _NETWORKS = (
 )
 
 
+def _rounded(p_value: float) -> str | None:
+    return None if pd.isna(p_value) else f"{p_value:.3g}" if p_value > 0.01 else f"{p_value:.2g}"
+
+
 def _p(value: float) -> str:
-    return f"p = {value:.2g}"
+    return f"p = {_rounded(value)}"
 
 
 def _verdict(row: Any, saved: Saved) -> str:
@@ -64,9 +68,12 @@ def _published(p_value: float, alpha: float) -> str | None:
 
 def _null_pictures(saved: Saved, row: Any) -> list[Picture]:
     nulls = dict(list(saved.table("nulls").groupby("statistic")["value"]))
+    published = "Published test. Left of the null is ergodic."
+    if "eii" in nulls and row.eii_null_se > 0.7 * nulls["eii"].std():
+        published += " Much of this null's width is Monte Carlo error; --eii-draws lessens it."
     captions = {
         "split_half_r": ("split-half r", "Split-half test. Right of the null is not ergodic."),
-        "eii": ("Ergodicity Information Index", "Published test. Left of the null is ergodic."),
+        "eii": ("Ergodicity Information Index", published),
     }
     return [
         picture(
@@ -84,6 +91,8 @@ def _test_listing(tests: pd.DataFrame, alpha: float) -> Listing:
     shown = tests.assign(
         who=(tests["partition"] + " " + tests["group"].fillna("")).str.strip(),
         verdict=tests["ergodic"].map({True: "no difference found", False: "not ergodic"}),
+        split_half_p=tests["split_half_p"].map(_rounded),
+        eii_p=tests["eii_p"].map(_rounded),
         published=[_published(p_value, alpha) for p_value in tests["eii_p"]],
     )
     headings = {"who": "Who", "n_people": "People", "split_half_r": "Split-half r"}
@@ -103,7 +112,7 @@ def _tests(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapt
             f"(index {row.eii:.2f}, {_p(row.eii_p)})."
         )
     explained = partitions.dropna(subset="explained")
-    if shares := [f"{one.partition} {one.explained:.0%}" for one in explained.itertuples()]:
+    if shares := [f"{one.explained:.0%} by {one.partition}" for one in explained.itertuples()]:
         sentences.append(f"Share of the differences explained: {', '.join(shares)}.")
     left_out = saved.table("clusters", _TEXT).dropna(subset="note")
     if len(left_out):
@@ -111,9 +120,13 @@ def _tests(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapt
         sentences.append(f"{count} left out of all or part of this analysis.")
     headings = {"partition": "Divided by", "n_groups": "Groups", "explained": "Share explained"}
     headings |= {"within_r": "Split-half r within groups", "within_p": "p"}
+    within = partitions.assign(
+        explained=partitions["explained"].map("{:.0%}".format, na_action="ignore"),
+        within_p=partitions["within_p"].map(_rounded),
+    )
     listings = [
         _test_listing(tests, alpha),
-        listing("What the groups explain", partitions.dropna(subset="within_r"), headings),
+        listing("What the groups explain", within[within["within_r"].notna()], headings),
         listing("Left out", left_out, {"participant_id": "Person", "note": "Why"}),
     ]
     pictures = _null_pictures(saved, row)
@@ -165,7 +178,7 @@ def _cluster_finding(saved: Saved, sizes: pd.Series, partitions: pd.DataFrame) -
     else:
         finding += f" (test of one mode, {_p(summary['OneModeP'])})."
     rows = partitions.dropna(subset="agreement").itertuples()
-    if agreements := [f"{row.partition} {row.agreement:.2f}" for row in rows]:
+    if agreements := [f"{row.agreement:.2f} with {row.partition}" for row in rows]:
         finding += f" Agreement (adjusted Rand index): {', '.join(agreements)}."
     return finding
 

@@ -123,11 +123,13 @@ def test_encoding(case, encoding):
     expected = case.json("encoding")[encoding]
     tables = {"individuals": multiplex.table(), "population": multiplex.population_table()}
     for name, table in tables.items():
-        text = b", ".join(table.rows)
-        ours, theirs = text.decode().split(", "), expected[f"{name}_text"].split(", ")
+        text = ", ".join(table.rows)
+        ours, theirs = text.split(", "), expected[f"{name}_text"].split(", ")
         for one, other in zip(map(Decimal, ours), map(Decimal, theirs), strict=True):
             assert abs(one - other) <= other * Decimal("1e-13")
-        assert len(zlib.compress(text)) == pytest.approx(expected[f"{name}_bytes"], rel=0.04)
+        assert len(zlib.compress(text.encode())) == pytest.approx(
+            expected[f"{name}_bytes"], rel=0.04
+        )
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

@@ -35,6 +35,8 @@ GLOSSARY = Glossary(
         "eii_se": "Monte Carlo standard error of eii.",
         "eii_p": "p-value of the published test, which calls a small value ergodic. Its null is "
         "that people hold the pooled network's edges at random.",
+        "eii_null_se": "Upper limit of the Monte Carlo error of one repeat of that test. It widens "
+        "the null; repeats close to eii are measured more finely.",
         "k_individuals": "Mean compressed bytes of the table of people's networks.",
         "k_population": "Mean compressed bytes of the table of their pooled network.",
         "n_edges": "Edges of the network; of the pooled one for several people.",

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks import ergodicity_calibration as designs
+from bids_sgimme.ergodicity import halves
+from bids_sgimme.ergodicity.derivatives import RUN_BREAK, person_derivatives
+from bids_sgimme.ergodicity.split_half import Halves
+from bids_sgimme.settings.ergodicity import Ergodicity
+
+
+def split(people, tr=None):
+    names = [str(k) for k in range(designs.REGIONS)]
+    derivatives = [person_derivatives(runs, names, Ergodicity()) for runs in people]
+    return Halves(derivatives, Ergodicity(), tr)
+
+
+def run(people):
+    return split(people).test(np.arange(len(people)), np.zeros(len(people), int))
+
+
+@pytest.mark.parametrize(
+    "design",
+    [lambda rng: designs.alike(rng, 12, heavy=True), designs.fourier_filtered, designs.ragged],
+    ids=["heavy-tailed", "band-passed", "ragged"],
+)
+def test_one_process_is_rejected_about_one_time_in_twenty(design):
+    rng = np.random.default_rng(0)
+    assert 5 <= sum(designs.rejects(design(rng)) for _ in range(300)) <= 27
+
+
+def test_two_groups_are_rejected_unless_they_are_sites():
+    rng, sites = np.random.default_rng(0), np.repeat([0, 1], 10)
+    samples = [designs.groups(rng, (10, 10)) for _ in range(50)]
+    assert all(designs.rejects(people) for people in samples)
+    assert sum(designs.rejects(people, sites) for people in samples) <= 7
+
+
+@given(st.sets(st.integers(0, 120), min_size=1), st.integers(1, 40))
+def test_halves_are_as_long_as_the_gap_allows(starts, apart):
+    times = np.array(sorted(starts))
+    fitting = [h for h in range(1, len(times)) if times[-h] - times[h - 1] >= apart]
+    assert halves.longest_half(times, apart) == max(fitting, default=0)
+
+
+def test_two_runs_need_no_gap():
+    assert halves.longest_half(np.r_[0:50, RUN_BREAK : RUN_BREAK + 50], 15) == 50
+
+
+@given(st.lists(st.tuples(st.integers(8, 200), st.integers(0, 2)), min_size=1, max_size=60))
+def test_strata_hold_everyone_once_and_never_mix_sites(people):
+    lengths, sites = np.array(people).T
+    strata = halves.stratify(np.arange(len(people)), lengths, sites)
+    assert sorted(k for stratum in strata for k in stratum.people) == list(range(len(people)))
+    for members, half in strata:
+        assert len(set(sites[members])) == 1
+        assert half == lengths[members].min()
+
+
+def test_thousands_of_people_are_dealt_into_strata_of_bounded_size():
+    strata = halves.stratify(np.arange(5000), np.full(5000, 90), np.zeros(5000, int))
+    assert [len(stratum.people) for stratum in strata] == [1667, 1667, 1666]
+
+
+def test_a_short_or_half_flat_scan_is_left_out_and_shortens_nobody():
+    people = designs.alike(np.random.default_rng(0))
+    people[0], people[1] = [people[0][0][:60]], [people[1][0][:25]]
+    people[2][0][:100, 3] = 0
+    result = run(people)
+    assert [(len(members), half) for members, half in result.strata] == [(22, 91)]
+    assert "similar length" in result.left_out[0]
+    assert "3 windows each" in result.left_out[1]
+    assert "constant" in result.left_out[2]
+
+
+def test_the_gap_grows_for_short_repetition_times_and_slow_signals():
+    rng = np.random.default_rng(0)
+    assert [split(designs.alike(rng), tr).gap for tr in (None, 2.5, 0.8)] == [10, 10, 25]
+    assert split(designs.band_passed(rng, tr=0.4, length=1200)).gap > 25
+
+
+def test_three_people_cannot_give_a_verdict_and_copies_do_not_differ():
+    people = designs.groups(np.random.default_rng(0), (1, 1, 1))
+    assert run(people).verdict(0.05) is None
+    assert run(people[:1] * 7).verdict(0.05) is True
