@@ -62,7 +62,7 @@ def record_study(job: GroupJob) -> None:
         withdraw(job.out, job.stem, name)
     writer = Writer(job.out, job.stem, GLOSSARY)
     writer.table("people", study.people.reset_index(names="participant_id"))
-    writer.table("regions", pd.DataFrame({"region": study.sample.variables}))
+    writer.table("regions", study.regions.rename(columns={"name": "region"}))
     columns = ["participant_id", "excluded", "region", "file", "reason"]
     writer.table("exclusions", pd.DataFrame(map(vars, study.exclusions), columns=columns))
     writer.finish(

@@ -43,6 +43,7 @@ class Task:
     run: Callable[[], None]
     slow: bool = True  #: whether it is worth a process of its own
     memory_gb: float = 0.5
+    person: str = ""  #: whose recording it is
 
 
 @dataclass(frozen=True)
