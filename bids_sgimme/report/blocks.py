@@ -40,6 +40,7 @@ class Chapter:
     text: str = ""
     pictures: list[Picture] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
+    explorer: dict[str, Any] | None = None  #: the data of an interactive network
 
 
 def picture(

@@ -17,6 +17,7 @@ from bids_sgimme.errors import MissingInputError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import write_text
 from bids_sgimme.report.blocks import Chapter
+from bids_sgimme.report.person import OwnNetworks
 from bids_sgimme.report.references import Reference
 from bids_sgimme.workers import Progress
 
@@ -103,6 +104,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html")
 
 
@@ -124,8 +126,10 @@ def write_report(out: Path, name: str) -> None:
 
 def write_participant_pages(out: Path, people: Sequence[str], progress: Progress) -> None:
     """Write a page for each of these people who has anything to show."""
+    networks = [OwnNetworks(saved) for saved in Saved.find(out, "gimme")]
     for done, person in enumerate(people, 1):
         chapters = [c for name in SIGNALS for c in _module(name).participant_chapters(out, person)]
+        chapters += [chapter for study in networks for chapter in study.chapters(person)]
         if chapters:
             findings = [text for chapter in chapters for text in chapter.findings]
             page = _template().render(analyses=[Article(person, chapters, findings)])

@@ -60,13 +60,18 @@ def plot_membership(
     return ax
 
 
-def plot_fit(participants: pd.DataFrame, index: str = "rmsea", ax: Axes | None = None) -> Axes:
+def plot_fit(
+    participants: pd.DataFrame,
+    index: str = "rmsea",
+    ax: Axes | None = None,
+    threshold: float | None = None,
+) -> Axes:
     """Show the spread of one fit index, and its threshold for excellent fit."""
     ax = axes_or_new(ax)
     values = participants[index].dropna()
     if len(values):
         ax.stairs(*np.histogram(values, bins=15), fill=True, color=FAINT)
-    ax.axvline(THRESHOLDS[index], color=INK, linestyle=":")
+    ax.axvline(THRESHOLDS[index] if threshold is None else threshold, color=INK, linestyle=":")
     ax.locator_params(nbins=4)
     ax.locator_params(axis="y", integer=True)
     ax.set(xlabel=index.upper())

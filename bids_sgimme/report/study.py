@@ -1,5 +1,7 @@
 """What the report says of who and what was analysed."""
 
+import numpy as np
+
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, counted, listing
 from bids_sgimme.settings import Settings
@@ -9,6 +11,12 @@ def regions_of(saved: Saved) -> list[str]:
     """Return the regions of the study that an analysis belongs to."""
     study = saved.sibling("study") or saved
     return study.table("regions")["region"].fillna("n/a").tolist()
+
+
+def coordinates_of(saved: Saved, names: list[str]) -> np.ndarray:
+    """Return the MNI coordinates of these variables, NaN where unknown."""
+    regions = (saved.sibling("study") or saved).table("regions", ("network",)).set_index("region")
+    return regions.reindex(index=names, columns=["x", "y", "z"]).to_numpy(float)
 
 
 def inclusion_methods(settings: Settings, repetition_times: list[float]) -> str:

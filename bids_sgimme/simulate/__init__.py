@@ -1,5 +1,6 @@
 """Data with a known answer."""
 
+from bids_sgimme.simulate.factors import FactorSample, simulate_factors
 from bids_sgimme.simulate.networks import SimulatedSample, simulate_sgimme
 
-__all__ = ["SimulatedSample", "simulate_sgimme"]
+__all__ = ["FactorSample", "SimulatedSample", "simulate_factors", "simulate_sgimme"]
