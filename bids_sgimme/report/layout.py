@@ -99,7 +99,7 @@ def _label_brain(ax: Axes, names: list[str], layout: Layout) -> None:
     ax.add_collection(LineCollection(outlines, colors="#dcdcdc", linewidths=0.7, zorder=0))
     for number, place in enumerate(layout.places, 1):
         ax.text(place.real, place.imag, str(number), ha="center", va="center", size=7, zorder=5)
-    key = "\n".join(f"{number}  {name}" for number, name in enumerate(names, 1))
+    key = "\n".join(f"{number}: {name}" for number, name in enumerate(names, 1))
     ax.text(1.1, 0, key, va="center", size=8 if len(names) < 22 else 7, parse_math=False)
     for side, x in (("L", -0.8), ("R", 0.8)):
         ax.text(x, 1, side, ha="center", color="#666666")

@@ -70,7 +70,7 @@ function drawNetwork(svg, paths, data) {
     if (data.outlines.length) {
       shape(svg, "text", { x, y, "text-anchor": "middle" }, k + 1);
       const row = 8 * (k - places.length / 2);
-      shape(svg, "text", { x: 1.1 * UNIT, y: row }, k + 1 + " " + data.names[k]);
+      shape(svg, "text", { x: 1.1 * UNIT, y: row }, k + 1 + ": " + data.names[k]);
     } else {
       const left = x < -1, turn = places.length > 14 ? (Math.atan2(y, x) * 180) / Math.PI + 180 * left : 0;
       const transform = "translate(" + [1.11 * x, 1.11 * y] + ") rotate(" + turn + ")";

@@ -1,0 +1,80 @@
+"""Write the options and outputs pages from the settings and the glossaries."""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+
+from bids_sgimme.cli import app, tools
+from bids_sgimme.io.glossary import COLUMNS, Glossary, fmri
+from bids_sgimme.report.page import ANALYSES
+
+DOCS = Path(__file__).parent
+#: Pages are written by hand down to this line.
+MARK = "<!-- The rest is written by docs/generate.py. -->\n"
+
+
+def _table(*rows: tuple[str, ...]) -> str:
+    lines = [" | ".join(cell.replace("|", "\\|").replace("<", "&lt;") for cell in row) for row in rows]
+    lines.insert(1, " | ".join(["---"] * len(rows[0])))
+    return "".join(f"| {line} |\n" for line in lines)
+
+
+def _usage(action: argparse.Action) -> str:
+    flags = ", ".join(f"`{flag}`" for flag in action.option_strings)
+    return flags + (f": {', '.join(action.choices)}" if action.choices else "")
+
+
+def options() -> str:
+    """List every flag once, under its heading, with the commands that take it."""
+    (subcommands,) = tools.build_parser()._subparsers._group_actions
+    parsers = {"app": app.build_parser(), **subcommands.choices}
+    found: dict[str, tuple[str, str, list[str]]] = {}
+    for command, parser in parsers.items():
+        for group in parser._action_groups:
+            for action in group._group_actions:
+                if action.option_strings and action.dest != "help":
+                    title = group.title.replace("options", "General")
+                    text = action.help.replace("%%", "%").replace("*", "\\*")
+                    found.setdefault(_usage(action), (title, text, []))[2].append(command)
+    parts = []
+    for title in dict.fromkeys(title for title, _, _ in found.values()):
+        rows = [
+            (flags, text, "all" if len(commands) == len(parsers) else ", ".join(commands))
+            for flags, (heading, text, commands) in found.items()
+            if heading == title
+        ]
+        parts.append(f"\n## {title}\n\n" + _table(("Flag", "Meaning", "Commands"), *rows))
+    return "".join(parts)
+
+
+def _columns(columns: dict[str, str]) -> str:
+    return _table(("Column", "Meaning"), *((f"`{name}`", text) for name, text in columns.items()))
+
+
+def _outputs_of(title: str, glossary: Glossary) -> str:
+    names = dict.fromkeys([*glossary.tables, *glossary.endings])
+    files = [(f"`*_{glossary.ending(name)}`", glossary.tables.get(name, "A matrix.")) for name in names]
+    return f"\n## {title}\n\n{_table(('File', 'Content'), *files)}\n{_columns(glossary.columns)}"
+
+
+def outputs() -> str:
+    """List each analysis's files and columns."""
+    parts = [f"\n## Columns of several tables\n\n{_columns(COLUMNS)}"]
+    parts.append(_outputs_of("Each fMRI run", Glossary("", fmri.TABLES, fmri.COLUMNS, fmri.ENDINGS)))
+    for name, title in ANALYSES.items():
+        parts.append(_outputs_of(title, import_module(f"bids_sgimme.io.glossary.{name}").GLOSSARY))
+    return "".join(parts)
+
+
+def pages() -> dict[Path, str]:
+    """Return what each generated page should hold."""
+    tails = {DOCS / "options.md": options(), DOCS / "outputs.md": outputs()}
+    return {
+        path: path.read_text(encoding="utf-8").partition(MARK)[0] + MARK + tail
+        for path, tail in tails.items()
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

@@ -1,0 +1,17 @@
+site_name: bids-sgimme
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false  # it would be fetched from another host
+exclude_docs: "*.py\n__pycache__"
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - tutorial.md
+  - reading.md
+  - Input: [fmri.md, eeg.md, tables.md]
+  - Methods: [methods.md, models.md, ergodicity.md, profiles.md, trajectories.md, validation.md]
+  - Running: [options.md, outputs.md, cluster.md, containers.md, coming-from-r.md, api.md]
+  - Developing: [architecture.md]

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+
+from bids_sgimme import plotting
+from bids_sgimme.report.layout import NODE_RADIUS, lay_out
+from bids_sgimme.simulate import simulate_sgimme
+
+PATHS = simulate_sgimme(n_people=4).paths.rename(columns={"beta": "beta_std"})
+REGIONS = [f"V{k + 1}" for k in range(10)]
+
+
+@given(st.integers(0, 10**6), st.integers(2, 30))
+def test_nodes_on_the_brain_never_hide_each_other(seed, count):
+    coordinates = np.random.default_rng(seed).uniform(-60, 60, (count, 3))
+    coordinates[1, :2] = coordinates[0, :2]
+    places = lay_out(count, coordinates).places
+    assert np.abs(places[:, None] - places)[np.triu_indices(count, 1)].min() > 2.5 * NODE_RADIUS
+
+
+def test_left_is_left_and_the_front_is_up():
+    layout = lay_out(3, [[-40, 40, 0], [40, -80, 0], [np.nan] * 3])
+    front, back, unplaced = layout.places
+    assert front.real < 0 < back.real
+    brain = np.concatenate(layout.outlines)
+    assert brain.imag.max() > front.imag > back.imag > brain.imag.min() > unplaced.imag
+
+
+@pytest.mark.parametrize("on_brain", [False, True])
+def test_an_arrow_points_at_its_target(on_brain):
+    coordinates = np.random.default_rng(0).uniform(-60, 60, (10, 3)) if on_brain else None
+    one, ax = PATHS.query("source != target and level == 'group'")[:1], Figure().subplots()
+    assert plotting.plot_network(one, REGIONS, ax, coordinates=coordinates) is ax
+    (heads,) = (c for c in ax.collections if isinstance(c, PolyCollection))
+    tip = heads.get_paths()[0].vertices[0] @ [1, 1j]
+    assert REGIONS[np.abs(lay_out(10, coordinates).places - tip).argmin()] == one["target"].item()
+
+
+def test_matrices_have_targets_in_rows():
+    one = PATHS.query("lag == 0")[:1]
+    ax = plotting.plot_path_matrix(one, REGIONS, 0, Figure().subplots())
+    ((row, column),) = np.argwhere(ax.images[0].get_array())
+    assert (REGIONS[column], REGIONS[row]) == (one["source"].item(), one["target"].item())
