@@ -38,8 +38,9 @@ def r_seconds() -> float:
 def command_seconds(folder: Path, *flags: str) -> float:
     """Return the CPU time of the whole ``sgimme fit``, once its kernels are cached."""
     with tempfile.TemporaryDirectory() as out:
-        command = [SGIMME_COMMAND, "fit", folder, out, "--nprocs", "1", *flags]
-        return sorted(run_process(command).cpu_seconds for _ in range(3))[1]
+        commands = ([SGIMME_COMMAND, "fit", folder, Path(out, name)] for name in "abc")
+        runs = [run_process([*command, "--nprocs", "1", *flags]) for command in commands]
+        return sorted(run.cpu_seconds for run in runs)[1]
 
 
 def unit_of(description: str) -> float:
