@@ -120,6 +120,7 @@ def _first_row(rows: list[list[str]], separator: str) -> int:
     data = [row for row in rows if any(row) and not _is_comment(row)] or rows
     usual = Counter(map(_filled, data)).most_common(1)[0][0]
     width = Counter(map(len, data)).most_common(1)[0][0]
+    spaced = separator == " " and width > 1 and any(map(is_number, data[-1]))
     for k, row in enumerate(rows[:-1]):
         below = rows[k + 1]
         if any(row) and _is_comment(row):
@@ -129,7 +130,7 @@ def _first_row(rows: list[list[str]], separator: str) -> int:
             skip = int(row[0]) == len(rows) - k - 1 and width - int(row[1]) in (0, 1)
         else:
             # With spaces between cells, a title has as many cells as words.
-            text = separator == " " and not any(map(_has_decimals, row))
+            text = spaced and not any(map(_has_decimals, row))
             header_follows = len(below) == width and not any(map(is_number, below))
             title = text and (header_follows or not any(below))
             skip = _is_caption(row, usual) or (title and not all(map(is_number, row)))

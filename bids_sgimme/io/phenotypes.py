@@ -103,23 +103,30 @@ def _unpadded(name: str) -> str:
     return number[1] if number else _bare(name)
 
 
-def read_phenotypes(path: Path, ids: list[str]) -> pd.DataFrame:
-    """Return one row for each of ``ids``, empty for those the table lacks.
+def match_ids(ids: list[str], theirs: list[str]) -> dict[str, str]:
+    """Map each of ``ids`` to its spelling in ``theirs``, if it has one.
 
     Ids match as written; failing that, without ``sub-`` and in any case; failing that,
     without the leading zeros that spreadsheets drop. Each only where it is unambiguous.
     """
+    known = set(theirs)
+    matched = {name: name for name in ids if name in known}
+    for key in (_bare, _unpadded):
+        our_counts, their_counts = Counter(map(key, set(ids))), Counter(map(key, known))
+        unique = {key(name): name for name in known if their_counts[key(name)] == 1}
+        for name in ids:
+            if name not in matched and our_counts[key(name)] == 1 and key(name) in unique:
+                matched[name] = unique[key(name)]
+    return matched
+
+
+def read_phenotypes(path: Path, ids: list[str]) -> pd.DataFrame:
+    """Return one row for each of ``ids``, empty for those the table lacks."""
     table = read_records(path)
     if table.index.has_duplicates:
         twice = table.index[table.index.duplicated()][0]
         raise DataError(f"{path}: {twice} has two rows. Keep one row per person.")
-    matched = {name: name for name in ids if name in table.index}
-    for key in (_bare, _unpadded):
-        ours, theirs = Counter(map(key, ids)), Counter(map(key, table.index))
-        unique = {key(name): name for name in table.index if theirs[key(name)] == 1}
-        for name in ids:
-            if name not in matched and ours[key(name)] == 1 and key(name) in unique:
-                matched[name] = unique[key(name)]
+    matched = match_ids(ids, table.index.tolist())
     if not matched:
         raise DataError(
             f"{path} lists none of the people analysed, such as {ids[0]}. Make its ids match."

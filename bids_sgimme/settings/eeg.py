@@ -1,10 +1,135 @@
 """Settings of EEG cleaning and band power."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
-from bids_sgimme.settings.base import Section
+from bids_sgimme.errors import UsageError
+from bids_sgimme.settings.base import NOT_NEGATIVE, POSITIVE, SHARE, Section, option
+
+#: Arnett and Flaherty's (2022). The gap between 7 and 8 Hz is theirs.
+BANDS = ("delta=1-4", "theta=4-7", "alpha=8-12", "low_beta=12-16", "high_beta=16-21")
+#: ICLabel's classes, in the order of its output.
+COMPONENT_KINDS = ("brain", "muscle", "eye", "heart", "line", "channel", "other")
+SCALP_REGIONS = ("frontal", "central", "temporal", "parietal", "occipital")
+_BAND = re.compile(r"([A-Za-z][A-Za-z0-9_]*)=(\d+\.?\d*|\.\d+)-(\d+\.?\d*)")
+_TAKEN = re.compile(
+    rf"participant_id|theta_beta|channel|region|.*_(log|relative|{'|'.join(SCALP_REGIONS)})"
+)
 
 
 @dataclass(frozen=True)
 class Eeg(Section):
     """EEG."""
+
+    eeg_dir: Path | None = option(
+        None,
+        "The BIDS dataset with raw or cleaned EEG. Default: the first of BIDS_DIR, --raw-dir and "
+        "the dataset around BIDS_DIR that has any.",
+        metavar="DIR",
+    )
+    eeg_skip: bool = option(False, "Ignore EEG.")
+    eeg_task: tuple[str, ...] = option(
+        (), "EEG tasks to process, each apart. Default: --task-id, or all.", metavar="LABEL"
+    )
+    eeg_events: tuple[str, ...] = option(
+        (),
+        "Measure only during these events, such as blocks of rest. Default: throughout.",
+        metavar="NAME",
+    )
+    eeg_clean: str = option(
+        "auto",
+        "Whether to clean. 'auto' cleans all but files named like proc-clean or desc-preproc.",
+        choices=("auto", "yes", "no"),
+    )
+    eeg_montage: str | None = option(
+        None,
+        "Electrode positions: one of MNE's standard montages. Default: from the channels' names "
+        "or electrodes.tsv.",
+        metavar="NAME",
+    )
+    eeg_sampling_rate: int = option(
+        250, "Faster recordings are downsampled to this.", rule=POSITIVE, metavar="HZ"
+    )
+    eeg_high_pass: float = option(0.3, "High-pass edge.", rule=POSITIVE, metavar="HZ")
+    eeg_low_pass: float = option(80.0, "Low-pass edge.", rule=POSITIVE, metavar="HZ")
+    eeg_line_frequency: float | None = option(
+        None,
+        "Mains frequency; 0 removes no line noise. Default: the sidecar's, or both 50 and 60.",
+        rule=NOT_NEGATIVE,
+        metavar="HZ",
+    )
+    eeg_find_bad_channels: bool = option(
+        True, "Look for noisy channels, besides those that are flat or marked bad."
+    )
+    eeg_max_bad_channels: float = option(
+        0.3,
+        "A recording with a larger share of bad channels is left out.",
+        rule=SHARE,
+        metavar="SHARE",
+    )
+    eeg_reference: str = option(
+        "average", "The reference that cleaning sets.", choices=("average", "recorded")
+    )
+    eeg_ica: bool = option(True, "Remove artefacts by extended infomax ICA and ICLabel.")
+    eeg_ica_remove: tuple[str, ...] = option(
+        ("eye", "heart", "line"),
+        f"Kinds of component to remove, of {', '.join(COMPONENT_KINDS[1:])}.",
+        metavar="KIND",
+    )
+    eeg_ica_threshold: float = option(
+        0.8, "ICLabel probability from which a component is removed.", rule=SHARE, metavar="P"
+    )
+    eeg_max_amplitude: float = option(
+        500.0,
+        "Reject a window in which a cleaned channel spans more than this; 0 rejects none.",
+        rule=NOT_NEGATIVE,
+        metavar="MICROVOLTS",
+    )
+    eeg_bands: tuple[str, ...] = option(
+        BANDS, "Bands in Hz, each with its lower edge and without its upper.", metavar="NAME=LO-HI"
+    )
+    eeg_window: float = option(2.0, "Length of a window.", rule=POSITIVE, metavar="SECONDS")
+    eeg_min_time: float = option(
+        60.0, "Usable EEG that a person needs.", rule=NOT_NEGATIVE, metavar="SECONDS"
+    )
+    eeg_series: str = option(
+        "bands",
+        "Time series for S-GIMME and ergodicity: 'bands' over the whole scalp, a band's name for "
+        "that band in five scalp regions, or 'none'.",
+        metavar="WHICH",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, (low, high) in self.bands.items():
+            if (high - low) * self.eeg_window < 1 or low * self.eeg_window < 1:
+                raise UsageError(
+                    f"Windows of {self.eeg_window:g} s resolve steps of {1 / self.eeg_window:g} "
+                    f"Hz, too coarse for the band {name}. Lengthen --eeg-window, or change it."
+                )
+            passed = self.eeg_high_pass <= low and high <= self.eeg_low_pass
+            if self.eeg_clean != "no" and not passed:
+                raise UsageError(
+                    f"The band {name} is outside the filter's {self.eeg_high_pass:g}–"
+                    f"{self.eeg_low_pass:g} Hz. Change it, --eeg-high-pass or --eeg-low-pass."
+                )
+        for flag, values, allowed in (
+            ("--eeg-series", [self.eeg_series], ("bands", "none", *self.bands)),
+            ("--eeg-ica-remove", self.eeg_ica_remove, COMPONENT_KINDS[1:]),
+        ):
+            if unknown := sorted(set(values) - set(allowed)):
+                raise UsageError(f"{flag} takes {', '.join(allowed)}, not {unknown[0]!r}.")
+
+    @property
+    def bands(self) -> dict[str, tuple[float, float]]:
+        """Each band's edges in Hz."""
+        bands: dict[str, tuple[float, float]] = {}
+        for text in self.eeg_bands or ("",):
+            match = _BAND.fullmatch(text)
+            if not match or float(match[2]) >= float(match[3]):
+                raise UsageError(f"--eeg-bands takes bands such as alpha=8-12, not {text!r}.")
+            if match[1] in (*bands, "bands", "none") or _TAKEN.fullmatch(match[1]):
+                raise UsageError(f"--eeg-bands: the name {match[1]} is taken. Choose another.")
+            bands[match[1]] = float(match[2]), float(match[3])
+        return bands

@@ -16,7 +16,14 @@ from bids_sgimme.io.phenotypes import read_phenotypes
 from bids_sgimme.io.timeseries import EXTENSIONS, Table, TransposedError, read_table, table_of
 from bids_sgimme.limits import check_size
 from bids_sgimme.settings import Settings
-from bids_sgimme.signals.atlas import Atlas, load_atlas, select_regions
+from bids_sgimme.settings.signals import Regions
+from bids_sgimme.signals.atlas import (
+    Atlas,
+    average_networks,
+    load_atlas,
+    networks_of,
+    select_regions,
+)
 from bids_sgimme.signals.columns import column_regions
 from bids_sgimme.signals.orientation import refuse_transposed
 from bids_sgimme.signals.sites import repetition_times
@@ -35,6 +42,7 @@ class Tables:
     unread: list[Exclusion]
     phenotypes: pd.DataFrame  #: a row for everyone who has a table
     times: "pd.Series"  #: repetition times, indexed alike
+    regions: pd.DataFrame  #: what is known of the columns of ``runs``
 
     @property
     def ids(self) -> list[str]:
@@ -53,7 +61,7 @@ class Tables:
                 f"{times.max():g} s for {times.idxmax()}, so a lag would not mean the same for "
                 "everyone. Analyse them apart with --split-by tr, or together with --pool-trs."
             )
-        study = assemble(runs, unread, settings)
+        study = assemble(runs, unread, settings, self.regions)
         return replace(study, phenotypes=self.phenotypes.loc[study.sample.ids])
 
 
@@ -128,7 +136,10 @@ def _find(source: Path, settings: Settings, atlas: Atlas | None) -> tuple[Reader
     return readers, phenotypes
 
 
-def _choose(table: Table, atlas: Atlas | None, wanted: tuple[str, ...], usual: int) -> pd.DataFrame:
+def _choose(
+    table: Table, atlas: Atlas | None, wanted: Regions, usual: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the chosen regions' series, and their rows of the atlas."""
     width = table.values.shape[1]
     if table.names is None and width != usual:
         raise DataError(
@@ -136,9 +147,12 @@ def _choose(table: Table, atlas: Atlas | None, wanted: tuple[str, ...], usual: i
             "cannot be matched. Give everyone the same regions, or name them in a header."
         )
     columns = column_regions(table, atlas).reset_index(drop=True)
-    chosen = select_regions(columns, wanted, str(table.path))
+    chosen = select_regions(columns, wanted.regions, str(table.path))
+    values = table.values[:, chosen.index]
+    if wanted.average_networks:
+        values, chosen = average_networks(values, chosen), networks_of(chosen)
     check_size(1, len(chosen))
-    return pd.DataFrame(table.values[:, chosen.index], columns=chosen["name"].tolist())
+    return pd.DataFrame(values, columns=chosen["name"].tolist()), chosen
 
 
 def _exclusion(name: str, file: str, error: SgimmeError, source: Path) -> Exclusion:
@@ -150,7 +164,8 @@ def _exclusion(name: str, file: str, error: SgimmeError, source: Path) -> Exclus
 
 def read_tables(source: Path, settings: Settings, progress: Progress = silent) -> Tables:
     """Read everyone's tables. One that cannot be read is recorded, and the rest go on."""
-    atlas = load_atlas(settings.regions.atlas) if settings.regions.atlas else None
+    wanted = settings.regions
+    atlas = load_atlas(wanted.atlas, wanted.atlas_labels) if wanted.atlas else None
     readers, phenotypes = _find(source, settings, atlas)
     times = repetition_times(settings.tables.tr, phenotypes)
     tables: dict[tuple[str, str], Table] = {}
@@ -165,14 +180,15 @@ def read_tables(source: Path, settings: Settings, progress: Progress = silent) -
     if settings.tables.regions_in == "auto" and source.is_dir():
         refuse_transposed(list(tables.values()))
     widths = Counter(table.values.shape[1] for table in tables.values()).most_common(1)
-    runs = []
+    runs, described = [], []
     for (name, file), table in tables.items():
         try:
-            series = _choose(table, atlas, settings.regions.regions, widths[0][0])
+            series, regions = _choose(table, atlas, wanted, widths[0][0])
+            described.append(regions)
             runs.append(Run(name, file, series, float(times[name])))
         except (DataError, UsageError) as error:
             errors[name, file] = error
     if not runs:  # The cause is then most likely one for all, so it is told once.
         raise errors[next(iter(tables or errors))]
     unread = [_exclusion(*key, error, source) for key, error in errors.items()]
-    return Tables(runs, unread, phenotypes, times)
+    return Tables(runs, unread, phenotypes, times, pd.concat(described).drop_duplicates("name"))

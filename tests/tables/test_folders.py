@@ -194,3 +194,11 @@ def test_mtl_7t_has_more_regions_not_more_runs(shared):
 def test_folders_that_need_no_flags(shared, name, people, shape):
     study = load(shared / "data" / name)
     assert [runs[0].shape for runs in study.sample.runs] == [shape] * people
+
+
+def test_regions_are_averaged_into_their_networks(folder):
+    atlas = folder.parent / "atlas.tsv"
+    atlas.write_text("name\tnetwork\nR0\tA\nR1\tA\nR2\tB\nR3\tB\n")
+    study = load(folder, atlas=str(atlas), average_networks=True)
+    assert study.sample.variables == ["A", "B"]
+    np.testing.assert_allclose(study.sample.runs[0][0][:, 1], series(0)[["R2", "R3"]].mean(axis=1))

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.io.grid import read_grid
 from bids_sgimme.io.phenotypes import read_phenotypes, read_records
 from bids_sgimme.io.timeseries import read_table
 
@@ -152,3 +153,8 @@ def test_a_workbook_keeps_the_zeros_that_it_shows(tmp_path):
     book.active["A2"].number_format = "000"
     book.save(tmp_path / "people.xlsx")
     assert read_records(tmp_path / "people.xlsx").to_dict() == {"age": {"007": 8.5}}
+
+
+@pytest.mark.parametrize("text", ["name\na\nb\nc\n", "name network\na x\nb x\nc y\n"])
+def test_a_table_of_text_alone_keeps_every_row(tmp_path, text):
+    assert [row[0] for row in read_grid(saved(tmp_path, text)).rows] == ["name", "a", "b", "c"]
