@@ -80,7 +80,7 @@ def regions(mean: Any, owners: Any, affine: Floats) -> str:
             )
             level = apply_affine(affine, [wide / 2, high / 2, z])[2]
             box = {"color": "black", "pad": 1}
-            ax.text(left, top, f"L   z = {level:.0f}", color="white", va="top", bbox=box)
+            ax.text(left, top, f"z = {level:.0f}", color="white", va="top", bbox=box)
             for number in np.unique(own[own > 0]) if owners.max() <= MOST_NAMED else ():
                 down, across = np.nonzero(own == number)
                 place = (left + across[across.argmax()] + 0.8, top + down[across.argmax()])
@@ -105,7 +105,7 @@ def _carpet(ax: Axes, values: Floats, title: str, names: list[str], duration: fl
     ax.set_yticks([])
     for k, name in enumerate(names, 1):
         short = name if len(name) <= 26 else f"…{name[-25:]}"
-        ax.text(-0.004 * duration, k, f"{short}  {k}", ha="right", va="center", size=7.5)
+        ax.text(-0.004 * duration, k, f"{short} [{k}]", ha="right", va="center", size=7.5)
 
 
 def series(
