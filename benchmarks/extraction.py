@@ -2,12 +2,13 @@
 
     python -m benchmarks.extraction [FOLDER]
 
-It needs 8 GB of space in FOLDER (default: the temporary folder), and nilearn 8 GB of memory.
+It needs 8 GB of space in FOLDER (default: the temporary folder), and nilearn 12 GB of memory.
 """
 
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import nibabel as nib
@@ -68,11 +69,13 @@ def write_dataset(folder: Path, volumes: int) -> None:
             file.write(block)
 
 
-def with_nilearn(folder: Path, kind: str) -> tuple[np.ndarray, float]:
+def with_nilearn(folder: Path, kind: str, double: bool = False) -> tuple[np.ndarray, float]:
     from nilearn import maskers
     from nilearn.interfaces.fmriprep import load_confounds_strategy
 
-    start, atlas = time.process_time(), folder / ATLASES[kind]
+    start, atlas, bold = time.process_time(), folder / ATLASES[kind], folder / BOLD
+    if double:
+        atlas, bold = (nib.Nifti1Image(nib.load(p).get_fdata(), AFFINE) for p in (atlas, bold))
     options = {"mask_img": folder / MASK, "standardize": None, "reports": False}
     if kind == "spheres":
         seeds = pd.read_csv(atlas, sep="\t")[["x", "y", "z"]].to_numpy()
@@ -81,7 +84,7 @@ def with_nilearn(folder: Path, kind: str) -> tuple[np.ndarray, float]:
         chosen = maskers.NiftiLabelsMasker if kind == "parcels" else maskers.NiftiMapsMasker
         masker = chosen(atlas, **options)
     confounds, _ = load_confounds_strategy(str(folder / BOLD), "simple")
-    return masker.fit_transform(folder / BOLD, confounds=confounds), time.process_time() - start
+    return masker.fit_transform(bold, confounds=confounds), time.process_time() - start
 
 
 def with_ours(folder: Path, kind: str) -> tuple[np.ndarray, float]:
@@ -117,21 +120,25 @@ def whole_command(folder: Path, volumes: int) -> None:
 def compare(folder: Path) -> None:
     child("write", folder, 400)
     print(f"400 volumes, {(folder / BOLD).stat().st_size / 2**30:.2f} GiB on disk")
+    pair = ("nilearn", "ours")
     for kind in ATLASES:
-        (theirs, their_peak), (ours, peak) = (child(who, folder, kind) for who in STEPS)
-        expected, found = (np.load(folder / f"{who}.npy") for who in STEPS)
+        (theirs, their_peak), (ours, peak) = (child(who, folder, kind) for who in pair)
+        expected, found = (np.load(folder / f"{who}.npy") for who in pair)
         print(
             f"{kind}: nilearn {theirs:.1f} s, {their_peak:.2f} GiB; ours {ours:.1f} s, "
             f"{peak:.2f} GiB; {theirs / ours:.1f} times as fast; largest relative difference "
             f"{np.abs(found / expected - 1).max():.0e}",
             flush=True,
         )
+    child("double", folder, "maps")
+    difference = np.abs(np.load(folder / "ours.npy") / np.load(folder / "double.npy") - 1).max()
+    print(f"maps, with nilearn in double precision: largest relative difference {difference:.0e}")
     whole_command(folder, 400)
     child("write", folder, 4000)
     whole_command(folder, 4000)
 
 
-STEPS = {"nilearn": with_nilearn, "ours": with_ours}
+STEPS = {"nilearn": with_nilearn, "ours": with_ours, "double": partial(with_nilearn, double=True)}
 
 if __name__ == "__main__":
     match sys.argv[1:]:

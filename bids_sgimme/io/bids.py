@@ -24,7 +24,7 @@ _TABLE = re.compile(r"_(atlas|seg)-.*_timeseries\.tsv$")
 #: What else a filter file may be about.
 _OTHER_QUERIES = {"eeg", "t1w", "t2w", "flair", "fmap", "sbref", "roi"}
 #: Entities in which copies of one run may differ, and so may people.
-_PERSONAL = ("rec", "ce", "echo", "part", "cohort")
+_PERSONAL = ("rec", "ce", "echo", "part", "cohort", "res")
 
 
 def dataset_root(folder: Path) -> Path:
@@ -164,6 +164,8 @@ def one_version(scans: list[Scan], root: Path) -> list[Scan]:
     """Differently processed copies of a scan are never runs, and people are not to be mixed."""
     scans = _without_repeats(scans)
     keys = {key for scan in scans for key in scan.entities} - {*SOURCE_ENTITIES, *_PERSONAL}
+    if scans[0].is_image:
+        keys.discard("desc")  # images from before fMRIPrep 1.2 have none
     _refuse_variants(scans, keys, root)
     for same in _grouped(scans, _PERSONAL):
         _refuse_variants(same, _PERSONAL, root)

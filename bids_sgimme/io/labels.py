@@ -74,6 +74,12 @@ def _coordinates(grid: Grid, cells: list[str], rows: list[int]) -> list[float]:
     return [np.nan if cell.lower() in MISSING else float(cell) for cell in cells]
 
 
+def _one_spelling(networks: list[str]) -> list[str]:
+    """Spell each network as it first is, so that a stray capital does not split it."""
+    first = dict.fromkeys(MISSING, "")
+    return [first.setdefault(network.lower().rstrip(". "), network) for network in networks]
+
+
 def checked_labels(table: pd.DataFrame, origin: Path | str) -> pd.DataFrame:
     """Drop the background, refuse what would confuse two regions, and sort by index."""
     # Some atlases count their regions from 0, so only a row named as background is dropped.
@@ -104,8 +110,8 @@ def read_labels(path: Path) -> pd.DataFrame:
     networks = cells.get("network", [""] * len(rows))
     table = {
         "index": [int(float(index)) for index in indices],
-        "name": pd.array(names, dtype=str),
-        "network": ["" if network.lower() in MISSING else network for network in networks],
+        "name": pd.array([" ".join(name.split()) for name in names], dtype=str),
+        "network": _one_spelling(networks),
         **{axis: _coordinates(grid, cells[axis], rows) for axis in AXES if axis in cells},
     }
     return checked_labels(pd.DataFrame(table), path)

@@ -65,6 +65,7 @@ def _draw(job: RunJob, signals: Signals) -> dict[str, str]:
 
 def extract_run(job: RunJob) -> None:
     """Extract one run into the derivatives."""
+    job.sidecar.unlink(missing_ok=True)  # if this fails, older outputs must not pass for current
     fingerprint = job.fingerprint()
     signals = job.extract()
     write_run(job, signals, fingerprint, _draw(job, signals))
@@ -106,7 +107,7 @@ class Plan:
     def due(self) -> dict[int, Task]:
         """Return the extractions whose outputs are missing or out of date."""
         return {
-            k: Task(partial(extract_run, job), slow=job.scan.is_image)
+            k: Task(partial(extract_run, job), slow=job.scan.is_image, person=job.scan.participant)
             for k, job in enumerate(self.jobs)
             if not job.is_current()
         }

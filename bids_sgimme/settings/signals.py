@@ -86,7 +86,10 @@ class Extraction(Section):
     """Extraction and denoising."""
 
     radius: float = option(
-        5.0, "Radius of spheres around coordinates.", rule=POSITIVE, metavar="MM"
+        5.0,
+        "Radius of spheres around coordinates.",
+        rule=("above 0 and at most 30", lambda value: 0 < value <= 30),
+        metavar="MM",
     )
     min_coverage: float = option(
         0.5, "Share of a region that must lie in the brain mask.", rule=SHARE, metavar="SHARE"

@@ -131,7 +131,8 @@ def _repetition_times(runs: list[Run], pool: bool) -> list[float]:
         raise UsageError(
             f"Repetition times differ: {times[0]:g} s for {fast.participant_id} ({fast.file}) "
             f"and {times[-1]:g} s for {slow.participant_id} ({slow.file}), so a lag would not "
-            "mean the same for everyone. Analyse them apart, or accept that with --pool-trs."
+            "mean the same for everyone. Analyse them apart (the app does with --separate-trs), or "
+            "accept that with --pool-trs."
         )
     return times
 

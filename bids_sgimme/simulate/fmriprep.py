@@ -35,7 +35,7 @@ def simulate_confounds(length: int, seconds: float, rng: np.random.Generator) ->
     for k in range(int(2 * length * seconds / 128) - 1):
         wave = np.cos(np.pi * (np.arange(length) + 0.5) * (k + 1) / length)
         columns[f"cosine{k:02}"] = wave * np.sqrt(2 / length)
-    return table.assign(**columns)
+    return pd.concat([table, pd.DataFrame(columns)], axis=1)
 
 
 def _write_image(path: Path, values: np.ndarray, affine: Floats) -> None:

@@ -13,6 +13,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from bids_sgimme.io.files import read_json, read_tsv
+from bids_sgimme.report.fmri import participant_chapters
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas import atlas_for_images
 from bids_sgimme.simulate import simulate_sgimme
@@ -63,6 +64,14 @@ def test_a_run_is_extracted_again_only_when_something_changed(app, root, atlas, 
     series = only(tmp_path / "out", "**/*_timeseries.tsv")
     series.write_text(series.read_text()[:-200])
     assert plan_of(root, *atlas).due()
+
+
+def test_a_failed_extraction_withdraws_the_older_one(app, root, atlas, tmp_path, no_figures):
+    scan = write_scan(root)
+    assert app(root, "participant", *atlas)[0] == 0
+    scan.bold.write_bytes(b"")
+    assert app(root, "participant", *atlas)[0] == 65
+    assert not participant_chapters(tmp_path / "out", "sub-01")
 
 
 def test_a_participant_job_does_not_look_at_other_people(app, root, atlas, monkeypatch):

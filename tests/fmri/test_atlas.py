@@ -1,5 +1,6 @@
 """Regions of every kind."""
 
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -99,7 +100,10 @@ def test_an_image_without_a_table_is_named_by_its_labels(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("name\tnetwork\na\tA\nb\tA\nc\tB\nd\tB\n", "has the label 5, which its table lacks, and not 1"),
+        (
+            "name\tnetwork\na\tA\nb\tA\nc\tB\nd\tB\n",
+            "has the label 5, which its table lacks, and not 1",
+        ),
         ("index\tname\n0\ta\n2\tb\n", "gives a the index 0"),
     ],
 )
@@ -109,14 +113,15 @@ def test_a_table_that_does_not_fit_its_image_is_refused(text, message, atlas):
         load_atlas(str(atlas[1]))
 
 
-def test_the_order_of_the_table_changes_nothing(root, atlas):
+def test_the_order_and_spelling_of_the_table_change_nothing(root, atlas):
     write_scan(root)
     expected = signals_of(root, *atlas)
     table = atlas[1].with_name("atlas-Slabs_dseg.tsv")
     header, *rows = table.read_text().splitlines()
-    table.write_text("\n".join([header, *rows[::-1], "0\tBackground\tn/a"]))
+    table.write_text("\n".join([header, *rows[::-1], "0\tBackground\tn/a"]).replace("A", "a.", 1))
     signals = signals_of(root, *atlas)
     assert signals.regions["name"].tolist() == NAMES
+    assert signals.regions["network"].nunique() == 2
     np.testing.assert_array_equal(signals.after, expected.after)
 
 
@@ -179,9 +184,7 @@ def test_nilearn_by_name(tmp_path, monkeypatch):
     lut = pd.DataFrame({"index": [0, 2, 5, 7, 11], "name": ["Background", *NAMES]})
     parcels = Bunch(maps=save(tmp_path / "a.nii", slabs()), lut=lut)
     fetchers = {
-        "schaefer_2018": lambda n_rois, yeo_networks, verbose: {(200, 17): parcels}[
-            n_rois, yeo_networks
-        ],
+        "yeo_2011": lambda n_networks, verbose: {17: parcels}[n_networks],
         "msdl": lambda verbose: Bunch(
             maps=save(tmp_path / "b.nii", np.ones((*SHAPE, 4))), labels=NAMES, networks=list("AABB")
         ),
@@ -189,11 +192,23 @@ def test_nilearn_by_name(tmp_path, monkeypatch):
     }
     for name, fetcher in fetchers.items():
         monkeypatch.setattr(f"nilearn.datasets.fetch_atlas_{name}", fetcher)
-    for name, kind in (("schaefer200x17", "parcels"), ("msdl", "maps")):
+    for name, kind in (("yeo17", "parcels"), ("msdl", "maps")):
         atlas = load_atlas(name)
         assert (atlas.kind, atlas.regions["name"].tolist()) == (kind, NAMES)
     with pytest.raises(MissingInputError, match="AAL is not in the local cache"):
         load_atlas("aal")
+
+
+def test_schaefer_by_name_from_nilearns_cache(shared, tmp_path, monkeypatch):
+    (tmp_path / "schaefer_2018").mkdir()
+    for path in shared.glob("data/atlases/Schaefer2018_100Parcels*"):
+        shutil.copyfile(path, tmp_path / "schaefer_2018" / path.name)
+    monkeypatch.setenv("NILEARN_DATA", str(tmp_path))
+    monkeypatch.setattr("requests.Session.send", offline)
+    regions = atlas_for_images(Regions("schaefer100", regions=("Vis",)))[1]
+    assert regions.iloc[0].tolist()[:3] == [1, "7Networks_LH_Vis_1", "Vis"]
+    assert len(regions) == 17
+    assert regions["y"].max() < -25
 
 
 def write_cifti(path, values, rows, grayordinates):

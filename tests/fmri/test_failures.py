@@ -116,6 +116,12 @@ def test_a_filter_file_must_be_about_bold(app, root, tmp_path):
     assert 'no filter for "bold"' in said
 
 
+def test_maps_past_the_limit_are_refused(root, monkeypatch):
+    monkeypatch.setattr("bids_sgimme.signals.fmri.footprints.MAX_WEIGHTS", 1000)
+    with pytest.raises(DataError, match="more than 1,000 values other than 0"):
+        signals_of(root, "--atlas", write_scan(root).bold)
+
+
 def test_level_minimal_is_recognised(app, root, atlas, no_figures):
     scan = write_scan(root)
     scan.bold.rename(scan.bold.with_name("sub-01_task-rest_desc-coreg_boldref.nii.gz"))

@@ -117,6 +117,23 @@ def test_an_open_choice_lists_the_options(sources, versions, listed, choice, roo
     assert job.inputs.mask.name == f"{stem}brain_mask.nii.gz"
 
 
+def test_people_may_come_from_different_versions(root):
+    write_scan(root, "sub-01_task-rest", f"space-{SPACE}_res-2")
+    old = write_scan(root, "sub-02_task-rest").bold
+    old.rename(old.with_name(f"sub-02_task-rest_bold_space-{SPACE}_preproc.nii.gz"))
+    assert len(files(root)) == 2
+
+
+def test_compcor_and_dummy_scans_under_the_names_of_1_0(root, atlas):
+    table = still()[list(OLD_NAMES)].rename(columns=OLD_NAMES)
+    columns = {"aCompCor00": table["CSF"], "Cosine00": table["WhiteMatter"]}
+    write_scan(root, confounds=table.assign(**columns, NonSteadyStateOutlier00=np.eye(VOLUMES)[0]))
+    signals = signals_of(root, *atlas, "--denoise-strategy", "compcor")
+    assert len(signals.regressors) == 26
+    assert {"a_comp_cor_00", "cosine00"} < set(signals.regressors)
+    assert np.flatnonzero(signals.motion.censored).tolist() == [0]
+
+
 def test_single_echoes_give_way_to_their_combination(root):
     for echo in ("", "_echo-1", "_echo-2"):
         write_scan(root, f"sub-01_task-rest{echo}")

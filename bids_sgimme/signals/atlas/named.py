@@ -27,7 +27,7 @@ FETCHED: dict[str, tuple[str, dict[str, Any]]] = {
     **{f"Yeo{n}": ("yeo_2011", {"n_networks": n}) for n in (7, 17)},
     **{f"DiFuMo{n}": ("difumo", {"dimension": n}) for n in (64, 128, 256, 512, 1024)},
     **{
-        f"Schaefer{n}x{k}": ("schaefer_2018", {"n_rois": n, "yeo_networks": k})
+        f"Schaefer{n}x{k}": ("schaefer_2018", {"n_rois": n, "yeo_networks": k, "resolution_mm": 2})
         for n in range(100, 1001, 100)
         for k in (7, 17)
     },
@@ -106,6 +106,7 @@ def from_templateflow(query: str, spaces: Sequence[str]) -> Atlas:
     image = pick_image(paths, query, spaces, "templateflow")
     entities = entities_of(image)
     # Both resolutions come along, so that the table, which has none, matches too.
-    wanted = {key: entities.get(key) for key in ("atlas", "desc")}
+    wanted = {key: entities.get(key) for key in ("atlas", "desc", "scale")}
+    wanted["segmentation"] = entities.get("seg")
     _download(query, lambda: api.get(entities["tpl"], suffix=["dseg", "probseg"], **wanted))
     return from_file(image)

@@ -17,6 +17,9 @@ from bids_sgimme.io.labels import AXES
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.files import read_dlabel, read_parcels
 
+#: Of all the maps together; 200 maps that each fill a brain at 2 mm have fewer.
+MAX_WEIGHTS = 50_000_000
+
 
 @dataclass(frozen=True)
 class Footprints:
@@ -90,6 +93,11 @@ def _maps(path: Path, bold: Any) -> tuple[Any, Floats]:
             in_view.append(np.abs(values[inside]).sum() / total if total else np.nan)
             resampled = _on_grid(values.reshape(shape, order="F"), image.affine, bold, order=1)
             rows.append(sparse.csr_array(resampled[None]))
+            if sum(row.nnz for row in rows) > MAX_WEIGHTS:
+                raise DataError(
+                    f"The maps of {path} have more than {MAX_WEIGHTS:,} values other than 0 on the "
+                    "run's grid, which is the limit. Threshold them, or give fewer."
+                )
     return sparse.vstack(rows, format="csr"), np.array(in_view)
 
 

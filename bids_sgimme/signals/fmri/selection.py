@@ -85,8 +85,9 @@ def _images(scans: list[Scan], asked: bool, settings: Settings, root: Path) -> C
     spaces = {scan.entities["space"] for scan in scans if "space" in scan.entities}
     preferred = sorted(spaces, key=lambda space: (space != DEFAULT_SPACE, space))
     atlas, regions = atlas_for_images(settings.regions, preferred)
-    check_size(1, len(networks_of(regions) if settings.regions.average_networks else regions))
     scans = _in_space(_of_format(scans, atlas, root), atlas, asked, root)
+    modelled = networks_of(regions) if settings.regions.average_networks else regions
+    check_size(len({scan.participant for scan in scans}), len(modelled))
     return Choice(bids.one_version(scans, root), atlas, regions)
 
 

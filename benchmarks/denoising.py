@@ -1,0 +1,43 @@
+"""What confound regression alone does to a search: unconnected regions, real confound tables.
+
+python -m benchmarks.denoising
+"""
+
+import numpy as np
+from scipy.signal import lfilter
+
+from benchmarks.common import SHARED
+from bids_sgimme import SGIMME
+from bids_sgimme.settings.signals import Extraction
+from bids_sgimme.signals.fmri.confounds import read_confounds, regressors_of
+from bids_sgimme.signals.fmri.denoise import denoise, motion_of
+
+PEOPLE, REGIONS, AUTOREGRESSION, SECONDS = 200, 10, 0.3, 2.0
+
+
+def main() -> None:
+    paths = sorted(SHARED.glob("data/halfpipe_ds000030/derivatives/fmriprep/*/func/*.tsv"))
+    tables = {path: read_confounds(path) for path in paths}
+    for strategy in ("none", "simple", "compcor"):
+        settings, rng = Extraction(denoise_strategy=strategy), np.random.default_rng(0)
+        designs = [
+            (regressors_of(t, p, SECONDS, settings), motion_of(t, p, settings, False).censored)
+            for p, t in tables.items()
+        ]
+        series = []
+        for k in range(PEOPLE):
+            regressors, censored = designs[k % len(designs)]
+            noise = rng.normal(size=(len(censored), REGIONS))
+            values = lfilter([1], [1, -AUTOREGRESSION], noise, axis=0)
+            series.append(denoise(values, regressors, censored))
+        found = SGIMME(subgroups=False).fit(series).paths_
+        own = found["source"] == found["target"]
+        print(
+            f"{strategy}: {np.mean([d[0].shape[1] for d in designs]):.0f} regressors, "
+            f"{(~own).sum() / PEOPLE:.2f} false paths a person, "
+            f"mean autoregressive weight {found['beta'][own].mean():.2f}"
+        )
+
+
+if __name__ == "__main__":
+    main()
