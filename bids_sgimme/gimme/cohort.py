@@ -1,30 +1,49 @@
 """Everyone's models side by side, changed and refitted together."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.gimme.gaps import Gaps, general_state
 from bids_sgimme.gimme.kernel.adequacy import N_INDICES
 from bids_sgimme.gimme.kernel.assess import CONVERGED, Scores, assess_people
-from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, STALE, Model, set_paths
+from bids_sgimme.gimme.kernel.general.assess import assess_general
+from bids_sgimme.gimme.kernel.model import ABSENT, STALE, Model, set_paths
+from bids_sgimme.gimme.layout import Layout, plain_layout
 from bids_sgimme.workers import Workers
 
 
 class Cohort:
-    """Models of N people, starting from the autoregressive paths alone.
+    """Models of N people, starting from the paths that the layout gives.
 
     Parameters
     ----------
-    correlation : ndarray, shape (N, 2p, 2p)
-        Of the current values, then the lagged ones.
+    correlation : ndarray, shape (N, D, D)
+        Of the layout's columns.
     n : ndarray, shape (N,)
         The number of pairs that tests take each person to have.
+    layout : Layout, optional
+        By default the current values, the lagged ones, and the autoregressive paths.
+    sd : ndarray, shape (N, D), optional
+        Of the columns; needed where the layout fixes values.
+    gaps : list, optional
+        Each person's incomplete rows, or None.
     """
 
-    def __init__(self, correlation: Floats, n: Floats, workers: Workers) -> None:
-        count, width, _ = correlation.shape
-        p = width // 2
+    def __init__(
+        self,
+        correlation: Floats,
+        n: Floats,
+        workers: Workers,
+        layout: Layout | None = None,
+        sd: Floats | None = None,
+        gaps: Sequence[Gaps | None] = (),
+    ) -> None:
+        count = len(correlation)
+        self.layout = layout or plain_layout(correlation.shape[1] // 2)
+        p, width = self.layout.start.shape
         shape = (count, p, width)
         self.n = np.asarray(n, dtype=np.float64)
         self.workers = workers
@@ -48,18 +67,31 @@ class Cohort:
             log_dets=np.full((count, 2), np.inf),
             flags=np.zeros((count, 3), np.int64),
         )
-        self.model.level[:, np.arange(p), p + np.arange(p)] = FORCED
-        #: (p, 2p) the paths that a search may free
-        self.allowed: Flags = ~np.tile(np.eye(p, dtype=bool), 2)
+        self.model.level[:] = self.layout.start
+        #: (p, width) the cells that a search may free
+        self.allowed: Flags = self.layout.allowed.copy()
+        self.gaps = list(gaps) or [None] * count
+        #: (N,) whose fits need the general kernel
+        self.is_general = np.array([own is not None for own in self.gaps]) | self.layout.is_general
+        self.general = general_state(correlation, self.gaps) if self.is_general.any() else None
+        if self.layout.fixed.any():
+            assert sd is not None
+            self.model.theta[:] = self.layout.fixed / self.layout.units(sd)
 
     @property
     def level(self) -> Codes:
-        """Why each path is free, shape (N, p, 2p)."""
+        """Why each path is free, shape (N, p, width)."""
         return self.model.level
 
     def assess(self, people: Ints, wanted: int) -> Ints:
         """Refit where paths changed and fill ``scores``; return the people who converged."""
-        self.workers.run(partial(assess_people, self.model, self.scores, self.n, wanted), people)
+        asked, plain = (self.scores, self.n, self.layout.lags, wanted), people
+        if self.general is not None:
+            task = partial(assess_general, self.model, self.general, *asked)
+            self.workers.run(task, people[self.is_general[people]])
+            plain = people[~self.is_general[people]]
+        if len(plain):
+            self.workers.run(partial(assess_people, self.model, *asked), plain)
         return people[self.scores.flags[people, CONVERGED] == 1]
 
     def set_paths(self, people: Ints, cells: Ints, level: int) -> None:

@@ -4,6 +4,8 @@ People do not affect each other here. They advance in step only so that each rou
 call of the kernel.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats, Ints, kernel
@@ -11,7 +13,8 @@ from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.kernel import adequacy
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, CANDIDATES, STABILITY, UNSOUND, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
-from bids_sgimme.gimme.thresholds import chi2_above, z_above
+from bids_sgimme.gimme.thresholds import chi2_above, fdr_threshold, z_above
+from bids_sgimme.gimme.ties import ROUNDING, Ties
 from bids_sgimme.settings.gimme import Gimme
 
 STATUSES = (
@@ -31,25 +34,25 @@ def _highest(values: Floats, allowed: Flags, people: Ints) -> tuple[Ints, Floats
     for at, k in enumerate(people):
         best, most = 0, 0.0
         for cell in range(values.shape[1]):
-            if values[k, cell] > most and allowed[k, cell]:
+            if values[k, cell] > most * (1 + ROUNDING) and allowed[k, cell]:
                 best, most = cell, values[k, cell]
         cells[at], highest[at] = best, most
     return cells, highest
 
 
-def is_excellent(indices: Floats) -> Flags:
-    """Say, for each row of fit indices, whether two of the four meet their thresholds."""
-    low = indices[:, [adequacy.RMSEA, adequacy.SRMR]] <= 0.05
-    high = indices[:, [adequacy.NNFI, adequacy.CFI]] >= 0.95
-    return low.sum(axis=1) + high.sum(axis=1) >= 2
+def is_excellent(indices: Floats, settings: Gimme) -> Flags:
+    """Say, for each row of fit indices, whether enough of the four meet their thresholds."""
+    low = indices[:, [adequacy.RMSEA, adequacy.SRMR]] <= (settings.rmsea_cutoff, settings.srmr_cutoff)
+    high = indices[:, [adequacy.NNFI, adequacy.CFI]] >= (settings.nnfi_cutoff, settings.cfi_cutoff)
+    return low.sum(axis=1) + high.sum(axis=1) >= settings.n_excellent
 
 
-def statuses(cohort: Cohort, rolled_back: Flags) -> Ints:
+def statuses(cohort: Cohort, rolled_back: Flags, settings: Gimme) -> Ints:
     """Say how each person's search ended, as an index into STATUSES."""
     converged = cohort.assess(cohort.everyone, ADEQUACY | STABILITY)
     status = np.full(len(cohort.everyone), NONCONVERGENCE)
     ended = np.where(rolled_back, ROLLED_BACK, NORMAL)
-    ended = np.where(is_excellent(cohort.scores.indices), ended, EXHAUSTED)
+    ended = np.where(is_excellent(cohort.scores.indices, settings), ended, EXHAUSTED)
     status[converged] = np.where(cohort.scores.flags[:, UNSOUND], UNSTABLE, ended)[converged]
     return status
 
@@ -57,10 +60,11 @@ def statuses(cohort: Cohort, rolled_back: Flags) -> Ints:
 class IndividualSearch:
     """Adds paths, takes back those that made a fit unsound, prunes, and adds once more."""
 
-    def __init__(self, cohort: Cohort, settings: Gimme) -> None:
+    def __init__(self, cohort: Cohort, settings: Gimme, ties: Sequence[Ties] = ()) -> None:
         count = len(cohort.everyone)
-        alpha = settings.alpha / int(cohort.allowed.sum())
-        self.cohort, self.stop = cohort, settings.stop
+        self.fdr = settings.individual_correction == "fdr"
+        alpha = settings.alpha / (1 if self.fdr else cohort.layout.n_candidates)
+        self.cohort, self.settings, self.stop, self.ties = cohort, settings, settings.stop, ties
         self.min_mi, self.min_z = chi2_above(alpha), z_above(alpha)
         self.open = np.tile(cohort.allowed.ravel(), (count, 1))
         #: the round in which each individual path was added; 0 for all other paths
@@ -75,7 +79,7 @@ class IndividualSearch:
         self._prune()
         self._add()
         self._take_back(unstable_too=False)
-        return statuses(self.cohort, self.rolled_back)
+        return statuses(self.cohort, self.rolled_back, self.settings)
 
     def _flat(self, values: Floats, people: Ints) -> Floats:
         return values.reshape(self.open.shape)[people]
@@ -85,12 +89,19 @@ class IndividualSearch:
         while len(people := cohort.assess(people, CANDIDATES | ADEQUACY)):
             indices = cohort.scores.indices[people]
             by_fit = ~np.isnan(indices[:, adequacy.CHISQ]) & (self.stop != "significance")
-            best, highest = _highest(cohort.scores.mi.reshape(self.open.shape), self.open, people)
-            wanted = np.where(
-                by_fit & (self.stop == "model fit"), highest > 0, highest >= self.min_mi
-            )
-            wanted &= ~(by_fit & is_excellent(indices))
+            mi = cohort.scores.mi.reshape(self.open.shape)
+            best, highest = _highest(mi, self.open, people)
+            significant = highest >= self.min_mi
+            if self.fdr:
+                lowest = fdr_threshold(mi[people] * self.open[people], self.settings.alpha)
+                significant = np.isfinite(lowest)
+            wanted = np.where(by_fit & (self.stop == "model fit"), highest > 0, significant)
+            wanted &= ~(by_fit & is_excellent(indices, self.settings))
             people, best = people[wanted], best[wanted]
+            for at, k in enumerate(people.tolist() if self.ties else ()):
+                floor = max(mi[k, best[at]] * (1 - ROUNDING) - self.ties[k].tolerance, 0.0)
+                tied = np.flatnonzero(self.open[k] & (mi[k] > floor))
+                best[at] = tied[self.ties[k].choose(len(tied))]
             self.round += 1
             self.added[people, best] = self.round
             cohort.set_paths(people, best, INDIVIDUAL)

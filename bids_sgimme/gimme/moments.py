@@ -5,21 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats, Ints, helper, kernel
+from bids_sgimme.gimme.layout import build_layout
+from bids_sgimme.gimme.rows import COPY, FLAT, MIN_PAIRS, problem_of
 from bids_sgimme.series import Sample
+from bids_sgimme.settings.model import Modelling
 from bids_sgimme.workers import Workers
 
-MIN_PAIRS = 30
-#: Variation below this share of a series' size is rounding error.
-FLAT = 1e-11
-#: Series that correlate more than this are copies, up to the digits that a file keeps.
-COPY = 1 - 1e-7
+__all__ = ["MIN_PAIRS", "Moments", "centred_pairs", "compute_moments", "correlate", "joined"]
 
 
 class Moments(NamedTuple):
-    """Statistics of z = (y_t, y_(t-1)) over the usable pairs, for N people and p variables."""
+    """Statistics of N people's D columns; by default those are z = (y_t, y_(t-1))."""
 
-    correlation: Floats  #: (N, 2p, 2p)
-    sd: Floats  #: (N, 2p)
+    correlation: Floats  #: (N, D, D)
+    sd: Floats  #: (N, D)
     n_pairs: Ints  #: (N,)
 
     def subset(self, people: Ints) -> "Moments":
@@ -115,39 +114,6 @@ def joined(runs: list[Floats], p: int) -> tuple[Floats, Ints]:
     return np.concatenate([np.empty((0, p)), *runs], out=np.empty((bounds[-1], p))), bounds
 
 
-def _diagnose(runs: list[Floats], names: list[str], correlation: Floats, n_pairs: int) -> str:
-    """Say why a person cannot be modelled."""
-    p = len(names)
-    values, bounds = joined(runs, p)
-    empty = np.isnan(values).all(axis=0)
-    if empty.any() and not empty.all():
-        return f"region {names[empty.argmax()]} has no values. Leave the region or the person out."
-    if np.isinf(values).any():
-        name = names[np.isinf(values).any(axis=0).argmax()]
-        return f"region {name} holds an infinite value. Mark it as missing."
-    if n_pairs < MIN_PAIRS:
-        return (
-            f"too few time points: {n_pairs} usable pairs of consecutive ones, of {len(values)} "
-            f"rows; at least {MIN_PAIRS} are needed. Supply a longer or less censored series."
-        )
-    flat = list(np.flatnonzero(centred_pairs(values, bounds)[1]))
-    flat += list(np.flatnonzero(np.isnan(correlation).sum(axis=1) == 2 * p - 1))
-    if flat:
-        return f"region {names[flat[0] % p]} is constant. Leave the region or the person out."
-    copies = np.argwhere(np.triu(~(np.abs(correlation) < COPY), 1))
-    first, second = copies[0]
-    if first % p == second % p:
-        return (
-            f"column {names[first % p]} follows exactly from its previous value, as a time or "
-            "row counter does. Leave the column out."
-        )
-    shift = "" if first // p == second // p else ", shifted by one time point"
-    return (
-        f"region {names[second % p]} duplicates region {names[first % p]}{shift}. "
-        "Leave one of them out."
-    )
-
-
 def compute_moments(sample: Sample, workers: Workers) -> tuple[Moments, dict[int, str]]:
     """Return everyone's moments, and the reason for each person who cannot be modelled."""
     count, width = len(sample.ids), 2 * len(sample.variables)
@@ -162,7 +128,9 @@ def compute_moments(sample: Sample, workers: Workers) -> tuple[Moments, dict[int
         _measure(values, bounds, np.cumsum([0, *map(len, own)]), people, moments, usable)
 
     workers.run(measure, np.arange(count))
-    return moments, {
-        k: _diagnose(sample.runs[k], sample.variables, moments.correlation[k], moments.n_pairs[k])
-        for k in np.flatnonzero(~usable | (moments.n_pairs < MIN_PAIRS)).tolist()
-    }
+    reasons = {}
+    for k in np.flatnonzero(~usable | (moments.n_pairs < MIN_PAIRS)).tolist():
+        layout = build_layout(sample.variables, Modelling())
+        problem = problem_of(sample.runs[k], sample.variables, layout)
+        reasons[k] = problem or "its values are too large or too small to multiply. Rescale them."
+    return moments, reasons

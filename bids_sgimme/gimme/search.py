@@ -6,11 +6,12 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.gimme.cohort import Cohort
+from bids_sgimme.gimme.communities import communities, modularity, thinned
 from bids_sgimme.gimme.individual import IndividualSearch
 from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.shared import add_shared_paths, prune_shared_paths
 from bids_sgimme.gimme.similarity import count_shared, signed_features
-from bids_sgimme.gimme.walktrap import walktrap
+from bids_sgimme.gimme.ties import Ties
 from bids_sgimme.settings.gimme import Gimme
 
 #: The label of a person who belongs to no subgroup.
@@ -32,25 +33,32 @@ def members_of(labels: Ints) -> list[Ints]:
     return [people for people in groups if len(people) > 1]
 
 
-def search_group(cohort: Cohort, settings: Gimme) -> None:
+def search_group(cohort: Cohort, settings: Gimme, ties: Ties | None = None) -> None:
     """Steps 1 and 2. One person alone is no group, and has only individual paths."""
-    if len(cohort.everyone) > 1:
-        stage = (cohort, cohort.everyone, GROUP, settings.group_cutoff, settings.alpha)
-        add_shared_paths(*stage)
-        prune_shared_paths(*stage)
+    if len(cohort.everyone) > 1 and settings.scope == "group":
+        add_shared_paths(cohort, cohort.everyone, GROUP, settings, ties)
+        prune_shared_paths(cohort, cohort.everyone, GROUP, settings)
 
 
-def find_subgroups(cohort: Cohort, settings: Gimme) -> Partition:
-    """Steps 3 and 4."""
+def find_subgroups(
+    cohort: Cohort, settings: Gimme, seed: int = 0, given: Ints | None = None
+) -> Partition:
+    """Steps 3 and 4. Where the labels are ``given``, only measure how well they fit."""
     count = len(cohort.everyone)
-    people, features = signed_features(cohort, settings.alpha)
-    similarity = count_shared(features)
-    labels = np.full(count, UNASSIGNED)
-    labels[people], modularity = walktrap(similarity, cohort.workers)
+    people, features = signed_features(cohort, settings.subgroup_features)
+    counts = count_shared(features)
+    if given is None:
+        labels = np.full(count, UNASSIGNED)
+        similarity, labels[people], quality = communities(counts, settings, seed, cohort.workers)
+    else:
+        how = settings.similarity_threshold
+        labels, similarity = given, thinned(counts, "lowest" if how == "search" else how)
+        named = labels[people] != UNASSIGNED
+        quality = modularity(similarity[np.ix_(named, named)], labels[people][named])
     if len(people) < count:
         known, similarity = similarity, np.full((count, count), np.nan)
         similarity[np.ix_(people, people)] = known
-    return Partition(labels, similarity, modularity)
+    return Partition(labels, similarity, quality)
 
 
 def search_subgroups(cohort: Cohort, labels: Ints, settings: Gimme) -> None:
@@ -58,12 +66,11 @@ def search_subgroups(cohort: Cohort, labels: Ints, settings: Gimme) -> None:
 
     def search_each() -> None:
         for people in members_of(labels):
-            stage = (cohort, people, SUBGROUP, settings.subgroup_cutoff, settings.alpha)
-            add_shared_paths(*stage)
-            prune_shared_paths(*stage)
+            add_shared_paths(cohort, people, SUBGROUP, settings)
+            prune_shared_paths(cohort, people, SUBGROUP, settings)
 
     search_each()
-    if prune_shared_paths(cohort, cohort.everyone, GROUP, settings.group_cutoff, settings.alpha):
+    if prune_shared_paths(cohort, cohort.everyone, GROUP, settings):
         search_each()
 
 
@@ -85,7 +92,7 @@ def promote(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> bool:
 def search_individuals(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> Ints:
     """Steps 7 and 8; return each person's status."""
     status = IndividualSearch(cohort, settings).run()
-    if promote(cohort, subgroups, settings):
+    if settings.scope == "group" and promote(cohort, subgroups, settings):
         cohort.set_levels(cohort.level * (cohort.level != INDIVIDUAL))
         status = IndividualSearch(cohort, settings).run()
     return status

@@ -10,30 +10,32 @@ from bids_sgimme.compiled import Ints
 from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.kernel.adequacy import INDICES
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, WEIGHTS
-from bids_sgimme.gimme.kernel.model import ABSENT
+from bids_sgimme.gimme.kernel.model import ABSENT, FIXED
 from bids_sgimme.gimme.moments import Moments
 
-# By the codes of kernel.model. Everyone has the forced paths, so they are the group's.
-LEVELS = np.array(["", "group", "group", "subgroup", "individual"], dtype=object)
+# By the codes of kernel.model. Everyone has the forced and fixed paths, so they are the group's.
+LEVELS = np.array(["", "group", "group", "subgroup", "individual", "group"], dtype=object)
 
 
-def path_table(cohort: Cohort, moments: Moments, ids: list[str], names: list[str]) -> pd.DataFrame:
-    """One row per free path of each person whose fit converged."""
+def _cell_table(
+    cohort: Cohort, moments: Moments, ids: list[str], names: list[str], part: slice
+) -> pd.DataFrame:
     converged = cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY)
-    p = len(names)
-    who, target, column = np.nonzero(cohort.level[converged] != ABSENT)
-    who = converged[who]
+    layout = cohort.layout
+    who, target, column = np.nonzero(cohort.level[converged, :, part] != ABSENT)
+    who, column = converged[who], column + part.start
     cells = (who, target, column)
-    beta, se = cohort.scores.beta[cells], cohort.scores.se[cells]
+    beta = cohort.scores.beta[cells]
+    se = np.where(cohort.level[cells] == FIXED, np.nan, cohort.scores.se[cells])
     variables = pd.array(names, dtype="str")
     return pd.DataFrame(
         {
             "participant_id": pd.array(ids, dtype="str").take(who),
-            "source": variables.take(column % p),
+            "source": variables.take(layout.node[column]),
             "target": variables.take(target),
-            "lag": column // p,
+            "lag": layout.lag[column],
             "level": pd.array(LEVELS, dtype="str").take(cohort.level[cells]),
-            "beta": cohort.model.theta[cells] * moments.sd[who, target] / moments.sd[who, column],
+            "beta": cohort.model.theta[cells] * layout.units(moments.sd)[cells],
             "beta_std": beta,
             "se": se,
             "z": beta / se,
@@ -43,18 +45,35 @@ def path_table(cohort: Cohort, moments: Moments, ids: list[str], names: list[str
     )
 
 
+def path_table(cohort: Cohort, moments: Moments, ids: list[str], names: list[str]) -> pd.DataFrame:
+    """One row per path of each person whose fit converged; ``names`` are the layout's nodes."""
+    return _cell_table(cohort, moments, ids, names, slice(0, len(cohort.layout.columns)))
+
+
+def covariance_table(cohort: Cohort, moments: Moments, ids: list[str]) -> pd.DataFrame:
+    """One row per residual covariance of each person whose fit converged."""
+    layout = cohort.layout
+    table = _cell_table(cohort, moments, ids, layout.nodes, slice(len(layout.columns), None))
+    names = {"target": "first", "source": "second", "beta": "covariance", "beta_std": "correlation"}
+    table = table.rename(columns=names)
+    return table[["participant_id", "first", "second", *table.columns[4:]]]
+
+
 def fit_columns(cohort: Cohort, moments: Moments) -> dict[str, Any]:
     """Each person's fit indices; NaN where they do not exist."""
     converged = cohort.assess(cohort.everyone, ADEQUACY)
-    _, p, width = cohort.level.shape
+    p, width = len(cohort.layout.targets), len(cohort.layout.columns)
     values = np.full_like(cohort.scores.indices, np.nan)
     values[converged] = cohort.scores.indices[converged]
     fit: dict[str, Any] = dict(zip(INDICES, values.T, strict=True))
-    n_paths: Ints = (cohort.level != ABSENT).sum(axis=(1, 2))
+    n_paths: Ints = ((cohort.level != ABSENT) & (cohort.level != FIXED)).sum(axis=(1, 2))
     # As lavaan counts: means, and the covariances of the lagged block, are parameters too.
     npar = n_paths + p + width + (width - p) * (width - p + 1) // 2
-    units = 2 * np.log(moments.sd).sum(axis=1)
-    logl = -cohort.n / 2 * (fit.pop("discrepancy") + units + width * (1 + np.log(2 * np.pi)))
+    constants = 2 * np.log(moments.sd) + 1 + np.log(2 * np.pi)
+    for k, gaps in enumerate(cohort.gaps):
+        if gaps is not None:
+            constants[k] *= gaps.seen
+    logl = -cohort.n / 2 * (fit.pop("discrepancy") + constants.sum(axis=1))
     return fit | {
         "pvalue": chdtrc(fit["df"], fit["chisq"]),
         "n_paths": n_paths,

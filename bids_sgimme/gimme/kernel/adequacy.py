@@ -32,6 +32,22 @@ def log_determinants(cov: Floats, p: int) -> tuple[float, float]:
 
 
 @helper
+def relative_fit(out: Floats, saturated: float, independent: float, n: float, width: int) -> None:
+    """Fill the indices built on χ², given DF and the discrepancies of the three models."""
+    if np.isnan(saturated):
+        out[CHISQ] = out[RMSEA] = out[NNFI] = out[CFI] = np.nan
+        return
+    chisq, df = max(n * (out[DISCREPANCY] - saturated), 0.0), out[DF]
+    baseline, baseline_df = n * (independent - saturated), width * (width - 1) / 2
+    excess = max(chisq - df, 0.0) if df > 0 else 0.0
+    out[CHISQ] = chisq
+    out[RMSEA] = np.sqrt(excess / (df * n)) if df > 0 else 0.0
+    out[CFI] = 1.0 - excess / max(excess, baseline - baseline_df) if excess > 0.0 else 1.0
+    ratio = baseline / baseline_df
+    out[NNFI] = (ratio - chisq / df) / (ratio - 1.0) if df > 0 else 1.0
+
+
+@helper
 def fit_indices(
     model: Model, graph: Graph, fit: Implied, n: float, log_dets: Floats, out: Floats
 ) -> None:
@@ -46,17 +62,7 @@ def fit_indices(
     out[DF] = df
     out[SRMR] = np.sqrt(squares / (width * (width + 1) // 2 + width))
     out[DISCREPANCY] = loss + log_dets[1]
-    if np.isnan(log_dets[0]):
-        out[CHISQ] = out[RMSEA] = out[NNFI] = out[CFI] = np.nan
-        return
-    chisq = max(n * (out[DISCREPANCY] - log_dets[0]), 0.0)
-    baseline, baseline_df = -n * log_dets[0], width * (width - 1) / 2
-    excess = max(chisq - df, 0.0) if df > 0 else 0.0
-    out[CHISQ] = chisq
-    out[RMSEA] = np.sqrt(excess / (df * n)) if df > 0 else 0.0
-    out[CFI] = 1.0 - excess / max(excess, baseline - baseline_df) if excess > 0.0 else 1.0
-    ratio = baseline / baseline_df
-    out[NNFI] = (ratio - chisq / df) / (ratio - 1.0) if df > 0 else 1.0
+    relative_fit(out, log_dets[0], 0.0, n, width)
 
 
 @helper
@@ -106,16 +112,20 @@ def _has_root_past_one(block: Floats) -> bool:
 
 
 @helper
-def is_unstable(model: Model, fit: Implied) -> bool:
-    """Say whether standardised A or Φ has an eigenvalue with a real part of 1 or more."""
-    p = len(model.psi)
-    block = np.zeros((p, p))
-    for offset in (0, p):
-        for i in range(p):
-            for j in range(p):
-                block[i, j] = model.theta[i, offset + j]
-                if block[i, j] != 0.0:
-                    block[i, j] *= np.sqrt(fit.sigma[offset + j, offset + j] / fit.sigma[i, i])
+def is_unstable(theta: Floats, sigma: Floats, lags: int) -> bool:
+    """Say whether standardised A or Φ has an eigenvalue with a real part of 1 or more.
+
+    With several lags Φ is their sum: a stable AR(2) may well have a first weight above 1.
+    """
+    p = len(theta)
+    for first, last in ((0, 1), (1, lags + 1)):
+        block = np.zeros((p, p))
+        for lag in range(first, last):
+            for i in range(p):
+                for j in range(p):
+                    at = lag * p + j
+                    if theta[i, at] != 0.0:
+                        block[i, j] += theta[i, at] * np.sqrt(sigma[at, at] / sigma[i, i])
         if _has_root_past_one(block):
             return True
     return False

@@ -33,7 +33,9 @@ class Scores(NamedTuple):
 
 
 @kernel
-def assess_people(stack: Model, scores: Scores, n: Floats, wanted: int, people: Ints) -> None:
+def assess_people(
+    stack: Model, scores: Scores, n: Floats, lags: int, wanted: int, people: Ints
+) -> None:
     """Refit these people where their paths changed, and compute what is ``wanted``."""
     for k in people:
         model, flags = person(stack, k), scores.flags[k]
@@ -61,4 +63,4 @@ def assess_people(stack: Model, scores: Scores, n: Floats, wanted: int, people: 
                 log_dets[0], log_dets[1] = log_determinants(model.cov, len(model.psi))
             fit_indices(model, graph, fit, n[k], log_dets, scores.indices[k])
         if missing & STABILITY:
-            flags[UNSOUND] = is_unstable(model, fit)
+            flags[UNSOUND] = is_unstable(model.theta, fit.sigma, lags)

@@ -6,6 +6,8 @@ from bids_sgimme.compiled import Codes, Floats, Ints, helper, kernel
 
 # Why a path is free; ABSENT paths are fixed at zero and are the search's candidates.
 ABSENT, FORCED, GROUP, SUBGROUP, INDIVIDUAL = range(5)
+# A path that is held at a value other than zero.
+FIXED = 5
 
 # Whether a row's estimates belong to its present paths.
 STALE, FITTED, FAILED = range(3)

@@ -1,0 +1,137 @@
+"""What the fits need of everyone's data, whichever columns the model has and cells it lacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.gimme.cohort import Cohort
+from bids_sgimme.gimme.gaps import Gaps, measure_gaps
+from bids_sgimme.gimme.layout import Layout, build_layout
+from bids_sgimme.gimme.moments import Moments, compute_moments, correlate
+from bids_sgimme.gimme.rows import centred, problem_of, usable_rows
+from bids_sgimme.limits import MAX_PEOPLE_TIMES_REGIONS_SQUARED
+from bids_sgimme.series import Sample
+from bids_sgimme.settings.model import Modelling
+from bids_sgimme.workers import SERIAL, Workers
+
+#: Full-information ML has a parameter for each pair of lagged or exogenous columns.
+MAX_FIML_COLUMNS = 30
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The data of N people under one layout."""
+
+    layout: Layout
+    moments: Moments
+    gaps: list[Gaps | None]  #: None for a person whose incomplete rows, if any, were dropped
+
+    def subset(self, people: Ints) -> "Observed":
+        """Return the people at these positions."""
+        gaps = [self.gaps[k] for k in people.tolist()]
+        return Observed(self.layout, self.moments.subset(people), gaps)
+
+    def cohort(self, n: Floats, workers: Workers) -> Cohort:
+        """Return everyone's starting models; ``n`` is the number of rows that tests assume."""
+        moments = self.moments
+        return Cohort(moments.correlation, n, workers, self.layout, moments.sd, self.gaps)
+
+
+def missing_rule(settings: Modelling) -> str:
+    """Return 'auto', 'fiml' or 'drop'. R takes full-information ML for any gap."""
+    published = getattr(settings, "as_published", False) and settings.missing == "auto"
+    return "fiml" if published else settings.missing
+
+
+def keeps_partial_rows(runs: list[Floats], targets: Sequence[int], rule: str) -> bool:
+    """Say whether a person is fitted by full-information ML."""
+    for run in runs if rule != "drop" else []:
+        missing = np.isnan(run)
+        touched = missing.any(axis=1)
+        if touched.any() and (rule == "fiml" or not missing[touched][:, targets].all()):
+            return True
+    return False
+
+
+def _partial_people(sample: Sample, layout: Layout, rule: str, suspects: Ints) -> list[int]:
+    targets = [sample.variables.index(name) for name in layout.targets]
+    return [k for k in suspects.tolist() if keeps_partial_rows(sample.runs[k], targets, rule)]
+
+
+def _check_size(sample: Sample, layout: Layout, partial: list[int]) -> None:
+    p, width = layout.start.shape
+    if len(sample.ids) * len(layout.columns) * width > 4 * MAX_PEOPLE_TIMES_REGIONS_SQUARED:
+        raise DataError(
+            f"{len(sample.ids):,} people with {len(layout.columns)} columns each are past the "
+            "limit. Analyse fewer people, regions or lags."
+        )
+    if partial and len(layout.columns) - p > MAX_FIML_COLUMNS:
+        raise UsageError(
+            f"{sample.ids[partial[0]]} has missing values, and full-information ML takes at most "
+            f"{MAX_FIML_COLUMNS} lagged or exogenous columns, not {len(layout.columns) - p}. "
+            "Choose fewer regions, or drop the incomplete time points with --missing drop."
+        )
+
+
+def _screen(
+    sample: Sample, layout: Layout, rule: str, workers: Workers
+) -> tuple[Moments, dict[int, str], list[int], list[int]]:
+    """Return the moments so far, the reasons to exclude, who is still due, and who has gaps."""
+    count, width = len(sample.ids), len(layout.columns)
+    plain = layout.lags == 1 and layout.nodes == layout.targets
+    if plain:
+        moments, reasons = compute_moments(sample, workers)
+        rows = [sum(map(len, runs)) - len(runs) for runs in sample.runs]
+        suspects = np.flatnonzero(moments.n_pairs < rows)
+    else:
+        _check_size(sample, layout, [])
+        shapes = (np.zeros((count, width, width)), np.ones((count, width)))
+        moments, reasons = Moments(*shapes, np.zeros(count, np.int64)), {}
+        suspects = np.arange(count)
+    partial = _partial_people(sample, layout, rule, suspects)
+    due, has_gaps = partial if plain else suspects.tolist(), set(partial)
+    for k in due:
+        reasons.pop(k, None)
+        if problem := problem_of(sample.runs[k], sample.variables, layout, k in has_gaps):
+            reasons[k] = problem
+    due, partial = ([k for k in people if k not in reasons] for people in (due, partial))
+    return moments, dict(sorted(reasons.items())), due, partial
+
+
+def measure_rows(rows: Floats, moments: Moments, k: int) -> Gaps | None:
+    """Fill person k's moments from centred rows, shape (n, D); return their gaps, if any."""
+    moments.n_pairs[k] = len(rows)
+    if not np.isnan(rows).any():
+        correlate(np.ascontiguousarray(rows.T), moments.correlation[k], moments.sd[k])
+        return None
+    gaps = measure_gaps(rows)
+    moments.correlation[k], moments.sd[k] = gaps.correlation, gaps.sd
+    return gaps
+
+
+def observe(
+    sample: Sample, layout: Layout, rule: str, workers: Workers
+) -> tuple[Observed, dict[int, str]]:
+    """Return everyone's data, and the reason for each person who cannot be modelled."""
+    moments, reasons, due, partial = _screen(sample, layout, rule, workers)
+    _check_size(sample, layout, partial)
+    gaps: list[Gaps | None] = [None] * len(sample.ids)
+    has_gaps = set(partial)
+
+    def measure(people: Ints) -> None:
+        for k in people.tolist():
+            blocks = usable_rows(sample.runs[k], sample.variables, layout, k in has_gaps)
+            gaps[k] = measure_rows(centred(blocks, len(layout.columns)), moments, k)
+
+    workers.run(measure, np.array(due, np.int64))
+    return Observed(layout, moments, gaps), reasons
+
+
+def unusable(sample: Sample, settings: Modelling) -> dict[int, str]:
+    """Say who cannot be modelled, before events, factors and products are added to the data."""
+    inputs = tuple(name for name in settings.inputs if name in sample.variables)
+    layout = build_layout(sample.variables, Modelling(lags=settings.lags, exogenous=inputs))
+    return _screen(sample, layout, missing_rule(settings), SERIAL)[1]

@@ -1,0 +1,121 @@
+"""A person's series as the rows of a model: current, lagged and exogenous values side by side."""
+
+import numpy as np
+
+from bids_sgimme.compiled import Floats
+from bids_sgimme.gimme.layout import Layout, Term
+
+MIN_PAIRS = 30
+#: Full-information ML estimates each correlation from the rows that have both columns.
+MIN_TOGETHER = 10
+#: Variation below this share of a series' size is rounding error.
+FLAT = 1e-11
+#: Series that correlate more than this are copies, up to the digits that a file keeps.
+COPY = 1 - 1e-7
+
+
+def column_means(rows: Floats) -> Floats:
+    """Return each column's mean over the values that it has; 0 if it has none."""
+    return np.nansum(rows, axis=0) / np.maximum((~np.isnan(rows)).sum(axis=0), 1)
+
+
+def lagged_rows(run: Floats, variables: list[str], layout: Layout) -> Floats:
+    """Return a row for each time point after the first ``lags``, NaN where a value is missing."""
+    count = max(len(run) - layout.lags, 0)
+    position = {name: k for k, name in enumerate(variables)}
+
+    def values(term: Term) -> Floats:
+        return run[layout.lags - term.lag :, position[term.name]][:count]
+
+    rows = np.empty((count, len(layout.columns)))
+    for j, column in enumerate(layout.columns):
+        if column.name in layout.products:
+            pair = np.column_stack([values(term) for term in layout.products[column.name]])
+            rows[:, j] = (pair - column_means(pair) if layout.center_products else pair).prod(axis=1)
+        else:
+            rows[:, j] = values(column)
+    return rows
+
+
+def usable_rows(
+    runs: list[Floats], variables: list[str], layout: Layout, partial: bool
+) -> list[Floats]:
+    """Return each run's whole rows or, if ``partial``, those that hold any value."""
+    blocks = []
+    for run in runs:
+        rows = lagged_rows(run, variables, layout)
+        missing = np.isnan(rows)
+        rows = rows[~(missing.all(axis=1) if partial else missing.any(axis=1))]
+        if len(rows) > 1:  # a lone row is all zeros once centred
+            blocks.append(rows)
+    return blocks
+
+
+def centred(blocks: list[Floats], width: int) -> Floats:
+    """Centre each run's rows, and stack them."""
+    return np.concatenate([np.empty((0, width)), *(rows - column_means(rows) for rows in blocks)])
+
+
+def _constant(blocks: list[Floats], layout: Layout) -> str | None:
+    """Name a target that is flat in a run long enough to tell, or any column flat in all."""
+    flat = []
+    for rows in blocks:
+        mean, count = column_means(rows), (~np.isnan(rows)).sum(axis=0)
+        flat.append(column_means((rows - mean) ** 2) <= (FLAT * mean) ** 2)
+        telling = (flat[-1] & (count >= 10))[: len(layout.targets) * (layout.lags + 1)]
+        if telling.any():
+            return layout.columns[telling.argmax()].name
+    always = np.all(flat, axis=0)
+    return layout.columns[always.argmax()].name if always.any() else None
+
+
+def _copy(rows: Floats, layout: Layout) -> str | None:
+    """Describe two columns that are the same over the rows that have both."""
+    seen, values = (~np.isnan(rows)).astype(float), np.nan_to_num(rows / np.nanmax(abs(rows), 0))
+    together = seen.T @ seen
+    if together.min() < MIN_TOGETHER:
+        first, second = np.unravel_index(together.argmin(), together.shape)
+        return (
+            f"{layout.columns[first]} and {layout.columns[second]} are observed together "
+            f"{together.min():.0f} times; at least {MIN_TOGETHER} are needed. Leave one out."
+        )
+    means = values.T @ seen / together
+    variances = (values**2).T @ seen / together - means**2
+    covariances = values.T @ values / together - means * means.T
+    copies = np.argwhere(np.triu(covariances**2 > COPY**2 * abs(variances * variances.T), 1))
+    if len(copies) == 0:
+        return None
+    one, other = (layout.columns[j] for j in copies[0])
+    if one.name == other.name:
+        return (
+            f"column {one.name} follows exactly from its previous value, as a time or row "
+            "counter does. Leave the column out."
+        )
+    steps = abs(one.lag - other.lag)
+    shift = {0: "", 1: ", shifted by one time point"}.get(steps, f", shifted by {steps} time points")
+    return f"region {other.name} duplicates region {one.name}{shift}. Leave one of them out."
+
+
+def problem_of(
+    runs: list[Floats], variables: list[str], layout: Layout, partial: bool = False
+) -> str | None:
+    """Say why a person cannot be modelled, if so."""
+    values = np.concatenate([np.empty((0, len(variables))), *runs])
+    empty = np.isnan(values).all(axis=0)
+    if empty.any() and not empty.all():
+        name = variables[empty.argmax()]
+        return f"region {name} has no values. Leave the region or the person out."
+    if np.isinf(values).any():
+        name = variables[np.isinf(values).any(axis=0).argmax()]
+        return f"region {name} holds an infinite value. Mark it as missing."
+    blocks = usable_rows(runs, variables, layout, partial)
+    rows = centred(blocks, len(layout.columns))
+    count = (~np.isnan(rows)).sum(axis=0).min()
+    if count < MIN_PAIRS:
+        return (
+            f"too few time points: {count} usable pairs of consecutive ones, of {len(values)} "
+            f"rows; at least {MIN_PAIRS} are needed. Supply a longer or less censored series."
+        )
+    if flat := _constant(blocks, layout):
+        return f"region {flat} is constant. Leave the region or the person out."
+    return _copy(rows, layout)
