@@ -1,24 +1,29 @@
 """One S-GIMME analysis with its guards, in stages that can run in one call or as separate jobs."""
 
+from collections.abc import Mapping
+from typing import Any
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Ints
+from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError
-from bids_sgimme.gimme.cohort import Cohort
+from bids_sgimme.gimme.communities import check_method
+from bids_sgimme.gimme.given import numbered
+from bids_sgimme.gimme.observed import Observed, missing_rule, observe, pool
+from bids_sgimme.gimme.prepare import layout_for, prepare
+from bids_sgimme.gimme.rows import centred, usable_rows
 from bids_sgimme.gimme.evidence import stability
 from bids_sgimme.gimme.evidence.existence import SubgroupTest, check_subgroups
 from bids_sgimme.gimme.evidence.summary import Stability, summarise
 from bids_sgimme.gimme.individual import STATUSES
-from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, GROUP, SUBGROUP
-from bids_sgimme.gimme.moments import centred_pairs, compute_moments, joined
+from bids_sgimme.gimme.kernel.model import GROUP, SUBGROUP
 from bids_sgimme.gimme.search import UNASSIGNED
 from bids_sgimme.gimme.smoothness import smoothness_factors
 from bids_sgimme.gimme.stages import Stages
-from bids_sgimme.gimme.tables import fit_columns, path_table
+from bids_sgimme.gimme.tables import covariance_table, fit_columns, path_table
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import SERIAL, Workers
@@ -41,24 +46,56 @@ def _nullable(labels: Ints) -> pd.arrays.IntegerArray:
 
 
 class Analysis:
-    """Holds the models between stages. Call the methods in the order in which they are defined."""
+    """Holds the models between stages. Call the methods in the order in which they are defined.
 
-    def __init__(self, sample: Sample, settings: Gimme, seed: int, workers: Workers) -> None:
-        moments, reasons = compute_moments(sample, workers)
-        self.excluded = {sample.ids[k]: reason for k, reason in reasons.items()}
+    ``given`` maps ids to the labels of confirmatory subgroups, and ``intervals`` to the seconds
+    between time points, which convolution needs.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        settings: Gimme,
+        seed: int,
+        workers: Workers,
+        given: Mapping[str, Any] | None = None,
+        intervals: Mapping[str, float] | None = None,
+    ) -> None:
+        self.settings, self.seed, self.divided = settings, seed, False
+        self.layout = layout_for(sample.variables, settings)
+        if settings.finds_subgroups:
+            check_method(settings.subgroup_method, len(sample.ids))
+        self.prepared = prepare(sample, settings, intervals or {})
+        #: the modelled people, and the models' owners: the same, unless everyone is pooled
+        self.people, observed = self._usable(workers)
+        self.sample, self.factors = self.people, np.ones(len(self.people.ids))
+        if not settings.as_published:
+            self.factors = smoothness_factors(self.people, observed, workers)
+        if settings.scope == "pooled":
+            worth = (observed.moments.n_pairs / self.factors).sum() / observed.moments.n_pairs.sum()
+            # R leaves people's means in, where differences between them pass for paths.
+            self.sample, observed = pool(self.people, observed, not settings.as_published)
+            self.factors = np.array([1 / worth])
+        self.observed, self.moments = observed, observed.moments
+        self.given, self.names = numbered(given, self.sample.ids) if given else (None, None)
+        self.stages = self.fresh_stages(workers)
+
+    def _usable(self, workers: Workers) -> tuple[Sample, Observed]:
+        sample, self.excluded = self.prepared.sample, dict(self.prepared.excluded)
+        observed, reasons = observe(sample, self.layout, missing_rule(self.settings), workers)
+        self.excluded |= {sample.ids[k]: reason for k, reason in reasons.items()}
         if len(reasons) == len(sample.ids):
             name, reason = next(iter(self.excluded.items()))
             raise DataError(f"Nobody can be modelled. For example, {name}: {reason}")
-        if reasons:
-            usable = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
-            sample, moments = sample.subset(usable.tolist()), moments.subset(usable)
-        self.sample, self.moments, self.settings, self.seed = sample, moments, settings, seed
-        self.factors = np.ones(len(sample.ids))
-        if not settings.as_published:
-            self.factors = smoothness_factors(sample, moments, workers)
-        n = moments.n_pairs / self.factors
-        self.stages = Stages(moments.correlation, n, self.factors, settings, workers)
-        self.divided = False
+        if not reasons:
+            return sample, observed
+        usable = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
+        return sample.subset(usable.tolist()), observed.subset(usable)
+
+    def fresh_stages(self, workers: Workers = SERIAL) -> Stages:
+        """Return a search that has not begun."""
+        cohort = self.observed.cohort(self.moments.n_pairs / self.factors, workers)
+        return Stages(cohort, self.factors, self.settings, self.seed, self.given)
 
     @property
     def workers(self) -> Workers:
@@ -73,7 +110,7 @@ class Analysis:
     def test(self) -> SubgroupTest:
         """Whether subgroups exist."""
         data = (self.moments.correlation, self.stages.n)
-        return check_subgroups(*data, self.settings.alpha, self.seed, self.workers)
+        return check_subgroups(*data, self.settings.alpha, self.seed, self.workers, self.layout)
 
     def search_group(self) -> None:
         """Find the paths that most people have."""
@@ -81,22 +118,26 @@ class Analysis:
 
     def find_subgroups(self) -> None:
         """Cluster people, and decide whether the clusters are used."""
-        if self.settings.subgroups:
+        if self.settings.finds_subgroups:
             self.stages.cluster()
-            self.divided = self.settings.as_published or self.test.supported
+            untested = self.settings.as_published or self.given is not None
+            self.divided = untested or self.test.supported
 
     def finish(self) -> Result:
         """Find the subgroups' and each person's paths."""
         status = self.stages.finish(self.divided)
         cohort, ids, partition = self.stages.cohort, self.sample.ids, self.stages.partition
-        paths = path_table(cohort, self.moments, ids, self.sample.variables)
+        paths = path_table(cohort, self.moments, ids, self.layout.nodes)
+        gaps = self.observed.gaps
         participants = pd.DataFrame(
             {
                 "participant_id": ids,
                 "subgroup": _nullable(self.stages.labels),
                 "walktrap": _nullable(partition.labels),
+                **({} if self.names is None else {"subgroup_name": self.names}),
                 "status": np.array(STATUSES, dtype=object)[status],
                 "n_pairs": self.moments.n_pairs,
+                **({"fiml": [own is not None for own in gaps]} if any(gaps) else {}),
                 "n_effective": cohort.n,
                 **fit_columns(cohort, self.moments),
             }
@@ -105,7 +146,7 @@ class Analysis:
         if partition.similarity is not None:
             similarity = pd.DataFrame(partition.similarity, index=ids, columns=ids, copy=False)
         return Result(
-            self.sample.variables,
+            self.layout.nodes,
             paths,
             participants,
             similarity,
@@ -117,23 +158,47 @@ class Analysis:
         """Refit everyone with all group and subgroup paths, so that each has an estimate."""
         found = self.stages.cohort
         shared = np.isin(found.level, (GROUP, SUBGROUP)).any(axis=0)
-        cohort = Cohort(self.moments.correlation, found.n, SERIAL)
+        cohort = self.observed.cohort(found.n, SERIAL)
         # Individual paths stay, since leaving them out would bias the others.
         cohort.set_levels(np.where(shared, GROUP, found.level))
-        table = path_table(cohort, self.moments, self.sample.ids, self.sample.variables)
+        table = path_table(cohort, self.moments, self.sample.ids, self.layout.nodes)
         return table[table["level"] == "group"].drop(columns="level").reset_index(drop=True)
+
+    @property
+    def responses(self) -> pd.DataFrame | None:
+        """The modelled people's responses to events."""
+        table = self.prepared.responses
+        return None if table is None else table[table["participant_id"].isin(self.people.ids)]
+
+    def covariances(self) -> pd.DataFrame:
+        """Return everyone's residual covariances."""
+        return covariance_table(self.stages.cohort, self.moments, self.sample.ids)
+
+    def _pairs(self, k: int) -> Floats:
+        runs, names, partial = self.sample.runs[k], self.sample.variables, self.observed.gaps[k]
+        blocks = usable_rows(runs, names, self.layout, partial is not None)
+        return np.ascontiguousarray(centred(blocks, len(self.layout.columns)).T)
+
+    def default_resamples(self) -> int:
+        """Return how often the search is repeated unless the user says."""
+        cost = 10 * any(self.observed.gaps) + 3 * self.layout.is_general or 1
+        regions = len(self.layout.columns) // 2
+        return stability.default_resamples(len(self.sample.ids), regions * cost)
 
     def resample(self, count: int) -> Stability:
         """Repeat the search ``count`` times on resampled data, and on the halves of the scans."""
-        stages, p = self.stages, len(self.sample.variables)
+        stages = self.stages
         subject = stability.Subject(
-            [centred_pairs(*joined(runs, p))[0] for runs in self.sample.runs],
+            [self._pairs(k) for k in stages.cohort.everyone],
             self.factors,
             self.settings,
             self.divided,
             stages.labels if self.divided else stages.partition.labels,
+            self.layout,
+            self.seed,
+            self.given is not None,
         )
-        found = (stages.cohort.level != ABSENT) & (stages.cohort.level != FORCED)
+        found = stability.chosen_paths(stages.cohort.level)
         tally = stability.resample(subject, found.shape, np.arange(count), self.seed, self.workers)
         halves = stability.compare_halves(subject)
-        return summarise(subject, tally, halves, found, self.sample.ids, self.sample.variables)
+        return summarise(subject, tally, halves, found, self.sample.ids)

@@ -7,7 +7,7 @@ from bids_sgimme.errors import UsageError
 
 
 def correlation_similarity(correlation: Floats, p: int, lagged: bool) -> Floats:
-    """Correlate people's Fisher-transformed correlations; subtract the least, zero the diagonal."""
+    """Correlate people's Fisher-transformed correlations."""
     chosen = np.zeros(correlation.shape[1:], bool)
     chosen[np.triu_indices(p, 1)] = True
     chosen[:p, p : 2 * p] = lagged
@@ -17,6 +17,4 @@ def correlation_similarity(correlation: Floats, p: int, lagged: bool) -> Floats:
     profiles -= profiles.mean(axis=1, keepdims=True)
     profiles /= np.linalg.norm(profiles, axis=1, keepdims=True)
     similarity: Floats = profiles @ profiles.T
-    similarity -= similarity.min()
-    np.fill_diagonal(similarity, 0.0)
-    return similarity
+    return similarity - similarity.min()

@@ -1,7 +1,8 @@
 """The scikit-learn face of S-GIMME."""
 
 import warnings
-from dataclasses import fields
+from collections.abc import Mapping
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -11,14 +12,16 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from bids_sgimme.errors import UsageError
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
-from bids_sgimme.gimme.evidence.stability import default_resamples
+from bids_sgimme.gimme.fitted import Fitted
+from bids_sgimme.gimme.given import labels_by_id
+from bids_sgimme.gimme.parameters import Parameters
+from bids_sgimme.gimme.solutions import find_solutions
 from bids_sgimme.gimme.search import UNASSIGNED
 from bids_sgimme.series import Series, as_sample
-from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import SERIAL, Progress, workers
 
 
-class SGIMME(ClusterMixin, BaseEstimator):
+class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
     """Give each person a directed network, and find subgroups of people.
 
     Parameters
@@ -39,6 +42,57 @@ class SGIMME(ClusterMixin, BaseEstimator):
         The share of the group, or of a subgroup, for whom a shared path must be significant.
     alpha : float
         Significance level, before Bonferroni correction.
+    model : {"usem", "hybrid", "var"}
+        Within a time point: directed paths, those or residual covariances, or covariances only.
+    lags : int
+        Previous time points in the model, up to 10.
+    ar : bool
+        Give everyone the autoregressive paths, without a test.
+    paths : str
+        Prior paths in lavaan's syntax: ``"V2 ~ V1; V3 ~ 0.5*V4lag; V4 ~ 0*V3"``.
+    exogenous, outcome : list of str
+        Variables that only predict (``"V5&lag"`` adds their lags), or predict no other.
+    products : list of str
+        Products to add as exogenous variables, such as ``"V1*V5"``, which is named V1_by_V5.
+    center_products, zscore : bool
+        Centre variables before they are multiplied; scale each person's to unit variance.
+    convolve : list of str
+        Columns of events, 0 or 1, to convolve with each person's response and make exogenous.
+    response_length : float
+        Of that response, in seconds.
+    tr : float or dict
+        Seconds between time points, for everyone or by id. Only ``convolve`` needs it.
+    missing : {"auto", "fiml", "drop"}
+        "auto" takes full-information ML for people who lack single cells, and otherwise drops
+        the pairs that touch a missing row.
+    scope : {"group", "individual", "pooled"}
+        GIMME; each person alone (indSEM); or one model, named "all", of everyone (aggSEM).
+    group_correction : {"people", "paths", "fdr"} or float
+    individual_correction : {"bonferroni", "fdr"}
+        What ``alpha`` is corrected for; a number is the level itself.
+    direction_cutoff : float
+        The share of people for whom a shared contemporaneous path must beat its reverse.
+    rmsea_cutoff, srmr_cutoff, nnfi_cutoff, cfi_cutoff : float
+    n_excellent : int
+        A fit is excellent when this many of the four indices reach their cutoffs.
+    subgroup_method : str
+        "walktrap", "infomap", "louvain", "edge-betweenness", "label-prop", "fast-greedy",
+        "leading-eigen" or "spinglass".
+    subgroup_features : {"all", "lagged", "contemporaneous"}
+        The paths that similarity counts.
+    similarity_threshold : {"lowest", "search"} or float
+        Subtract the lowest similarity, or set a share of the lowest to zero.
+    confirm_subgroups : dict, Series or DataFrame
+        Each id's label. These are the subgroups, and none are looked for.
+    multiple_solutions : bool
+    tie_tolerance : float
+        Also follow every other choice between modification indices this close.
+    latent : str
+        Factors that replace their indicators: ``"L1 =~ V1 + V2 + V3; L2 =~ V4 + V5 + V6"``.
+    latent_estimator : {"miiv", "pml", "svd"}
+    latent_scores : {"regression", "bartlett"}
+    latent_scaling : {"first", "group", "individual"}
+        How loadings are estimated, factors scored, and scaling indicators chosen.
     n_jobs : int
         Threads; -1 for one per CPU. The result does not depend on it.
     random_state : int
@@ -47,8 +101,8 @@ class SGIMME(ClusterMixin, BaseEstimator):
     Attributes
     ----------
     paths_ : DataFrame
-        One row per person and path: ``participant_id``, ``source``, ``target``, ``lag`` (0
-        or 1), ``level``, ``beta`` in the data's units, and ``beta_std`` with its ``se``, ``z``
+        One row per person and path: ``participant_id``, ``source``, ``target``, ``lag``,
+        ``level``, ``beta`` in the data's units, and ``beta_std`` with its ``se``, ``z``
         and ``p``.
     participants_ : DataFrame
         One row per person, sorted by id: ``subgroup``, ``walktrap`` (the partition, whether
@@ -67,36 +121,24 @@ class SGIMME(ClusterMixin, BaseEstimator):
         Everyone's weight on every group and subgroup path, for comparisons between people.
     stability_ : Stability
         Set by ``resample``.
+    covariances_ : DataFrame
+        As ``paths_``, for residual covariances: ``first``, ``second``, ``covariance``,
+        ``correlation``.
+    responses_, loadings_, latent_paths_ : DataFrame or None
+        With ``convolve``, each person's responses. With ``latent``, the loadings, and the paths
+        free of measurement error; those of ``paths_`` are between factor scores.
+    solutions_ : Solutions or None
+        With ``multiple_solutions``: ``summary``, ``paths`` and ``complete``.
     exclusions_ : DataFrame
         ``participant_id`` and ``reason`` of each excluded person.
     variables_ : list of str
-        The regions; V1, V2, ... for arrays.
+        The regions (V1, V2, ... for arrays) or factors, then the exogenous variables.
     """
 
-    def __init__(
-        self,
-        *,
-        subgroups: bool = Gimme.subgroups,
-        search: str = Gimme.search,
-        as_published: bool = Gimme.as_published,
-        similarity: str = Gimme.similarity,
-        stop: str = Gimme.stop,
-        group_cutoff: float = Gimme.group_cutoff,
-        subgroup_cutoff: float = Gimme.subgroup_cutoff,
-        alpha: float = Gimme.alpha,
-        n_jobs: int | None = 1,
-        random_state: int | None = 0,
-    ) -> None:
-        self.subgroups = subgroups
-        self.search = search
-        self.as_published = as_published
-        self.similarity = similarity
-        self.stop = stop
-        self.group_cutoff = group_cutoff
-        self.subgroup_cutoff = subgroup_cutoff
-        self.alpha = alpha
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    def _intervals(self, ids: list[str]) -> dict[str, float]:
+        if isinstance(self.tr, Mapping | pd.Series):
+            return {str(name): float(seconds) for name, seconds in self.tr.items()}
+        return dict.fromkeys(ids, float(self.tr)) if isinstance(self.tr, Real) else {}
 
     def fit(self, series: Series, y: None = None, *, progress: Progress | None = None) -> Self:
         """Search everyone's networks.
@@ -111,22 +153,25 @@ class SGIMME(ClusterMixin, BaseEstimator):
         progress : callable, optional
             Called as ``progress(step, done, total)``; ``total`` is None where it is unknown.
         """
-        settings = Gimme(**{s.name: getattr(self, s.name, s.default) for s in fields(Gimme)})
+        settings = self._settings()
         sample = as_sample(series)
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = int(np.random.default_rng(seed).integers(2**32))
+        given = labels_by_id(self.confirm_subgroups, sample.ids) if settings.confirmatory else None
         with workers(self.n_jobs, progress) as pool:
-            analysis = Analysis(sample, settings, seed, pool)
+            analysis = Analysis(sample, settings, seed, pool, given, self._intervals(sample.ids))
             analysis.search_group()
             analysis.find_subgroups()
             result = analysis.finish()
-        analysis.workers, self._analysis = SERIAL, analysis
+        analysis.workers, self._analysis, self._result = SERIAL, analysis, result
+        self.solutions_ = find_solutions(analysis) if settings.multiple_solutions else None
         self.__dict__.pop("stability_", None)
         people, similarity = result.participants, result.similarity
         if result.excluded:
             listed = "\n".join(f"{name}: {why}" for name, why in result.excluded.items())
             warnings.warn(f"Excluded from the analysis:\n{listed}", stacklevel=2)
+        if result.excluded and settings.scope != "pooled":
             people = people.set_index("participant_id").reindex(sample.ids).reset_index()
             people["status"] = people["status"].fillna("excluded")
             if similarity is not None:
@@ -161,7 +206,7 @@ class SGIMME(ClusterMixin, BaseEstimator):
         if not hasattr(self, "_analysis") or (n_resamples is not None and n_resamples < 1):
             raise UsageError("Call fit first, and ask for one resample or more.")
         analysis = self._analysis
-        count = n_resamples or default_resamples(len(analysis.sample.ids), len(self.variables_))
+        count = n_resamples or analysis.default_resamples()
         try:
             with workers(self.n_jobs, progress) as analysis.workers:
                 self.stability_ = analysis.resample(count)

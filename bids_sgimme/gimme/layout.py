@@ -70,6 +70,11 @@ class Layout:
         return self.start.shape[1] > len(self.columns)
 
     @functools.cached_property
+    def is_paired(self) -> bool:
+        """Whether the columns are just the targets and their previous values."""
+        return self.lags == 1 and self.nodes == self.targets
+
+    @functools.cached_property
     def is_general(self) -> bool:
         """Whether fits need the general kernel even where no cell is missing."""
         return self.has_covariances or bool((self.start == FIXED).any())

@@ -19,6 +19,7 @@ from bids_sgimme.workers import SERIAL, Workers
 
 #: Full-information ML has a parameter for each pair of lagged or exogenous columns.
 MAX_FIML_COLUMNS = 30
+POOLED = "all"
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _screen(
 ) -> tuple[Moments, dict[int, str], list[int], list[int]]:
     """Return the moments so far, the reasons to exclude, who is still due, and who has gaps."""
     count, width = len(sample.ids), len(layout.columns)
-    plain = layout.lags == 1 and layout.nodes == layout.targets
+    plain = layout.is_paired
     if plain:
         moments, reasons = compute_moments(sample, workers)
         rows = [sum(map(len, runs)) - len(runs) for runs in sample.runs]
@@ -128,6 +129,18 @@ def observe(
 
     workers.run(measure, np.array(due, np.int64))
     return Observed(layout, moments, gaps), reasons
+
+
+def pool(
+    sample: Sample, observed: Observed, centre_runs: bool
+) -> tuple[Sample, Observed]:
+    """Return everyone's rows as those of one person, 'all'."""
+    runs, layout = [run for own in sample.runs for run in own], observed.layout
+    partial, size = any(gaps is not None for gaps in observed.gaps), len(layout.columns)
+    blocks = usable_rows(runs, sample.variables, layout, partial)
+    moments = Moments(np.empty((1, size, size)), np.empty((1, size)), np.zeros(1, np.int64))
+    gaps = measure_rows(centred(blocks if centre_runs else [np.vstack(blocks)], size), moments, 0)
+    return Sample([POOLED], sample.variables, [runs]), Observed(layout, moments, [gaps])
 
 
 def unusable(sample: Sample, settings: Modelling) -> dict[int, str]:

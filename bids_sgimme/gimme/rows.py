@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.layout import Layout, Term
 
 MIN_PAIRS = 30
@@ -37,18 +37,26 @@ def lagged_rows(run: Floats, variables: list[str], layout: Layout) -> Floats:
     return rows
 
 
+def _kept(rows: Floats, partial: bool) -> Flags:
+    missing = np.isnan(rows)
+    kept = ~(missing.all(axis=1) if partial else missing.any(axis=1))
+    return kept & (kept.sum() > 1)  # a lone row is all zeros once centred
+
+
 def usable_rows(
     runs: list[Floats], variables: list[str], layout: Layout, partial: bool
 ) -> list[Floats]:
     """Return each run's whole rows or, if ``partial``, those that hold any value."""
-    blocks = []
-    for run in runs:
-        rows = lagged_rows(run, variables, layout)
-        missing = np.isnan(rows)
-        rows = rows[~(missing.all(axis=1) if partial else missing.any(axis=1))]
-        if len(rows) > 1:  # a lone row is all zeros once centred
-            blocks.append(rows)
-    return blocks
+    blocks = (lagged_rows(run, variables, layout) for run in runs)
+    return [kept for rows in blocks if len(kept := rows[_kept(rows, partial)])]
+
+
+def usable_times(
+    runs: list[Floats], variables: list[str], layout: Layout, partial: bool, apart: int
+) -> Ints:
+    """Return the times of those rows, with runs set this far ``apart``."""
+    kept = (_kept(lagged_rows(run, variables, layout), partial) for run in runs)
+    return np.flatnonzero(np.concatenate([np.pad(own, (0, apart)) for own in kept]))
 
 
 def centred(blocks: list[Floats], width: int) -> Floats:
@@ -94,6 +102,11 @@ def _copy(rows: Floats, layout: Layout) -> str | None:
     steps = abs(one.lag - other.lag)
     shift = {0: "", 1: ", shifted by one time point"}.get(steps, f", shifted by {steps} time points")
     return f"region {other.name} duplicates region {one.name}{shift}. Leave one of them out."
+
+
+def is_estimable(rows: Floats, layout: Layout) -> bool:
+    """Say whether some rows, which have gaps, still tell every correlation."""
+    return not (_constant([rows], layout) or _copy(centred([rows], rows.shape[1]), layout))
 
 
 def problem_of(

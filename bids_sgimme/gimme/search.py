@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.gimme.baselines import correlation_similarity
 from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.communities import communities, modularity, thinned
 from bids_sgimme.gimme.individual import IndividualSearch
@@ -45,8 +46,12 @@ def find_subgroups(
 ) -> Partition:
     """Steps 3 and 4. Where the labels are ``given``, only measure how well they fit."""
     count = len(cohort.everyone)
-    people, features = signed_features(cohort, settings.subgroup_features)
-    counts = count_shared(features)
+    if settings.similarity == "paths":
+        people, features = signed_features(cohort, settings.subgroup_features)
+        counts = count_shared(features)
+    else:
+        people, lagged = cohort.everyone, settings.similarity == "lagged correlations"
+        counts = correlation_similarity(cohort.model.cov, cohort.level.shape[1], lagged)
     if given is None:
         labels = np.full(count, UNASSIGNED)
         similarity, labels[people], quality = communities(counts, settings, seed, cohort.workers)
@@ -92,7 +97,8 @@ def promote(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> bool:
 def search_individuals(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> Ints:
     """Steps 7 and 8; return each person's status."""
     status = IndividualSearch(cohort, settings).run()
-    if settings.scope == "group" and promote(cohort, subgroups, settings):
+    # R takes step 8 only where it looks for subgroups.
+    if settings.finds_subgroups and promote(cohort, subgroups, settings):
         cohort.set_levels(cohort.level * (cohort.level != INDIVIDUAL))
         status = IndividualSearch(cohort, settings).run()
     return status

@@ -23,7 +23,8 @@ def _count_at_least(values: Floats, people: Ints, threshold: float) -> Ints:
     return counts
 
 
-def _corrected_alpha(cohort: Cohort, people: Ints, settings: Gimme) -> float:
+def corrected_alpha(cohort: Cohort, people: Ints, settings: Gimme) -> float:
+    """Return the level of each person's test in a vote of these people."""
     divisors = {"people": len(people), "paths": cohort.layout.n_candidates, "fdr": 1}
     how = settings.group_correction
     return settings.alpha / divisors[how] if how in divisors else float(how)
@@ -48,7 +49,7 @@ def add_shared_paths(
     cohort: Cohort, people: Ints, level: int, settings: Gimme, ties: Ties | None = None
 ) -> None:
     """Free, one at a time, the path whose MI is significant for the most people."""
-    alpha = _corrected_alpha(cohort, people, settings)
+    alpha = corrected_alpha(cohort, people, settings)
     cutoff = settings.group_cutoff if level == GROUP else settings.subgroup_cutoff
     step = "Group search" if level == GROUP else "Subgroup search"
     added: list[tuple[int, int]] = []
@@ -74,7 +75,7 @@ def add_shared_paths(
 
 def prune_shared_paths(cohort: Cohort, people: Ints, level: int, settings: Gimme) -> bool:
     """Drop, one at a time, the path that is significant for the fewest; say if any went."""
-    threshold = z_above(_corrected_alpha(cohort, people, settings) / 2)
+    threshold = z_above(corrected_alpha(cohort, people, settings) / 2)
     cutoff = settings.group_cutoff if level == GROUP else settings.subgroup_cutoff
     dropped = False
     while True:

@@ -93,7 +93,8 @@ def fit_usem(
         raise DataError(f"The series cannot be modelled: {reasons[0]}")
     moments = observed.moments
     cohort = observed.cohort(moments.n_pairs.astype(float), SERIAL)
-    if len(cohort.assess(cohort.everyone, CANDIDATES | RAW_ERRORS)) == 0:
+    converged = len(cohort.assess(cohort.everyone, CANDIDATES | RAW_ERRORS))
+    if not converged or not np.isfinite(cohort.scores.raw_se).all():
         raise DataError("The model did not converge, or is not identified. Free fewer paths.")
 
     scores, level, size = cohort.scores, cohort.level[0], len(layout.columns)

@@ -7,9 +7,11 @@ its test assumes, by Bartlett's factor Σ_k ρ_i(k) ρ_j(k).
 import numpy as np
 from scipy.special import betaincinv
 
-from bids_sgimme.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.compiled import Flags, Floats, Ints, helper, kernel
 from bids_sgimme.gimme.kernel.linalg import cholesky, solve_cholesky
-from bids_sgimme.gimme.moments import Moments, centred_pairs, joined
+from bids_sgimme.gimme.moments import centred_pairs, joined
+from bids_sgimme.gimme.observed import Observed
+from bids_sgimme.gimme.rows import centred, usable_rows, usable_times
 from bids_sgimme.gimme.thresholds import chi2_above
 from bids_sgimme.series import Sample
 from bids_sgimme.workers import Workers
@@ -40,8 +42,11 @@ def _pair_times(values: Floats, bounds: Ints, count: int) -> Ints:
 
 
 @helper
-def _factor(pairs: Floats, times: Ints, weights: Floats) -> float:
-    """Return the mean factor over pairs of regions, for the residuals of ``weights`` (p, p)."""
+def _factor(pairs: Floats, times: Ints, weights: Floats, seen: float) -> float:
+    """Return the mean factor over pairs of regions, for the residuals of ``weights`` (p, p).
+
+    Only the share ``seen`` of the residuals is known, which shrinks their autocorrelations.
+    """
     p, count, span = len(weights), len(times), times[-1] + 1
     lags = min(count // 4, MAX_LAG)
     residuals, present = np.zeros((p, span)), np.zeros(span)
@@ -70,7 +75,7 @@ def _factor(pairs: Floats, times: Ints, weights: Floats) -> float:
                 rho += later[t] * residuals[i, t]
             summed += rho
             squared += rho**2
-        total += 2.0 * (summed**2 - squared) / (p * (p - 1)) * count / max(overlap, 1.0)
+        total += 2.0 * (summed**2 - squared) / (p * (p - 1)) * count / max(overlap, 1.0) / seen**2
     # Correlated regions share the sampling error of their autocorrelations at every lag.
     shared = 0.0
     for i in range(p):
@@ -80,7 +85,7 @@ def _factor(pairs: Floats, times: Ints, weights: Floats) -> float:
                 r += residuals[i, t] * residuals[j, t]
             shared += r**2 * 2.0 / (p * (p - 1))
     total /= 1.0 + 2.0 * lags * shared / count
-    error = 2.0 * np.sqrt(lags * (2.0 / (p * (p - 1)) + 2.0 * shared)) / count
+    error = 2.0 * np.sqrt(lags * (2.0 / (p * (p - 1)) + 2.0 * shared)) / count / seen**2
     return total if total > max(NEGLIGIBLE, 1.0 + 4.0 * error) else 1.0
 
 
@@ -98,7 +103,7 @@ def _bartlett(values: Floats, bounds: Ints, correlation: Floats, sd: Floats) -> 
         weights[i, i] = correlation[i, p + i] * sd[i] / sd[p + i]
         for j in range(p):
             past[i, j] = correlation[p + i, p + j]
-    factor = _factor(pairs, times, weights)
+    factor = _factor(pairs, times, weights, 1.0)
     if factor == 1.0 or count < 1.5 * p * min(factor, 8.0) or not cholesky(past, p):
         return factor
     for i in range(p):
@@ -107,29 +112,69 @@ def _bartlett(values: Floats, bounds: Ints, correlation: Floats, sd: Floats) -> 
         solve_cholesky(past, weights[i])
         for j in range(p):
             weights[i, j] *= sd[i] / sd[p + j]
-    return _factor(pairs, times, weights)
+    return _factor(pairs, times, weights, 1.0)
 
 
-def smoothness_factors(sample: Sample, moments: Moments, workers: Workers) -> Floats:
+@kernel
+def _factor_of(residuals: Floats, times: Ints, seen: float) -> float:
+    return _factor(residuals, times, np.zeros((len(residuals), len(residuals))), seen)
+
+
+def _residuals(rows: Floats, correlation: Floats, used: Flags, own: Flags) -> tuple[Floats, float]:
+    """Regress each target on the ``used`` columns; return the residuals and the share known.
+
+    A residual is 0 where the target or its ``own`` past is missing. Other gaps count as means.
+    """
+    values, weights = np.nan_to_num(rows), np.eye(*used.shape)
+    for i, columns in enumerate(used):
+        block = correlation[np.ix_(columns, columns)] + 1e-9 * np.eye(columns.sum())
+        weights[i, columns] = -np.linalg.solve(block, correlation[i, columns])
+    known = ~(own @ np.isnan(rows).T)
+    return weights @ values.T * known, float(known.mean())
+
+
+def _factor_beyond_pairs(runs: list[Floats], names: list[str], observed: Observed, k: int) -> float:
+    """Do as ``_bartlett`` does, for any columns and with single cells missing.
+
+    Further lags and inputs are regressed out too, since the model allows for them.
+    """
+    layout, moments, partial = observed.layout, observed.moments, observed.gaps[k] is not None
+    p, size = len(layout.targets), len(layout.columns)
+    rows = centred(usable_rows(runs, names, layout, partial), size) / moments.sd[k]
+    times = usable_times(runs, names, layout, partial, MAX_LAG)
+    own, past = layout.node[:size] == np.arange(p)[:, None], np.arange(size) >= p
+    factor = 1.0
+    for used in ((own | (layout.node[:size] >= p)) & past, np.tile(past, (p, 1))):
+        residuals, seen = _residuals(rows, moments.correlation[k], used, own)
+        factor = _factor_of(residuals, times, seen)
+        if factor == 1.0 or len(rows) < 1.5 * (size - p) * min(factor, 8.0):
+            break
+    return factor
+
+
+def smoothness_factors(sample: Sample, observed: Observed, workers: Workers) -> Floats:
     """Return, per person, the number by which their pairs are to be divided."""
-    factors = np.ones(len(sample.ids))
+    factors, moments = np.ones(len(sample.ids)), observed.moments
 
     def measure(people: Ints) -> None:
         for k in people.tolist():
-            values, bounds = joined(sample.runs[k], len(sample.variables))
-            factors[k] = _bartlett(values, bounds, moments.correlation[k], moments.sd[k])
+            if observed.layout.is_paired and observed.gaps[k] is None:
+                values, bounds = joined(sample.runs[k], len(sample.variables))
+                factors[k] = _bartlett(values, bounds, moments.correlation[k], moments.sd[k])
+            else:
+                factors[k] = _factor_beyond_pairs(sample.runs[k], sample.variables, observed, k)
 
     workers.run(measure, np.arange(len(factors)))
     return factors
 
 
-def voting_factors(factors: Floats, cutoff: float, alpha: float, candidates: int) -> Floats:
+def voting_factors(factors: Floats, cutoff: float, error: float, published: float) -> Floats:
     """Return the part of their factors that people still need when they vote on a shared path.
 
     Chance seldom sways most of a large group. So each person's test need only be as strict as
-    keeps the vote's error at α over all candidates, and no laxer than published.
+    keeps the vote's ``error`` for one candidate, and no laxer than its ``published`` level.
     """
     count = len(factors)
     needed = min(int(cutoff * count) + 1, count)
-    level = betaincinv(needed, count - needed + 1, alpha / max(candidates, 1))
-    return np.clip(factors * chi2_above(level) / chi2_above(alpha / count), 1.0, factors)
+    level = betaincinv(needed, count - needed + 1, error)
+    return np.clip(factors * chi2_above(level) / chi2_above(published), 1.0, factors)

@@ -4,54 +4,47 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.gimme import search
-from bids_sgimme.gimme.baselines import correlation_similarity
 from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.individual import statuses
 from bids_sgimme.gimme.kernel.assess import KNOWN
 from bids_sgimme.gimme.refined.search import refine
 from bids_sgimme.gimme.smoothness import voting_factors
-from bids_sgimme.gimme.walktrap import walktrap
+from bids_sgimme.gimme.shared import corrected_alpha
+from bids_sgimme.gimme.ties import Ties
 from bids_sgimme.settings.gimme import Gimme
-from bids_sgimme.workers import Workers
 
 
 class Stages:
     """Call the methods in the order in which they are defined."""
 
     def __init__(
-        self, correlation: Floats, n: Floats, factors: Floats, settings: Gimme, workers: Workers
+        self, cohort: Cohort, factors: Floats, settings: Gimme, seed: int, given: Ints | None = None
     ) -> None:
-        """``n`` is each person's effective number of pairs: the real one over their factor."""
-        self.n, self.factors, self.settings = n, factors, settings
-        self.cohort = Cohort(correlation, n, workers)
+        """The cohort's ``n`` are effective numbers of pairs: the real ones over ``factors``."""
+        self.cohort, self.n, self.factors = cohort, cohort.n, factors
+        self.settings, self.seed, self.given = settings, seed, given
         #: what the clustering found, whether or not it is used
-        self.partition = search.Partition(np.ones(len(n), np.int64))
+        self.partition = search.Partition(np.ones(len(factors), np.int64))
         self.labels = self.partition.labels
 
     def _prepare_votes(self, groups: list[Ints], cutoff: float) -> None:
         """Set the number of pairs for votes within these groups; others get their effective one."""
         cohort, n = self.cohort, self.n.copy()
         for people in groups if self.factors.max() > 1 else ():
-            own, candidates = self.factors[people], int(cohort.allowed.sum())
-            n[people] *= own / voting_factors(own, cutoff, self.settings.alpha, candidates)
+            own, level = self.factors[people], corrected_alpha(cohort, people, self.settings)
+            vote = (cutoff, self.settings.alpha / cohort.layout.n_candidates, level)
+            n[people] *= own / voting_factors(own, *vote)
         cohort.scores.flags[n != cohort.n, KNOWN] = 0
         cohort.n = n
 
-    def search_group(self) -> None:
+    def search_group(self, ties: Ties | None = None) -> None:
         """Find the paths that most people have."""
         self._prepare_votes([self.cohort.everyone], self.settings.group_cutoff)
-        search.search_group(self.cohort, self.settings)
+        search.search_group(self.cohort, self.settings, ties)
 
     def cluster(self) -> None:
         """Cluster people by how they depart from the group model, or by their correlations."""
-        cohort, measure = self.cohort, self.settings.similarity
-        if measure == "paths":
-            self.partition = search.find_subgroups(cohort, self.settings)
-        else:
-            lagged = measure == "lagged correlations"
-            similarity = correlation_similarity(cohort.model.cov, cohort.level.shape[1], lagged)
-            labels, modularity = walktrap(similarity, cohort.workers)
-            self.partition = search.Partition(labels, similarity, modularity)
+        self.partition = search.find_subgroups(self.cohort, self.settings, self.seed, self.given)
 
     def finish(self, divided: bool) -> Ints:
         """Find the other paths, with subgroups if ``divided``; return each person's status."""
@@ -64,7 +57,7 @@ class Stages:
         self._prepare_votes([], 1.0)
         status = search.search_individuals(cohort, subgroups, settings)
         if settings.search == "refined":
-            recluster = divided and settings.similarity == "paths"
+            recluster = divided and settings.similarity == "paths" and self.given is None
             self.labels, taken_back = refine(cohort, self.labels, recluster, settings)
             status = statuses(cohort, taken_back)
         return status
@@ -72,6 +65,6 @@ class Stages:
     def run(self, divided: bool) -> None:
         """Do all three."""
         self.search_group()
-        if self.settings.subgroups:
+        if self.settings.finds_subgroups:
             self.cluster()
         self.finish(divided)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 #: Values within this share of each other differ by rounding alone, and the first is taken.
-ROUNDING = 1e-7
+ROUNDING = 1e-6
 
 
 @dataclass

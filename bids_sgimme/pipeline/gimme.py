@@ -13,11 +13,11 @@ from bids_sgimme.gimme.evidence.associations import (
     compare_subgroups,
     compare_weights,
 )
-from bids_sgimme.gimme.evidence.stability import default_resamples
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.glossary.gimme import GLOSSARY, SIMILARITIES
 from bids_sgimme.pipeline.job import GroupJob
+from bids_sgimme.pipeline.modelling import person_stem, start_analysis, write_extras
 from bids_sgimme.report.gimme_methods import gimme_methods
 from bids_sgimme.settings import Settings
 from bids_sgimme.workers import Workers
@@ -26,7 +26,8 @@ logger = logging.getLogger(__name__)
 
 
 def _write_matrices(writer: Writer, job: GroupJob, result: Result) -> None:
-    names, paths, ids = result.variables, result.paths, job.study.sample.ids
+    names, paths, ids = result.variables, result.paths, list(result.participants["participant_id"])
+    lags = job.settings.gimme.lags + 1
     position = pd.Index(names)
     cells = (
         pd.Index(ids).get_indexer(paths["participant_id"]),
@@ -34,21 +35,23 @@ def _write_matrices(writer: Writer, job: GroupJob, result: Result) -> None:
         position.get_indexer(paths["target"]),
         position.get_indexer(paths["source"]),
     )
-    weights = np.zeros((len(ids), 2, len(names), len(names)))
+    weights = np.zeros((len(ids), lags, len(names), len(names)))
     weights[cells] = paths["beta"]
     counts = np.zeros(weights.shape[1:])
     np.add.at(counts, cells[1:], 1)
-    for lag in (0, 1):
+    for lag in range(lags):
         measure = f"Number of people with the lag-{lag} path"
-        writer.matrix(f"count{lag}", counts[lag], names, measure, diagonal=lag == 1)
+        writer.matrix(f"count{lag}", counts[lag], names, measure, diagonal=lag > 0)
         for k in np.unique(cells[0]):
             measure = f"Unstandardised lag-{lag} path weight of a unified SEM; 0 if absent"
-            stem = job.person_stems[ids[k]]
+            stem = person_stem(job, ids[k])
             writer.matrix(
-                f"beta{lag}", weights[k, lag], names, measure, diagonal=lag == 1, stem=stem
+                f"beta{lag}", weights[k, lag], names, measure, diagonal=lag > 0, stem=stem
             )
     if result.similarity is not None:
-        measure = f"{SIMILARITIES[job.settings.gimme.similarity]}, less the minimum"
+        lowest = job.settings.gimme.similarity_threshold == "lowest"
+        measure = SIMILARITIES[job.settings.gimme.similarity]
+        measure += ", less the minimum" if lowest else ", with the lowest set to zero"
         writer.matrix("similarity", result.similarity.to_numpy(), ids, measure, directed=False)
 
 
@@ -86,7 +89,7 @@ def write_results(job: GroupJob, analysis: Analysis, result: Result) -> None:
     """Resample, compare, and write every table of an analysis, then its summary."""
     people, settings = result.participants, job.settings.gimme
     count = job.settings.resampling.resamples
-    count = default_resamples(len(people), len(result.variables)) if count is None else count
+    count = analysis.default_resamples() if count is None else count
     stability = analysis.resample(count) if count else None
     writer = Writer(job.out, job.stem, GLOSSARY)
     summary = _write_stability(writer, stability) if stability else {}
@@ -99,30 +102,31 @@ def write_results(job: GroupJob, analysis: Analysis, result: Result) -> None:
     writer.table("fit", people.drop(columns="walktrap"))
     writer.table("subgroups", subgroups)
     _write_matrices(writer, job, result)
-    _write_comparisons(writer, job, analysis, result)
-    tested = settings.subgroups and not settings.as_published
+    if settings.scope != "pooled":
+        _write_comparisons(writer, job, analysis, result)
+    summary |= write_extras(writer, job, analysis, result)
+    tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
     writer.finish(
         summary
         | {
             "Modularity": result.modularity,
             "SubgroupTest": asdict(analysis.test) if tested else None,
             "Settings": asdict(settings),
-            "Methods": gimme_methods(settings, count),
+            "Methods": gimme_methods(settings, count, "fiml" in people),
         }
     )
     sizes = people["subgroup"].value_counts().sort_index().tolist()
     found = f"{len(sizes)} subgroups ({', '.join(map(str, sizes))})"
     logger.info(
         "%s: %d people, %d regions, %s.",
-        *(job.title, len(people), len(result.variables)),
+        *(job.title, len(analysis.people.ids), len(analysis.layout.targets)),
         found if len(sizes) > 1 else "no subgroups",
     )
 
 
 def group_search(job: GroupJob, state: None, workers: Workers) -> Analysis:
     """Find the paths that most people have."""
-    seed = job.settings.execution.random_seed
-    analysis = Analysis(job.study.sample, job.settings.gimme, seed, workers)
+    analysis = start_analysis(job, workers)
     analysis.search_group()
     return analysis
 

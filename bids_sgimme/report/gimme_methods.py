@@ -1,6 +1,7 @@
 """The methods text of S-GIMME, from the settings that were used."""
 
 from bids_sgimme import __version__
+from bids_sgimme.report.model_methods import RESPONSE_METHOD, model_methods
 from bids_sgimme.report.references import Reference
 from bids_sgimme.settings.gimme import Gimme
 
@@ -58,25 +59,69 @@ _CLUSTERED_ON = {
 }
 
 
-def _published(gimme: Gimme) -> list[str]:
+def _level(gimme: Gimme) -> str:
+    ways = {
+        "people": "with Bonferroni's correction for the number of people",
+        "paths": "with Bonferroni's correction for the number of candidate paths",
+        "fdr": "with control of the false discovery rate (Benjamini & Hochberg, 1995)",
+    }
+    if gimme.group_correction in ways:
+        return f"at α = {gimme.alpha:g} {ways[gimme.group_correction]}"
+    return f"at a level of {gimme.group_correction}"
+
+
+def _subgrouping(gimme: Gimme) -> str:
+    method = {"walktrap": "Walktrap (Pons & Latapy, 2005)"}.get(
+        gimme.subgroup_method, f"igraph's {gimme.subgroup_method} method"
+    )
+    kind = "" if gimme.subgroup_features == "all" else f" ({gimme.subgroup_features} ones only)"
+    thinned = {
+        "lowest": "",
+        "search": ", with the lowest similarities set to zero for the highest modularity",
+    }.get(gimme.similarity_threshold)
+    if thinned is None:
+        thinned = f", with the lowest {float(gimme.similarity_threshold):.0%} of similarities set to zero"
+    how = (
+        f"Following S-GIMME (Gates et al., 2017), people were clustered by {method} on "
+        f"{_CLUSTERED_ON[gimme.similarity]}{kind}{thinned}"
+    )
+    return (
+        f"{'Subgroups were specified in advance' if gimme.confirmatory else how}, and a subgroup "
+        f"path had to be significant for more than {gimme.subgroup_cutoff:.0%} of a subgroup."
+    )
+
+
+def _published(gimme: Gimme, fiml: bool) -> list[str]:
+    search = {
+        "group": "by GIMME (Gates & Molenaar, 2012)",
+        "individual": "for each person alone, by the individual search of GIMME (Gates & Molenaar, 2012),",
+        "pooled": "for everyone's pooled series, by the individual search of GIMME (Gates & Molenaar, 2012),",
+    }
     sentences = [
-        "Each person's contemporaneous and lag-1 paths were estimated as a unified structural "
-        "equation model with free autoregressive paths, by maximum likelihood from pairs of "
-        "consecutive, uncensored time points within a run.",
-        f"Paths were chosen by GIMME (Gates & Molenaar, 2012) in bids-sgimme {__version__}, with "
-        f"Bonferroni-corrected tests at α = {gimme.alpha:g}.",
-        f"A group path had to be significant for more than {gimme.group_cutoff:.0%} of people.",
+        *model_methods(gimme, fiml),
+        f"Paths were chosen {search[gimme.scope]} in bids-sgimme {__version__}.",
     ]
-    if gimme.subgroups:
+    if gimme.scope == "group":
         sentences.append(
-            "Following S-GIMME (Gates et al., 2017), people were clustered by Walktrap (Pons & "
-            f"Latapy, 2005) on {_CLUSTERED_ON[gimme.similarity]}, and a subgroup path "
-            f"had to be significant for more than {gimme.subgroup_cutoff:.0%} of a subgroup."
+            f"A group path had to be significant for more than {gimme.group_cutoff:.0%} of people, "
+            f"{_level(gimme)}."
         )
-    sentences.append(f"Individual paths were added {_STOPS[gimme.stop]}.")
+    if gimme.scope == "group" and gimme.direction_cutoff:
+        sentences.append(
+            "A shared contemporaneous path also had to have a higher modification index than its "
+            f"reverse for {gimme.direction_cutoff:.0%} of people."
+        )
+    if gimme.finds_subgroups:
+        sentences.append(_subgrouping(gimme))
+    correction = {"fdr": "control of the false discovery rate", "bonferroni": "Bonferroni's correction"}
+    sentences.append(
+        f"Individual paths were added {_STOPS[gimme.stop]}, with tests at α = {gimme.alpha:g} and "
+        f"{correction[gimme.individual_correction]}."
+    )
     if gimme.stop != "significance":
         sentences.append(
-            "Excellent meant two of RMSEA ≤ .05, SRMR ≤ .05, NNFI ≥ .95 and CFI ≥ .95."
+            f"Excellent meant {gimme.n_excellent} of RMSEA ≤ {gimme.rmsea_cutoff:g}, SRMR ≤ "
+            f"{gimme.srmr_cutoff:g}, NNFI ≥ {gimme.nnfi_cutoff:g} and CFI ≥ {gimme.cfi_cutoff:g}."
         )
     return sentences
 
@@ -89,12 +134,14 @@ def _ours(gimme: Gimme, resamples: int) -> list[str]:
             "Bartlett's factor for the autocorrelation of their residuals. Votes on shared paths "
             "applied only as much of that factor as kept the vote's own error at α."
         )
-    if gimme.subgroups and not gimme.as_published:
+    if gimme.finds_subgroups and not (gimme.as_published or gimme.confirmatory):
         sentences.append(
             "Subgroups were used only if an excess-mass test (after Müller & Sawitzki, 1991) found "
             "two modes in the leading components of people's partial correlations, against an "
             f"even spread, at α = {gimme.alpha:g}."
         )
+    if gimme.convolve:
+        sentences.append(RESPONSE_METHOD)
     if gimme.search == "refined":
         sentences.append(
             "Paths were then added, dropped and reversed to minimise a penalised likelihood, with "
@@ -115,6 +162,6 @@ def _ours(gimme: Gimme, resamples: int) -> list[str]:
     return sentences
 
 
-def gimme_methods(gimme: Gimme, resamples: int) -> list[str]:
+def gimme_methods(gimme: Gimme, resamples: int, fiml: bool = False) -> list[str]:
     """Describe the published steps in one paragraph, and ours in another."""
-    return [" ".join(_published(gimme)), " ".join(_ours(gimme, resamples))]
+    return [" ".join(_published(gimme, fiml)), " ".join(_ours(gimme, resamples))]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bids_sgimme.settings.base import NOT_NEGATIVE, POSITIVE, PROBABILITY, SHARE, Section, option
 from bids_sgimme.settings.model import Modelling
+from bids_sgimme.settings.syntax import prior_paths
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,39 @@ class Gimme(Modelling):
         0.75, "The same within a subgroup. The paper used 0.51.", rule=SHARE, metavar="SHARE"
     )
     alpha: float = option(0.05, "Significance level, before correction.", rule=PROBABILITY)
+
+    @property
+    def finds_subgroups(self) -> bool:
+        """Whether there is a step that puts people into subgroups."""
+        return self.subgroups and self.scope == "group"
+
+    def _contradictions(self) -> list[tuple[object, str]]:
+        beyond = {
+            f"model {self.model!r}": self.model != "usem",
+            f"scope {self.scope!r}": self.scope != "group",
+            "multiple_solutions": self.multiple_solutions,
+            "fixed values or covariances in paths": any(
+                path.value or (path.operator == "~~" and path.value is None)
+                for path in prior_paths(self.paths)
+            ),
+        }
+        unserved = [name for name, chosen in beyond.items() if chosen]
+        return [
+            *super()._contradictions(),
+            (
+                self.search == "refined" and unserved,
+                f"The refined search does not take {' or '.join(unserved)}. Leave one of them out.",
+            ),
+            (
+                self.confirmatory and not self.subgroups,
+                "Subgroups are given, but subgroups are turned off. Leave one of the two out.",
+            ),
+            (
+                self.similarity != "paths" and self.subgroup_features != "all",
+                f"subgroup_features chooses paths, but similarity is {self.similarity!r}. Leave "
+                "one of them out.",
+            ),
+        ]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Settings of the model and of its search, beyond the paper's."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Iterable
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 
@@ -16,7 +17,16 @@ METHODS = (
 
 
 def _up_to(most: int) -> Rule:
-    return f"from 1 to {most}, and whole", lambda v: isinstance(v, Integral) and 1 <= v <= most
+    return f"from 1 to {most}, and whole", lambda v: 1 <= v <= most and isinstance(v, Integral)
+
+
+def _texts(name: str, value: object) -> tuple[str, ...]:
+    """Take None, one text or several."""
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    texts = tuple(value) if several else () if value is None else (value,)  # type: ignore[arg-type]
+    if not all(isinstance(text, str) for text in texts):
+        raise UsageError(f"{name} must be text, or a list of texts, not {value!r}.")
+    return tuple(dict.fromkeys(map(str, texts)))
 
 
 @dataclass(frozen=True)
@@ -130,18 +140,18 @@ class Modelling(Section):
         "group or in each individual.",
         choices=("first", "group", "individual"),
     )
+    save_series: bool = option(
+        False, "Also write each person's predicted series, residuals and one simulated series."
+    )
     r_format: bool = option(False, "Also write R gimme's files, under its names.")
     graphml: bool = option(False, "Also write the networks as GraphML.")
     plot_individual_paths: bool = option(True, "Draw individual paths in the shared networks.")
 
     def __post_init__(self) -> None:
-        for setting in fields(Modelling):
-            value = getattr(self, setting.name)
-            if setting.default == () and not isinstance(value, tuple):
-                value = [value] if isinstance(value, str) else [] if value is None else value
-                object.__setattr__(self, setting.name, tuple(map(str, value)))
-            if setting.metadata["metavar"] == "SYNTAX" and isinstance(value, list | tuple):
-                object.__setattr__(self, setting.name, ";".join(value))
+        for name in ("exogenous", "outcome", "products", "convolve"):
+            object.__setattr__(self, name, _texts(name, getattr(self, name)))
+        for name in ("paths", "latent"):
+            object.__setattr__(self, name, "\n".join(_texts(name, getattr(self, name))) or None)
         super().__post_init__()
         self._check_word_or_share("group_correction", ("people", "paths", "fdr"))
         self._check_word_or_share("similarity_threshold", ("lowest", "search"))
@@ -192,6 +202,11 @@ class Modelling(Section):
             (
                 self.confirmatory and self.subgroup_method != "walktrap",
                 "Subgroups are given, so subgroup_method has none to find. Leave one of them out.",
+            ),
+            (
+                self.latent and self.scope == "pooled",
+                "Factors are measured in each person, so they cannot be pooled. Leave out latent "
+                "or scope.",
             ),
             (
                 self.model == "var" and self.direction_cutoff,

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.errors import DataError, ExitCode, UsageError
-from bids_sgimme.gimme.moments import compute_moments
+from bids_sgimme.gimme.observed import unusable
 from bids_sgimme.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.settings import Settings
-from bids_sgimme.workers import Workers
 
 MIN_PEOPLE = 2
 
@@ -191,7 +190,7 @@ def assemble(
     for run in runs:
         people[run.participant_id].append(run)
     sample = as_sample({name: [run.series for run in own] for name, own in people.items()})
-    _, reasons = compute_moments(sample, Workers())
+    reasons = unusable(sample, settings.gimme)
     kept = []
     for k, name in enumerate(sample.ids):
         seconds = _usable_seconds(people[name])

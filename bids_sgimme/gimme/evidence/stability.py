@@ -7,9 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
-from bids_sgimme.gimme.moments import MIN_PAIRS, correlate
+from bids_sgimme.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
+from bids_sgimme.gimme.gaps import Gaps
+from bids_sgimme.gimme.layout import Layout
+from bids_sgimme.gimme.observed import Observed, measure_rows
+from bids_sgimme.gimme.rows import centred, is_estimable
+from bids_sgimme.gimme.moments import MIN_PAIRS, Moments, correlate
 from bids_sgimme.gimme.stages import Stages
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import SERIAL, Workers
@@ -25,6 +29,11 @@ def default_resamples(n_people: int, n_regions: int) -> int:
     return int(np.clip(3e8 / (n_people * (n_regions**3 + n_people)), 20, 100))
 
 
+def chosen_paths(level: Codes) -> Flags:
+    """Mark the paths that a search freed."""
+    return (level != ABSENT) & (level != FORCED) & (level != FIXED)
+
+
 @dataclass(frozen=True)
 class Subject:
     """What is resampled, and the result that the repeats are set against."""
@@ -34,27 +43,39 @@ class Subject:
     settings: Gimme
     divided: bool  #: whether the subgroups are used
     labels: Ints  #: (N,) the subgroups if they are used, and otherwise Walktrap's partition
+    layout: Layout
+    seed: int
+    given: bool = False  #: whether the user named the subgroups
+
+    def _observe(self, people: Ints, chosen: Sequence[Ints]) -> tuple[Observed, Flags]:
+        count, width = len(people), len(self.pairs[0])
+        sizes = np.array([len(columns) for columns in chosen])
+        moments = Moments(np.empty((count, width, width)), np.empty((count, width)), sizes)
+        usable, gaps = np.zeros(count, bool), list[Gaps | None]([None] * count)
+        for at, (k, columns) in enumerate(zip(people, chosen, strict=True)):
+            pairs = np.take(self.pairs[k], columns, axis=1)
+            means = pairs.mean(axis=1, keepdims=True)
+            if not np.isnan(means.sum()):
+                usable[at] = correlate(pairs - means, moments.correlation[at], moments.sd[at])
+            elif is_estimable(pairs.T, self.layout):
+                usable[at], gaps[at] = True, measure_rows(centred([pairs.T], width), moments, at)
+        return Observed(self.layout, moments, gaps), usable
 
     def search(self, people: Ints, chosen: Sequence[Ints]) -> tuple[Ints, Ints, Flags]:
         """Search on some pairs of some people; return who was usable, their labels and paths."""
-        width = len(self.pairs[0])
-        correlation, usable = np.empty((len(people), width, width)), np.zeros(len(people), bool)
-        for at, (k, columns) in enumerate(zip(people, chosen, strict=True)):
-            pairs = np.take(self.pairs[k], columns, axis=1)
-            pairs -= pairs.mean(axis=1, keepdims=True)
-            usable[at] = correlate(pairs, correlation[at], np.empty(width))
-        n = np.array([len(columns) for columns in chosen]) / self.factors[people]
+        observed, usable = self._observe(people, chosen)
         if not usable.any():
             return people[:0], people[:0], np.zeros((0, 1, 1), bool)
-        stages = Stages(
-            correlation[usable], n[usable], self.factors[people[usable]], self.settings, SERIAL
-        )
+        people, observed = people[usable], observed.subset(np.flatnonzero(usable))
+        cohort = observed.cohort(observed.moments.n_pairs / self.factors[people], SERIAL)
+        given = self.labels[people] if self.given else None
+        stages = Stages(cohort, self.factors[people], self.settings, self.seed, given)
         stages.run(self.divided)
         labels, level = (
             stages.labels if self.divided else stages.partition.labels,
             stages.cohort.level,
         )
-        return people[usable], labels, (level != ABSENT) & (level != FORCED)
+        return people, labels, chosen_paths(level)
 
 
 @dataclass
@@ -155,7 +176,7 @@ def compare_halves(subject: Subject) -> Halves:
     if len(both) < MIN_PEOPLE:
         return Halves()
     either = (early[2][a] | late[2][b]).sum()
-    divided = max(early[1].max(), late[1].max()) > 1
+    divided = max(early[1].max(), late[1].max()) > 1 and not subject.given
     return Halves(
         len(both),
         adjusted_rand(early[1][a], late[1][b]) if divided else np.nan,

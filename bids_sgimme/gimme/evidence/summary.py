@@ -7,6 +7,7 @@ import pandas as pd
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.evidence.stability import Halves, Subject, Tally
+from bids_sgimme.gimme.layout import Layout
 
 #: A path that a person lacks is listed if at least this share of their resamples has it.
 LISTED = 0.25
@@ -33,17 +34,17 @@ def _shares(counts: Ints, drawn: Ints) -> Floats:
     return (counts.T / np.where(drawn > 0, drawn, np.nan)).T
 
 
-def _path_table(found: Floats, selected: Floats, listed: Flags, names: list[str]) -> pd.DataFrame:
+def _path_table(found: Floats, selected: Floats, listed: Flags, layout: Layout) -> pd.DataFrame:
     p = selected.shape[-2]
     opposite = np.full_like(selected, np.nan)
     opposite[..., :p] = selected[..., :p].swapaxes(-1, -2)
     *_, target, column = cells = np.nonzero(listed)
-    variables = pd.array(names, dtype="str")
+    variables = pd.array(layout.nodes, dtype="str")
     return pd.DataFrame(
         {
-            "source": variables.take(column % p),
+            "source": variables.take(layout.node[column]),
             "target": variables.take(target),
-            "lag": column // p,
+            "lag": layout.lag[column],
             "found": found[cells],
             "selected": selected[cells],
             "reversed": opposite[cells],
@@ -52,7 +53,7 @@ def _path_table(found: Floats, selected: Floats, listed: Flags, names: list[str]
 
 
 def summarise(
-    subject: Subject, tally: Tally, halves: Halves, found: Flags, ids: list[str], names: list[str]
+    subject: Subject, tally: Tally, halves: Halves, found: Flags, ids: list[str]
 ) -> Stability:
     """Tabulate a tally. ``found`` (N, p, D) marks the paths that the search chose."""
     labels, people = subject.labels, np.array(ids, dtype=object)
@@ -74,14 +75,16 @@ def summarise(
     )
     selected = _shares(tally.selected, tally.drawn)
     listed = found | (selected >= LISTED)
-    paths = _path_table(found.astype(int), selected, listed, names)
+    listed[..., len(subject.layout.columns) :] = False  # residual covariances are no paths
+    paths = _path_table(found.astype(int), selected, listed, subject.layout)
     paths.insert(0, "participant_id", people[np.nonzero(listed)[0]])
     overall = selected[tally.drawn > 0].mean(axis=0)
+    clustered = size > 1 and not subject.given
     return Stability(
         len(tally.jaccard),
-        membership if subject.divided and size > 1 else membership[:0],
-        subgroups if size > 1 else subgroups[:0],
+        membership if subject.divided and clustered else membership[:0],
+        subgroups if clustered else subgroups[:0],
         paths,
-        _path_table(found.mean(axis=0), overall, listed.max(axis=0), names),
+        _path_table(found.mean(axis=0), overall, listed.max(axis=0), subject.layout),
         halves,
     )

@@ -24,6 +24,8 @@ class Refinement:
         self.held: Flags = cohort.level != ABSENT
         self.forced: Flags = cohort.level[0] == FORCED
         self.dearest = chi2_above(settings.alpha / max(int(cohort.allowed.sum()), 1))
+        # With gaps, moves are judged on the estimated correlations, which rest on fewer rows.
+        self.seen = np.array([1.0 if own is None else own.seen.mean() ** 2 for own in cohort.gaps])
         self.positive = np.zeros_like(self.held)
 
     def _shares(self, labels: Ints) -> tuple[Floats, Flags]:
@@ -43,7 +45,7 @@ class Refinement:
     def _climb(self, held: Flags, price: Floats, settled: Flags) -> tuple[Floats, Flags]:
         cohort, objective = self.cohort, np.zeros(len(held))
         rows = np.where(self.forced, -np.inf, np.where(cohort.allowed, price, np.inf))
-        arrays = (cohort.model.cov, cohort.n, rows, held, settled)
+        arrays = (cohort.model.cov, cohort.n * self.seen, rows, held, settled)
         cohort.workers.run(lambda people: climb(*arrays, people, objective), cohort.everyone)
         return objective, rows < 0
 

@@ -1,6 +1,7 @@
 """The outputs of S-GIMME."""
 
 from bids_sgimme.io.glossary import Glossary
+from bids_sgimme.settings.model import MAX_LAGS
 
 #: What each choice of ``--similarity`` measures.
 SIMILARITIES = {
@@ -23,6 +24,17 @@ GLOSSARY = Glossary(
         "confounds": "Whether motion, scan length, site or session explains the subgroups.",
         "phenotypes": "Each phenotype compared between the subgroups.",
         "associations": "Each shared path's weight set against each phenotype.",
+        "whiteness": "Tests of each person's residuals for autocorrelation.",
+        "unmodelled": "People of the study whom this model cannot take, and why.",
+        "covariances": "One row per person and residual covariance (--model).",
+        "responses": "Each person's response to each kind of event (--convolve).",
+        "loadings": "Each person's measurement model (--latent).",
+        "miiv": "The paths between factors, by model-implied instrumental variables (--latent).",
+        "solutions": "Each person's distinct solutions (--multiple-solutions).",
+        "alternatives": "The paths of each of those solutions.",
+        "predicted": "One person's predicted series, runs one after the other (--save-series).",
+        "residuals": "One person's series less the predictions (--save-series).",
+        "simulated": "A series drawn from one person's model (--save-series).",
     },
     columns={
         "level": "Who has the path: the whole group, the person's subgroup, or the individual.",
@@ -53,7 +65,7 @@ GLOSSARY = Glossary(
         "verdict": "explains (significant, sharing a quarter of the variance or more), related "
         "(significant), no evidence, or not tested.",
         "chisq": "Likelihood-ratio statistic; n/a if the person's covariance is singular.",
-        "df": "Degrees of freedom of chisq.",
+        "df": "Degrees of freedom.",
         "pvalue": "Probability of chisq.",
         "rmsea": "Root mean square error of approximation; excellent at 0.05 or less.",
         "srmr": "Standardised root mean square residual; excellent at 0.05 or less.",
@@ -64,12 +76,40 @@ GLOSSARY = Glossary(
         "logl": "Log-likelihood of the pairs.",
         "aic": "Akaike's information criterion.",
         "bic": "Bayesian information criterion.",
+        "fiml": "Whether the person's gaps were handled by full-information maximum likelihood.",
+        "subgroup_name": "The label that the subgroup was given.",
+        "reason": "Why.",
+        "first": "One of the two regions whose residuals covary.",
+        "second": "The other.",
+        "covariance": "Of the residuals, in the units of the series.",
+        "correlation": "Of the residuals. In its table, se, z and p belong to it.",
+        "ljung_box": "Ljung-Box statistic over up to 10 lags; df and p belong to it.",
+        "box_pierce": "Box-Pierce statistic, with the same df.",
+        "box_pierce_p": "Its probability.",
+        "event": "The kind of event.",
+        "log_odds": "Log Bayes factor of a response against none, in the best region.",
+        "seconds": "Time since the event.",
+        "response": "With a peak of 1. The canonical shape where region is n/a.",
+        "factor": "The latent variable.",
+        "indicator": "The observed variable.",
+        "loading": "1 for the indicator that gives the factor its scale.",
+        "loading_se": "Its standard error, if estimated by instrumental variables.",
+        "r2": "Share of the indicator's variance that the factor explains.",
+        "beta_se": "Standard error of beta. It allows for neither the search nor smooth series.",
+        "sargan": "Sargan's test that the equation's instruments agree.",
+        "sargan_df": "Its degrees of freedom.",
+        "sargan_p": "Its probability.",
+        "solution": "Numbered within the person; 1 is the one in the other tables.",
+        "group_solution": "The group model that the solution started from.",
+        "differences": "The solution's paths that not all of the person's solutions have.",
     },
     endings={
-        "beta0": "stat-beta_desc-lag0_relmat.tsv",
-        "beta1": "stat-beta_desc-lag1_relmat.tsv",
-        "count0": "stat-count_desc-lag0_relmat.tsv",
-        "count1": "stat-count_desc-lag1_relmat.tsv",
+        **{
+            f"{stat}{lag}": f"stat-{stat}_desc-lag{lag}_relmat.tsv"
+            for stat in ("beta", "count")
+            for lag in range(MAX_LAGS + 1)
+        },
+        **{name: f"desc-{name}_timeseries.tsv" for name in ("predicted", "residuals", "simulated")},
         "similarity": "stat-similarity_relmat.tsv",
     },
 )

@@ -1,0 +1,144 @@
+"""What a fitted model predicts, what it leaves over, and series that it would produce."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from bids_sgimme.compiled import Floats
+from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.gimme.kernel.assess import ADEQUACY
+from bids_sgimme.gimme.layout import Layout
+from bids_sgimme.gimme.rows import column_means, lagged_rows, usable_rows
+
+BURN_IN = 200
+
+
+@dataclass(frozen=True)
+class Network:
+    """One person's fitted model in the data's units, with their data."""
+
+    name: str
+    layout: Layout
+    variables: list[str]
+    runs: list[Floats]
+    theta: Floats  #: (p, D)
+    psi: Floats  #: (p, p)
+
+    def _means(self, run: Floats) -> Floats:
+        """Return the means of the rows that the fit used: a run has intercepts of its own."""
+        rows = usable_rows([run], self.variables, self.layout, partial=False)
+        return column_means(rows[0] if rows else lagged_rows(run, self.variables, self.layout))
+
+    def predictions(self, run: Floats) -> Floats:
+        """Predict each target from its sources; NaN at the start and where one is missing."""
+        means = self._means(run)
+        rows = lagged_rows(run, self.variables, self.layout) - means
+        predicted = np.full((len(run), len(self.theta)), np.nan)
+        values = np.nan_to_num(rows) @ self.theta.T + means[: len(self.theta)]
+        predicted[self.layout.lags :] = np.where(np.isnan(rows) @ (self.theta.T != 0), np.nan, values)
+        return predicted
+
+    def residuals(self, run: Floats) -> Floats:
+        """Return the targets less their predictions."""
+        targets = [self.variables.index(name) for name in self.layout.targets]
+        return run[:, targets] - self.predictions(run)
+
+    def whiteness(self, lags: int | None, fitted_lags: int) -> dict[str, Floats]:
+        """Test each target's residuals for autocorrelation. No pair spans a gap or two runs."""
+        runs = [self.residuals(run) for run in self.runs]
+        count = sum((~np.isnan(run)).sum(axis=0) for run in runs)
+        if lags is None:
+            lags = max(min(10, int(np.min(count)) // 5), fitted_lags + 1)
+        elif not fitted_lags < lags < np.min(count):
+            raise UsageError(f"lags must be above {fitted_lags} and below {np.min(count)}.")
+        gap = np.full((lags, len(self.theta)), np.nan)
+        joined = np.concatenate([part for run in runs for part in (run - column_means(run), gap)])
+        seen, values = ~np.isnan(joined), np.nan_to_num(joined)
+        delays = range(1, lags + 1)
+        squares = np.array([(values[k:] * values[:-k]).sum(axis=0) for k in delays]) ** 2
+        squares /= np.where(count > 1, (values**2).sum(axis=0), np.nan) ** 2
+        pairs = np.array([(seen[k:] & seen[:-k]).sum(axis=0) for k in delays])
+        ljung_box = count * (count + 2) * (squares / np.maximum(pairs, 1)).sum(axis=0)
+        box_pierce, df = count * squares.sum(axis=0), np.full(len(self.theta), lags - fitted_lags)
+        return {
+            "ljung_box": ljung_box,
+            "df": df,
+            "p": chdtrc(df, ljung_box),
+            "box_pierce": box_pierce,
+            "box_pierce_p": chdtrc(df, box_pierce),
+        }
+
+    def _effects(self) -> Floats:
+        """Return (I − A)⁻¹, and refuse a process that does not settle."""
+        p, lags = len(self.theta), self.layout.lags
+        effects = np.linalg.inv(np.eye(p) - self.theta[:, :p])
+        companion = np.eye(p * lags, k=-p)
+        companion[:p] = effects @ self.theta[:, p : p * (lags + 1)]
+        if np.abs(np.linalg.eigvals(companion)).max() >= 1:
+            raise DataError(f"{self.name}: the model is not stationary, so it cannot be simulated.")
+        return effects
+
+    def simulate(self, run: Floats, length: int, rng: np.random.Generator) -> Floats:
+        """Draw a run with this one's means and exogenous values, which repeat if need be."""
+        layout, p, effects = self.layout, len(self.theta), self._effects()
+        targets, means = [self.variables.index(name) for name in layout.targets], self._means(run)
+        filled = np.where(np.isnan(run), column_means(run), run)
+        series = filled[np.arange(-BURN_IN, length) % len(run)]
+        # Each column is a product of two values; the second is 1 unless it is a product.
+        terms = [layout.products.get(column.name, (column, column)) for column in layout.columns]
+        where = np.array([[self.variables.index(term.name) for term in pair] for pair in terms])
+        back = np.array([[term.lag for term in pair] for pair in terms])
+        product = np.array([column.name in layout.products for column in layout.columns])
+        centre = column_means(run)[where] * (product * layout.center_products)[:, None]
+        shocks = rng.standard_normal((len(series), p)) @ np.linalg.cholesky(self.psi).T
+        shocks += means[:p] - self.theta @ means
+        feedback = (product[:, None] & (back == 0) & np.isin(where, targets)).any()
+        for t in range(layout.lags, len(series)):
+            for _ in range(200):
+                pair, before = series[t - back, where] - centre, series[t, targets]
+                columns = pair[:, 0] * np.where(product, pair[:, 1], 1.0)
+                series[t, targets] = now = effects @ (self.theta[:, p:] @ columns[p:] + shocks[t])
+                if not feedback or not np.abs(now - before).max() > 1e-10 * np.abs(now).max():
+                    break
+            if not np.abs(now - means[:p]).max() < 1e6 * np.sqrt(self.psi.max()):
+                raise DataError(f"{self.name}: the model's products make its series explode.")
+        return series[BURN_IN:]
+
+
+def networks(analysis: Analysis) -> Iterator[Network]:
+    """Yield the model of each person whose fit converged."""
+    cohort, layout, sample, sd = analysis.stages.cohort, analysis.layout, analysis.sample, analysis.moments.sd
+    p, size = len(layout.targets), len(layout.columns)
+    for k in cohort.assess(cohort.everyone, ADEQUACY).tolist():
+        cells = cohort.model.theta[k] * layout.units(sd[[k]])[0]
+        psi = np.diag(cohort.model.psi[k] * sd[k, :p] ** 2)
+        if layout.has_covariances:
+            psi += cells[:, size:] + cells[:, size:].T
+        yield Network(sample.ids[k], layout, sample.variables, sample.runs[k], cells[:, :size], psi)
+
+
+def whiteness_table(analysis: Analysis, lags: int | None = None) -> pd.DataFrame:
+    """One row per person and target."""
+    fitted = list(networks(analysis))
+    tests = [network.whiteness(lags, analysis.layout.lags) for network in fitted]
+    targets = analysis.layout.targets
+    about = {
+        "participant_id": [network.name for network in fitted for _ in targets],
+        "region": targets * len(fitted),
+    }
+    names = ("ljung_box", "df", "p", "box_pierce", "box_pierce_p")
+    return pd.DataFrame(about | {name: np.ravel([test[name] for test in tests]) for name in names})
+
+
+def simulated_runs(
+    network: Network, length: int | None, seed: int | np.random.Generator | None
+) -> list[Floats]:
+    """Draw each of a person's runs. A seed gives each id a stream of its own."""
+    if isinstance(seed, int | np.integer):
+        seed = np.random.default_rng([seed, *network.name.encode()])
+    rng = np.random.default_rng(seed)
+    return [network.simulate(run, length or len(run), rng) if len(run) else run for run in network.runs]

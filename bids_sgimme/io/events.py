@@ -1,0 +1,57 @@
+"""A BIDS events table as one column per kind of event, on the clock of a run's rows."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.compiled import Floats
+from bids_sgimme.errors import DataError
+from bids_sgimme.io.grid import MISSING, is_number, read_grid, with_decimal_points
+from bids_sgimme.io.phenotypes import find_column
+
+#: What events are called in a table without ``trial_type``.
+UNNAMED = "event"
+#: An event without a duration weighs as much as one of this many seconds.
+INSTANT = 1.0
+
+
+def read_events(path: Path) -> pd.DataFrame:
+    """Return ``onset``, ``duration`` and ``trial_type``. An unknown onset is NaN."""
+    grid = read_grid(path)
+    header = grid.rows[0]
+    rows = {k: row for k, row in enumerate(grid.rows) if k and any(row) and row != header}
+    table: dict[str, list[str] | list[float]] = {"trial_type": [UNNAMED] * len(rows)}
+    for name in ("onset", "duration", "trial_type"):
+        if (at := find_column(header, (name,))) is None:
+            if name == "trial_type":
+                continue
+            raise DataError(f"{path} has no column {name}. Give it one, in seconds.")
+        for k, row in rows.items():
+            cell = row[at] if at < len(row) else ""
+            wrong = name != "trial_type" and not is_number(cell) and cell.lower() not in MISSING
+            if wrong or len(row) > len(header) or (name == "duration" and cell.startswith("-")):
+                raise DataError(f"{grid.where(k)}: {cell[:40]!r} is no {name}. Correct the line.")
+        cells = [row[at] if at < len(row) else "" for row in rows.values()]
+        if name == "trial_type":
+            table[name] = cells
+        else:
+            cells = with_decimal_points(grid, cells)
+            table[name] = [float(cell) if is_number(cell) else np.nan for cell in cells]
+    return pd.DataFrame(table).astype({"onset": float, "duration": float})
+
+
+def sampled(events: pd.DataFrame, times: Floats, interval: float) -> Floats:
+    """Share each event between the two rows around it, by nearness; 1 means always on."""
+
+    def share_before(seconds: Floats) -> Floats:
+        x = np.clip(seconds / interval, -1, 1)
+        return 0.5 + x - x * np.abs(x) / 2
+
+    total = np.zeros(len(times))
+    for onset, duration in zip(events["onset"], events["duration"], strict=True):
+        if duration > 0:
+            total += share_before(onset + duration - times) - share_before(onset - times)
+        else:
+            total += np.maximum(1 - np.abs(onset - times) / interval, 0) * INSTANT / interval
+    return total
