@@ -1,9 +1,9 @@
 """One S-GIMME analysis with its guards, in stages that can run in one call or as separate jobs."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,15 @@ import pandas as pd
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError
 from bids_sgimme.gimme.communities import check_method
-from bids_sgimme.gimme.given import numbered
-from bids_sgimme.gimme.observed import Observed, missing_rule, observe, pool
-from bids_sgimme.gimme.prepare import layout_for, prepare
-from bids_sgimme.gimme.rows import centred, usable_rows
 from bids_sgimme.gimme.evidence import stability
 from bids_sgimme.gimme.evidence.existence import SubgroupTest, check_subgroups
 from bids_sgimme.gimme.evidence.summary import Stability, summarise
+from bids_sgimme.gimme.given import numbered
 from bids_sgimme.gimme.individual import STATUSES
 from bids_sgimme.gimme.kernel.model import GROUP, SUBGROUP
+from bids_sgimme.gimme.observed import Observed, missing_rule, observe, pool
+from bids_sgimme.gimme.prepare import layout_for, prepare
+from bids_sgimme.gimme.rows import centred, usable_rows
 from bids_sgimme.gimme.search import UNASSIGNED
 from bids_sgimme.gimme.smoothness import smoothness_factors
 from bids_sgimme.gimme.stages import Stages
@@ -77,7 +77,10 @@ class Analysis:
             self.sample, observed = pool(self.people, observed, not settings.as_published)
             self.factors = np.array([1 / worth])
         self.observed, self.moments = observed, observed.moments
-        self.given, self.names = numbered(given, self.sample.ids) if given else (None, None)
+        self.given: Ints | None = None
+        self.names: list[str | None] | None = None
+        if given:
+            self.given, self.names = numbered(given, self.sample.ids)
         self.stages = self.fresh_stages(workers)
 
     def _usable(self, workers: Workers) -> tuple[Sample, Observed]:
@@ -185,11 +188,11 @@ class Analysis:
         regions = len(self.layout.columns) // 2
         return stability.default_resamples(len(self.sample.ids), regions * cost)
 
-    def resample(self, count: int) -> Stability:
+    def resample(self, count: int, run: Callable[..., stability.Tally] = stability.resample) -> Stability:
         """Repeat the search ``count`` times on resampled data, and on the halves of the scans."""
         stages = self.stages
         subject = stability.Subject(
-            [self._pairs(k) for k in stages.cohort.everyone],
+            [self._pairs(k) for k in range(len(self.sample.ids))],
             self.factors,
             self.settings,
             self.divided,
@@ -199,6 +202,6 @@ class Analysis:
             self.given is not None,
         )
         found = stability.chosen_paths(stages.cohort.level)
-        tally = stability.resample(subject, found.shape, np.arange(count), self.seed, self.workers)
+        tally = run(subject, found.shape, np.arange(count), self.seed, self.workers)
         halves = stability.compare_halves(subject)
         return summarise(subject, tally, halves, found, self.sample.ids)

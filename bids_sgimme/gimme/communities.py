@@ -2,6 +2,7 @@
 
 import random
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def _by_igraph(weights: Floats, method: str, seed: int) -> Ints:
     import igraph  # slow to import, and Walktrap does not need it
 
     graph = igraph.Graph.Weighted_Adjacency(weights, mode="undirected")
-    methods = {
+    methods: dict[str, Callable[[], list[Any]]] = {
         "infomap": lambda: graph.community_infomap("weight").membership,
         "louvain": lambda: graph.community_multilevel("weight").membership,
         "label-prop": lambda: graph.community_label_propagation("weight").membership,

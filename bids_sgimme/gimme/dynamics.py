@@ -39,7 +39,9 @@ class Network:
         rows = lagged_rows(run, self.variables, self.layout) - means
         predicted = np.full((len(run), len(self.theta)), np.nan)
         values = np.nan_to_num(rows) @ self.theta.T + means[: len(self.theta)]
-        predicted[self.layout.lags :] = np.where(np.isnan(rows) @ (self.theta.T != 0), np.nan, values)
+        predicted[self.layout.lags :] = np.where(
+            np.isnan(rows) @ (self.theta.T != 0), np.nan, values
+        )
         return predicted
 
     def residuals(self, run: Floats) -> Floats:
@@ -47,35 +49,10 @@ class Network:
         targets = [self.variables.index(name) for name in self.layout.targets]
         return run[:, targets] - self.predictions(run)
 
-    def whiteness(self, lags: int | None, fitted_lags: int) -> dict[str, Floats]:
-        """Test each target's residuals for autocorrelation. No pair spans a gap or two runs."""
-        runs = [self.residuals(run) for run in self.runs]
-        count = sum((~np.isnan(run)).sum(axis=0) for run in runs)
-        if lags is None:
-            lags = max(min(10, int(np.min(count)) // 5), fitted_lags + 1)
-        elif not fitted_lags < lags < np.min(count):
-            raise UsageError(f"lags must be above {fitted_lags} and below {np.min(count)}.")
-        gap = np.full((lags, len(self.theta)), np.nan)
-        joined = np.concatenate([part for run in runs for part in (run - column_means(run), gap)])
-        seen, values = ~np.isnan(joined), np.nan_to_num(joined)
-        delays = range(1, lags + 1)
-        squares = np.array([(values[k:] * values[:-k]).sum(axis=0) for k in delays]) ** 2
-        squares /= np.where(count > 1, (values**2).sum(axis=0), np.nan) ** 2
-        pairs = np.array([(seen[k:] & seen[:-k]).sum(axis=0) for k in delays])
-        ljung_box = count * (count + 2) * (squares / np.maximum(pairs, 1)).sum(axis=0)
-        box_pierce, df = count * squares.sum(axis=0), np.full(len(self.theta), lags - fitted_lags)
-        return {
-            "ljung_box": ljung_box,
-            "df": df,
-            "p": chdtrc(df, ljung_box),
-            "box_pierce": box_pierce,
-            "box_pierce_p": chdtrc(df, box_pierce),
-        }
-
     def _effects(self) -> Floats:
         """Return (I − A)⁻¹, and refuse a process that does not settle."""
         p, lags = len(self.theta), self.layout.lags
-        effects = np.linalg.inv(np.eye(p) - self.theta[:, :p])
+        effects = np.linalg.inv(np.eye(p) - self.theta[:, :p]).astype(float)
         companion = np.eye(p * lags, k=-p)
         companion[:p] = effects @ self.theta[:, p : p * (lags + 1)]
         if np.abs(np.linalg.eigvals(companion)).max() >= 1:
@@ -111,7 +88,12 @@ class Network:
 
 def networks(analysis: Analysis) -> Iterator[Network]:
     """Yield the model of each person whose fit converged."""
-    cohort, layout, sample, sd = analysis.stages.cohort, analysis.layout, analysis.sample, analysis.moments.sd
+    cohort, layout, sample, sd = (
+        analysis.stages.cohort,
+        analysis.layout,
+        analysis.sample,
+        analysis.moments.sd,
+    )
     p, size = len(layout.targets), len(layout.columns)
     for k in cohort.assess(cohort.everyone, ADEQUACY).tolist():
         cells = cohort.model.theta[k] * layout.units(sd[[k]])[0]
@@ -121,10 +103,35 @@ def networks(analysis: Analysis) -> Iterator[Network]:
         yield Network(sample.ids[k], layout, sample.variables, sample.runs[k], cells[:, :size], psi)
 
 
+def portmanteau(runs: list[Floats], lags: int | None, fitted_lags: int) -> dict[str, Floats]:
+    """Test each column for autocorrelation. No pair spans a gap or two runs."""
+    count = sum((~np.isnan(run)).sum(axis=0) for run in runs)
+    if lags is None:
+        lags = max(min(10, int(np.min(count)) // 5), fitted_lags + 1)
+    elif not fitted_lags < lags < np.min(count):
+        raise UsageError(f"lags must be above {fitted_lags} and below {np.min(count)}.")
+    gap = np.full((lags, len(count)), np.nan)
+    joined = np.concatenate([part for run in runs for part in (run - column_means(run), gap)])
+    seen, values = ~np.isnan(joined), np.nan_to_num(joined)
+    delays = range(1, lags + 1)
+    squares = np.array([(values[k:] * values[:-k]).sum(axis=0) for k in delays]) ** 2
+    squares /= np.where(count > 1, (values**2).sum(axis=0), np.nan) ** 2
+    pairs = np.array([(seen[k:] & seen[:-k]).sum(axis=0) for k in delays])
+    ljung_box = count * (count + 2) * (squares / np.maximum(pairs, 1)).sum(axis=0)
+    box_pierce, df = count * squares.sum(axis=0), np.full(len(count), lags - fitted_lags)
+    return {
+        "ljung_box": ljung_box,
+        "df": df,
+        "p": chdtrc(df, ljung_box),
+        "box_pierce": box_pierce,
+        "box_pierce_p": chdtrc(df, box_pierce),
+    }
+
+
 def whiteness_table(analysis: Analysis, lags: int | None = None) -> pd.DataFrame:
     """One row per person and target."""
     fitted = list(networks(analysis))
-    tests = [network.whiteness(lags, analysis.layout.lags) for network in fitted]
+    tests = [portmanteau([own.residuals(run) for run in own.runs], lags, analysis.layout.lags) for own in fitted]
     targets = analysis.layout.targets
     about = {
         "participant_id": [network.name for network in fitted for _ in targets],
@@ -141,4 +148,6 @@ def simulated_runs(
     if isinstance(seed, int | np.integer):
         seed = np.random.default_rng([seed, *network.name.encode()])
     rng = np.random.default_rng(seed)
-    return [network.simulate(run, length or len(run), rng) if len(run) else run for run in network.runs]
+    return [
+        network.simulate(run, length or len(run), rng) if len(run) else run for run in network.runs
+    ]

@@ -15,8 +15,8 @@ from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.fitted import Fitted
 from bids_sgimme.gimme.given import labels_by_id
 from bids_sgimme.gimme.parameters import Parameters
-from bids_sgimme.gimme.solutions import find_solutions
 from bids_sgimme.gimme.search import UNASSIGNED
+from bids_sgimme.gimme.solutions import find_solutions
 from bids_sgimme.series import Series, as_sample
 from bids_sgimme.workers import SERIAL, Progress, workers
 
@@ -54,8 +54,11 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         Variables that only predict (``"V5&lag"`` adds their lags), or predict no other.
     products : list of str
         Products to add as exogenous variables, such as ``"V1*V5"``, which is named V1_by_V5.
-    center_products, zscore : bool
-        Centre variables before they are multiplied; scale each person's to unit variance.
+    center_products : bool, optional
+        Centre variables before they are multiplied. Default: unless ``as_published`` is set
+        without ``convolve``.
+    zscore : bool
+        Scale each person's variables to unit variance.
     convolve : list of str
         Columns of events, 0 or 1, to convolve with each person's response and make exogenous.
     response_length : float

@@ -89,13 +89,19 @@ class Fitted:
         if n_timepoints is not None and not 1 <= n_timepoints <= MAX_TIME_POINTS:
             raise UsageError(f"n_timepoints must be from 1 to {MAX_TIME_POINTS:,}.")
         return {
-            own.name: _tables(dynamics.simulated_runs(own, n_timepoints, random_state), own.variables)
+            own.name: _tables(
+                dynamics.simulated_runs(own, n_timepoints, random_state), own.variables
+            )
             for own in dynamics.networks(self._fitted())
         }
 
     def to_igraph(self, participant_id: str | None = None) -> Any:
         """Return one person's network or, by default, everyone's with counts."""
-        pairs, paths, nodes = self._fitted().covariances(), self._result.paths, self._result.variables
+        pairs, paths, nodes = (
+            self._fitted().covariances(),
+            self._result.paths,
+            self._result.variables,
+        )
         if participant_id is None:
             return group_graph(paths, pairs, nodes)
         if str(participant_id) not in self._analysis.sample.ids:

@@ -27,9 +27,7 @@ def _patterns(rows: Floats) -> Patterns:
     rows = np.column_stack([rows, np.ones(len(rows))])
     missing = np.isnan(rows)
     keys = np.packbits(missing, axis=1)
-    _, first, group, counts = np.unique(
-        keys.view(f"V{keys.shape[1]}").ravel(), True, True, True
-    )
+    _, first, group, counts = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), True, True, True)
     ordered = np.where(missing, 0.0, rows)[np.argsort(group, kind="stable")] / np.sqrt(len(rows))
     width, ends = rows.shape[1], np.cumsum(counts)
     kept = np.ones(len(rows), bool)

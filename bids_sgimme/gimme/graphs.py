@@ -15,9 +15,13 @@ def _graph(edges: pd.DataFrame, nodes: list[str]) -> Any:
     import igraph  # slow to import
 
     position = pd.Index(nodes)
-    ends = zip(*(position.get_indexer(edges[end]).tolist() for end in ("source", "target")), strict=True)
+    ends = zip(
+        *(position.get_indexer(edges[end]).tolist() for end in ("source", "target")), strict=True
+    )
     about = {name: edges[name].tolist() for name in edges.columns.drop(["source", "target"])}
-    return igraph.Graph(len(nodes), list(ends), True, vertex_attrs={"name": nodes}, edge_attrs=about)
+    return igraph.Graph(
+        len(nodes), list(ends), True, vertex_attrs={"name": nodes}, edge_attrs=about
+    )
 
 
 def person_graph(paths: pd.DataFrame, covariances: pd.DataFrame, nodes: list[str]) -> Any:

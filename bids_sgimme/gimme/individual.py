@@ -42,7 +42,10 @@ def _highest(values: Floats, allowed: Flags, people: Ints) -> tuple[Ints, Floats
 
 def is_excellent(indices: Floats, settings: Gimme) -> Flags:
     """Say, for each row of fit indices, whether enough of the four meet their thresholds."""
-    low = indices[:, [adequacy.RMSEA, adequacy.SRMR]] <= (settings.rmsea_cutoff, settings.srmr_cutoff)
+    low = indices[:, [adequacy.RMSEA, adequacy.SRMR]] <= (
+        settings.rmsea_cutoff,
+        settings.srmr_cutoff,
+    )
     high = indices[:, [adequacy.NNFI, adequacy.CFI]] >= (settings.nnfi_cutoff, settings.cfi_cutoff)
     return low.sum(axis=1) + high.sum(axis=1) >= settings.n_excellent
 

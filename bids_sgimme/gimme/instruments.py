@@ -72,7 +72,9 @@ def _equation(analysis: Analysis, runs: list[list[Floats]], level: Codes, i: int
         outcome = columns[i][:, :1] - sum(
             analysis.layout.fixed[i, j] * columns[j][:, :1] for j in set(sources) - set(free)
         )
-        instruments = [columns[j][:, int(j in sources and columns[j].shape[1] > 1) :] for j in helpers]
+        instruments = [
+            columns[j][:, int(j in sources and columns[j].shape[1] > 1) :] for j in helpers
+        ]
         block = np.hstack([outcome, *(columns[j][:, :1] for j in free), *instruments])
         blocks.append(block[~np.isnan(block).any(axis=1)])
     rows = centred(blocks, blocks[0].shape[1])

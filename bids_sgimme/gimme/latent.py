@@ -56,7 +56,9 @@ def two_stage(outcome: Floats, predictors: Floats, instruments: Floats) -> Instr
 
 def whole_rows(runs: list[Floats], name: str) -> Floats:
     """Return the centred rows that have all of a factor's indicators."""
-    rows = centred([run[~np.isnan(run).any(axis=1)] for run in runs], runs[0].shape[1] if runs else 0)
+    rows = centred(
+        [run[~np.isnan(run).any(axis=1)] for run in runs], runs[0].shape[1] if runs else 0
+    )
     if len(rows) < MIN_PAIRS or not np.isfinite(rows).all():
         raise DataError(
             f"{len(rows)} time points have all indicators of {name}; at least {MIN_PAIRS} are "
@@ -81,7 +83,7 @@ def _by_instruments(rows: Floats, scaling: int) -> tuple[Floats, Floats, float]:
     # The factor's variance is the slope of the indicators' correlations on those it implies.
     upper, standard = np.triu_indices(size, 1), loadings / rows.std(axis=0)
     implied = np.outer(standard, standard)[upper]
-    return loadings, errors, implied @ np.corrcoef(rows.T)[upper] / (implied @ implied)
+    return loadings, errors, implied @ np.asarray(np.corrcoef(rows.T))[upper] / (implied @ implied)
 
 
 def _by_likelihood(rows: Floats) -> Floats:

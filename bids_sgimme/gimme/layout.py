@@ -197,7 +197,9 @@ def _columns(variables: list[str], settings: Modelling) -> tuple[list[str], list
         raise UsageError("A network needs two variables that are not exogenous. Name fewer.")
     columns = [Term(name, lag) for lag in lags for name in targets]
     for name in sorted(inputs, key=variables.index):
-        columns += [Term(name, lag) for lag in lags if not lag or f"{name}&lag" in settings.exogenous]
+        columns += [
+            Term(name, lag) for lag in lags if not lag or f"{name}&lag" in settings.exogenous
+        ]
     return targets, columns
 
 
@@ -219,7 +221,7 @@ def build_layout(variables: list[str], settings: Modelling) -> Layout:
         allowed[:, size:] = (own[:, None] < own) & (settings.model != "usem")
     for lag in range(1, settings.lags * settings.ar + 1):
         start[own, lag * p + own], allowed[own, lag * p + own] = FORCED, False
-    fixed, centre = np.zeros(start.shape), settings.center_products
+    fixed, centre = np.zeros(start.shape), settings.centers_products
     layout = Layout(targets, settings.lags, columns, products, centre, start, fixed, allowed)
     if settings.outcome or settings.model == "var" or products:
         for target, column in np.argwhere(allowed[:, :size]).tolist():

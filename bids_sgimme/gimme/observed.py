@@ -131,9 +131,7 @@ def observe(
     return Observed(layout, moments, gaps), reasons
 
 
-def pool(
-    sample: Sample, observed: Observed, centre_runs: bool
-) -> tuple[Sample, Observed]:
+def pool(sample: Sample, observed: Observed, centre_runs: bool) -> tuple[Sample, Observed]:
     """Return everyone's rows as those of one person, 'all'."""
     runs, layout = [run for own in sample.runs for run in own], observed.layout
     partial, size = any(gaps is not None for gaps in observed.gaps), len(layout.columns)

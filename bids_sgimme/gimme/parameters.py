@@ -26,7 +26,7 @@ class Parameters:
     exogenous: Sequence[str] = Gimme.exogenous
     outcome: Sequence[str] = Gimme.outcome
     products: Sequence[str] = Gimme.products
-    center_products: bool = Gimme.center_products
+    center_products: bool | None = Gimme.center_products
     zscore: bool = Gimme.zscore
     convolve: Sequence[str] = Gimme.convolve
     response_length: float = Gimme.response_length
@@ -55,7 +55,7 @@ class Parameters:
     random_state: int | None = 0
 
     def _settings(self) -> Gimme:
-        given = {s.name: getattr(self, s.name, s.default) for s in fields(Gimme)}
+        given: dict[str, Any] = {s.name: getattr(self, s.name, s.default) for s in fields(Gimme)}
         if self.confirm_subgroups is not None:
             given["subgroup_column"] = "confirm_subgroups"
         return Gimme(**given)

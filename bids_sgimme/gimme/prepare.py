@@ -68,7 +68,9 @@ def _check_interval(interval: float, settings: Modelling) -> None:
 
 
 def _check_events(events: list[Floats], names: tuple[str, ...]) -> None:
-    for name, values in zip(names, np.concatenate([np.empty((0, len(names))), *events]).T, strict=True):
+    for name, values in zip(
+        names, np.concatenate([np.empty((0, len(names))), *events]).T, strict=True
+    ):
         if not ((values >= 0) & (values <= 1)).all():
             raise DataError(
                 f"the events {name} must lie between 0 and 1 at every time point, censored ones "
@@ -79,7 +81,8 @@ def _check_events(events: list[Floats], names: tuple[str, ...]) -> None:
 
 
 def _convolve(prepared: Prepared, settings: Modelling, intervals: Mapping[str, float]) -> None:
-    variables, rows = prepared.sample.variables, []
+    variables = prepared.sample.variables
+    rows: list[tuple[Any, ...]] = []
     at = [variables.index(name) for name in settings.convolve]
     regions = [k for k, name in enumerate(variables) if name not in settings.inputs]
     for name in prepared.sample.ids:
@@ -120,12 +123,17 @@ def _measure(prepared: Prepared, settings: Modelling) -> None:
         for factor in model:
             rows = rows_of(runs, factor)
             own = int(latent.explained(rows).argmax())
-            scaling = {"first": 0, "group": best[factor], "individual": own}[settings.latent_scaling]
+            scaling = {"first": 0, "group": best[factor], "individual": own}[
+                settings.latent_scaling
+            ]
             factors[factor] = latent.estimate_factor(rows, scaling, factor, settings)
         prepared.factors[name], how = factors, settings.latent_scores
         return [
             np.column_stack(
-                [*(latent.factor_scores(run[:, at[f]], factors[f], how) for f in model), run[:, others]]
+                [
+                    *(latent.factor_scores(run[:, at[f]], factors[f], how) for f in model),
+                    run[:, others],
+                ]
             )
             for run in runs
         ]

@@ -38,7 +38,9 @@ def count_taps(length: float, interval: float) -> int:
 
 def canonical(seconds: Floats) -> Floats:
     """Return the usual difference of two gamma densities, with a peak of 1."""
-    shape = np.exp(-seconds) * (seconds**5 / math.factorial(5) - seconds**15 / math.factorial(15) / 6)
+    shape = np.exp(-seconds) * (
+        seconds**5 / math.factorial(5) - seconds**15 / math.factorial(15) / 6
+    )
     return shape / np.abs(shape).max()
 
 
@@ -112,6 +114,6 @@ def estimate_responses(
                 if odds > best.log_odds:
                     best = Response(shape / shape[np.abs(shape).argmax()], region, odds)
         if best.log_odds < np.log(MIN_ODDS * series.shape[1]):
-            best = Response(canonical(np.arange(taps) * interval), None, best.log_odds)
+            best = Response(canonical(np.linspace(0, (taps - 1) * interval, taps)), None, best.log_odds)
         responses.append(best)
     return responses

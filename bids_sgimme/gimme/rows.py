@@ -31,7 +31,9 @@ def lagged_rows(run: Floats, variables: list[str], layout: Layout) -> Floats:
     for j, column in enumerate(layout.columns):
         if column.name in layout.products:
             pair = np.column_stack([values(term) for term in layout.products[column.name]])
-            rows[:, j] = (pair - column_means(pair) if layout.center_products else pair).prod(axis=1)
+            rows[:, j] = (pair - column_means(pair) if layout.center_products else pair).prod(
+                axis=1
+            )
         else:
             rows[:, j] = values(column)
     return rows
@@ -100,7 +102,9 @@ def _copy(rows: Floats, layout: Layout) -> str | None:
             "counter does. Leave the column out."
         )
     steps = abs(one.lag - other.lag)
-    shift = {0: "", 1: ", shifted by one time point"}.get(steps, f", shifted by {steps} time points")
+    shift = {0: "", 1: ", shifted by one time point"}.get(
+        steps, f", shifted by {steps} time points"
+    )
     return f"region {other.name} duplicates region {one.name}{shift}. Leave one of them out."
 
 

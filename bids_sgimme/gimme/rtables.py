@@ -48,8 +48,16 @@ def _estimates(analysis: Analysis, result: Result) -> pd.DataFrame:
 
 def _unexplained(analysis: Analysis, k: int) -> Floats:
     """Return each target's residual variance over the variance that the model implies."""
-    cohort, p, size = analysis.stages.cohort, len(analysis.layout.targets), len(analysis.layout.columns)
-    theta, psi, past = cohort.model.theta[k], np.diag(cohort.model.psi[k]), cohort.model.cov[k, p:, p:]
+    cohort, p, size = (
+        analysis.stages.cohort,
+        len(analysis.layout.targets),
+        len(analysis.layout.columns),
+    )
+    theta, psi, past = (
+        cohort.model.theta[k],
+        np.diag(cohort.model.psi[k]),
+        cohort.model.cov[k, p:, p:],
+    )
     if cohort.general is not None and cohort.is_general[k]:
         block = cohort.general.values[k, :, size + 1 :]
         block = block[:-1, :-1] - np.outer(block[-1, :-1], block[-1, :-1]) / block[-1, -1]
@@ -65,7 +73,7 @@ def _person(analysis: Analysis, k: int, prefix: str) -> Iterator[File]:
     held, units = cohort.level[k] != ABSENT, layout.units(sd[[k]])[0]
     raw, standard = cohort.model.theta[k] * units, np.where(held, cohort.scores.beta[k], 0.0)
     errors = np.where(held & (cohort.level[k] != FIXED), cohort.scores.raw_se[k] * units, 0.0)
-    matrices = {"BetasStd": standard, "Betas": raw, "StdErrors": errors}
+    matrices = {"Betas" if analysis.settings.scope == "pooled" else "BetasStd": standard, "StdErrors": errors}
     for name, cells, variances in (
         ("Psi", standard, _unexplained(analysis, k)),
         ("PsiUnstd", raw, cohort.model.psi[k] * sd[k, :p] ** 2),
@@ -102,7 +110,9 @@ def _counts(analysis: Analysis, people: Ints, prefix: str, named: bool) -> Itera
         yield f"{prefix}CovCountsMatrix.csv", table, True
 
 
-def _shared(analysis: Analysis, result: Result, estimates: pd.DataFrame, converged: Ints) -> Iterator[File]:
+def _shared(
+    analysis: Analysis, result: Result, estimates: pd.DataFrame, converged: Ints
+) -> Iterator[File]:
     yield "indivPathEstimates.csv", estimates, True
     levels = {"group": "count.group", "ind": "count.ind"}
     levels |= {"sub": "count.subgroup"} if analysis.settings.finds_subgroups else {}

@@ -8,7 +8,6 @@ from bids_sgimme.gimme.kernel.assess import CANDIDATES, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
 from bids_sgimme.gimme.thresholds import chi2_above, z_above
 
-
 #: Features are marked at this level whatever ``alpha`` is, as in R.
 ALPHA = 0.05
 

@@ -90,4 +90,6 @@ def find_solutions(analysis: Analysis) -> Solutions:
         for free in own.values()
     ]
     ordered = pd.concat(paths).sort_values(["participant_id", "solution"], kind="stable")
-    return Solutions(summary.reset_index(drop=True), ordered.reset_index(drop=True), search.complete)
+    return Solutions(
+        summary.reset_index(drop=True), ordered.reset_index(drop=True), search.complete
+    )

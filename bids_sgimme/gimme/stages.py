@@ -8,8 +8,8 @@ from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.individual import statuses
 from bids_sgimme.gimme.kernel.assess import KNOWN
 from bids_sgimme.gimme.refined.search import refine
-from bids_sgimme.gimme.smoothness import voting_factors
 from bids_sgimme.gimme.shared import corrected_alpha
+from bids_sgimme.gimme.smoothness import voting_factors
 from bids_sgimme.gimme.ties import Ties
 from bids_sgimme.settings.gimme import Gimme
 
@@ -59,7 +59,7 @@ class Stages:
         if settings.search == "refined":
             recluster = divided and settings.similarity == "paths" and self.given is None
             self.labels, taken_back = refine(cohort, self.labels, recluster, settings)
-            status = statuses(cohort, taken_back)
+            status = statuses(cohort, taken_back, settings)
         return status
 
     def run(self, divided: bool) -> None:

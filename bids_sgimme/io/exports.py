@@ -21,7 +21,9 @@ class _Missing(float):
 def _cell(value: Any) -> Any:
     if pd.isna(value):
         return _Missing()
-    return int(value) if isinstance(value, float) and value % 1 == 0 and abs(value) < 1e15 else value
+    return (
+        int(value) if isinstance(value, float) and value % 1 == 0 and abs(value) < 1e15 else value
+    )
 
 
 def write_r_csv(path: Path, table: pd.DataFrame, header: bool) -> None:

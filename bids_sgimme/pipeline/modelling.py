@@ -163,10 +163,15 @@ def _write_exports(writer: Writer, job: GroupJob, analysis: Analysis, result: Re
             write_graphml(writer.own(folder / "individual" / f"{name}.graphml"), graph)
 
 
-def write_extras(writer: Writer, job: GroupJob, analysis: Analysis, result: Result) -> dict[str, Any]:
+def write_extras(
+    writer: Writer, job: GroupJob, analysis: Analysis, result: Result
+) -> dict[str, Any]:
     """Write what the model's settings add, and return their part of the summary."""
     settings, layout = analysis.settings, analysis.layout
-    summary: dict[str, Any] = {"Variables": layout.nodes, "Exogenous": layout.nodes[len(layout.targets) :]}
+    summary: dict[str, Any] = {
+        "Variables": layout.nodes,
+        "Exogenous": layout.nodes[len(layout.targets) :],
+    }
     writer.table("whiteness", whiteness_table(analysis))
     if result.excluded:
         reasons = pd.Series(result.excluded, name="reason").rename_axis("participant_id")

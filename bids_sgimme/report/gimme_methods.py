@@ -80,7 +80,9 @@ def _subgrouping(gimme: Gimme) -> str:
         "search": ", with the lowest similarities set to zero for the highest modularity",
     }.get(gimme.similarity_threshold)
     if thinned is None:
-        thinned = f", with the lowest {float(gimme.similarity_threshold):.0%} of similarities set to zero"
+        thinned = (
+            f", with the lowest {float(gimme.similarity_threshold):.0%} of similarities set to zero"
+        )
     how = (
         f"Following S-GIMME (Gates et al., 2017), people were clustered by {method} on "
         f"{_CLUSTERED_ON[gimme.similarity]}{kind}{thinned}"
@@ -92,14 +94,14 @@ def _subgrouping(gimme: Gimme) -> str:
 
 
 def _published(gimme: Gimme, fiml: bool) -> list[str]:
-    search = {
-        "group": "by GIMME (Gates & Molenaar, 2012)",
-        "individual": "for each person alone, by the individual search of GIMME (Gates & Molenaar, 2012),",
-        "pooled": "for everyone's pooled series, by the individual search of GIMME (Gates & Molenaar, 2012),",
-    }
+    whose = {
+        "group": "by",
+        "individual": "for each person alone, by the individual search of",
+        "pooled": "for everyone's pooled series, by the individual search of",
+    }[gimme.scope]
     sentences = [
         *model_methods(gimme, fiml),
-        f"Paths were chosen {search[gimme.scope]} in bids-sgimme {__version__}.",
+        f"Paths were chosen {whose} GIMME (Gates & Molenaar, 2012) in bids-sgimme {__version__}.",
     ]
     if gimme.scope == "group":
         sentences.append(
@@ -113,7 +115,10 @@ def _published(gimme: Gimme, fiml: bool) -> list[str]:
         )
     if gimme.finds_subgroups:
         sentences.append(_subgrouping(gimme))
-    correction = {"fdr": "control of the false discovery rate", "bonferroni": "Bonferroni's correction"}
+    correction = {
+        "fdr": "control of the false discovery rate",
+        "bonferroni": "Bonferroni's correction",
+    }
     sentences.append(
         f"Individual paths were added {_STOPS[gimme.stop]}, with tests at α = {gimme.alpha:g} and "
         f"{correction[gimme.individual_correction]}."

@@ -26,6 +26,7 @@ def model_methods(settings: Modelling, fiml: bool) -> list[str]:
     lags = "lag-1" if settings.lags == 1 else f"lag-1 to lag-{settings.lags}"
     factors = measurement_model(settings.latent)
     measured = "; ".join(f"{name} by {', '.join(names)}" for name, names in factors.items())
+    centred = ", of centred variables," * settings.centers_products
     sentences = {
         f"{'Everyone' if settings.scope == 'pooled' else 'Each person'}'s "
         f"{_MODELS[settings.model].format(lags)}{' with free autoregressive paths' * settings.ar}, "
@@ -39,8 +40,7 @@ def model_methods(settings: Modelling, fiml: bool) -> list[str]:
         f"finite impulse response of {settings.response_length:g} s.": settings.convolve,
         "Variables were standardised within each person.": settings.zscore,
         f"Exogenous variables were {', '.join(settings.inputs)}.": settings.inputs,
-        f"The products {', '.join(settings.products)}"
-        f"{', of centred variables,' * settings.center_products} were exogenous.": settings.products,
+        f"The products {', '.join(settings.products)}{centred} were exogenous.": settings.products,
         f"Outcomes, which predicted no other variable, were {', '.join(settings.outcome)}.": (
             settings.outcome
         ),

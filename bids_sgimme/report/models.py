@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,9 @@ def plot_responses(responses: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 def _summarise_pairs(covariances: pd.DataFrame) -> pd.DataFrame:
     pairs = covariances.groupby(["level", "first", "second"], as_index=False)["correlation"]
-    return pairs.agg(n="size", mean="mean", sd="std").sort_values("n", ascending=False, kind="stable")
+    return pairs.agg(n="size", mean="mean", sd="std").sort_values(
+        "n", ascending=False, kind="stable"
+    )
 
 
 def _plot_pairs(pairs: pd.DataFrame, regions: list[str], n_people: int, ax: Axes) -> None:
@@ -39,7 +42,7 @@ def _plot_pairs(pairs: pd.DataFrame, regions: list[str], n_people: int, ax: Axes
     for row in pairs.itertuples():
         if row.level != "individual" or row.n >= COMMON * n_people:
             ends = np.array([places[row.first], places[row.second]])
-            style = {"color": inks[row.level], "zorder": list(inks).index(row.level)}
+            style: dict[str, Any] = {"color": inks[row.level], "zorder": list(inks).index(row.level)}
             ax.plot(ends.real, ends.imag, linewidth=0.5 + 2.5 * row.n / n_people, **style)
 
 
@@ -51,15 +54,21 @@ def _covariances(saved: Saved) -> Chapter:
         f"The group shares {counted(shared, 'residual covariance')}; "
         f"{len(pairs[['first', 'second']].drop_duplicates()) - shared} more occur in some people."
     )
-    shown = pairs[(pairs["level"] != "individual") | saved.summary["Settings"]["plot_individual_paths"]]
-    caption = "Residual covariances: the group's black, subgroups' blue, common individual ones grey."
+    shown = pairs[
+        (pairs["level"] != "individual") | saved.summary["Settings"]["plot_individual_paths"]
+    ]
+    caption = (
+        "Residual covariances: the group's black, subgroups' blue, common individual ones grey."
+    )
     draw = partial(_plot_pairs, shown, regions, count)
     headings = {"first": "Between", "second": "And", "level": "Level", **_WEIGHT}
     return Chapter(
         "Residual covariances",
         [finding],
         "A covariance has no direction: the two regions move together within a time point.",
-        [picture("covariances", caption, draw, (4.6, 4.6))] if len(regions) <= CIRCLE_REGIONS else [],
+        [picture("covariances", caption, draw, (4.6, 4.6))]
+        if len(regions) <= CIRCLE_REGIONS
+        else [],
         [listing("Residual covariances", pairs, headings | {"mean": "Mean correlation"})],
     )
 
@@ -85,13 +94,17 @@ def _responses(saved: Saved) -> Chapter:
         found = own.dropna(subset="region")
         finding = f"{len(found)} of {len(own)} people have a response of their own to {event}"
         finding += f", with a median peak at {found['seconds'].median():g} s" if len(found) else ""
-        findings.append(finding + (".", "; the canonical shape stands in for the rest.")[len(found) < len(own)])
+        findings.append(
+            finding + (".", "; the canonical shape stands in for the rest.")[len(found) < len(own)]
+        )
         draw = partial(plot_responses, table[table["event"] == event])
         caption = f"Each person's response to {event}, and the median."
         pictures.append(picture(f"response{k}", caption, draw, (4.6, 3)))
     headings = {"participant_id": "Person", "event": "Event", "region": "From region"}
     headings |= {"log_odds": "Log odds", "seconds": "Peak (s)"}
-    return Chapter("Responses to events", findings, "", pictures, [listing("Responses", peaks, headings)])
+    return Chapter(
+        "Responses to events", findings, "", pictures, [listing("Responses", peaks, headings)]
+    )
 
 
 def _latent(saved: Saved) -> Chapter:
@@ -106,7 +119,12 @@ def _latent(saved: Saved) -> Chapter:
         "The networks above are between factor scores, whose measurement error shrinks the paths. "
         "The instrumental-variable estimates below are free of it."
     )
-    measured = {"factor": "Factor", "indicator": "Indicator", "loading": "Median loading", "r2": "Median R²"}
+    measured = {
+        "factor": "Factor",
+        "indicator": "Indicator",
+        "loading": "Median loading",
+        "r2": "Median R²",
+    }
     joined = {"source": "From", "target": "To", "lag": "Lag", **_WEIGHT, "mean": "Mean weight"}
     tables = [
         listing("Loadings", loadings.reset_index(), measured),
@@ -123,13 +141,15 @@ def _solutions(saved: Saved) -> Chapter:
         f"{counts.max()}), from {counted(int(table['group_solution'].max()), 'group model')}."
     ) + ("" if saved.summary["AllSolutions"] else " There were more ties than could be followed.")
     text = (
-        "Where two paths improve the fit equally, the data cannot choose between them at that step. "
+        "Where two paths improve the fit equally, the data cannot choose at that step. "
         "The other chapters show solution 1, which need not be the best: compare the AIC."
     )
     headings = {"participant_id": "Person", "solution": "Solution", "group_solution": "Group model"}
     headings |= {"aic": "AIC", "rmsea": "RMSEA", "differences": "Paths that not all solutions have"}
     several = table[table["participant_id"].map(counts) > 1][:MOST_ROWS]
-    return Chapter("Multiple solutions", [finding], text, listings=[listing("Solutions", several, headings)])
+    return Chapter(
+        "Multiple solutions", [finding], text, listings=[listing("Solutions", several, headings)]
+    )
 
 
 def _residuals(saved: Saved) -> Chapter:
@@ -140,14 +160,21 @@ def _residuals(saved: Saved) -> Chapter:
         f"{share:.0%} of the residual series are autocorrelated (Ljung-Box, p < .05), where 5% "
         "would be by chance."
     )
-    findings = [f"{text} Filtering or too few lags (--lags) can cause that."] if share > 0.25 else []
+    findings = (
+        [f"{text} Filtering or too few lags (--lags) can cause that."] if share > 0.25 else []
+    )
     if "fiml" in fit:
         findings.append(
             f"For {fit['fiml'].sum()} of {len(fit)}, time points with missing values were kept by "
             "full-information maximum likelihood."
         )
     headings = {"region": "Region", "p": "Share of people with autocorrelated residuals"}
-    return Chapter("Residuals", findings, text, listings=[listing("Whiteness", coloured.reset_index(), headings)])
+    return Chapter(
+        "Residuals",
+        findings,
+        text,
+        listings=[listing("Whiteness", coloured.reset_index(), headings)],
+    )
 
 
 def _unmodelled(saved: Saved) -> Chapter:

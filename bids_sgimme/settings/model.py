@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.settings.base import POSITIVE, PROBABILITY, SHARE, Rule, Section, option
@@ -20,10 +21,10 @@ def _up_to(most: int) -> Rule:
     return f"from 1 to {most}, and whole", lambda v: 1 <= v <= most and isinstance(v, Integral)
 
 
-def _texts(name: str, value: object) -> tuple[str, ...]:
+def _texts(name: str, value: Any) -> tuple[str, ...]:
     """Take None, one text or several."""
     several = isinstance(value, Iterable) and not isinstance(value, str)
-    texts = tuple(value) if several else () if value is None else (value,)  # type: ignore[arg-type]
+    texts = tuple(value) if several else () if value is None else (value,)
     if not all(isinstance(text, str) for text in texts):
         raise UsageError(f"{name} must be text, or a list of texts, not {value!r}.")
     return tuple(dict.fromkeys(map(str, texts)))
@@ -56,7 +57,10 @@ class Modelling(Section):
         "Products to add as exogenous variables, such as 'V1*task' or 'V1lag*V2'.",
         metavar="A*B",
     )
-    center_products: bool = option(False, "Centre variables before they are multiplied.")
+    center_products: bool | None = option(
+        None,
+        "Centre variables before they are multiplied. Default: on, unless --as-published is given without --convolve.",
+    )
     zscore: bool = option(False, "Scale each person's variables to unit variance first.")
     convolve: tuple[str, ...] = option(
         (),
@@ -175,6 +179,16 @@ class Modelling(Section):
         """The variables that only predict, besides products."""
         named = (name.removesuffix("&lag") for name in self.exogenous)
         return list(dict.fromkeys([*named, *self.convolve]))
+
+    @property
+    def centers_products(self) -> bool:
+        """Whether products are centred.
+
+        An uncentred product correlates with its factors, which the model cannot express, so the
+        search would add false paths to make up for it.
+        """
+        published = getattr(self, "as_published", False) and not self.convolve
+        return not published if self.center_products is None else bool(self.center_products)
 
     @property
     def confirmatory(self) -> bool:

@@ -11,7 +11,10 @@ from bids_sgimme import fit_usem
 def spelled(paths, pairs):
     sources = paths["source"] + paths["lag"].map({0: "", 1: "lag"})
     return {
-        **{(t, "~", s): row for t, s, row in zip(paths["target"], sources, paths.itertuples(), strict=True)},
+        **{
+            (t, "~", s): row
+            for t, s, row in zip(paths["target"], sources, paths.itertuples(), strict=True)
+        },
         **{(row.first, "~~", row.second): row for row in pairs.itertuples()},
     }
 

@@ -161,11 +161,20 @@ def bimodality(clouds: Floats) -> Floats:
 
 
 def check_subgroups(
-    correlation: Floats, n: Floats, alpha: float, seed: int | None, workers: Workers, layout: Layout | None = None
+    correlation: Floats,
+    n: Floats,
+    alpha: float,
+    seed: int | None,
+    workers: Workers,
+    layout: Layout | None = None,
 ) -> SubgroupTest:
     """Test whether the people with these correlations, from ``n`` pairs each, have subgroups."""
     count = len(n)
-    scores = leading_components(person_features(correlation, n, layout)) if count > 3 else np.empty((0, 0))
+    scores = (
+        leading_components(person_features(correlation, n, layout))
+        if count > 3
+        else np.empty((0, 0))
+    )
     size = scores.shape[1]
     if size == 0:
         return SubgroupTest(0.0, 1.0, False, 0)

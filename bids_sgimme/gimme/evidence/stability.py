@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
-from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
 from bids_sgimme.gimme.gaps import Gaps
+from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
 from bids_sgimme.gimme.layout import Layout
+from bids_sgimme.gimme.moments import MIN_PAIRS, Moments, correlate
 from bids_sgimme.gimme.observed import Observed, measure_rows
 from bids_sgimme.gimme.rows import centred, is_estimable
-from bids_sgimme.gimme.moments import MIN_PAIRS, Moments, correlate
 from bids_sgimme.gimme.stages import Stages
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import SERIAL, Workers
