@@ -188,7 +188,9 @@ class Analysis:
         regions = len(self.layout.columns) // 2
         return stability.default_resamples(len(self.sample.ids), regions * cost)
 
-    def resample(self, count: int, run: Callable[..., stability.Tally] = stability.resample) -> Stability:
+    def resample(
+        self, count: int, run: Callable[..., stability.Tally] = stability.resample
+    ) -> Stability:
         """Repeat the search ``count`` times on resampled data, and on the halves of the scans."""
         stages = self.stages
         subject = stability.Subject(

@@ -105,7 +105,7 @@ def networks(analysis: Analysis) -> Iterator[Network]:
 
 def portmanteau(runs: list[Floats], lags: int | None, fitted_lags: int) -> dict[str, Floats]:
     """Test each column for autocorrelation. No pair spans a gap or two runs."""
-    count = sum((~np.isnan(run)).sum(axis=0) for run in runs)
+    count = (~np.isnan(np.concatenate(runs))).sum(axis=0)
     if lags is None:
         lags = max(min(10, int(np.min(count)) // 5), fitted_lags + 1)
     elif not fitted_lags < lags < np.min(count):
@@ -131,7 +131,10 @@ def portmanteau(runs: list[Floats], lags: int | None, fitted_lags: int) -> dict[
 def whiteness_table(analysis: Analysis, lags: int | None = None) -> pd.DataFrame:
     """One row per person and target."""
     fitted = list(networks(analysis))
-    tests = [portmanteau([own.residuals(run) for run in own.runs], lags, analysis.layout.lags) for own in fitted]
+    tests = [
+        portmanteau([own.residuals(run) for run in own.runs], lags, analysis.layout.lags)
+        for own in fitted
+    ]
     targets = analysis.layout.targets
     about = {
         "participant_id": [network.name for network in fitted for _ in targets],

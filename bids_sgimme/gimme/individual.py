@@ -28,12 +28,12 @@ NORMAL, EXHAUSTED, ROLLED_BACK, UNSTABLE, NONCONVERGENCE = range(len(STATUSES))
 
 
 @kernel
-def _highest(values: Floats, allowed: Flags, people: Ints) -> tuple[Ints, Floats]:
+def _highest(values: Floats, allowed: Flags, people: Ints, order: Ints) -> tuple[Ints, Floats]:
     """Return, for each of these people, the allowed cell with the highest value, and the value."""
     cells, highest = np.zeros(len(people), np.int64), np.zeros(len(people))
     for at, k in enumerate(people):
         best, most = 0, 0.0
-        for cell in range(values.shape[1]):
+        for cell in order:
             if values[k, cell] > most * (1 + ROUNDING) and allowed[k, cell]:
                 best, most = cell, values[k, cell]
         cells[at], highest[at] = best, most
@@ -88,12 +88,12 @@ class IndividualSearch:
         return values.reshape(self.open.shape)[people]
 
     def _add(self) -> None:
-        cohort, people = self.cohort, self.cohort.everyone
+        cohort, people, order = self.cohort, self.cohort.everyone, self.cohort.layout.order
         while len(people := cohort.assess(people, CANDIDATES | ADEQUACY)):
             indices = cohort.scores.indices[people]
             by_fit = ~np.isnan(indices[:, adequacy.CHISQ]) & (self.stop != "significance")
             mi = cohort.scores.mi.reshape(self.open.shape)
-            best, highest = _highest(mi, self.open, people)
+            best, highest = _highest(mi, self.open, people, order)
             significant = highest >= self.min_mi
             if self.fdr:
                 lowest = fdr_threshold(mi[people] * self.open[people], self.settings.alpha)
@@ -103,7 +103,7 @@ class IndividualSearch:
             people, best = people[wanted], best[wanted]
             for at, k in enumerate(people.tolist() if self.ties else ()):
                 floor = max(mi[k, best[at]] * (1 - ROUNDING) - self.ties[k].tolerance, 0.0)
-                tied = np.flatnonzero(self.open[k] & (mi[k] > floor))
+                tied = order[(self.open[k] & (mi[k] > floor))[order]]
                 best[at] = tied[self.ties[k].choose(len(tied))]
             self.round += 1
             self.added[people, best] = self.round

@@ -79,6 +79,12 @@ class Layout:
         """Whether fits need the general kernel even where no cell is missing."""
         return self.has_covariances or bool((self.start == FIXED).any())
 
+    @functools.cached_property
+    def order(self) -> Ints:
+        """The cells, counted along the rows, as ties are broken: paths before covariances."""
+        cells = np.arange(self.start.size)
+        return np.argsort(cells % self.start.shape[1] >= len(self.columns), kind="stable")
+
     @property
     def n_candidates(self) -> int:
         """The number of tests that a correction allows for. R counts a covariance twice."""

@@ -114,6 +114,8 @@ def estimate_responses(
                 if odds > best.log_odds:
                     best = Response(shape / shape[np.abs(shape).argmax()], region, odds)
         if best.log_odds < np.log(MIN_ODDS * series.shape[1]):
-            best = Response(canonical(np.linspace(0, (taps - 1) * interval, taps)), None, best.log_odds)
+            best = Response(
+                canonical(np.linspace(0, (taps - 1) * interval, taps)), None, best.log_odds
+            )
         responses.append(best)
     return responses

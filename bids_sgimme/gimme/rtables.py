@@ -73,7 +73,10 @@ def _person(analysis: Analysis, k: int, prefix: str) -> Iterator[File]:
     held, units = cohort.level[k] != ABSENT, layout.units(sd[[k]])[0]
     raw, standard = cohort.model.theta[k] * units, np.where(held, cohort.scores.beta[k], 0.0)
     errors = np.where(held & (cohort.level[k] != FIXED), cohort.scores.raw_se[k] * units, 0.0)
-    matrices = {"Betas" if analysis.settings.scope == "pooled" else "BetasStd": standard, "StdErrors": errors}
+    matrices = {
+        "Betas" if analysis.settings.scope == "pooled" else "BetasStd": standard,
+        "StdErrors": errors,
+    }
     for name, cells, variances in (
         ("Psi", standard, _unexplained(analysis, k)),
         ("PsiUnstd", raw, cohort.model.psi[k] * sd[k, :p] ** 2),
@@ -106,7 +109,7 @@ def _counts(analysis: Analysis, people: Ints, prefix: str, named: bool) -> Itera
         pairs = counts[:, len(layout.columns) :]
         table = pd.DataFrame(pairs + pairs.T, columns=layout.targets)
         if named:
-            table.insert(0, "", layout.targets)
+            table = _matrix(pairs @ np.eye(len(pairs), len(layout.columns)), layout)
         yield f"{prefix}CovCountsMatrix.csv", table, True
 
 

@@ -63,7 +63,8 @@ def add_shared_paths(
         most = counts.max()
         if most <= cutoff * len(converged):
             return
-        targets, columns = np.nonzero(counts == most)
+        order = cohort.layout.order
+        targets, columns = np.divmod(order[counts.ravel()[order] == most], counts.shape[1])
         sums = cohort.scores.mi[converged[:, None], targets, columns].sum(axis=0)
         slack = ties.tolerance * len(converged) if ties else 0.0
         tied = np.flatnonzero(sums >= sums.max() * (1 - ROUNDING) - slack)

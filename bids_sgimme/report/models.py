@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, counted, listing, picture
 from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new
-from bids_sgimme.report.networks import COMMON, draw_nodes, summarise_paths
+from bids_sgimme.report.layout import draw_nodes
+from bids_sgimme.report.networks import COMMON, summarise_paths
 
 MOST_CURVES, MOST_ROWS, CIRCLE_REGIONS = 200, 2000, 30
 _WEIGHT = {"n": "People", "mean": "Mean standardised weight", "sd": "SD"}
@@ -42,7 +43,10 @@ def _plot_pairs(pairs: pd.DataFrame, regions: list[str], n_people: int, ax: Axes
     for row in pairs.itertuples():
         if row.level != "individual" or row.n >= COMMON * n_people:
             ends = np.array([places[row.first], places[row.second]])
-            style: dict[str, Any] = {"color": inks[row.level], "zorder": list(inks).index(row.level)}
+            style: dict[str, Any] = {
+                "color": inks[row.level],
+                "zorder": list(inks).index(row.level),
+            }
             ax.plot(ends.real, ends.imag, linewidth=0.5 + 2.5 * row.n / n_people, **style)
 
 

@@ -59,7 +59,8 @@ class Modelling(Section):
     )
     center_products: bool | None = option(
         None,
-        "Centre variables before they are multiplied. Default: on, unless --as-published is given without --convolve.",
+        "Centre variables before they are multiplied. Default: on, unless --as-published is given "
+        "without --convolve.",
     )
     zscore: bool = option(False, "Scale each person's variables to unit variance first.")
     convolve: tuple[str, ...] = option(

@@ -26,7 +26,9 @@ def draw():
         for (source, target, lag), weight in paths.items():
             theta[lag, names.index(target), names.index(source)] = weight
         effects = np.linalg.inv(np.eye(p) - theta[0])
-        y = rng.multivariate_normal(np.zeros(p), np.eye(p) if psi is None else psi, (length + 50, count))
+        y = rng.multivariate_normal(
+            np.zeros(p), np.eye(p) if psi is None else psi, (length + 50, count)
+        )
         for t in range(3, len(y)):
             y[t] = (y[t] + sum(y[t - lag] @ theta[lag].T for lag in (1, 2, 3))) @ effects.T
         return {f"s{k:02}": pd.DataFrame(y[50:, k], columns=names) for k in range(count)}

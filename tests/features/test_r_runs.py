@@ -97,7 +97,7 @@ def test_hybrid_is_rs_except_where_two_paths_tie_exactly(shared, people):
             if set(own["target"] + own["source"] + own["lag"].map({0: "", 1: "lag"}))
             == set(directed["lhs"] + directed["rhs"])
         ]
-        own = summary.query("participant_id == @name and solution in @same")
+        own = summary[(summary["participant_id"] == name) & summary["solution"].isin(same)]
         assert list(own["chisq"]) == pytest.approx([chisq], abs=1e-3)
 
 
@@ -112,7 +112,9 @@ def test_corrections_and_subgroup_options_are_those_of_r(shared, people, name):
     model = as_r(people("tiny"), subgroups=True, **LOSSY[name])
     paths, fit = expected(shared, name)
     folder = shared / "reference/gimme-more" / name
-    np.testing.assert_array_equal(model.similarity_, np.loadtxt(folder / "similarityMatrix.csv", delimiter=","))
+    np.testing.assert_array_equal(
+        model.similarity_, np.loadtxt(folder / "similarityMatrix.csv", delimiter=",")
+    )
     assert adjusted_rand_score(model.labels_, fit["sub_membership"]) == 1
     assert model.modularity_ == pytest.approx(fit["modularity"][0], abs=1e-4)
     ours, theirs = keyed(model.r_tables()["indivPathEstimates.csv"]), keyed(paths)
@@ -145,7 +147,10 @@ def test_whiteness_tests_are_those_of_r(shared):
     folder = shared / "reference/gimme-more/confirm"
     residuals = pd.read_csv(folder / "residuals-sub-01.csv").to_numpy()
     tests = pd.DataFrame(portmanteau([residuals], None, 1))
-    for name, columns in (("ljung-box", ["ljung_box", "df", "p"]), ("box-pierce", ["box_pierce", "df", "box_pierce_p"])):
+    for name, columns in (
+        ("ljung-box", ["ljung_box", "df", "p"]),
+        ("box-pierce", ["box_pierce", "df", "box_pierce_p"]),
+    ):
         theirs = pd.read_csv(folder / f"{name}-sub-01.csv", index_col=0)
         np.testing.assert_allclose(tests[columns], theirs, rtol=1e-4)
 
@@ -167,5 +172,7 @@ def test_latent_scores_and_paths_are_those_of_r(shared, people):
     # R keeps one instrument more than it has predictors. With one predictor those are ours.
     same = both[both["sarg.df"] == 1]
     assert len(same) >= 4
-    np.testing.assert_allclose(same[["est", "se", "sarg"]], same[["est_r", "se_r", "sarg_r"]], rtol=1e-6)
+    np.testing.assert_allclose(
+        same[["est", "se", "sarg"]], same[["est_r", "se_r", "sarg_r"]], rtol=1e-6
+    )
     assert ((both["est"] - both["est_r"]).abs() <= both["se_r"]).all()

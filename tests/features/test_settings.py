@@ -61,7 +61,9 @@ CELLS = [(s, t, lag) for s in "ABCD" for t in "ABCD" for lag in (0, 1, 2) if s !
 def test_what_cannot_work_is_refused_before_the_search(draw, settings, message):
     steps = []
     with pytest.raises(UsageError, match=message):
-        SGIMME(**settings).fit(draw({}, count=3, length=40), progress=lambda *step: steps.append(step))
+        SGIMME(**settings).fit(
+            draw({}, count=3, length=40), progress=lambda *step: steps.append(step)
+        )
     assert not steps
 
 
@@ -77,7 +79,11 @@ def test_sizes_past_the_limits_are_refused():
 def test_syntax_is_read_as_lavaan_reads_it():
     text = "# priors\nleft IPL + B ~ -0.5 * A +\n  NA*Clag ; A ~~ B"
     assert [tuple(statement) for statement in prior_paths(text)] == [
-        *[(left, "~", *term) for left in ("left IPL", "B") for term in (("A", -0.5), ("Clag", None))],
+        *[
+            (left, "~", *term)
+            for left in ("left IPL", "B")
+            for term in (("A", -0.5), ("Clag", None))
+        ],
         ("A", "~~", "B", None),
     ]
 
@@ -95,7 +101,9 @@ def test_the_general_kernel_agrees_with_the_plain_one(draw, paths, seed):
     table = draw({("A", "B", 0): 0.4, ("C", "D", 1): 0.3}, count=1, seed=seed, ar=0.6)["s00"]
     plain, general = (fit_usem(table, paths, lags=2, model=name) for name in ("usem", "hybrid"))
     pd.testing.assert_frame_equal(general.paths, plain.paths, rtol=1e-4, atol=1e-6)
-    pd.testing.assert_frame_equal(general.modification_indices, plain.modification_indices, rtol=1e-3, atol=1e-4)
+    pd.testing.assert_frame_equal(
+        general.modification_indices, plain.modification_indices, rtol=1e-3, atol=1e-4
+    )
     assert general.fit == pytest.approx(plain.fit, abs=1e-6)
 
 
@@ -104,7 +112,10 @@ def test_fixing_a_path_at_its_estimate_changes_only_the_degrees_of_freedom(draw,
     table = draw({("A", "B", 0): 0.4}, count=1, length=100, seed=seed)["s00"] * [10**power, 1, 1, 5]
     table = table.mask(np.random.default_rng(seed).random(table.shape) < 0.1 * gaps)
     free = fit_usem(table, "B ~ A; A ~~ D")
-    weight, pair = free.paths.query("lag == 0")["beta"].item(), free.covariances["covariance"].item()
+    weight, pair = (
+        free.paths.query("lag == 0")["beta"].item(),
+        free.covariances["covariance"].item(),
+    )
     fixed = fit_usem(table, f"B ~ {weight!r}*A; A ~~ {pair!r}*D")
     assert fixed.fit["chisq"] == pytest.approx(free.fit["chisq"], abs=1e-6)
     assert fixed.fit["df"] == free.fit["df"] + 2

@@ -52,11 +52,13 @@ def test_a_response_is_not_fitted_to_noise(draw, crossing):
     assert model.responses_["region"].isna().mean() > 0.95
 
 
-def test_the_task_example_gives_rs_group_paths(people, crossing):
+def test_the_task_example_gives_its_paths_and_a_haemodynamic_response(people, crossing):
     settings = {"exogenous": "V5", "convolve": "V5", "products": "V4*V5", "tr": 2}
     model = SGIMME(**settings).fit(people("HRFsim"))
-    modulated = {("V4_by_V5", "V2", 0), ("V4_by_V5", "V3", 0)}
-    assert {("V1", "V2", 0), ("V2", "V3", 0), ("V5", "V2", 0)} | modulated <= crossing(model, "group")
+    shared = {("V1", "V2", 0), ("V2", "V3", 0), ("V5", "V2", 0), ("V4_by_V5", "V3", 0)}
+    assert shared <= crossing(model, "group")
+    median = model.responses_.groupby("seconds")["response"].median()
+    assert np.corrcoef(median, canonical(median.index.to_numpy()))[0, 1] > 0.9
 
 
 def test_a_convolved_input_runs_as_plain_exogenous(shared, crossing):

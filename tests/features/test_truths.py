@@ -87,7 +87,9 @@ def test_only_those_with_single_gaps_take_full_information(draw):
     assert list(SGIMME(as_published=True).fit(series).participants_["fiml"]) == [True, True, False]
 
 
-@pytest.mark.parametrize("settings", [{"lags": 2}, {"model": "var"}, {"exogenous": "E"}, {"missing": "fiml"}])
+@pytest.mark.parametrize(
+    "settings", [{"lags": 2}, {"model": "var"}, {"exogenous": "E"}, {"missing": "fiml"}]
+)
 def test_the_guard_for_band_passed_series_holds_in_every_model(draw, settings):
     band = butter(2, (0.01, 0.08), "band", fs=0.5, output="sos")
     series, rng = draw({}, count=20, p=5, ar=0.3), np.random.default_rng(0)
@@ -118,12 +120,15 @@ def test_var_finds_a_residual_covariance(draw, crossing):
     np.testing.assert_allclose(again["covariance"], shared["covariance"], atol=0.1)
 
 
-@pytest.mark.parametrize("settings", [
+@pytest.mark.parametrize(
+    "settings",
+    [
         *({"subgroup_method": name} for name in METHODS if name != "label-prop"),
         # In a complete graph one label takes over.
         {"subgroup_method": "label-prop", "similarity_threshold": 0.5},
         {"similarity_threshold": "search"},
-    ])
+    ],
+)
 def test_each_community_method_finds_two_plain_subgroups(people, settings):
     series = people("small")
     labels = SGIMME(**settings).fit(series).labels_
@@ -172,18 +177,24 @@ def test_residuals_are_those_of_least_squares_in_each_run(draw):
     runs = [table[:150] + 10, table[150:].reset_index(drop=True)]
     runs[1].iloc[40] = np.nan
     model = SGIMME(paths="B ~ A; C ~ Blag", alpha=1e-9).fit({"x": runs})
-    rows = pd.concat([run.join(run.shift().add_suffix("lag")).assign(first=k == 0) for k, run in enumerate(runs)]).dropna()
+    rows = pd.concat(
+        [run.join(run.shift().add_suffix("lag")).assign(first=k == 0) for k, run in enumerate(runs)]
+    ).dropna()
     design = np.column_stack([rows["A"], rows["Blag"], rows["first"], ~rows["first"]])
     expected = rows["B"] - design @ np.linalg.lstsq(design, rows["B"])[0]
     np.testing.assert_allclose(pd.concat(model.residuals()["x"])["B"].dropna(), expected, atol=1e-9)
-    assert pd.concat(model.residuals(standardize=True)["x"]).std(ddof=0).tolist() == pytest.approx([1] * 4)
+    assert pd.concat(model.residuals(standardize=True)["x"]).std(ddof=0).tolist() == pytest.approx(
+        [1] * 4
+    )
 
 
 def test_simulated_series_give_the_model_back(draw):
     series = {name: table * [1, 10, 100, 1] + 50 for name, table in draw(CHAIN, count=2).items()}
     model = SGIMME(paths="B ~ A; C ~ Blag", alpha=1e-9).fit(series)
     drawn = model.simulate(20_000, random_state=3)["s00"]
-    np.testing.assert_allclose(fit_usem(drawn, "B ~ A; C ~ Blag").paths["beta"], model.paths_["beta"][:6], rtol=0.08)
+    np.testing.assert_allclose(
+        fit_usem(drawn, "B ~ A; C ~ Blag").paths["beta"], model.paths_["beta"][:6], rtol=0.08
+    )
     assert (abs(drawn.mean() - series["s00"].mean()) < 0.1 * drawn.std()).all()
     pd.testing.assert_frame_equal(model.simulate(50)["s01"], model.simulate(50)["s01"])
 
@@ -194,8 +205,14 @@ def test_simulated_series_give_the_model_back(draw):
 )
 def test_instruments_undo_the_shrinkage_of_factor_scores(draw, crossing, settings):
     rng, series = np.random.default_rng(2), {}
-    for name, table in draw({("A", "B", 0): 0.6, ("C", "A", 1): 0.4}, length=600, p=3, ar=0.5).items():
-        shown = {f"{v}{k}": table[v] * w + rng.normal(size=600) for v in "AB" for k, w in enumerate((1, 0.8, 1.3))}
+    for name, table in draw(
+        {("A", "B", 0): 0.6, ("C", "A", 1): 0.4}, length=600, p=3, ar=0.5
+    ).items():
+        shown = {
+            f"{v}{k}": table[v] * w + rng.normal(size=600)
+            for v in "AB"
+            for k, w in enumerate((1, 0.8, 1.3))
+        }
         series[name] = table[["C"]].assign(**shown)
     model = SGIMME(latent="A =~ A0 + A1 + A2; B =~ B0 + B1 + B2", **settings).fit(series)
     assert {("A", "B", 0), ("C", "A", 1)} <= crossing(model, "group")
@@ -204,7 +221,9 @@ def test_instruments_undo_the_shrinkage_of_factor_scores(draw, crossing, setting
     assert final["A", "B", 0] == pytest.approx(0.6, abs=0.04)
     assert mean_weight(model, "A", "A", 1) < 0.46
     if settings.get("latent_estimator") != "svd":
-        assert model.loadings_.query("indicator == 'A2'")["loading"].mean() == pytest.approx(1.3, abs=0.06)
+        assert model.loadings_.query("indicator == 'A2'")["loading"].mean() == pytest.approx(
+            1.3, abs=0.06
+        )
     best = SGIMME(latent=model.latent, latent_scaling="group").fit(series).loadings_
     assert set(best.query("loading == 1")["indicator"]) == {"A2", "B2"}
 

@@ -7,7 +7,6 @@ from bids_sgimme.gimme.kernel.general.likelihood import Basis, Patterns, evaluat
 from bids_sgimme.gimme.kernel.linalg import cholesky, solve_lower
 from bids_sgimme.gimme.kernel.model import ABSENT
 from bids_sgimme.gimme.kernel.modification import UNIDENTIFIED
-from bids_sgimme.gimme.ties import ROUNDING
 
 
 @helper
@@ -34,8 +33,7 @@ def modification_indices(
             candidate = identified and level[i, j] == ABSENT and left > UNIDENTIFIED * own
             candidate &= b != i and not size <= b <= size + i
             epc[i, j] = score / left if candidate else 0.0
-            # Of two equivalent models, the search is to take the one with the directed path.
-            mi[i, j] = n * score * epc[i, j] * (1.0 - 3.0 * ROUNDING * (b >= size))
+            mi[i, j] = n * score * epc[i, j]
 
 
 @helper
