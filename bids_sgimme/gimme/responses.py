@@ -89,6 +89,14 @@ def _posterior(series: Floats, design: Floats, root: Floats) -> tuple[float, Flo
     return float(odds[best]), root @ right.T @ (gain * along)
 
 
+def _inflation(series: Floats, fitted: Floats) -> float:
+    """Return Bartlett's factor for noise that is still smooth, as after band-pass filtering."""
+    both = np.stack([series - fitted, fitted])
+    lags = range(1, min(len(series) // 4, 30))
+    products = np.array([(both[:, k:] * both[:, :-k]).sum(axis=1) for k in lags])
+    return max(1 + 2 * float((products / (both**2).sum(axis=1)).prod(axis=1).sum()), 1.0)
+
+
 def estimate_responses(
     regions: list[Floats], events: list[Floats], length: float, interval: float
 ) -> list[Response]:
@@ -105,7 +113,7 @@ def estimate_responses(
     shapes, responses = roots[1][:, :NUISANCE_SHAPES], []
     for kind in kinds:
         nuisance = np.hstack([means, *(designs[k] @ shapes for k in kinds if k != kind)])
-        best = Response(np.zeros(taps), None, -np.inf)
+        best, inflation = Response(np.zeros(taps), None, -np.inf), 1.0
         for region, values in enumerate(series.T):
             if (white := _whitened(values, designs[kind], nuisance, paired)) is None:
                 continue
@@ -113,6 +121,8 @@ def estimate_responses(
                 odds, shape = _posterior(white[:, 0], white[:, 1:], root)
                 if odds > best.log_odds:
                     best = Response(shape / shape[np.abs(shape).argmax()], region, odds)
+                    inflation = _inflation(white[:, 0], white[:, 1:] @ shape)
+        best = best._replace(log_odds=best.log_odds / inflation)
         if best.log_odds < np.log(MIN_ODDS * series.shape[1]):
             best = Response(
                 canonical(np.linspace(0, (taps - 1) * interval, taps)), None, best.log_odds
