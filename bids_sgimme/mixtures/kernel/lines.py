@@ -53,12 +53,17 @@ def _densities(
         det, distance = _person(n, t, tt, sums[3, at], sums[4, at], sums[5, at], line)[:2]
         out[i] = log_weight + log_noise - 0.5 * n * (LOG_2PI + log_noise) - half * distance
         dets[i] = det
-    det, log_det = -1.0, 0.0
+    # People seen at the same times are neighbours, and a block of them shares the logarithm.
+    unlike = 0
     for i in range(width):
-        # People seen at the same times are neighbours, and share the logarithm.
-        if dets[i] != det:
-            det, log_det = dets[i], np.log(dets[i])
-        out[i] -= 0.5 * log_det
+        unlike += dets[i] != dets[0]
+    if unlike:
+        for i in range(width):
+            out[i] -= 0.5 * np.log(dets[i])
+    else:
+        half_log = 0.5 * np.log(dets[0])
+        for i in range(width):
+            out[i] -= half_log
 
 
 @helper

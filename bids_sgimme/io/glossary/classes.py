@@ -1,0 +1,72 @@
+"""The outputs that latent profiles and trajectories both have."""
+
+from bids_sgimme.io.glossary import Glossary
+
+_TABLES = {
+    "fit": "One row per model: its criteria, its classification, and its modes in brief.",
+    "modes": "The census: one row per class of every distinct maximum of every mixture.",
+    "classes": "The chosen model's classes.",
+    "members": "Each person's likeliest class; posterior_K is the probability of class K.",
+    "outcomes": "Each outcome's mean, or each level's proportion, in each class.",
+    "contrasts": "The difference in each outcome between each two classes, class less other.",
+    "tests": "Wald's test that an outcome's BCH means are equal, among classes of five or more.",
+    "regression": "Log odds of each class against the reference, per unit of each covariate.",
+    "exclusions": "Who was left out, of what, and why.",
+}
+
+_COLUMNS = {
+    "structure": "Which variances the classes have, and which they share.",
+    "n_classes": "Number of classes, K.",
+    "chosen": "Whether this is the model that is described.",
+    "n": "People: in the model or test, or assigned to the class.",
+    "loglik": "Log-likelihood.",
+    "n_parameters": "Free parameters.",
+    "aic": "Akaike's information criterion. For all criteria, lower is better.",
+    "bic": "Bayesian information criterion, with the number of people as the sample size.",
+    "sabic": "BIC with (n + 2) / 24 as the sample size.",
+    "caic": "Consistent AIC: BIC plus the number of parameters.",
+    "icl": "Integrated completed likelihood: BIC plus twice the posteriors' summed entropy.",
+    "entropy": "1 for a certain classification, 0 for none; n/a for one class.",
+    "share_certain": "Share of people whose likeliest class has a posterior above 0.8.",
+    "smallest_class": "People assigned to the smallest class.",
+    "n_starts": "Random starts.",
+    "starts_at_best": "Starts that reached the best mode.",
+    "starts_collapsed": "Starts that were rejected because a class's variance vanished.",
+    "starts_unconverged": "Starts that ran out of steps.",
+    "n_modes": "Distinct maxima that were found.",
+    "gap": "Log-likelihood of the best mode less that of the second.",
+    "caution": "What speaks against the model, or why it could not be fitted.",
+    "mode": "Rank of the maximum, from 1.",
+    "starts": "Starts that reached the mode.",
+    "class": "Class, from 1; n/a for a person without values.",
+    "other": "The class that it is set against.",
+    "share": "The class's estimated share of people.",
+    "expected": "Expected number of people.",
+    "certainty": "Mean posterior of the people assigned to the class.",
+    "variable": "The column of the data.",
+    "level": "The category, where the column is text. A covariate's first is the baseline.",
+    "method": "bch or draws for outcomes; three_step or one_step for regressions; growth, finite, "
+    "kmeans or baseline for trajectories.",
+    "estimate": "The estimate; n/a if it does not exist. A BCH proportion can leave 0 to 1.",
+    "se": "Standard error; n/a for what is fixed or undetermined, or a BCH class under five.",
+    "lower": "Lower end of the 95% interval.",
+    "upper": "Upper end of the 95% interval.",
+    "p": "Two-sided probability under no difference, uncorrected.",
+    "p_fdr": "p, adjusted over all outcomes by Benjamini and Hochberg's method.",
+    "statistic": "Wald's χ².",
+    "df": "Degrees of freedom.",
+    "draws_skipped": "Draws that left the class under two members.",
+    "reference": "The class that the log odds are against.",
+    "separated": "Whether the estimate is infinite, because a covariate separates the class.",
+    "ari": "Adjusted Rand index with the chosen classes: 1 if the same, about 0 by chance.",
+    "excluded": "What was left out: the participant, a visit, or their part in the regression.",
+    "reason": "Why.",
+}
+
+
+def class_glossary(
+    analysis: str, prefix: str, tables: dict[str, str], columns: dict[str, str]
+) -> Glossary:
+    """Add an analysis's own outputs to the common ones. Its files' suffixes take ``prefix``."""
+    tables = _TABLES | tables
+    return Glossary(analysis, tables, _COLUMNS | columns, {n: f"{prefix}{n}.tsv" for n in tables})

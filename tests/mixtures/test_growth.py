@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from bids_sgimme.errors import DataError
+from bids_sgimme.mixtures.comparison import compare_trajectories
+from bids_sgimme.mixtures.growth import GrowthMixture
+from bids_sgimme.mixtures.visits import as_visits
+from bids_sgimme.simulate.classes import NOISE, PSI, class_lines, simulate_trajectories
+
+LONG = simulate_trajectories(120, distance=5, jitter=0.3, missing=0.1)
+
+
+def fitted(long=LONG, n_classes=2, **options):
+    return GrowthMixture(n_classes, n_starts=10, **options).fit(long)
+
+
+def test_the_generator_has_the_papers_distances():
+    assert_allclose(class_lines(3, 1, "slope")[2], [0, 2 * 0.4382], atol=1e-4)
+    assert_allclose(class_lines(2, 1, "intercept")[1], [0.5367, 0], atol=1e-4)
+    assert_allclose(class_lines(2, 1, "both")[1], [0.3785, 0.3785], atol=1e-4)
+
+
+@pytest.mark.parametrize("structure", ["shared", "free", "free_random"])
+def test_recovers_the_generating_model(structure):
+    long = simulate_trajectories(3000, distance=4, jitter=0.4, missing=0.15)
+    model = fitted(long, structure=structure)
+    assert_allclose(np.sort(model.means_, axis=0), class_lines(2, 4, "both"), atol=0.06)
+    assert_allclose(model.psi_, [PSI, PSI], atol=0.06)
+    assert_allclose(model.residual_variances_, NOISE, atol=0.02)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000), st.floats(-2000, 2000), st.floats(-3, 3), st.floats(-9, 9))
+def test_order_and_units_change_only_the_units(seed, origin, time_power, power):
+    plain, shuffled = fitted(), LONG.sample(frac=1, random_state=seed)
+    assert fitted(shuffled, n_jobs=2).loglik_ == plain.loglik_
+    factor, pace = 10**power, 10**time_power
+    moved = fitted(shuffled.assign(time=(LONG["time"] + origin) * pace, y=LONG["y"] * factor))
+    assert moved.loglik_ == pytest.approx(plain.loglik_ - len(LONG) * np.log(factor), abs=1e-4)
+    assert_array_equal(moved.labels_, plain.labels_)
+    assert_allclose(
+        moved.classes_["slope_se"] * pace / factor, plain.classes_["slope_se"], rtol=1e-3
+    )
+
+
+def test_predicts_one_new_person():
+    model = fitted()
+    own = LONG[LONG["participant_id"] == "sub-002"]
+    assert_allclose(model.predict_proba(own), model.posteriors_.loc[["sub-002"]], atol=1e-12)
+
+
+def test_unusable_visits_are_recorded():
+    long = LONG.copy()
+    long.loc[long["participant_id"] == "sub-003", "y"] = np.nan
+    long.loc[0, "time"] = np.nan
+    with pytest.warns(UserWarning, match="2 left out"):
+        model = fitted(long)
+    assert model.labels_[2] == -1
+    assert model.exclusions_["participant_id"].tolist() == ["sub-003", "sub-001"]
+    assert model.bic_ == fitted(long.dropna()).bic_
+
+
+AT_FLOOR = LONG.assign(y=LONG["y"].where(LONG["true_class"] == 2, -9))
+
+
+@pytest.mark.parametrize(
+    ("long", "options", "message"),
+    [
+        (pd.concat([LONG, LONG[7:8]]), {}, "sub-002 has repeated rows at time"),
+        (LONG.assign(y=3), {}, "y is constant"),
+        (LONG.assign(y="good"), {}, "y holds text"),
+        (LONG.rename(columns={"time": "age"}), {}, "no column time"),
+        (LONG[LONG["visit"] < 3], {}, "Nobody has three visits"),
+        (LONG.eval("y = time * true_class"), {}, "exactly on a straight line"),
+        (LONG[:20], {"n_classes": 6}, "More classes than the data can hold"),
+        (AT_FLOOR, {"structure": "free"}, "collapsed from every start: no residual variance"),
+    ],
+)
+def test_bad_data(long, options, message):
+    with pytest.raises(DataError, match=message):
+        fitted(long, **options)
+
+
+def test_one_class_is_an_answer_for_the_mixtures_only():
+    found = compare_trajectories(simulate_trajectories(200, 1), max_trajectories=3, growth_starts=5)
+    counts = found.tables["methods"].set_index("method")["n_classes"]
+    assert (counts["growth"], counts["finite"]) == (1, 1)
+    assert min(counts["kmeans"], counts["baseline"]) >= 2
+
+
+def test_methods_agree_on_clear_classes_and_say_whom_they_lack():
+    found = compare_trajectories(LONG, visit="visit", max_trajectories=3, growth_starts=5)
+    methods, complete = found.tables["methods"], (LONG.value_counts("participant_id") == 5).sum()
+    assert methods["n_classes"].tolist()[:3] == [2, 2, 2]
+    assert methods["ari"][:3].min() > 0.8
+    assert methods["caution"][2] == f"{120 - complete} people lack the visits that it needs."
+    assert found.tables["members"]["kmeans_class"].count() == complete
+
+
+def test_visits_line_up_by_label_in_order_of_time():
+    names = LONG["visit"].map(dict(enumerate(["start", "m3", "m6", "m12", "end"], 1)))
+    wide, how = as_visits(LONG.assign(v=names), "participant_id", "time", "y", "v").by_visit()
+    assert how == "their label"
+    assert_array_equal(wide, LONG.pivot(index="participant_id", columns="visit", values="y"))
