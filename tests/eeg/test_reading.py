@@ -176,3 +176,10 @@ def test_two_cleanings_of_one_recording_are_a_choice(tmp_path, resting):
     (tmp_path / "filter.json").write_text('{"eeg": {"description": "preproc"}}')
     (source,) = find_recordings(tmp_path, Selection(bids_filter_file=tmp_path / "filter.json"), ())
     assert "desc-preproc" in source.channels.name
+
+
+def test_bad_stretches_are_not_lost_to_a_misspelt_header(tmp_path, resting):
+    folder = write_recording(tmp_path, STEM, resting).parent
+    (folder / f"{STEM}_events.tsv").write_text("onset\tduration\tTrial Type\n4\t2\tBAD_move\n")
+    with pytest.raises(DataError, match=r"events\.tsv must start with"):
+        read(tmp_path)

@@ -10,7 +10,7 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.settings.eeg import COMPONENT_KINDS, Eeg
-from bids_sgimme.signals.eeg.channels import info_of
+from bids_sgimme.signals.eeg.channels import info_of, sphere_of
 from bids_sgimme.signals.eeg.recording import PoorRecording, Recording
 
 #: ICA needs about this many samples per weight, and there are components² weights.
@@ -72,7 +72,11 @@ def remove_artefacts(
     count = min(rank, math.isqrt(data.shape[1] // SAMPLES_PER_WEIGHT), MAX_COMPONENTS)
     if count < 2:
         return recording, None
-    raw = mne.io.RawArray(data * 1e-6, info_of(training.names, training.rate, training.positions))
+    # ICLabel learnt maps drawn about the head's centre. MNE's origin is centimetres lower, which
+    # lifts the eyes of a dense net onto the forehead, where blinks go unrecognised.
+    positions = np.asarray(training.positions)
+    info = info_of(training.names, training.rate, positions - sphere_of(positions)[0])
+    raw = mne.io.RawArray(data * 1e-6, info)
     # Picard maximises the likelihood of extended infomax, in far fewer steps.
     how = {"method": "picard", "fit_params": {"ortho": False, "extended": True}}
     ica = mne.preprocessing.ICA(count, random_state=seed, max_iter=500, **how)

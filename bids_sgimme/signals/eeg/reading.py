@@ -16,7 +16,8 @@ from mne_bids import events_file_to_annotation_kwargs
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, MissingInputError, SgimmeError
 from bids_sgimme.io.eeg import Source
-from bids_sgimme.io.files import read_json, require_file
+from bids_sgimme.io.files import read_json, read_text, require_file
+from bids_sgimme.io.grid import name_key
 from bids_sgimme.io.names import suffix_of
 from bids_sgimme.io.phenotypes import read_records
 from bids_sgimme.settings.eeg import Eeg
@@ -97,7 +98,13 @@ def _events(source: Source, raw: Any) -> tuple[list[Event], list[Event]]:
     own = list(zip(marks.onset - raw.first_time, marks.duration, marks.description, strict=True))
     if source.events is None:
         return own, []
-    require_file(source.events)
+    header = read_text(source.events).partition("\n")[0].split("\t")
+    misspelt = [n for n in header if name_key(n) == "trialtype" and n != "trial_type"]
+    if misspelt or not {"onset", "duration"} <= set(header):
+        raise DataError(
+            f"{source.events} must start with the columns onset, duration and trial_type, spelt "
+            "so and separated by tabs, as BIDS asks. Correct its first line."
+        )
     try:
         rows = events_file_to_annotation_kwargs(source.events)
     except (KeyError, ValueError, IndexError) as error:
