@@ -45,8 +45,8 @@ def band_passed(rng: Rng, tr: float, length: int = LENGTH) -> People:
     return [list(runs) for runs in sosfiltfilt(band, np.array(alike(rng, length=length)), axis=2)]
 
 
-def fourier_filtered(rng: Rng) -> People:
-    spectra, hertz = np.fft.rfft(alike(rng), axis=2), np.fft.rfftfreq(LENGTH, 2.0)
+def fourier_filtered(rng: Rng, people: int = PEOPLE) -> People:
+    spectra, hertz = np.fft.rfft(alike(rng, people), axis=2), np.fft.rfftfreq(LENGTH, 2.0)
     spectra[:, :, (hertz < 0.01) | (hertz > 0.08)] = 0
     return [list(runs) for runs in np.fft.irfft(spectra, axis=2)]
 

@@ -55,7 +55,7 @@ def measure(
     for encoding in ENCODINGS:
         settings = Ergodicity(eii_encoding=encoding, eii_repeats=0, eii_draws=100)
         found[encoding] = information_index(edges, analysis.population, settings).eii
-    return found | {"ergodic": analysis.split_half.verdict(0.05)}
+    return found
 
 
 def main(pairs: int = 2) -> None:
@@ -66,8 +66,8 @@ def main(pairs: int = 2) -> None:
         other = 2 if factors == 3 else 4 if cell["variables"] == 4 else 3
         one, mixed = measure(cell, [factors], rng), measure(cell, [factors, other], rng)
         hits = {encoding: one[encoding] < mixed[encoding] for encoding in ENCODINGS}
-        rows.append(cell | hits | {"split-half": (one["ergodic"] + 1 - mixed["ergodic"]) / 2})
-    table, columns = pd.DataFrame(rows), [*ENCODINGS, "split-half"]
+        rows.append(cell | hits)
+    table, columns = pd.DataFrame(rows), list(ENCODINGS)
     summary = pd.DataFrame({cells: 100 * table.query(cells)[columns].mean() for cells in PUBLISHED})
     print(summary.T.assign(published=pd.Series(PUBLISHED)).round(1))
 

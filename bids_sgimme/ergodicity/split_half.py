@@ -1,7 +1,8 @@
 """The split-half test: whether people differ in the same way in both halves of their series.
 
 If everybody's series comes from one process and the halves are independent, the second halves
-can be dealt to any people of the same stratum, so the permutation test is exact.
+can be dealt to any people of the same stratum, so the permutation test is exact. Where
+autocorrelation joins the halves, the null is moved up by what that adds to r.
 """
 
 import math
@@ -21,6 +22,7 @@ from bids_sgimme.ergodicity.halves import (
     longest_half,
     stratify,
 )
+from bids_sgimme.ergodicity.leakage import leakage
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 CELLS_AT_ONCE = 500_000
@@ -71,6 +73,11 @@ class Halves:
         self.gap = choose_gap(people, span, tr) if gap is None else gap
         self.people, self.permutations = people, settings.split_half_permutations
         self.lengths = np.array([longest_half(person.times, self.gap + span) for person in people])
+        self.unusable = {
+            k: why for k, half in enumerate(self.lengths) if (why := self._unusable(k, half))
+        }
+        usable = [k for k in range(len(people)) if k not in self.unusable]
+        self.leakage = leakage([people[k] for k in usable], self.lengths[usable].tolist())
 
     def _unusable(self, person: int, half: int) -> str | None:
         if half < MIN_HALF:
@@ -83,7 +90,7 @@ class Halves:
         return None
 
     def _strata(self, members: Ints, sites: Ints) -> tuple[list[Stratum], dict[int, str]]:
-        left_out = {k: why for k in members.tolist() if (why := self._unusable(k, self.lengths[k]))}
+        left_out = {k: self.unusable[k] for k in members.tolist() if k in self.unusable}
         strata = []
         for people, half in stratify(np.setdiff1d(members, list(left_out)), self.lengths, sites):
             cut = people[self.lengths[people] > half].tolist()
@@ -117,6 +124,6 @@ class Halves:
         if squares.min() <= 1e-20 * freedom:  # people who are copies differ only by rounding
             return SplitHalf(left_out, strata, 0.0, 1.0, 0.0, np.zeros(self.permutations))
         scale = math.sqrt(squares.prod())
-        r, null = float(observed / scale), null / scale
+        r, null = float(observed / scale), null / scale + self.leakage
         p_value = float(1 + np.count_nonzero(null >= r - 1e-12)) / (self.permutations + 1)
         return SplitHalf(left_out, strata, r, p_value, float(observed / freedom), null)

@@ -131,6 +131,7 @@ def write_findings(job: GroupJob, found: Findings) -> None:
             "Compressor": f"zlib {zlib.ZLIB_RUNTIME_VERSION}, level 6",
             "SiteColumn": sites,
             "SplitHalfGap": analysis.halves.gap,
+            "SplitHalfLeakage": analysis.halves.leakage,
             "UngatedModularity": _number(max(clusters.modularities, default=math.nan)),
             "OneModeP": _number(clusters.one_mode_p_value),
             "MixedRepetitionTimes": len(job.study.repetition_times) > 1,

@@ -25,7 +25,9 @@ _TESTS = (
     "site and haemodynamics make people differ too. The published test asks whether people share "
     "the pooled network's edges more consistently than if they held them at random, and calls a "
     "small p ergodic. It says so of most small samples with two clear groups. Within subgroups "
-    "and clusters, which were found in these same data, people look more alike than they are."
+    "and clusters, which were found in these same data, people look more alike than they are. "
+    "The index also grows with the numbers of people and of communities, so it does not rank "
+    "the groups."
 )
 _NETWORKS = (
     "These undirected networks hold partial correlations between the regions' rates of change. "
@@ -97,7 +99,7 @@ def _test_listing(tests: pd.DataFrame, alpha: float) -> Listing:
     )
     headings = {"who": "Who", "n_people": "People", "split_half_r": "Split-half r"}
     headings |= {"split_half_p": "p", "verdict": "Verdict", "eii": "Index", "eii_p": "Its p"}
-    headings |= {"published": "Published test says"}
+    headings |= {"published": "Published test says", "n_communities": "Communities"}
     if tests["note"].notna().any():
         shown["note"], headings["note"] = shown["note"].fillna(""), "Note"
     return listing("Both tests, for everyone and within groups", shown, headings)
@@ -168,8 +170,8 @@ def _cluster_finding(saved: Saved, sizes: pd.Series, partitions: pd.DataFrame) -
         if summary["Ergodic"] is not False or summary["OneModeP"] is None:
             return "Information clustering finds one cluster."
         return (
-            "Information clustering finds one cluster: people differ, but do not fall into "
-            f"separate groups (test of one mode, {_p(summary['OneModeP'])})."
+            "Information clustering finds one cluster: people differ, but no separate groups "
+            f"were found among them (test of one mode, {_p(summary['OneModeP'])})."
         )
     finding = f"Information clustering finds {len(sizes)} clusters, of "
     finding += f"{', '.join(map(str, sizes))} people"

@@ -58,7 +58,8 @@ def _tests(settings: Ergodicity, gap: int, sites: str | None) -> str:
         "transformed correlations of each half's derivatives were centred within strata of "
         f"similar length{f' and equal {sites}' if sites else ''}, and their correlation between "
         f"halves was compared with {settings.split_half_permutations:,} permutations of people "
-        f"within strata (α = {settings.alpha:g}). The Ergodicity Information Index (Golino et "
+        "within strata, allowing for the autocorrelation between halves "
+        f"(α = {settings.alpha:g}). The Ergodicity Information Index (Golino et "
         f"al., 2022) was computed with the {settings.eii_encoding} encoding in {form} form"
         + (
             f", and compared with {settings.eii_repeats:,} scrambles of the edges that each "

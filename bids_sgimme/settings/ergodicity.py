@@ -81,5 +81,6 @@ class Ergodicity(Section):
     alpha: float = option(0.05, "Significance level, before correction.", rule=PROBABILITY)
     as_published: bool = option(
         False,
-        "Follow EGAnet: no z-scoring, signed distances, and clusters whatever the evidence.",
+        "Turn the guards off, and follow R: for EGAnet that means no z-scoring, signed distances, "
+        "and clusters whatever the evidence.",
     )

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from benchmarks import ergodicity_calibration as designs
 from bids_sgimme.ergodicity import halves
-from bids_sgimme.ergodicity.derivatives import RUN_BREAK, person_derivatives
+from bids_sgimme.ergodicity.derivatives import RUN_BREAK, glla, glla_weights, person_derivatives
 from bids_sgimme.ergodicity.split_half import Halves
 from bids_sgimme.settings.ergodicity import Ergodicity
 
@@ -78,6 +78,23 @@ def test_the_gap_grows_for_short_repetition_times_and_slow_signals():
     rng = np.random.default_rng(0)
     assert [split(designs.alike(rng), tr).gap for tr in (None, 2.5, 0.8)] == [10, 10, 25]
     assert split(designs.band_passed(rng, tr=0.4, length=1200)).gap > 25
+
+
+def test_leakage_is_what_a_fourier_filter_gives_in_theory():
+    times, hertz = np.arange(200), np.fft.rfftfreq(200, 2.0)
+    covariance = 0.36 * 0.8 ** abs(times[:, None] - times) + 0.0625 * np.eye(200)
+    band = ((hertz >= 0.01) & (hertz <= 0.08))[:, None]
+    steps = glla(
+        np.fft.irfft(band * np.fft.rfft(np.eye(200), axis=0), axis=0), glla_weights()[:, 1]
+    )
+    squares = (steps @ covariance @ steps.T) ** 2
+    rng = np.random.default_rng(0)
+    found = split(designs.fourier_filtered(rng, 500))
+    expected = squares[:91, -91:].sum() / squares[:91, :91].sum()
+    assert found.leakage == pytest.approx(expected, rel=0.3)
+    null = found.test(np.arange(500), np.zeros(500, int)).null
+    assert null.mean() == pytest.approx(found.leakage, abs=0.001)
+    assert split(designs.alike(rng, 500)).leakage < expected / 5
 
 
 def test_three_people_cannot_give_a_verdict_and_copies_do_not_differ():

@@ -31,7 +31,7 @@ GLOSSARY = Glossary(
         "split_half_p": "Permutation p-value of split_half_r. Small means NOT ergodic.",
         "n_compared": "People in the split-half test.",
         "eii": "Ergodicity Information Index. Higher means that pooling loses more. Compare it "
-        "only between equal numbers of people and of regions.",
+        "only between equal numbers of people, regions and communities.",
         "eii_se": "Monte Carlo standard error of eii.",
         "eii_p": "p-value of the published test, which calls a small value ergodic. Its null is "
         "that people hold the pooled network's edges at random.",
