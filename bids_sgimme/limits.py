@@ -10,6 +10,15 @@ MAX_PEOPLE_TIMES_REGIONS_SQUARED = 50_000_000
 MAX_TABLE_BYTES = 500_000_000
 
 
+def check_people(n_people: int) -> None:
+    """Refuse too many people, before any of their files is read."""
+    if n_people > MAX_PEOPLE:
+        raise DataError(
+            f"The limit is {MAX_PEOPLE:,} people, and the data have {n_people:,}. Analyse fewer "
+            "at a time."
+        )
+
+
 def check_size(n_people: int, n_regions: int) -> None:
     """Refuse a sample that is too small or too large to model."""
     if not 2 <= n_regions <= MAX_REGIONS:

@@ -17,6 +17,9 @@ from bids_sgimme.errors import UsageError
 #: Told the name of the current step, how much of it is done, and its size if that is known.
 Progress = Callable[[str, int, int | None], None]
 
+#: Where Slurm, Grid Engine, PBS and LSF state a job's CPUs.
+_GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC")
+
 
 def silent(step: str, done: int, total: int | None) -> None:
     """Report no progress."""
@@ -24,8 +27,10 @@ def silent(step: str, done: int, total: int | None) -> None:
 
 def available_cpus() -> int:
     """Count the CPUs that this job may use, which a scheduler or container can limit."""
-    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
-    return min(cpu_count(), int(granted)) if granted.isdecimal() else cpu_count()
+    for name in _GRANTS:
+        if (granted := os.environ.get(name, "")).isdecimal() and int(granted):
+            return min(cpu_count(), int(granted))
+    return cpu_count()
 
 
 @functools.cache
@@ -67,12 +72,14 @@ class Workers:
             finally:
                 parts.clear()
 
-        others = (
-            [self.pool.submit(drain, False) for _ in range(self.count - 1)] if self.pool else []
-        )
-        drain(True)
-        for other in others:
-            other.result()
+        if self.pool is None:
+            drain(True)
+            return
+        with _blas().limit(limits=1, user_api="blas"):  # the threads already fill the CPUs
+            others = [self.pool.submit(drain, False) for _ in range(self.count - 1)]
+            drain(True)
+            for other in others:
+                other.result()
 
 
 def _next(parts: deque[Ints]) -> list[Ints]:

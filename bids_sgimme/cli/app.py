@@ -11,17 +11,24 @@ from bids_sgimme.settings import Settings
 
 
 def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int:
-    if arguments.reports_only:
-        from bids_sgimme.report.page import write_report
-
-        write_report(arguments.output_dir, "group.html")
-        return 0
-    from bids_sgimme.pipeline.app import run_app
     from bids_sgimme.progress import ProgressBars
 
+    out, level = arguments.output_dir, arguments.analysis_level
     with ProgressBars() as progress:
-        folders = (arguments.bids_dir, arguments.output_dir)
-        return run_app(*folders, arguments.analysis_level, settings, command, progress)
+        if arguments.boilerplate_only:
+            from bids_sgimme.report.page import write_report
+
+            write_report(out, "group.html")
+            print((out / "logs" / "CITATION.md").read_text(encoding="utf-8"))
+        elif arguments.reports_only:
+            from bids_sgimme.pipeline.reports import rebuild_pages
+
+            rebuild_pages(out, level, settings, progress)
+        else:
+            from bids_sgimme.pipeline.app import run_app
+
+            return run_app(arguments.bids_dir, out, level, settings, command, progress)
+    return 0
 
 
 def build_parser() -> Parser:
@@ -46,7 +53,19 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     parser.add_argument(
-        "--reports-only", action="store_true", help="Rebuild the report from the results in OUT."
+        "--reports-only", action="store_true", help="Rebuild the pages from the results in OUT."
+    )
+    parser.add_argument(
+        "--boilerplate-only",
+        "--boilerplate",
+        action="store_true",
+        help="Rebuild and print the methods text of the results in OUT. Nothing is analysed.",
+    )
+    parser.add_argument(
+        "--bids-database-dir",
+        type=Path,
+        metavar="DIR",
+        help="Accepted, and not used: each job indexes its own people afresh.",
     )
     parser.add_argument(
         "--notrack",
@@ -63,3 +82,7 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the app, and return its exit code."""
     return shell.run(build_parser(), argv)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -40,21 +40,24 @@ def help_of(setting: "Field[Any]") -> str:
 
 def add_options(parser: argparse.ArgumentParser, command: str) -> None:
     """Add the flags of a command's settings."""
-    added = set()
+    added: dict[str, argparse.Action] = {}
     for title in COMMAND_SECTIONS[command]:
         group = parser.add_argument_group(SECTIONS[title].__doc__.rstrip("."))
         for setting in fields(SECTIONS[title]):
-            if setting.name in added:
+            text = help_of(setting).replace("%", "%%")
+            if shared := added.get(setting.name):
+                if text not in str(shared.help):
+                    shared.help = f"{shared.help} Under {group.title!r}: {text}"
                 continue
-            added.add(setting.name)
             kind, about = kind_of(setting), setting.metadata
             how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
             if kind is tuple:
                 how = {"nargs": "+", "action": "extend", "metavar": about["metavar"]}
             elif kind is not bool:
                 how = {"type": kind, "choices": about["choices"], "metavar": about["metavar"]}
-            text = help_of(setting).replace("%", "%%")
-            group.add_argument(*flags_of(setting), default=argparse.SUPPRESS, help=text, **how)
+            added[setting.name] = group.add_argument(
+                *flags_of(setting), default=argparse.SUPPRESS, help=text, **how
+            )
     parser.add_argument(
         "--config-file",
         type=Path,

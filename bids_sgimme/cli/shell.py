@@ -4,8 +4,11 @@ import argparse
 import logging
 import os
 import shlex
+import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from bids_sgimme.cli.options import settings_of
 from bids_sgimme.errors import ExitCode, SgimmeError
@@ -16,6 +19,11 @@ logger = logging.getLogger("bids_sgimme")
 #: Given the arguments, the settings and the command as typed; returns the exit code.
 Command = Callable[[argparse.Namespace, Settings, str], int]
 
+THREAD_VARIABLES = (
+    *(f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")),
+    "VECLIB_MAXIMUM_THREADS",
+)
+
 
 class _Format(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
@@ -23,20 +31,36 @@ class _Format(logging.Formatter):
         return prefix + record.message
 
 
+@contextmanager
+def _bounded(settings: Settings) -> Iterator[None]:
+    """Hold threads and memory to the settings, and take SIGTERM as an interruption."""
+    from bids_sgimme.pipeline.allocation import memory_bound
+
+    # Work is spread over people, so libraries must not add threads to each, whatever the
+    # environment says. They read these variables when they are first imported.
+    threads = min(settings.workflow.omp_nthreads, settings.execution.nprocs or sys.maxsize)
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        stack.enter_context(memory_bound(settings.execution))
+        yield
+
+
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     """Parse the arguments and run the command that the parser holds as ``run``."""
     argv = sys.argv[1:] if argv is None else argv
     arguments = parser.parse_args(argv)
-    # Work is spread over people; libraries must not add threads of their own to each.
-    for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
-        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     handler = logging.StreamHandler()
     handler.setFormatter(_Format())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     command: Command = arguments.run
     try:
-        return int(command(arguments, settings_of(arguments), shlex.join([parser.prog, *argv])))
+        settings = settings_of(arguments)
+        with _bounded(settings):
+            return int(command(arguments, settings, shlex.join([parser.prog, *argv])))
     except SgimmeError as error:
         logger.error("%s", error, exc_info=arguments.verbose > 0)
         return int(error.exit_code)
@@ -46,6 +70,9 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
             "%s. Check permissions and free space.", message, exc_info=arguments.verbose > 0
         )
         return int(ExitCode.IO_ERROR)
+    except MemoryError:
+        logger.error("Memory ran out. Give the job more, or analyse fewer regions or people.")
+        return int(ExitCode.FAILURE)
     except KeyboardInterrupt:
         logger.error("Interrupted. Run the command again to go on.")
         return 130

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from bids_sgimme import __version__
-from bids_sgimme.cli import shell
+from bids_sgimme.cli import shell, slurm
 from bids_sgimme.cli.options import Parser, add_options
 from bids_sgimme.settings import Settings
 
@@ -39,6 +39,11 @@ COMMANDS = {
 def _run(name: str, arguments: argparse.Namespace, settings: Settings, command: str) -> int:
     from bids_sgimme.progress import ProgressBars  # late, like the rest, to keep --help quick
 
+    if getattr(arguments, "reports_only", False):
+        from bids_sgimme.report.page import write_report
+
+        write_report(arguments.OUT, "report.html")
+        return 0
     function, paths, _ = COMMANDS[name]
     run = pkgutil.resolve_name(f"bids_sgimme.pipeline.{function}")
     with ProgressBars() as progress:
@@ -59,8 +64,13 @@ def build_parser() -> Parser:
         command = commands.add_parser(name, help=text, description=text, usage=usage)
         for path in paths.split():
             command.add_argument(path, type=Path, help=_PATHS[path])
+        if paths != "OUT":
+            rebuild = "Rebuild the report from the results in OUT."
+            command.add_argument("--reports-only", action="store_true", help=rebuild)
         add_options(command, name)
         command.set_defaults(run=partial(_run, name))
+    usage, text = "%(prog)s BIDS_DIR OUT [options]", slurm.DESCRIPTION
+    slurm.add_arguments(commands.add_parser("slurm", help=text, description=text, usage=usage))
     return parser
 
 

@@ -72,6 +72,8 @@ def as_toml(settings: Settings, titles: tuple[str, ...]) -> str:
         return str(Path(value).absolute()) if is_file else value
 
     tables = {title: asdict(getattr(settings, title)) for title in titles}
+    for name in ("clean_workdir", "resampling_part"):  # these concern one call only
+        tables.get("workflow", {}).pop(name, None)
     return tomli_w.dumps(
         {
             title: {

@@ -3,7 +3,9 @@
 import os
 import time
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from bids_sgimme import __version__
 from bids_sgimme.errors import OutputError
@@ -24,6 +26,8 @@ IGNORED = (
     "*_relmat.*",
     "*_outliers.*",
     "*_stat-coverage_bold.*",
+    "*_stat-power_spectrum.*",
+    "*_stat-power_topography.*",
 )
 
 README = """\
@@ -34,6 +38,39 @@ JSON file that describes its columns. logs/CITATION.md has the methods text.
 """
 
 
+def check_format(path: Path, content: dict[str, Any]) -> None:
+    """Refuse outputs that this version would misread, or spoil."""
+    if (found := content.get("FormatVersion", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise OutputError(
+            f"{path} has output format {found}, and this {NAME} has format {FORMAT_VERSION}. "
+            "Use the version that wrote it, or choose another output folder."
+        )
+
+
+def refuse_inside(folder: Path, role: str, datasets: Sequence[Path]) -> None:
+    """Refuse to write in a BIDS dataset, except where BIDS puts derivatives."""
+    for dataset in map(Path.resolve, datasets):
+        below = folder.resolve().parents
+        if dataset == folder.resolve() or (
+            dataset in below and dataset / "derivatives" not in below
+        ):
+            raise OutputError(
+                f"The {role} {folder} is in the input {dataset}, which is never written to. "
+                "Choose a folder outside it, or below its derivatives folder."
+            )
+
+
+def _check_ours(description: Path) -> None:
+    content = read_json(description)
+    match content.get("GeneratedBy"):
+        case [{"Name": name}, *_] if name == NAME:
+            check_format(description, content)
+        case _:
+            raise OutputError(
+                f"{description.parent} holds another dataset. Choose another output folder."
+            )
+
+
 def start_dataset(out: Path, source: Path) -> None:
     """Create the output folder, unless that would overwrite somebody else's files."""
     description = out / "dataset_description.json"
@@ -41,15 +78,14 @@ def start_dataset(out: Path, source: Path) -> None:
         raise OutputError(f"The output folder {out} is the input folder. Choose another.")
     try:
         if description.is_file():
-            makers = read_json(description).get("GeneratedBy") or [{}]
-            if makers[0].get("Name") != NAME:
-                raise OutputError(f"{out} holds another dataset. Choose another output folder.")
+            _check_ours(description)
         write_json(
             description,
             {
                 "Name": "S-GIMME networks and subgroups",
                 "BIDSVersion": "1.11.0",
                 "DatasetType": "derivative",
+                "FormatVersion": FORMAT_VERSION,
                 "GeneratedBy": [{"Name": NAME, "Version": __version__}],
                 "SourceDatasets": [{"URL": "bids:preprocessed:"}],
                 "DatasetLinks": {"preprocessed": os.path.relpath(source, out)},
@@ -63,7 +99,8 @@ def start_dataset(out: Path, source: Path) -> None:
             write_text(out / "README", README)
     except OSError as error:
         raise OutputError(
-            f"Cannot write to {out}: {error.strerror}. Choose another output folder."
+            f"Cannot write to {out}: {error.strerror}. Check permissions and free space, or "
+            "choose another output folder."
         ) from None
 
 

@@ -1,6 +1,7 @@
 """The one writer of an analysis's files, and the way to read them back."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +11,7 @@ import pandas as pd
 
 from bids_sgimme import __version__
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.dataset import FORMAT_VERSION, NAME
+from bids_sgimme.io.dataset import FORMAT_VERSION, NAME, check_format
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_matrix, write_tsv
 from bids_sgimme.io.glossary import ORIENTATION, Glossary
 from bids_sgimme.io.glossary.fmri import ENDINGS
@@ -21,8 +22,18 @@ def output_path(root: Path, stem: str, name: str) -> Path:
     return root / f"{stem}_{ENDINGS[name]}"
 
 
-def _summary_path(root: Path, stem: str, analysis: str) -> Path:
+def summary_path(root: Path, stem: str, analysis: str) -> Path:
+    """Return where an analysis's summary goes."""
     return root / f"{stem}_analysis-{analysis}_summary.json"
+
+
+def read_summary(path: Path) -> dict[str, Any]:
+    """Read a summary that this version can understand."""
+    summary = read_json(path)
+    if not {"FormatVersion", "Files", "Current"} <= summary.keys():
+        raise DataError(f"{path} is not a summary that {NAME} wrote. Run the analysis again.")
+    check_format(path, summary)
+    return summary
 
 
 @dataclass(frozen=True)
@@ -52,25 +63,34 @@ class Saved:
 
     @classmethod
     def _read(cls, root: Path, path: Path) -> Self:
-        summary = read_json(path)
-        if summary.get("FormatVersion") != FORMAT_VERSION:
-            raise DataError(f"{path} was written by a later {NAME}. Upgrade to read it.")
         stem, _, analysis = path.name.removesuffix("_summary.json").rpartition("_analysis-")
-        return cls(root, f"group/{stem}", analysis, summary)
+        return cls(root, f"group/{stem}", analysis, read_summary(path))
 
     @classmethod
     def of(cls, root: Path, stem: str, analysis: str) -> Self | None:
         """Return one analysis, if it has results."""
-        path = _summary_path(root, stem, analysis)
+        path = summary_path(root, stem, analysis)
         saved = cls._read(root, path) if path.exists() else None
-        return None if saved is None or "Error" in saved.summary else saved
+        return (
+            saved if saved and saved.summary["Current"] and "Error" not in saved.summary else None
+        )
+
+    @classmethod
+    def _all(cls, root: Path, analysis: str) -> list[Self]:
+        paths = sorted(root.glob(f"group/[!.]*_analysis-{analysis}_summary.json"))
+        return [cls._read(root, path) for path in paths]
 
     @classmethod
     def find(cls, root: Path, analysis: str = "*", failed: bool = False) -> list[Self]:
-        """Return every analysis that has results, or that has ended at all if ``failed``."""
-        paths = sorted(root.glob(f"group/[!.]*_analysis-{analysis}_summary.json"))
-        found = [cls._read(root, path) for path in paths]
+        """Return every current analysis that has results, or has ended at all if ``failed``."""
+        found = [saved for saved in cls._all(root, analysis) if saved.summary["Current"]]
         return [saved for saved in found if failed or "Error" not in saved.summary]
+
+    @classmethod
+    def earlier(cls, root: Path) -> list[Self]:
+        """Return the results that earlier runs left, and that the last one did not ask for."""
+        found = cls._all(root, "*")
+        return [s for s in found if not s.summary["Current"] and "Error" not in s.summary]
 
 
 class Writer:
@@ -78,17 +98,25 @@ class Writer:
 
     def __init__(self, root: Path, stem: str, glossary: Glossary) -> None:
         self.root, self.stem, self.glossary = root, stem, glossary
-        self._written: list[Path] = []
+        self._written: list[str] = []
         self._outputs: dict[str, str] = {}
-        self._summary = _summary_path(root, stem, glossary.analysis)
-        # Kept aside under another name, so that a killed run still knows what to clear away.
-        self._aside = self._summary.with_name(f".{self._summary.name}")
+        self._summary = summary_path(root, stem, glossary.analysis)
+        # Files are listed before they are written, so that a killed run's can be cleared away.
+        self._journal = self._summary.with_name(f".{self._summary.stem}.txt")
         if self._summary.exists():
-            self._summary.replace(self._aside)
+            with suppress(DataError):
+                self._note(read_summary(self._summary)["Files"])
+            self._summary.unlink()
+
+    def _note(self, names: Sequence[str]) -> None:
+        self._journal.parent.mkdir(parents=True, exist_ok=True)
+        with self._journal.open("a", encoding="utf-8") as file:
+            file.write("".join(f"\n{name}" for name in names))
 
     def own(self, path: Path) -> Path:
-        """Count a file that the caller writes among this analysis's, and return it."""
-        self._written.append(path)
+        """Count a file that the caller is about to write among this analysis's, and return it."""
+        self._written.append(path.relative_to(self.root).as_posix())
+        self._note(self._written[-1:])
         return path
 
     def _start(self, name: str, stem: str | None, sidecar: dict[str, Any]) -> Path:
@@ -142,15 +170,16 @@ class Writer:
 
         ``summary`` holds ``Methods``, a list of paragraphs. Without one the analysis is gone.
         """
-        files = sorted(path.relative_to(self.root).as_posix() for path in self._written)
-        earlier = read_json(self._aside)["Files"] if self._aside.exists() else []
-        for name in set(earlier) - set(files):
-            if (self.root / name).resolve().is_relative_to(self.root.resolve()):
-                (self.root / name).unlink(missing_ok=True)
+        files = sorted(set(self._written))
+        listed = self._journal.read_text("utf-8", "replace") if self._journal.exists() else ""
+        for name in set(listed.split("\n")) - set(files):
+            path = self.root / name
+            if path.is_file() and path.parent.resolve().is_relative_to(self.root.resolve()):
+                path.unlink()
         if summary is not None:
-            head = {"FormatVersion": FORMAT_VERSION, "Version": __version__}
+            head = {"FormatVersion": FORMAT_VERSION, "Version": __version__, "Current": True}
             write_json(self._summary, head | summary | {"Outputs": self._outputs, "Files": files})
-        self._aside.unlink(missing_ok=True)
+        self._journal.unlink(missing_ok=True)
 
 
 def withdraw(root: Path, stem: str, analysis: str, error: str | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,19 @@ from nipype.interfaces.base import (
 )
 
 from bids_sgimme.errors import SgimmeError
+from bids_sgimme.io.files import replacing
 from bids_sgimme.progress import ProgressBars
 from bids_sgimme.workers import available_cpus, workers
 
 # nipype narrates every node on standard output, in worker processes too.
 logging.getLogger("nipype").handlers = [logging.NullHandler()]
+logging.getLogger("nipype").propagate = False
 
 
 def save(path: Path, content: object) -> str:
     """Pickle something for a node, and return the file's name."""
-    with path.open("wb") as file:
-        pickle.dump(content, file)
+    with replacing(path) as file:
+        pickle.dump(content, file, pickle.HIGHEST_PROTOCOL)
     return str(path)
 
 
@@ -35,8 +38,10 @@ def _load(name: str) -> Any:
 
 class _Inputs(BaseInterfaceInputSpec):
     job = File(exists=True, mandatory=True, desc="the pickled job")
+    folder = traits.Str(mandatory=True, desc="where the user is, for the paths in the settings")
     stage = traits.Any(desc="the function that advances a group job")
     state = traits.Any(desc="the previous step's pickled state, or its error")
+    keep = traits.Str(desc="where to pickle this step's state, if another step follows")
 
 
 class _Outputs(TraitedSpec):
@@ -44,7 +49,7 @@ class _Outputs(TraitedSpec):
 
 
 class _Step(SimpleInterface):
-    """Hands an error that the user can mend downstream, where nipype would bury it in a crash."""
+    """Hands on an interruption, or an error that the user can mend. nipype would bury either."""
 
     input_spec = _Inputs
     output_spec = _Outputs
@@ -52,13 +57,16 @@ class _Step(SimpleInterface):
     _always_run = True
 
     def _run_interface(self, runtime: Any) -> Any:
-        state = self.inputs.state
-        if not isinstance(state, Exception):
+        state, keep = self.inputs.state, self.inputs.keep
+        if not isinstance(state, BaseException):
             try:
-                state = self.step(_load(self.inputs.job), _load(state) if state else None)
-                state = save(Path(runtime.cwd) / "state.pickle", state)
-            except (SgimmeError, OSError) as error:
+                with chdir(self.inputs.folder):
+                    state = self.step(_load(self.inputs.job), _load(state) if state else None)
+                state = save(Path(keep), state) if keep else "done"
+            except (SgimmeError, OSError, KeyboardInterrupt) as error:
                 state = error
+            except MemoryError:
+                state = SgimmeError("Memory ran out. Give the job more, or lower --nprocs.")
         self._results["state"] = state
         return runtime
 

@@ -1,0 +1,68 @@
+"""Digests of everything that a result depends on, so that it is made again only on a change."""
+
+import functools
+import hashlib
+import pickle
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import bids_sgimme
+
+#: The libraries whose releases could change a number.
+LIBRARIES = ("igraph", "numba", "numpy", "pandas", "scikit-learn", "scipy")
+
+
+@functools.cache
+def _code() -> list[object]:
+    """Return our source, which in a checkout changes without the version, and the libraries'."""
+    sources = sorted(Path(bids_sgimme.__file__).parent.rglob("*.py"))
+    source = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+    return [source.hexdigest(), *map(version, LIBRARIES)]
+
+
+def _parts(value: Any) -> list[Any] | None:
+    """Take a container apart; return None for anything else."""
+    if isinstance(value, pd.DataFrame):
+        return [value.columns, value.index, value.to_numpy()]
+    if isinstance(value, pd.Series):
+        return [value.name, value.index, value.to_numpy()]
+    if isinstance(value, pd.Index):
+        return [value.to_numpy()]
+    if isinstance(value, np.ndarray):
+        return [value.shape, *value.ravel()] if value.dtype == object else None
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    own = type(value).__module__.startswith(bids_sgimme.__name__) and hasattr(value, "__dict__")
+    return list(vars(value).items()) if own else None
+
+
+def _pieces(value: Any) -> Iterator[bytes]:
+    """Spell out the content. A pickle of the whole would also depend on what shares memory."""
+    if (parts := _parts(value)) is not None:
+        yield f"{type(value).__name__}[{len(parts)}]".encode()
+        for part in parts:
+            yield from _pieces(part)
+    elif isinstance(value, np.ndarray):
+        yield f"{value.dtype}{value.shape}".encode()
+        yield value.tobytes()
+    elif isinstance(value, Path) and value.is_file():
+        yield hashlib.sha256(value.read_bytes()).digest()
+    else:
+        yield pickle.dumps(value)
+
+
+def fingerprint(*inputs: object) -> str:
+    """Digest the code and these inputs. A file counts by its content, not its name or age."""
+    digest = hashlib.sha256()
+    for piece in _pieces([bids_sgimme.__version__, _code(), inputs]):
+        digest.update(piece)
+    return digest.hexdigest()
