@@ -132,10 +132,7 @@ def plan_call(
     selection, workflow = settings.selection, settings.workflow
     if workflow.part() and level != "group":
         raise UsageError("--resampling-part belongs to the group level.")
-    inputs = [
-        call.root,
-        *filter(None, [selection.raw_dir, selection.fmriprep_dir, settings.eeg.eeg_dir]),
-    ]
+    inputs = [call.root, *filter(None, [selection.raw_dir, selection.fmriprep_dir])]
     refuse_inside(out, "output folder", inputs)
     if workflow.work_dir:
         refuse_inside(workflow.work_dir, "working folder", inputs)
