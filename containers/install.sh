@@ -3,7 +3,7 @@
 set -eu
 python3 -m venv /opt/bids-sgimme
 PATH=/opt/bids-sgimme/bin:$PATH
-pip install --no-cache-dir --no-compile --no-deps --only-binary :all: \
+pip install --no-cache-dir --no-compile --no-deps \
     --requirement /source/containers/requirements.txt
 pip install --no-cache-dir --no-compile --no-deps /source
 pip check

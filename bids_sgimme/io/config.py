@@ -40,7 +40,7 @@ def read_config(path: Path) -> dict[str, Any]:
         raise MissingInputError(f"--config-file {path} does not exist. Check the path.")
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML in UTF-8 ({error}). Correct it.") from None
     values = {}
     for title, table in content.items():

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -27,9 +26,7 @@ Stage = Callable[[Any, Any, Workers], Any]
 #: Modules of this package with ``wanted(settings)`` and ``STAGES``. These run on each study,
 STUDY_ANALYSES = ("gimme", "ergodicity")
 #: and these once, on the whole call, when all studies are done.
-DATASET_ANALYSES = tuple(
-    n for n in ("profiles", "growth", "mixtures") if find_spec(f"{__package__}.{n}")
-)
+DATASET_ANALYSES = ("profiles", "growth", "mixtures")
 
 
 class Runner(Protocol):

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 from bids_sgimme.errors import DataError, SgimmeError, UsageError
@@ -37,7 +36,7 @@ from bids_sgimme.workers import Progress, silent
 logger = logging.getLogger(__name__)
 
 #: Modules of this package with ``is_present(call)`` and ``Plan(call)``.
-SIGNALS = tuple(n for n in ("fmri", "eeg") if find_spec(f"{__package__}.{n}"))
+SIGNALS = ("fmri", "eeg")
 #: The stem of the analyses that concern the whole dataset.
 DATASET_STEM = "group/desc-dataset"
 
@@ -132,7 +131,8 @@ def plan_call(
     selection, workflow = settings.selection, settings.workflow
     if workflow.part() and level != "group":
         raise UsageError("--resampling-part belongs to the group level.")
-    inputs = [call.root, *filter(None, [selection.raw_dir, selection.fmriprep_dir])]
+    others = (selection.raw_dir, selection.fmriprep_dir, settings.eeg.eeg_dir)
+    inputs = [call.root, *filter(None, others)]
     refuse_inside(out, "output folder", inputs)
     if workflow.work_dir:
         refuse_inside(workflow.work_dir, "working folder", inputs)

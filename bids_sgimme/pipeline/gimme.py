@@ -18,6 +18,7 @@ from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.glossary.gimme import GLOSSARY, SIMILARITIES
 from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.pipeline.modelling import person_stem, start_analysis, write_extras
+from bids_sgimme.pipeline.resampling import resampled
 from bids_sgimme.report.gimme_methods import gimme_methods
 from bids_sgimme.settings import Settings
 from bids_sgimme.workers import Workers
@@ -88,9 +89,8 @@ def _write_comparisons(writer: Writer, job: GroupJob, analysis: Analysis, result
 def write_results(job: GroupJob, analysis: Analysis, result: Result) -> None:
     """Resample, compare, and write every table of an analysis, then its summary."""
     people, settings = result.participants, job.settings.gimme
-    count = job.settings.resampling.resamples
-    count = analysis.default_resamples() if count is None else count
-    stability = analysis.resample(count) if count else None
+    stability = resampled(job, analysis)
+    count = stability.n_resamples if stability else 0
     writer = Writer(job.out, job.stem, GLOSSARY)
     summary = _write_stability(writer, stability) if stability else {}
     subgroups = people[["participant_id", "subgroup", "walktrap"]].assign(probability=np.nan)

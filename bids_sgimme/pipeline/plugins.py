@@ -39,9 +39,10 @@ def read_plugin(path: Path | None) -> Plugin:
     """Read a plugin file; without one, processes run on this machine."""
     if path is None:
         return Plugin("MultiProc", {})
+    text = read_text(path)
     try:
-        content = yaml.safe_load(read_text(path))
-    except (yaml.YAMLError, ValueError) as error:
+        content = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid YAML ({error}). Correct it.") from None
     known = isinstance(content, dict) and content.keys() <= {"plugin", "plugin_args"}
     if not known or not isinstance(arguments := content.get("plugin_args") or {}, dict):
@@ -87,6 +88,8 @@ class LocalPlugin(MultiProcPlugin):
 
     def _get_result(self, taskid: int) -> Any:
         future = self._task_obj[taskid]
+        if future.done() and (error := future.exception()):
+            return {"result": None, "traceback": [f"The worker process died: {error!r}"]}
         return future.result() if future.done() else None
 
     def _submit_job(self, node: Any, updatehash: bool = False) -> int:

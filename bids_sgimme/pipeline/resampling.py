@@ -101,21 +101,20 @@ def _save_share(
     return tally
 
 
-def _count(job: GroupJob, result: Result) -> int:
+def _count(job: GroupJob, analysis: Analysis) -> int:
     count = job.settings.resampling.resamples
-    size = (len(result.participants), len(result.variables))
-    return stability.default_resamples(*size) if count is None else count
+    return analysis.default_resamples() if count is None else count
 
 
-def resampled(job: GroupJob, analysis: Analysis, result: Result) -> Stability | None:
+def resampled(job: GroupJob, analysis: Analysis) -> Stability | None:
     """Return how the results hold up under resampling, if any is wanted."""
-    count = _count(job, result)
+    count = _count(job, analysis)
     return analysis.resample(count, partial(_collect, job)) if count else None
 
 
 def resampling_share(job: GroupJob, state: tuple[Analysis, Result], workers: Workers) -> None:
     """Run and save the share that ``--resampling-part`` names, in place of the last stage."""
-    analysis, count = state[0], _count(job, state[1])
+    analysis, count = state[0], _count(job, state[0])
     analysis.workers = workers
     if count >= (job.settings.workflow.part() or (1, 1))[0]:
         analysis.resample(count, partial(_save_share, job))

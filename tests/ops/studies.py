@@ -19,6 +19,8 @@ PROJECT = Path(__file__).parents[2]
 REGIONS = ("vmPFC 7", "mPFC 4", "post cingulate 108", "precuneus 105", "angular gyrus *")
 FLAGS = ("--regions", *REGIONS, "--resamples", "6", "--nprocs", "1")
 APP = (sys.executable, "-m", "bids_sgimme.cli.app")
+PRELOADED = [f"bids_sgimme.pipeline.{name}" for name in ("app", "fmri", "eeg", "mixtures")]
+PRELOADED += ["bids_sgimme.pipeline.ergodicity", "nilearn.interfaces.fmriprep", "nilearn.datasets"]
 VOLUMES, SECONDS = 200, 2.0
 
 
@@ -91,7 +93,7 @@ def in_processes(calls, at_write=None, number=signal.SIGKILL):
     ``at_write`` has each send itself a signal halfway through writing that many-th file.
     """
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["bids_sgimme.pipeline.app", "bids_sgimme.pipeline.fmri"])
+    context.set_forkserver_preload([__name__, *PRELOADED])
     barrier = context.Barrier(len(calls))
     jobs = [context.Process(target=_child, args=(c, barrier, at_write, number)) for c in calls]
     for job in jobs:

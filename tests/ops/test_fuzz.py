@@ -91,7 +91,16 @@ def test_settings_and_the_small_languages_in_them(tmp_path, setting, value):
         assert as_toml(build_settings(read_config(path)), tuple(SECTIONS)) == saved
 
 
-PIECES = [*'{}[]:,"\n *&!', "null", "1", '"bold"', '"task"', '{"bold":', "plugin: ", "plugin_args: "]
+PIECES = [
+    *'{}[]:,"\n *&!',
+    "null",
+    "1",
+    '"bold"',
+    '"task"',
+    '{"bold":',
+    "plugin: ",
+    "plugin_args: ",
+]
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bids_sgimme.cli.app import main
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.pipeline.fingerprints import fingerprint
 from tests.ops.studies import ages, files, tables
 
-STEM = "group/task-rest_atlas-dosenbach2010"
+STEM = "group/task-rest_atlas-Dosenbach2010"
 EVERYONE = {f"sub-0{k}" for k in range(1, 9)}
 
 
@@ -38,7 +39,7 @@ def rewritten(app, root, out, *flags):
         (["--resamples", 5], {"gimme"}),
         (["--site-column", "none"], {"ergodicity"}),
         (["--random-seed", 1], {"gimme", "ergodicity"}),
-        (["--fd-thresh", 0.2], {"gimme", "ergodicity", *EVERYONE}),
+        (["--denoise-strategy", "none"], {"gimme", "ergodicity", *EVERYONE}),
     ],
 )
 def test_a_setting_reruns_what_depends_on_it(flags, expected, app, root, out):
@@ -93,13 +94,13 @@ def test_another_atlas_is_kept_but_stays_out_of_the_report(app, root, out, finis
     places = pd.read_csv(out / f"{STEM}_regions.tsv", sep="\t").rename(columns={"region": "name"})
     places.to_csv(atlas, sep="\t", index=False)
     code, said = app(root, out, "group", "--atlas", atlas)
-    assert code == 0 and "earlier runs (" in said and "task-rest_atlas-dosenbach2010" in said
+    assert code == 0 and "earlier runs (" in said and "task-rest_atlas-Dosenbach2010" in said
     assert STEM not in {saved.stem for saved in Saved.find(out)}
-    assert not re.search("<h[12][^>]*>[^<]*dosenbach", (out / "group.html").read_text())
+    assert not re.search("<h[12][^>]*>[^<]*Dosenbach", (out / "group.html").read_text())
     (kept,) = out.glob("logs/*/previous-group.html")
     assert kept.read_bytes() == (finished / "group.html").read_bytes()
     crossed = [s.table("memberships") for s in Saved.find(out, "mixtures")]
-    assert not any("dosenbach" in column for table in crossed for column in table)
+    assert not any("Dosenbach" in column for table in crossed for column in table)
     assert rewritten(app, root, out) == set()
     assert STEM in {saved.stem for saved in Saved.find(out, "gimme")}
 
@@ -111,8 +112,6 @@ def test_an_analysis_that_is_turned_off_leaves_nothing(app, root, out):
 
 
 def test_the_saved_settings_repeat_the_run(root, out, capsys, app):
-    from bids_sgimme.cli.app import main
-
     (config,) = out.glob("logs/*/bids-sgimme.toml")
     assert main([str(root), str(out), "group", "--config-file", str(config)]) == 0
     said = capsys.readouterr().err
@@ -131,8 +130,6 @@ def test_outputs_carry_their_format_and_a_later_one_is_left_alone(app, root, out
 
 
 def test_pages_and_methods_are_rebuilt_without_the_input(app, root, out, capsys):
-    from bids_sgimme.cli.app import main
-
     shutil.rmtree(root)
     for page in out.glob("*.html"):
         page.unlink()

@@ -64,7 +64,11 @@ def test_the_defaults_are_the_allocation(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("line", "file"), [("0::/job/step", "job/memory.max"), ("4:memory:/job/step", "memory/job/memory.limit_in_bytes")]
+    ("line", "file"),
+    [
+        ("0::/job/step", "job/memory.max"),
+        ("4:memory:/job/step", "memory/job/memory.limit_in_bytes"),
+    ],
 )
 def test_a_limit_of_an_enclosing_control_group_counts(line, file, tmp_path):
     (tmp_path / "cgroup").write_text(f"3:cpu:/other\n{line}\n")
@@ -80,7 +84,12 @@ def test_fewer_extractions_run_at_once_for_less_memory_or_more_threads(tmp_path)
         engine = Engine(tmp_path, tmp_path, settings, workers.silent, read_plugin(None))
         return engine.limits([replace(Task(print), memory_gb=20)] * 100)["n_procs"]
 
-    assert [at_once(*given) for given in [("1T", 1), ("1T", 4), ("70G", 1), ("1G", 1)]] == [8, 2, 3, 1]
+    assert [at_once(*given) for given in [("1T", 1), ("1T", 4), ("70G", 1), ("1G", 1)]] == [
+        8,
+        2,
+        3,
+        1,
+    ]
 
 
 def test_threads_do_not_multiply_with_those_of_blas():
@@ -124,12 +133,18 @@ def _many_regions(folder):
 
 def _many_time_points(folder):
     for name in "ab":
-        (folder / f"{name}.csv").write_text("a,b\n" + "0.1,0.2\n0.4,0.3\n" * 2 * limits.MAX_TIME_POINTS)
+        (folder / f"{name}.csv").write_text(
+            "a,b\n" + "0.1,0.2\n0.4,0.3\n" * 2 * limits.MAX_TIME_POINTS
+        )
 
 
 @pytest.mark.parametrize(
     ("write", "message"),
-    [(_many_people, "15,000 people"), (_many_regions, "200 regions"), (_many_time_points, "1,000,000")],
+    [
+        (_many_people, "15,000 people"),
+        (_many_regions, "200 regions"),
+        (_many_time_points, "1,000,000"),
+    ],
 )
 def test_tables_past_a_limit_are_refused_in_little_memory(write, message, tmp_path):
     (tmp_path / "in").mkdir()
