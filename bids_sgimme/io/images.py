@@ -20,6 +20,7 @@ from nibabel.wrapstruct import WrapStructError
 
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.files import require_file
+from bids_sgimme.limits import MAX_TIME_POINTS, MAX_VOXELS
 
 _DAMAGE: Any = (
     *(ImageFileError, HeaderDataError, WrapStructError, Cifti2HeaderError, ExpatError),
@@ -45,6 +46,14 @@ def reading(path: Path) -> Iterator[None]:
         raise DataError(f"{path} is damaged or cut short ({cause}). Copy it again.") from None
 
 
+def _check_size(path: Path, places: int, volumes: int) -> None:
+    if places > MAX_VOXELS or volumes > MAX_TIME_POINTS:
+        raise DataError(
+            f"{path} claims {volumes:,} volumes of {places:,} voxels, and the limits are "
+            f"{MAX_TIME_POINTS:,} and {MAX_VOXELS:,}. Check that its header is intact."
+        )
+
+
 def load_nifti(path: Path, *dimensions: int) -> Any:
     """Read the header of an image that has one of these numbers of dimensions."""
     with reading(path):
@@ -55,6 +64,7 @@ def load_nifti(path: Path, *dimensions: int) -> Any:
             f"{path} has shape {image.shape}, but a {dimensions[0]}-D NIfTI image is needed here. "
             "Check the file."
         )
+    _check_size(path, math.prod(image.shape[:3]), math.prod(image.shape[3:]))
     return image
 
 
@@ -72,6 +82,7 @@ def load_cifti(path: Path) -> tuple[Any, Any, Any]:
     """
     with reading(path):
         image: Any = nib.Nifti2Image.from_filename(path)
+        _check_size(path, image.shape[-1], math.prod(image.shape[:-1]))
         headers = [item.get_content() for item in image.header.extensions if item.get_code() == 32]
         if not headers or not isinstance(headers[0].get_axis(1), BrainModelAxis):
             raise DataError(f"{path} is not a dense CIFTI file. Give a dtseries or a dlabel.")
@@ -81,7 +92,7 @@ def load_cifti(path: Path) -> tuple[Any, Any, Any]:
 def blocks(path: Path, image: Any, width: int) -> Iterator[Any]:
     """Yield an image's values in the order of the file, as rows of ``width``.
 
-    Each block is overwritten by the next. ISA-L inflates about three times as fast as zlib.
+    Each block is overwritten by the next. ISA-L does the inflating, which is most of the work.
     """
     stored = image.dataobj
     left = math.prod(stored.shape) // width

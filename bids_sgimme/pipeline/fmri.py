@@ -11,8 +11,10 @@ from bids_sgimme.io import bids
 from bids_sgimme.io.files import write_text
 from bids_sgimme.io.names import Finder
 from bids_sgimme.pipeline.job import Call, GroupJob, Task
+from bids_sgimme.pipeline.modelling import check_names
 from bids_sgimme.report import fmri_figures
 from bids_sgimme.report.fmri import fmri_methods
+from bids_sgimme.signals.atlas import networks_of
 from bids_sgimme.signals.fmri.extracted import Loaded, RunJob, load_run, write_run
 from bids_sgimme.signals.fmri.inputs import find_events, find_inputs
 from bids_sgimme.signals.fmri.run import Signals
@@ -35,7 +37,7 @@ def _jobs(call: Call, people: list[str]) -> list[RunJob]:
         fmriprep = bids.dataset_root(given).absolute() if given else root.parent / "fmriprep"
     folders = call.folders()
     raw = [folder for folder in folders if folder != root]
-    return [
+    jobs = [
         RunJob(
             find_inputs(scan, root, fmriprep, raw, finder),
             *(choice.atlas, choice.regions, settings.regions, settings.extraction),
@@ -43,6 +45,10 @@ def _jobs(call: Call, people: list[str]) -> list[RunJob]:
         )
         for scan in choice.scans
     ]
+    if (regions := choice.regions) is not None:
+        regions = networks_of(regions) if settings.regions.average_networks else regions
+        check_names(regions["name"].tolist(), [job.events for job in jobs], settings.gimme)
+    return jobs
 
 
 def _draw(job: RunJob, signals: Signals) -> dict[str, str]:

@@ -27,6 +27,7 @@ class Run:
     events: Path | None = None  #: its table in the raw dataset
     start_time: float = 0.0  #: of the first row, in seconds on the events' clock; NaN if unknown
     why_missing: dict[str, str] = field(default_factory=dict)  #: by region without values
+    n_regressors: int = 0  #: confounds regressed out here, each of which cost a degree of freedom
 
 
 @dataclass(frozen=True)

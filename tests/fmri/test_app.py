@@ -21,7 +21,7 @@ from bids_sgimme.simulate.fmriprep import simulate_confounds, write_run
 from tests.fmri.builders import NAMES, filter_file, gaps, plan_of, still, write_scan
 
 #: Leaves S-GIMME as the only analysis.
-ONLY_GIMME = ["--no-ergodicity"]
+ONLY_GIMME = ["--no-ergodicity", "--resamples", 0]
 
 
 def only(folder, pattern):
@@ -104,7 +104,7 @@ def real_confounds(shared):
     return [pd.read_csv(path, sep="\t") for path in paths]
 
 
-@pytest.mark.parametrize("confounds", ["simulated", "real"])
+@pytest.mark.parametrize("confounds", ["real", "simulated"])
 def test_planted_subgroups_are_recovered_through_motion(
     confounds, request, app, root, tmp_path, no_figures
 ):
@@ -114,15 +114,17 @@ def test_planted_subgroups_are_recovered_through_motion(
     else:
         tables = [simulate_confounds(200, 2.0, rng) for _ in range(people // 2)]
     regions = atlas_for_images(Regions())[1].iloc[:10]
-    sample = simulate_sgimme(random_state=0, n_people=people, n_regions=10, n_timepoints=300)
+    centres = regions[["x", "y", "z"]].to_numpy(float)
+    sample = simulate_sgimme(random_state=0, n_people=people, n_regions=10, n_timepoints=600)
     for k, (name, series) in enumerate(sample.series.items()):
-        table, centres = tables[k % len(tables)], regions[["x", "y", "z"]].to_numpy(float)
-        values = series.to_numpy()[: len(table)]
-        write_run(root / name / "func", f"{name}_task-rest", values, centres, table, 2.0, rng)
+        for run in (0, 1):
+            table, source = tables[(k + run) % len(tables)], f"{name}_task-rest_run-{run + 1}"
+            values = series.to_numpy()[300 * run :][: len(table)]
+            write_run(root / name / "func", source, values, centres, table, 2.0, rng)
     assert app(root, "group", "--regions", *regions["name"], *ONLY_GIMME)[0] == 0
     found = read_tsv(only(tmp_path / "out", "group/task-rest_atlas-Dosenbach2010_subgroups.tsv"))
     assert len(found) == people
-    assert adjusted_rand_score(sample.labels, found["subgroup"]) >= 0.8
+    assert adjusted_rand_score(sample.labels, found["subgroup"]) >= 0.9
 
 
 def test_one_bad_person_is_on_record_and_the_validator_accepts_the_rest(app, root, atlas, tmp_path):

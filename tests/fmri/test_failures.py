@@ -44,6 +44,12 @@ def dangle(path):
     path.symlink_to("../../.git/annex/objects/absent")
 
 
+def inflate(path):
+    header = nib.Nifti1Header()
+    header.set_data_shape((3000, 3000, 3000, 100))
+    path.write_bytes(gzip.compress(header.binaryblock + bytes(1000)))
+
+
 def confounds(change):
     return lambda scan: write_tsv(scan.confounds, change(still()))
 
@@ -55,6 +61,7 @@ DAMAGE = {
     "truncated, then zipped": (lambda s: cut_inside(s.bold), 65, "ends before its last volume"),
     "one wrong bit": (lambda s: flip(s.bold), 65, "bold.nii.gz is damaged"),
     "no image": (lambda s: s.bold.write_text("/annex/objects/x"), 65, "bold.nii.gz is damaged"),
+    "vast header": (lambda s: inflate(s.bold), 65, "claims 100 volumes of 27,000,000,000"),
     "one volume": (lambda s: save(s.bold, s.values[..., 0]), 65, "4-D NIfTI image is needed"),
     "dangling image": (lambda s: dangle(s.bold), 66, "datalad get"),
     "dangling mask": (lambda s: dangle(s.mask), 66, "mask.nii.gz is a link to nothing"),
@@ -93,6 +100,7 @@ def test_a_bad_file_is_named_and_the_others_go_on(kind, app, root, atlas, tmp_pa
         (["--task-id", "go"], 18, "task = go. There are: rest"),
         (["--space", "T1w"], 18, "There are: MNI152NLin2009cAsym"),
         (["--regions", "frnt", "side"], 64, "no region or network 'frnt'"),
+        (["--exogenous", "frnt"], 64, "frnt"),
         (["--regions", "front"], 65, "needs 2 to"),
         (["--atlas", "nowhere.nii.gz"], 66, "neither a file nor a known name"),
         (["--denoise-strategy", "compcor"], 65, "no anatomical CompCor"),

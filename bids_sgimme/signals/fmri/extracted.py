@@ -179,5 +179,6 @@ def load_run(job: RunJob) -> Loaded:
         np.nan if about[key] is None else about[key]
         for key in ("MeanFramewiseDisplacement", "StartTime")
     )
-    run = Run(person, job.file, series, about["RepetitionTime"], motion, job.events, start, causes)
+    seconds, n_regressors = about["RepetitionTime"], len(about["ConfoundRegressors"])
+    run = Run(person, job.file, series, seconds, motion, job.events, start, causes, n_regressors)
     return Loaded(job, run, about, regions)
