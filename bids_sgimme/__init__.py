@@ -13,6 +13,8 @@ _HOMES = {
     "ergodicity_test": "ergodicity.verdict",
     "LatentProfiles": "mixtures.profiles",
     "GrowthMixture": "mixtures.growth",
+    "explore_profiles": "mixtures.framework",
+    "compare_trajectories": "mixtures.comparison",
 }
 
 __all__ = ["__version__", *_HOMES]

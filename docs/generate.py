@@ -14,7 +14,9 @@ MARK = "<!-- The rest is written by docs/generate.py. -->\n"
 
 
 def _table(*rows: tuple[str, ...]) -> str:
-    lines = [" | ".join(cell.replace("|", "\\|").replace("<", "&lt;") for cell in row) for row in rows]
+    lines = [
+        " | ".join(cell.replace("|", "\\|").replace("<", "&lt;") for cell in row) for row in rows
+    ]
     lines.insert(1, " | ".join(["---"] * len(rows[0])))
     return "".join(f"| {line} |\n" for line in lines)
 
@@ -53,14 +55,18 @@ def _columns(columns: dict[str, str]) -> str:
 
 def _outputs_of(title: str, glossary: Glossary) -> str:
     names = dict.fromkeys([*glossary.tables, *glossary.endings])
-    files = [(f"`*_{glossary.ending(name)}`", glossary.tables.get(name, "A matrix.")) for name in names]
+    files = [
+        (f"`*_{glossary.ending(name)}`", glossary.tables.get(name, "A matrix.")) for name in names
+    ]
     return f"\n## {title}\n\n{_table(('File', 'Content'), *files)}\n{_columns(glossary.columns)}"
 
 
 def outputs() -> str:
     """List each analysis's files and columns."""
     parts = [f"\n## Columns of several tables\n\n{_columns(COLUMNS)}"]
-    parts.append(_outputs_of("Each fMRI run", Glossary("", fmri.TABLES, fmri.COLUMNS, fmri.ENDINGS)))
+    parts.append(
+        _outputs_of("Each fMRI run", Glossary("", fmri.TABLES, fmri.COLUMNS, fmri.ENDINGS))
+    )
     for name, title in ANALYSES.items():
         parts.append(_outputs_of(title, import_module(f"bids_sgimme.io.glossary.{name}").GLOSSARY))
     return "".join(parts)

@@ -1,7 +1,7 @@
 """One S-GIMME analysis with its guards, in stages that can run in one call or as separate jobs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,10 @@ from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import SERIAL, Workers
 
+#: Fit indices average over all pairs of regions. Among more regions than this, they look
+#: excellent while many paths are still missing.
+MOST_JUDGED_BY_FIT = 20
+
 
 @dataclass(frozen=True)
 class Result:
@@ -39,6 +43,7 @@ class Result:
     similarity: pd.DataFrame | None
     modularity: float
     excluded: dict[str, str]  #: participant id → reason
+    clustering: str  #: exact, or sampled
 
 
 def _nullable(labels: Ints) -> pd.arrays.IntegerArray:
@@ -61,8 +66,11 @@ class Analysis:
         given: Mapping[str, Any] | None = None,
         intervals: Mapping[str, float] | None = None,
     ) -> None:
-        self.settings, self.seed, self.divided = settings, seed, False
         self.layout = layout_for(sample.variables, settings)
+        many = len(self.layout.targets) > MOST_JUDGED_BY_FIT
+        if many and settings.stop == "standard" and not settings.as_published:
+            settings = replace(settings, stop="significance")
+        self.settings, self.seed, self.divided = settings, seed, False
         if settings.finds_subgroups:
             check_method(settings.subgroup_method, len(sample.ids))
         self.prepared = prepare(sample, settings, intervals or {})
@@ -146,8 +154,11 @@ class Analysis:
             }
         )
         similarity = None
-        if partition.similarity is not None:
-            similarity = pd.DataFrame(partition.similarity, index=ids, columns=ids, copy=False)
+        if partition.compared is not None:
+            names = [ids[k] for k in partition.compared]
+            similarity = pd.DataFrame(partition.similarity, index=names, columns=names, copy=False)
+            if not partition.sampled and len(names) < len(ids):
+                similarity = similarity.reindex(index=ids, columns=ids)
         return Result(
             self.layout.nodes,
             paths,
@@ -155,6 +166,7 @@ class Analysis:
             similarity,
             partition.modularity,
             self.excluded,
+            "sampled" if partition.sampled else "exact",
         )
 
     def weights(self) -> pd.DataFrame:

@@ -15,7 +15,6 @@ from bids_sgimme.workers import Workers
 
 #: Past these numbers of people a method would run for hours.
 MAX_PEOPLE = {"edge-betweenness": 150, "spinglass": 1000}
-MAX_PEOPLE_IGRAPH = 3000
 #: The shares of similarities that a search sets to zero.
 SHARES = np.arange(0, 100, 5) / 100
 
@@ -25,8 +24,8 @@ _IGRAPH = threading.Lock()
 
 def check_method(method: str, n_people: int) -> None:
     """Refuse a method that cannot cluster this many people."""
-    most = MAX_PEOPLE.get(method, MAX_PEOPLE_IGRAPH)
-    if method != "walktrap" and n_people > most:
+    most = MAX_PEOPLE.get(method, n_people)
+    if n_people > most:
         raise UsageError(
             f"subgroup_method {method} takes at most {most} people, and there are {n_people}. "
             "Choose walktrap."

@@ -116,6 +116,9 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
     similarity_ : DataFrame, shape (N, N), or None
         The number of significant, equally signed paths that two people share, less the
         smallest such number.
+    clustering_ : {"exact", "sampled"}
+        Past 2,000 people a sample is clustered and the rest join it. ``similarity_`` and
+        ``modularity_`` are then the sample's.
     modularity_ : float
         Of the Walktrap partition.
     subgroup_test_ : SubgroupTest
@@ -177,12 +180,13 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         if result.excluded and settings.scope != "pooled":
             people = people.set_index("participant_id").reindex(sample.ids).reset_index()
             people["status"] = people["status"].fillna("excluded")
-            if similarity is not None:
+            if similarity is not None and result.clustering == "exact":
                 similarity = similarity.reindex(index=sample.ids, columns=sample.ids)
         self.paths_ = result.paths
         self.participants_ = people
         self.labels_ = people["subgroup"].to_numpy(dtype=int, na_value=UNASSIGNED)
         self.similarity_ = similarity
+        self.clustering_ = result.clustering
         self.modularity_ = result.modularity
         self.exclusions_ = pd.DataFrame(
             {"participant_id": list(result.excluded), "reason": list(result.excluded.values())}

@@ -114,6 +114,13 @@ def joined(runs: list[Floats], p: int) -> tuple[Floats, Ints]:
     return np.concatenate([np.empty((0, p)), *runs], out=np.empty((bounds[-1], p))), bounds
 
 
+def batched(sample: Sample, people: Ints) -> tuple[Floats, Ints, Ints, Ints]:
+    """Return these people's runs as ``joined`` does, then each one's first run, and the people."""
+    own = [sample.runs[k] for k in people.tolist()]
+    values, bounds = joined([run for runs in own for run in runs], len(sample.variables))
+    return values, bounds, np.cumsum([0, *map(len, own)]), people
+
+
 def compute_moments(sample: Sample, workers: Workers) -> tuple[Moments, dict[int, str]]:
     """Return everyone's moments, and the reason for each person who cannot be modelled."""
     count, width = len(sample.ids), 2 * len(sample.variables)
@@ -123,9 +130,7 @@ def compute_moments(sample: Sample, workers: Workers) -> tuple[Moments, dict[int
     usable = np.zeros(count, bool)
 
     def measure(people: Ints) -> None:
-        own = [sample.runs[k] for k in people.tolist()]
-        values, bounds = joined([run for runs in own for run in runs], width // 2)
-        _measure(values, bounds, np.cumsum([0, *map(len, own)]), people, moments, usable)
+        _measure(*batched(sample, people), moments, usable)
 
     workers.run(measure, np.arange(count))
     reasons = {}

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.gimme.baselines import correlation_similarity
+from bids_sgimme.gimme import crowd
 from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.communities import communities, modularity, thinned
 from bids_sgimme.gimme.individual import IndividualSearch
 from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.shared import add_shared_paths, prune_shared_paths
-from bids_sgimme.gimme.similarity import count_shared, signed_features
+from bids_sgimme.gimme.similarity import correlation_profiles, path_profiles
 from bids_sgimme.gimme.ties import Ties
 from bids_sgimme.settings.gimme import Gimme
 
@@ -24,8 +24,10 @@ class Partition:
     """Subgroups, numbered from 1, and what they were found from."""
 
     labels: Ints  #: (N,)
-    similarity: Floats | None = None  #: (N, N), NaN for people without a converged fit
+    similarity: Floats | None = None  #: among ``compared``
+    compared: Ints | None = None  #: the people whose fit converged, or a sample of them
     modularity: float = np.nan
+    sampled: bool = False
 
 
 def members_of(labels: Ints) -> list[Ints]:
@@ -45,25 +47,26 @@ def find_subgroups(
     cohort: Cohort, settings: Gimme, seed: int = 0, given: Ints | None = None
 ) -> Partition:
     """Steps 3 and 4. Where the labels are ``given``, only measure how well they fit."""
-    count = len(cohort.everyone)
     if settings.similarity == "paths":
-        people, features = signed_features(cohort, settings.subgroup_features)
-        counts = count_shared(features)
+        people, profiles = path_profiles(cohort, settings.subgroup_features)
     else:
         people, lagged = cohort.everyone, settings.similarity == "lagged correlations"
-        counts = correlation_similarity(cohort.model.cov, cohort.level.shape[1], lagged)
+        profiles = correlation_profiles(cohort.model.cov, cohort.level.shape[1], lagged)
+    chosen = crowd.clustered_exactly(len(people), seed)
+    sample, how = profiles[chosen], settings.similarity_threshold
+    counts = (sample @ sample.T).astype(np.float64)
+    floor = counts.min(initial=np.inf) if how == "lowest" else 0.0
     if given is None:
-        labels = np.full(count, UNASSIGNED)
-        similarity, labels[people], quality = communities(counts, settings, seed, cohort.workers)
+        similarity, found, quality = communities(counts, settings, seed, cohort.workers)
+        labels = np.full(len(cohort.everyone), UNASSIGNED)
+        everyone = len(chosen) == len(people)
+        labels[people] = found if everyone else crowd.join(profiles, chosen, found, floor)
     else:
-        how = settings.similarity_threshold
         labels, similarity = given, thinned(counts, "lowest" if how == "search" else how)
-        named = labels[people] != UNASSIGNED
-        quality = modularity(similarity[np.ix_(named, named)], labels[people][named])
-    if len(people) < count:
-        known, similarity = similarity, np.full((count, count), np.nan)
-        similarity[np.ix_(people, people)] = known
-    return Partition(labels, similarity, quality)
+        own = labels[people[chosen]]
+        named = own != UNASSIGNED
+        quality = modularity(similarity[np.ix_(named, named)], own[named])
+    return Partition(labels, similarity, people[chosen], quality, len(chosen) < len(people))
 
 
 def search_subgroups(cohort: Cohort, labels: Ints, settings: Gimme) -> None:

@@ -1,8 +1,9 @@
-"""How alike people are under the group model (step 3)."""
+"""How alike people are (step 3). Each gets a profile, and a similarity is a product of two."""
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Floats, Ints
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.errors import UsageError
 from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
@@ -12,8 +13,8 @@ from bids_sgimme.gimme.thresholds import chi2_above, z_above
 ALPHA = 0.05
 
 
-def signed_features(cohort: Cohort, kind: str = "all") -> tuple[Ints, Codes]:
-    """Return the people who converged and, for each, the sign of every significant path."""
+def path_profiles(cohort: Cohort, kind: str = "all") -> tuple[Ints, Floats]:
+    """Return the people who converged and, for each, a 1 for every significant path and sign."""
     people = cohort.assess(cohort.everyone, CANDIDATES | WEIGHTS)
     count, scores, layout = len(cohort.everyone), cohort.scores, cohort.layout
     width = len(layout.columns)
@@ -23,12 +24,19 @@ def signed_features(cohort: Cohort, kind: str = "all") -> tuple[Ints, Codes]:
     signs *= cohort.allowed | (layout.start == FORCED)
     if kind != "all":
         signs *= (layout.lag > 0) == (kind == "lagged")
-    return people, np.sign(signs[people]).astype(np.int8).reshape(len(people), scores.mi[0].size)
-
-
-def count_shared(features: Codes) -> Floats:
-    """Count each pair's equal, non-zero features."""
-    marks = np.concatenate([features > 0, features < 0], axis=1)
+    signs = signs.reshape(count, -1)
+    marks = np.concatenate([signs > 0, signs < 0], axis=1)[people]
     # Single precision counts exactly up to 2 ** 24.
-    marks = marks[:, marks.any(axis=0)].astype(np.float32)
-    return (marks @ marks.T).astype(np.float64)
+    return people, marks[:, marks.any(axis=0)].astype(np.float32)
+
+
+def correlation_profiles(correlation: Floats, p: int, lagged: bool) -> Floats:
+    """Return the paper's baseline: Fisher-transformed correlations, centred and of length 1."""
+    chosen = np.zeros(correlation.shape[1:], bool)
+    chosen[np.triu_indices(p, 1)] = True
+    chosen[:p, p : 2 * p] = lagged
+    if chosen.sum() < 3:
+        raise UsageError("Two regions have a single correlation. Choose another --similarity.")
+    profiles = np.arctanh(correlation[:, chosen])
+    profiles -= profiles.mean(axis=1, keepdims=True)
+    return profiles / np.linalg.norm(profiles, axis=1, keepdims=True)

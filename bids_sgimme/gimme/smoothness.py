@@ -9,7 +9,7 @@ from scipy.special import betaincinv
 
 from bids_sgimme.compiled import Flags, Floats, Ints, helper, kernel
 from bids_sgimme.gimme.kernel.linalg import cholesky, solve_cholesky
-from bids_sgimme.gimme.moments import centred_pairs, joined
+from bids_sgimme.gimme.moments import Moments, batched, centred_pairs
 from bids_sgimme.gimme.observed import Observed
 from bids_sgimme.gimme.rows import centred, usable_rows, usable_times
 from bids_sgimme.gimme.thresholds import chi2_above
@@ -89,7 +89,7 @@ def _factor(pairs: Floats, times: Ints, weights: Floats, seen: float) -> float:
     return total if total > max(NEGLIGIBLE, 1.0 + 4.0 * error) else 1.0
 
 
-@kernel
+@helper
 def _bartlett(values: Floats, bounds: Ints, correlation: Floats, sd: Floats) -> float:
     """Take residuals from the full VAR(1), so that true lagged paths do not look like filtering.
 
@@ -113,6 +113,15 @@ def _bartlett(values: Floats, bounds: Ints, correlation: Floats, sd: Floats) -> 
         for j in range(p):
             weights[i, j] *= sd[i] / sd[p + j]
     return _factor(pairs, times, weights, 1.0)
+
+
+@kernel
+def _bartlett_each(
+    values: Floats, bounds: Ints, first_run: Ints, people: Ints, moments: Moments, factors: Floats
+) -> None:
+    for at, k in enumerate(people):
+        own = bounds[first_run[at] : first_run[at + 1] + 1]
+        factors[k] = _bartlett(values, own, moments.correlation[k], moments.sd[k])
 
 
 @kernel
@@ -155,14 +164,12 @@ def _factor_beyond_pairs(runs: list[Floats], names: list[str], observed: Observe
 def smoothness_factors(sample: Sample, observed: Observed, workers: Workers) -> Floats:
     """Return, per person, the number by which their pairs are to be divided."""
     factors, moments = np.ones(len(sample.ids)), observed.moments
+    plain = np.array([own is None for own in observed.gaps]) & observed.layout.is_paired
 
     def measure(people: Ints) -> None:
-        for k in people.tolist():
-            if observed.layout.is_paired and observed.gaps[k] is None:
-                values, bounds = joined(sample.runs[k], len(sample.variables))
-                factors[k] = _bartlett(values, bounds, moments.correlation[k], moments.sd[k])
-            else:
-                factors[k] = _factor_beyond_pairs(sample.runs[k], sample.variables, observed, k)
+        _bartlett_each(*batched(sample, people[plain[people]]), moments, factors)
+        for k in people[~plain[people]].tolist():
+            factors[k] = _factor_beyond_pairs(sample.runs[k], sample.variables, observed, k)
 
     workers.run(measure, np.arange(len(factors)))
     return factors

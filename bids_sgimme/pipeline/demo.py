@@ -10,9 +10,11 @@ from bids_sgimme.errors import OutputError
 from bids_sgimme.io.files import write_json
 from bids_sgimme.pipeline.app import run_app
 from bids_sgimme.settings import Settings
+from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas import atlas_for_images
 from bids_sgimme.simulate import simulate_sgimme
+from bids_sgimme.simulate.classes import DEMO_SETTINGS, write_demo_tables
 from bids_sgimme.simulate.fmriprep import simulate_confounds, write_run
 from bids_sgimme.simulate.folder import write_truth
 from bids_sgimme.workers import Progress
@@ -44,5 +46,8 @@ def run_demo(out: Path, settings: Settings, command: str, progress: Progress) ->
         folder, stem = source / name / "func", f"{name}_task-rest"
         write_run(folder, stem, series.to_numpy(), centres, confounds, SECONDS, rng)
         progress("Simulating", done, PEOPLE)
-    write_truth(source, sample, age=rng.integers(18, 60, PEOPLE))
-    return run_app(source, out, "group", replace(settings, regions=REGIONS), command, progress)
+    write_truth(source, sample)
+    write_demo_tables(source, dict(zip(sample.series, sample.labels.tolist(), strict=True)), seed)
+    profiles, growth = Profiles(**DEMO_SETTINGS["profiles"]), Growth(**DEMO_SETTINGS["growth"])
+    settings = replace(settings, regions=REGIONS, profiles=profiles, growth=growth)
+    return run_app(source, out, "group", settings, command, progress)

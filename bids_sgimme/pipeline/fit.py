@@ -11,6 +11,7 @@ from bids_sgimme.io.derivatives import Saved, withdraw
 from bids_sgimme.io.files import write_text
 from bids_sgimme.pipeline.analyses import analyse_study, in_this_process
 from bids_sgimme.pipeline.job import GroupJob
+from bids_sgimme.pipeline.modelling import check_study
 from bids_sgimme.report.page import write_report
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.signals.sites import file_label, split_people
@@ -53,6 +54,8 @@ def fit_folder(
     """Analyse a folder of tables, write the results and the report, and return the exit code."""
     title, by = folder.resolve().name, settings.tables.split_by
     studies, errors = _gather(read_tables(folder, settings, progress), settings)
+    for study in studies.values() if "gimme" in analyses else ():
+        check_study(study, settings.gimme)
     start_dataset(out, folder)
     write_text(out / "logs" / run_id() / f"{NAME}.toml", as_toml(settings, sections))
     for saved in Saved.find(out, failed=True):

@@ -19,7 +19,7 @@ from bids_sgimme.io.glossary.gimme import GLOSSARY, SIMILARITIES
 from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.pipeline.modelling import person_stem, start_analysis, write_extras
 from bids_sgimme.pipeline.resampling import resampled
-from bids_sgimme.report.gimme_methods import gimme_methods
+from bids_sgimme.report.gimme_methods import gimme_methods, size_methods
 from bids_sgimme.settings import Settings
 from bids_sgimme.workers import Workers
 
@@ -53,7 +53,8 @@ def _write_matrices(writer: Writer, job: GroupJob, result: Result) -> None:
         lowest = job.settings.gimme.similarity_threshold == "lowest"
         measure = SIMILARITIES[job.settings.gimme.similarity]
         measure += ", less the minimum" if lowest else ", with the lowest set to zero"
-        writer.matrix("similarity", result.similarity.to_numpy(), ids, measure, directed=False)
+        compared = result.similarity.index.tolist()
+        writer.matrix("similarity", result.similarity.to_numpy(), compared, measure, directed=False)
 
 
 def _write_stability(writer: Writer, stability: Stability) -> dict[str, Any]:
@@ -88,7 +89,7 @@ def _write_comparisons(writer: Writer, job: GroupJob, analysis: Analysis, result
 
 def write_results(job: GroupJob, analysis: Analysis, result: Result) -> None:
     """Resample, compare, and write every table of an analysis, then its summary."""
-    people, settings = result.participants, job.settings.gimme
+    people, settings = result.participants, analysis.settings
     stability = resampled(job, analysis)
     count = stability.n_resamples if stability else 0
     writer = Writer(job.out, job.stem, GLOSSARY)
@@ -106,13 +107,15 @@ def write_results(job: GroupJob, analysis: Analysis, result: Result) -> None:
         _write_comparisons(writer, job, analysis, result)
     summary |= write_extras(writer, job, analysis, result)
     tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
+    departures = size_methods(settings.stop != job.settings.gimme.stop, result.clustering)
     writer.finish(
         summary
         | {
             "Modularity": result.modularity,
+            "Clustering": result.clustering,
             "SubgroupTest": asdict(analysis.test) if tested else None,
             "Settings": asdict(settings),
-            "Methods": gimme_methods(settings, count, "fiml" in people),
+            "Methods": gimme_methods(settings, count, "fiml" in people, departures),
         }
     )
     sizes = people["subgroup"].value_counts().sort_index().tolist()

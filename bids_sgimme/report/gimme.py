@@ -5,8 +5,8 @@ from functools import partial
 import pandas as pd
 
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.files import read_matrix
 from bids_sgimme.io.glossary.gimme import SIMILARITIES
+from bids_sgimme.report import models
 from bids_sgimme.report.blocks import Chapter, Picture, counted, listing, picture
 from bids_sgimme.report.drawing import KEY, Drawing
 from bids_sgimme.report.evidence import evidence_chapters, existence_finding
@@ -22,6 +22,10 @@ MOST_PATHS_NAMED = 3
 
 _PATH_HEADINGS = {"source": "From", "target": "To", "lag": "Lag"}
 _PATH_HEADINGS |= {"mean": "Mean standardised weight", "sd": "SD"}
+_SCOPES = {
+    "individual": "Each person was searched alone, so no path is the group's.",
+    "pooled": "One model was fitted to everyone's pooled series.",
+}
 
 
 def _group_finding(shared: pd.DataFrame) -> str:
@@ -38,8 +42,9 @@ def _group_finding(shared: pd.DataFrame) -> str:
     return f"{finding}: {kinds}. Strongest, by mean standardised weight: {named}."
 
 
-def _group(drawing: Drawing, paths: pd.DataFrame, drawn: pd.DataFrame) -> Chapter:
+def _group(drawing: Drawing, paths: pd.DataFrame, drawn: pd.DataFrame, scope: str) -> Chapter:
     shared = summarise_paths(paths).query("level == 'group'")
+    finding = _SCOPES.get(scope) or _group_finding(shared)
     pictures = [drawing.matrices("counts", "Who has each path, at any level.", paths)]
     text = ""
     if not drawing.crowded:
@@ -51,13 +56,16 @@ def _group(drawing: Drawing, paths: pd.DataFrame, drawn: pd.DataFrame) -> Chapte
             "Autoregressive paths are not drawn."
         )
     table = listing("Group paths", shared, _PATH_HEADINGS)
-    return Chapter("Group network", [_group_finding(shared)], text, pictures, [table])
+    return Chapter("Group network", [finding], text, pictures, [table])
 
 
 def _similarity(saved: Saved, labels: "pd.Series[int]", used: bool) -> Picture:
-    order = "subgroup" if used else "Walktrap's clusters, which are not used"
+    order = "subgroup" if used else "clusters that are not used"
     caption = f"{SIMILARITIES[saved.summary['Settings']['similarity']]}, by {order}."
-    draw = partial(plot_similarity, read_matrix(saved.path("similarity")), labels)
+    if saved.summary["Clustering"] == "sampled":
+        caption += " Only the sample that was clustered is shown."
+    matrix = saved.table("similarity")
+    draw = partial(plot_similarity, matrix.iloc[:, 1:], labels[matrix.iloc[:, 0]])
     return picture("similarity", caption, draw, (5.2, 4.6))
 
 
@@ -80,6 +88,7 @@ def _subgroups(saved: Saved, drawing: Drawing, drawn: pd.DataFrame) -> list[Chap
             caption = f"Subgroup {label}: {size} people, {found}."
             pictures.append(drawing.network(f"subgroup{label}", caption, own, label))
     labels = people["subgroup" if len(sizes) > 1 else "walktrap"].fillna(0).astype(int)
+    labels.index = people["participant_id"]
     if saved.has("similarity"):
         pictures.append(_similarity(saved, labels, len(sizes) > 1))
     finding = existence_finding(saved.summary["SubgroupTest"], sizes.tolist(), int(labels.max()))
@@ -96,9 +105,10 @@ def chapters(saved: Saved) -> list[Chapter]:
     fit = saved.table("fit").astype({"subgroup": "Int64"})
     drawn = paths if settings["plot_individual_paths"] else paths.query("level != 'individual'")
     return [
-        _group(drawing, paths, drawn),
+        _group(drawing, paths, drawn, settings["scope"]),
         *_subgroups(saved, drawing, drawn),
         Chapter("Explore the networks", explorer=drawing.explorer(paths, fit)),
         *evidence_chapters(saved),
+        *models.chapters(saved),
         fit_chapter(fit, settings),
     ]

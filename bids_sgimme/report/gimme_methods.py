@@ -1,6 +1,9 @@
 """The methods text of S-GIMME, from the settings that were used."""
 
+from collections.abc import Sequence
+
 from bids_sgimme import __version__
+from bids_sgimme.gimme.crowd import MOST_EXACT
 from bids_sgimme.report.model_methods import RESPONSE_METHOD, model_methods
 from bids_sgimme.report.references import Reference
 from bids_sgimme.settings.gimme import Gimme
@@ -167,6 +170,18 @@ def _ours(gimme: Gimme, resamples: int) -> list[str]:
     return sentences
 
 
-def gimme_methods(gimme: Gimme, resamples: int, fiml: bool = False) -> list[str]:
+def size_methods(many_regions: bool, clustering: str) -> list[str]:
+    """Describe what the size of the data changed."""
+    regions = "With so many regions, fit indices did not end the individual search."
+    people = (
+        f"A random sample of {MOST_EXACT:,} people was clustered, and each other person joined the "
+        "subgroup to which they added the most modularity."
+    )
+    return [regions] * many_regions + [people] * (clustering == "sampled")
+
+
+def gimme_methods(
+    gimme: Gimme, resamples: int, fiml: bool = False, departures: Sequence[str] = ()
+) -> list[str]:
     """Describe the published steps in one paragraph, and ours in another."""
-    return [" ".join(_published(gimme, fiml)), " ".join(_ours(gimme, resamples))]
+    return [" ".join(_published(gimme, fiml)), " ".join([*_ours(gimme, resamples), *departures])]

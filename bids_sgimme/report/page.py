@@ -6,7 +6,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -34,7 +33,7 @@ ANALYSES = {
     "mixtures": "The mixture analysis",
 }
 #: Modules of this package with ``participant_chapters(out, person)`` and ``REFERENCES``.
-SIGNALS = tuple(n for n in ("fmri", "eeg") if find_spec(f"{__package__}.{n}"))
+SIGNALS = ("fmri", "eeg")
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,8 @@ def write_report(out: Path, name: str) -> None:
     studies_first = sorted(by_stem.values(), key=lambda own: own[0].sibling("study") is None)
     articles = [_article(analyses) for analyses in studies_first]
     _write_citation(out, articles)
-    write_text(out / name, _template().render(analyses=articles))
+    earlier = sorted({Path(saved.stem).name for saved in Saved.earlier(out)})
+    write_text(out / name, _template().render(analyses=articles, earlier=earlier))
     logger.info("The report is %s", out / name)
 
 
@@ -132,6 +132,6 @@ def write_participant_pages(out: Path, people: Sequence[str], progress: Progress
         chapters += [chapter for study in networks for chapter in study.chapters(person)]
         if chapters:
             findings = [text for chapter in chapters for text in chapter.findings]
-            page = _template().render(analyses=[Article(person, chapters, findings)])
+            page = _template().render(analyses=[Article(person, chapters, findings)], earlier=[])
             write_text(out / f"{person}.html", page)
         progress("Participant pages", done, len(people))

@@ -14,10 +14,10 @@ from bids_sgimme.simulate.networks import SimulatedSample, simulate_sgimme
 logger = logging.getLogger(__name__)
 
 
-def write_truth(out: Path, sample: SimulatedSample, **phenotypes: object) -> None:
+def write_truth(out: Path, sample: SimulatedSample) -> None:
     """Write each person's true subgroup as a phenotype, and the true paths."""
     people = {"participant_id": list(sample.series), "true_subgroup": sample.labels}
-    write_tsv(out / "participants.tsv", pd.DataFrame(people | phenotypes))
+    write_tsv(out / "participants.tsv", pd.DataFrame(people))
     write_tsv(out / "truth" / "edges.tsv", sample.paths)
 
 

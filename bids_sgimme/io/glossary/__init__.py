@@ -7,7 +7,7 @@ COLUMNS = {
     "participant_id": "The person; n/a where a row concerns everyone.",
     "source": "The region that the path comes from.",
     "target": "The region that the path leads to.",
-    "lag": "0 for a contemporaneous path; 1 for a path from the previous time point.",
+    "lag": "0 for a contemporaneous path; k for a path from k time points before.",
     "region": "The region; n/a where a row concerns all regions.",
     "subgroup": "Subgroup, from 1; n/a if the person's group model did not converge.",
 }

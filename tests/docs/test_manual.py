@@ -1,0 +1,57 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bids_sgimme import __version__
+from docs import generate
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCED = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if FENCED.search(text_of(p))], ids=lambda p: p.name
+)
+def test_fenced_examples_run(page, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    if page.name == "tutorial.md":
+        Path("cni").symlink_to(request.getfixturevalue("shared") / "data" / "cni_adhd")
+    names = {}
+    for language, code in FENCED.findall(text_of(page)):
+        if language == "sh":
+            subprocess.run(["sh", "-euc", code], check=True)
+        else:
+            exec(compile(code, page.name, "exec"), names)
+
+
+def test_generated_pages_are_current():
+    for path, text in generate.pages().items():
+        assert text_of(path) == text, "run docs/generate.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_flags_and_benchmarks_that_a_page_names_exist(page):
+    for name in re.findall(r"-m benchmarks\.(\w+)", text_of(page)):
+        assert (ROOT / "benchmarks" / f"{name}.py").exists()
+    commands = re.findall(r"sgimme (?:.*\\\n)*.*", text_of(page))
+    flags = {flag for command in commands for flag in re.findall(r" (--[\w-]+)", command)}
+    assert {flag for flag in flags if f"`{flag}`" not in generate.options()} <= {"--help"}
+
+
+def test_the_site_builds_without_a_broken_link(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, check=True)
+    assert "ADHD" in text_of(tmp_path / "tutorial" / "index.html")
+
+
+def test_the_citation_has_this_version():
+    assert f"\nversion: {__version__}\n" in text_of(ROOT / "CITATION.cff")
