@@ -93,7 +93,7 @@ class Analysis:
 
     def _usable(self, workers: Workers) -> tuple[Sample, Observed]:
         sample, self.excluded = self.prepared.sample, dict(self.prepared.excluded)
-        observed, reasons = observe(sample, self.layout, missing_rule(self.settings), workers)
+        observed, reasons = observe(sample, self.layout, missing_rule(self.settings, self.layout), workers)
         self.excluded |= {sample.ids[k]: reason for k, reason in reasons.items()}
         if len(reasons) == len(sample.ids):
             name, reason = next(iter(self.excluded.items()))

@@ -44,7 +44,13 @@ def measure_gaps(rows: Floats) -> Gaps:
     rows, size = np.ascontiguousarray(rows), rows.shape[1] + 1
     unit = np.sqrt(column_means(rows**2))
     values = np.hstack([np.zeros((size, size)), np.eye(size)])
-    saturated = saturate(_patterns(rows / unit), values)
+    patterns = _patterns(rows / unit)
+    saturated = saturate(patterns, values, 0.0)
+    if np.isnan(saturated):
+        # With few whole rows the likelihood has no maximum, and EM heads for a singular matrix.
+        # There is then no χ², and one made-up row of independent values steadies the rest.
+        values[:, size:] = np.eye(size)
+        saturate(patterns, values, 1 / (len(rows) + 1))
     mean = values[-1, size:-1]
     cov = values[:-1, size:-1] - np.outer(mean, mean)
     sd = np.sqrt(np.diag(cov))

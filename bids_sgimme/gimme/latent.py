@@ -1,4 +1,4 @@
-"""Latent-variable GIMME (Gates, Fisher and Bollen 2020): factors in place of their indicators."""
+"""Latent-variable GIMME: factors in place of their indicators."""
 
 import warnings
 from typing import NamedTuple

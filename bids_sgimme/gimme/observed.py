@@ -41,10 +41,13 @@ class Observed:
         return Cohort(moments.correlation, n, workers, self.layout, moments.sd, self.gaps)
 
 
-def missing_rule(settings: Modelling) -> str:
+def missing_rule(settings: Modelling, layout: Layout) -> str:
     """Return 'auto', 'fiml' or 'drop'. R takes full-information ML for any gap."""
-    published = getattr(settings, "as_published", False) and settings.missing == "auto"
-    return "fiml" if published else settings.missing
+    if settings.missing != "auto":
+        return settings.missing
+    if len(layout.columns) - len(layout.targets) > MAX_FIML_COLUMNS:
+        return "drop"
+    return "fiml" if getattr(settings, "as_published", False) else "auto"
 
 
 def keeps_partial_rows(runs: list[Floats], targets: Sequence[int], rule: str) -> bool:
@@ -145,4 +148,5 @@ def unusable(sample: Sample, settings: Modelling) -> dict[int, str]:
     """Say who cannot be modelled, before events, factors and products are added to the data."""
     inputs = tuple(name for name in settings.inputs if name in sample.variables)
     layout = build_layout(sample.variables, Modelling(lags=settings.lags, exogenous=inputs))
-    return _screen(sample, layout, missing_rule(settings), SERIAL)[1]
+    rule = settings.missing if settings.latent else missing_rule(settings, layout)
+    return _screen(sample, layout, rule, SERIAL)[1]

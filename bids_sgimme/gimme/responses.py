@@ -1,7 +1,7 @@
 """Each person's own response to events, as a smoothed finite impulse response (sFIR).
 
 The response's values at successive time points are regression weights with a Gaussian prior
-that makes neighbours alike (Goutte et al. 2000). Ours: the region, the smoothness and the size
+that makes neighbours alike. Ours: the region, the smoothness and the size
 of the prior are those of the highest marginal likelihood, under AR(1) noise.
 """
 

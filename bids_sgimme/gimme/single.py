@@ -12,7 +12,7 @@ from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, RAW_ERRORS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
 from bids_sgimme.gimme.layout import Layout, Term, build_layout
-from bids_sgimme.gimme.observed import observe
+from bids_sgimme.gimme.observed import missing_rule, observe
 from bids_sgimme.gimme.tables import covariance_table, fit_columns, path_table
 from bids_sgimme.series import as_sample
 from bids_sgimme.settings.model import Modelling
@@ -88,7 +88,7 @@ def fit_usem(
     sample = as_sample({"series": series})
     layout = build_layout(sample.variables, settings)
     _with_paths(layout, () if isinstance(paths, str) else paths)
-    observed, reasons = observe(sample, layout, settings.missing, SERIAL)
+    observed, reasons = observe(sample, layout, missing_rule(settings, layout), SERIAL)
     if reasons:
         raise DataError(f"The series cannot be modelled: {reasons[0]}")
     moments = observed.moments

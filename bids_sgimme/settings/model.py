@@ -75,7 +75,8 @@ class Modelling(Section):
     missing: str = option(
         "auto",
         "Missing values: full-information ML (fiml), or dropping the time points that they touch "
-        "(drop). 'auto' takes fiml for a person who lacks single cells and not just whole rows.",
+        "(drop). 'auto' takes fiml for a person who lacks single cells and not just whole rows, "
+        "in models with up to 30 lagged or exogenous columns.",
         choices=("auto", "fiml", "drop"),
     )
     scope: str = option(

@@ -73,7 +73,8 @@ def test_sizes_past_the_limits_are_refused():
         SGIMME(model="var").fit(series)
     series[0, 5, 5] = np.nan
     with pytest.raises(UsageError, match="--missing drop"):
-        SGIMME().fit(series)
+        SGIMME(missing="fiml").fit(series)
+    assert list(SGIMME().fit(series).participants_["n_pairs"]) == [97, 99]
 
 
 def test_syntax_is_read_as_lavaan_reads_it():

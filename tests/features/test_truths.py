@@ -77,6 +77,16 @@ def test_scattered_gaps_keep_their_information(draw, crossing):
     assert (found["selected"] > 0.5).all()
 
 
+def test_a_diary_without_whole_rows_has_paths_but_no_chi_square(draw, crossing):
+    rng = np.random.default_rng(1)
+    series = draw(CHAIN | {("A", "B", 0): 0.9}, count=4, length=70, p=6)
+    series = {k: t.mask(rng.random(t.shape) < 0.3) for k, t in series.items()}
+    model = SGIMME().fit(series)
+    assert model.participants_["chisq"].isna().any()
+    assert (model.participants_["srmr"] < 0.25).all()
+    assert ("A", "B", 0) in crossing(model)
+
+
 def test_only_those_with_single_gaps_take_full_information(draw):
     series = draw(CHAIN, count=3)
     series["s00"].iloc[10] = np.nan

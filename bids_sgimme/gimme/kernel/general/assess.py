@@ -16,7 +16,7 @@ from bids_sgimme.gimme.kernel.model import ABSENT, FAILED, FITTED, FIXED, STALE,
 CANDIDATES, ADEQUACY, STABILITY = assess.CANDIDATES, assess.ADEQUACY, assess.STABILITY
 ERRORS = assess.WEIGHTS | assess.RAW_ERRORS
 
-MAX_EM_STEPS = 2000
+MAX_EM_STEPS = 1000
 
 
 class General(NamedTuple):
@@ -119,8 +119,11 @@ def assess_general(
 
 
 @kernel
-def saturate(data: Patterns, values: Floats) -> float:
-    """Move Ψ to the unrestricted estimate of Σ by EM; return −2 log L / n, or NaN if none."""
+def saturate(data: Patterns, values: Floats, ridge: float) -> float:
+    """Move Ψ to the unrestricted estimate of Σ by EM; return −2 log L / n, or NaN if none.
+
+    Each step is pulled towards the identity by the share ``ridge``.
+    """
     size = len(values)
     none = 0 * size
     free = np.empty((2, none), np.int64)
@@ -131,8 +134,10 @@ def saturate(data: Patterns, values: Floats) -> float:
         change = 0.0
         for a in range(size):
             for b in range(size):
-                values[a, size + b] -= 0.5 * (sums.slope[a, b] + sums.slope[b, a])
-                change = max(change, abs(sums.slope[a, b]))
-        if change < 1e-8:
+                step = -0.5 * (sums.slope[a, b] + sums.slope[b, a])
+                step += ridge * ((a == b) - values[a, size + b] - step)
+                values[a, size + b] += step
+                change = max(change, abs(step))
+        if change < 1e-7:
             return 2.0 * value
     return np.nan
