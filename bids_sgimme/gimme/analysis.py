@@ -54,7 +54,8 @@ class Analysis:
     """Holds the models between stages. Call the methods in the order in which they are defined.
 
     ``given`` maps ids to the labels of confirmatory subgroups, and ``intervals`` to the seconds
-    between time points, which convolution needs.
+    between time points, which convolution needs. ``least_factors`` allows for the degrees of
+    freedom that denoising took.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class Analysis:
         workers: Workers,
         given: Mapping[str, Any] | None = None,
         intervals: Mapping[str, float] | None = None,
+        least_factors: Mapping[str, float] | None = None,
     ) -> None:
         self.layout = layout_for(sample.variables, settings)
         many = len(self.layout.targets) > MOST_JUDGED_BY_FIT
@@ -78,7 +80,8 @@ class Analysis:
         self.people, observed = self._usable(workers)
         self.sample, self.factors = self.people, np.ones(len(self.people.ids))
         if not settings.as_published:
-            self.factors = smoothness_factors(self.people, observed, workers)
+            least = [(least_factors or {}).get(name, 1.0) for name in self.people.ids]
+            self.factors = np.maximum(smoothness_factors(self.people, observed, workers), least)
         if settings.scope == "pooled":
             worth = (observed.moments.n_pairs / self.factors).sum() / observed.moments.n_pairs.sum()
             # R leaves people's means in, where differences between them pass for paths.
@@ -93,7 +96,9 @@ class Analysis:
 
     def _usable(self, workers: Workers) -> tuple[Sample, Observed]:
         sample, self.excluded = self.prepared.sample, dict(self.prepared.excluded)
-        observed, reasons = observe(sample, self.layout, missing_rule(self.settings, self.layout), workers)
+        observed, reasons = observe(
+            sample, self.layout, missing_rule(self.settings, self.layout), workers
+        )
         self.excluded |= {sample.ids[k]: reason for k, reason in reasons.items()}
         if len(reasons) == len(sample.ids):
             name, reason = next(iter(self.excluded.items()))
