@@ -240,6 +240,14 @@ def test_a_poor_run_has_a_page_and_a_reason_but_is_no_failure(kind, app, root, a
     assert gone.file.endswith("_bold.nii.gz")
 
 
+def test_a_short_run_needs_no_degrees_of_freedom_unless_it_is_denoised(root, atlas):
+    write_scan(root, confounds=still(16))
+    assert "too few to remove" in signals_of(root, *atlas).unusable
+    flags = [*atlas, "--denoise-strategy", "none"]
+    assert np.isfinite(signals_of(root, *flags).after).all()
+    assert signals_of(root, *flags, "--dummy-scans", 16).unusable == "every volume is censored."
+
+
 def test_too_few_people_lists_why(root, atlas, no_figures):
     write_scan(root)
     write_scan(root, "sub-02_task-rest", confounds=still(moved=range(100, 160)))

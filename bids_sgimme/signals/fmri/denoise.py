@@ -72,7 +72,9 @@ def motion_of(table: pd.DataFrame, path: Path | None, settings: Extraction, scru
 def too_few_volumes(censored: Flags, n_regressors: int) -> str | None:
     """Say why a run cannot be denoised, if it cannot: what came out would be rounding noise."""
     kept = int((~censored).sum())
-    if kept - n_regressors - 1 >= MIN_DEGREES_OF_FREEDOM:
+    if not kept:
+        return "every volume is censored."
+    if not n_regressors or kept - n_regressors - 1 >= MIN_DEGREES_OF_FREEDOM:
         return None
     return (
         f"{kept} of {len(censored)} volumes are left after censoring, too few to remove "

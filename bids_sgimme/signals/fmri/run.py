@@ -116,7 +116,7 @@ def from_table(
         chosen.assign(cause="poorly covered in the input"),
         *(before, np.where(hidden, np.nan, before), motion, seconds),
         start_time=_start_time(about) if timeline.whole else np.nan,
-        unusable="every volume is censored." if motion.censored.all() else None,
+        unusable=too_few_volumes(motion.censored, 0),
         low_pass=low_pass_of(about),
         n_columns=len(columns) if is_positional(table) else None,
     )
