@@ -87,6 +87,16 @@ def _intervals(study: Study) -> dict[str, float]:
     return intervals
 
 
+def _denoising_factors(study: Study) -> dict[str, float]:
+    """Return n / (n − k) for each person, where k confounds were regressed out of n volumes."""
+    factors = {}
+    for name, runs in zip(study.sample.ids, study.runs, strict=True):
+        if used := sum(run.n_regressors for run in runs):
+            kept = sum(int((~np.isnan(run.series.to_numpy()).all(axis=1)).sum()) for run in runs)
+            factors[name] = kept / max(kept - used, 1)
+    return factors
+
+
 def _given_labels(study: Study, settings: Gimme) -> dict[str, Any] | None:
     if not settings.confirmatory:
         return None
@@ -121,6 +131,7 @@ def start_analysis(job: GroupJob, workers: Workers) -> Analysis:
         *(settings, job.settings.execution.random_seed, workers),
         _given_labels(study, settings),
         _intervals(study) if settings.convolve else None,
+        _denoising_factors(study),
     )
     for name, reason in analysis.excluded.items():
         logger.warning("Left out of S-GIMME: %s: %s", name, reason)

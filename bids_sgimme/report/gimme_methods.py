@@ -139,8 +139,9 @@ def _ours(gimme: Gimme, resamples: int) -> list[str]:
     if not gimme.as_published:
         sentences.append(
             "Tests and fit indices used an effective number of pairs: each person's number over "
-            "Bartlett's factor for the autocorrelation of their residuals. Votes on shared paths "
-            "applied only as much of that factor as kept the vote's own error at α."
+            "Bartlett's factor for the autocorrelation of their residuals, or over n / (n − k) "
+            "if k confounds were regressed out of n volumes here and that was larger. Votes on "
+            "shared paths applied only as much of that factor as kept the vote's own error at α."
         )
     if gimme.finds_subgroups and not (gimme.as_published or gimme.confirmatory):
         sentences.append(

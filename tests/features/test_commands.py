@@ -196,6 +196,8 @@ def test_the_app_finds_task_paths_from_events(draw, tmp_path, monkeypatch):
     flags += ["--convolve", "go", "stop", "--products", "back*go", "--no-ergodicity"]
     assert app.main([str(root), str(tmp_path / "out"), "group", *map(str, flags)]) == 0
     (saved,) = Saved.find(tmp_path / "out", "gimme")
+    people = saved.table("fit")
+    assert (people["n_effective"] < 0.92 * people["n_pairs"]).all()  # denoising's share
     shared = saved.table("paths").query("level == 'group' and source != target")
     assert set(shared["source"] + ">" + shared["target"]) == {"go>front", "back_by_go>deep"}
     assert (
