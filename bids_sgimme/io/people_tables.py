@@ -16,6 +16,7 @@ TIME_COLUMNS = ("time", "age", "acq_time", "date", "years", "months", "weeks", "
 VISIT_COLUMNS = ("session_id", "session", "visit", "wave", "timepoint", "occasion")
 
 _NUMERIC_DATE = r"^(\d{1,2})([./-])\s?(\d{1,2})\2\s?\d{2,4}\b"
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "stdev")
 _YEAR = pd.Timedelta(days=365.25)
 
 
@@ -46,10 +47,12 @@ def read_people(path: Path, id_column: str | None) -> pd.DataFrame:
     return table.set_axis(pd.Index(ids, name="participant_id", dtype="str"))
 
 
-def check_spelling(ids: "pd.Index", where: object) -> None:
-    """Refuse ids that differ only in case, which would split one person's visits in two."""
+def check_ids(ids: "pd.Index", where: object) -> None:
+    """Refuse a row of totals, and ids that differ only in case, which would split a person."""
     distinct = ids.unique()
     folded = distinct.str.casefold()
+    if len(summaries := distinct[folded.str.rstrip(":").isin(_SUMMARIES)]):
+        raise DataError(f"{where}: the row {summaries[0]} looks like a summary. Remove it.")
     if folded.has_duplicates:
         alike = distinct[folded == folded[folded.duplicated()][0]]
         raise DataError(
@@ -89,9 +92,12 @@ def as_times(column: "pd.Series", people: "pd.Series") -> tuple["pd.Series", boo
     """Return numbers as they are, and dates as years since each person's first; say which."""
     given = column.dropna()
     numbers = pd.to_numeric(given, errors="coerce")
-    named = re.search("date|acqtime", name_key(str(column.name)))
+    named = re.search("^date|date$|acqtime", name_key(str(column.name)))
     if named and len(given) and numbers.between(18_000_101, 22_001_231).all():
         given = numbers.astype(int)
+    elif named and len(given) and numbers.between(15_000, 80_000).all():
+        # A spreadsheet's count of days, from 1941 to 2119.
+        given = pd.to_datetime(numbers, unit="D", origin="1899-12-30")
     elif 2 * numbers.count() >= len(given):
         return column, False
     dates = _dates(given.astype("str"))

@@ -40,7 +40,7 @@ def _enough(loglik: Floats) -> Floats:
 
 
 def accelerated_em(
-    step: Callable[[Floats], Step], starts: Floats, most: int = MOST_STEPS, shares: bool = True
+    step: Callable[[Floats], Step], starts: Floats, most: int, shares: bool = True
 ) -> Summits:
     """Run EM with squared extrapolation (SQUAREM), which never lowers the likelihood.
 
@@ -87,7 +87,7 @@ def _bfgs_update(inverse: Floats, moved: Floats, turned: Floats, taken: Flags) -
     inverse[taken & ~learns] *= 2
 
 
-def quasi_newton(objective: Objective, starts: Floats, n: int, most: int = 2000) -> Summits:
+def quasi_newton(objective: Objective, starts: Floats, n: int, most: int = MOST_STEPS) -> Summits:
     """Run BFGS with backtracking, on parameters of natural size 1 that ``n`` people inform.
 
     A start that keeps running into parameters with no likelihood has collapsed.

@@ -21,6 +21,8 @@ from bids_sgimme.workers import SERIAL, Workers
 
 #: The silhouette takes time as the square of the people, so it is computed on at most these.
 SILHOUETTE_PEOPLE = 5000
+#: A step with full covariances costs the patterns of gaps times the square of the visits.
+FULL_WORK = 40_000
 
 
 @dataclass
@@ -76,6 +78,10 @@ def finite_mixtures(
     """Fit spherical, diagonal and full covariances, shared or free, and choose by BIC."""
     data = as_indicators(table, standardize=False, one_scale=True)
     models = [(structure, count) for count in counts for structure in STRUCTURES]
+    note = ""
+    if len(np.unique(np.isnan(data.z), axis=0)) * len(data.names) ** 2 > FULL_WORK:
+        models = [(name, k) for name, k in models if k == 1 or STRUCTURES[name][0] != "full"]
+        note = "With so many patterns of missed visits, full covariances had only one class."
     found, fits = Clustering([{} for _ in models]), dict[int, Fit]()
 
     def task(items: Ints) -> None:
@@ -93,5 +99,6 @@ def finite_mixtures(
         # With one class, shared and free are the same model but for rounding.
         best = min(fits, key=lambda at: (round(fits[at].bic, 4), at))
         found.fit = fits[best]
+        found.rows[best]["caution"] = f"{note} {found.rows[best]['caution']}".strip()
         found.choose(best, fits[best].posteriors().argmax(axis=1), data.rows, len(table))
     return found

@@ -20,6 +20,10 @@ OTHER_STARTS = 20
 METHODS = ("growth", "finite", "kmeans", "baseline")
 
 
+def _impossible(error: DataError) -> Clustering:
+    return Clustering([{"n_classes": 1, "chosen": False, "caution": str(error)}])
+
+
 class TrajectoryComparison:
     """The steps of the analysis, to be called in order."""
 
@@ -65,7 +69,10 @@ class TrajectoryComparison:
             )
 
     def _others(self, pool: Workers) -> dict[str, Clustering]:
-        wide, self.findings.facts["VisitsMatchedBy"] = self.visits.by_visit()
+        try:
+            wide, self.findings.facts["VisitsMatchedBy"] = self.visits.by_visit()
+        except DataError as error:
+            return dict.fromkeys(METHODS[1:], _impossible(error))
         starts, values = min(self.settings.growth_starts, OTHER_STARTS), wide.to_numpy()
         counts = range(2, max(self.most, 2) + 1)
         try:
@@ -73,7 +80,7 @@ class TrajectoryComparison:
             usable = wide.loc[:, wide.nunique() > 1]
             finite = finite_mixtures(usable, range(1, self.most + 1), starts, self.seed, pool)
         except DataError as error:
-            finite = Clustering([{"n_classes": 1, "chosen": False, "caution": str(error)}])
+            finite = _impossible(error)
         return {
             "finite": finite,
             "kmeans": kmeans(values, counts, starts, self.seed),

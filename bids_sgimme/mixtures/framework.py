@@ -20,7 +20,7 @@ from bids_sgimme.settings.mixtures import Profiles
 from bids_sgimme.workers import SERIAL, Progress, Workers, workers
 
 #: The bootstrap test runs by default for up to this many people, with this many samples.
-TESTED_PEOPLE, REPLICATES = 2000, 99
+TESTED_PEOPLE, REPLICATES = 1000, 99
 #: The test goes on to more classes until it does not reject at this level.
 ALPHA = 0.05
 

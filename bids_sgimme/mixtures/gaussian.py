@@ -7,7 +7,7 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import UsageError
-from bids_sgimme.mixtures.climb import Summits, accelerated_em
+from bids_sgimme.mixtures.climb import MOST_STEPS, Summits, accelerated_em
 from bids_sgimme.mixtures.indicators import Indicators
 from bids_sgimme.mixtures.kernel.diagonal import diagonal_step
 from bids_sgimme.mixtures.kernel.full import full_step
@@ -122,7 +122,9 @@ class GaussianModel(Model):
         single = GaussianModel(data, 1, "shared_full")
         end = single.climb(np.r_[1.0, np.zeros(size), np.diag(self.total).ravel()][None, None])
         if np.isnan(end.loglik[0]):
-            raise NoFitError(f"No class can be fitted: {single.why_collapsed(end.theta)}")
+            raise NoFitError(
+                "Even one class collapsed: {}. {}".format(*single.why_collapsed(end.theta))
+            )
         self.covariance_of_all = single.covariances(end.theta)[0, 0]
         self.floors /= self.total * np.diag(np.linalg.inv(self.covariance_of_all))
 
@@ -149,9 +151,9 @@ class GaussianModel(Model):
         tied = theta.reshape(count, -1)[:, first[np.searchsorted(slots, self.slots)]]
         return np.where(self.slots >= 0, tied, self.fixed)
 
-    def climb(self, starts: Floats) -> Summits:
+    def climb(self, starts: Floats, most: int = MOST_STEPS) -> Summits:
         """Maximise from each start."""
-        return accelerated_em(self.step, starts)
+        return accelerated_em(self.step, starts, most)
 
     def weights(self, theta: Floats) -> Floats:
         """Return the shares of the classes."""
@@ -187,7 +189,7 @@ class GaussianModel(Model):
         """Return the same model for some of the people."""
         return self.on(self.data.subset(rows))
 
-    def why_collapsed(self, theta: Floats) -> str:
+    def why_collapsed(self, theta: Floats) -> tuple[str, str]:
         """Name the indicator whose variance vanished most often."""
         left = self.variances(theta) / self.floors
         if self.full and not (left < 1).any():
@@ -196,10 +198,9 @@ class GaussianModel(Model):
         name = self.data.names[np.bincount(left.min(axis=1).argmin(axis=1)).argmax()]
         cause = "has few distinct values" + ", or follows from the other indicators" * self.full
         remedy = "" if self.structure == "pooled" else ", or use the structure pooled"
-        return (
-            f"no variance of {name} was left in it. This happens when a class holds too few "
-            f"people, or when an indicator {cause}. Ask for fewer classes, or leave {name} "
-            f"out{remedy}."
+        return f"no variance of {name} was left in a class", (
+            f"This happens when a class holds too few people, or when an indicator {cause}. "
+            f"Ask for fewer classes, or leave {name} out{remedy}."
         )
 
     def simulate(self, theta: Floats, rng: np.random.Generator) -> Floats:

@@ -121,7 +121,7 @@ class GrowthModel(Model):
         theta[..., 6] = np.log(self._noise if self.random else 0.5)
         return theta
 
-    def climb(self, starts: Floats) -> Summits:
+    def climb(self, starts: Floats, most: int) -> Summits:
         """Maximise from each start: a few steps of EM, then BFGS."""
         near = accelerated_em(self.step, starts, _EM_STEPS, shares=False)
         spread = (self.slots.reshape(-1, 1) == np.arange(self.slots.max() + 1)).astype(float)
@@ -134,7 +134,7 @@ class GrowthModel(Model):
             return step.loglik, step.score.reshape(len(points), -1) @ spread
 
         points = near.theta.reshape(len(starts), -1)[:, spread.argmax(axis=0)]
-        top = quasi_newton(objective, points, self.n)
+        top = quasi_newton(objective, points, self.n, most)
         return top._replace(theta=theta_at(top.theta))
 
     def weights(self, theta: Floats) -> Floats:
@@ -161,12 +161,11 @@ class GrowthModel(Model):
         other.data, other._sums, other.n = data, data.sums, len(data.rows)
         return other
 
-    def why_collapsed(self, theta: Floats) -> str:
+    def why_collapsed(self, theta: Floats) -> tuple[str, str]:
         """Name the cause and the remedy."""
-        return (
-            "no residual variance was left in it. This happens when its people lie exactly on "
-            "straight lines, as at the floor or ceiling of a scale. Ask for fewer classes, or use "
-            "the structure shared."
+        return "no residual variance was left in a class", (
+            "This happens when its people lie exactly on straight lines, as at the floor or "
+            "ceiling of a scale. Ask for fewer classes, or use the structure shared."
         )
 
     def in_units(self, theta: Floats) -> tuple[Floats, Floats, Floats]:

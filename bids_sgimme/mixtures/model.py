@@ -66,8 +66,8 @@ class Model(ABC):
         """Draw random starts."""
 
     @abstractmethod
-    def climb(self, starts: Floats) -> Summits:
-        """Maximise from each start."""
+    def climb(self, starts: Floats, most: int) -> Summits:
+        """Maximise from each start, in at most about ``most`` steps."""
 
     @abstractmethod
     def weights(self, theta: Floats) -> Floats:
@@ -86,8 +86,8 @@ class Model(ABC):
         """Return the same model for some of the people, given in rising order."""
 
     @abstractmethod
-    def why_collapsed(self, theta: Floats) -> str:
-        """Name the cause and the remedy, given where the collapsed starts ended."""
+    def why_collapsed(self, theta: Floats) -> tuple[str, str]:
+        """Return the cause and the advice, given where the collapsed starts ended."""
 
     def step(self, theta: Floats, offsets: Floats = _NONE, posteriors: Floats = _NONE) -> Step:
         """Pass over the data once for each of many ``theta``."""

@@ -8,15 +8,15 @@ from scipy.special import entr
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.errors import DataError
-from bids_sgimme.mixtures.climb import Summits
+from bids_sgimme.mixtures.climb import MOST_STEPS, Summits
 from bids_sgimme.mixtures.model import Model
 from bids_sgimme.workers import SERIAL, Workers
 
 #: Two solutions are one mode within these differences in log-likelihood and in means (SD).
 SAME_LOGLIK, SAME_MEANS = 0.01, 0.05
-#: With more than twice this many people, the starts are run on this many, drawn at random,
-#: and the best ``CONTINUED`` modes are then continued on everyone.
-SCREENED, CONTINUED = 5000, 10
+#: With more than ``MANY`` people, each start gets ``SHORT`` steps on at most ``SCREENED`` of
+#: them, and only the best ``CONTINUED`` distinct ends go on with everyone.
+MANY, SHORT, SCREENED, CONTINUED = 3000, 200, 5000, 10
 
 
 class NoFitError(DataError):
@@ -42,6 +42,7 @@ class Fit:
     n_starts: int
     n_collapsed: int
     n_unconverged: int
+    why_collapsed: str
 
     @property
     def theta(self) -> Floats:
@@ -109,6 +110,10 @@ class Fit:
         apart = np.abs(theta[:, None, 1:] - theta[None, :, 1:]).max(axis=2)
         for k, other in np.argwhere(np.triu(apart < 0.1 * SAME_MEANS, 1)):
             found.append(f"classes {k + 1} and {other + 1} coincide")
+        if self.n_collapsed >= 0.1 * self.n_starts:
+            found.append(
+                f"{self.n_collapsed} of {self.n_starts} starts collapsed, as {self.why_collapsed}"
+            )
         return found + ["the best start did not converge"] * (not self.modes[0].converged)
 
     @property
@@ -127,10 +132,11 @@ def _like_first(means: Floats, empty: Flags, kinds: Ints) -> Flags:
     return (close.any(axis=2) | empty).all(axis=1) & (close.any(axis=1) | empty[0]).all(axis=1)
 
 
-def _census(model: Model, ends: Summits, counts: Ints) -> list[Mode]:
-    """Group the ends into modes. An unconverged end counts only if it is the best of all."""
+def _census(model: Model, ends: Summits, counts: Ints, final: bool = True) -> list[Mode]:
+    """Group the ends into modes. In the ``final`` census, only the best may be unconverged."""
     order = np.argsort(-ends.loglik, kind="stable")[: np.isfinite(ends.loglik).sum()]
-    order = order[ends.converged[order] | (ends.loglik[order] > ends.loglik[order[:1]] - 1e-3)]
+    if final:
+        order = order[ends.converged[order] | (ends.loglik[order] > ends.loglik[order[:1]] - 1e-3)]
     theta, loglik, counts = ends.theta[order], ends.loglik[order], counts[order]
     means, empty, weights = model.means(theta), model.empty(theta), model.weights(theta)
     reach = np.searchsorted(-loglik, SAME_LOGLIK - loglik)
@@ -150,38 +156,56 @@ def _census(model: Model, ends: Summits, counts: Ints) -> list[Mode]:
     return modes
 
 
-def _climb(model: Model, starts: Floats, pool: Workers, batch: int) -> Summits:
+def _climb(model: Model, starts: Floats, pool: Workers, most: int = MOST_STEPS) -> Summits:
     """Climb in batches whose make-up does not depend on the number of threads."""
     ends = Summits(starts.copy(), np.empty(len(starts)), np.empty(len(starts), bool))
+    batch = max(1, min(500, 2_000_000 // (model.n_classes * max(model.n, model.slots.size))))
 
     def task(firsts: Ints) -> None:
         for first in firsts:
             part = slice(first, first + batch)
-            ends.theta[part], ends.loglik[part], ends.converged[part] = model.climb(starts[part])
+            found = model.climb(starts[part], most)
+            ends.theta[part], ends.loglik[part], ends.converged[part] = found
 
     pool.run(task, np.arange(0, len(starts), batch))
     return ends
+
+
+def _continue(model: Model, modes: list[Mode], pool: Workers) -> tuple[Summits, Ints]:
+    """Take screened modes further with everyone, and the best of them to its end."""
+    ends = _climb(model, np.array([mode.theta for mode in modes]), pool, SHORT)
+    for at in np.argsort(-ends.loglik, kind="stable"):
+        if not ends.converged[at]:
+            last = model.climb(ends.theta[at][None], MOST_STEPS)
+            ends.theta[at], ends.loglik[at], ends.converged[at] = (part[0] for part in last)
+        if np.isfinite(ends.loglik[at]):
+            break
+    return ends, np.array([mode.starts for mode in modes])
+
+
+def is_screened(n: int, n_starts: int) -> bool:
+    """Say whether a search is cut short. Surplus classes converge very slowly in a large sample."""
+    return n > MANY and n_starts > CONTINUED
 
 
 def search(model: Model, n_starts: int, seed: int | None, pool: Workers = SERIAL) -> Fit:
     """Fit ``model``, or raise ``NoFitError`` if every start collapses."""
     rng = np.random.default_rng(None if seed is None else [seed, model.n_classes])
     n_starts = n_starts if model.n_classes > 1 else 1
-    screen = model
-    if model.n > 2 * SCREENED and n_starts > CONTINUED:
+    screen, screened = model, is_screened(model.n, n_starts)
+    if screened and model.n > SCREENED:
         screen = model.subset(np.sort(rng.choice(model.n, SCREENED, replace=False)))
-    batch = max(1, min(500, 2_000_000 // (model.n_classes * max(screen.n, model.slots.size))))
-    ends = _climb(screen, screen.starts(rng, n_starts), pool, batch)
-    collapsed = int(np.isnan(ends.loglik).sum())
-    unconverged = int((np.isfinite(ends.loglik) & ~ends.converged).sum())
-    modes = _census(screen, ends, np.ones(n_starts, int))
-    if modes and screen is not model:
-        best = modes[:CONTINUED]
-        ends = _climb(model, np.array([mode.theta for mode in best]), pool, 1)
-        modes = _census(model, ends, np.array([mode.starts for mode in best]))
+    ends = _climb(screen, screen.starts(rng, n_starts), pool, SHORT if screened else MOST_STEPS)
+    collapsed = ends.theta[np.isnan(ends.loglik)]
+    modes = _census(screen, ends, np.ones(n_starts, int), final=not screened)
+    if modes and screened:
+        ends, counts = _continue(model, modes[:CONTINUED], pool)
+        modes = _census(model, ends, counts)
+    cause, advice = "", ""
+    if len(collapsed) or not modes:
+        cause, advice = model.why_collapsed(collapsed if modes else ends.theta)
     if not modes:
-        raise NoFitError(
-            f"With {model.n_classes} class{'es' * (model.n_classes > 1)}, a class collapsed from "
-            f"every start: {model.why_collapsed(ends.theta)}"
-        )
-    return Fit(model, modes, n_starts, collapsed, unconverged)
+        classes = f"{model.n_classes} class{'es' * (model.n_classes > 1)}"
+        raise NoFitError(f"With {classes}, every start collapsed: {cause}. {advice}")
+    unconverged = n_starts - len(collapsed) - sum(m.starts for m in modes if m.converged)
+    return Fit(model, modes, n_starts, len(collapsed), unconverged, cause)

@@ -1,11 +1,12 @@
 """The stages of the trajectory analysis."""
 
+import logging
 from dataclasses import asdict
 from typing import Any
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.glossary.growth import GLOSSARY
-from bids_sgimme.io.people_tables import check_spelling, read_people
+from bids_sgimme.io.people_tables import check_ids, read_people
 from bids_sgimme.mixtures.comparison import TrajectoryComparison
 from bids_sgimme.pipeline.classes import (
     Job,
@@ -19,6 +20,8 @@ from bids_sgimme.settings import Settings
 from bids_sgimme.signals.followed import follow_dataset, follow_table, per_person
 from bids_sgimme.workers import Workers
 
+logger = logging.getLogger(__name__)
+
 #: The analysis so far, and what its summary is to say of the input.
 State = tuple[TrajectoryComparison, dict[str, Any]]
 
@@ -29,7 +32,7 @@ def gather_visits(job: Job, state: None, workers: Workers) -> State:
     power: list[str] = []
     if isinstance(job, TableJob):
         table = read_people(job.table, settings.id_column)
-        check_spelling(table.index, job.table.name)
+        check_ids(table.index, job.table.name)
         followed = follow_table(table, settings)
         outside = {
             "outcome": per_person(table, settings.outcomes, "outcomes"),
@@ -41,6 +44,7 @@ def gather_visits(job: Job, state: None, workers: Workers) -> State:
         people = followed.visits.ids[followed.visits.person].unique()
         outside, power = outside_variables(catalogue, settings, followed.name.split(" to "), people)
     outside = {role: columns for role, columns in outside.items() if columns.shape[1]}
+    logger.info("Following %s over %s.", followed.name, followed.time)
     seed = job.settings.execution.random_seed
     about = {"Followed": followed.name, "Time": followed.time, "EegOutcomes": power}
     return TrajectoryComparison(followed.visits, settings, seed, outside), about

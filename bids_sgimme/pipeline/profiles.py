@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.glossary.profiles import GLOSSARY
-from bids_sgimme.io.people_tables import read_people
+from bids_sgimme.io.people_tables import check_ids, read_people
 from bids_sgimme.mixtures.framework import Exploration
 from bids_sgimme.pipeline.classes import (
     Job,
@@ -33,6 +33,7 @@ Gathered = tuple[pd.DataFrame, dict[str, Any], list[str]]
 def _from_table(job: TableJob) -> Gathered:
     settings = job.settings.profiles
     table = read_people(job.table, settings.id_column).sort_index()
+    check_ids(table.index, job.table.name)
     outside = {
         "outcome": table[choose(table, settings.outcomes, "outcomes")],
         "covariate": table[choose(table, settings.covariates, "covariates")],

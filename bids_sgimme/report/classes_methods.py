@@ -5,7 +5,7 @@ from bids_sgimme.mixtures.bootstrap import STARTS
 from bids_sgimme.mixtures.comparison import OTHER_STARTS
 from bids_sgimme.mixtures.findings import Findings
 from bids_sgimme.mixtures.partitions import PERMUTATIONS
-from bids_sgimme.mixtures.search import CONTINUED, SCREENED
+from bids_sgimme.mixtures.search import CONTINUED, SCREENED, SHORT, is_screened
 from bids_sgimme.report.references import Reference
 from bids_sgimme.settings.mixtures import Classes, Growth, Profiles
 
@@ -65,10 +65,10 @@ _RANDOM_EFFECTS = {
 def _choice(findings: Findings, asked: int | None, starts: int) -> str:
     count = findings.model.n_classes
     text = f"Each was estimated by maximum likelihood from {starts:,} random starts. "
-    if findings.model.solution_.model.n > 2 * SCREENED and starts > CONTINUED:
+    if is_screened(n := findings.model.solution_.model.n, starts):
         text += (
-            f"The starts were run on {SCREENED:,} people drawn at random, and the best "
-            f"{CONTINUED} modes were continued on everyone. "
+            f"Each start had {SHORT} steps on {min(n, SCREENED):,} of the people, and the best "
+            f"{CONTINUED} distinct solutions were continued on everyone. "
         )
     how = "was chosen by the analyst" if asked else "had the lowest BIC"
     return f"{text}The model with {count} class{'es' * (count > 1)} {how}."
@@ -135,7 +135,7 @@ def growth_methods(settings: Growth, findings: Findings, followed: str, time: st
         f"{fit['n_classes'].max()} classes, with {structures}. "
         + _choice(findings, settings.n_trajectories, settings.growth_starts)
     )
-    if settings.compare_methods:
+    if "VisitsMatchedBy" in findings.facts:
         text += (
             " As in a published comparison (Martin & von Oertzen, 2015), the visits, lined up by "
             f"{findings.facts['VisitsMatchedBy']}, were also clustered by Gaussian finite mixtures "

@@ -94,7 +94,11 @@ def _methods(
             ax.set_title(name + " (not possible)" * (column not in members), fontsize=9)
 
     head = {"method": "Method", "structure": "Variances", "n_classes": "K"}
-    others = fit.sort_values("bic").drop_duplicates(["method", "n_classes"])
+    others = (
+        fit.dropna(subset="smallest_class")
+        .sort_values("bic")
+        .drop_duplicates(["method", "n_classes"])
+    )
     others = others.sort_values(["method", "n_classes"]).replace({"method": _METHODS})
     found = {"sizes": "Sizes", "ari": "Agreement with the first (ARI)", "caution": "Caution"}
     scores = {"chosen": "Chosen", "bic": "BIC", "silhouette": "Silhouette"}
@@ -102,7 +106,8 @@ def _methods(
         "Four methods compared",
         [f"Number of classes by method: {', '.join(counts)}."],
         "The other three methods ignore time, and line visits up by "
-        f"{saved.summary['VisitsMatchedBy']}. k-means cannot answer that there is one class.",
+        f"{saved.summary.get('VisitsMatchedBy', 'order')}. k-means cannot answer that there is "
+        "one class.",
         [
             picture(
                 "growthmethods", "The same visits, by each method's classes.", draw, (11, 2.4), 4

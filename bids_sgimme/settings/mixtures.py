@@ -109,7 +109,7 @@ class Profiles(Classes):
     lrt_replicates: int | None = option(
         None,
         "Samples of the bootstrap likelihood-ratio test; 0 for no test. Default: 99 for up to "
-        "2,000 people, and 0 for more.",
+        "1,000 people, and 0 for more.",
         rule=whole(0, 100_000),
         metavar="N",
     )

@@ -14,7 +14,7 @@ import pandas as pd
 
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.people_tables import check_spelling
+from bids_sgimme.io.people_tables import check_ids
 from bids_sgimme.io.phenotypes import ID_COLUMNS, find_column, match_ids, read_records
 
 _SESSION_COLUMNS = ("session_id", "session")
@@ -124,10 +124,16 @@ class Catalogue:
         self.measures: list[Measure] = []
         known: dict[str, None] = {}
         renamed = []
+        self._strangers: dict[str, str] = {}
         for kind, source, table in tables:
             theirs = table.index.unique("participant_id")
-            check_spelling(theirs, source)
+            check_ids(theirs, source)
             ours = {name: own for own, name in match_ids(list(known), list(theirs)).items()}
+            if known and len(theirs) and not ours and kind in ("participants", "phenotype"):
+                self._strangers[source] = (
+                    f"{source} lists none of the dataset's people: it has {theirs[0]} where "
+                    f"they are like {next(iter(known))}. Make its ids match."
+                )
             renamed.append((kind, source, table.rename(index=ours, level="participant_id")))
             known |= dict.fromkeys(name for name in theirs if name not in ours)
         self.people = sorted(set(match_ids(list(only), list(known)).values()) if only else known)
@@ -165,6 +171,8 @@ class Catalogue:
 
     def _at(self, measure: Measure, session: str) -> Iterator[tuple[str, "pd.Series"]]:
         """Return a column's values by person, at each session that fits."""
+        if measure.source in self._strangers:
+            raise DataError(self._strangers[measure.source])
         values, label = measure.checked(), self.label(measure)
         sessions = sorted(values.index.unique("session"))
         by_person = values.droplevel("session")

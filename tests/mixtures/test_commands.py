@@ -85,6 +85,7 @@ def test_one_profile_is_an_answer(tmp_path):
     [
         ("profiles", PEOPLE.assign(site="A"), [], 65, "table.csv: The indicator site holds text"),
         ("profiles", PEOPLE, ["--indicators", "iq"], 64, "iq names no column. There are: x1"),
+        ("profiles", PEOPLE.replace({"sub-90": "Total"}), [], 65, "Total looks like a summary"),
         ("profiles", PEOPLE[:4], ["--n-profiles", 6], 65, "More classes than the data can hold"),
         ("profiles", PEOPLE, ["--indicators", "x*", "--outcomes", "x1"], 64, "circular"),
         ("profiles", PEOPLE, ["--equal-means", "x1"], 64, "entries like 1,3:iq"),
@@ -119,6 +120,11 @@ def test_dates_become_years_since_the_first(spelling):
     years, dated = as_times(column, pd.Series(list("aaab")))
     assert dated
     assert_allclose(years, [365 / 365.25, 0, np.nan, 0])
+
+
+def test_a_spreadsheets_day_counts_are_dates():
+    years, _ = as_times(pd.Series([43831.0, 45292.0], name="Scan date"), pd.Series(["a", "a"]))
+    assert_allclose(years, [0, 4])
 
 
 @pytest.mark.parametrize(

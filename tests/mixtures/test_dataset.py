@@ -120,3 +120,10 @@ def test_following_needs_three_sessions_and_one_row_each(call):
     write_tsv(call.root / "phenotype" / "mood.tsv", twice)
     with pytest.raises(DataError, match="mood: sub-01 has repeated rows for ses-3"):
         follow_dataset(catalogue_of(call, Growth()), Growth(follow=("mood",)))
+
+
+def test_a_table_of_other_people_is_refused(call):
+    others = pd.DataFrame({"participant_id": ["P1", "P2"], "iq": [90, 110]})
+    write_tsv(call.root / "phenotype" / "school.tsv", others)
+    with pytest.raises(DataError, match="school lists none of the dataset's people"):
+        catalogue_of(call, Profiles()).by_person(["verbal", "iq"], "indicators")

@@ -77,7 +77,7 @@ AT_FLOOR = LONG.assign(y=LONG["y"].where(LONG["true_class"] == 2, -9))
         (LONG[LONG["visit"] < 3], {}, "Nobody has three visits"),
         (LONG.eval("y = time * true_class"), {}, "exactly on a straight line"),
         (LONG[:20], {"n_classes": 6}, "More classes than the data can hold"),
-        (AT_FLOOR, {"structure": "free"}, "collapsed from every start: no residual variance"),
+        (AT_FLOOR, {"structure": "free"}, "every start collapsed: no residual variance"),
     ],
 )
 def test_bad_data(long, options, message):
@@ -99,6 +99,14 @@ def test_methods_agree_on_clear_classes_and_say_whom_they_lack():
     assert methods["ari"][:3].min() > 0.8
     assert methods["caution"][2] == f"{120 - complete} people lack the visits that it needs."
     assert found.tables["members"]["kmeans_class"].count() == complete
+
+
+def test_too_many_visits_leave_only_the_growth_mixture():
+    daily = pd.DataFrame({"participant_id": "daily", "time": np.linspace(0, 4, 300)})
+    long = pd.concat([LONG, daily.assign(y=np.random.default_rng(0).normal(0, 0.5, 300))])
+    found = compare_trajectories(long, max_trajectories=2, growth_starts=5)
+    assert found.tables["methods"]["n_classes"].isna().tolist() == [False, True, True, True]
+    assert "300 visits" in found.tables["methods"]["caution"][1]
 
 
 def test_visits_line_up_by_label_in_order_of_time():

@@ -103,10 +103,18 @@ def test_far_apart_classes_are_not_taken_for_collapsed():
     assert fitted(table, 2).entropy_ == pytest.approx(1)
 
 
+def test_many_collapsed_starts_are_explained():
+    table = TABLE.assign(x2=TABLE["x2"].clip(lower=-0.4))
+    with pytest.warns(UserWarning, match="starts collapsed, as no variance of x2 was left"):
+        fitted(table, structure="free", n_starts=200)
+
+
 def test_screening_a_large_sample_finds_the_same_maximum(monkeypatch):
     table = simulate_profiles(1500).iloc[:, :-1]
     whole = fitted(table)
+    monkeypatch.setattr(search, "MANY", 300)
     monkeypatch.setattr(search, "SCREENED", 300)
+    monkeypatch.setattr(search, "SHORT", 6)
     assert fitted(table).loglik_ == pytest.approx(whole.loglik_, abs=1e-5)
 
 
@@ -124,7 +132,7 @@ def test_screening_a_large_sample_finds_the_same_maximum(monkeypatch):
         (
             TABLE.assign(x2=PEOPLE["true_class"] == 1),
             {"structure": "free"},
-            "collapsed from every start: no variance of x2",
+            "every start collapsed: no variance of x2",
         ),
         (
             TABLE.dropna().eval("x5 = x1 + x2"),

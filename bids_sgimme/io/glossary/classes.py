@@ -32,7 +32,7 @@ _COLUMNS = {
     "n_starts": "Random starts.",
     "starts_at_best": "Starts that reached the best mode.",
     "starts_collapsed": "Starts that were rejected because a class's variance vanished.",
-    "starts_unconverged": "Starts that ran out of steps.",
+    "starts_unconverged": "Starts that ran out of steps or, in a large sample, were not continued.",
     "n_modes": "Distinct maxima that were found.",
     "gap": "Log-likelihood of the best mode less that of the second.",
     "caution": "What speaks against the model, or why it could not be fitted.",
