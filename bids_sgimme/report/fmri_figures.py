@@ -16,6 +16,7 @@ from nibabel.affines import apply_affine
 
 from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.report.canvas import INK, PALETTE, report_style
+from bids_sgimme.report.layout import short_names
 
 CENSORED = "#E69F00"
 #: Regions are named in a figure up to this many, and shown in at most this many slices.
@@ -103,8 +104,8 @@ def _carpet(ax: Axes, values: Floats, title: str, names: list[str], duration: fl
         ax.set_ylabel("Region")
         return
     ax.set_yticks([])
-    for k, name in enumerate(names, 1):
-        short = name if len(name) <= 26 else f"…{name[-25:]}"
+    for k, name in enumerate(short_names(names), 1):
+        short = name if len(name) <= 22 else f"…{name[-21:]}"
         ax.text(-0.004 * duration, k, f"{short} [{k}]", ha="right", va="center", size=7.5)
 
 

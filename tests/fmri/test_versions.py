@@ -171,6 +171,7 @@ def test_tasks_and_sessions_are_apart_unless_pooled(root, atlas):
     assert runs("--pool-tasks") == {"ses-1_": 3, "ses-2_": 1}
     (job,) = studies_of(root, *atlas, "--pool-tasks", "--pool-sessions").values()
     assert [len(run) for run in job.study.sample.runs[1]] == [VOLUMES] * 4
+    assert [run.n_regressors for run in job.study.runs[1]] == [30] * 4
     assert job.person_stems["sub-02"] == f"sub-02/func/sub-02_space-{SPACE}_atlas-Slabs"
     assert "sessions and tasks were pooled" in job.methods[0]
 
