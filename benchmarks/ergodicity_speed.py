@@ -6,6 +6,7 @@ python -m benchmarks.ergodicity_speed [networks] [test] [large]
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,8 +25,8 @@ suppressMessages(library(EGAnet))
 data <- read.delim(commandArgs(TRUE)[1]); names(data)[1:2] <- c("ID", "Group")
 cpu <- function(code) sum(system.time(code)[c(1, 2, 4, 5)])
 fit <- function() dynEGA(data, level = c("individual", "group", "population"), corr = "pearson",
-                         ncores = 1, verbose = FALSE)
-sink(nullfile()); model <- fit()
+                         ncores = 1, seed = 1, verbose = FALSE)
+options(warn = -1); sink(nullfile()); model <- fit()
 """
 _NETWORKS = "found <- median(replicate(3, cpu(fit())))"
 _TEST = """
@@ -54,16 +55,24 @@ def read(name: str) -> tuple[dict[str, pd.DataFrame], pd.Series]:
     return {key: rows.iloc[:, 2:] for key, rows in people}, people["group"].first()
 
 
+def only_networks(series: dict[str, pd.DataFrame], groups: dict[str, object]) -> None:
+    analysis = Analysis(as_sample(series), Ergodicity(), SERIAL)
+    for members in analysis.members(groups).values():
+        analysis.pooled(members)
+
+
 def networks() -> None:
-    """Time our whole fit, with its distances and clusters, against EGAnet's networks alone."""
+    """Time the 33 networks and their communities; and our whole fit, with its gated clusters."""
     for name in ("ergodic", "two_groups", "fmri"):
         series, groups = read(name)
-        ours = cpu_seconds(lambda s=series, g=groups: DynamicEGA().fit(s, groups=g))
+        ours = cpu_seconds(partial(only_networks, series, groups.to_dict()), 15)
+        whole = cpu_seconds(lambda s=series, g=groups: DynamicEGA().fit(s, groups=g), 15)
         (theirs,) = eganet(name, _NETWORKS)
         print(f"{name}: EGAnet {theirs:.2f} s, ours {ours:.3f} s, {theirs / ours:.0f} times")
+        print(f"  with distances and clusters {whole:.3f} s, {theirs / whole:.1f} times")
 
 
-def test(checked: int = 40) -> None:
+def test(checked: int = 60) -> None:
     """Run both at their defaults, and check some of our repeats against far more draws."""
     settings = Ergodicity(scale_series=False)
     analysis = Analysis(as_sample(read("fmri")[0]), settings, SERIAL)

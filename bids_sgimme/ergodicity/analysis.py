@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Analysis:
     ) -> None:
         if tr is not None and not 0 < tr < math.inf:
             raise UsageError(f"tr must be a number of seconds above 0, not {tr!r}.")
-        self.settings, self.regions = settings, sample.variables
+        self.settings, self.regions, self.tr = settings, sample.variables, tr
         self.seed = int(np.random.default_rng(seed).integers(2**62))
         site_labels = labels_of(sites, sample.ids, "sites")
         found = self._estimate(sample, workers)
@@ -71,8 +72,16 @@ class Analysis:
             self.sites[members] = code
         self._tested: dict[bytes, Tests] = {}
         self.population = self.pooled(self.everyone)
-        self.halves = Halves(self.derivatives, settings, tr)
-        self.split_half = self.halves.test(self.everyone, self.sites, self.seed)
+
+    @cached_property
+    def halves(self) -> Halves:
+        """Everyone's halves."""
+        return Halves(self.derivatives, self.settings, self.tr)
+
+    @cached_property
+    def split_half(self) -> SplitHalf:
+        """The split-half test of everyone."""
+        return self.halves.test(self.everyone, self.sites, self.seed)
 
     def _estimate(
         self, sample: Sample, workers: Workers

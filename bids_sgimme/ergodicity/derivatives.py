@@ -1,5 +1,6 @@
 """Derivatives by generalised local linear approximation (GLLA), within unbroken stretches."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,14 @@ class Derivatives(NamedTuple):
     times: Ints  #: where each window starts
 
 
+@functools.lru_cache(maxsize=8)
 def glla_weights(window: int = 5, lag: int = 1, step: float = 1.0) -> Floats:
     """Return the weights of a window's points for orders 0, 1 and 2, shape (window, 3)."""
     offsets = lag * step * (np.arange(window) - (window - 1) / 2)
     basis = np.column_stack([np.ones(window), offsets, offsets**2 / 2])
-    return np.linalg.solve(basis.T @ basis, basis.T).T
+    weights = np.linalg.solve(basis.T @ basis, basis.T).T
+    weights.flags.writeable = False
+    return weights
 
 
 def glla(run: Floats, weights: Floats, lag: int = 1) -> Floats:
@@ -58,6 +62,7 @@ def _run_derivatives(
     if np.isinf(run).any():
         region = regions[np.isinf(run).any(axis=0).argmax()]
         raise DataError(f"{region} has an infinite value. Use NaN for missing values.")
+    run = np.asfortranarray(run)  # NumPy reduces over time much faster this way
     values = glla(run, weights, settings.glla_lag)
     times = np.flatnonzero(~np.isnan(values).any(axis=1))
     if len(times) < len(values):

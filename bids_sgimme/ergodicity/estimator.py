@@ -146,7 +146,10 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         def frames(networks: dict[Any, Network]) -> tuple[dict[Any, pd.DataFrame], pd.DataFrame]:
             labels = np.array([network.communities for network in networks.values()], np.int64)
             return (
-                {k: pd.DataFrame(v.matrix(), regions, regions) for k, v in networks.items()},
+                {
+                    k: pd.DataFrame(v.matrix(), regions, regions, copy=False)
+                    for k, v in networks.items()
+                },
                 pd.DataFrame(labels.reshape(-1, len(regions)), list(networks), regions),
             )
 

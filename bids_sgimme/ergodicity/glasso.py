@@ -98,12 +98,12 @@ def _deviance(target: Floats, fitted: Floats, slopes: Floats, precision: Floats)
 def _solve(
     target: Floats, penalties: Floats, steps: Ints, path: Floats, limit: float, guess: bool
 ) -> Floats:
-    """Solve these steps into ``path`` (step, [W, slopes, K], p, p); return their deviances.
+    """Solve these steps into ``path`` (step, [W, slopes, K], p, p); return deviances and edges.
 
     With ``guess``, a step starts on the line through the two steps above it.
     """
     p, top = len(target), len(penalties) - 1
-    deviances = np.empty(len(steps))
+    found = np.empty((2, len(steps)))
     for n in range(len(steps)):
         step = steps[n]
         fitted, slopes, penalty = path[step, 0], path[step, 1], penalties[step]
@@ -120,16 +120,17 @@ def _solve(
                         slope = path[near, 1, j, k] * (1.0 + reach) - path[far, 1, j, k] * reach
                     fitted[j, k], slopes[j, k] = start, slope
                 fitted[j, j] = 1.0
-            deviances[n] = np.nan
+            found[0, n] = np.nan
             if _settle(target, penalty, fitted, slopes, limit):
-                deviances[n] = _deviance(target, fitted, slopes, path[step, 2])
-            if not np.isnan(deviances[n]):
+                found[0, n] = _deviance(target, fitted, slopes, path[step, 2])
+            if not np.isnan(found[0, n]):
                 break
-    return deviances
-
-
-def _edge_counts(precisions: Floats) -> Ints:
-    return (np.count_nonzero(precisions, axis=(1, 2)) - precisions.shape[1]) // 2
+        edges = 0
+        for j in range(p):
+            for k in range(j):
+                edges += path[step, 2, j, k] != 0.0
+        found[1, n] = edges
+    return found
 
 
 def ebic_glasso(correlation: Floats, n: int, gamma: float | None = None) -> Selection:
@@ -143,8 +144,8 @@ def ebic_glasso(correlation: Floats, n: int, gamma: float | None = None) -> Sele
     path = np.empty((STEPS, 3, p, p))
     downwards = np.arange(STEPS - 1, -1, -1)
     # An error in the deviance counts n times, so large samples need a finer first pass.
-    deviances = _solve(target, penalties, downwards, path, min(ROUGH, 0.02 / n), True)[::-1]
-    edges, rough = _edge_counts(path[:, 2]), np.ones(STEPS, bool)
+    limit, rough = min(ROUGH, 0.02 / n), np.ones(STEPS, bool)
+    deviances, edges = _solve(target, penalties, downwards, path, limit, True)[:, ::-1]
     for tried in GAMMAS if gamma is None else (gamma,):
         price = np.log(n) + 4 * tried * np.log(p)
         while True:
@@ -154,8 +155,8 @@ def ebic_glasso(correlation: Floats, n: int, gamma: float | None = None) -> Sele
             steps = np.flatnonzero(rough & (ebic <= ebic.min() + CONTENDER * price))
             if not len(steps):
                 break
-            deviances[steps] = _solve(target, penalties, steps, path, FINE, False)
-            edges[steps], rough[steps] = _edge_counts(path[steps, 2]), False
+            deviances[steps], edges[steps] = _solve(target, penalties, steps, path, FINE, False)
+            rough[steps] = False
         best = int(ebic.argmin())
         precision = path[best, 2]
         if np.count_nonzero(precision, axis=1).min() > 1:

@@ -18,6 +18,8 @@ from bids_sgimme.workers import SERIAL, Workers
 INDEX_BUDGET = (2_000_000, 250, 5000)
 SHOWN_BUDGET = (350_000, 1, 64)
 QUICK_BUDGET = (6_000, 1, 8)
+#: The same for the population's table, whose error moves the whole of a null that is shown.
+POPULATION_BUDGET = (5_000_000, 250, 15_000)
 #: Repeats within this many standard errors of the index get more draws, up to this many,
 CLOSE, CLOSE_DRAWS = 3.0, 64
 #: a block of repeats at a time. Past these bytes, that stops once p is plainly above alpha.
@@ -175,11 +177,12 @@ def information_index(
             "paper's form two that somebody's network joins. Use more regions."
         )
     rng = np.random.default_rng([seed, 0])
-    observed = multiplex.table()
-    (gauge, own), (_, pooled) = (
-        Gauge.fit(table, _draws(table, INDEX_BUDGET, settings), multiplex.resample, rng)
-        for table in (observed, multiplex.population_table())
+    observed, common = multiplex.table(), multiplex.population_table()
+    gauge, own = Gauge.fit(
+        observed, _draws(observed, INDEX_BUDGET, settings), multiplex.resample, rng
     )
+    draws = _draws(common, INDEX_BUDGET if quick else POPULATION_BUDGET, settings)
+    _, pooled = Gauge.fit(common, draws, multiplex.resample, rng)
     sizes, rows = np.array([own.mean]), np.array([len(observed.rows)], dtype=float)
     noise = math.nan
     if settings.eii_repeats and settings.eii_encoding != "edge list":

@@ -21,21 +21,23 @@ MOST_LEAKAGE = 0.05
 
 def _places(times: Ints) -> Ints:
     """Return the windows' times from 0, with each run straight after the last."""
+    if times[-1] < RUN_BREAK:
+        return times - times[0]
     steps = np.diff(times, prepend=times[0])
     return np.cumsum(np.where(steps > RUN_BREAK // 2, 1, steps))
 
 
 def _lagged_sums(person: Derivatives, half: int, size: int) -> Floats:
-    """Return [between, within] the halves × [mean products, pairs of windows] × lag."""
+    """Return [between, within] the halves × [summed products, pairs of windows] × lag."""
     places, p = _places(person.times), person.values.shape[1]
     filled = np.zeros((2, p + 1, size))
     for own, rows in zip(filled, (slice(half), slice(-half, None)), strict=True):
-        values = person.values[rows]
-        own[:p, places[rows]] = ((values - values.mean(axis=0)) / values.std(axis=0)).T
+        values = person.values[rows] - person.values[rows].mean(axis=0)
+        own[:p, places[rows]] = (values / np.sqrt(np.vecdot(values, values, axis=0) / half)).T
         own[p, places[rows]] = 1
     first, last = fft.rfft(filled)
     spectra = np.array([first.conj() * last, (first.conj() * first + last.conj() * last) / 2])
-    return fft.irfft(np.stack([spectra[:, :p].mean(axis=1), spectra[:, p]], axis=1), size)
+    return fft.irfft(np.add.reduceat(spectra, [0, p], axis=1), size)
 
 
 def leakage(people: Sequence[Derivatives], halves: Sequence[int]) -> float:

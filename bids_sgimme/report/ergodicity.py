@@ -12,6 +12,7 @@ from bids_sgimme.io.glossary.ergodicity import CLUSTER, EVERYONE, SUBGROUP
 from bids_sgimme.report.blocks import Chapter, Listing, Picture, counted, listing, picture
 from bids_sgimme.report.ergodicity_methods import REFERENCES
 from bids_sgimme.report.ergodicity_plots import plot_distances, plot_dynamic_network, plot_null
+from bids_sgimme.report.study import coordinates_of
 
 __all__ = ["REFERENCES", "chapters"]
 
@@ -138,6 +139,7 @@ def _tests(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapt
 def _network_pictures(saved: Saved, tests: pd.DataFrame) -> list[Picture]:
     """Draw the population's network, then the clusters', then other groups' while there is room."""
     regions = pd.Index(saved.summary["Regions"])
+    coordinates = coordinates_of(saved, regions.tolist())
     edges, communities = (
         saved.table(name, _TEXT).dropna(subset="partition").fillna({"group": ""})
         for name in ("dynedges", "communities")
@@ -159,7 +161,7 @@ def _network_pictures(saved: Saved, tests: pd.DataFrame) -> list[Picture]:
             f"{counted(row.n_people, 'person', 'people')}, {counted(row.n_edges, 'edge')}, "
             f"{counted(row.n_communities, 'community', 'communities')}."
         )
-        draw = partial(plot_dynamic_network, network, labels["community"])
+        draw = partial(plot_dynamic_network, network, labels["community"], coordinates=coordinates)
         pictures.append(picture(f"dynnetwork{k}" if k else "population", caption, draw, (4.6, 4.6)))
     return pictures
 

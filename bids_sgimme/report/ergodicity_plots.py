@@ -8,11 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import leaves_list
 
 from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
-from bids_sgimme.report.networks import draw_nodes, short_names
+from bids_sgimme.report.layout import MOST_DRAWN, draw_nodes, short_names
 from bids_sgimme.report.people import MOST_SHOWN
 
-#: Past this many regions a circle is a tangle, and a matrix takes over.
-MOST_ON_CIRCLE = 30
 #: A partial correlation of this size gets the widest line and the darkest cell.
 STRONG = 0.5
 
@@ -30,21 +28,24 @@ def _plot_weights(weights: np.ndarray, regions: list[str], ax: Axes) -> None:
 
 
 def plot_dynamic_network(
-    network: pd.DataFrame, communities: ArrayLike | None = None, ax: Axes | None = None
+    network: pd.DataFrame,
+    communities: ArrayLike | None = None,
+    ax: Axes | None = None,
+    coordinates: ArrayLike | None = None,
 ) -> Axes:
     """Draw one of ``DynamicEGA``'s networks on a circle, or as a matrix past 30 regions.
 
     Positive edges are black, negative ones red and dashed. Regions are coloured by community;
-    in a matrix they are sorted by it.
+    in a matrix they are sorted by it. With MNI ``coordinates`` they are drawn on a brain.
     """
     ax, weights = axes_or_new(ax), network.to_numpy()
     regions = [str(name) for name in network.columns]
     labels = np.zeros(len(regions)) if communities is None else np.asarray(communities, float)
-    if len(regions) > MOST_ON_CIRCLE:
+    if len(regions) > MOST_DRAWN:
         order = np.argsort(labels, kind="stable")
         _plot_weights(weights[np.ix_(order, order)], [regions[k] for k in order], ax)
         return ax
-    places = draw_nodes(ax, regions, _colours(labels))
+    places = draw_nodes(ax, regions, _colours(labels), coordinates)
     ends = np.argwhere(np.triu(weights, 1))
     values = weights[ends[:, 0], ends[:, 1]]
     strengths = np.minimum(np.abs(values) / STRONG, 1)

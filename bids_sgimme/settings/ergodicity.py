@@ -81,6 +81,5 @@ class Ergodicity(Section):
     alpha: float = option(0.05, "Significance level, before correction.", rule=PROBABILITY)
     as_published: bool = option(
         False,
-        "Turn the guards off, and follow R: for EGAnet that means no z-scoring, signed distances, "
-        "and clusters whatever the evidence.",
+        "Follow EGAnet: no z-scoring, signed distances, and clusters whatever the evidence.",
     )
