@@ -33,7 +33,7 @@ def _lagged_sums(person: Derivatives, half: int, size: int) -> Floats:
     filled = np.zeros((2, p + 1, size))
     for own, rows in zip(filled, (slice(half), slice(-half, None)), strict=True):
         values = person.values[rows] - person.values[rows].mean(axis=0)
-        own[:p, places[rows]] = (values / np.sqrt(np.vecdot(values, values, axis=0) / half)).T
+        own[:p, places[rows]] = (values / np.sqrt(np.vecdot(values.T, values.T) / half)).T
         own[p, places[rows]] = 1
     first, last = fft.rfft(filled)
     spectra = np.array([first.conj() * last, (first.conj() * first + last.conj() * last) / 2])
