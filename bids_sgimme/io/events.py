@@ -1,5 +1,7 @@
 """A BIDS events table as one column per kind of event, on the clock of a run's rows."""
 
+import logging
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.grid import MISSING, is_number, read_grid, with_decimal_points
 from bids_sgimme.io.phenotypes import find_column
+
+logger = logging.getLogger(__name__)
 
 #: What events are called in a table without ``trial_type``.
 UNNAMED = "event"
@@ -38,7 +42,29 @@ def read_events(path: Path) -> pd.DataFrame:
         else:
             cells = with_decimal_points(grid, cells)
             table[name] = [float(cell) if is_number(cell) else np.nan for cell in cells]
-    return pd.DataFrame(table).astype({"onset": float, "duration": float})
+    events = pd.DataFrame(table).astype({"onset": float, "duration": float})
+    if np.isinf(events[["onset", "duration"]].to_numpy()).any():
+        raise DataError(f"{path} has an infinite onset or duration. Correct it.")
+    return events
+
+
+def events_named(path: Path, names: list[str]) -> list[pd.DataFrame]:
+    """Return the events of each of these kinds. One spelt nearly alike is not guessed at."""
+
+    def key(kind: str) -> str:
+        return unicodedata.normalize("NFKC", kind).casefold().removesuffix(".")
+
+    events, keys = read_events(path), {key(name): name for name in names}
+    for kind in sorted(set(events["trial_type"]) - set(names)):
+        if key(kind) in keys:
+            raise DataError(
+                f"{path} has events {kind!r}, and {keys[key(kind)]!r} is to be convolved. Spell "
+                "them alike or, if they are two kinds, convolve both."
+            )
+    events = events[events["trial_type"].isin(names)]
+    if unknown := int(events["onset"].isna().sum()):
+        logger.warning("%s: %d of its events have no onset, and are left out.", path, unknown)
+    return [events[events["trial_type"] == name].dropna(subset="onset") for name in names]
 
 
 def sampled(events: pd.DataFrame, times: Floats, interval: float) -> Floats:

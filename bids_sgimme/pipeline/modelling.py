@@ -19,7 +19,7 @@ from bids_sgimme.gimme.prepare import layout_for
 from bids_sgimme.gimme.rtables import r_files
 from bids_sgimme.gimme.solutions import find_solutions
 from bids_sgimme.io.derivatives import Writer
-from bids_sgimme.io.events import read_events, sampled
+from bids_sgimme.io.events import events_named, read_events, sampled
 from bids_sgimme.io.exports import write_graphml, write_r_csv
 from bids_sgimme.io.phenotypes import find_column, read_phenotypes
 from bids_sgimme.pipeline.job import GroupJob
@@ -57,12 +57,11 @@ def _event_columns(run: Run, names: list[str]) -> Floats:
             f"{run.file} lacks an unknown number of first volumes, so its events cannot be "
             "placed. Give --fmriprep-dir."
         )
-    events = read_events(run.events).dropna(subset="onset")
+    kinds = events_named(run.events, names)
     times = run.start_time + run.repetition_time * np.arange(len(run.series))
-    if len(events) and events["onset"].min() > times[-1]:
+    if pd.concat(kinds)["onset"].min() > times[-1]:
         raise DataError(f"{run.events}: every onset is after the run's end. Give them in seconds.")
-    own = (events[events["trial_type"] == name] for name in names)
-    return np.column_stack([sampled(kind, times, run.repetition_time) for kind in own])
+    return np.column_stack([sampled(kind, times, run.repetition_time) for kind in kinds])
 
 
 def _with_events(study: Study, names: list[str]) -> Sample:

@@ -52,6 +52,8 @@ def _plot_pairs(pairs: pd.DataFrame, regions: list[str], n_people: int, ax: Axes
 
 def _covariances(saved: Saved) -> Chapter:
     pairs = _summarise_pairs(saved.table("covariances", ("first", "second")))
+    if pairs.empty:
+        return Chapter("Residual covariances", ["Nobody has a residual covariance."], "None found.")
     regions = [v for v in saved.summary["Variables"] if v not in saved.summary["Exogenous"]]
     shared, count = int((pairs["level"] == "group").sum()), len(saved.table("fit"))
     finding = (
@@ -140,6 +142,8 @@ def _latent(saved: Saved) -> Chapter:
 def _solutions(saved: Saved) -> Chapter:
     table = saved.table("solutions", ("differences",))
     counts = table.groupby("participant_id").size()
+    if counts.max() == 1 and saved.summary["AllSolutions"]:
+        return Chapter("Multiple solutions", ["Everyone has a single solution."], "None found.")
     finding = (
         f"{(counts > 1).sum()} of {len(counts)} people have more than one solution (at most "
         f"{counts.max()}), from {counted(int(table['group_solution'].max()), 'group model')}."

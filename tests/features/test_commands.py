@@ -140,12 +140,12 @@ def test_every_addition_has_its_chapter(people, tmp_path):
     assert code == 0
     assert saved.table("unmodelled")["participant_id"].tolist() == ["sub-01"]
     assert saved.has("count2")
-    page = str(models.chapters(saved)) + (tmp_path / "out/report.html").read_text()
+    page = (tmp_path / "out/report.html").read_text()
     for text in (
         *("shares 1 residual covariance", "L1_by_cue", "of 4 people have a response"),
         *(
             "The factors explain",
-            "more than one solution",
+            "Multiple solutions",
             "the events cue must lie between 0 and 1",
         ),
         *("For 1 of 4, time points with missing", "lag-1 to lag-2"),
@@ -167,6 +167,7 @@ def test_an_unknown_variable_is_refused(draw, tmp_path, capsys):
     code, saved = fit(save(tmp_path / "in", draw({})), tmp_path / "out", "--paths", "B ~ Q")
     assert (code, saved) == (64, None)
     assert "there is no variable Q" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
 
 
 def test_the_app_finds_task_paths_from_events(draw, tmp_path, monkeypatch):

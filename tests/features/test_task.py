@@ -10,7 +10,7 @@ from scipy.stats import gamma
 from bids_sgimme import SGIMME
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.gimme.responses import canonical
-from bids_sgimme.io.events import read_events, sampled
+from bids_sgimme.io.events import events_named, read_events, sampled
 
 
 def response(seconds, peak):
@@ -95,6 +95,8 @@ def test_events_are_read_as_people_save_them(tmp_path):
     path.write_text("Onset;Duration;Trial Type\r\n1,5;0;go\r\n\r\n4;n/a;1\r\n")
     events = read_events(path)
     assert events[["onset", "trial_type"]].values.tolist() == [[1.5, "go"], [4.0, "1"]]
+    with pytest.raises(DataError, match="has events 'go', and 'Go' is to be convolved"):
+        events_named(path, ["Go"])
     path.write_text("onset\tduration\n1\t2\n3 s\t2\n")
     with pytest.raises(DataError, match="line 3: '3 s' is no onset"):
         read_events(path)
