@@ -23,7 +23,7 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
     factors = fit["n_pairs"] / fit["n_effective"]
     if factors.max() > 1:
         findings.append(
-            f"The series are smooth, as after band-pass filtering, so tests divide the number of "
+            "To allow for filtering and denoising, tests divide the number of "
             f"time points by a factor: median {factors.median():.1f}, range {factors.min():.1f} to "
             f"{factors.max():.1f}."
         )

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from bids_sgimme.report.canvas import INK
@@ -50,8 +51,7 @@ def _brain_from_above() -> tuple[np.ndarray, ...]:
     for patch in ax.patches:
         # Curves are flattened to about a unit, so they are enlarged first.
         path = patch.get_path().transformed(patch.get_transform() - ax.transData)
-        path.vertices = path.vertices * 3
-        curves += path.to_polygons(closed_only=False)
+        curves += path.transformed(Affine2D().scale(3)).to_polygons(closed_only=False)
     return tuple((curve @ [1, 1j] / 3 - _MIDDLE) / _UNIT for curve in curves)
 
 
