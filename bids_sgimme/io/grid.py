@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from bids_sgimme.io.workbook import WORKBOOKS, read_sheet
 
 #: Spellings of a missing value, in lower case.
 MISSING = frozenset({"", "n/a", "na", "nan", "-nan", "#n/a", "null", "."})
+MAX_TITLE_LINES = 1000
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
@@ -72,12 +74,14 @@ def _separator(lines: list[str]) -> str:
     return " "
 
 
-def _split(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
+def _split(path: Path, max_rows: float) -> tuple[list[tuple[int, list[str]]], str]:
     if path.suffix.lower() in WORKBOOKS:
         return list(enumerate(read_sheet(path), 1)), "\t"
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".sav"):
         raise DataError(f"{path} is in a format that is not read. Save it as .xlsx or .csv.")
     text = read_text(path)
+    if text.count("\n") > max_rows + MAX_TITLE_LINES:
+        raise DataError(f"{path} is past the limit of {max_rows:,} rows. Shorten or downsample it.")
     lines = text.split("\n")
     separator = _separator(lines)
     if separator == " ":
@@ -152,9 +156,9 @@ def _without_margins(rows: list[list[str]]) -> list[list[str]]:
     return [row[:width] for row in rows]
 
 
-def read_grid(path: Path) -> Grid:
+def read_grid(path: Path, max_rows: float = math.inf) -> Grid:
     """Read a text table or a workbook, without titles, comments, blank lines and empty margins."""
-    records, separator = _split(path)
+    records, separator = _split(path, max_rows)
     records = [(line, row) for line, row in records if len(row) > 1 or any(row)]
     while records and not any(records[-1][1]):
         records.pop()

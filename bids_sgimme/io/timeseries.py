@@ -14,6 +14,7 @@ from bids_sgimme.io.arrays import ARRAYS, read_array
 from bids_sgimme.io.grid import MISSING, Grid, is_number, is_value, read_grid, with_decimal_points
 from bids_sgimme.io.timeline import counts_up, is_label, is_time, regions_over_time
 from bids_sgimme.io.workbook import WORKBOOKS
+from bids_sgimme.limits import MAX_TIME_POINTS
 
 logger = logging.getLogger(__name__)
 
@@ -167,4 +168,4 @@ def read_table(
     if path.suffix.lower() in ARRAYS:
         values = read_array(path, mat_variable)
         return Table(path, values.T if regions_in_rows else values, None)
-    return table_of(read_grid(path), regions_in_rows, header, time_column)
+    return table_of(read_grid(path, MAX_TIME_POINTS), regions_in_rows, header, time_column)

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.errors import DataError, ExitCode, NoMatchError, UsageError
-from bids_sgimme.io.derivatives import Saved, Writer, withdraw
+from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.eeg import find_recordings, recordings_in
 from bids_sgimme.io.files import read_json, read_tsv, require_folder, write_text
 from bids_sgimme.io.glossary.eeg import GLOSSARY, describe_power
@@ -52,7 +52,10 @@ def extract_recording(job: RecordingJob) -> None:
 def _dataset(call: Call) -> Path | None:
     if given := call.settings.eeg.eeg_dir:
         return require_folder(given).absolute()
-    return next((f for f in (call.root, *call.folders()) if any(recordings_in(f))), None)
+    labels = call.settings.selection.participant_label
+    people = [f"sub-{label.removeprefix('sub-')}" for label in labels] or ["sub-*"]
+    folders = (call.root, *call.folders())
+    return next((f for f in folders if any(any(recordings_in(f, who)) for who in people)), None)
 
 
 def is_present(call: Call) -> bool:
@@ -157,10 +160,6 @@ class Plan:
 
     def summarise(self) -> None:
         """Write one row of band power per person, for each task and session."""
-        # Later analyses take every table of power that they find, so none may be stale.
-        for saved in Saved.find(self.call.out, failed=True):
-            if saved.stem.endswith(("desc-eeg", "desc-eegseries")):
-                withdraw(self.call.out, saved.stem, saved.analysis)
         for name in sorted(self.sets):
             self._write_power(name, self._plan_study(name))
 

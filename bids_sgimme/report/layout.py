@@ -56,12 +56,14 @@ def _brain_from_above() -> tuple[np.ndarray, ...]:
 
 
 def _apart(places: np.ndarray) -> np.ndarray:
-    """Nudge nodes that hide each other in the projection, until an arrow fits between them."""
+    """Nudge nodes that hide each other in the projection, within their own hemisphere."""
+    side = np.sign(places.real) * (np.abs(places.real) > 0.02)
     places = places + 1e-4 * np.exp(2.4j * np.arange(len(places)))
     for _ in range(60):
         offsets = places[:, None] - places
         distances = np.abs(offsets) + np.eye(len(places))
         places = places + (offsets * np.maximum(3.6 * NODE_RADIUS / distances - 1, 0)).sum(1) / 4
+        places.real = np.where(side * places.real < 0.02 * np.abs(side), 0.02 * side, places.real)
     return places
 
 

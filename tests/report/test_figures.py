@@ -14,11 +14,12 @@ REGIONS = [f"V{k + 1}" for k in range(10)]
 
 
 @given(st.integers(0, 10**6), st.integers(2, 30))
-def test_nodes_on_the_brain_never_hide_each_other(seed, count):
+def test_nodes_on_the_brain_never_hide_each_other_or_change_sides(seed, count):
     coordinates = np.random.default_rng(seed).uniform(-60, 60, (count, 3))
     coordinates[1, :2] = coordinates[0, :2]
     places = lay_out(count, coordinates).places
     assert np.abs(places[:, None] - places)[np.triu_indices(count, 1)].min() > 2.5 * NODE_RADIUS
+    assert (np.sign(places.real) == np.sign(coordinates[:, 0]))[abs(coordinates[:, 0]) > 2].all()
 
 
 def test_left_is_left_and_the_front_is_up():

@@ -45,7 +45,7 @@ GLOSSARY = Glossary(
         "p": "Two-sided probability, uncorrected.",
         "status": "How the person's search ended.",
         "n_pairs": "Usable pairs of consecutive time points.",
-        "n_effective": "n_pairs over the factor for filtering or denoising. Tests and fit indices use it.",
+        "n_effective": "n_pairs over the factor for filtering or denoising; tests use it.",
         "walktrap": "The person's cluster in the published method, even if no subgroups exist.",
         "probability": "Share of resamples that put the person in this subgroup.",
         "partition": "subgroup; or walktrap, for clusters that are not used as subgroups.",
