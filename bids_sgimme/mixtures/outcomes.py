@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.linalg import pinvh
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.mixtures.outside import aligned, classification_matrix, coded, occupied
 
@@ -58,11 +59,10 @@ def _is_binary(y: Floats) -> bool:
     return bool(np.isin(y, (0, 1)).all())
 
 
-def _bch_moments(weights: Floats, assigned: Ints, y: Floats) -> tuple[Floats, Floats, Floats]:
+def _bch_moments(shares: Floats, assigned: Ints, y: Floats) -> tuple[Floats, Floats, Floats]:
     """Return level × class means, their covariance, and each class's effective size."""
-    classes = weights.shape[1]
-    members, totals = np.bincount(assigned, minlength=classes), weights.sum(axis=0)
-    shares = weights / np.where((members > 0) & (totals > 0), totals, np.nan)
+    classes = shares.shape[1]
+    members = np.bincount(assigned, minlength=classes)
     means = y.T @ shares
     errors = (shares[:, None, :] * (y[:, :, None] - means)).reshape(len(y), -1)
     covariance, size = errors.T @ errors, 1 / np.square(shares).sum(axis=0)
@@ -77,19 +77,35 @@ def _bch_moments(weights: Floats, assigned: Ints, y: Floats) -> tuple[Floats, Fl
     return means, covariance, size
 
 
-def _wald(means: Floats, covariance: Floats) -> tuple[float, float, float]:
-    """Test that the classes with a standard error have the same means."""
-    levels, classes = means.shape
-    known = np.eye(classes)[np.isfinite(np.diag(covariance)[:classes])]
-    contrast = np.kron(np.eye(levels)[levels > 1 :], known[1:] - known[:1])
-    if not len(contrast):
-        return np.nan, np.nan, np.nan
+def _quadratic(means: Floats, covariance: Floats, known: Flags) -> tuple[float, float]:
+    """Return χ² and its degrees of freedom, for equal means in the ``known`` classes."""
+    rows = np.eye(len(known))[known]
+    contrast = np.kron(np.eye(len(means)), rows[1:] - rows[:1])
     difference = contrast @ np.nan_to_num(means).ravel()
     spread = contrast @ np.nan_to_num(covariance) @ contrast.T
-    df = int(np.linalg.matrix_rank(spread))
-    if df < len(spread):
+    if not spread.any():
+        return np.nan, np.nan
+    inverse, rank = pinvh(spread, rtol=1e-10, return_rank=True)
+    return float(difference @ inverse @ difference), rank
+
+
+def _test_means(means: Floats, covariance: Floats, own_df: Floats) -> tuple[float, float, float]:
+    """Return Wald's test. With small classes χ² rejects too often, so p is that of Welch's F."""
+    known, widen = np.isfinite(np.diag(covariance)), np.sqrt(1 + 1 / own_df)
+    statistic, df = _quadratic(means, covariance, known)
+    if df != known.sum() - 1:
         return np.nan, np.nan, np.nan
-    statistic = float(difference @ np.linalg.solve(spread, difference))
+    wide = covariance * np.outer(widen, widen)
+    weights = 1 / (np.diag(wide)[known] + 1e-12 * np.nanmax(wide))
+    doubt = ((1 - weights / weights.sum()) ** 2 / own_df[known]).sum() / (df * (df + 2))
+    ratio = _quadratic(means, wide, known)[0] / df / (1 + 2 * (df - 1) * doubt)
+    return statistic, df, float(stats.f.sf(ratio, df, 1 / (3 * doubt)))
+
+
+def _test_proportions(shares: Floats, y: Floats, known: Flags) -> tuple[float, float, float]:
+    """Return χ² with the covariance under equal proportions; for certain classes, Pearson's."""
+    spread = np.kron(np.cov(y.T, ddof=0), shares.T @ shares).astype(float)
+    statistic, df = _quadratic(y.T @ shares, spread, known)
     return statistic, df, float(stats.chi2.sf(statistic, df))
 
 
@@ -113,16 +129,37 @@ def _rubin(estimates: Floats, variances: Floats, df: Floats) -> tuple[Floats, Fl
 Columns = tuple[dict[str, Any], dict[str, Any]]
 
 
-def _by_bch(means: Floats, covariance: Floats, size: Floats, binary: bool) -> Iterator[Columns]:
-    classes = len(size)
+def _by_bch(
+    means: Floats, covariance: Floats, size: Floats, df: Floats, binary: bool
+) -> Iterator[Columns]:
+    """Give proportions Wilson's interval, means Student's, and differences Welch's."""
+    classes, widen = len(size), np.sqrt(1 + 1 / df)
     a, b = np.triu_indices(classes, 1)
     for level, mean in enumerate(means):
         own = covariance[level * classes :, level * classes :][:classes, :classes]
-        found = _interval(mean, np.diag(own)) | (
-            _wilson(mean, np.diag(own), size) if binary else {}
-        )
-        spread = np.maximum(own[a, a] + own[b, b] - 2 * own[a, b], 0)
-        yield found, _difference(mean[a] - mean[b], spread)
+        wide = own * np.outer(widen, widen)
+        found = _interval(mean, np.diag(wide), df) | {"se": np.sqrt(np.diag(own))}
+        part = wide[a, a] / (wide[a, a] + wide[b, b] + 1e-300)
+        joint_df = 1 / (part**2 / df[a] + (1 - part) ** 2 / df[b] + 1e-12)
+        spread = np.maximum(wide[a, a] + wide[b, b] - 2 * wide[a, b], 0)
+        if binary:
+            found |= _wilson(mean, np.diag(own), size)
+        yield found, _difference(mean[a] - mean[b], spread, joint_df)
+
+
+def _bch(weights: Floats, assigned: Ints, y: Floats) -> tuple[tuple[float, ...], Iterator[Columns]]:
+    """Return one outcome's test, and the columns of each of its levels."""
+    members, totals = np.bincount(assigned, minlength=weights.shape[1]), weights.sum(axis=0)
+    shares = weights / np.where((members > 0) & (totals > 0), totals, np.nan)
+    means, covariance, size = _bch_moments(shares, assigned, y)
+    df, binary = np.maximum(members - 1.0, 1), _is_binary(y)
+    if not np.ptp(y, axis=0).any():
+        test = (np.nan, np.nan, np.nan)
+    elif binary:
+        test = _test_proportions(shares, y, (members >= FEWEST) & (totals > 0))
+    else:
+        test = _test_means(means, covariance, df)
+    return test, _by_bch(means, covariance, size, df, binary)
 
 
 def _by_draws(draws: Ints, classes: int, y: Floats) -> Iterator[Columns]:
@@ -193,15 +230,12 @@ def compare_outcomes(
         seen = np.isfinite(y).all(axis=1)
         if not seen.any():
             raise DataError(f"The outcome {name} has no value for anyone who was classified.")
-        y = y[seen]
+        y, members = y[seen], np.bincount(assigned[seen], minlength=len(labels))
         if method == "bch":
-            found = _bch_moments(weights[seen], assigned[seen], y)
-            varies = np.ptp(y, axis=0).any()
-            tests.append((name, len(y), *(_wald(*found[:2]) if varies else [np.nan] * 3)))
-            columns = _by_bch(*found, _is_binary(y))
+            test, columns = _bch(weights[seen], assigned[seen], y)
+            tests.append((name, len(y), *test))
         else:
             columns = _by_draws(draws[:, seen], len(labels), y)
-        members = np.bincount(assigned[seen], minlength=len(labels))
         for level, (own, pairs) in zip(levels, columns, strict=True):
             head = {"variable": name, "level": level, "method": method}
             means.append(pd.DataFrame(head | {"class": labels, "n": members} | own))

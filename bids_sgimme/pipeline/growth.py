@@ -44,7 +44,6 @@ def gather_visits(job: Job, state: None, workers: Workers) -> State:
         people = followed.visits.ids[followed.visits.person].unique()
         outside, power = outside_variables(catalogue, settings, followed.name.split(" to "), people)
     outside = {role: columns for role, columns in outside.items() if columns.shape[1]}
-    logger.info("Following %s over %s.", followed.name, followed.time)
     seed = job.settings.execution.random_seed
     about = {"Followed": followed.name, "Time": followed.time, "EegOutcomes": power}
     return TrajectoryComparison(followed.visits, settings, seed, outside), about
@@ -52,6 +51,7 @@ def gather_visits(job: Job, state: None, workers: Workers) -> State:
 
 def fit_growth_mixtures(job: Job, state: State, workers: Workers) -> State:
     """Fit every number of classes, and choose one."""
+    logger.info("Following %s over %s.", state[1]["Followed"], state[1]["Time"])
     state[0].search(workers)
     return state
 

@@ -42,6 +42,7 @@ def tabulate(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Lis
     if len(table) > MOST_ROWS:
         caption, table = f"{caption}, the first rows of {len(table):,}", table[:MOST_ROWS]
     headings = {k: v for k, v in headings.items() if k in table and table[k].notna().any()}
+    headings = {k: v for k, v in headings.items() if table[k].dtype != bool or table[k].any()}
     numeric = [pd.api.types.is_numeric_dtype(table[name]) for name in headings]
     shown = table[list(headings)].copy()
     for name, is_number in zip(headings, numeric, strict=True):

@@ -79,7 +79,8 @@ def _outside(settings: Classes, findings: Findings) -> list[str]:
     if "outcomes" in findings.tables:
         parts.append(
             "Outcomes were compared between classes with BCH weights (Bolck et al., 2004) and "
-            "sandwich standard errors, adjusting the false discovery rate over outcomes, and with "
+            "sandwich standard errors, with Welch's degrees of freedom and the false "
+            "discovery rate adjusted over outcomes, and with "
             f"{settings.class_draws} pseudo-class draws pooled by Rubin's rules."
         )
     if "regression" in findings.tables:

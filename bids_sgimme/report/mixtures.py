@@ -12,36 +12,26 @@ REFERENCES = ()
 MOST_CLASSES = 8
 
 
+def _members(labels: "pd.Series") -> pd.DataFrame:
+    """Return a 0/1 column for each class of a partition."""
+    ranks = labels.value_counts().index
+    columns = {f"{label:.0f}": labels == label for label in sorted(ranks[:MOST_CLASSES])}
+    if len(ranks) > MOST_CLASSES:
+        columns["others"] = labels.isin(ranks[MOST_CLASSES:])
+    return pd.DataFrame(columns, labels.index).astype(int)
+
+
 def _crossed(labels: pd.DataFrame) -> Listing:
-    """Count the people in each two classes, of all partitions at once."""
-    blocks = []
-    for name, column in labels.items():
-        ranks = column.value_counts().index
-        merged = (
-            column.astype("Int64").astype(object).mask(column.isin(ranks[MOST_CLASSES:]), "others")
-        )
-        order = [*sorted(map(int, ranks[:MOST_CLASSES])), *["others"] * (len(ranks) > MOST_CLASSES)]
-        blocks.append(pd.DataFrame({f"{name} {label}": merged.isin([label]) for label in order}))
-    members = pd.concat(blocks, axis=1).astype(int)
-    owners = [k for k, block in enumerate(blocks) for _ in block.columns]
-    rows = [
-        [
-            str(name),
-            *(
-                "" if own == other and a != b else str(count)
-                for b, (other, count) in enumerate(zip(owners, counts, strict=True))
-            ),
-        ]
-        for a, (own, (name, counts)) in enumerate(
-            zip(owners, (members.T @ members).iterrows(), strict=True)
-        )
-    ]
-    return Listing(
-        "People in each pair of classes",
-        ["", *members.columns],
-        rows,
-        [False] + [True] * len(owners),
-    )
+    """Count the people in each two classes, of all partitions at once. Letters head the columns."""
+    members = pd.concat([_members(own) for _, own in labels.items()], axis=1, keys=labels.columns)
+    letters = {name: chr(65 + k % 26) * (1 + k // 26) for k, name in enumerate(labels.columns)}
+    keys = [letters[name] + label for name, label in members.columns]
+    rows = []
+    for key, ((name, label), counts) in zip(keys, (members.T @ members).iterrows(), strict=True):
+        cells = ["" if at[0] == name and at[1] != label else str(n) for at, n in counts.items()]
+        rows.append([f"{name} {label}", key, *cells])
+    numeric = [False, False] + [True] * len(keys)
+    return Listing("People in each pair of classes", ["Class", "Key", *keys], rows, numeric)
 
 
 def chapters(saved: Saved) -> list[Chapter]:

@@ -15,6 +15,7 @@ from bids_sgimme.pipeline.analyses import DATASET_ANALYSES, run_analysis
 from bids_sgimme.pipeline.classes import DATASET_STEM, catalogue_of
 from bids_sgimme.pipeline.graphs import Engine
 from bids_sgimme.pipeline.job import Call
+from bids_sgimme.pipeline.plugins import read_plugin
 from bids_sgimme.report import growth, mixtures, profiles
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Growth, Profiles
@@ -55,7 +56,7 @@ def call(tmp_path):
 
 
 def analyse(call, work):
-    engine = Engine(work, work, call.settings, silent)
+    engine = Engine(work, work, call.settings, silent, read_plugin(None))
     return [run_analysis(name, call, DATASET_STEM, engine.analyse) for name in DATASET_ANALYSES]
 
 
@@ -66,8 +67,9 @@ def test_the_nodes_join_every_partition_and_eeg(call, tmp_path):
     assert list(labels) == ["S-GIMME subgroup", "information cluster", "profile", "trajectory"]
     assert (list(labels.index), labels.nunique().tolist()) == (IDS, [2, 2, 2, 2])
     assert crossed.table("agreement").iloc[0][["ari", "p"]].tolist() == [1, 0.001]
-    assert mixtures.chapters(crossed)[0].listings[0].rows[0][:5] == [
+    assert mixtures.chapters(crossed)[0].listings[0].rows[0][:6] == [
         "S-GIMME subgroup 1",
+        "A1",
         "18",
         "",
         "0",

@@ -70,6 +70,25 @@ def test_a_unanimous_class_gets_wilsons_interval(method):
     assert_allclose(means.loc[0, ["lower", "upper"]].astype(float), wilson)
 
 
+def test_with_certain_classes_bch_is_welchs_test():
+    rng = np.random.default_rng(0)
+    groups = [rng.normal(k / 2, 1 + k, size) for k, size in enumerate((30, 6, 9))]
+    found = compare_outcomes(certain(np.repeat([1, 2, 3], [30, 6, 9])), np.concatenate(groups))
+    assert found.tests["p"][0] == pytest.approx(stats.f_oneway(*groups, equal_var=False).pvalue)
+    assert found.contrasts["p"][0] == pytest.approx(
+        stats.ttest_ind(*groups[:2], equal_var=False).pvalue
+    )
+    interval = stats.ttest_1samp(groups[1], 0).confidence_interval()
+    assert_allclose(found.means.loc[1, ["lower", "upper"]].astype(float), interval)
+
+
+def test_with_certain_classes_proportions_get_pearsons_test():
+    labels, y = np.arange(60) % 3 + 1, np.random.default_rng(0).choice(list("abcd"), 60)
+    found = compare_outcomes(certain(labels), pd.Series(y)).tests.iloc[0]
+    expected = stats.chi2_contingency(pd.crosstab(labels, y))
+    assert found[["statistic", "p", "df"]].tolist() == pytest.approx(expected[:3])
+
+
 def test_a_tiny_class_is_kept_out_of_the_test():
     found = compare_outcomes(certain([1] * 20 + [2] * 20 + [3]), np.r_[np.arange(40) % 5, 99.0])
     assert np.isnan(found.means["se"][2])

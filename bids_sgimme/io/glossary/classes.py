@@ -9,7 +9,7 @@ _TABLES = {
     "members": "Each person's likeliest class; posterior_K is the probability of class K.",
     "outcomes": "Each outcome's mean, or each level's proportion, in each class.",
     "contrasts": "The difference in each outcome between each two classes, class less other.",
-    "tests": "Wald's test that an outcome's BCH means are equal, among classes of five or more.",
+    "tests": "The test that an outcome's BCH means are equal, among classes of five or more.",
     "regression": "Log odds of each class against the reference, per unit of each covariate.",
     "exclusions": "Who was left out, of what, and why.",
 }
@@ -53,7 +53,7 @@ _COLUMNS = {
     "upper": "Upper end of the 95% interval.",
     "p": "Two-sided probability under no difference, uncorrected.",
     "p_fdr": "p, adjusted over all outcomes by Benjamini and Hochberg's method.",
-    "statistic": "Wald's χ².",
+    "statistic": "For a mean, Wald's χ², whose p is Welch's. For proportions, χ² as Pearson's.",
     "df": "Degrees of freedom.",
     "draws_skipped": "Draws that left the class under two members.",
     "reference": "The class that the log odds are against.",
