@@ -40,7 +40,7 @@ def read(out, name):
 
 
 def test_both_tests_run_within_every_partition(folder, monkeypatch):
-    def through_pickles(name, stages, job):  # as between nipype's nodes
+    def through_pickles(name, stages, job, *_):  # as between nipype's nodes
         state = None
         for stage in stages:
             state = pickle.loads(pickle.dumps(stage(job, state, SERIAL)))
