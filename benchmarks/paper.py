@@ -10,12 +10,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.designs import paper_samples
+from benchmarks.common import read_people
+from benchmarks.designs import SIZES, paper_samples
 from benchmarks.recovery import MEASURES, found_paths, score
+from benchmarks.speed import SIM_DATA
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.evidence.stability import adjusted_rand
 from bids_sgimme.report.canvas import INK, PALETTE
+from bids_sgimme.settings.gimme import Simulation
 from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
+from bids_sgimme.simulate.networks import add_individual_paths, run_process
 
 PAPER = {"as_published": True, "subgroup_cutoff": 0.51}
 METHODS: dict[str, dict[str, Any]] = {
@@ -66,6 +70,23 @@ def omitted_variable(replications: int, seed: int) -> float:
     return float(np.mean(indices))
 
 
+def authors_samples(replications: int, seed: int) -> Iterator[tuple[str, SimulatedSample]]:
+    """Yield new people with the shared paths of the authors' own two-subgroup sample."""
+    model = SGIMME(search="refined").fit(read_people(SIM_DATA))
+    shared = model.paths_.query("level != 'individual'").merge(model.participants_)
+    subgroups, names = np.zeros((2, 10, 20)), model.variables_
+    means = shared.groupby(["subgroup", "target", "source", "lag"])["beta"].mean()
+    for (label, target, source, lag), beta in means.items():
+        cell = (label - 1, names.index(target), names.index(source) + 10 * lag)
+        subgroups[cell] = 0.6 if source == target else 0.5 * np.sign(beta)
+    rng = np.random.default_rng(seed)
+    for count in SIZES * replications:
+        labels = 1 + np.arange(count) * 2 // count
+        weights, levels = add_individual_paths(subgroups, labels, Simulation(), rng)
+        series = {f"{k:03}": pd.DataFrame(x) for k, x in enumerate(run_process(weights, 200, rng))}
+        yield f"N={count}", SimulatedSample(series, labels, weights, levels)
+
+
 def plot(by_condition: pd.DataFrame, recovery: pd.DataFrame, path: Path) -> None:
     figure = Figure(figsize=(11, 4.8), layout="constrained")
     left, right = figure.subplots(1, 2)
@@ -112,11 +133,15 @@ def main() -> None:
     columns = ["ARI", "other direction recall", "other direction precision"]
     own = table[table["method"] == "S-GIMME"]
     for cause in ("right group model", "too few"):
-        print(own.groupby(cause)[columns].mean().assign(samples=own.groupby(cause).size()).round(2))
+        means = own.groupby(cause)[columns].mean().assign(samples=own.groupby(cause).size())
+        print(means.round(2).to_string())
     methods = ["S-GIMME", "lag 0", "lag 0 and 1"]
     opposed = scored(paper_samples(max(count // 5, 1), seed, opposed_paths=2), methods)
     print("With two group paths of opposite sign between subgroups, as in the authors' sample:")
     print(opposed.groupby("method")[columns].mean().round(2).to_string())
+    print("With the shared paths of the authors' sample:")
+    theirs = scored(authors_samples(max(count // 5, 1), seed), ["GIMME", "S-GIMME"])
+    print(theirs.groupby("method")[["ARI", *PUBLISHED_RECOVERY.index]].mean().T.round(2))
 
 
 if __name__ == "__main__":

@@ -123,12 +123,20 @@ def draw_networks(design: Simulation, rng: np.random.Generator) -> tuple[Ints, F
     elif design.n_subgroups > 1:
         for k in range(design.n_subgroups):
             _draw_paths(subgroups[k : k + 1], design.subgroup_paths, taken, design.strength, rng)
-    shared = (subgroups != 0).all(axis=0)
+    return labels, *add_individual_paths(subgroups, labels, design, rng)
+
+
+def add_individual_paths(
+    subgroups: Floats, labels: Ints, design: Simulation, rng: np.random.Generator
+) -> tuple[Floats, Ints]:
+    """Give each person their subgroup's weights and paths that none has; return the levels too."""
+    shared, taken = (subgroups != 0).all(axis=0), (subgroups != 0).any(axis=0)
+    taken |= np.tile(np.eye(len(taken), dtype=bool), 2)
     weights = subgroups[labels - 1]
     levels = np.where(shared, 0, np.where(weights != 0, 1, 2))
-    for k in range(design.n_people):
+    for k in range(len(labels)):
         _draw_paths(weights[k : k + 1], design.individual_paths, taken.copy(), design.strength, rng)
-    return labels, weights, levels
+    return weights, levels
 
 
 def run_process(weights: Floats, length: int, rng: np.random.Generator) -> Floats:
