@@ -123,9 +123,7 @@ def main() -> None:
     print(recovery.round(1).to_string())
     seconds = table.pivot_table("s", "condition", "method", aggfunc="median")
     cost = seconds["refined"] / seconds["S-GIMME"]
-    print(
-        f"Refined, guards included, costs {cost.mean():.1f} times S-GIMME ({cost.max():.1f} at most)"
-    )
+    print(f"Refined, with guards, costs {cost.mean():.1f} times S-GIMME ({cost.max():.1f} at most)")
     print(f"One variable left out: {omitted_variable(count, seed + 10**5):.3f} (paper 0.98)")
     plot(by_condition, recovery, arguments.plot)
 
