@@ -12,7 +12,7 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from bids_sgimme.compiled import Floats, Ints, helper, kernel
-from bids_sgimme.gimme.layout import Layout, plain_layout
+from bids_sgimme.gimme.layout import Layout
 from bids_sgimme.workers import Workers
 
 DRAWS = 499
@@ -35,26 +35,28 @@ class SubgroupTest:
     n_components: int
 
 
-def person_features(correlation: Floats, n: Floats, layout: Layout | None = None) -> Floats:
+def person_features(correlation: Floats, n: Floats, layout: Layout, workers: Workers) -> Floats:
     """Describe each person by all conditional dependences, so that no threshold makes a gap.
 
     These are the partial correlations of the current values, and their like for the lagged
     ones. Autoregressions are left out: their estimates depend most on the length of the scan.
     """
     count, width, _ = correlation.shape
-    layout = layout or plain_layout(width // 2)
     p, source = len(layout.targets), layout.node[:width]
     chosen = source != np.arange(p)[:, None]
     chosen[:, :p] = np.triu(chosen[:, :p])
     # The same for everyone, and negligible unless series are short for their number.
     ridge = 0.1 * (width / np.quantile(n, 0.1)) ** 4
     features = np.empty((count, chosen.sum()))
-    for start in range(0, count, 100):
-        part = slice(start, start + 100)
-        precision = np.linalg.inv(correlation[part] + np.clip(ridge, 1e-8, 0.1) * np.eye(width))
-        scale = 1 / np.sqrt(np.einsum("kii->ki", precision)[:, :p])
-        of_source = np.where(source < p, scale[:, np.minimum(source, p - 1)], 1.0)
-        features[part] = (precision[:, :p] * scale[:, :, None] * of_source[:, None])[:, chosen]
+
+    def describe(people: Ints) -> None:
+        for part in np.array_split(people, len(people) // 100 + 1):
+            precision = np.linalg.inv(correlation[part] + np.clip(ridge, 1e-8, 0.1) * np.eye(width))
+            scale = 1 / np.sqrt(np.einsum("kii->ki", precision)[:, :p])
+            of_source = np.where(source < p, scale[:, np.minimum(source, p - 1)], 1.0)
+            features[part] = (precision[:, :p] * scale[:, :, None] * of_source[:, None])[:, chosen]
+
+    workers.run(describe, np.arange(count))
     return features
 
 
@@ -166,12 +168,12 @@ def check_subgroups(
     alpha: float,
     seed: int | None,
     workers: Workers,
-    layout: Layout | None = None,
+    layout: Layout,
 ) -> SubgroupTest:
     """Test whether the people with these correlations, from ``n`` pairs each, have subgroups."""
     count = len(n)
     scores = (
-        leading_components(person_features(correlation, n, layout))
+        leading_components(person_features(correlation, n, layout, workers))
         if count > 3
         else np.empty((0, 0))
     )
