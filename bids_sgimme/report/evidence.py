@@ -38,7 +38,7 @@ def existence_finding(test: dict[str, Any] | None, sizes: list[int], clusters: i
     p = f"p = {test['p_value']:.3f}"
     if not test["supported"]:
         verdict = f"There is no evidence of subgroups ({p}), so everyone is analysed as one."
-        unused = f" The published method would have reported {clusters}."
+        unused = f" Clustering alone would have given {clusters}."
         return verdict + unused * (clusters > 1)
     if len(sizes) < 2:
         return f"People seem to be of more than one kind ({p}), but clustering finds no subgroups."
@@ -52,8 +52,9 @@ def _stability_findings(saved: Saved) -> list[str]:
         name = "subgroups" if table["partition"][0] == "subgroup" else "unused clusters"
         stable, weak = (table["stability"] >= STABLE).sum(), (table["stability"] < DISSOLVED).sum()
         findings.append(
-            f"Under resampling, {stable} of the {len(table)} {name} are stable"
-            + (f" and {weak} dissolve" if weak else "")
+            f"Under resampling, of the {len(table)} {name} {stable or 'none'} "
+            + ("are stable" if stable > 1 else "is stable")
+            + (f" and {weak} dissolve{'s' * (weak == 1)}" if weak else "")
             + f" (Jaccard {table['stability'].min():.2f} to {table['stability'].max():.2f})."
         )
     if not halves["n_people"]:
@@ -149,7 +150,7 @@ def _phenotypes(saved: Saved) -> Chapter:
         findings.append(f"Of {tested} tested, the subgroups differ in {shown}.")
         headings = {"variable": "Phenotype"} | _TEST | {"by_subgroup": "By subgroup"}
         listings.append(listing("Phenotypes by subgroup", table, headings))
-    table = saved.table("associations")
+    table = saved.table("associations", ("higher_in",)).fillna({"higher_in": ""})
     if len(table):
         hits = int((table["q"] <= alpha).sum())
         findings.append(
@@ -157,7 +158,7 @@ def _phenotypes(saved: Saved) -> Chapter:
             f"{hits or 'none'} {'survive' if hits > 1 else 'survives'} correction."
         )
         top = table.nsmallest(int(min(max(hits, 10), MOST_LISTED)), "p")
-        headings = _PATH | {"variable": "Phenotype"} | _TEST
+        headings = _PATH | {"variable": "Phenotype"} | _TEST | {"higher_in": "Weight higher in"}
         listings.append(listing("The strongest associations with path weights", top, headings))
     text = (
         f"A difference counts if q, which controls the false discovery rate, is {alpha:g} or less. "

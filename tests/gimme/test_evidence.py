@@ -130,3 +130,11 @@ def test_a_column_that_cannot_be_tested_says_why():
     result = associations.compare_subgroups(np.repeat([1, 2], 4), table)
     assert result["test"].str.extract("(categories|fewer)")[0].tolist() == ["categories", "fewer"]
     assert result["q"].isna().all()
+
+
+def test_the_category_with_the_higher_weight_is_named():
+    ids = list("abcdefgh")
+    weights = pd.DataFrame({"participant_id": ids, "beta_std": range(8)})
+    table = pd.DataFrame({"dx": ["control"] * 4 + ["ADHD"] * 4, "sex": [1.0] * 4 + [2.0] * 4}, ids)
+    result = associations.compare_weights(weights.assign(source="a", target="b", lag=0), table)
+    assert result["higher_in"].tolist() == ["ADHD", "2"]

@@ -103,11 +103,15 @@ def _crossed(one: Ints, other: Ints, seed: int) -> dict[str, Any]:
     }
 
 
+def _shown(category: object) -> str:
+    return f"{category:g}" if isinstance(category, float) else str(category)
+
+
 def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
     parts = []
     for label, own in column.groupby(labels):
         if _is_categorical(column):
-            counts = own.map(lambda v: f"{v:g}" if isinstance(v, float) else v).value_counts()
+            counts = own.map(_shown).value_counts()
             parts.append(f"{label}: " + ", ".join(f"{n} × {v}" for v, n in counts.items()))
         else:
             parts.append(f"{label}: median {own.median():.4g}")
@@ -171,6 +175,11 @@ def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
             several = _is_categorical(column) and codes.max() > 1
             found = _kruskal(values, codes) if several else _spearman(values, codes)
             paths = wide.columns.to_frame(index=False)
+            found["higher_in"] = None
+            if codes.max() == 1:
+                first, second = (_shown(column[codes == code].iloc[0]) for code in (0, 1))
+                found["higher_in"] = np.where(found["effect"] > 0, second, first)
             parts.append(paths.assign(variable=name, n_people=len(column), **found))
-    result = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=keys + _COLUMNS)
+    empty = pd.DataFrame(columns=[*keys, *_COLUMNS, "higher_in"])
+    result = pd.concat(parts, ignore_index=True) if parts else empty
     return result.assign(q=false_discovery(result["p"]))

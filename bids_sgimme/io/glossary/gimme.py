@@ -46,7 +46,7 @@ GLOSSARY = Glossary(
         "status": "How the person's search ended.",
         "n_pairs": "Usable pairs of consecutive time points.",
         "n_effective": "n_pairs over the factor for filtering or denoising; tests use it.",
-        "walktrap": "The person's cluster in the published method, even if no subgroups exist.",
+        "walktrap": "The person's cluster, kept even if no subgroups exist.",
         "probability": "Share of resamples that put the person in this subgroup.",
         "partition": "subgroup; or walktrap, for clusters that are not used as subgroups.",
         "label": "The subgroup or cluster.",
@@ -61,6 +61,7 @@ GLOSSARY = Glossary(
         "effect_name": "The measure of effect size.",
         "effect": "Effect size. For rho, two categories are coded 0 and 1 in sorted order.",
         "q": "p adjusted for the false discovery rate over the whole table.",
+        "higher_in": "Of two categories, the one with the more positive weights.",
         "by_subgroup": "Medians or counts in each subgroup.",
         "verdict": "explains (significant, sharing a quarter of the variance or more), related "
         "(significant), no evidence, or not tested.",
