@@ -75,7 +75,7 @@ class GaussianModel(Model):
             raise NoFitError(
                 f"More classes than the data can hold: {n_classes} with the structure "
                 f"{self.structure} need at least {needed} people who differ, and there are "
-                f"{len(self.data.distinct)}. Ask for fewer classes."
+                f"{len(self.data.distinct)}. Ask for fewer classes, or add people."
             )
         if n_classes > MAX_CLASSES:
             raise UsageError(f"The limit is {MAX_CLASSES} classes, not {n_classes}. Ask for fewer.")

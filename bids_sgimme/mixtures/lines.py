@@ -103,7 +103,7 @@ class GrowthModel(Model):
                 f"More classes than the data can hold: {classes} with the structure "
                 f"{self.structure} need at least {needed} people who differ and "
                 f"{self.n_parameters + 1} visits, and there are {len(self._lines)} and "
-                f"{counts.sum():.0f}. Ask for fewer classes."
+                f"{counts.sum():.0f}. Ask for fewer classes, or add people."
             )
         if classes > MAX_CLASSES:
             raise UsageError(f"The limit is {MAX_CLASSES} classes, not {classes}. Ask for fewer.")

@@ -37,6 +37,11 @@ def wide_picture(name: str, caption: str, draw: Callable[[Any], object], height:
     return replace(picture(name, caption, draw, (11, height)), wide=True)
 
 
+def named(saved: Saved, name: str) -> pd.DataFrame:
+    """Read a table of the user's variables, one of which may even be called n/a."""
+    return saved.table(name, ("level",)).fillna({"variable": "n/a"})
+
+
 def tabulate(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Listing:
     """List those of the columns that have any value, with criteria to one decimal."""
     if len(table) > MOST_ROWS:
@@ -83,17 +88,17 @@ def left_out(saved: Saved) -> tuple[list[str], Listing]:
 
 def _outcomes(saved: Saved, title: str, name: str, eeg: bool) -> list[Chapter]:
     def part(table: str) -> pd.DataFrame:
-        rows = saved.table(table, ("level",))
+        rows = named(saved, table)
         return rows[rows["variable"].isin(saved.summary["EegOutcomes"]) == eeg]
 
     if not saved.has("outcomes") or (means := part("outcomes")).empty:
         return []
     tests = part("tests").dropna(subset="p")
     differing = list(tests["variable"][tests["p_fdr"] <= 0.05])
-    named = f" ({', '.join(differing[:8])})" * bool(differing)
+    which = f" ({', '.join(differing[:8])})" * bool(differing)
     finding = (
         f"{title}: at a false discovery rate of 5%, the classes differ in {len(differing)} of "
-        f"{counted(len(tests), 'measure')}{named}."
+        f"{counted(len(tests), 'measure')}{which}."
     )
     panel = means.groupby(["variable", "level"], sort=False, dropna=False).ngroup()
     caption = "Filled: BCH. Open: pseudo-class draws. Bars are 95% intervals."
@@ -119,7 +124,7 @@ def _outcomes(saved: Saved, title: str, name: str, eeg: bool) -> list[Chapter]:
 def _regression(saved: Saved, one: str) -> list[Chapter]:
     if not saved.has("regression"):
         return []
-    table = saved.table("regression", ("level",))
+    table = named(saved, "regression")
     headings = {"method": "Method", "class": "Class", "variable": "Covariate", "level": "Level"}
     headings |= _INTERVAL | {"p": "p", "separated": "Separated"}
     text = (

@@ -14,6 +14,7 @@ from bids_sgimme.report.classes import (
     CLASS_HEADINGS,
     found_classes,
     left_out,
+    named,
     outside_chapters,
     tabulate,
     wide_picture,
@@ -37,7 +38,7 @@ def _family(table: pd.DataFrame, chosen: "pd.Series") -> pd.DataFrame:
 
 
 def _profiles(saved: Saved) -> Chapter:
-    means, (gone, exclusions) = saved.table("means"), left_out(saved)
+    means, (gone, exclusions) = named(saved, "means"), left_out(saved)
     asked = saved.summary["Settings"]["n_profiles"]
     finding = " ".join([found_classes(saved, "profile", "latent profiles", asked), *gone])
     caption = "Class means with 95% intervals." + " Dashed profiles are fixed." * bool(
@@ -141,7 +142,7 @@ def _joint(saved: Saved) -> list[Chapter]:
     moved = saved.table("jointflow").pivot(index="class", columns="other", values="expected")
     moved = moved.round().add_prefix("Joint class ")
     headings = {"class": "Profile", **{name: name for name in moved.columns}}
-    draw = partial(figures.plot_profiles, saved.table("jointmeans"))
+    draw = partial(figures.plot_profiles, named(saved, "jointmeans"))
     return [
         Chapter(
             "Both modalities together",

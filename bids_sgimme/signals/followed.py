@@ -91,6 +91,8 @@ def _named(times: Sequence[str]) -> Sequence[str]:
 
 def follow_table(table: pd.DataFrame, settings: Growth) -> Followed:
     """Gather the visits of a table with a row per visit, or with a column per visit."""
+    if table.empty:
+        raise DataError("The table has no visits. Give a row for each, below the header.")
     names = list(table.columns)
     followed = choose(table, settings.follow, "follow")
     times = choose(table, _named(settings.visit_time), "time")

@@ -90,6 +90,7 @@ def test_one_profile_is_an_answer(tmp_path):
         ("profiles", PEOPLE, ["--indicators", "x*", "--outcomes", "x1"], 64, "circular"),
         ("profiles", PEOPLE, ["--equal-means", "x1"], 64, "entries like 1,3:iq"),
         ("growth", pd.concat([LONG, LONG[:1]]), [], 65, "sub-01 has repeated rows at time 0"),
+        ("growth", LONG[:0], [], 65, "has no visits"),
         ("growth", PEOPLE, [], 65, "Every row is another person"),
         ("growth", LONG.assign(z=LONG["y"]), ["--covariates", "z"], 65, "z changes between"),
         ("growth", LONG.replace({"sub-02": "SUB-01"}), [], 65, "may be one person"),
