@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.designs import abide, cni, feedback, netsim, paper_samples
 from benchmarks.recovery import found_paths, score, undirected
 from bids_sgimme import SGIMME
-from bids_sgimme.gimme.evidence.stability import adjusted_rand
+from bids_sgimme.partitions import adjusted_rand
 
 SEARCHES = ("published", "refined")
 DESIGNS = {

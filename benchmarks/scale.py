@@ -18,7 +18,7 @@ from benchmarks.recovery import score
 from benchmarks.speed import SGIMME_COMMAND, unit_of
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme import crowd
-from bids_sgimme.gimme.evidence.stability import adjusted_rand
+from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
 
 SIZES = (100, 200, 500, 1000, 2000, 5000, 10_000)

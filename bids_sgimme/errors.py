@@ -7,7 +7,6 @@ class ExitCode(IntEnum):
     """Exit codes of the BIDS execution specification (BEP027)."""
 
     FAILURE = 1
-    INVALID_BIDS = 16
     UNKNOWN_LEVEL = 17
     NO_MATCH = 18
     USAGE = 64

@@ -1,5 +1,6 @@
 """Turn the time series that callers pass into one validated form."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,8 @@ from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError
 from bids_sgimme.limits import MAX_TIME_POINTS, check_size
 
+#: Variation below this share of a series' size is rounding error.
+FLAT = 1e-11
 #: An id mapped to a time × variable table or to a list of them; or a plain list of people.
 Series = Mapping[Any, Any] | Sequence[Any] | np.ndarray
 
@@ -118,3 +121,11 @@ def as_sample(series: Series | Sample) -> Sample:
             runs.append(values)
         everyone.append(runs)
     return Sample([name for name, _ in people], variables or [], everyone)
+
+
+def exclusion_table(reasons: dict[str, str], warning: str | None = None) -> pd.DataFrame:
+    """Return ids and reasons. Given a ``warning``, also tell the public function's caller."""
+    if reasons and warning:
+        listed = "\n".join(f"{name}: {why}" for name, why in reasons.items())
+        warnings.warn(f"{warning}:\n{listed}", stacklevel=3)
+    return pd.DataFrame({"participant_id": list(reasons), "reason": list(reasons.values())})

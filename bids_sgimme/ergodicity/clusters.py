@@ -10,7 +10,7 @@ from scipy.spatial.distance import squareform
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.ergodicity.modes import one_mode_p_value
-from bids_sgimme.ergodicity.networks import UNASSIGNED, by_first_appearance
+from bids_sgimme.partitions import UNASSIGNED, by_first_appearance
 
 #: EGAnet's; one cluster scores 1 − RESOLUTION.
 RESOLUTION = 1.01

@@ -7,11 +7,10 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError
+from bids_sgimme.series import FLAT
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 MIN_WINDOWS = 10
-#: Variation below this share of a series' size is rounding error.
-FLAT = 1e-11
 #: Derivatives that correlate more than this are copies, up to the digits that a file keeps.
 COPY = 1 - 1e-9
 #: Added to the times of each later run, so that no gap asked for is longer than a break.

@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.labels import Labels, by_id, labels_of
-from bids_sgimme.ergodicity.networks import UNASSIGNED, Network
-from bids_sgimme.ergodicity.tables import exclusion_table, network_summaries
-from bids_sgimme.series import Series, as_sample
+from bids_sgimme.ergodicity.networks import Network
+from bids_sgimme.ergodicity.tables import network_summaries
+from bids_sgimme.partitions import UNASSIGNED, nullable
+from bids_sgimme.series import Series, as_sample, exclusion_table
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.workers import Progress, Workers, workers
 
@@ -178,5 +179,5 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         people = network_summaries(analysis.networks).set_axis(analysis.ids)
         people.insert(0, "distance_to_population", to_population)
         people = people.reindex(ids).reset_index(names="participant_id")
-        people.insert(1, "cluster", pd.arrays.IntegerArray(self.labels_, self.labels_ < 0))
+        people.insert(1, "cluster", nullable(self.labels_))
         self.participants_ = people

@@ -1,10 +1,6 @@
 """One network of derivatives, with its communities of regions."""
 
 import functools
-import random
-import threading
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import igraph
@@ -12,12 +8,7 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.ergodicity.glasso import ebic_glasso
-
-#: The label of a region without a community, or of a person without a cluster.
-UNASSIGNED = -1
-
-#: igraph has one random generator for the whole process.
-_IGRAPH_RANDOM = threading.Lock()
+from bids_sgimme.partitions import UNASSIGNED, by_first_appearance, seeded_igraph
 
 
 @dataclass(frozen=True)
@@ -53,13 +44,6 @@ def pairs(p: int) -> tuple[Ints, Ints]:
     return first, second
 
 
-def by_first_appearance(labels: Sequence[int], least: int = 1) -> Ints:
-    """Renumber labels from 1. Those that fewer than ``least`` hold become unassigned."""
-    kept = [label for label, count in Counter(labels).items() if count >= least]
-    numbers = {label: k for k, label in enumerate(kept, 1)}
-    return np.array([numbers.get(label, UNASSIGNED) for label in labels], dtype=np.int64)
-
-
 def _graph(matrix: Floats) -> tuple[igraph.Graph, list[float]]:
     first, second = pairs(len(matrix))
     weights = np.abs(matrix[first, second])
@@ -79,12 +63,8 @@ def walktrap_communities(weights: Floats) -> Ints:
 def louvain_communities(correlation: Floats, seed: int) -> Ints:
     """Return one Louvain partition of the absolute correlations."""
     graph, strengths = _graph(correlation)
-    with _IGRAPH_RANDOM:
-        igraph.set_random_number_generator(random.Random(seed))
-        try:
-            return by_first_appearance(graph.community_multilevel(strengths).membership, 2)
-        finally:
-            igraph.set_random_number_generator(random)
+    with seeded_igraph(seed):
+        return by_first_appearance(graph.community_multilevel(strengths).membership, 2)
 
 
 def estimate_network(

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import adjusted_rand_score
 
 from bids_sgimme.compiled import Ints
 from bids_sgimme.ergodicity.analysis import Analysis, Tests
 from bids_sgimme.ergodicity.split_half import SplitHalf
+from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.workers import Workers
 
 
@@ -52,7 +52,7 @@ def agreement(first: dict[Any, Ints], second: dict[Any, Ints], size: int) -> flo
     codes = codes[:, codes.all(axis=0)]
     if not codes.size or not np.ptp(codes, axis=1).any():
         return math.nan
-    return float(adjusted_rand_score(*codes))
+    return adjusted_rand(*codes)
 
 
 def tests_row(tests: Tests) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """Networks as tables."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.ergodicity.networks import UNASSIGNED, Network, pairs
+from bids_sgimme.ergodicity.networks import Network, pairs
+from bids_sgimme.partitions import nullable
 
 
 def network_summaries(networks: Sequence[Network]) -> pd.DataFrame:
@@ -42,13 +42,5 @@ def community_table(
     table = owners.iloc[np.repeat(np.arange(len(networks)), len(regions))].reset_index(drop=True)
     return table.assign(
         region=regions * len(networks),
-        community=pd.arrays.IntegerArray(labels, labels == UNASSIGNED),
+        community=nullable(labels),
     )
-
-
-def exclusion_table(reasons: dict[str, str], warning: str | None = None) -> pd.DataFrame:
-    """Return ids and reasons. Given a ``warning``, also tell the public function's caller."""
-    if reasons and warning:
-        listed = "\n".join(f"{name}: {why}" for name, why in reasons.items())
-        warnings.warn(f"{warning}:\n{listed}", stacklevel=3)
-    return pd.DataFrame({"participant_id": list(reasons), "reason": list(reasons.values())})

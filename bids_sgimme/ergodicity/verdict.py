@@ -10,9 +10,8 @@ from bids_sgimme.compiled import Floats
 from bids_sgimme.ergodicity.analysis import MIN_PEOPLE, Analysis
 from bids_sgimme.ergodicity.labels import Labels, by_id, labels_of
 from bids_sgimme.ergodicity.partitions import examine, groups_table
-from bids_sgimme.ergodicity.tables import exclusion_table
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.series import Series, as_sample
+from bids_sgimme.series import Series, as_sample, exclusion_table
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.workers import Progress, workers
 

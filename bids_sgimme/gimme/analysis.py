@@ -20,10 +20,10 @@ from bids_sgimme.gimme.kernel.model import GROUP, SUBGROUP
 from bids_sgimme.gimme.observed import Observed, missing_rule, observe, pool
 from bids_sgimme.gimme.prepare import layout_for, prepare
 from bids_sgimme.gimme.rows import centred, usable_rows
-from bids_sgimme.gimme.search import UNASSIGNED
 from bids_sgimme.gimme.smoothness import smoothness_factors
 from bids_sgimme.gimme.stages import Stages
 from bids_sgimme.gimme.tables import covariance_table, fit_columns, path_table
+from bids_sgimme.partitions import nullable
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import SERIAL, Workers
@@ -44,10 +44,6 @@ class Result:
     modularity: float
     excluded: dict[str, str]  #: participant id → reason
     clustering: str  #: exact, or sampled
-
-
-def _nullable(labels: Ints) -> pd.arrays.IntegerArray:
-    return pd.arrays.IntegerArray(labels.copy(), labels == UNASSIGNED)
 
 
 class Analysis:
@@ -148,8 +144,8 @@ class Analysis:
         participants = pd.DataFrame(
             {
                 "participant_id": ids,
-                "subgroup": _nullable(self.stages.labels),
-                "walktrap": _nullable(partition.labels),
+                "subgroup": nullable(self.stages.labels),
+                "walktrap": nullable(partition.labels),
                 **({} if self.names is None else {"subgroup_name": self.names}),
                 "status": np.array(STATUSES, dtype=object)[status],
                 "n_pairs": self.moments.n_pairs,

@@ -1,7 +1,5 @@
 """Communities of a similarity matrix, by the methods and thresholds that R gimme offers."""
 
-import random
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +8,7 @@ import numpy as np
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import UsageError
 from bids_sgimme.gimme.walktrap import walktrap
+from bids_sgimme.partitions import by_first_appearance, seeded_igraph
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.workers import Workers
 
@@ -17,9 +16,6 @@ from bids_sgimme.workers import Workers
 MAX_PEOPLE = {"edge-betweenness": 150, "spinglass": 1000}
 #: The shares of similarities that a search sets to zero.
 SHARES = np.arange(0, 100, 5) / 100
-
-# igraph has one random generator for the whole process.
-_IGRAPH = threading.Lock()
 
 
 def check_method(method: str, n_people: int) -> None:
@@ -67,14 +63,8 @@ def _by_igraph(weights: Floats, method: str, seed: int) -> Ints:
         ),
         "spinglass": lambda: _spinglass(graph),
     }
-    with _IGRAPH:
-        igraph.set_random_number_generator(random.Random(seed))
-        try:
-            found = methods[method]()
-        finally:
-            igraph.set_random_number_generator(random)
-    numbers = {label: k for k, label in enumerate(dict.fromkeys(found), 1)}
-    return np.array([numbers[label] for label in found])
+    with seeded_igraph(seed):
+        return by_first_appearance(methods[method]())
 
 
 def _cluster(weights: Floats, method: str, seed: int, workers: Workers) -> tuple[Ints, float]:

@@ -1,6 +1,5 @@
 """The scikit-learn face of S-GIMME."""
 
-import warnings
 from collections.abc import Mapping
 from numbers import Real
 from typing import Self
@@ -15,9 +14,9 @@ from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.fitted import Fitted
 from bids_sgimme.gimme.given import labels_by_id
 from bids_sgimme.gimme.parameters import Parameters
-from bids_sgimme.gimme.search import UNASSIGNED
 from bids_sgimme.gimme.solutions import find_solutions
-from bids_sgimme.series import Series, as_sample
+from bids_sgimme.partitions import UNASSIGNED
+from bids_sgimme.series import Series, as_sample, exclusion_table
 from bids_sgimme.workers import SERIAL, Progress, workers
 
 
@@ -174,9 +173,6 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         self.solutions_ = find_solutions(analysis) if settings.multiple_solutions else None
         self.__dict__.pop("stability_", None)
         people, similarity = result.participants, result.similarity
-        if result.excluded:
-            listed = "\n".join(f"{name}: {why}" for name, why in result.excluded.items())
-            warnings.warn(f"Excluded from the analysis:\n{listed}", stacklevel=2)
         if result.excluded and settings.scope != "pooled":
             people = people.set_index("participant_id").reindex(sample.ids).reset_index()
             people["status"] = people["status"].fillna("excluded")
@@ -188,9 +184,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         self.similarity_ = similarity
         self.clustering_ = result.clustering
         self.modularity_ = result.modularity
-        self.exclusions_ = pd.DataFrame(
-            {"participant_id": list(result.excluded), "reason": list(result.excluded.values())}
-        )
+        self.exclusions_ = exclusion_table(result.excluded, "Excluded from the analysis")
         self.variables_ = result.variables
         return self
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_sgimme.compiled import Ints
 from bids_sgimme.errors import UsageError
-from bids_sgimme.gimme.search import UNASSIGNED
+from bids_sgimme.partitions import UNASSIGNED
 
 
 def labels_by_id(given: Any, ids: list[str]) -> dict[str, Any]:

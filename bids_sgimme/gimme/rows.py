@@ -4,12 +4,11 @@ import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.layout import Layout, Term
+from bids_sgimme.series import FLAT
 
 MIN_PAIRS = 30
 #: Full-information ML estimates each correlation from the rows that have both columns.
 MIN_TOGETHER = 10
-#: Variation below this share of a series' size is rounding error.
-FLAT = 1e-11
 #: Series that correlate more than this are copies, up to the digits that a file keeps.
 COPY = 1 - 1e-7
 

@@ -13,10 +13,8 @@ from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.shared import add_shared_paths, prune_shared_paths
 from bids_sgimme.gimme.similarity import correlation_profiles, path_profiles
 from bids_sgimme.gimme.ties import Ties
+from bids_sgimme.partitions import UNASSIGNED
 from bids_sgimme.settings.gimme import Gimme
-
-#: The label of a person who belongs to no subgroup.
-UNASSIGNED = -1
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from bids import BIDSLayout, BIDSLayoutIndexer
 from bids.layout.models import Config
@@ -36,9 +37,8 @@ def dataset_root(folder: Path) -> Path:
     return folder
 
 
-def participants_in(root: Path, labels: Iterable[str]) -> list[str]:
+def participants_in(root: Path, asked: list[str]) -> list[str]:
     """Return the ids of the people asked for, or of everyone."""
-    asked = sorted({f"sub-{label.removeprefix('sub-')}" for label in labels})
     if absent := [name for name in asked if not (root / name).is_dir()]:
         raise NoMatchError(f"{root} has no {', '.join(absent)}. Check --participant-label.")
     people = asked or sorted(path.name for path in root.glob("sub-*") if path.is_dir())
@@ -53,12 +53,31 @@ def participants_in(root: Path, labels: Iterable[str]) -> list[str]:
 @functools.cache
 def _short_names() -> dict[str, str]:
     """Map pybids' long entity names, which filter files use, to those in file names."""
-    names = {"resolution": "res", "density": "den"}
+    names = {"resolution": "res", "density": "den", "processing": "proc", "description": "desc"}
     for config in ("bids", "derivatives"):
         for name, entity in Config.load(config).entities.items():
             if match := re.search(r"([a-z]+)-", re.sub(r"\[.*?\]", "", entity.pattern)):
                 names[name] = match[1]
     return names
+
+
+def query_filters(query: dict[str, Any]) -> Filters:
+    """Return the filters of one query in a filter file."""
+    filters: Filters = {}
+    for name, wanted in query.items():
+        if name not in ("datatype", "suffix", "extension"):
+            values = wanted if isinstance(wanted, list) else [wanted]
+            filters[_short_names().get(name, name)] = [v if v is None else str(v) for v in values]
+    return filters
+
+
+def flag_filters(**flags: Sequence[str]) -> Filters:
+    """Return the filters of the flags that were given, by entity."""
+    return {
+        key: [label.removeprefix(f"{key}-") for label in labels]
+        for key, labels in flags.items()
+        if labels
+    }
 
 
 def read_filters(selection: Selection) -> Filters:
@@ -72,18 +91,9 @@ def read_filters(selection: Selection) -> Filters:
             raise UsageError(
                 f'{path} has no filter for "bold". Write it as {{"bold": {{"task": "rest"}}}}.'
             )
-        for name, wanted in (item for query in queries for item in query.items()):
-            if name not in ("datatype", "suffix", "extension"):
-                values = wanted if isinstance(wanted, list) else [wanted]
-                filters[_short_names().get(name, name)] = [
-                    v if v is None else str(v) for v in values
-                ]
+        filters = query_filters({name: wanted for own in queries for name, wanted in own.items()})
     spaces = [selection.space] if selection.space else []
-    flags = {"ses": selection.session_label, "task": selection.task_id, "space": spaces}
-    for key, labels in flags.items():
-        if labels:
-            filters[key] = [label.removeprefix(f"{key}-") for label in labels]
-    return filters
+    return filters | flag_filters(ses=selection.session_label, task=selection.task_id, space=spaces)
 
 
 def index_scans(root: Path, people: list[str]) -> list[Scan]:

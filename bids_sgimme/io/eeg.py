@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bids_sgimme.errors import NoMatchError, UsageError
-from bids_sgimme.io.bids import Filters, filtered, listed
+from bids_sgimme.io.bids import Filters, filtered, flag_filters, listed, query_filters
 from bids_sgimme.io.files import read_json
 from bids_sgimme.io.names import SOURCE_ENTITIES, Finder, Scan, entities_of, suffix_of
 from bids_sgimme.settings.signals import Selection
 
 _RECORDING = re.compile(r"sub-.*_(eeg|raw|epo)\.(edf|bdf|vhdr|set|fif|fif\.gz)", re.IGNORECASE)
 _CLEANED = re.compile("clean|preproc|denois", re.IGNORECASE)
-_SHORT_NAMES = {"subject": "sub", "session": "ses", "acquisition": "acq", "processing": "proc"}
-_SHORT_NAMES |= {"description": "desc"}
 
 
 @dataclass(frozen=True)
@@ -67,19 +65,8 @@ def _filters(selection: Selection, tasks: tuple[str, ...]) -> Filters:
     query = read_json(path).get("eeg", {}) if path else {}
     if not isinstance(query, dict):
         raise UsageError(f'{path}: write the filter as {{"eeg": {{"task": "rest"}}}}.')
-    flags = {"ses": selection.session_label, "task": selection.task_id}
-    filters: Filters = {
-        key: [label.removeprefix(f"{key}-") for label in labels]
-        for key, labels in flags.items()
-        if labels
-    }
-    for name, wanted in query.items():
-        if name not in ("datatype", "suffix", "extension"):
-            values = wanted if isinstance(wanted, list) else [wanted]
-            filters[_SHORT_NAMES.get(name) or name] = [v if v is None else str(v) for v in values]
-    if tasks:
-        filters["task"] = [label.removeprefix("task-") for label in tasks]
-    return filters
+    flags = flag_filters(ses=selection.session_label, task=selection.task_id)
+    return flags | query_filters(query) | flag_filters(task=tasks)
 
 
 def _one_version(scans: list[Scan], root: Path) -> list[Scan]:
@@ -125,7 +112,7 @@ def _described(scan: Scan, root: Path, finder: Finder) -> Source:
 
 def find_recordings(root: Path, selection: Selection, tasks: tuple[str, ...]) -> list[Source]:
     """Return the one version of each recording that the selection picks, sorted by name."""
-    asked = sorted({f"sub-{name.removeprefix('sub-')}" for name in selection.participant_label})
+    asked = selection.participants
     scans = [scan for person in asked or ["sub-*"] for scan in recordings_in(root, person)]
     if not scans:
         raise NoMatchError(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.errors import DataError
+from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.io.grid import MISSING, Grid, is_number, name_key, read_grid, with_decimal_points
 
 logger = logging.getLogger(__name__)
@@ -58,6 +58,16 @@ def find_column(header: list[str], names: tuple[str, ...]) -> int | None:
         if name_key(name) in keys:
             return header.index(name) if name in header else keys.index(name_key(name))
     return None
+
+
+def named_column(name: str, phenotypes: pd.DataFrame, flag: str) -> "pd.Series":
+    """Return the phenotype that a setting names, however it is spelt."""
+    columns = phenotypes.columns.tolist()
+    at = find_column(columns, (name,))
+    if at is None:
+        known = ", ".join(columns[:30]) or "none; give --participants-file"
+        raise UsageError(f"{flag}: there is no phenotype column {name}. The columns are: {known}.")
+    return phenotypes.iloc[:, at]
 
 
 def read_records(path: Path, id_columns: tuple[str, ...] = ID_COLUMNS) -> pd.DataFrame:

@@ -52,8 +52,7 @@ def extract_recording(job: RecordingJob) -> None:
 def _dataset(call: Call) -> Path | None:
     if given := call.settings.eeg.eeg_dir:
         return require_folder(given).absolute()
-    labels = call.settings.selection.participant_label
-    people = [f"sub-{label.removeprefix('sub-')}" for label in labels] or ["sub-*"]
+    people = call.settings.selection.participants or ["sub-*"]
     folders = (call.root, *call.folders())
     return next((f for f in folders if any(any(recordings_in(f, who)) for who in people)), None)
 
@@ -133,8 +132,7 @@ class Plan:
         return [self.left_out[k] for k in sorted(self.left_out)] + absent
 
     def _without(self, present: set[str], code: int = 0) -> list[Exclusion]:
-        labels = self.call.settings.selection.participant_label
-        asked = {f"sub-{label.removeprefix('sub-')}" for label in labels}
+        asked = set(self.call.settings.selection.participants)
         everyone = asked or {path.name for path in self.root.glob("sub-*") if path.is_dir()}
         reason = "no EEG recording matches the task, session and filters."
         absent = sorted(everyone - present)

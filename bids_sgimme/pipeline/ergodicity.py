@@ -15,6 +15,7 @@ from bids_sgimme.ergodicity.partitions import examine
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.glossary.ergodicity import CLUSTER, SUBGROUP
+from bids_sgimme.io.phenotypes import named_column
 from bids_sgimme.pipeline.ergodicity_outputs import Findings, write_findings
 from bids_sgimme.pipeline.fit import fit_folder
 from bids_sgimme.pipeline.job import GroupJob
@@ -40,12 +41,7 @@ class State:
 
 
 def _column(phenotypes: pd.DataFrame, name: str, flag: str) -> str:
-    columns = phenotypes.columns.tolist()
-    alike = [column for column in columns if column.lower() == name.lower()]
-    if name not in columns and len(alike) != 1:
-        has = f"Choose from {', '.join(columns)}" if columns else "Give --participants-file"
-        raise UsageError(f"{flag}: the phenotypes have no column {name}. {has}.")
-    column = name if name in columns else alike[0]
+    column = str(named_column(name, phenotypes, flag).name)
     if phenotypes[column].isna().all():
         raise UsageError(f"{flag}: {column} is empty for everyone analysed. Choose another.")
     return column

@@ -1,6 +1,5 @@
 """The writing of the ergodicity analysis's results."""
 
-import math
 import zlib
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from bids_sgimme.ergodicity.partitions import Partition, agreement, tests_row
 from bids_sgimme.ergodicity.tables import community_table, edge_table, network_summaries
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.glossary.ergodicity import CLUSTER, EVERYONE, GLOSSARY
+from bids_sgimme.partitions import nullable
 from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.report.ergodicity_methods import ergodicity_methods
 
@@ -68,7 +68,7 @@ def _people(found: Findings, everyone: list[str]) -> pd.DataFrame:
         notes.setdefault(ids[k], []).append("In no cluster: the network is empty.")
     table = pd.DataFrame(
         {
-            "cluster": pd.arrays.IntegerArray(labels, labels < 0),
+            "cluster": nullable(labels),
             "ungated_cluster": found.clusters.ungated,
             "distance_to_population": found.to_population,
         },
@@ -97,10 +97,6 @@ def _write_networks(writer: Writer, job: GroupJob, found: Findings) -> None:
     for name, network in zip(analysis.ids, analysis.networks, strict=True):
         stem = job.person_stems[name]
         writer.matrix("network", network.matrix(), regions, _WEIGHTS, directed=False, stem=stem)
-
-
-def _number(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)
 
 
 def write_findings(job: GroupJob, found: Findings) -> None:
@@ -132,8 +128,8 @@ def write_findings(job: GroupJob, found: Findings) -> None:
             "SiteColumn": sites,
             "SplitHalfGap": analysis.halves.gap,
             "SplitHalfLeakage": analysis.halves.leakage,
-            "UngatedModularity": _number(max(clusters.modularities, default=math.nan)),
-            "OneModeP": _number(clusters.one_mode_p_value),
+            "UngatedModularity": max(clusters.modularities, default=None),
+            "OneModeP": clusters.one_mode_p_value,
             "MixedRepetitionTimes": len(job.study.repetition_times) > 1,
             "Settings": asdict(analysis.settings),
             "Methods": ergodicity_methods(analysis.settings, analysis.halves.gap, sites),

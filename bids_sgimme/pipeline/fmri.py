@@ -19,7 +19,7 @@ from bids_sgimme.signals.fmri.extracted import Loaded, RunJob, load_run, write_r
 from bids_sgimme.signals.fmri.inputs import find_events, find_inputs
 from bids_sgimme.signals.fmri.run import Signals
 from bids_sgimme.signals.fmri.selection import choose
-from bids_sgimme.signals.study import Exclusion, Run, assemble
+from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, assemble
 
 _NO_FILE = (
     "no preprocessed file matches the task, session, space and filters (fMRIPrep writes none with "
@@ -79,8 +79,7 @@ def extract_run(job: RunJob) -> None:
 
 def is_present(call: Call) -> bool:
     """Say whether the input has processed functional scans."""
-    labels = call.settings.selection.participant_label
-    people = [call.root / f"sub-{label.removeprefix('sub-')}" for label in labels]
+    people = [call.root / name for name in call.settings.selection.participants]
     return any(
         any(person.glob(f"{level}func/**/sub-*{mark}*"))
         for person in people or call.root.glob("sub-*")
@@ -106,7 +105,7 @@ class Plan:
 
     def __init__(self, call: Call) -> None:
         self.call = call
-        self.people = bids.participants_in(call.root, call.settings.selection.participant_label)
+        self.people = bids.participants_in(call.root, call.settings.selection.participants)
         self.jobs = _jobs(call, self.people)
         self.runs: list[Loaded] = []
 
@@ -151,7 +150,7 @@ class Plan:
             return {"": runs}
         labels, shortest, groups = {}, 0.0, defaultdict(list)
         for seconds in sorted(times):
-            shortest = seconds if seconds > 1.01 * shortest else shortest
+            shortest = seconds if seconds > SAME_TR * shortest else shortest
             labels[seconds] = f"tr-{1000 * shortest:.0f}ms_"
         for run in runs:
             groups[labels[run.about.get("RepetitionTime", times.most_common(1)[0][0])]].append(run)

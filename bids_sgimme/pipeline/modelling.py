@@ -21,11 +21,11 @@ from bids_sgimme.gimme.solutions import find_solutions
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.events import events_named, read_events, sampled
 from bids_sgimme.io.exports import write_graphml, write_r_csv
-from bids_sgimme.io.phenotypes import find_column, read_phenotypes
+from bids_sgimme.io.phenotypes import find_column, named_column, read_phenotypes
 from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme
-from bids_sgimme.signals.study import Run, Study
+from bids_sgimme.signals.study import SAME_TR, Run, Study
 from bids_sgimme.workers import Workers
 
 logger = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def _intervals(study: Study) -> dict[str, float]:
     intervals = {}
     for name, runs in zip(study.sample.ids, study.runs, strict=True):
         times = [run.repetition_time for run in runs]
-        if max(times) > 1.01 * min(times):
+        if max(times) > SAME_TR * min(times):
             raise UsageError(
                 f"The runs of {name} differ in repetition time, so they have no one response. "
                 "Analyse them apart."
@@ -91,7 +91,7 @@ def _denoising_factors(study: Study) -> dict[str, float]:
     factors = {}
     for name, runs in zip(study.sample.ids, study.runs, strict=True):
         if used := sum(run.n_regressors for run in runs):
-            kept = sum(int((~np.isnan(run.series.to_numpy()).all(axis=1)).sum()) for run in runs)
+            kept = sum(run.n_uncensored for run in runs)
             factors[name] = kept / max(kept - used, 1)
     return factors
 
@@ -102,14 +102,15 @@ def _given_labels(study: Study, settings: Gimme) -> dict[str, Any] | None:
     if settings.subgroup_file is not None:
         table = read_phenotypes(settings.subgroup_file, study.sample.ids)
         at = 0 if table.shape[1] == 1 else find_column(list(table.columns), LABEL_COLUMNS)
-        problem = f"{settings.subgroup_file} must have a column named subgroup beside its ids."
+        if at is None:
+            raise UsageError(
+                f"{settings.subgroup_file} must have a column named subgroup beside its ids. The "
+                f"columns are: {', '.join(table.columns) or 'none'}."
+            )
+        labels = table.iloc[:, at]
     else:
-        table = study.phenotypes.reindex(study.sample.ids)
-        at = find_column(list(table.columns), (str(settings.subgroup_column),))
-        problem = f"subgroup_column: the phenotypes have no column {settings.subgroup_column}."
-    if at is None:
-        raise UsageError(f"{problem} The columns are: {', '.join(table.columns) or 'none'}.")
-    labels = table.iloc[:, at]
+        phenotypes = study.phenotypes.reindex(study.sample.ids)
+        labels = named_column(str(settings.subgroup_column), phenotypes, "--subgroup-column")
     for name in labels.index[labels.isna()]:
         logger.warning("%s has no label in %s, and is in no subgroup.", name, labels.name)
     return dict(labels.items())

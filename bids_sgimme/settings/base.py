@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from bids_sgimme.errors import UsageError
@@ -15,6 +15,14 @@ SHARE: Rule = ("between 0 and 1", lambda value: 0 <= value <= 1)
 PROBABILITY: Rule = ("above 0 and below 1", lambda value: 0 < value < 1)
 POSITIVE: Rule = ("above 0", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE: Rule = ("0 or more", lambda value: 0 <= value < math.inf)
+
+
+def whole(least: int, most: int) -> Rule:
+    """Return the rule of a count."""
+    return (
+        f"from {least} to {most:,}, and whole",
+        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
+    )
 
 
 def option(

@@ -1,16 +1,8 @@
 """Settings of the ergodicity analysis."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
-from bids_sgimme.settings.base import NOT_NEGATIVE, PROBABILITY, Rule, Section, option
-
-
-def _whole(least: int, most: int) -> Rule:
-    return (
-        f"that is whole and from {least} to {most:,}",
-        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
-    )
+from bids_sgimme.settings.base import NOT_NEGATIVE, PROBABILITY, Section, option, whole
 
 
 @dataclass(frozen=True)
@@ -30,10 +22,10 @@ class Ergodicity(Section):
         "sites. 'auto' takes a column named site, site_id or site_name, and 'none' ignores sites.",
         metavar="COLUMN",
     )
-    glla_window: int = option(5, "Time points per derivative.", rule=_whole(3, 1000), metavar="N")
-    glla_lag: int = option(1, "Steps between them.", rule=_whole(1, 1000), metavar="N")
+    glla_window: int = option(5, "Time points per derivative.", rule=whole(3, 1000), metavar="N")
+    glla_lag: int = option(1, "Steps between them.", rule=whole(1, 1000), metavar="N")
     glla_order: int = option(
-        1, "The derivative that is correlated; 0 smooths the series.", rule=_whole(0, 2)
+        1, "The derivative that is correlated; 0 smooths the series.", rule=whole(0, 2)
     )
     scale_series: bool = option(
         True, "Z-score each run's regions, so that nobody dominates a pooled network."
@@ -57,23 +49,23 @@ class Ergodicity(Section):
         choices=("eganet", "paper"),
     )
     eii_repeats: int = option(
-        1000, "Repeats of the published test; 0 to skip it.", rule=_whole(0, 100_000), metavar="N"
+        1000, "Repeats of the published test; 0 to skip it.", rule=whole(0, 100_000), metavar="N"
     )
     eii_draws: int | None = option(
         None,
         "Row draws behind the index and behind each repeat. Default: fewer the larger the table.",
-        rule=_whole(1, 100_000),
+        rule=whole(1, 100_000),
         metavar="N",
     )
     split_half_gap: int | None = option(
         None,
         "Time points left out between a person's halves. Default: at least 10 and 20 s, and more "
         "if the derivatives are still autocorrelated.",
-        rule=_whole(0, 1_000_000),
+        rule=whole(0, 1_000_000),
         metavar="N",
     )
     split_half_permutations: int = option(
-        9999, "Permutations of the split-half test.", rule=_whole(19, 1_000_000), metavar="N"
+        9999, "Permutations of the split-half test.", rule=whole(19, 1_000_000), metavar="N"
     )
     signed_distances: bool = option(
         False, "Keep edges' signs in Jensen–Shannon distances, which are then no true distances."

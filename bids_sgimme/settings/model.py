@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from bids_sgimme.errors import UsageError
-from bids_sgimme.settings.base import POSITIVE, PROBABILITY, SHARE, Rule, Section, option
+from bids_sgimme.settings.base import POSITIVE, PROBABILITY, SHARE, Section, option, whole
 from bids_sgimme.settings.syntax import measurement_model, number_in, prior_paths
 
 MAX_LAGS = 10
@@ -15,10 +14,6 @@ METHODS = (
     *("walktrap", "infomap", "louvain", "edge-betweenness"),
     *("label-prop", "fast-greedy", "leading-eigen", "spinglass"),
 )
-
-
-def _up_to(most: int) -> Rule:
-    return f"from 1 to {most}, and whole", lambda v: 1 <= v <= most and isinstance(v, Integral)
 
 
 def _texts(name: str, value: Any) -> tuple[str, ...]:
@@ -40,7 +35,9 @@ class Modelling(Section):
         "covariances (var), or by whichever fits better (hybrid).",
         choices=("usem", "hybrid", "var"),
     )
-    lags: int = option(1, "Previous time points in the model.", rule=_up_to(MAX_LAGS), metavar="N")
+    lags: int = option(
+        1, "Previous time points in the model.", rule=whole(1, MAX_LAGS), metavar="N"
+    )
     ar: bool = option(True, "Give everyone the autoregressive paths, without a test.")
     paths: str | None = option(
         None,
@@ -105,7 +102,7 @@ class Modelling(Section):
     nnfi_cutoff: float = option(0.95, "Lowest excellent NNFI.", rule=SHARE, metavar="X")
     cfi_cutoff: float = option(0.95, "Lowest excellent CFI.", rule=SHARE, metavar="X")
     n_excellent: int = option(
-        2, "How many of these four make a fit excellent.", rule=_up_to(4), metavar="N"
+        2, "How many of these four make a fit excellent.", rule=whole(1, 4), metavar="N"
     )
     subgroup_method: str = option("walktrap", "Community detection.", choices=METHODS)
     subgroup_features: str = option(

@@ -48,6 +48,11 @@ class Selection(Section):
         None, "The raw BIDS dataset, for phenotypes, events and EEG.", metavar="DIR"
     )
 
+    @property
+    def participants(self) -> list[str]:
+        """The ids that were asked for, sorted and with their prefix; none stands for everyone."""
+        return sorted({f"sub-{label.removeprefix('sub-')}" for label in self.participant_label})
+
 
 @dataclass(frozen=True)
 class Regions(Section):

@@ -7,16 +7,7 @@ import pandas as pd
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.grid import is_number
-from bids_sgimme.io.phenotypes import find_column
-
-
-def _column(name: str, phenotypes: pd.DataFrame, flag: str) -> "pd.Series":
-    columns = phenotypes.columns.tolist()
-    at = find_column(columns, (name,))
-    if at is None:
-        known = ", ".join(columns[:30]) or "none; give --participants-file"
-        raise UsageError(f"{flag}: there is no phenotype column {name}. The columns are: {known}.")
-    return phenotypes.iloc[:, at]
+from bids_sgimme.io.phenotypes import named_column
 
 
 def _as_text(column: "pd.Series") -> "pd.Series":
@@ -34,12 +25,12 @@ def repetition_times(given: str | None, phenotypes: pd.DataFrame) -> "pd.Series"
         pairs = [[side.strip() for side in item.split("=")] for item in listed.split(",")]
         if not all(len(pair) == 2 and is_number(pair[1]) for pair in pairs):
             raise UsageError(f"--tr {given} must have the form COLUMN:A=2,B=1.5.")
-        sites, seconds = _as_text(_column(name, phenotypes, "--tr")), dict(pairs)
+        sites, seconds = _as_text(named_column(name, phenotypes, "--tr")), dict(pairs)
         if absent := sorted(set(sites.dropna()) - set(seconds)):
             raise UsageError(f"--tr gives no seconds for {name} {', '.join(absent)}. Add them.")
         times = sites.map(seconds).astype(float)
     else:
-        times = pd.to_numeric(_column(given, phenotypes, "--tr"), errors="coerce")
+        times = pd.to_numeric(named_column(given, phenotypes, "--tr"), errors="coerce")
     for person, value in times.items():
         if not 0 < value < np.inf:
             found = "missing or no number" if np.isnan(value) else f"{value:g}"
@@ -50,7 +41,7 @@ def repetition_times(given: str | None, phenotypes: pd.DataFrame) -> "pd.Series"
 def split_people(by: str, phenotypes: pd.DataFrame, times: "pd.Series") -> dict[str, list[str]]:
     """Map each value of the column ``by`` to the people who have it."""
     by_tr = by.lower() == "tr" and times.notna().all()
-    values = _as_text(times if by_tr else _column(by, phenotypes, "--split-by"))
+    values = _as_text(times if by_tr else named_column(by, phenotypes, "--split-by"))
     if values.isna().any():
         raise UsageError(
             f"--split-by {by} has no value for {values.index[values.isna()][0]}. Fill it in."

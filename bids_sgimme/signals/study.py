@@ -13,6 +13,8 @@ from bids_sgimme.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.settings import Settings
 
 MIN_PEOPLE = 2
+#: Repetition times within this ratio count as the same.
+SAME_TR = 1.01
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class Run:
     start_time: float = 0.0  #: of the first row, in seconds on the events' clock; NaN if unknown
     why_missing: dict[str, str] = field(default_factory=dict)  #: by region without values
     n_regressors: int = 0  #: confounds regressed out here, each of which cost a degree of freedom
+
+    @property
+    def n_uncensored(self) -> int:
+        """Count the time points that have any value."""
+        return int((~np.isnan(self.series.to_numpy()).all(axis=1)).sum())
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,7 @@ def _covered_regions(runs: list[Run], max_missing: float, record: list[Exclusion
 def _repetition_times(runs: list[Run], pool: bool) -> list[float]:
     known = {run.repetition_time: run for run in runs if not np.isnan(run.repetition_time)}
     times = sorted(known)
-    if times and times[-1] > 1.01 * times[0] and not pool:
+    if times and times[-1] > SAME_TR * times[0] and not pool:
         fast, slow = known[times[0]], known[times[-1]]
         raise UsageError(
             f"Repetition times differ: {times[0]:g} s for {fast.participant_id} ({fast.file}) "
@@ -138,8 +145,7 @@ def _repetition_times(runs: list[Run], pool: bool) -> list[float]:
 
 
 def _usable_seconds(runs: list[Run]) -> float:
-    rows = [(~np.isnan(run.series.to_numpy()).all(axis=1)).sum() for run in runs]
-    return float(np.dot(rows, [run.repetition_time for run in runs]))
+    return float(sum(run.n_uncensored * run.repetition_time for run in runs))
 
 
 def _mean_fd(runs: list[Run]) -> float:

@@ -27,7 +27,7 @@ from bids_sgimme.signals.atlas import (
 from bids_sgimme.signals.columns import column_regions
 from bids_sgimme.signals.orientation import refuse_transposed
 from bids_sgimme.signals.sites import repetition_times
-from bids_sgimme.signals.study import Exclusion, Run, Study, assemble
+from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, Study, assemble
 from bids_sgimme.workers import Progress, silent
 
 #: By id, then by the name of a run's files: what reads that run.
@@ -55,7 +55,7 @@ class Tables:
         runs = [run for run in self.runs if run.participant_id in chosen]
         unread = [problem for problem in self.unread if problem.participant_id in chosen]
         times = self.times[people]
-        if times.max() > 1.01 * times.min() and not settings.people.pool_trs:
+        if times.max() > SAME_TR * times.min() and not settings.people.pool_trs:
             raise UsageError(
                 f"Repetition times differ: {times.min():g} s for {times.idxmin()} and "
                 f"{times.max():g} s for {times.idxmax()}, so a lag would not mean the same for "

@@ -11,7 +11,8 @@ from benchmarks import ergodicity_calibration as designs
 from bids_sgimme.ergodicity.clusters import gated_clusters, published_clusters
 from bids_sgimme.ergodicity.distances import density, distance_matrix
 from bids_sgimme.ergodicity.estimator import DynamicEGA
-from bids_sgimme.ergodicity.modes import LEVELS, excess_mass
+from bids_sgimme.ergodicity.modes import LEVELS
+from bids_sgimme.excess_mass import excess_mass
 
 SEEDS = st.integers(0, 2**32)
 
@@ -51,7 +52,7 @@ def test_excess_mass_is_the_best_of_all_intervals(seed):
     worth = {(a, b): (b - a + 1) / 7 - LEVELS * (places[b] - places[a]) for a, b in spans}
     two = np.max([worth[s] + worth[t] for s in spans for t in spans if s[1] < t[0]], axis=0)
     expected = (two - np.max(list(worth.values()), axis=0)).max()
-    assert excess_mass(values[None])[0] == pytest.approx(expected)
+    assert excess_mass(values[None], LEVELS)[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("sizes", [(8, 8), (24, 8), (10, 10, 10)])

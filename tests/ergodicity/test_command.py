@@ -106,7 +106,7 @@ def test_a_person_shorter_than_the_window_is_recorded(folder):
     ("flags", "exit_code", "message"),
     [
         (["--glla-window", "200"], 65, "too short"),
-        (["--group-column", "dx"], 64, "no column dx. Choose from Site, group, code"),
+        (["--group-column", "dx"], 64, "column dx. The columns are: Site, group, code"),
     ],
 )
 def test_a_failure_leaves_s_gimmes_results(folder, flags, exit_code, message):

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from bids_sgimme import SGIMME, fit_usem
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.gimme.evidence.stability import adjusted_rand
+from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_sgimme
 
 KEYS = ["participant_id", "source", "target", "lag", "level"]

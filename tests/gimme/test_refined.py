@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from benchmarks.recovery import score
 from bids_sgimme import SGIMME
-from bids_sgimme.gimme.evidence.stability import adjusted_rand
 from bids_sgimme.gimme.refined.mixture import cluster_paths
 from bids_sgimme.gimme.refined.moves import climb
+from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
 from tests.gimme import oracle

@@ -3,7 +3,7 @@ import pytest
 from benchmarks.recovery import score
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme import crowd
-from bids_sgimme.gimme.evidence.stability import adjusted_rand
+from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_sgimme
 
 

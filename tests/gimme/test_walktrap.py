@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bids_sgimme.gimme.evidence.stability import adjusted_rand
 from bids_sgimme.gimme.walktrap import walktrap
+from bids_sgimme.partitions import adjusted_rand
 
 
 @settings(max_examples=100)

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from bids_sgimme.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.compiled import Floats, Ints, kernel
+from bids_sgimme.excess_mass import excess_mass
 from bids_sgimme.gimme.layout import Layout
 from bids_sgimme.workers import Workers
 
@@ -84,33 +85,6 @@ def leading_components(features: Floats) -> Floats:
     return np.ascontiguousarray((vectors[:, kept] * np.sqrt(values[kept]))[:, ::-1])
 
 
-@helper
-def _excess_mass(points: Floats, levels: Floats) -> float:
-    """Return Müller and Sawitzki's statistic for two modes against one, on sorted points.
-
-    The excess mass of an interval is its share of the points less a level times its length.
-    """
-    count, mean, spread = len(points), 0.0, 0.0
-    for value in points:
-        mean += value / count
-    for value in points:
-        spread += (value - mean) ** 2 / count
-    # The best first interval that ends here, or anywhere so far; then the same with a second.
-    state = np.zeros((4, len(levels)))
-    for k in range(count):
-        gap = count * (points[k] - points[max(k - 1, 0)]) / np.sqrt(spread)
-        for at in range(len(levels)):
-            cost = levels[at] * gap
-            state[2, at] = max(state[2, at] - cost, state[1, at]) + 1.0
-            state[3, at] = max(state[3, at], state[2, at])
-            state[0, at] = max(state[0, at] - cost, 0.0) + 1.0
-            state[1, at] = max(state[1, at], state[0, at])
-    best = 0.0
-    for at in range(len(levels)):
-        best = max(best, state[3, at] - state[1, at])
-    return best / count
-
-
 @kernel
 def _split_projections(clouds: Floats, out: Floats) -> None:
     """Split each cloud (components, N) by 2-means from each axis; project it across each split."""
@@ -145,21 +119,12 @@ def _split_projections(clouds: Floats, out: Floats) -> None:
                         points[k] += direction[a] * cloud[a, k]
 
 
-@kernel
-def _largest_excess(projections: Floats, levels: Floats) -> Floats:
-    largest = np.zeros(len(projections))
-    for draw in range(len(projections)):
-        for points in projections[draw]:
-            largest[draw] = max(largest[draw], _excess_mass(points, levels))
-    return largest
-
-
 def bimodality(clouds: Floats) -> Floats:
     """Return the test's statistic for each cloud of a stack (draws, components, N)."""
     projections = np.empty_like(clouds)
     _split_projections(clouds, projections)
-    projections.sort(axis=2)
-    return _largest_excess(projections, LEVELS)
+    masses = excess_mass(projections.reshape(-1, clouds.shape[2]), LEVELS)
+    return masses.reshape(len(clouds), -1).max(axis=1)
 
 
 def check_subgroups(

@@ -11,10 +11,11 @@ from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.gimme.gaps import Gaps
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
 from bids_sgimme.gimme.layout import Layout
-from bids_sgimme.gimme.moments import MIN_PAIRS, Moments, correlate
+from bids_sgimme.gimme.moments import Moments, correlate
 from bids_sgimme.gimme.observed import Observed, measure_rows
-from bids_sgimme.gimme.rows import centred, is_estimable
+from bids_sgimme.gimme.rows import MIN_PAIRS, centred, is_estimable
 from bids_sgimme.gimme.stages import Stages
+from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import SERIAL, Workers
 
@@ -139,19 +140,6 @@ def resample(
 
     workers.run(repeat, np.arange(len(repeats)), "Resampling")
     return tally
-
-
-def adjusted_rand(one: Ints, other: Ints) -> float:
-    """Return Hubert and Arabie's index: 1 for equal partitions, about 0 for unrelated ones."""
-
-    def together(*labels: Ints) -> float:
-        sizes = np.unique(np.stack(labels), axis=1, return_counts=True)[1]
-        return float((sizes * (sizes - 1) / 2).sum())
-
-    first, second, both = together(one), together(other), together(one, other)
-    chance = first * second / together(np.zeros_like(one))
-    most = (first + second) / 2
-    return 1.0 if most == chance else (both - chance) / (most - chance)
 
 
 @dataclass(frozen=True)

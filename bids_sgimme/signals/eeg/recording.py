@@ -4,11 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.compiled import Flags, Floats
 
-Mask = npt.NDArray[np.bool_]
 #: First sample, and the one after the last.
 Span = tuple[int, int]
 
@@ -41,13 +39,13 @@ class Recording:
         return np.hstack([self.data[:, start:stop] for start, stop in self.spans])
 
 
-def spans_of(mask: Mask) -> list[Span]:
+def spans_of(mask: Flags) -> list[Span]:
     """Return the stretches in which ``mask`` holds."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def without_signal(data: Floats, rate: float) -> Mask:
+def without_signal(data: Floats, rate: float) -> Flags:
     """Mark padding and dropouts: samples that are missing, or flat across the channels."""
     still, missing = np.zeros(data.shape[1] - 1, int), np.zeros(data.shape[1], bool)
     live = 0
