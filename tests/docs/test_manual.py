@@ -26,6 +26,8 @@ def test_fenced_examples_run(page, request, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if page.name == "tutorial.md":
         Path("cni").symlink_to(request.getfixturevalue("shared") / "data" / "cni_adhd")
+    if page.name == "coming-from-r.md":
+        subprocess.run(["sgimme", "simulate", "series", "--n-people", "6"], check=True)
     names = {}
     for language, code in FENCED.findall(text_of(page)):
         if language == "sh":
