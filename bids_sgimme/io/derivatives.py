@@ -93,6 +93,13 @@ class Saved:
         return [s for s in found if not s.summary["Current"] and "Error" not in s.summary]
 
 
+def _remove_empty(folder: Path, top: Path) -> None:
+    with suppress(OSError):
+        while folder != top:
+            folder.rmdir()
+            folder = folder.parent
+
+
 class Writer:
     """Writes one analysis. Its summary goes last, so that only a whole analysis has one."""
 
@@ -176,6 +183,8 @@ class Writer:
             path = self.root / name
             if path.is_file() and path.parent.resolve().is_relative_to(self.root.resolve()):
                 path.unlink()
+                if path.is_relative_to(self._summary.parent):
+                    _remove_empty(path.parent, self._summary.parent)
         if summary is not None:
             head = {"FormatVersion": FORMAT_VERSION, "Version": __version__, "Current": True}
             write_json(self._summary, head | summary | {"Outputs": self._outputs, "Files": files})

@@ -168,6 +168,8 @@ def run_app(
         working_folder(settings.workflow, logs if plugin.name in BATCH else None) as work,
     ):
         code = _work(call, level, plans, Engine(work, logs, settings, progress, plugin))
+        if whole:  # other people's pages may show networks that are now gone
+            people = sorted({*people, *(page.stem for page in call.out.glob("sub-*.html"))})
         if not share:
             write_participant_pages(call.out, people, progress)
         if whole:

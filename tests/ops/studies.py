@@ -15,9 +15,9 @@ from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.fmriprep import simulate_confounds, write_run
 
 PROJECT = Path(__file__).parents[2]
-#: Those of workflows/rest.toml.
+#: They include those of workflows/rest.toml.
 REGIONS = ("vmPFC 7", "mPFC 4", "post cingulate 108", "precuneus 105", "angular gyrus *")
-FLAGS = ("--regions", *REGIONS, "--resamples", "6", "--nprocs", "1")
+FLAGS = ("--regions", *REGIONS, "--resamples", "6", "--eii-repeats", "0", "--nprocs", "1")
 APP = (sys.executable, "-m", "bids_sgimme.cli.app")
 PRELOADED = [f"bids_sgimme.pipeline.{name}" for name in ("app", "fmri", "eeg", "mixtures")]
 PRELOADED += ["bids_sgimme.pipeline.ergodicity", "nilearn.interfaces.fmriprep", "nilearn.datasets"]
@@ -65,10 +65,11 @@ def ages(folder):
 def without_figures(set_attribute=setattr):
     """Skip the drawing, which is most of the time that so small a study takes."""
     from bids_sgimme.pipeline import fmri
-    from bids_sgimme.report import page
+    from bids_sgimme.report import page, person
 
     set_attribute(fmri, "_draw", lambda job, signals: {})
     set_attribute(page, "_chapters", lambda saved: [])
+    set_attribute(person.OwnNetworks, "chapters", lambda self, person: [])
 
 
 def _child(argv, barrier, at_write, number):

@@ -148,7 +148,7 @@ def test_more_people_than_an_array_has_jobs_share_them():
 
 
 def test_the_resting_state_recipe_runs(app, study, tmp_path):
-    recipe = ["--config-file", str(PROJECT / "workflows" / "rest.toml"), "--nprocs", "1"]
+    recipe = ["--config-file", str(PROJECT / "workflows" / "rest.toml"), "--no-ergodicity"]
     assert main([str(study), str(tmp_path), "group", *recipe]) == 0
     regions = next(tmp_path.glob("group/*_regions.tsv")).read_text().splitlines()[1:]
     assert [row.split("\t")[1] for row in regions] == ["default"] * 6

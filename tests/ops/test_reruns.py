@@ -83,7 +83,9 @@ def test_a_person_extracted_with_other_settings_is_not_mixed_in(app, root, out, 
 
 
 def test_people_who_are_no_longer_analysed_keep_no_results(app, root, out):
+    (out / "sub-08.html").write_text("an earlier network")
     assert app(root, out, "group", "--participant-label", *sorted(EVERYONE)[:6])[0] == 0
+    assert "an earlier network" not in (out / "sub-08.html").read_text()
     for name, content in tables(out).items():
         assert name.startswith("sub-") or not re.search(b"sub-0[78]", content), name
     assert list(out.glob("sub-06/func/*relmat*")) and not list(out.glob("sub-07/func/*relmat*"))
