@@ -4,13 +4,13 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Mapping
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
-from nipype.pipeline.plugins import MultiProcPlugin
+from nipype.pipeline.plugins.multiproc import MultiProcPlugin, run_node
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.files import read_text
@@ -78,6 +78,7 @@ class LocalPlugin(MultiProcPlugin):
         super().__init__(arguments | {"raise_insufficient": False, "mp_context": "forkserver"})
         self.pool.shutdown()
         self.pool: ProcessPoolExecutor = self._new_pool()
+        self._nodes: dict[int, Any] = {}
 
     def _new_pool(self) -> ProcessPoolExecutor:
         context = multiprocessing.get_context("forkserver")
@@ -88,14 +89,23 @@ class LocalPlugin(MultiProcPlugin):
 
     def _get_result(self, taskid: int) -> Any:
         future = self._task_obj[taskid]
-        if future.done() and (error := future.exception()):
+        if not future.done():
+            return None
+        node = self._nodes.pop(taskid)
+        if isinstance(future.exception(), BrokenExecutor):
+            # One worker's death ends all that are running, so each gets another try, alone.
+            with self._new_pool() as alone:
+                future = alone.submit(run_node, node, False, taskid)
+        if error := future.exception():
             return {"result": None, "traceback": [f"The worker process died: {error!r}"]}
-        return future.result() if future.done() else None
+        return future.result()
 
     def _submit_job(self, node: Any, updatehash: bool = False) -> int:
         if self.pool._broken:
             self.pool = self._new_pool()
-        return super()._submit_job(node, updatehash)
+        taskid = super()._submit_job(node, updatehash)
+        self._nodes[taskid] = node
+        return taskid
 
     def stop(self) -> None:
         """End the workers, even in the middle of a step."""

@@ -21,6 +21,7 @@ FLAGS = ("--regions", *REGIONS, "--resamples", "6", "--eii-repeats", "0", "--npr
 APP = (sys.executable, "-m", "bids_sgimme.cli.app")
 PRELOADED = [f"bids_sgimme.pipeline.{name}" for name in ("app", "fmri", "eeg", "mixtures")]
 PRELOADED += ["bids_sgimme.pipeline.ergodicity", "nilearn.interfaces.fmriprep", "nilearn.datasets"]
+multiprocessing.set_forkserver_preload([__name__, *PRELOADED])
 VOLUMES, SECONDS = 200, 2.0
 
 
@@ -94,7 +95,6 @@ def in_processes(calls, at_write=None, number=signal.SIGKILL):
     ``at_write`` has each send itself a signal halfway through writing that many-th file.
     """
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, *PRELOADED])
     barrier = context.Barrier(len(calls))
     jobs = [context.Process(target=_child, args=(c, barrier, at_write, number)) for c in calls]
     for job in jobs:

@@ -167,8 +167,10 @@ def test_one_corrupt_person_spoils_nobody_else(app, root, out, tmp_path):
 
 
 def test_a_worker_that_is_killed_is_a_crash_and_the_rest_go_on(tmp_path):
-    tasks = {k: Task(partial(Path.touch, tmp_path / f"done-{k}")) for k in range(1, 6)}
-    tasks = {0: Task(partial(signal.raise_signal, signal.SIGKILL))} | tasks
+    tasks = {k: Task(partial(Path.touch, tmp_path / f"done-{k}")) for k in range(2, 7)}
+    tasks[0] = Task(partial(signal.raise_signal, signal.SIGKILL))
+    tasks[1] = Task(partial(time.sleep, 2))  # still running when the other dies
+    tasks = dict(sorted(tasks.items()))
     settings = Settings(execution=Execution(nprocs=2))
     errors = Engine(tmp_path, tmp_path, settings, silent, read_plugin(None)).extract(tasks)
     assert list(errors) == [0] and isinstance(errors[0], SgimmeError)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import tomli_w
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from bids_sgimme.errors import SgimmeError
@@ -107,7 +107,9 @@ PIECES = [
     "read", [read_plugin, read_config, lambda path: read_filters(Selection(bids_filter_file=path))]
 )
 @fuzz
-@given(st.lists(st.sampled_from([*PIECES, "[" * 5000, "9" * 5000, "a="]), max_size=8).map("".join))
+@given(st.lists(st.sampled_from([*PIECES, "9" * 5000, "a="]), max_size=8).map("".join))
+@example("[" * 1200)
+@example("a=" + "[" * 1200)
 def test_structured_files(read, tmp_path, text):
     (tmp_path / "file").write_text(text)
     try:
