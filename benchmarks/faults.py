@@ -2,7 +2,8 @@
 
 Every trial starts with an empty output folder. Runs are forked from a process that has imported
 the libraries, so that the kills fall in the work and not in Python's start. Moments are drawn in
-CPU time, which does not depend on the machine's load.
+CPU time, which does not depend on the machine's load. Figures are not drawn, or most kills would
+fall in them.
 """
 
 import os
@@ -19,9 +20,9 @@ import numpy as np
 import psutil
 
 from bids_sgimme.cli.app import main as app
-from tests.ops.studies import arguments, files, tables, write_study
+from tests.ops.studies import arguments, files, tables, without_figures, write_study
 
-PEOPLE = 4
+PEOPLE = 6
 
 
 def run(call: list[str], kill_at: float = np.inf) -> tuple[int, float]:
@@ -58,6 +59,7 @@ def finished_work(out: Path) -> dict[Path, int]:
 def main(folder: Path, kills: int) -> bool:
     root, out, rng = write_study(folder / "in", PEOPLE), folder / "out", np.random.default_rng(0)
     call = arguments(root, out, "group", "--work-dir", folder / "work")
+    without_figures()
     assert app(call) == 0
     expected = (files(out), tables(out))
     shutil.rmtree(out)
