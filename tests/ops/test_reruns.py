@@ -27,7 +27,7 @@ def rewritten(app, root, out, *flags):
     assert code == 0, said
     changed = {name for name, age in ages(out).items() if before.get(name) != age}
     people = {name[:6] for name in changed if name.endswith("_timeseries.tsv")}
-    saved = [s for s in Saved.find(out) if s.analysis in ("gimme", "ergodicity")]
+    saved = [s for s in Saved.find(out) if s.analysis in ("gimme", "ergodicity", "profiles")]
     return people | {s.analysis for s in saved if changed & set(s.summary["Files"])}
 
 
@@ -57,6 +57,18 @@ def test_an_input_reruns_what_depends_on_it(app, root, out):
     path = root / "participants.tsv"
     path.write_text(path.read_text().replace("\t20", "\t61"))
     assert rewritten(app, root, out) == {"gimme", "ergodicity"}
+
+
+def test_profiles_depend_on_the_columns_that_they_use(app, root, out):
+    (root / "phenotype").mkdir()
+    path, ids = root / "phenotype" / "scores.tsv", [f"sub-{k:02}" for k in range(1, 61)]
+    values = np.random.default_rng(0).normal(size=(60, 3))
+    table = pd.DataFrame(values, pd.Index(ids, name="participant_id"), ["a", "b", "unused"])
+    flags = ("--indicators", "a", "b", "--max-profiles", 2, "--profile-starts", 10)
+    for column, expected in (("a", {"profiles"}), ("unused", set()), ("b", {"profiles"})):
+        table.loc["sub-09", column] += 1
+        table.to_csv(path, sep="\t")
+        assert rewritten(app, root, out, *flags) == expected
 
 
 def test_another_version_reruns_everything(app, root, out, monkeypatch):
