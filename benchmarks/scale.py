@@ -21,7 +21,7 @@ from bids_sgimme.gimme import crowd
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
 
-SIZES = (100, 200, 500, 1000, 2000, 5000, 10_000)
+SIZES = (100, 150, 200, 500, 1000, 1500, 2000, 5000, 10_000)
 
 
 def whole_brains(regions: int) -> SimulatedSample:

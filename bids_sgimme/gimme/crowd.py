@@ -9,7 +9,7 @@ import numpy as np
 from bids_sgimme.compiled import Floats, Ints
 
 #: Exact clustering takes the cube of the number of people in time, and its square in memory.
-MOST_EXACT = 2000
+MOST_EXACT = 1500
 
 
 def clustered_exactly(count: int, seed: int) -> Ints:

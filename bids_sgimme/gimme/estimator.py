@@ -116,7 +116,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         The number of significant, equally signed paths that two people share, less the
         smallest such number.
     clustering_ : {"exact", "sampled"}
-        Past 2,000 people a sample is clustered and the rest join it. ``similarity_`` and
+        Past 1,500 people a sample is clustered and the rest join it. ``similarity_`` and
         ``modularity_`` are then the sample's.
     modularity_ : float
         Of the Walktrap partition.

@@ -76,7 +76,7 @@ def _article(analyses: list[Saved]) -> Article:
     sources = [saved.analysis for saved in analyses] + [first.summary.get("Signal")]
     known = {r for name in sources if name for r in getattr(_module(name), "REFERENCES", ())}
     return Article(
-        first.summary.get("Title", Path(first.stem).name),
+        first.summary.get("Title", Path(first.stem).name.removeprefix("desc-")),
         chapters,
         findings,
         methods,

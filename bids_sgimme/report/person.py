@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.files import write_text
-from bids_sgimme.report.blocks import Chapter, counted, listing
+from bids_sgimme.io.files import read_text, write_text
+from bids_sgimme.report.blocks import Chapter, Picture, counted, listing
 from bids_sgimme.report.drawing import KEY, Drawing
 
 _HEADINGS = {"source": "From", "target": "To", "lag": "Lag", "level": "Level"}
@@ -20,6 +20,8 @@ class OwnNetworks:
         study = saved.sibling("study") or saved
         self.saved, self.title, self.drawing = saved, study.summary["Title"], Drawing(saved)
         self.paths = saved.table("paths")
+        self.found_at = saved.path("paths").stat().st_mtime_ns
+        self.divided = saved.table("subgroups")["subgroup"].nunique() > 1
         self.rows = self.paths.groupby("participant_id").indices
         self.people = saved.table("fit").set_index("participant_id")
         self.left_out = study.table("exclusions", ("reason",)).query("excluded == 'participant'")
@@ -34,12 +36,13 @@ class OwnNetworks:
             text = f"Left out of the analysis ({self.title}): {' '.join(reasons)}"
             return [Chapter(title, [text], text)] if len(reasons) else []
         about, paths = self.people.loc[person], self.paths.iloc[self.rows.get(person, [])]
-        divided = self.people["subgroup"].nunique() > 1 and pd.notna(about["subgroup"])
+        divided = self.divided and pd.notna(about["subgroup"])
         subgroup = int(about["subgroup"]) if divided else 1
         crossing = int((paths["source"] != paths["target"]).sum())
         finding = f"{self.title}: the network has {counted(crossing, 'path')} between regions "
         finding += f"({about['status']})." + f" The person is in subgroup {subgroup}." * divided
         caption = "This person's paths." if self.drawing.crowded else KEY
-        picture = self.drawing.network(name, caption, paths, subgroup)
-        write_text(figure, picture.svg)
+        if not figure.exists() or figure.stat().st_mtime_ns <= self.found_at:
+            write_text(figure, self.drawing.network(name, caption, paths, subgroup).svg)
+        picture = Picture(name, caption, read_text(figure), wide=self.drawing.crowded)
         return [Chapter(title, [finding], "", [picture], [listing("Paths", paths, _HEADINGS)])]
