@@ -1,16 +1,51 @@
 """The functions that draw the report's figures. Each takes matplotlib axes, and returns them."""
 
-from bids_sgimme.report.ergodicity_plots import plot_distances, plot_dynamic_network, plot_null
-from bids_sgimme.report.networks import plot_network, plot_path_matrix
-from bids_sgimme.report.people import plot_fit, plot_membership, plot_similarity
+from bids_sgimme.report.figures.classes import (
+    plot_by_class,
+    plot_census,
+    plot_criteria,
+    plot_flow,
+    plot_mode,
+    plot_profiles,
+    plot_trajectories,
+)
+from bids_sgimme.report.figures.eeg import (
+    plot_band_power,
+    plot_band_series,
+    plot_scalp_map,
+    plot_spectra,
+    plot_spectrum,
+)
+from bids_sgimme.report.figures.ergodicity import plot_distances, plot_dynamic_network, plot_null
+from bids_sgimme.report.figures.fmri import plot_carpet, plot_motion, plot_regions
+from bids_sgimme.report.figures.models import plot_covariances, plot_responses
+from bids_sgimme.report.figures.networks import plot_network, plot_path_matrix
+from bids_sgimme.report.figures.people import plot_fit, plot_membership, plot_similarity
 
 __all__ = [
+    "plot_band_power",
+    "plot_band_series",
+    "plot_by_class",
+    "plot_carpet",
+    "plot_census",
+    "plot_covariances",
+    "plot_criteria",
     "plot_distances",
     "plot_dynamic_network",
     "plot_fit",
+    "plot_flow",
     "plot_membership",
+    "plot_mode",
+    "plot_motion",
     "plot_network",
     "plot_null",
     "plot_path_matrix",
+    "plot_profiles",
+    "plot_regions",
+    "plot_responses",
+    "plot_scalp_map",
     "plot_similarity",
+    "plot_spectra",
+    "plot_spectrum",
+    "plot_trajectories",
 ]

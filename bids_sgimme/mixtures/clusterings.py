@@ -13,10 +13,10 @@ from sklearn.metrics import silhouette_score
 from threadpoolctl import threadpool_limits
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.mixtures.estimator import UNASSIGNED
 from bids_sgimme.mixtures.gaussian import STRUCTURES, GaussianModel
 from bids_sgimme.mixtures.indicators import as_indicators
 from bids_sgimme.mixtures.search import Fit, NoFitError, search
+from bids_sgimme.partitions import UNASSIGNED
 from bids_sgimme.workers import SERIAL, Workers
 
 #: The silhouette takes time as the square of the people, so it is computed on at most these.

@@ -7,11 +7,12 @@ import pandas as pd
 
 from bids_sgimme.errors import DataError
 from bids_sgimme.mixtures.clusterings import Clustering, finite_mixtures, kmeans
-from bids_sgimme.mixtures.findings import Findings, check_outside, fit_table, nullable
+from bids_sgimme.mixtures.findings import Findings, check_outside, fit_table
 from bids_sgimme.mixtures.growth import GrowthMixture
 from bids_sgimme.mixtures.partitions import agreement
 from bids_sgimme.mixtures.search import NoFitError
 from bids_sgimme.mixtures.visits import Visits, as_visits
+from bids_sgimme.partitions import nullable
 from bids_sgimme.settings.mixtures import Growth
 from bids_sgimme.workers import SERIAL, Progress, Workers, workers
 

@@ -15,9 +15,7 @@ from bids_sgimme.mixtures.outcomes import Comparison, compare_outcomes
 from bids_sgimme.mixtures.outside import aligned
 from bids_sgimme.mixtures.regression import Regression, one_step, three_step
 from bids_sgimme.mixtures.search import Fit
-
-#: The label of a person who has no values.
-UNASSIGNED = -1
+from bids_sgimme.partitions import UNASSIGNED
 
 
 def by_person(posteriors: Floats, rows: Ints, people: "pd.Index") -> pd.DataFrame:

@@ -6,20 +6,16 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.errors import DataError
-from bids_sgimme.mixtures.estimator import UNASSIGNED, Mixture
+from bids_sgimme.mixtures.estimator import Mixture
 from bids_sgimme.mixtures.outside import UnclearClassesError, aligned, coded
 from bids_sgimme.mixtures.search import NoFitError
+from bids_sgimme.partitions import UNASSIGNED, nullable
 
 #: Columns that hold whole numbers, or nothing.
 _COUNTS = (
     *("n_parameters", "smallest_class", "n_starts", "starts_at_best", "starts_collapsed"),
     *("starts_unconverged", "n_modes", "n"),
 )
-
-
-def nullable(labels: Any) -> Any:
-    """Return class labels with a missing value in place of ``UNASSIGNED``."""
-    return pd.Series(labels, dtype="Int64").replace(UNASSIGNED, pd.NA).array
 
 
 def fit_table(rows: list[dict[str, Any]]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.mixtures.bootstrap import bootstrap_test
-from bids_sgimme.mixtures.findings import Findings, check_outside, fit_table, nullable
+from bids_sgimme.mixtures.findings import Findings, check_outside, fit_table
 from bids_sgimme.mixtures.gaussian import MAX_CORRELATED, UNRESTRICTED, GaussianModel
 from bids_sgimme.mixtures.indicators import Indicators, as_frame, as_indicators
 from bids_sgimme.mixtures.outside import aligned
@@ -16,6 +16,7 @@ from bids_sgimme.mixtures.partitions import agreement, flow, match_classes
 from bids_sgimme.mixtures.profiles import LatentProfiles
 from bids_sgimme.mixtures.restrictions import Restrictions, alternatives, parse_restrictions
 from bids_sgimme.mixtures.search import NoFitError, search
+from bids_sgimme.partitions import nullable
 from bids_sgimme.settings.mixtures import Profiles
 from bids_sgimme.workers import SERIAL, Progress, Workers, workers
 

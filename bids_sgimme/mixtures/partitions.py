@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.partitions import adjusted_rand, pairs_together
 
 PERMUTATIONS = 999
 
@@ -39,13 +40,6 @@ def match_classes(means: Floats, others: Floats, pinned: Flags) -> tuple[Floats,
     return partner, apart
 
 
-def _together(*codes: Ints) -> float:
-    """Count the pairs of people who share a class in each of the partitions."""
-    cells = codes[0] if len(codes) == 1 else codes[0] * (codes[1].max() + 1) + codes[1]
-    sizes = np.bincount(cells) if cells.max() < 100_000 else np.unique_counts(cells).counts
-    return float(sizes @ (sizes - 1) / 2)
-
-
 def agreement(
     first: "pd.Series", second: "pd.Series", permutations: int = 0, seed: int | None = 0
 ) -> tuple[int, float, float]:
@@ -55,10 +49,9 @@ def agreement(
     n = len(a)
     if n < 3 or not (0 < a.max() < n - 1 and 0 < b.max() < n - 1):
         return n, np.nan, np.nan
-    observed, chance = _together(a, b), _together(a) * _together(b) / (n * (n - 1) / 2)
-    index = (observed - chance) / ((_together(a) + _together(b)) / 2 - chance)
+    index, observed = adjusted_rand(a, b), pairs_together(a, b)
     rng, a, b = np.random.default_rng(seed), np.sort(a), np.sort(b)
-    beaten = sum(_together(a, rng.permutation(b)) >= observed for _ in range(permutations))
+    beaten = sum(pairs_together(a, rng.permutation(b)) >= observed for _ in range(permutations))
     return n, index, (1 + beaten) / (1 + permutations) if permutations else np.nan
 
 

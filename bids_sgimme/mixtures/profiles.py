@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.mixtures.bootstrap import BootstrapTest, bootstrap_test
-from bids_sgimme.mixtures.estimator import UNASSIGNED, Mixture, by_person, labels_of
+from bids_sgimme.mixtures.estimator import Mixture, by_person, labels_of
 from bids_sgimme.mixtures.gaussian import GaussianModel
 from bids_sgimme.mixtures.indicators import Indicators, as_frame, as_indicators, as_values
 from bids_sgimme.mixtures.outcomes import Z95
 from bids_sgimme.mixtures.restrictions import ByClass, Restrictions
 from bids_sgimme.mixtures.search import search
+from bids_sgimme.partitions import UNASSIGNED
 from bids_sgimme.settings.mixtures import PROFILE_STRUCTURES, Profiles
 from bids_sgimme.workers import Workers, workers
 

@@ -15,7 +15,7 @@ from bids_sgimme.io.glossary.study import GLOSSARY
 from bids_sgimme.io.reuse import reinstate, seal, set_aside
 from bids_sgimme.pipeline.fingerprints import fingerprint
 from bids_sgimme.pipeline.job import Call, GroupJob, announce
-from bids_sgimme.report.study import inclusion_methods
+from bids_sgimme.report.methods.study import inclusion_methods
 from bids_sgimme.workers import SERIAL, Progress, Workers, available_cpus, workers
 
 logger = logging.getLogger(__name__)

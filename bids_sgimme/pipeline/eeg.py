@@ -18,8 +18,8 @@ from bids_sgimme.io.glossary.eeg import GLOSSARY, describe_power
 from bids_sgimme.io.names import entities_of
 from bids_sgimme.pipeline import fmri
 from bids_sgimme.pipeline.job import Call, GroupJob, Task, announce
-from bids_sgimme.report.blocks import counted
-from bids_sgimme.report.eeg_methods import cleaning_methods, power_methods, series_methods
+from bids_sgimme.report.methods.eeg import cleaning_methods, power_methods, series_methods
+from bids_sgimme.report.wording import counted
 from bids_sgimme.settings.eeg import SCALP_REGIONS
 from bids_sgimme.signals.eeg.recording import PoorRecording
 from bids_sgimme.signals.eeg.saved import RecordingJob, pooled_power

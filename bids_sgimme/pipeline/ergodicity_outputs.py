@@ -15,7 +15,7 @@ from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.glossary.ergodicity import CLUSTER, EVERYONE, GLOSSARY
 from bids_sgimme.partitions import nullable
 from bids_sgimme.pipeline.job import GroupJob
-from bids_sgimme.report.ergodicity_methods import ergodicity_methods
+from bids_sgimme.report.methods.ergodicity import ergodicity_methods
 
 _WEIGHTS = "EBIC graphical lasso partial correlation of GLLA derivatives; 0 if absent"
 

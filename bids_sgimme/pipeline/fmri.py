@@ -8,16 +8,14 @@ import pandas as pd
 
 from bids_sgimme.errors import DataError, ExitCode, MissingInputError, UsageError
 from bids_sgimme.io import bids
-from bids_sgimme.io.files import write_text
 from bids_sgimme.io.names import Finder
+from bids_sgimme.pipeline.fmri_drawing import write_figures
 from bids_sgimme.pipeline.job import Call, GroupJob, Task
 from bids_sgimme.pipeline.modelling import check_names
-from bids_sgimme.report import fmri_figures
-from bids_sgimme.report.fmri import fmri_methods
+from bids_sgimme.report.methods.fmri import fmri_methods
 from bids_sgimme.signals.atlas import networks_of
 from bids_sgimme.signals.fmri.extracted import Loaded, RunJob, load_run, write_run
 from bids_sgimme.signals.fmri.inputs import find_events, find_inputs
-from bids_sgimme.signals.fmri.run import Signals
 from bids_sgimme.signals.fmri.selection import choose
 from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, assemble
 
@@ -51,30 +49,12 @@ def _jobs(call: Call, people: list[str]) -> list[RunJob]:
     return jobs
 
 
-def _draw(job: RunJob, signals: Signals) -> dict[str, str]:
-    """Save a run's figures while its image is at hand; return their paths in the output."""
-    names, motion = signals.regions["name"].tolist(), signals.motion
-    drawn = {
-        "series": fmri_figures.series(
-            *(signals.before, signals.after, names, motion.displacement, motion.censored),
-            *(signals.repetition_time, job.settings.fd_thresh),
-        )
-    }
-    if (anatomy := signals.anatomy) is not None:
-        drawn["regions"] = fmri_figures.regions(anatomy.mean, anatomy.owners, anatomy.affine)
-    stem = f"{job.scan.participant}/figures/{job.scan.source}_{job.variant}"
-    paths = {name: f"{stem}_desc-{name}_bold.svg" for name in drawn}
-    for name, svg in drawn.items():
-        write_text(job.out / paths[name], svg)
-    return paths
-
-
 def extract_run(job: RunJob) -> None:
     """Extract one run into the derivatives."""
     job.sidecar.unlink(missing_ok=True)  # if this fails, older outputs must not pass for current
     fingerprint = job.fingerprint()
     signals = job.extract()
-    write_run(job, signals, fingerprint, _draw(job, signals))
+    write_run(job, signals, fingerprint, write_figures(job, signals))
 
 
 def is_present(call: Call) -> bool:

@@ -19,7 +19,7 @@ from bids_sgimme.io.glossary.gimme import GLOSSARY, SIMILARITIES
 from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.pipeline.modelling import person_stem, start_analysis, write_extras
 from bids_sgimme.pipeline.resampling import resampled
-from bids_sgimme.report.gimme_methods import gimme_methods, size_methods
+from bids_sgimme.report.methods.gimme import gimme_methods, size_methods
 from bids_sgimme.settings import Settings
 from bids_sgimme.workers import Workers
 

@@ -15,7 +15,7 @@ from bids_sgimme.pipeline.classes import (
     outside_variables,
     write_findings,
 )
-from bids_sgimme.report.classes_methods import growth_methods
+from bids_sgimme.report.methods.classes import growth_methods
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.followed import follow_dataset, follow_table, per_person
 from bids_sgimme.workers import Workers

@@ -16,7 +16,7 @@ from bids_sgimme.pipeline import growth, profiles
 from bids_sgimme.pipeline.analyses import Stage, in_this_process
 from bids_sgimme.pipeline.classes import DATASET_STEM, DATASET_TITLE, TableJob
 from bids_sgimme.pipeline.job import Call
-from bids_sgimme.report.classes_methods import CROSSING_METHODS
+from bids_sgimme.report.methods.classes import CROSSING_METHODS
 from bids_sgimme.report.page import write_report
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.workers import SERIAL, Progress, Workers, silent

@@ -18,7 +18,7 @@ from bids_sgimme.pipeline.classes import (
     write_findings,
 )
 from bids_sgimme.pipeline.job import Call
-from bids_sgimme.report.classes_methods import profile_methods
+from bids_sgimme.report.methods.classes import profile_methods
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.followed import choose
 from bids_sgimme.workers import Workers

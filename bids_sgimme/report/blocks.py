@@ -1,14 +1,12 @@
 """The pieces that a report is made of. The template knows only these."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from bids_sgimme.report.canvas import as_svg, report_style
+from bids_sgimme.report.figures.canvas import panels_svg
 
 
 @dataclass(frozen=True)
@@ -50,13 +48,8 @@ def picture(
     size: tuple[float, float],
     panels: int = 1,
 ) -> Picture:
-    """Call ``draw`` with the axes of a new figure, or with an array of ``panels`` axes."""
-    with report_style(), warnings.catch_warnings():
-        # The reader's browser draws the text, with fonts that matplotlib does not have.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=size)
-        draw(figure.subplots(1, panels, gridspec_kw={"wspace": 0.45}))
-        return Picture(name, caption, as_svg(figure), wide=panels > 1)
+    """Draw on one axes, or on an array of ``panels`` axes that spans the page."""
+    return Picture(name, caption, panels_svg(draw, size, panels), wide=panels > 1)
 
 
 def _text(value: Any) -> str:
@@ -75,8 +68,3 @@ def listing(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> List
     rows = [[_text(value) for value in row] for row in table.itertuples(index=False)]
     numeric = [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
     return Listing(caption, list(headings.values()), rows, numeric)
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    """Return, for example, '1 path' or '2 paths'."""
-    return f"{count:,} {one if count == 1 else many or one + 's'}"

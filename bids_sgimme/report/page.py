@@ -16,13 +16,13 @@ from bids_sgimme.errors import MissingInputError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import write_text
 from bids_sgimme.report.blocks import Chapter
-from bids_sgimme.report.person import OwnNetworks
-from bids_sgimme.report.references import Reference
+from bids_sgimme.report.chapters.person import OwnNetworks
+from bids_sgimme.report.methods.references import Reference, cited_in
 from bids_sgimme.workers import Progress
 
 logger = logging.getLogger(__name__)
 
-#: Modules of this package with ``chapters(saved)`` and ``REFERENCES``, in the page's order.
+#: Modules of ``chapters`` that have ``chapters(saved)``, in the page's order.
 ANALYSES = {
     "study": "Gathering the data",
     "eeg": "EEG band power",
@@ -32,7 +32,7 @@ ANALYSES = {
     "growth": "The trajectory analysis",
     "mixtures": "The mixture analysis",
 }
-#: Modules of this package with ``participant_chapters(out, person)`` and ``REFERENCES``.
+#: Those that have ``participant_chapters(out, person)``.
 SIGNALS = ("fmri", "eeg")
 
 
@@ -50,7 +50,7 @@ class Article:
 
 
 def _module(name: str) -> ModuleType:
-    return import_module(f"{__package__}.{name}")
+    return import_module(f"{__package__}.chapters.{name}")
 
 
 def _chapters(saved: Saved) -> list[Chapter]:
@@ -73,14 +73,12 @@ def _article(analyses: list[Saved]) -> Article:
         name = f"{Path(first.stem).name}_{picture.name}.svg"
         write_text(first.root / "group" / "figures" / name, picture.svg)
     methods = [text for saved in analyses for text in saved.summary["Methods"]]
-    sources = [saved.analysis for saved in analyses] + [first.summary.get("Signal")]
-    known = {r for name in sources if name for r in getattr(_module(name), "REFERENCES", ())}
     return Article(
         first.summary.get("Title", Path(first.stem).name.removeprefix("desc-")),
         chapters,
         findings,
         methods,
-        sorted(reference for reference in known if reference.cited_as in " ".join(methods)),
+        cited_in(methods),
         first.summary["Version"],
         first.summary.get("Command", ""),
     )

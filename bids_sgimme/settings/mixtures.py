@@ -4,15 +4,10 @@ import math
 from dataclasses import dataclass
 
 from bids_sgimme.errors import UsageError
-from bids_sgimme.settings.base import POSITIVE, Rule, Section, option
+from bids_sgimme.settings.base import POSITIVE, Section, option, whole
 
 PROFILE_STRUCTURES = ("pooled", "free", "shared_full", "free_full")
 GROWTH_STRUCTURES = ("shared", "free", "free_random", "lcga")
-
-
-def whole(least: int, most: int) -> Rule:
-    """Return the rule of a count."""
-    return f"from {least} to {most:,}, and whole", lambda v: least <= v <= most and v == int(v)
 
 
 CLASSES, STARTS = whole(1, 50), whole(1, 100_000)

@@ -89,7 +89,7 @@ def study_of(saved: Saved) -> tuple[str, str]:
 
 def _path_weights(saved: Saved) -> pd.DataFrame:
     table = saved.table("weights")
-    lags = table["lag"].map({0: "", 1: "_lag1"})
+    lags = table["lag"].map(lambda lag: f"_lag{lag}" if lag else "")
     table["path"] = table["source"] + "->" + table["target"] + lags
     wide = table.pivot(index="participant_id", columns="path", values="beta_std")
     return wide[table["path"].unique()]

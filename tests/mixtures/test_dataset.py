@@ -16,7 +16,7 @@ from bids_sgimme.pipeline.classes import DATASET_STEM, catalogue_of
 from bids_sgimme.pipeline.graphs import Engine
 from bids_sgimme.pipeline.job import Call
 from bids_sgimme.pipeline.plugins import read_plugin
-from bids_sgimme.report import growth, mixtures, profiles
+from bids_sgimme.report.chapters import growth, mixtures, profiles
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.signals import Selection
@@ -87,6 +87,18 @@ def test_one_failing_analysis_leaves_the_others(call, tmp_path):
     assert analyse(call, tmp_path) == [64, 0, 0]
     [failed] = Saved.find(call.out, "profiles", failed=True)
     assert "phenotype cognition: verbal, reasoning" in failed.summary["Error"]
+
+
+def test_paths_of_every_lag_have_a_name(call):
+    weights = {
+        "source": "A",
+        "target": "B",
+        "lag": [1, 2, 3] * 12,
+        "beta_std": [0.1, 0.2, 0.3] * 12,
+    }
+    save(call.out, "task-long", "gimme", weights=weights)
+    table = catalogue_of(call, Profiles()).by_person(["task-long:*"], "indicators")
+    assert table.max().to_dict() == {"task-long:A->B_lag1": 0.1, "A->B_lag2": 0.2, "A->B_lag3": 0.3}
 
 
 def test_names(call):

@@ -68,7 +68,7 @@ def without_figures(set_attribute=setattr):
     from bids_sgimme.pipeline import fmri
     from bids_sgimme.report import page, person
 
-    set_attribute(fmri, "_draw", lambda job, signals: {})
+    set_attribute(fmri, "write_figures", lambda job, signals: {})
     set_attribute(page, "_chapters", lambda saved: [])
     set_attribute(person.OwnNetworks, "chapters", lambda self, person: [])
 

@@ -1,0 +1,1 @@
+"""What the pages say of each analysis and signal, from the derivatives."""

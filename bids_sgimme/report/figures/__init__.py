@@ -1,0 +1,1 @@
+"""Functions that draw on matplotlib axes. ``bids_sgimme.plotting`` exports them."""

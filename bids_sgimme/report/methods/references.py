@@ -1,0 +1,177 @@
+"""Every work that the methods text can cite."""
+
+from typing import NamedTuple
+
+
+class Reference(NamedTuple):
+    """An article, found in the methods text by ``cited_as``."""
+
+    cited_as: str
+    authors: str  #: as BibTeX lists them
+    year: int
+    title: str
+    journal: str
+
+    def __str__(self) -> str:
+        authors = self.authors.replace(" and others", " et al.").replace(" and ", ", ")
+        return f"{authors} ({self.year}). {self.title}. {self.journal}."
+
+    def bibtex(self) -> str:
+        """Return its BibTeX entry."""
+        key = f"{self.authors.split(',')[0].lower()}{self.year}"
+        parts = {"author": self.authors, "title": f"{{{self.title}}}", "journal": self.journal}
+        lines = "".join(f"  {name} = {{{value}}},\n" for name, value in parts.items())
+        return f"@article{{{key},\n{lines}  year = {{{self.year}}}\n}}\n"
+
+
+REFERENCES = (
+    Reference(
+        "Ablin et al., 2018",
+        "Ablin, P. and Cardoso, J.-F. and Gramfort, A.",
+        2018,
+        "Faster independent component analysis by preconditioning with Hessian approximations",
+        "IEEE Transactions on Signal Processing",
+    ),
+    Reference(
+        "Arnett & Flaherty, 2022",
+        "Arnett, A. B. and Flaherty, B. P.",
+        2022,
+        "A framework for characterizing heterogeneity in neurodevelopmental data using latent "
+        "profile analysis in a sample of children with ADHD",
+        "Journal of Neurodevelopmental Disorders",
+    ),
+    Reference(
+        "Benjamini & Hochberg, 1995",
+        "Benjamini, Y. and Hochberg, Y.",
+        1995,
+        "Controlling the false discovery rate: a practical and powerful approach to "
+        "multiple testing",
+        "Journal of the Royal Statistical Society, Series B",
+    ),
+    Reference(
+        "Bigdely-Shamlo et al., 2015",
+        "Bigdely-Shamlo, N. and others",
+        2015,
+        "The PREP pipeline: standardized preprocessing for large-scale EEG analysis",
+        "Frontiers in Neuroinformatics",
+    ),
+    Reference(
+        "Boker et al., 2010",
+        "Boker, S. M. and Deboeck, P. R. and others",
+        2010,
+        "Generalized local linear approximation of derivatives from time series",
+        "Statistical Methods for Modeling Human Dynamics: An Interdisciplinary Dialogue",
+    ),
+    Reference(
+        "Bolck et al., 2004",
+        "Bolck, A. and Croon, M. and Hagenaars, J.",
+        2004,
+        "Estimating latent structure models with categorical variables: one-step versus "
+        "three-step estimators",
+        "Political Analysis",
+    ),
+    Reference(
+        "Dosenbach et al., 2010",
+        "Dosenbach, N. U. F. and others",
+        2010,
+        "Prediction of individual brain maturity using fMRI",
+        "Science",
+    ),
+    Reference(
+        "Gates & Molenaar, 2012",
+        "Gates, K. M. and Molenaar, P. C. M.",
+        2012,
+        "Group search algorithm recovers effective connectivity maps for individuals in "
+        "homogeneous and heterogeneous samples",
+        "NeuroImage",
+    ),
+    Reference(
+        "Gates et al., 2017",
+        "Gates, K. M. and Lane, S. T. and Varangis, E. and Giovanello, K. and Guskiewicz, K.",
+        2017,
+        "Unsupervised classification during time-series model building",
+        "Multivariate Behavioral Research",
+    ),
+    Reference(
+        "Golino et al., 2021",
+        "Golino, H. and Christensen, A. P. and Moulder, R. G. and Kim, S. and Boker, S. M.",
+        2021,
+        "Modeling latent topics in social media using Dynamic Exploratory Graph Analysis: The "
+        "case of the right-wing and left-wing trolls in the 2016 US elections",
+        "Psychometrika",
+    ),
+    Reference(
+        "Golino et al., 2022",
+        "Golino, H. and Nesselroade, J. R. and Christensen, A. P.",
+        2022,
+        "Toward a psychology of individuals: The ergodicity information index and a bottom-up "
+        "approach for finding generalizations",
+        "PsyArXiv",
+    ),
+    Reference(
+        "Gramfort et al., 2013",
+        "Gramfort, A. and others",
+        2013,
+        "MEG and EEG data analysis with MNE-Python",
+        "Frontiers in Neuroscience",
+    ),
+    Reference(
+        "Martin & von Oertzen, 2015",
+        "Martin, D. P. and von Oertzen, T.",
+        2015,
+        "Growth mixture models outperform simpler clustering algorithms when detecting "
+        "longitudinal heterogeneity, even with small sample sizes",
+        "Structural Equation Modeling",
+    ),
+    Reference(
+        "Müller & Sawitzki, 1991",
+        "Müller, D. W. and Sawitzki, G.",
+        1991,
+        "Excess mass estimates and tests for multimodality",
+        "Journal of the American Statistical Association",
+    ),
+    Reference(
+        "Pion-Tonachini et al., 2019",
+        "Pion-Tonachini, L. and Kreutz-Delgado, K. and Makeig, S.",
+        2019,
+        "ICLabel: An automated electroencephalographic independent component classifier, dataset, "
+        "and website",
+        "NeuroImage",
+    ),
+    Reference(
+        "Pons & Latapy, 2005",
+        "Pons, P. and Latapy, M.",
+        2005,
+        "Computing communities in large networks using random walks",
+        "Computer and Information Sciences (ISCIS 2005)",
+    ),
+    Reference(
+        "Power et al., 2011",
+        "Power, J. D. and others",
+        2011,
+        "Functional network organization of the human brain",
+        "Neuron",
+    ),
+    Reference(
+        "Seitzman et al., 2020",
+        "Seitzman, B. A. and others",
+        2020,
+        "A set of functionally-defined brain regions with improved representation of the "
+        "subcortex and cerebellum",
+        "NeuroImage",
+    ),
+    Reference(
+        "Vermunt, 2010",
+        "Vermunt, J. K.",
+        2010,
+        "Latent class modeling with covariates: two improved three-step approaches",
+        "Political Analysis",
+    ),
+)
+
+
+def cited_in(paragraphs: list[str]) -> list[Reference]:
+    """Return the works that a text cites, in alphabetical order."""
+    return sorted(
+        reference for reference in REFERENCES if reference.cited_as in " ".join(paragraphs)
+    )

@@ -1,0 +1,26 @@
+"""Counts, lists and probabilities in sentences."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """Return, for example, '1 path' or '2 paths'."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def joined(items: Sequence[object], word: str = "and") -> str:
+    """Return, for example, 'a, b and c'."""
+    *first, last = map(str, items)
+    return f"{', '.join(first)} {word} {last}" if first else last
+
+
+def rounded_p(value: float) -> str | None:
+    """Give a probability three digits, or two if it is small."""
+    return None if pd.isna(value) else f"{value:.3g}" if value > 0.01 else f"{value:.2g}"
+
+
+def p_equals(value: float) -> str:
+    """Return, for example, 'p = 0.002'."""
+    return f"p = {rounded_p(value)}"
