@@ -9,7 +9,7 @@ from scipy.stats import gamma
 
 from bids_sgimme import SGIMME
 from bids_sgimme.compiled import Floats
-from bids_sgimme.gimme.responses import canonical
+from bids_sgimme.gimme.inputs.responses import canonical
 
 PEOPLE, LENGTH, TR = 30, 300, 2.0
 SECONDS = np.arange(0, 17, TR)

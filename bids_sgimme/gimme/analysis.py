@@ -14,15 +14,15 @@ from bids_sgimme.gimme.communities import check_method
 from bids_sgimme.gimme.evidence import stability
 from bids_sgimme.gimme.evidence.existence import SubgroupTest, check_subgroups
 from bids_sgimme.gimme.evidence.summary import Stability, summarise
-from bids_sgimme.gimme.given import numbered
-from bids_sgimme.gimme.individual import STATUSES
+from bids_sgimme.gimme.inputs.given import numbered
+from bids_sgimme.gimme.inputs.observed import Observed, missing_rule, observe, pool
+from bids_sgimme.gimme.inputs.prepare import layout_for, prepare
+from bids_sgimme.gimme.inputs.rows import centred, usable_rows
+from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
 from bids_sgimme.gimme.kernel.model import GROUP, SUBGROUP
-from bids_sgimme.gimme.observed import Observed, missing_rule, observe, pool
-from bids_sgimme.gimme.prepare import layout_for, prepare
-from bids_sgimme.gimme.rows import centred, usable_rows
-from bids_sgimme.gimme.smoothness import smoothness_factors
-from bids_sgimme.gimme.stages import Stages
-from bids_sgimme.gimme.tables import covariance_table, fit_columns, path_table
+from bids_sgimme.gimme.results.tables import covariance_table, fit_columns, path_table
+from bids_sgimme.gimme.search.individual import STATUSES
+from bids_sgimme.gimme.search.stages import Stages
 from bids_sgimme.partitions import nullable
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme

@@ -12,9 +12,9 @@ from bids_sgimme.errors import UsageError
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.fitted import Fitted
-from bids_sgimme.gimme.given import labels_by_id
+from bids_sgimme.gimme.inputs.given import labels_by_id
 from bids_sgimme.gimme.parameters import Parameters
-from bids_sgimme.gimme.solutions import find_solutions
+from bids_sgimme.gimme.results.solutions import find_solutions
 from bids_sgimme.partitions import UNASSIGNED
 from bids_sgimme.series import Series, as_sample, exclusion_table
 from bids_sgimme.workers import SERIAL, Progress, workers

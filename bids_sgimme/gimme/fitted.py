@@ -7,11 +7,11 @@ import pandas as pd
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import UsageError
-from bids_sgimme.gimme import dynamics
 from bids_sgimme.gimme.analysis import Analysis, Result
-from bids_sgimme.gimme.graphs import group_graph, person_graph
-from bids_sgimme.gimme.instruments import latent_path_table, loading_table
-from bids_sgimme.gimme.rtables import r_files
+from bids_sgimme.gimme.results import dynamics
+from bids_sgimme.gimme.results.graphs import group_graph, person_graph
+from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
+from bids_sgimme.gimme.results.rtables import r_files
 from bids_sgimme.limits import MAX_TIME_POINTS
 
 #: By participant id: a table, or a list of tables for a person with several runs.

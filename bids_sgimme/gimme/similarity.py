@@ -4,10 +4,10 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import UsageError
-from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
-from bids_sgimme.gimme.thresholds import chi2_above, z_above
+from bids_sgimme.gimme.search.cohort import Cohort
+from bids_sgimme.gimme.search.thresholds import chi2_above, z_above
 
 #: Features are marked at this level whatever ``alpha`` is, as in R.
 ALPHA = 0.05

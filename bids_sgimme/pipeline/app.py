@@ -14,8 +14,8 @@ from bids_sgimme.io.dataset import NAME, refuse_inside, run_id, start_dataset
 from bids_sgimme.io.derivatives import Saved, withdraw
 from bids_sgimme.io.files import remove_partial_files, write_text
 from bids_sgimme.io.locks import locked
-from bids_sgimme.io.phenotypes import read_phenotypes
 from bids_sgimme.io.reuse import set_all_aside
+from bids_sgimme.io.tables.phenotypes import read_phenotypes
 from bids_sgimme.limits import check_people
 from bids_sgimme.pipeline import gimme
 from bids_sgimme.pipeline.analyses import (

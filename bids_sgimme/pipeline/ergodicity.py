@@ -15,7 +15,7 @@ from bids_sgimme.ergodicity.partitions import examine
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.glossary.ergodicity import CLUSTER, SUBGROUP
-from bids_sgimme.io.phenotypes import named_column
+from bids_sgimme.io.tables.phenotypes import named_column
 from bids_sgimme.pipeline.ergodicity_outputs import Findings, write_findings
 from bids_sgimme.pipeline.fit import fit_folder
 from bids_sgimme.pipeline.job import GroupJob

@@ -6,7 +6,7 @@ from typing import Any
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.glossary.growth import GLOSSARY
-from bids_sgimme.io.people_tables import check_ids, read_people
+from bids_sgimme.io.tables.people import check_ids, read_people
 from bids_sgimme.mixtures.comparison import TrajectoryComparison
 from bids_sgimme.pipeline.classes import (
     Job,

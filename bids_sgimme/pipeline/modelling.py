@@ -11,17 +11,17 @@ import pandas as pd
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, MissingInputError, UsageError
 from bids_sgimme.gimme.analysis import Analysis, Result
-from bids_sgimme.gimme.dynamics import networks, simulated_runs, whiteness_table
-from bids_sgimme.gimme.graphs import group_graph, person_graph
-from bids_sgimme.gimme.instruments import latent_path_table, loading_table
-from bids_sgimme.gimme.layout import unknown_variable
-from bids_sgimme.gimme.prepare import layout_for
-from bids_sgimme.gimme.rtables import r_files
-from bids_sgimme.gimme.solutions import find_solutions
+from bids_sgimme.gimme.inputs.layout import unknown_variable
+from bids_sgimme.gimme.inputs.prepare import layout_for
+from bids_sgimme.gimme.results.dynamics import networks, simulated_runs, whiteness_table
+from bids_sgimme.gimme.results.graphs import group_graph, person_graph
+from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
+from bids_sgimme.gimme.results.rtables import r_files
+from bids_sgimme.gimme.results.solutions import find_solutions
 from bids_sgimme.io.derivatives import Writer
-from bids_sgimme.io.events import events_named, read_events, sampled
 from bids_sgimme.io.exports import write_graphml, write_r_csv
-from bids_sgimme.io.phenotypes import find_column, named_column, read_phenotypes
+from bids_sgimme.io.tables.events import events_named, read_events, sampled
+from bids_sgimme.io.tables.phenotypes import find_column, named_column, read_phenotypes
 from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme

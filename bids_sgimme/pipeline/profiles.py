@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.glossary.profiles import GLOSSARY
-from bids_sgimme.io.people_tables import check_ids, read_people
+from bids_sgimme.io.tables.people import check_ids, read_people
 from bids_sgimme.mixtures.framework import Exploration
 from bids_sgimme.pipeline.classes import (
     Job,

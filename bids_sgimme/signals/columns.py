@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.timeseries import Table
+from bids_sgimme.io.tables.timeseries import Table
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.model import networks_in
 

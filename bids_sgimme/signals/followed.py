@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.io.grid import is_number
-from bids_sgimme.io.people_tables import TIME_COLUMNS, VISIT_COLUMNS, as_times
-from bids_sgimme.io.phenotypes import find_column
+from bids_sgimme.io.tables.grid import is_number
+from bids_sgimme.io.tables.people import TIME_COLUMNS, VISIT_COLUMNS, as_times
+from bids_sgimme.io.tables.phenotypes import find_column
 from bids_sgimme.mixtures.indicators import as_numbers
 from bids_sgimme.mixtures.visits import Visits, as_visits
 from bids_sgimme.settings.mixtures import Growth

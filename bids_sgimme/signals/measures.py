@@ -14,8 +14,8 @@ import pandas as pd
 
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.people_tables import check_ids
-from bids_sgimme.io.phenotypes import ID_COLUMNS, find_column, match_ids, read_records
+from bids_sgimme.io.tables.people import check_ids
+from bids_sgimme.io.tables.phenotypes import ID_COLUMNS, find_column, match_ids, read_records
 
 _SESSION_COLUMNS = ("session_id", "session")
 _LEVELS = ["participant_id", "session"]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bids_sgimme.compiled import Floats
-from bids_sgimme.io.timeseries import Table, TransposedError
+from bids_sgimme.io.tables.timeseries import Table, TransposedError
 
 #: Fewer values than this in a line cannot be a usable series.
 MIN_POINTS = 20

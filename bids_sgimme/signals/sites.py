@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.errors import UsageError
-from bids_sgimme.io.grid import is_number
-from bids_sgimme.io.phenotypes import named_column
+from bids_sgimme.io.tables.grid import is_number
+from bids_sgimme.io.tables.phenotypes import named_column
 
 
 def _as_text(column: "pd.Series") -> "pd.Series":

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.errors import DataError, ExitCode, UsageError
-from bids_sgimme.gimme.observed import unusable
+from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.settings import Settings
 

@@ -10,10 +10,16 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.errors import DataError, MissingInputError, SgimmeError, UsageError
-from bids_sgimme.io.folder import Parts, find_tables
-from bids_sgimme.io.long import read_long_table
-from bids_sgimme.io.phenotypes import read_phenotypes
-from bids_sgimme.io.timeseries import EXTENSIONS, Table, TransposedError, read_table, table_of
+from bids_sgimme.io.tables.folder import Parts, find_tables
+from bids_sgimme.io.tables.long import read_long_table
+from bids_sgimme.io.tables.phenotypes import read_phenotypes
+from bids_sgimme.io.tables.timeseries import (
+    EXTENSIONS,
+    Table,
+    TransposedError,
+    read_table,
+    table_of,
+)
 from bids_sgimme.limits import check_size
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.signals import Regions

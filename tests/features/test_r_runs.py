@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from bids_sgimme import SGIMME
-from bids_sgimme.gimme.dynamics import portmanteau
+from bids_sgimme.gimme.results.dynamics import portmanteau
 
 KEY = ["file", "lhs", "op", "rhs", "level"]
 KNOWN = dict(zip([f"sub-0{k}" for k in range(1, 9)], [1, 1, 1, 2, 2, 2, 2, 3], strict=True))

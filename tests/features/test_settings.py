@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from bids_sgimme import SGIMME, fit_usem
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.gimme.thresholds import fdr_threshold
+from bids_sgimme.gimme.search.thresholds import fdr_threshold
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.settings.syntax import prior_paths
 

@@ -9,8 +9,8 @@ from scipy.stats import gamma
 
 from bids_sgimme import SGIMME
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.gimme.responses import canonical
-from bids_sgimme.io.events import events_named, read_events, sampled
+from bids_sgimme.gimme.inputs.responses import canonical
+from bids_sgimme.io.tables.events import events_named, read_events, sampled
 
 
 def response(seconds, peak):

@@ -12,7 +12,7 @@ from nibabel.cifti2 import BrainModelAxis, LabelAxis, SeriesAxis
 from sklearn.utils import Bunch
 
 from bids_sgimme.errors import DataError, MissingInputError, NoMatchError, UsageError
-from bids_sgimme.io.labels import read_labels
+from bids_sgimme.io.tables.labels import read_labels
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas import atlas_for_images, load_atlas, select_regions
 from bids_sgimme.signals.fmri.images import measure

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from bids_sgimme.cli.tools import main
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.people_tables import as_times, read_people
+from bids_sgimme.io.tables.people import as_times, read_people
 from bids_sgimme.mixtures.growth import GrowthMixture
 from bids_sgimme.settings.mixtures import Growth
 from bids_sgimme.signals.followed import follow_table

@@ -17,11 +17,11 @@ from hypothesis import strategies as st
 from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.bids import read_filters
 from bids_sgimme.io.config import SECTIONS, as_toml, build_settings, read_config
-from bids_sgimme.io.labels import read_labels
-from bids_sgimme.io.long import read_long_table
 from bids_sgimme.io.names import entities_of, suffix_of
-from bids_sgimme.io.phenotypes import read_phenotypes
-from bids_sgimme.io.timeseries import read_table
+from bids_sgimme.io.tables.labels import read_labels
+from bids_sgimme.io.tables.long import read_long_table
+from bids_sgimme.io.tables.phenotypes import read_phenotypes
+from bids_sgimme.io.tables.timeseries import read_table
 from bids_sgimme.pipeline.plugins import read_plugin
 from bids_sgimme.settings.signals import Selection
 

@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from bids_sgimme.compiled import Floats, Ints, kernel
 from bids_sgimme.excess_mass import excess_mass
-from bids_sgimme.gimme.layout import Layout
+from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.workers import Workers
 
 DRAWS = 499

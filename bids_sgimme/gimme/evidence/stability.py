@@ -8,13 +8,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
-from bids_sgimme.gimme.gaps import Gaps
+from bids_sgimme.gimme.inputs.gaps import Gaps
+from bids_sgimme.gimme.inputs.layout import Layout
+from bids_sgimme.gimme.inputs.moments import Moments, correlate
+from bids_sgimme.gimme.inputs.observed import Observed, measure_rows
+from bids_sgimme.gimme.inputs.rows import MIN_PAIRS, centred, is_estimable
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
-from bids_sgimme.gimme.layout import Layout
-from bids_sgimme.gimme.moments import Moments, correlate
-from bids_sgimme.gimme.observed import Observed, measure_rows
-from bids_sgimme.gimme.rows import MIN_PAIRS, centred, is_estimable
-from bids_sgimme.gimme.stages import Stages
+from bids_sgimme.gimme.search.stages import Stages
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.workers import SERIAL, Workers

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.evidence.stability import Halves, Subject, Tally
-from bids_sgimme.gimme.layout import Layout
+from bids_sgimme.gimme.inputs.layout import Layout
 
 #: A path that a person lacks is listed if at least this share of their resamples has it.
 LISTED = 0.25

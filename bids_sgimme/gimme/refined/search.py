@@ -3,13 +3,13 @@
 import numpy as np
 
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
-from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.kernel.assess import STABILITY, UNSOUND
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.refined.mixture import cluster_paths
 from bids_sgimme.gimme.refined.moves import climb
-from bids_sgimme.gimme.search import members_of
-from bids_sgimme.gimme.thresholds import chi2_above
+from bids_sgimme.gimme.search.cohort import Cohort
+from bids_sgimme.gimme.search.published import members_of
+from bids_sgimme.gimme.search.thresholds import chi2_above
 from bids_sgimme.settings.gimme import Gimme
 
 #: The price of a path that nearly all the others have: Akaike's.

@@ -13,8 +13,8 @@ from nibabel.affines import apply_affine
 
 from bids_sgimme.errors import DataError, NoMatchError, UsageError
 from bids_sgimme.io.images import blocks, load_cifti, load_nifti, read_volume, reading
-from bids_sgimme.io.labels import AXES, checked_labels, read_labels
 from bids_sgimme.io.names import entities_of, is_within, suffix_of
+from bids_sgimme.io.tables.labels import AXES, checked_labels, read_labels
 from bids_sgimme.signals.atlas.model import Atlas
 
 logger = logging.getLogger(__name__)

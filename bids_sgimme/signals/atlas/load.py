@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_sgimme.errors import DataError, MissingInputError, UsageError
 from bids_sgimme.io.files import require_file
-from bids_sgimme.io.labels import AXES
+from bids_sgimme.io.tables.labels import AXES
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas.choose import select_regions
 from bids_sgimme.signals.atlas.files import from_file, pick_image

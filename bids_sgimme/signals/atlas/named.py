@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.errors import MissingInputError, UsageError
-from bids_sgimme.io.labels import AXES, checked_labels
 from bids_sgimme.io.names import entities_of
+from bids_sgimme.io.tables.labels import AXES, checked_labels
 from bids_sgimme.signals.atlas.files import from_file, from_image, numbered, pick_image
 from bids_sgimme.signals.atlas.model import Atlas, plain_key
 

@@ -17,9 +17,9 @@ from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, MissingInputError, SgimmeError
 from bids_sgimme.io.eeg import Source
 from bids_sgimme.io.files import read_json, read_text, require_file
-from bids_sgimme.io.grid import name_key
 from bids_sgimme.io.names import suffix_of
-from bids_sgimme.io.phenotypes import read_records
+from bids_sgimme.io.tables.grid import name_key
+from bids_sgimme.io.tables.phenotypes import read_records
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.channels import is_other_signal, locate, plain_name, recorded_reference
 from bids_sgimme.signals.eeg.recording import (

@@ -15,8 +15,8 @@ from bids_sgimme.io.dataset import FORMAT_VERSION
 from bids_sgimme.io.derivatives import output_path
 from bids_sgimme.io.files import plain, read_json, read_tsv, write_json, write_tsv
 from bids_sgimme.io.glossary.fmri import COLUMNS, ENDINGS, TABLES
-from bids_sgimme.io.labels import AXES
 from bids_sgimme.io.names import Scan
+from bids_sgimme.io.tables.labels import AXES
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.fmri.inputs import Inputs

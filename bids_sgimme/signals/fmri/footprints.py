@@ -13,7 +13,7 @@ from scipy import ndimage, sparse
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.images import blocks, load_nifti, read_volume
-from bids_sgimme.io.labels import AXES
+from bids_sgimme.io.tables.labels import AXES
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.files import read_dlabel, read_parcels
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, MissingInputError
-from bids_sgimme.io.timeseries import read_table
+from bids_sgimme.io.tables.timeseries import read_table
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas, average_networks, networks_of, select_regions
 from bids_sgimme.signals.columns import column_regions, is_positional

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats, Ints, helper, kernel
-from bids_sgimme.gimme.layout import build_layout
-from bids_sgimme.gimme.rows import COPY, MIN_PAIRS, problem_of
+from bids_sgimme.gimme.inputs.layout import build_layout
+from bids_sgimme.gimme.inputs.rows import COPY, MIN_PAIRS, problem_of
 from bids_sgimme.series import FLAT, Sample
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.workers import Workers

@@ -10,10 +10,10 @@ from scipy.special import ndtr
 
 from bids_sgimme.compiled import Codes, Flags, Floats
 from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.gimme.inputs.latent import Factor, Instrumented, two_stage
+from bids_sgimme.gimme.inputs.rows import centred, lagged_rows
 from bids_sgimme.gimme.kernel.assess import WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED
-from bids_sgimme.gimme.latent import Factor, Instrumented, two_stage
-from bids_sgimme.gimme.rows import centred, lagged_rows
 from bids_sgimme.settings.syntax import measurement_model
 
 

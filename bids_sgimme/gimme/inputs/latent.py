@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError
-from bids_sgimme.gimme.rows import COPY, MIN_PAIRS, centred, column_means
+from bids_sgimme.gimme.inputs.rows import COPY, MIN_PAIRS, centred, column_means
 from bids_sgimme.settings.model import Modelling
 
 #: An indicator keeps at least this share of its variance as error, so that scores exist.

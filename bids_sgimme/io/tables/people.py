@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.grid import is_value, name_key, read_grid
-from bids_sgimme.io.phenotypes import ID_COLUMNS, find_column, read_records, typed_column
+from bids_sgimme.io.tables.grid import is_value, name_key, read_grid
+from bids_sgimme.io.tables.phenotypes import ID_COLUMNS, find_column, read_records, typed_column
 
 #: What a column of times is called, the likeliest first.
 TIME_COLUMNS = ("time", "age", "acq_time", "date", "years", "months", "weeks", "days", "t")

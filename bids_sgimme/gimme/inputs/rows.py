@@ -3,7 +3,7 @@
 import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.gimme.layout import Layout, Term
+from bids_sgimme.gimme.inputs.layout import Layout, Term
 from bids_sgimme.series import FLAT
 
 MIN_PAIRS = 30

@@ -7,11 +7,11 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.gimme.cohort import Cohort
-from bids_sgimme.gimme.gaps import Gaps, measure_gaps
-from bids_sgimme.gimme.layout import Layout, build_layout
-from bids_sgimme.gimme.moments import Moments, compute_moments, correlate
-from bids_sgimme.gimme.rows import centred, problem_of, usable_rows
+from bids_sgimme.gimme.inputs.gaps import Gaps, measure_gaps
+from bids_sgimme.gimme.inputs.layout import Layout, build_layout
+from bids_sgimme.gimme.inputs.moments import Moments, compute_moments, correlate
+from bids_sgimme.gimme.inputs.rows import centred, problem_of, usable_rows
+from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.limits import MAX_PEOPLE_TIMES_REGIONS_SQUARED
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.model import Modelling

@@ -9,7 +9,14 @@ from pathlib import Path
 import pandas as pd
 
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.io.grid import MISSING, Grid, is_number, name_key, read_grid, with_decimal_points
+from bids_sgimme.io.tables.grid import (
+    MISSING,
+    Grid,
+    is_number,
+    name_key,
+    read_grid,
+    with_decimal_points,
+)
 
 logger = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.gimme import crowd
-from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.communities import communities, modularity, thinned
-from bids_sgimme.gimme.individual import IndividualSearch
 from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
-from bids_sgimme.gimme.shared import add_shared_paths, prune_shared_paths
+from bids_sgimme.gimme.search.cohort import Cohort
+from bids_sgimme.gimme.search.individual import IndividualSearch
+from bids_sgimme.gimme.search.shared import add_shared_paths, prune_shared_paths
+from bids_sgimme.gimme.search.ties import Ties
 from bids_sgimme.gimme.similarity import correlation_profiles, path_profiles
-from bids_sgimme.gimme.ties import Ties
 from bids_sgimme.partitions import UNASSIGNED
 from bids_sgimme.settings.gimme import Gimme
 

@@ -10,10 +10,17 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.io.arrays import ARRAYS, read_array
-from bids_sgimme.io.grid import MISSING, Grid, is_number, is_value, read_grid, with_decimal_points
-from bids_sgimme.io.timeline import counts_up, is_label, is_time, regions_over_time
-from bids_sgimme.io.workbook import WORKBOOKS
+from bids_sgimme.io.tables.arrays import ARRAYS, read_array
+from bids_sgimme.io.tables.grid import (
+    MISSING,
+    Grid,
+    is_number,
+    is_value,
+    read_grid,
+    with_decimal_points,
+)
+from bids_sgimme.io.tables.timeline import counts_up, is_label, is_time, regions_over_time
+from bids_sgimme.io.tables.workbook import WORKBOOKS
 from bids_sgimme.limits import MAX_TIME_POINTS
 
 logger = logging.getLogger(__name__)

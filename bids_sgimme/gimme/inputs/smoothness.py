@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import betaincinv
 
 from bids_sgimme.compiled import Flags, Floats, Ints, helper, kernel
+from bids_sgimme.gimme.inputs.moments import Moments, batched, centred_pairs
+from bids_sgimme.gimme.inputs.observed import Observed
+from bids_sgimme.gimme.inputs.rows import centred, usable_rows, usable_times
 from bids_sgimme.gimme.kernel.linalg import cholesky, solve_cholesky
-from bids_sgimme.gimme.moments import Moments, batched, centred_pairs
-from bids_sgimme.gimme.observed import Observed
-from bids_sgimme.gimme.rows import centred, usable_rows, usable_times
-from bids_sgimme.gimme.thresholds import chi2_above
+from bids_sgimme.gimme.search.thresholds import chi2_above
 from bids_sgimme.series import Sample
 from bids_sgimme.workers import Workers
 

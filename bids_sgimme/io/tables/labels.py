@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.grid import MISSING, Grid, is_number, read_grid, with_decimal_points
+from bids_sgimme.io.tables.grid import MISSING, Grid, is_number, read_grid, with_decimal_points
 
 AXES = ["x", "y", "z"]
 

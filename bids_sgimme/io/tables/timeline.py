@@ -6,8 +6,8 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.grid import is_value, name_key
-from bids_sgimme.io.phenotypes import ID_COLUMNS, find_column
+from bids_sgimme.io.tables.grid import is_value, name_key
+from bids_sgimme.io.tables.phenotypes import ID_COLUMNS, find_column
 from bids_sgimme.limits import MAX_TIME_POINTS
 
 #: Names of a column that gives the time, without case, punctuation or a unit.

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.special import chdtrc, ndtr
 
 from bids_sgimme.compiled import Ints
-from bids_sgimme.gimme.cohort import Cohort
+from bids_sgimme.gimme.inputs.moments import Moments
 from bids_sgimme.gimme.kernel.adequacy import INDICES
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED
-from bids_sgimme.gimme.moments import Moments
+from bids_sgimme.gimme.search.cohort import Cohort
 
 # By the codes of kernel.model. Everyone has the forced and fixed paths, so they are the group's.
 LEVELS = np.array(["", "group", "group", "subgroup", "individual", "group"], dtype=object)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.gimme import search
-from bids_sgimme.gimme.cohort import Cohort
-from bids_sgimme.gimme.individual import statuses
+from bids_sgimme.gimme.inputs.smoothness import voting_factors
 from bids_sgimme.gimme.kernel.assess import KNOWN
 from bids_sgimme.gimme.refined.search import refine
-from bids_sgimme.gimme.shared import corrected_alpha
-from bids_sgimme.gimme.smoothness import voting_factors
-from bids_sgimme.gimme.ties import Ties
+from bids_sgimme.gimme.search import published
+from bids_sgimme.gimme.search.cohort import Cohort
+from bids_sgimme.gimme.search.individual import statuses
+from bids_sgimme.gimme.search.shared import corrected_alpha
+from bids_sgimme.gimme.search.ties import Ties
 from bids_sgimme.settings.gimme import Gimme
 
 
@@ -24,7 +24,7 @@ class Stages:
         self.cohort, self.n, self.factors = cohort, cohort.n, factors
         self.settings, self.seed, self.given = settings, seed, given
         #: what the clustering found, whether or not it is used
-        self.partition = search.Partition(np.ones(len(factors), np.int64))
+        self.partition = published.Partition(np.ones(len(factors), np.int64))
         self.labels = self.partition.labels
 
     def _prepare_votes(self, groups: list[Ints], cutoff: float) -> None:
@@ -40,22 +40,22 @@ class Stages:
     def search_group(self, ties: Ties | None = None) -> None:
         """Find the paths that most people have."""
         self._prepare_votes([self.cohort.everyone], self.settings.group_cutoff)
-        search.search_group(self.cohort, self.settings, ties)
+        published.search_group(self.cohort, self.settings, ties)
 
     def cluster(self) -> None:
         """Cluster people by how they depart from the group model, or by their correlations."""
-        self.partition = search.find_subgroups(self.cohort, self.settings, self.seed, self.given)
+        self.partition = published.find_subgroups(self.cohort, self.settings, self.seed, self.given)
 
     def finish(self, divided: bool) -> Ints:
         """Find the other paths, with subgroups if ``divided``; return each person's status."""
         cohort, settings, subgroups = self.cohort, self.settings, []
         if divided:
             self.labels = self.partition.labels
-            subgroups = search.members_of(self.labels)
+            subgroups = published.members_of(self.labels)
             self._prepare_votes(subgroups, settings.subgroup_cutoff)
-            search.search_subgroups(cohort, self.labels, settings)
+            published.search_subgroups(cohort, self.labels, settings)
         self._prepare_votes([], 1.0)
-        status = search.search_individuals(cohort, subgroups, settings)
+        status = published.search_individuals(cohort, subgroups, settings)
         if settings.search == "refined":
             recluster = divided and settings.similarity == "paths" and self.given is None
             self.labels, taken_back = refine(cohort, self.labels, recluster, settings)

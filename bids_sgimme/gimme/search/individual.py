@@ -9,12 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats, Ints, kernel
-from bids_sgimme.gimme.cohort import Cohort
 from bids_sgimme.gimme.kernel import adequacy
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, CANDIDATES, STABILITY, UNSOUND, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
-from bids_sgimme.gimme.thresholds import chi2_above, fdr_threshold, z_above
-from bids_sgimme.gimme.ties import ROUNDING, Ties
+from bids_sgimme.gimme.search.cohort import Cohort
+from bids_sgimme.gimme.search.thresholds import chi2_above, fdr_threshold, z_above
+from bids_sgimme.gimme.search.ties import ROUNDING, Ties
 from bids_sgimme.settings.gimme import Gimme
 
 STATUSES = (

@@ -9,10 +9,10 @@ import pandas as pd
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.gimme import latent
-from bids_sgimme.gimme.layout import Layout, build_layout, unknown_variable
-from bids_sgimme.gimme.responses import MAX_TAPS, count_taps, delayed, estimate_responses
-from bids_sgimme.gimme.rows import column_means
+from bids_sgimme.gimme.inputs import latent
+from bids_sgimme.gimme.inputs.layout import Layout, build_layout, unknown_variable
+from bids_sgimme.gimme.inputs.responses import MAX_TAPS, count_taps, delayed, estimate_responses
+from bids_sgimme.gimme.inputs.rows import column_means
 from bids_sgimme.series import FLAT, Sample
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import measurement_model

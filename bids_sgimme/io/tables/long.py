@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.grid import MISSING, Grid, is_number, read_grid
-from bids_sgimme.io.phenotypes import ID_COLUMNS, find_column, typed_column
-from bids_sgimme.io.timeline import RUN_COLUMNS, TIME_COLUMNS
-from bids_sgimme.io.timeseries import rectangle
+from bids_sgimme.io.tables.grid import MISSING, Grid, is_number, read_grid
+from bids_sgimme.io.tables.phenotypes import ID_COLUMNS, find_column, typed_column
+from bids_sgimme.io.tables.timeline import RUN_COLUMNS, TIME_COLUMNS
+from bids_sgimme.io.tables.timeseries import rectangle
 
 REGION_COLUMNS = ("region", "roi", "node", "parcel", "variable")
 VALUE_COLUMNS = ("value", "signal", "bold")

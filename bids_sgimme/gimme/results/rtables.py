@@ -8,11 +8,11 @@ from scipy.special import ndtr
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.gimme.analysis import Analysis, Result
-from bids_sgimme.gimme.instruments import latent_path_table, loading_table
+from bids_sgimme.gimme.inputs.layout import Layout, Term
 from bids_sgimme.gimme.kernel.assess import RAW_ERRORS, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED
-from bids_sgimme.gimme.layout import Layout, Term
-from bids_sgimme.gimme.search import members_of
+from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
+from bids_sgimme.gimme.search.published import members_of
 
 FIT = ["chisq", "df", "npar", "pvalue", "rmsea", "srmr", "nnfi", "cfi", "bic", "aic", "logl"]
 #: A file's name, its table, and whether it has a header.

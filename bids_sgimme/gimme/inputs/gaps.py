@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_sgimme.compiled import Floats
+from bids_sgimme.gimme.inputs.rows import column_means
 from bids_sgimme.gimme.kernel.general.assess import General, saturate
 from bids_sgimme.gimme.kernel.general.likelihood import Patterns
 from bids_sgimme.gimme.kernel.linalg import SINGULAR
-from bids_sgimme.gimme.rows import column_means
 
 
 class Gaps(NamedTuple):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bids_sgimme.errors import NoMatchError, UsageError
 from bids_sgimme.io.files import require_folder
-from bids_sgimme.io.timeseries import EXTENSIONS
+from bids_sgimme.io.tables.timeseries import EXTENSIONS
 
 #: Stems of files that lie among the series and are not a person.
 NOT_SERIES = ("participants", "readme", "license", "changes")

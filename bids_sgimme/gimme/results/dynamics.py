@@ -10,9 +10,9 @@ from scipy.special import chdtrc
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.gimme.inputs.layout import Layout
+from bids_sgimme.gimme.inputs.rows import column_means, lagged_rows, usable_rows
 from bids_sgimme.gimme.kernel.assess import ADEQUACY
-from bids_sgimme.gimme.layout import Layout
-from bids_sgimme.gimme.rows import column_means, lagged_rows, usable_rows
 
 BURN_IN = 200
 

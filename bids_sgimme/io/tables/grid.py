@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.files import read_text
-from bids_sgimme.io.workbook import WORKBOOKS, read_sheet
+from bids_sgimme.io.tables.workbook import WORKBOOKS, read_sheet
 
 #: Spellings of a missing value, in lower case.
 MISSING = frozenset({"", "n/a", "na", "nan", "-nan", "#n/a", "null", "."})

@@ -9,8 +9,8 @@ import pandas as pd
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.grid import MISSING, is_number, read_grid, with_decimal_points
-from bids_sgimme.io.phenotypes import find_column
+from bids_sgimme.io.tables.grid import MISSING, is_number, read_grid, with_decimal_points
+from bids_sgimme.io.tables.phenotypes import find_column
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""From people's series and the settings to the model's columns and their moments."""

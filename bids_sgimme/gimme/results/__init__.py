@@ -1,0 +1,1 @@
+"""What a finished analysis gives: tables, graphs, predictions and further estimates."""

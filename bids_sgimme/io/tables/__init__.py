@@ -1,0 +1,1 @@
+"""Tables as people save them. ``grid`` splits a file into cells; the others give them meaning."""
