@@ -90,8 +90,8 @@ def with_nilearn(folder: Path, kind: str, double: bool = False) -> tuple[np.ndar
 def with_ours(folder: Path, kind: str) -> tuple[np.ndarray, float]:
     import nilearn.signal  # noqa: F401  (imports are not timed on either side)
 
-    from bids_sgimme.pipeline.fmri import Plan
     from bids_sgimme.pipeline.job import Call
+    from bids_sgimme.pipeline.signals.fmri import Plan
     from bids_sgimme.settings import Settings
     from bids_sgimme.settings.signals import Extraction, Regions
 

@@ -21,11 +21,11 @@ def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int
             write_report(out, "group.html")
             print((out / "logs" / "CITATION.md").read_text(encoding="utf-8"))
         elif arguments.reports_only:
-            from bids_sgimme.pipeline.reports import rebuild_pages
+            from bids_sgimme.pipeline.commands.reports import rebuild_pages
 
             rebuild_pages(out, level, settings, progress)
         else:
-            from bids_sgimme.pipeline.app import run_app
+            from bids_sgimme.pipeline.commands.app import run_app
 
             return run_app(arguments.bids_dir, out, level, settings, command, progress)
     return 0

@@ -34,7 +34,7 @@ class _Format(logging.Formatter):
 @contextmanager
 def _bounded(settings: Settings) -> Iterator[None]:
     """Hold threads and memory to the settings, and take SIGTERM as an interruption."""
-    from bids_sgimme.pipeline.allocation import memory_bound
+    from bids_sgimme.pipeline.engine.allocation import memory_bound
 
     # Work is spread over people, so libraries must not add threads to each, whatever the
     # environment says. They read these variables when they are first imported.

@@ -17,17 +17,17 @@ _PATHS = {
     "OUT": "Where the results go.",
 }
 
-#: By name: the function in ``pipeline``, the paths that it takes, and the description.
+#: By name: the function in ``pipeline.commands``, the paths that it takes, and the description.
 COMMANDS = {
     "demo": ("demo:run_demo", "OUT", "Simulate a small dataset and run the BIDS App on it."),
     "fit": ("fit:fit_folder", "FOLDER OUT", "Find each person's network, and subgroups."),
     "ergodicity": (
-        "ergodicity:run_folder",
+        "fit:run_ergodicity",
         "FOLDER OUT",
         "Test whether the group's network describes its members.",
     ),
-    "profiles": ("mixtures:run_profiles", "TABLE OUT", "Find latent profiles of indicators."),
-    "growth": ("mixtures:run_growth", "TABLE OUT", "Find classes of trajectories."),
+    "profiles": ("classes:run_profiles", "TABLE OUT", "Find latent profiles of indicators."),
+    "growth": ("classes:run_growth", "TABLE OUT", "Find classes of trajectories."),
     "simulate": (
         "simulation:run_simulation",
         "OUT",
@@ -45,7 +45,7 @@ def _run(name: str, arguments: argparse.Namespace, settings: Settings, command: 
         write_report(arguments.OUT, "report.html")
         return 0
     function, paths, _ = COMMANDS[name]
-    run = pkgutil.resolve_name(f"bids_sgimme.pipeline.{function}")
+    run = pkgutil.resolve_name(f"bids_sgimme.pipeline.commands.{function}")
     with ProgressBars() as progress:
         return run(
             *(getattr(arguments, path) for path in paths.split()), settings, command, progress

@@ -14,12 +14,6 @@ from bids_sgimme.errors import DataError
 from bids_sgimme.io.dataset import FORMAT_VERSION, NAME, check_format
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_matrix, write_tsv
 from bids_sgimme.io.glossary import ORIENTATION, Glossary
-from bids_sgimme.io.glossary.fmri import ENDINGS
-
-
-def output_path(root: Path, stem: str, name: str) -> Path:
-    """Return the file ``name`` of the fMRI run with this stem."""
-    return root / f"{stem}_{ENDINGS[name]}"
 
 
 def summary_path(root: Path, stem: str, analysis: str) -> Path:

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 #: Takes the job, what the stage before it returned, and threads.
 Stage = Callable[[Any, Any, Workers], Any]
 
-#: Modules of this package with ``wanted(settings)`` and ``STAGES``. These run on each study,
+#: Modules of ``stages`` with ``wanted(settings)`` and ``STAGES``. These run on each study,
 STUDY_ANALYSES = ("gimme", "ergodicity")
 #: and these once, on the whole call, when all studies are done.
 DATASET_ANALYSES = ("profiles", "growth", "mixtures")
@@ -79,7 +79,7 @@ def _bring_up_to_date(name: str, stages: Sequence[Stage], job: Any, stem: str, r
 
 def run_analysis(name: str, job: Any, stem: str, runner: Runner) -> int:
     """Run one analysis if it is wanted and not current, and return the exit code."""
-    module = import_module(f"{__package__}.{name}")
+    module = import_module(f"{__package__}.stages.{name}")
     try:
         if module.wanted(job.settings):
             _bring_up_to_date(name, module.STAGES, job, stem, runner)

@@ -14,6 +14,10 @@ from bids_sgimme.signals.study import Exclusion, Study
 
 logger = logging.getLogger(__name__)
 
+#: The stem and the title of the analyses that concern the whole dataset.
+DATASET_STEM = "group/desc-dataset"
+DATASET_TITLE = "Kinds of people"
+
 
 @dataclass(frozen=True)
 class Call:
@@ -58,7 +62,22 @@ class GroupJob:
     title: str
     command: str
     methods: list[str]  #: how the series were made
-    signal: str | None = None  #: the module of ``report`` with the references of ``methods``
+    signal: str | None = None  #: fmri or eeg; None for plain tables
+
+
+@dataclass(frozen=True)
+class TableJob:
+    """A call of ``sgimme profiles`` or ``sgimme growth``."""
+
+    table: Path
+    out: Path
+    settings: Settings
+    command: str
+    stem: str
+
+
+#: What a stage of latent profiles or trajectories is given.
+Job = Call | TableJob
 
 
 class SignalPlan(Protocol):

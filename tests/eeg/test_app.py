@@ -32,7 +32,7 @@ def power_in(out, stem="task-rest"):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr("bids_sgimme.pipeline.eeg_figures.draw", lambda *_: {})
+    monkeypatch.setattr("bids_sgimme.pipeline.outputs.eeg.draw", lambda *_: {})
 
 
 def test_the_eight_eegmat_people_run_end_to_end(shared, tmp_path, to_bids):
@@ -131,7 +131,9 @@ def test_raw_eeg_beside_fmri_derivatives(tmp_path, undrawn, monkeypatch, inside)
     for k in (1, 2, 3, 5):
         record(raw, f"sub-0{k}_task-closed", alpha=10.0 * k)
     jobs = []
-    monkeypatch.setattr("bids_sgimme.pipeline.app.analyse_study", lambda job, *_: jobs.append(job))
+    monkeypatch.setattr(
+        "bids_sgimme.pipeline.commands.app.analyse_study", lambda job, *_: jobs.append(job)
+    )
     flags = ["--fd-thresh", "0", *POWER_ONLY, *([] if inside else ["--raw-dir", raw])]
     assert run(derived, out, *flags) == 0
     alpha = 10 ** jobs[0].study.phenotypes["eeg_alpha_log"]

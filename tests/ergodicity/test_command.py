@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from bids_sgimme.cli.tools import main
-from bids_sgimme.pipeline import fit
+from bids_sgimme.pipeline.commands import fit
 from bids_sgimme.simulate.factors import simulate_factors
 from bids_sgimme.workers import SERIAL
 

@@ -12,10 +12,10 @@ from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.io.files import write_tsv
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.pipeline.analyses import DATASET_ANALYSES, run_analysis
-from bids_sgimme.pipeline.classes import DATASET_STEM, catalogue_of
-from bids_sgimme.pipeline.graphs import Engine
-from bids_sgimme.pipeline.job import Call
-from bids_sgimme.pipeline.plugins import read_plugin
+from bids_sgimme.pipeline.engine.graphs import Engine
+from bids_sgimme.pipeline.engine.plugins import read_plugin
+from bids_sgimme.pipeline.job import DATASET_STEM, Call
+from bids_sgimme.pipeline.stages.classes import catalogue_of
 from bids_sgimme.report.chapters import growth, mixtures, profiles
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Growth, Profiles

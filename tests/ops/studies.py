@@ -19,8 +19,15 @@ PROJECT = Path(__file__).parents[2]
 REGIONS = ("vmPFC 7", "mPFC 4", "post cingulate 108", "precuneus 105", "angular gyrus *")
 FLAGS = ("--regions", *REGIONS, "--resamples", "6", "--eii-repeats", "0", "--nprocs", "1")
 APP = (sys.executable, "-m", "bids_sgimme.cli.app")
-PRELOADED = [f"bids_sgimme.pipeline.{name}" for name in ("app", "fmri", "eeg", "mixtures")]
-PRELOADED += ["bids_sgimme.pipeline.ergodicity", "nilearn.interfaces.fmriprep", "nilearn.datasets"]
+PRELOADED = [
+    f"bids_sgimme.pipeline.{name}"
+    for name in ("commands.app", "signals.fmri", "signals.eeg", "stages.mixtures")
+]
+PRELOADED += [
+    "bids_sgimme.pipeline.stages.ergodicity",
+    "nilearn.interfaces.fmriprep",
+    "nilearn.datasets",
+]
 multiprocessing.set_forkserver_preload([__name__, *PRELOADED])
 VOLUMES, SECONDS = 200, 2.0
 
@@ -65,7 +72,7 @@ def ages(folder):
 
 def without_figures(set_attribute=setattr):
     """Skip the drawing, which is most of the time that so small a study takes."""
-    from bids_sgimme.pipeline import fmri
+    from bids_sgimme.pipeline.signals import fmri
     from bids_sgimme.report import page, person
 
     set_attribute(fmri, "write_figures", lambda job, signals: {})

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from bids_sgimme.cli import tools
 from bids_sgimme.cli.app import main
 from bids_sgimme.gimme.evidence import stability
-from bids_sgimme.pipeline.slurm import fill_in
+from bids_sgimme.pipeline.commands.slurm import fill_in
 from tests.ops.studies import APP, FLAGS, PROJECT, arguments, files, tables
 
 TEMPLATE = (PROJECT / "workflows" / "slurm.sh").read_text()

@@ -22,7 +22,7 @@ from bids_sgimme.io.tables.labels import read_labels
 from bids_sgimme.io.tables.long import read_long_table
 from bids_sgimme.io.tables.phenotypes import read_phenotypes
 from bids_sgimme.io.tables.timeseries import read_table
-from bids_sgimme.pipeline.plugins import read_plugin
+from bids_sgimme.pipeline.engine.plugins import read_plugin
 from bids_sgimme.settings.signals import Selection
 
 fuzz = settings(

@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_info
 
 from bids_sgimme import limits, workers
 from bids_sgimme.errors import UsageError
-from bids_sgimme.pipeline.allocation import cgroup_limits, granted_memory
-from bids_sgimme.pipeline.graphs import Engine
+from bids_sgimme.pipeline.engine.allocation import cgroup_limits, granted_memory
+from bids_sgimme.pipeline.engine.graphs import Engine
+from bids_sgimme.pipeline.engine.plugins import read_plugin
 from bids_sgimme.pipeline.job import Task
-from bids_sgimme.pipeline.plugins import read_plugin
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.running import Execution, Workflow
 from tests.ops.studies import APP, PROJECT, arguments

@@ -1,11 +1,17 @@
+import inspect
+import pkgutil
+from importlib import import_module
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from bids_sgimme import plotting
+from bids_sgimme.report import figures
 from bids_sgimme.report.figures.layout import NODE_RADIUS, lay_out
 from bids_sgimme.simulate import simulate_sgimme
 
@@ -45,3 +51,33 @@ def test_matrices_have_targets_in_rows():
     ax = plotting.plot_path_matrix(one, REGIONS, 0, Figure().subplots())
     ((row, column),) = np.argwhere(ax.images[0].get_array())
     assert (REGIONS[column], REGIONS[row]) == (one["source"].item(), one["target"].item())
+
+
+def test_every_figure_of_the_report_is_public_and_takes_axes():
+    modules = [
+        import_module(f"{figures.__name__}.{module.name}")
+        for module in pkgutil.iter_modules(figures.__path__)
+    ]
+    names = {name for module in modules for name in vars(module) if name.startswith("plot_")}
+    assert names == set(plotting.__all__)
+    for name in names:
+        declared = inspect.signature(getattr(plotting, name))
+        assert declared.parameters["ax"].default is None and declared.return_annotation is Axes
+
+
+def test_a_scalp_map_has_the_nose_up_and_left_on_the_left():
+    positions = np.array([[-1, 1, 1], [1, 1, 1], [-1, -1, 1], [1, -1, 1], [0, 0, 1]])
+    ax = plotting.plot_scalp_map([1, 0, 0, 0, 0], positions, Figure().subplots(), unit="µV²")
+    row, column = np.unravel_index(ax.images[0].get_array().argmax(), (40, 40))
+    assert ax.images[0].origin == "lower" and column < 20 < row
+
+
+def test_motion_and_carpet_share_a_clock_and_mark_the_same_volumes():
+    series, censored = np.random.default_rng(0).normal(size=(20, 2)), np.arange(20) // 2 == 3
+    series[censored] = np.nan
+    above, below = Figure().subplots(2)
+    assert plotting.plot_motion(np.ones(20), censored, 2.0, above) is above
+    assert plotting.plot_carpet(series, ["a", "b"], 2.0, below) is below
+    assert above.get_xlim() == below.get_xlim() == (0, 40)
+    assert set(above.collections[0].get_paths()[0].vertices[:, 0]) == {12, 16}
+    assert (below.images[0].get_array().mask == censored).all()

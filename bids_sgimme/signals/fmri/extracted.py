@@ -12,7 +12,6 @@ import pandas as pd
 from bids_sgimme import __version__
 from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.dataset import FORMAT_VERSION
-from bids_sgimme.io.derivatives import output_path
 from bids_sgimme.io.files import plain, read_json, read_tsv, write_json, write_tsv
 from bids_sgimme.io.glossary.fmri import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.io.names import Scan
@@ -66,7 +65,7 @@ class RunJob:
     def output(self, name: str) -> Path:
         """Return where one of the run's outputs goes."""
         variant = "" if name == "outliers" else f"_{self.variant}"
-        return output_path(self.out / self.scan.folder, f"{self.scan.source}{variant}", name)
+        return self.out / self.scan.folder / f"{self.scan.source}{variant}_{ENDINGS[name]}"
 
     @property
     def sidecar(self) -> Path:

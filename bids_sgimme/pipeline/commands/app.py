@@ -17,33 +17,31 @@ from bids_sgimme.io.locks import locked
 from bids_sgimme.io.reuse import set_all_aside
 from bids_sgimme.io.tables.phenotypes import read_phenotypes
 from bids_sgimme.limits import check_people
-from bids_sgimme.pipeline import gimme
 from bids_sgimme.pipeline.analyses import (
     DATASET_ANALYSES,
     STUDY_ANALYSES,
     analyse_study,
     run_analysis,
 )
-from bids_sgimme.pipeline.graphs import Engine
-from bids_sgimme.pipeline.job import Call, GroupJob, SignalPlan, announce
-from bids_sgimme.pipeline.plugins import BATCH, read_plugin
-from bids_sgimme.pipeline.resampling import resampling_share
-from bids_sgimme.pipeline.workdir import working_folder
+from bids_sgimme.pipeline.engine.graphs import Engine
+from bids_sgimme.pipeline.engine.plugins import BATCH, read_plugin
+from bids_sgimme.pipeline.engine.workdir import working_folder
+from bids_sgimme.pipeline.job import DATASET_STEM, Call, GroupJob, SignalPlan, announce
+from bids_sgimme.pipeline.stages import gimme
+from bids_sgimme.pipeline.stages.resampling import resampling_share
 from bids_sgimme.report.page import write_participant_pages, write_report
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.workers import Progress, silent
 
 logger = logging.getLogger(__name__)
 
-#: Modules of this package with ``is_present(call)`` and ``Plan(call)``.
+#: Modules of ``pipeline.signals`` with ``is_present(call)`` and ``Plan(call)``.
 SIGNALS = ("fmri", "eeg")
-#: The stem of the analyses that concern the whole dataset.
-DATASET_STEM = "group/desc-dataset"
 
 
 def _plans(call: Call) -> list[SignalPlan]:
     """Find the recordings. If there are none, fMRI's plan says what was looked for."""
-    modules = [import_module(f"{__package__}.{name}") for name in SIGNALS]
+    modules = [import_module(f"bids_sgimme.pipeline.signals.{name}") for name in SIGNALS]
     present = [module for module in modules if module.is_present(call)]
     return [module.Plan(call) for module in present or modules[:1]]
 

@@ -1,17 +1,17 @@
-"""``sgimme fit``: the group analysis for a folder of tables, without a workflow engine."""
+"""``sgimme fit`` and ``sgimme ergodicity``: a folder of tables, without a workflow engine."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from bids_sgimme.errors import SgimmeError
+from bids_sgimme.errors import SgimmeError, UsageError
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, run_id, start_dataset
 from bids_sgimme.io.derivatives import Saved, withdraw
 from bids_sgimme.io.files import write_text
 from bids_sgimme.pipeline.analyses import analyse_study, in_this_process
 from bids_sgimme.pipeline.job import GroupJob
-from bids_sgimme.pipeline.modelling import check_study
+from bids_sgimme.pipeline.stages.modelling import check_study
 from bids_sgimme.report.page import write_report
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.signals.sites import file_label, split_people
@@ -73,3 +73,18 @@ def fit_folder(
         code = analyse_study(job, analyses, in_this_process(progress)) or code
     write_report(out, "report.html")
     return code
+
+
+def run_ergodicity(
+    folder: Path, out: Path, settings: Settings, command: str = "", progress: Progress = silent
+) -> int:
+    """Analyse a folder of tables, after S-GIMME if its subgroups are wanted."""
+    if not settings.ergodicity.ergodicity:
+        raise UsageError("--no-ergodicity leaves this command nothing to do. Use sgimme fit.")
+    analyses = ("gimme", "ergodicity") if settings.gimme.subgroups else ("ergodicity",)
+    if settings.gimme.subgroups:
+        logger.info("S-GIMME runs first, for its subgroups. --no-subgroups skips it.")
+    sections = COMMAND_SECTIONS["ergodicity"]
+    return fit_folder(
+        folder, out, settings, command, progress, analyses=analyses, sections=sections
+    )

@@ -1,4 +1,4 @@
-"""The stages of S-GIMME, and the writing of its results."""
+"""The writing of S-GIMME's results."""
 
 import logging
 from dataclasses import asdict
@@ -17,11 +17,8 @@ from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.glossary.gimme import GLOSSARY, SIMILARITIES
 from bids_sgimme.pipeline.job import GroupJob
-from bids_sgimme.pipeline.modelling import person_stem, start_analysis, write_extras
-from bids_sgimme.pipeline.resampling import resampled
+from bids_sgimme.pipeline.outputs.models import person_stem, write_extras
 from bids_sgimme.report.methods.gimme import gimme_methods, size_methods
-from bids_sgimme.settings import Settings
-from bids_sgimme.workers import Workers
 
 logger = logging.getLogger(__name__)
 
@@ -87,10 +84,11 @@ def _write_comparisons(writer: Writer, job: GroupJob, analysis: Analysis, result
             writer.table("phenotypes", compare_subgroups(labels, phenotypes, analysis.seed))
 
 
-def write_results(job: GroupJob, analysis: Analysis, result: Result) -> None:
-    """Resample, compare, and write every table of an analysis, then its summary."""
+def write_results(
+    job: GroupJob, analysis: Analysis, result: Result, stability: Stability | None
+) -> None:
+    """Compare with the phenotypes, and write every table of an analysis, then its summary."""
     people, settings = result.participants, analysis.settings
-    stability = resampled(job, analysis)
     count = stability.n_resamples if stability else 0
     writer = Writer(job.out, job.stem, GLOSSARY)
     summary = _write_stability(writer, stability) if stability else {}
@@ -125,39 +123,3 @@ def write_results(job: GroupJob, analysis: Analysis, result: Result) -> None:
         *(job.title, len(analysis.people.ids), len(analysis.layout.targets)),
         found if len(sizes) > 1 else "no subgroups",
     )
-
-
-def group_search(job: GroupJob, state: None, workers: Workers) -> Analysis:
-    """Find the paths that most people have."""
-    analysis = start_analysis(job, workers)
-    analysis.search_group()
-    return analysis
-
-
-def subgrouping(job: GroupJob, analysis: Analysis, workers: Workers) -> Analysis:
-    """Find subgroups of people, and test them."""
-    analysis.workers = workers
-    analysis.find_subgroups()
-    return analysis
-
-
-def individual_search(
-    job: GroupJob, analysis: Analysis, workers: Workers
-) -> tuple[Analysis, Result]:
-    """Find the subgroups' and each person's paths."""
-    analysis.workers = workers
-    return analysis, analysis.finish()
-
-
-def evidence(job: GroupJob, state: tuple[Analysis, Result], workers: Workers) -> None:
-    """Find how far to trust the results, and write them."""
-    state[0].workers = workers
-    write_results(job, *state)
-
-
-def wanted(settings: Settings) -> bool:
-    """Say whether to run."""
-    return True
-
-
-STAGES = (group_search, subgrouping, individual_search, evidence)

@@ -16,8 +16,8 @@ from bids_sgimme.io.eeg import find_recordings, recordings_in
 from bids_sgimme.io.files import read_json, read_tsv, require_folder, write_text
 from bids_sgimme.io.glossary.eeg import GLOSSARY, describe_power
 from bids_sgimme.io.names import entities_of
-from bids_sgimme.pipeline import fmri
 from bids_sgimme.pipeline.job import Call, GroupJob, Task, announce
+from bids_sgimme.pipeline.signals import fmri
 from bids_sgimme.report.methods.eeg import cleaning_methods, power_methods, series_methods
 from bids_sgimme.report.wording import counted
 from bids_sgimme.settings.eeg import SCALP_REGIONS
@@ -33,7 +33,7 @@ MEMORY_FACTOR = 8
 
 def extract_recording(job: RecordingJob) -> None:
     """Measure one recording into the derivatives, and draw it."""
-    from bids_sgimme.pipeline.eeg_figures import draw  # MNE is slow to import
+    from bids_sgimme.pipeline.outputs.eeg import draw  # MNE is slow to import
     from bids_sgimme.signals.eeg.extraction import extract
 
     job.clear()

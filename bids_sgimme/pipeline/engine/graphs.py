@@ -14,12 +14,12 @@ from typing import Any
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_sgimme.errors import SgimmeError, UsageError
-from bids_sgimme.pipeline import interfaces
-from bids_sgimme.pipeline.allocation import spare_memory
 from bids_sgimme.pipeline.analyses import Stage
+from bids_sgimme.pipeline.engine import interfaces
+from bids_sgimme.pipeline.engine.allocation import spare_memory
+from bids_sgimme.pipeline.engine.plugins import BATCH, LocalPlugin, Plugin
+from bids_sgimme.pipeline.engine.workdir import STAGES
 from bids_sgimme.pipeline.job import Task
-from bids_sgimme.pipeline.plugins import BATCH, LocalPlugin, Plugin
-from bids_sgimme.pipeline.workdir import STAGES
 from bids_sgimme.settings import Settings
 from bids_sgimme.workers import Progress, available_cpus
 

@@ -10,7 +10,7 @@ from bids_sgimme.workers import Progress
 
 def rebuild_pages(out: Path, level: str, settings: Settings, progress: Progress) -> None:
     """Write the participants' pages and, at the group level, the group's."""
-    labels = {f"sub-{name.removeprefix('sub-')}" for name in settings.selection.participant_label}
+    labels = settings.selection.participants
     found = sorted(path.name for path in require_folder(out).glob("sub-*") if path.is_dir())
     people = [person for person in found if person in labels or not labels]
     write_participant_pages(out, people, progress)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bids_sgimme.errors import OutputError
 from bids_sgimme.io.files import write_json
-from bids_sgimme.pipeline.app import run_app
+from bids_sgimme.pipeline.commands.app import run_app
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.signals import Regions

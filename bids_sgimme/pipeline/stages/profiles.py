@@ -10,14 +10,9 @@ from bids_sgimme.errors import UsageError
 from bids_sgimme.io.glossary.profiles import GLOSSARY
 from bids_sgimme.io.tables.people import check_ids, read_people
 from bids_sgimme.mixtures.framework import Exploration
-from bids_sgimme.pipeline.classes import (
-    Job,
-    TableJob,
-    catalogue_of,
-    outside_variables,
-    write_findings,
-)
-from bids_sgimme.pipeline.job import Call
+from bids_sgimme.pipeline.job import Call, Job, TableJob
+from bids_sgimme.pipeline.outputs.classes import write_findings
+from bids_sgimme.pipeline.stages.classes import catalogue_of, outside_variables
 from bids_sgimme.report.methods.classes import profile_methods
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.followed import choose

@@ -9,9 +9,9 @@ import pandas as pd
 from bids_sgimme.errors import DataError, ExitCode, MissingInputError, UsageError
 from bids_sgimme.io import bids
 from bids_sgimme.io.names import Finder
-from bids_sgimme.pipeline.fmri_drawing import write_figures
 from bids_sgimme.pipeline.job import Call, GroupJob, Task
-from bids_sgimme.pipeline.modelling import check_names
+from bids_sgimme.pipeline.outputs.fmri import write_figures
+from bids_sgimme.pipeline.stages.modelling import check_names
 from bids_sgimme.report.methods.fmri import fmri_methods
 from bids_sgimme.signals.atlas import networks_of
 from bids_sgimme.signals.fmri.extracted import Loaded, RunJob, load_run, write_run

@@ -11,7 +11,7 @@ from bids_sgimme.errors import UsageError
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, run_id, start_dataset
 from bids_sgimme.io.files import write_text
-from bids_sgimme.pipeline.app import plan_call
+from bids_sgimme.pipeline.commands.app import plan_call
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.settings.running import MEGABYTE
 

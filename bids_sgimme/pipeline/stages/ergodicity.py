@@ -1,8 +1,7 @@
-"""The stages of the ergodicity analysis, and ``sgimme ergodicity``."""
+"""The stages of the ergodicity analysis."""
 
 import logging
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -16,11 +15,10 @@ from bids_sgimme.errors import UsageError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.glossary.ergodicity import CLUSTER, SUBGROUP
 from bids_sgimme.io.tables.phenotypes import named_column
-from bids_sgimme.pipeline.ergodicity_outputs import Findings, write_findings
-from bids_sgimme.pipeline.fit import fit_folder
 from bids_sgimme.pipeline.job import GroupJob
-from bids_sgimme.settings import COMMAND_SECTIONS, Settings
-from bids_sgimme.workers import Progress, Workers, silent
+from bids_sgimme.pipeline.outputs.ergodicity import Findings, write_findings
+from bids_sgimme.settings import Settings
+from bids_sgimme.workers import Workers
 
 logger = logging.getLogger(__name__)
 
@@ -142,18 +140,3 @@ def wanted(settings: Settings) -> bool:
 
 
 STAGES = (dynamic_networks, information_clustering, ergodicity_tests)
-
-
-def run_folder(
-    folder: Path, out: Path, settings: Settings, command: str = "", progress: Progress = silent
-) -> int:
-    """Analyse a folder of tables, after S-GIMME if its subgroups are wanted."""
-    if not wanted(settings):
-        raise UsageError("--no-ergodicity leaves this command nothing to do. Use sgimme fit.")
-    analyses = ("gimme", "ergodicity") if settings.gimme.subgroups else ("ergodicity",)
-    if settings.gimme.subgroups:
-        logger.info("S-GIMME runs first, for its subgroups. --no-subgroups skips it.")
-    sections = COMMAND_SECTIONS["ergodicity"]
-    return fit_folder(
-        folder, out, settings, command, progress, analyses=analyses, sections=sections
-    )

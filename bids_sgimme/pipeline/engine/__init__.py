@@ -1,0 +1,1 @@
+"""Running stages and extractions with nipype: graphs, plugins, folders and memory."""

@@ -1,0 +1,1 @@
+"""The tables of each analysis, and the figures of each recording."""

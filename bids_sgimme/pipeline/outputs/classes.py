@@ -1,0 +1,47 @@
+"""The writing of latent profiles and of trajectories."""
+
+import logging
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.io.derivatives import Writer
+from bids_sgimme.io.glossary import Glossary
+from bids_sgimme.mixtures.findings import Findings
+from bids_sgimme.pipeline.job import DATASET_STEM, DATASET_TITLE, Job, TableJob
+
+logger = logging.getLogger(__name__)
+
+
+def _own_columns(table: pd.DataFrame) -> dict[str, str]:
+    """Describe the columns that are named after classes and indicators."""
+    about = {}
+    for name in table.columns:
+        if name.startswith("posterior_"):
+            about[name] = f"Probability of class {name.removeprefix('posterior_')}."
+        elif name.startswith("z_") and "mode" in table:
+            about[name] = f"The class's mean of {name.removeprefix('z_')}, as a z-score."
+    return about
+
+
+def write_findings(
+    job: Job, glossary: Glossary, findings: Findings, summary: dict[str, Any]
+) -> None:
+    """Write an analysis's tables and its summary, and tell the user what was found."""
+    stem, title = (
+        (job.stem, job.table.name) if isinstance(job, TableJob) else (DATASET_STEM, DATASET_TITLE)
+    )
+    writer = Writer(job.out, stem, glossary)
+    for name, table in findings.tables.items():
+        writer.table(name, table, _own_columns(table))
+    head = {"Title": title, "Command": job.command, "Cautions": findings.cautions}
+    writer.finish(head | findings.facts | summary)
+    if count := findings.tables["exclusions"]["participant_id"].nunique():
+        logger.warning("%d people are left out, wholly or in part; the report says why.", count)
+    fit = findings.tables["fit"]
+    fit = fit[fit["method"] == "growth"] if "method" in fit else fit
+    for caution in dict.fromkeys([*fit["caution"][fit["loglik"].isna()][:1], *findings.cautions]):
+        logger.warning("%s", caution)
+    sizes = findings.tables["classes"]["n"]
+    found = "one class" if len(sizes) == 1 else f"{len(sizes)} classes"
+    logger.info("%s: %s, of %s people.", glossary.analysis, found, ", ".join(map(str, sizes)))
