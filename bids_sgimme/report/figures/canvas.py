@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
@@ -39,15 +40,19 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(figsize=(5, 5))[1]
 
 
-def as_svg(draw: Callable[[Figure], object], size: tuple[float, float], crop: bool = True) -> str:
-    """Draw on a new figure in the report's style, whatever the user's matplotlib settings.
-
-    The same drawing gives the same text. To ``crop`` it to its content takes a second pass.
-    """
-    text, nothing = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    with matplotlib.rc_context(), warnings.catch_warnings():
+@contextmanager
+def report_style() -> Iterator[None]:
+    """Draw with the report's style, whatever the user's matplotlib settings."""
+    with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
+        yield
+
+
+def as_svg(draw: Callable[[Figure], object], size: tuple[float, float], crop: bool = True) -> str:
+    """Draw on a new figure; return the same text for the same drawing. Cropping draws it twice."""
+    text, nothing = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    with report_style(), warnings.catch_warnings():
         # The reader's browser draws the text, with fonts that matplotlib does not have.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         draw(figure := Figure(figsize=size))
