@@ -73,7 +73,8 @@ def ages(folder):
 def without_figures(set_attribute=setattr):
     """Skip the drawing, which is most of the time that so small a study takes."""
     from bids_sgimme.pipeline.signals import fmri
-    from bids_sgimme.report import page, person
+    from bids_sgimme.report import page
+    from bids_sgimme.report.chapters import person
 
     set_attribute(fmri, "write_figures", lambda job, signals: {})
     set_attribute(page, "_chapters", lambda saved: [])
