@@ -19,7 +19,7 @@ class Ergodicity(Section):
     site_column: str = option(
         "auto",
         "The phenotype column that holds the site; the split-half test compares people within "
-        "sites. 'auto' takes a column named site, site_id or site_name, and 'none' ignores sites.",
+        "sites. 'auto' takes a column named like site or scanner, and 'none' ignores sites.",
         metavar="COLUMN",
     )
     glla_window: int = option(5, "Time points per derivative.", rule=whole(3, 1000), metavar="N")

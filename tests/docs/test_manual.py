@@ -45,7 +45,7 @@ def test_generated_pages_are_current():
 def test_flags_and_benchmarks_that_a_page_names_exist(page):
     for name in re.findall(r"-m benchmarks\.(\w+)", text_of(page)):
         assert (ROOT / "benchmarks" / f"{name}.py").exists()
-    commands = re.findall(r"sgimme (?:.*\\\n)*.*", text_of(page))
+    commands = re.findall(r"sgimme (?:.*\\\n)*.*", re.sub("'.*?'", "", text_of(page)))
     flags = {flag for command in commands for flag in re.findall(r" (--[\w-]+)", command)}
     assert {flag for flag in flags if f"`{flag}`" not in generate.options()} <= {"--help"}
 

@@ -68,7 +68,8 @@ def test_runs_are_pooled_and_tasks_kept_apart(tmp_path, undrawn):
     assert power_in(out, "task-closed")["alpha"].item() == pytest.approx(200, rel=0.05)
     assert run(root, out, *POWER_ONLY, "--eeg-task", "rest", "--eeg-bands", "slow=1-7") == 0
     assert power_in(out).columns.tolist() == ["slow", "slow_log", "slow_relative"]
-    assert not (out / "group/task-closed_desc-eeg_power.tsv").exists()
+    assert "group/task-closed_desc-eeg" in {saved.stem for saved in Saved.earlier(out)}
+    assert not any("task-closed" in saved.stem for saved in Saved.find(out))
 
 
 def test_participant_work_is_reused_until_its_input_changes(tmp_path, undrawn, capsys):

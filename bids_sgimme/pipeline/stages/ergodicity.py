@@ -22,7 +22,7 @@ from bids_sgimme.workers import Workers
 
 logger = logging.getLogger(__name__)
 
-SITE_COLUMNS = ("site", "site_id", "site_name")
+SITE_COLUMNS = ("site", "site_id", "site_name", "scanner", "scanner_id", "centre", "center")
 MAX_GROUPS = 50
 
 
