@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from bids_sgimme.compiled import Ints
 from bids_sgimme.errors import UsageError
+
+T = TypeVar("T")
 
 #: Told the name of the current step, how much of it is done, and its size if that is known.
 Progress = Callable[[str, int, int | None], None]
@@ -75,11 +78,15 @@ class Workers:
         if self.pool is None:
             drain(True)
             return
-        with _blas().limit(limits=1, user_api="blas"):  # the threads already fill the CPUs
-            others = [self.pool.submit(drain, False) for _ in range(self.count - 1)]
-            drain(True)
-            for other in others:
+        others = [self.pool.submit(drain, False) for _ in range(self.count - 1)]
+        drain(True)
+        for other in others:
+            if not other.cancel():  # its thread may still be busy with something else
                 other.result()
+
+    def begin(self, task: Callable[[], T]) -> Callable[[], T]:
+        """Start a task beside the caller's work, if there is a thread; return what awaits it."""
+        return task if self.pool is None else self.pool.submit(task).result
 
 
 def _next(parts: deque[Ints]) -> list[Ints]:
@@ -94,13 +101,16 @@ SERIAL = Workers()
 
 @contextmanager
 def workers(n_jobs: int | None, progress: Progress | None = None) -> Iterator[Workers]:
-    """Provide ``n_jobs`` threads (-1: one per CPU), and hold BLAS to the same number."""
+    """Provide ``n_jobs`` threads (-1: one per CPU), and hold BLAS to one.
+
+    Its own threads would go on spinning after each product, on the CPUs that ours need.
+    """
     count = 1 if n_jobs is None else n_jobs
     if count == 0:
         raise UsageError("n_jobs is 0. Give a number of threads, or -1 for one per CPU.")
     if count < 0:
         count = max(available_cpus() + 1 + count, 1)
-    with _blas().limit(limits=count, user_api="blas"):
+    with _blas().limit(limits=1, user_api="blas"):
         if count == 1:
             yield Workers(progress=progress or silent)
         else:

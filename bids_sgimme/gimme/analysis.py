@@ -122,7 +122,7 @@ class Analysis:
     def test(self) -> SubgroupTest:
         """Whether subgroups exist."""
         data = (self.moments.correlation, self.stages.n)
-        return check_subgroups(*data, self.settings.alpha, self.seed, self.workers, self.layout)
+        return check_subgroups(*data, self.settings.alpha, self.seed, self.layout)
 
     def search_group(self) -> None:
         """Find the paths that most people have."""
@@ -131,9 +131,11 @@ class Analysis:
     def find_subgroups(self) -> None:
         """Cluster people, and decide whether the clusters are used."""
         if self.settings.finds_subgroups:
-            self.stages.cluster()
             untested = self.settings.as_published or self.given is not None
-            self.divided = untested or self.test.supported
+            # Much of clustering takes one thread, so the test runs beside it.
+            verdict = self.workers.begin(lambda: untested or self.test.supported)
+            self.stages.cluster()
+            self.divided = verdict()
 
     def finish(self) -> Result:
         """Find the subgroups' and each person's paths."""

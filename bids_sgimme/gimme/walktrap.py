@@ -14,6 +14,8 @@ from bids_sgimme.workers import SERIAL, Workers
 
 # The two costs of a merge lie side by side, since writing columns is what takes the time.
 BELIEVED, TRUE = range(2)
+#: Rows of a matrix product that one thread takes at a time.
+BAND = 128
 
 
 @kernel
@@ -152,6 +154,23 @@ def _modularities(weights: Floats, strength: Floats, merges: Ints) -> Floats:
     return modularity
 
 
+def _squared(matrix: Floats, workers: Workers) -> Floats:
+    """Square a symmetric matrix in bands of rows, which are the same for any number of threads."""
+    square, count = np.empty_like(matrix), -(-len(matrix) // BAND)
+
+    def multiply(bands: Ints) -> None:
+        for start in (BAND * bands).tolist():
+            rows, end = matrix[start : start + BAND], start + BAND
+            square[start:end, start:end] = rows @ rows.T
+            square[start:end, :start] = rows @ matrix[:start].T
+            square[:start, start:end] = square[start:end, :start].T
+
+    # Long and short bands take turns, so that any share of them is about the same work.
+    order = np.column_stack([np.arange(count)[::-1], np.arange(count)]).ravel()[:count]
+    workers.run(multiply, order)
+    return square
+
+
 def walktrap(weights: Floats, workers: Workers = SERIAL) -> tuple[Ints, float]:
     """Return labels from 1, and modularity, of the best cut of a four-step Walktrap.
 
@@ -163,7 +182,7 @@ def walktrap(weights: Floats, workers: Workers = SERIAL) -> tuple[Ints, float]:
         return np.ones(size, np.int64), 0.0
     gram, scale = _transition(weights)
     for _ in range(3):
-        gram = gram @ gram.T
+        gram = _squared(gram, workers)
     costs = np.empty((size, size, 2))
     workers.run(partial(_pair_costs, weights, gram, scale, costs), np.arange(size))
     merges = _agglomerate(costs)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bids_sgimme.gimme.walktrap import walktrap
 from bids_sgimme.partitions import adjusted_rand
+from bids_sgimme.workers import workers
 
 
 @settings(max_examples=100)
@@ -21,6 +22,15 @@ def test_partition_is_igraphs(seed, size, density, contrast):
     found, modularity = walktrap(weights)
     assert adjusted_rand(found, np.array(expected.membership)) == 1
     assert modularity == pytest.approx(expected.modularity, abs=1e-9)
+
+
+def test_bands_and_threads_change_nothing(monkeypatch):
+    weights = np.triu(np.random.default_rng(0).random((50, 50)), 1)
+    whole, _ = walktrap(weights + weights.T)
+    monkeypatch.setattr("bids_sgimme.gimme.walktrap.BAND", 7)
+    with workers(2) as pool:
+        assert walktrap(weights + weights.T, pool)[0].tolist() == whole.tolist()
+    assert whole.max() > 1
 
 
 def test_people_whom_nothing_tells_apart_stay_together():

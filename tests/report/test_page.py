@@ -144,6 +144,14 @@ def test_the_page_is_rebuilt_from_the_derivatives_alone(out, tmp_path):
     assert (copy / "group.html").read_text() == (out / "report.html").read_text()
 
 
+def test_clusters_that_are_not_subgroups_are_called_so(visit, tmp_path):
+    sample = simulate_sgimme(n_people=30, n_subgroups=1, individual_paths=0)
+    page = visit(analysed(tmp_path, sample.series, "--resamples", "5") / "report.html")
+    findings = page.locator(".findings").inner_text()
+    assert "no evidence of subgroups" in findings
+    assert re.search(r"unused clusters .* dissolve", findings)
+
+
 def test_matrices_take_over_for_many_regions(visit, tmp_path):
     sample = simulate_sgimme(n_people=4, n_subgroups=1, n_regions=40)
     page = visit(analysed(tmp_path, sample.series, "--resamples", "0") / "report.html")

@@ -11,10 +11,9 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from bids_sgimme.compiled import Floats, Ints, kernel
+from bids_sgimme.compiled import Floats, kernel
 from bids_sgimme.excess_mass import excess_mass
 from bids_sgimme.gimme.inputs.layout import Layout
-from bids_sgimme.workers import Workers
 
 DRAWS = 499
 MAX_COMPONENTS = 5
@@ -36,7 +35,7 @@ class SubgroupTest:
     n_components: int
 
 
-def person_features(correlation: Floats, n: Floats, layout: Layout, workers: Workers) -> Floats:
+def person_features(correlation: Floats, n: Floats, layout: Layout) -> Floats:
     """Describe each person by all conditional dependences, so that no threshold makes a gap.
 
     These are the partial correlations of the current values, and their like for the lagged
@@ -49,15 +48,11 @@ def person_features(correlation: Floats, n: Floats, layout: Layout, workers: Wor
     # The same for everyone, and negligible unless series are short for their number.
     ridge = 0.1 * (width / np.quantile(n, 0.1)) ** 4
     features = np.empty((count, chosen.sum()))
-
-    def describe(people: Ints) -> None:
-        for part in np.array_split(people, len(people) // 100 + 1):
-            precision = np.linalg.inv(correlation[part] + np.clip(ridge, 1e-8, 0.1) * np.eye(width))
-            scale = 1 / np.sqrt(np.einsum("kii->ki", precision)[:, :p])
-            of_source = np.where(source < p, scale[:, np.minimum(source, p - 1)], 1.0)
-            features[part] = (precision[:, :p] * scale[:, :, None] * of_source[:, None])[:, chosen]
-
-    workers.run(describe, np.arange(count))
+    for part in np.array_split(np.arange(count), count // 100 + 1):
+        precision = np.linalg.inv(correlation[part] + np.clip(ridge, 1e-8, 0.1) * np.eye(width))
+        scale = 1 / np.sqrt(np.einsum("kii->ki", precision)[:, :p])
+        of_source = np.where(source < p, scale[:, np.minimum(source, p - 1)], 1.0)
+        features[part] = (precision[:, :p] * scale[:, :, None] * of_source[:, None])[:, chosen]
     return features
 
 
@@ -128,34 +123,20 @@ def bimodality(clouds: Floats) -> Floats:
 
 
 def check_subgroups(
-    correlation: Floats,
-    n: Floats,
-    alpha: float,
-    seed: int | None,
-    workers: Workers,
-    layout: Layout,
+    correlation: Floats, n: Floats, alpha: float, seed: int | None, layout: Layout
 ) -> SubgroupTest:
     """Test whether the people with these correlations, from ``n`` pairs each, have subgroups."""
-    count = len(n)
-    scores = (
-        leading_components(person_features(correlation, n, layout, workers))
-        if count > 3
-        else np.empty((0, 0))
-    )
+    count, scores = len(n), np.empty((0, 0))
+    if count > 3:
+        scores = leading_components(person_features(correlation, n, layout))
     size = scores.shape[1]
     if size == 0:
         return SubgroupTest(0.0, 1.0, False, 0)
     observed = float(bimodality(np.ascontiguousarray(scores.T)[None])[0])
-    batches = np.array_split(np.arange(DRAWS), 20)
-    streams = np.random.default_rng(seed).spawn(len(batches))
-    null, spread = np.empty(DRAWS), scores.std(axis=0)[:, None]
-
-    def draw(chosen: Ints) -> None:
-        for b in chosen:
-            null[batches[b]] = bimodality(
-                spread * streams[b].random((len(batches[b]), size, count))
-            )
-
-    workers.run(draw, np.arange(len(batches)))
-    p_value = (1 + int((null >= observed).sum())) / (1 + DRAWS)
+    batches = np.array_split(np.arange(DRAWS), 20)  # which bounds the memory
+    spread, reached = scores.std(axis=0)[:, None], 0
+    for batch, rng in zip(batches, np.random.default_rng(seed).spawn(len(batches)), strict=True):
+        null = bimodality(spread * rng.random((len(batch), size, count)))
+        reached += int((null >= observed).sum())
+    p_value = (1 + reached) / (1 + DRAWS)
     return SubgroupTest(observed, p_value, p_value <= alpha, size)

@@ -45,7 +45,8 @@ def _stability_findings(saved: Saved) -> list[str]:
     if saved.has("stability"):
         table = saved.table("stability")
         name = "subgroups" if table["partition"][0] == "subgroup" else "unused clusters"
-        stable, weak = (table["stability"] >= STABLE).sum(), (table["stability"] < DISSOLVED).sum()
+        stable = int((table["stability"] >= STABLE).sum())
+        weak = int((table["stability"] < DISSOLVED).sum())
         findings.append(
             f"Under resampling, of the {len(table)} {name} {stable or 'none'} "
             + ("are stable" if stable > 1 else "is stable")
