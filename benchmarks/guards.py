@@ -32,6 +32,12 @@ def existence(count: int) -> None:
         samples = paper_samples(count // (45 if changes else 15), SEED, **changes)
         found = [p_value(sample.series) <= 0.05 for _, sample in samples]
         print(f"  true subgroups {changes or ''}: {np.mean(found):.1%} of {len(found)}")
+    for most, few in ((90, 10), (50, 6), (20, 5)):
+        samples = (
+            simulate_sgimme(random_state=SEED + k, n_people=2 * most) for k in range(count // 5)
+        )
+        found = [p_value(list(s.series.values())[: most + few]) <= 0.05 for s in samples]
+        print(f"  a subgroup of {few} beside {most}: {np.mean(found):.0%} of {len(found)}")
     for number in (1, 2):
         print(f"  NetSim sim{number}: p = {p_value(netsim(number)[0]):.2f}")
 

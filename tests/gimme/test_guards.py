@@ -11,7 +11,7 @@ from benchmarks.designs import band_pass, netsim, without_subgroups
 from benchmarks.guards import p_value
 from benchmarks.recovery import found_paths
 from bids_sgimme import SGIMME
-from bids_sgimme.gimme.evidence.existence import LEVELS, bimodality
+from bids_sgimme.gimme.evidence.existence import LEVELS, bimodality, tail_p_value
 from bids_sgimme.simulate import simulate_sgimme
 
 
@@ -38,6 +38,17 @@ def test_true_subgroups_are_found():
         simulate_sgimme(random_state=k, n_people=25, n_subgroups=2 + k % 3) for k in range(20)
     )
     assert sum(p_value(sample.series) <= 0.05 for sample in samples) >= 19
+
+
+def test_a_subgroup_of_a_tenth_is_found():
+    samples = (simulate_sgimme(random_state=k, n_people=180).series for k in range(10))
+    assert sum(p_value(list(series.values())[:100]) <= 0.05 for series in samples) >= 9
+
+
+@pytest.mark.parametrize("shape", ["uniform", "normal", "exponential", "standard_cauchy"])
+def test_the_tails_of_one_mode_seldom_look_like_a_subgroup(shape):
+    draw = getattr(np.random.default_rng(0), shape)
+    assert np.mean([tail_p_value(draw(size=60)) <= 0.05 for _ in range(2000)]) <= 0.06
 
 
 @pytest.mark.parametrize("number", [1, 2])

@@ -2,7 +2,8 @@
 
 Clustering divides any cloud of points. This test asks instead whether, in some direction
 among the few in which people covary most, they fall into two modes. Its null is the flattest
-cloud that has no gap, so differences in degree are not taken for differences in kind.
+cloud that has no gap, so differences in degree are not taken for differences in kind. A second
+mode of only a tenth of the people adds little mass, so the tails are searched for one apart.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ MAX_COMPONENTS = 5
 WEAKEST = 0.25
 #: Density levels at which modes are compared, per standard deviation.
 LEVELS = np.geomspace(0.08, 2.5, 16)
+#: The share of α that is spent on the tails, and the fewest people who make a subgroup there.
+FOR_TAILS, FEWEST = 0.2, 4
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class SubgroupTest:
 
     #: The largest share of people that a second mode adds to the excess mass of one.
     statistic: float
-    #: Its Monte Carlo probability if people are spread evenly, without gaps.
+    #: Of that, or of a small group apart in a tail, if there is no gap between people.
     p_value: float
     supported: bool
     n_components: int
@@ -122,6 +125,19 @@ def bimodality(clouds: Floats) -> Floats:
     return masses.reshape(len(clouds), -1).max(axis=1)
 
 
+def tail_p_value(places: Floats) -> float:
+    """Test whether the outermost people of either end lie close together, beyond a gap.
+
+    With one mode, density falls outwards. So if the outermost k span a share r of the way to the
+    next person, the chance of that is at most r ** (k − 1). Bonferroni's weights sum to 1.
+    """
+    k = np.arange(FEWEST, len(places) // 3 + 1)
+    ends = np.sort([places, -places])
+    own, to_next = ends[:, k - 1] - ends[:, :1], ends[:, k] - ends[:, :1]
+    shares = np.divide(own, to_next, out=np.ones_like(own), where=to_next > 0)
+    return float((shares ** (k - 1) * 2 * k * (k - 1) / (FEWEST - 1)).min(initial=1.0))
+
+
 def check_subgroups(
     correlation: Floats, n: Floats, alpha: float, seed: int | None, layout: Layout
 ) -> SubgroupTest:
@@ -138,5 +154,6 @@ def check_subgroups(
     for batch, rng in zip(batches, np.random.default_rng(seed).spawn(len(batches)), strict=True):
         null = bimodality(spread * rng.random((len(batch), size, count)))
         reached += int((null >= observed).sum())
-    p_value = (1 + reached) / (1 + DRAWS)
-    return SubgroupTest(observed, p_value, p_value <= alpha, size)
+    step = 1 / (1 + DRAWS) / (1 - FOR_TAILS)
+    p_value = min((1 + reached) * step, max(tail_p_value(scores[:, 0]) / FOR_TAILS, step), 1.0)
+    return SubgroupTest(observed, p_value, p_value <= alpha * (1 + 1e-9), size)

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from bids_sgimme.gimme.evidence.associations import confound_of
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Listing, listing, picture
 from bids_sgimme.report.figures.people import plot_membership
@@ -48,8 +49,8 @@ def _stability_findings(saved: Saved) -> list[str]:
         stable = int((table["stability"] >= STABLE).sum())
         weak = int((table["stability"] < DISSOLVED).sum())
         findings.append(
-            f"Under resampling, of the {len(table)} {name} {stable or 'none'} "
-            + ("are stable" if stable > 1 else "is stable")
+            f"Under resampling, {'each' if stable == len(table) else stable or 'none'} of the "
+            f"{len(table)} {name} {'are' if 1 < stable < len(table) else 'is'} stable"
             + (f" and {weak} dissolve{'s' * (weak == 1)}" if weak else "")
             + f" (Jaccard {table['stability'].min():.2f} to {table['stability'].max():.2f})."
         )
@@ -153,6 +154,11 @@ def _phenotypes(saved: Saved) -> Chapter:
             f"Of {counted(len(table), 'test')} of a path's weight against a phenotype, "
             f"{hits or 'none'} {'survive' if hits > 1 else 'survives'} correction."
         )
+        related = table["variable"][table["q"] <= alpha].value_counts().index.tolist()
+        if related:
+            findings.append(f"They are{' mostly' * (len(related) > 3)} with {joined(related[:3])}.")
+        if kinds := sorted({kind for name in related if (kind := confound_of(name))}):
+            findings.append(f"Weights go with {joined(kinds)}, which may explain the others.")
         top = table.nsmallest(int(min(max(hits, 10), MOST_LISTED)), "p")
         headings = _PATH | {"variable": "Phenotype"} | _TEST | {"higher_in": "Weight higher in"}
         listings.append(listing("The strongest associations with path weights", top, headings))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
@@ -96,11 +97,13 @@ def _label_circle(ax: Axes, names: list[str], places: np.ndarray) -> None:
         )
 
 
-def _label_brain(ax: Axes, names: list[str], layout: Layout) -> None:
+def _label_brain(ax: Axes, names: list[str], layout: Layout, colours: str | Sequence[str]) -> None:
     outlines = [as_xy(curve) for curve in layout.outlines]
     ax.add_collection(LineCollection(outlines, colors="#dcdcdc", linewidths=0.7, zorder=0))
-    for number, place in enumerate(layout.places, 1):
-        ax.text(place.real, place.imag, str(number), ha="center", va="center", size=7, zorder=5)
+    dark = np.broadcast_to(to_rgba_array(colours)[:, :3] @ [0.3, 0.6, 0.1] < 0.5, len(names))
+    for k, (x, y) in enumerate(as_xy(layout.places)):
+        ink = "white" if dark[k] else INK
+        ax.text(x, y, str(k + 1), color=ink, ha="center", va="center", size=7, zorder=5)
     key = "\n".join(f"{number}: {name}" for number, name in enumerate(names, 1))
     ax.text(1.1, 0, key, va="center", size=8 if len(names) < 22 else 7, parse_math=False)
     for side, x in (("L", -0.8), ("R", 0.8)):
@@ -119,7 +122,7 @@ def draw_nodes(
     size = 170 if layout.outlines or len(regions) <= 24 else 40
     ax.scatter(places.real, places.imag, s=size, c=colours, edgecolors=INK, zorder=4, clip_on=False)
     if layout.outlines:
-        _label_brain(ax, names, layout)
+        _label_brain(ax, names, layout, colours)
     else:
         _label_circle(ax, names, places)
     half = 1.05 if layout.outlines else 1.2

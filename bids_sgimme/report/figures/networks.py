@@ -93,7 +93,7 @@ def plot_path_matrix(
     cells = (position.get_indexer(chosen["target"]), position.get_indexer(chosen["source"]))
     np.add.at(shares, cells, 1 / max(paths["participant_id"].nunique(), 1))
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-    ticks = range(0, len(regions), 1 + len(regions) // 41)
+    ticks = range(0, len(regions), 1 + len(regions) // 26)
     names = short_names(regions)[:: ticks.step]
     ax.set_xticks(ticks, names, rotation=90, fontsize=7, parse_math=False)
     ax.set_yticks(ticks, names, fontsize=7, parse_math=False)

@@ -106,7 +106,7 @@ def _ours(gimme: Gimme, resamples: int) -> list[str]:
         sentences.append(
             "Subgroups were used only if an excess-mass test (after Müller & Sawitzki, 1991) found "
             "two modes in the leading components of people's partial correlations, against an "
-            f"even spread, at α = {gimme.alpha:g}."
+            f"even spread, or a test of spacings found a small group apart, at α = {gimme.alpha:g}."
         )
     if gimme.convolve:
         sentences.append(RESPONSE_METHOD)
