@@ -1,14 +1,31 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 
 @pytest.fixture(scope="session")
-def people(shared):
+def reference(shared):
+    """Find a folder among R's shared outputs or, failing that, among those of r_runs.R."""
+
+    def find(name):
+        if (folder := shared / "reference/gimme" / name).exists():
+            return folder
+        if "SGIMME_R_RUNS" not in os.environ:
+            pytest.skip("needs the outputs of tests/features/r_runs.R; set SGIMME_R_RUNS")
+        return Path(os.environ["SGIMME_R_RUNS"], name)
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def people(reference):
     """Read the first people of a folder of reference inputs."""
 
     def read(name, count=None):
-        folder = next(shared.glob(f"reference/gimme*/inputs/{name}"))
+        folder = reference(f"inputs/{name}")
         paths = sorted(folder.glob("sub-*.tsv"))[:count]
         return {path.stem: pd.read_csv(path, sep="\t") for path in paths}
 

@@ -35,13 +35,12 @@ def no_page(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["confirm", "hybrid"])
-def test_rs_files_are_written_as_r_writes_them(shared, tmp_path, no_page, name):
-    reference = shared / "reference/gimme-more"
+def test_rs_files_are_written_as_r_writes_them(reference, tmp_path, no_page, name):
     labels = tmp_path / "labels.csv"
     labels.write_text("ID;Group\n" + "".join(f"{k};{g}\n" for k, g in enumerate("aaabbbbc", 1)))
     flags = ["--subgroup-file", labels] if name == "confirm" else ["--model", "hybrid"]
     code, _ = fit(
-        reference / "inputs/tiny",
+        reference("inputs/tiny"),
         tmp_path / "out",
         "--as-published",
         "--r-format",
@@ -52,12 +51,12 @@ def test_rs_files_are_written_as_r_writes_them(shared, tmp_path, no_page, name):
     assert code == 0
     ours = tmp_path / "out/group/desc-sgimme_rgimme"
     written = {path.relative_to(ours) for path in ours.rglob("*.csv")}
-    theirs = {path.relative_to(reference / name) for path in (reference / name).rglob("*.csv")}
+    theirs = {path.relative_to(reference(name)) for path in reference(name).rglob("*.csv")}
     assert written == {p for p in theirs if p.name != "arguments.csv" and "-sub-" not in p.name}
     for path in written:
         header = None if path.name == "similarityMatrix.csv" else 0
         one, other = (
-            pd.read_csv(folder / path, header=header) for folder in (ours, reference / name)
+            pd.read_csv(folder / path, header=header) for folder in (ours, reference(name))
         )
         if "lhs" in one:
             key = [column for column in ("file", "lhs", "op", "rhs") if column in one]

@@ -45,10 +45,10 @@ def as_r(series, **settings):
     return SGIMME(**{"as_published": True, "subgroups": False} | settings).fit(series)
 
 
-def expected(shared, name):
-    if (folder := shared / "reference/gimme" / name).exists():
+def expected(reference, name):
+    folder = reference(name)
+    if (folder / "paths.tsv").exists():
         return [pd.read_csv(folder / f"{table}.tsv", sep="\t") for table in ("paths", "fit")]
-    folder = shared / "reference/gimme-more" / name
     return [pd.read_csv(folder / f"{table}.csv") for table in ("indivPathEstimates", "summaryFit")]
 
 
@@ -59,10 +59,10 @@ def keyed(paths):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_paths_and_fit_are_those_of_r(shared, people, name):
+def test_paths_and_fit_are_those_of_r(reference, people, name):
     source, chosen, settings = RUNS[name]
     model = as_r(dict(list(people(source).items())[chosen]), **settings)
-    tables, (paths, fit) = model.r_tables(), expected(shared, name)
+    tables, (paths, fit) = model.r_tables(), expected(reference, name)
     ours, theirs = keyed(tables["indivPathEstimates.csv"]), keyed(paths)
 
     assert list(ours.columns) == list(theirs.columns)
@@ -78,10 +78,10 @@ def test_paths_and_fit_are_those_of_r(shared, people, name):
     np.testing.assert_allclose(own[numbers].astype(float), fit[numbers], atol=1.1e-3)
 
 
-def test_hybrid_is_rs_except_where_two_paths_tie_exactly(shared, people):
+def test_hybrid_is_rs_except_where_two_paths_tie_exactly(reference, people):
     # V4 ~ V2lag and V2 ~~ V4 are equivalent for five people, and rounding error decides in R.
     model = as_r(people("small"), model="hybrid", multiple_solutions=True)
-    paths, fit = expected(shared, "small-hybrid")
+    paths, fit = expected(reference, "small-hybrid")
     ours, theirs = keyed(model.r_tables()["indivPathEstimates.csv"]), keyed(paths)
     summary, found = model.solutions_.summary, model.solutions_.paths
     tied = set(summary.query("solution > 1 and group_solution == 1")["participant_id"])
@@ -101,17 +101,17 @@ def test_hybrid_is_rs_except_where_two_paths_tie_exactly(shared, people):
         assert list(own["chisq"]) == pytest.approx([chisq], abs=1e-3)
 
 
-def test_full_information_gives_rs_similarities(shared, people):
+def test_full_information_gives_rs_similarities(reference, people):
     model = as_r(people("censored"), subgroups=True)
-    theirs = pd.read_csv(shared / "reference/gimme/censored-standard/similarity.tsv", sep="\t")
+    theirs = pd.read_csv(reference("censored-standard") / "similarity.tsv", sep="\t")
     np.testing.assert_array_equal(model.similarity_, theirs.iloc[:, -16:])
 
 
 @pytest.mark.parametrize("name", LOSSY)
-def test_corrections_and_subgroup_options_are_those_of_r(shared, people, name):
+def test_corrections_and_subgroup_options_are_those_of_r(reference, people, name):
     model = as_r(people("tiny"), subgroups=True, **LOSSY[name])
-    paths, fit = expected(shared, name)
-    folder = shared / "reference/gimme-more" / name
+    paths, fit = expected(reference, name)
+    folder = reference(name)
     np.testing.assert_array_equal(
         model.similarity_, np.loadtxt(folder / "similarityMatrix.csv", delimiter=",")
     )
@@ -122,10 +122,10 @@ def test_corrections_and_subgroup_options_are_those_of_r(shared, people, name):
     assert list(ours.loc[intact].index) == list(theirs.loc[intact].index)
 
 
-def test_a_forbidden_path_gives_rs_weights(shared, people):
+def test_a_forbidden_path_gives_rs_weights(reference, people):
     # R stops with an error before its tables, but after each person's matrices.
     tables = as_r(dict(list(people("tiny").items())[2:6]), paths="D ~ 0*Alag").r_tables()
-    files = sorted((shared / "reference/gimme-more/forbidden").glob("individual/*BetasStd.csv"))
+    files = sorted(reference("forbidden").glob("individual/*BetasStd.csv"))
     assert len(files) == 4
     for path in files:
         ours = tables[f"individual/{path.name}"].set_index("")
@@ -133,9 +133,9 @@ def test_a_forbidden_path_gives_rs_weights(shared, people):
         assert ours.loc["D", "Alag"] == 0
 
 
-def test_the_pooled_model_is_that_of_aggsem(shared, people):
+def test_the_pooled_model_is_that_of_aggsem(reference, people):
     model = as_r(people("tiny", 4), scope="pooled")
-    folder, tables = shared / "reference/gimme-more/agg", model.r_tables()
+    folder, tables = reference("agg"), model.r_tables()
     for name in ("allBetas.csv", "allStdErrors.csv", "allPsi.csv", "allPsiUnstd.csv"):
         theirs = pd.read_csv(folder / name, index_col=0)
         np.testing.assert_allclose(tables[name].set_index(""), theirs, atol=1.1e-4, err_msg=name)
@@ -143,8 +143,8 @@ def test_the_pooled_model_is_that_of_aggsem(shared, people):
     assert model.participants_["chisq"][0] == pytest.approx(theirs["chisq"][0], abs=1e-3)
 
 
-def test_whiteness_tests_are_those_of_r(shared):
-    folder = shared / "reference/gimme-more/confirm"
+def test_whiteness_tests_are_those_of_r(reference):
+    folder = reference("confirm")
     residuals = pd.read_csv(folder / "residuals-sub-01.csv").to_numpy()
     tests = pd.DataFrame(portmanteau([residuals], None, 1))
     for name, columns in (
@@ -155,13 +155,13 @@ def test_whiteness_tests_are_those_of_r(shared):
         np.testing.assert_allclose(tests[columns], theirs, rtol=1e-4)
 
 
-def test_latent_scores_and_paths_are_those_of_r(shared, people):
+def test_latent_scores_and_paths_are_those_of_r(reference, people):
     syntax = "L1 =~ V1+V2+V3\nL2 =~ V4+V5+V6\nL3 =~ V7+V8+V9"
-    model, folder = as_r(people("simDataLV", 4), latent=syntax), shared / "reference/gimme-more/lv"
+    model, folder = as_r(people("simDataLV", 4), latent=syntax), reference("lv")
     scores = pd.read_csv(folder / "scores-sub-01.csv")[["L1", "L2", "L3"]]
     own = model.series_["sub-01"][1:]
     np.testing.assert_allclose(own - own.mean(), scores - scores.mean(), atol=1e-6)
-    tables, (paths, _) = model.r_tables(), expected(shared, "lv")
+    tables, (paths, _) = model.r_tables(), expected(reference, "lv")
     ours, theirs = keyed(tables["indivPathEstimates.csv"]), keyed(paths)
     assert list(ours.index) == list(theirs.index)
     np.testing.assert_allclose(ours["beta"], theirs["beta"], atol=1e-4)
