@@ -91,9 +91,9 @@ def with_ours(folder: Path, kind: str) -> tuple[np.ndarray, float]:
     import nilearn.signal  # noqa: F401  (imports are not timed on either side)
 
     from bids_sgimme.pipeline.job import Call
-    from bids_sgimme.pipeline.signals.fmri import Plan
     from bids_sgimme.settings import Settings
     from bids_sgimme.settings.signals import Extraction, Regions
+    from bids_sgimme.signals.fmri.plan import Plan
 
     start, regions = time.process_time(), Regions(atlas=str(folder / ATLASES[kind]))
     settings = Settings(regions=regions, extraction=Extraction(fd_thresh=0))

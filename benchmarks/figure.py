@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from benchmarks.common import SHARED
 from benchmarks.designs import ELEVEN_REGIONS, cni
 from bids_sgimme import SGIMME, plotting
-from bids_sgimme.report.figures.canvas import report_style
+from bids_sgimme.report.canvas import report_style
 
 
 def main() -> None:

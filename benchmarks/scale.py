@@ -17,7 +17,7 @@ from benchmarks.designs import abide, cni
 from benchmarks.recovery import score
 from benchmarks.speed import SGIMME_COMMAND, unit_of
 from bids_sgimme import SGIMME
-from bids_sgimme.gimme import crowd
+from bids_sgimme.gimme import sampled_clustering
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
 
@@ -82,8 +82,12 @@ def fits(unit: float) -> None:
 def sampled_beside_exact(count: int = 4000) -> None:
     for seed, groups in enumerate((2, 3, 4, 3, 4)):
         design = {"n_people": count, "n_subgroups": groups, "unequal": seed > 2}
-        sample, labels, limit = simulate_sgimme(random_state=seed, **design), [], crowd.MOST_EXACT
-        for crowd.MOST_EXACT in (count, limit):
+        sample, labels, limit = (
+            simulate_sgimme(random_state=seed, **design),
+            [],
+            sampled_clustering.MOST_EXACT,
+        )
+        for sampled_clustering.MOST_EXACT in (count, limit):
             labels.append(SGIMME().fit(sample.series).labels_)
         exact, sampled = (adjusted_rand(found, sample.labels) for found in labels)
         print(f"{design}: sampled with exact {adjusted_rand(*labels):.3f}", end="; ")

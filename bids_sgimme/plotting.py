@@ -1,6 +1,6 @@
 """The functions that draw the report's figures. Each takes matplotlib axes, and returns them."""
 
-from bids_sgimme.report.figures.classes import (
+from bids_sgimme.analyses.classes.plots import (
     plot_by_class,
     plot_census,
     plot_criteria,
@@ -9,18 +9,18 @@ from bids_sgimme.report.figures.classes import (
     plot_profiles,
     plot_trajectories,
 )
-from bids_sgimme.report.figures.eeg import (
+from bids_sgimme.analyses.ergodicity.plots import plot_distances, plot_dynamic_network, plot_null
+from bids_sgimme.analyses.gimme.plots.models import plot_covariances, plot_responses
+from bids_sgimme.analyses.gimme.plots.networks import plot_network, plot_path_matrix
+from bids_sgimme.analyses.gimme.plots.people import plot_fit, plot_membership, plot_similarity
+from bids_sgimme.signals.eeg.plots import (
     plot_band_power,
     plot_band_series,
     plot_scalp_map,
     plot_spectra,
     plot_spectrum,
 )
-from bids_sgimme.report.figures.ergodicity import plot_distances, plot_dynamic_network, plot_null
-from bids_sgimme.report.figures.fmri import plot_carpet, plot_motion, plot_regions
-from bids_sgimme.report.figures.models import plot_covariances, plot_responses
-from bids_sgimme.report.figures.networks import plot_network, plot_path_matrix
-from bids_sgimme.report.figures.people import plot_fit, plot_membership, plot_similarity
+from bids_sgimme.signals.fmri.plots import plot_carpet, plot_motion, plot_regions
 
 __all__ = [
     "plot_band_power",

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import UsageError
+from bids_sgimme.mixtures.auxiliary import aligned
 from bids_sgimme.mixtures.outcomes import Comparison, compare_outcomes
-from bids_sgimme.mixtures.outside import aligned
 from bids_sgimme.mixtures.regression import Regression, one_step, three_step
 from bids_sgimme.mixtures.search import Fit
 from bids_sgimme.partitions import UNASSIGNED

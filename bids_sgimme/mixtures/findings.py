@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.errors import DataError
+from bids_sgimme.mixtures.auxiliary import UnclearClassesError, aligned, coded
 from bids_sgimme.mixtures.estimator import Mixture
-from bids_sgimme.mixtures.outside import UnclearClassesError, aligned, coded
 from bids_sgimme.mixtures.search import NoFitError
 from bids_sgimme.partitions import UNASSIGNED, nullable
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.errors import UsageError
+from bids_sgimme.mixtures.auxiliary import aligned
 from bids_sgimme.mixtures.bootstrap import bootstrap_test
 from bids_sgimme.mixtures.findings import Findings, check_outside, fit_table
 from bids_sgimme.mixtures.gaussian import MAX_CORRELATED, UNRESTRICTED, GaussianModel
 from bids_sgimme.mixtures.indicators import Indicators, as_frame, as_indicators
-from bids_sgimme.mixtures.outside import aligned
 from bids_sgimme.mixtures.partitions import agreement, flow, match_classes
 from bids_sgimme.mixtures.profiles import LatentProfiles
 from bids_sgimme.mixtures.restrictions import Restrictions, alternatives, parse_restrictions

@@ -7,12 +7,12 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import UsageError
-from bids_sgimme.mixtures.climb import MOST_STEPS, Summits, accelerated_em
 from bids_sgimme.mixtures.indicators import Indicators
 from bids_sgimme.mixtures.kernel.diagonal import diagonal_step
 from bids_sgimme.mixtures.kernel.full import full_step
 from bids_sgimme.mixtures.kernel.softmax import BLOCK
 from bids_sgimme.mixtures.model import MAX_CLASSES, Model, distinct_draws, numbered
+from bids_sgimme.mixtures.optimize import MOST_STEPS, Summits, accelerated_em
 from bids_sgimme.mixtures.restrictions import Restrictions
 from bids_sgimme.mixtures.search import NoFitError
 

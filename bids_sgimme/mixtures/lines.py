@@ -8,9 +8,9 @@ from scipy.special import softmax
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.mixtures.climb import Summits, accelerated_em, quasi_newton
 from bids_sgimme.mixtures.kernel.lines import lines_step
 from bids_sgimme.mixtures.model import MAX_CLASSES, Model, distinct_draws, numbered
+from bids_sgimme.mixtures.optimize import Summits, accelerated_em, quasi_newton
 from bids_sgimme.mixtures.search import NoFitError
 from bids_sgimme.mixtures.visits import Visits
 

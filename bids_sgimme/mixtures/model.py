@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.mixtures.climb import Step, Summits, inverse_information
+from bids_sgimme.mixtures.optimize import Step, Summits, inverse_information
 
 MAX_CLASSES = 50
 MAX_ROWS = 2_000_000

@@ -10,11 +10,11 @@ from scipy.special import log_softmax
 
 from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.mixtures.climb import Objective, inverse_information, quasi_newton
+from bids_sgimme.mixtures.auxiliary import aligned, classification_matrix, coded, occupied
 from bids_sgimme.mixtures.indicators import check_varies
 from bids_sgimme.mixtures.model import MAX_PARAMETERS, Neighbourhood
+from bids_sgimme.mixtures.optimize import Objective, inverse_information, quasi_newton
 from bids_sgimme.mixtures.outcomes import Z95
-from bids_sgimme.mixtures.outside import aligned, classification_matrix, coded, occupied
 from bids_sgimme.mixtures.search import Fit, NoFitError
 
 #: Log odds per standard deviation, or its standard error, past which an estimate is infinite.

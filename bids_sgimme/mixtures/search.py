@@ -8,8 +8,8 @@ from scipy.special import entr
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.errors import DataError
-from bids_sgimme.mixtures.climb import MOST_STEPS, Summits
 from bids_sgimme.mixtures.model import Model
+from bids_sgimme.mixtures.optimize import MOST_STEPS, Summits
 from bids_sgimme.workers import SERIAL, Workers
 
 #: Two solutions are one mode within these differences in log-likelihood and in means (SD).

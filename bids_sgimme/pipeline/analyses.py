@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 import pandas as pd
 
+from bids_sgimme.analyses.study.glossary import GLOSSARY
+from bids_sgimme.analyses.study.methods import inclusion_methods
 from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.derivatives import Saved, Writer, withdraw
-from bids_sgimme.io.glossary.study import GLOSSARY
 from bids_sgimme.io.reuse import reinstate, seal, set_aside
 from bids_sgimme.pipeline.fingerprints import fingerprint
 from bids_sgimme.pipeline.job import Call, GroupJob, announce
-from bids_sgimme.report.methods.study import inclusion_methods
 from bids_sgimme.workers import SERIAL, Progress, Workers, available_cpus, workers
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def _bring_up_to_date(name: str, stages: Sequence[Stage], job: Any, stem: str, r
 
 def run_analysis(name: str, job: Any, stem: str, runner: Runner) -> int:
     """Run one analysis if it is wanted and not current, and return the exit code."""
-    module = import_module(f"{__package__}.stages.{name}")
+    module = import_module(f"bids_sgimme.analyses.{name.replace('mixtures', 'crossing')}.run")
     try:
         if module.wanted(job.settings):
             _bring_up_to_date(name, module.STAGES, job, stem, runner)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.report.figures.canvas import panels_svg
+from bids_sgimme.report.canvas import panels_svg
 
 
 @dataclass(frozen=True)

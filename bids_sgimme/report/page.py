@@ -12,12 +12,12 @@ from types import ModuleType
 import jinja2
 
 from bids_sgimme import __version__
+from bids_sgimme.analyses.gimme.chapters.person import OwnNetworks
 from bids_sgimme.errors import MissingInputError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import write_text
 from bids_sgimme.report.blocks import Chapter
-from bids_sgimme.report.chapters.person import OwnNetworks
-from bids_sgimme.report.methods.references import Reference, cited_in
+from bids_sgimme.report.references import Reference, cited_in
 from bids_sgimme.workers import Progress
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,8 @@ class Article:
 
 
 def _module(name: str) -> ModuleType:
-    return import_module(f"{__package__}.chapters.{name}")
+    package = "signals" if name in SIGNALS else "analyses"
+    return import_module(f"bids_sgimme.{package}.{name.replace('mixtures', 'crossing')}.report")
 
 
 def _chapters(saved: Saved) -> list[Chapter]:

@@ -32,7 +32,7 @@ def power_in(out, stem="task-rest"):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr("bids_sgimme.pipeline.outputs.eeg.draw", lambda *_: {})
+    monkeypatch.setattr("bids_sgimme.signals.eeg.figures.draw", lambda *_: {})
 
 
 def test_the_eight_eegmat_people_run_end_to_end(shared, tmp_path, to_bids):

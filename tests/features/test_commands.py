@@ -7,10 +7,10 @@ import pytest
 from scipy.stats import gamma
 
 from bids_sgimme import SGIMME
+from bids_sgimme.analyses.gimme.chapters import models
 from bids_sgimme.cli import app, tools
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import write_json, write_tsv
-from bids_sgimme.report.chapters import models
 from tests.fmri import builders
 
 
@@ -170,7 +170,7 @@ def test_an_unknown_variable_is_refused(draw, tmp_path, capsys):
 
 
 def test_the_app_finds_task_paths_from_events(draw, tmp_path, monkeypatch):
-    monkeypatch.setattr("bids_sgimme.pipeline.signals.fmri.write_figures", lambda job, signals: {})
+    monkeypatch.setattr("bids_sgimme.signals.fmri.plan.write_figures", lambda job, signals: {})
     monkeypatch.setattr("bids_sgimme.pipeline.commands.app.write_report", lambda out, name: None)
     raw, rng, times = tmp_path / "raw", np.random.default_rng(0), np.arange(300) * 2.0
     root, parcel = raw / "derivatives/fmriprep", np.searchsorted([2, 5, 7, 11], builders.slabs())

@@ -13,7 +13,7 @@ from bids_sgimme.cli.options import settings_of
 from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.files import write_json, write_tsv
 from bids_sgimme.pipeline.job import Call
-from bids_sgimme.pipeline.signals.fmri import Plan
+from bids_sgimme.signals.fmri.plan import Plan
 from bids_sgimme.simulate.fmriprep import SPACE, simulate_confounds
 
 SHAPE, VOLUMES, SECONDS = (8, 6, 4), 160, 2.0

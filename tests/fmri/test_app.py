@@ -13,9 +13,9 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from bids_sgimme.io.files import read_json, read_tsv
-from bids_sgimme.report.chapters.fmri import participant_chapters
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas import atlas_for_images
+from bids_sgimme.signals.fmri.report import participant_chapters
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.fmriprep import simulate_confounds, write_run
 from tests.fmri.builders import NAMES, filter_file, gaps, plan_of, still, write_scan

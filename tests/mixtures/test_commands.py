@@ -13,7 +13,7 @@ from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.tables.people import as_times, read_people
 from bids_sgimme.mixtures.growth import GrowthMixture
 from bids_sgimme.settings.mixtures import Growth
-from bids_sgimme.signals.followed import follow_table
+from bids_sgimme.signals.tables.longitudinal import follow_table
 from bids_sgimme.simulate.classes import simulate_profiles, simulate_trajectories
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"

@@ -7,6 +7,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from bids_sgimme.analyses.classes.auxiliary import catalogue_of
+from bids_sgimme.analyses.crossing import report as mixtures
+from bids_sgimme.analyses.growth import report as growth
+from bids_sgimme.analyses.profiles import report as profiles
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.io.files import write_tsv
@@ -15,12 +19,10 @@ from bids_sgimme.pipeline.analyses import DATASET_ANALYSES, run_analysis
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import read_plugin
 from bids_sgimme.pipeline.job import DATASET_STEM, Call
-from bids_sgimme.pipeline.stages.classes import catalogue_of
-from bids_sgimme.report.chapters import growth, mixtures, profiles
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.signals import Selection
-from bids_sgimme.signals.followed import follow_dataset
+from bids_sgimme.signals.tables.longitudinal import follow_dataset
 from bids_sgimme.simulate.classes import DEMO_SETTINGS, write_demo_tables
 from bids_sgimme.workers import silent
 

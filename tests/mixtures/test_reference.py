@@ -6,11 +6,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import linear_sum_assignment
 
+from bids_sgimme.mixtures.auxiliary import classification_matrix
 from bids_sgimme.mixtures.clusterings import finite_mixtures, kmeans
 from bids_sgimme.mixtures.divergence import density_of_groups, divergence
 from bids_sgimme.mixtures.framework import explore_profiles
 from bids_sgimme.mixtures.growth import GrowthMixture
-from bids_sgimme.mixtures.outside import classification_matrix
 from bids_sgimme.mixtures.profiles import LatentProfiles
 
 pytestmark = pytest.mark.filterwarnings("ignore:The data may not hold")

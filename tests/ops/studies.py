@@ -24,7 +24,7 @@ PRELOADED = [
     for name in ("commands.app", "signals.fmri", "signals.eeg", "stages.mixtures")
 ]
 PRELOADED += [
-    "bids_sgimme.pipeline.stages.ergodicity",
+    "bids_sgimme.analyses.ergodicity.run",
     "nilearn.interfaces.fmriprep",
     "nilearn.datasets",
 ]
@@ -72,9 +72,9 @@ def ages(folder):
 
 def without_figures(set_attribute=setattr):
     """Skip the drawing, which is most of the time that so small a study takes."""
-    from bids_sgimme.pipeline.signals import fmri
+    from bids_sgimme.analyses.gimme.chapters import person
     from bids_sgimme.report import page
-    from bids_sgimme.report.chapters import person
+    from bids_sgimme.signals.fmri import plan as fmri
 
     set_attribute(fmri, "write_figures", lambda job, signals: {})
     set_attribute(page, "_chapters", lambda saved: [])

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bids_sgimme.analyses.gimme import run as gimme
 from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.locks import locked
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import read_plugin
 from bids_sgimme.pipeline.job import Task
-from bids_sgimme.pipeline.stages import gimme
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.running import Execution
 from bids_sgimme.workers import silent
@@ -149,7 +149,7 @@ def test_a_full_disk_leaves_the_last_results_as_they_were(app, root, out, monkey
 
     os.utime(next(root.glob("sub-05/func/*_bold.nii.gz")))
     before = ages(out / "group")
-    monkeypatch.setattr("bids_sgimme.pipeline.signals.fmri.write_run", full)
+    monkeypatch.setattr("bids_sgimme.signals.fmri.plan.write_run", full)
     assert app(root, out, "group")[0] == 74 and ages(out / "group") == before
 
 

@@ -11,8 +11,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from bids_sgimme import plotting
+from bids_sgimme.analyses.gimme.plots.layout import NODE_RADIUS, lay_out
 from bids_sgimme.report import figures
-from bids_sgimme.report.figures.layout import NODE_RADIUS, lay_out
 from bids_sgimme.simulate import simulate_sgimme
 
 PATHS = simulate_sgimme(n_people=4).paths.rename(columns={"beta": "beta_std"})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.gimme import crowd
+from bids_sgimme.gimme import sampled_clustering
 from bids_sgimme.gimme.communities import communities, modularity, thinned
 from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.search.cohort import Cohort
@@ -50,7 +50,7 @@ def find_subgroups(
     else:
         people, lagged = cohort.everyone, settings.similarity == "lagged correlations"
         profiles = correlation_profiles(cohort.model.cov, cohort.level.shape[1], lagged)
-    chosen = crowd.clustered_exactly(len(people), seed)
+    chosen = sampled_clustering.clustered_exactly(len(people), seed)
     sample, how = profiles[chosen], settings.similarity_threshold
     counts = (sample @ sample.T).astype(np.float64)
     floor = counts.min(initial=np.inf) if how == "lowest" else 0.0
@@ -58,7 +58,9 @@ def find_subgroups(
         similarity, found, quality = communities(counts, settings, seed, cohort.workers)
         labels = np.full(len(cohort.everyone), UNASSIGNED)
         everyone = len(chosen) == len(people)
-        labels[people] = found if everyone else crowd.join(profiles, chosen, found, floor)
+        labels[people] = (
+            found if everyone else sampled_clustering.join(profiles, chosen, found, floor)
+        )
     else:
         labels, similarity = given, thinned(counts, "lowest" if how == "search" else how)
         own = labels[people[chosen]]

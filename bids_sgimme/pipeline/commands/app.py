@@ -7,6 +7,8 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from bids_sgimme.analyses.gimme import run as gimme
+from bids_sgimme.analyses.gimme.resampling import resampling_share
 from bids_sgimme.errors import DataError, SgimmeError, UsageError
 from bids_sgimme.io import bids
 from bids_sgimme.io.config import as_toml
@@ -27,8 +29,6 @@ from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import BATCH, read_plugin
 from bids_sgimme.pipeline.engine.workdir import working_folder
 from bids_sgimme.pipeline.job import DATASET_STEM, Call, GroupJob, SignalPlan, announce
-from bids_sgimme.pipeline.stages import gimme
-from bids_sgimme.pipeline.stages.resampling import resampling_share
 from bids_sgimme.report.page import write_participant_pages, write_report
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.workers import Progress, silent
@@ -41,7 +41,7 @@ SIGNALS = ("fmri", "eeg")
 
 def _plans(call: Call) -> list[SignalPlan]:
     """Find the recordings. If there are none, fMRI's plan says what was looked for."""
-    modules = [import_module(f"bids_sgimme.pipeline.signals.{name}") for name in SIGNALS]
+    modules = [import_module(f"bids_sgimme.signals.{name}.plan") for name in SIGNALS]
     present = [module for module in modules if module.is_present(call)]
     return [module.Plan(call) for module in present or modules[:1]]
 

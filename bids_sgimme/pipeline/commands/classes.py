@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bids_sgimme.analyses.growth import run as growth
+from bids_sgimme.analyses.profiles import run as profiles
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, run_id, start_dataset
 from bids_sgimme.io.files import require_file, write_text
 from bids_sgimme.pipeline.analyses import Stage, in_this_process
 from bids_sgimme.pipeline.job import TableJob
-from bids_sgimme.pipeline.stages import growth, profiles
 from bids_sgimme.report.page import write_report
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.workers import SERIAL, Progress, silent

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from bids_sgimme.analyses.gimme.specification import check_study
 from bids_sgimme.errors import SgimmeError, UsageError
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, run_id, start_dataset
@@ -11,12 +12,11 @@ from bids_sgimme.io.derivatives import Saved, withdraw
 from bids_sgimme.io.files import write_text
 from bids_sgimme.pipeline.analyses import analyse_study, in_this_process
 from bids_sgimme.pipeline.job import GroupJob
-from bids_sgimme.pipeline.stages.modelling import check_study
 from bids_sgimme.report.page import write_report
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.signals.sites import file_label, split_people
 from bids_sgimme.signals.study import Study
-from bids_sgimme.signals.tables import Tables, read_tables
+from bids_sgimme.signals.tables.series import Tables, read_tables
 from bids_sgimme.workers import Progress, silent
 
 logger = logging.getLogger(__name__)

@@ -13,9 +13,9 @@ from bids_sgimme import __version__
 from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.eeg import Source, is_cleaned
 from bids_sgimme.io.files import plain, read_json, read_tsv, write_json, write_tsv
-from bids_sgimme.io.glossary.eeg import ENDINGS, FIGURES, SIDECARS
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.bands import summary_of
+from bids_sgimme.signals.eeg.glossary import ENDINGS, FIGURES, SIDECARS
 
 #: Settings that leave a recording's own outputs as they are.
 _LATER = ("eeg_dir", "eeg_skip", "eeg_task", "eeg_min_time", "eeg_series")

@@ -13,11 +13,11 @@ from bids_sgimme import __version__
 from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.dataset import FORMAT_VERSION
 from bids_sgimme.io.files import plain, read_json, read_tsv, write_json, write_tsv
-from bids_sgimme.io.glossary.fmri import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.io.names import Scan
 from bids_sgimme.io.tables.labels import AXES
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas
+from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.inputs import Inputs
 from bids_sgimme.signals.fmri.run import Signals, finished, from_image, from_table
 from bids_sgimme.signals.study import Exclusion, Run

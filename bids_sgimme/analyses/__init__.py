@@ -1,0 +1,1 @@
+"""What is asked of the data: one folder for each analysis."""

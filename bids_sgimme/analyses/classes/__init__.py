@@ -1,0 +1,1 @@
+"""What the analyses of latent profiles and of trajectories share."""

@@ -1,0 +1,37 @@
+"""What the stages of latent profiles and of trajectories share."""
+
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.pipeline.job import Call
+from bids_sgimme.settings.mixtures import Classes
+from bids_sgimme.signals.tables.measures import Catalogue, dataset_catalogue
+
+#: The EEG measures that are compared between classes without being asked for.
+EEG_OUTCOMES = ("eeg:*_log", "eeg:theta_beta")
+
+
+def catalogue_of(call: Call, section: Classes) -> Catalogue:
+    """Return the columns that the app can use."""
+    only = call.settings.selection.participant_label
+    return dataset_catalogue(
+        call.folders(), call.phenotype_file(), call.out, only, section.id_column
+    )
+
+
+def outside_variables(
+    catalogue: Catalogue, section: Classes, modelled: list[str], people: "pd.Index"
+) -> tuple[dict[str, Any], list[str]]:
+    """Return outcomes and covariates, and the names of the EEG measures among the outcomes.
+
+    EEG power is added unless the classes were made from it, which would make the test circular.
+    """
+    eeg = [measure for measure in catalogue.measures if measure.kind == "eeg"]
+    circular = {catalogue.label(m) for m in eeg} & {name.partition("@")[0] for name in modelled}
+    added = [f"{p}@*" for p in EEG_OUTCOMES if not circular and any(m.fits(p) for m in eeg)]
+    power = catalogue.by_person(added, "outcomes")
+    power = power.loc[:, power.reindex(people).count() > 1]
+    outcomes = catalogue.by_person(section.outcomes, "outcomes").assign(**power)
+    covariates = catalogue.by_person(section.covariates, "covariates")
+    return {"outcome": outcomes, "covariate": covariates}, list(power.columns)

@@ -1,0 +1,182 @@
+"""Figures of latent classes. Each takes the tables that the analyses write."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+
+from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
+
+#: Of more people than this, an even selection is drawn.
+MOST_LINES = 300
+_MARKERS = "osD^vP*X"
+
+
+def _style(label: int) -> dict[str, Any]:
+    return {"color": colour_of(label), "marker": _MARKERS[(label - 1) % len(_MARKERS)]}
+
+
+def short(name: str) -> str:
+    """Cut a long name down for an axis."""
+    return name if len(name) <= 30 else f"{name[:14]}…{name[-15:]}"
+
+
+def _name_ticks(ax: Axes, names: list[str]) -> None:
+    every = 1 + (len(names) - 1) // 40
+    crowded = len(names) * max(map(len, names)) > 50
+    turn = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ax.set_xticks(range(0, len(names), every), list(map(short, names[::every])), **turn)  # type: ignore[arg-type]
+
+
+def _legend(ax: Axes) -> None:
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def plot_profiles(profiles: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw each class's z-scores with 95% intervals, from ``LatentProfiles.profiles_``."""
+    ax, count = axes_or_new(ax), profiles["class"].nunique()
+    ax.axhline(0, color=FAINT, linewidth=0.8)
+    for label, own in profiles.groupby("class"):
+        at = np.arange(len(own)) + 0.25 * (label - (count + 1) / 2) / count
+        line = "--" if own["fixed"].all() else "-"
+        ax.plot(at, own["z"], line, markersize=4, label=f"class {label}", **_style(label))
+        margin = 1.96 * own["z_se"].fillna(0)
+        ax.vlines(at, own["z"] - margin, own["z"] + margin, colour_of(label), linewidth=1)
+    _name_ticks(ax, list(profiles["variable"].unique()))
+    ax.set(ylabel="mean (z-score)")
+    _legend(ax)
+    return ax
+
+
+def plot_criteria(fit: pd.DataFrame, columns: dict[str, str], ax: Axes | None = None) -> Axes:
+    """Draw columns of one family of models against the number of classes."""
+    ax = axes_or_new(ax)
+    for k, (column, name) in enumerate(columns.items()):
+        colour = PALETTE[k] if len(columns) > 1 else INK
+        ax.plot(fit["n_classes"], fit[column], "o-", markersize=3, color=colour, label=name)
+    for count in fit["n_classes"][fit["chosen"]]:
+        ax.axvline(count, color=FAINT, linestyle=":")
+    ax.set(xlabel="classes", xticks=fit["n_classes"].to_numpy(int)[:: 1 + len(fit) // 13])
+    if len(columns) > 1:
+        ax.legend(frameon=False, fontsize=8)
+    else:
+        ax.set(ylabel=next(iter(columns.values())))
+    return ax
+
+
+def plot_census(modes: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw each mode's distance below the best, with an area that counts its starts."""
+    ax, modes = axes_or_new(ax), modes.query("`class` == 1 and mode <= 50")
+    groups = modes.groupby("n_classes")
+    below = groups["loglik"].transform("max") - modes["loglik"]
+    area = 3 + 250 * modes["starts"] / modes.groupby("n_classes")["starts"].transform("sum").max()
+    colours = np.where(modes["mode"] == 1, PALETTE[0], INK)
+    ax.scatter(modes["n_classes"], below, area, colours, alpha=0.45, linewidths=0, clip_on=False)
+    ax.set(xlabel="classes", ylabel="log-likelihood below the best", xticks=list(groups.groups))
+    ax.set_ylim(max(1.05 * below.max(), 1), -0.06 * max(below.max(), 1))
+    ax.margins(x=0.1)
+    return ax
+
+
+def plot_mode(mode: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw the profiles of one mode, from its rows of the table ``modes``.
+
+    Width shows a class's share, and colour the chosen model's class that it matches.
+    """
+    ax, means = axes_or_new(ax), mode.filter(regex="^z_").to_numpy()
+    for row, share, like in zip(
+        means, mode["share"], mode.get("like_class", mode["class"]), strict=True
+    ):
+        colour = FAINT if pd.isna(like) else colour_of(int(like))
+        ax.plot(row, color=colour, linewidth=0.6 + 4 * share, marker="." * (len(row) == 1))
+    ax.set(xticks=[])
+    return ax
+
+
+def plot_flow(flow: pd.DataFrame, chosen: int, ax: Axes | None = None) -> Axes:
+    """Draw who moves where as classes are added. The classes of the ``chosen`` K are coloured."""
+    ax, ribbons, colours = axes_or_new(ax), [], []
+    first = flow[flow["n_classes"] == flow["n_classes"].min()]
+    sizes = first.groupby("class")["expected"].sum()
+    total, bend = sizes.sum(), 0.5 - 0.5 * np.cos(np.linspace(0, np.pi, 12))
+
+    def bars(count: int, sizes: "pd.Series") -> "pd.Series":
+        tops = sizes.cumsum() - sizes + 0.03 * total * (np.arange(len(sizes)) - len(sizes) / 2)
+        fill = [colour_of(k) if count == chosen else "#666666" for k in sizes.index]
+        ax.bar(count, sizes, 0.16, tops, color=fill)
+        for label in sizes.index[sizes > 0.045 * total]:
+            middle = tops[label] + sizes[label] / 2
+            ax.text(count, middle, label, color="white", ha="center", va="center", fontsize=7)
+        return tops
+
+    tops = bars(first["n_classes"].iloc[0], sizes)
+    for count, step in flow.groupby("n_classes"):
+        moved = (
+            step.pivot(index="class", columns="other", values="expected")
+            .reindex(sizes.index)
+            .fillna(0)
+        )
+        # Each new class is put where its people come from, so that few ribbons cross.
+        moved = moved[((tops + sizes / 2) @ moved / (moved.sum() + 1e-9)).sort_values().index]
+        after = bars(count + 1, moved.sum())
+        leaving, arriving = moved.cumsum(axis=1) - moved, moved.cumsum() - moved
+        for (old, new), size in moved.stack().loc[lambda sizes: sizes > 0.002 * total].items():
+            start, end = tops[old] + leaving.loc[old, new], after[new] + arriving.loc[old, new]
+            edge = np.c_[np.linspace(count + 0.08, count + 0.92, 12), start + (end - start) * bend]
+            ribbons.append(np.r_[edge, edge[::-1] + np.array([0, size])])
+            colours.append({count: colour_of(old), count + 1: colour_of(new)}.get(chosen, FAINT))
+        tops, sizes = after, moved.sum()
+    ax.add_collection(PolyCollection(ribbons, facecolors=colours, alpha=0.45))
+    ax.set(xlabel="classes", yticks=[], xticks=range(first["n_classes"].iloc[0], count + 2))
+    ax.spines["left"].set_visible(False)
+    ax.invert_yaxis()
+    return ax
+
+
+def plot_trajectories(
+    visits: pd.DataFrame,
+    labels: "pd.Series",
+    ax: Axes | None = None,
+    classes: pd.DataFrame | None = None,
+) -> Axes:
+    """Draw people's visits by class, and the lines of ``GrowthMixture.classes_`` if given.
+
+    ``visits`` has ``participant_id``, ``time`` and ``value``; ``labels`` is indexed by id.
+    """
+    ax, labels = axes_or_new(ax), labels.dropna().astype(int)
+    visits = visits.assign(label=visits["participant_id"].map(labels)).dropna()
+    shown = visits[
+        visits["participant_id"].isin(labels.index[:: 1 + len(labels) // (MOST_LINES + 1)])
+    ]
+    people = np.split(
+        shown[["time", "value", "label"]].to_numpy(float),
+        np.flatnonzero(~shown["participant_id"].duplicated())[1:],
+    )
+    colours = [colour_of(int(own[0, 2])) for own in people if len(own)]
+    lines, alpha = [own[:, :2] for own in people], 0.55 if len(people) < 60 else 0.25
+    ax.add_collection(LineCollection(lines, colors=colours, linewidths=0.7, alpha=alpha))
+    for row in classes.to_dict("records") if classes is not None else ():
+        times = visits["time"][visits["label"] == row["class"]]
+        span = np.array([times.min(), times.max()])
+        line = row["intercept"] + row["slope"] * span
+        ax.plot(span, line, linewidth=3, label=f"class {row['class']}", **_style(row["class"]))
+    ax.autoscale()
+    if classes is not None:
+        _legend(ax)
+    return ax
+
+
+def plot_by_class(means: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw one outcome's rows of ``Comparison.means``: filled for BCH, and open for draws."""
+    ax = axes_or_new(ax)
+    for method, rows in means.groupby("method"):
+        at = rows["class"] + 0.22 * (method == "draws")
+        colours = list(map(colour_of, rows["class"]))
+        alpha, fill = (1, colours) if method == "bch" else (0.5, "white")
+        ax.vlines(at, rows["lower"], rows["upper"], colours, alpha=alpha)
+        ax.scatter(at, rows["estimate"], 22, fill, edgecolors=colours, zorder=3)
+    ax.set(xticks=means["class"].unique(), xlabel="class")
+    ax.margins(x=0.2)
+    return ax

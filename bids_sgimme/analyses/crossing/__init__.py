@@ -1,0 +1,1 @@
+"""Cross-tabulation of the subgroups, profiles and trajectory classes."""

@@ -1,0 +1,1 @@
+"""Whether the group's network describes its members."""

@@ -1,0 +1,119 @@
+"""Figures of undirected networks, null distributions and distances between people."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from numpy.typing import ArrayLike
+from scipy.cluster.hierarchy import leaves_list
+
+from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN, draw_nodes, short_names
+from bids_sgimme.analyses.gimme.plots.people import MOST_SHOWN
+from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
+
+#: A partial correlation of this size gets the widest line and the darkest cell.
+STRONG = 0.5
+
+
+def _colours(labels: ArrayLike) -> list[str]:
+    return [colour_of(int(k)) if k > 0 else "white" for k in np.asarray(labels, dtype=float)]
+
+
+def _plot_weights(weights: np.ndarray, regions: list[str], ax: Axes) -> None:
+    image = ax.imshow(weights, cmap="RdGy", vmin=-STRONG, vmax=STRONG, interpolation="none")
+    ticks, names = range(0, len(regions), 1 + len(regions) // 31), short_names(regions)
+    ax.set_xticks(ticks, [names[k] for k in ticks], rotation=90, fontsize=7, parse_math=False)
+    ax.set_yticks(ticks, [names[k] for k in ticks], fontsize=7, parse_math=False)
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="partial correlation")
+
+
+def plot_dynamic_network(
+    network: pd.DataFrame,
+    communities: ArrayLike | None = None,
+    ax: Axes | None = None,
+    coordinates: ArrayLike | None = None,
+) -> Axes:
+    """Draw one of ``DynamicEGA``'s networks on a circle, or as a matrix past 30 regions.
+
+    Positive edges are black, negative ones red and dashed. Regions are coloured by community;
+    in a matrix they are sorted by it. With MNI ``coordinates`` they are drawn on a brain.
+    """
+    ax, weights = axes_or_new(ax), network.to_numpy()
+    regions = [str(name) for name in network.columns]
+    labels = np.zeros(len(regions)) if communities is None else np.asarray(communities, float)
+    if len(regions) > MOST_DRAWN:
+        order = np.argsort(labels, kind="stable")
+        _plot_weights(weights[np.ix_(order, order)], [regions[k] for k in order], ax)
+        return ax
+    places = draw_nodes(ax, regions, _colours(labels), coordinates)
+    ends = np.argwhere(np.triu(weights, 1))
+    values = weights[ends[:, 0], ends[:, 1]]
+    strengths = np.minimum(np.abs(values) / STRONG, 1)
+    if len(values):
+        lines = LineCollection(
+            list(np.stack([places.real[ends], places.imag[ends]], axis=-1)),
+            colors=[INK if value > 0 else "#b2182b" for value in values],
+            linewidths=(0.3 + 3.7 * strengths).tolist(),
+            linestyles=["solid" if value > 0 else "dashed" for value in values],
+            alpha=0.3 + 0.7 * strengths,
+        )
+        ax.add_collection(lines)
+    return ax
+
+
+def plot_null(observed: float, null: ArrayLike, label: str, ax: Axes | None = None) -> Axes:
+    """Show a statistic against its null, such as ``eii`` against ``eii_null`` of a test."""
+    ax, values = axes_or_new(ax), np.asarray(null, dtype=float)
+    counts, bins = np.histogram(values, 30, (values.min() - 1e-6, values.max() + 1e-6))
+    ax.stairs(counts, bins, fill=True, color=FAINT, edgecolor=FAINT, linewidth=1, label="null")
+    ax.axvline(observed, color=PALETTE[1], linewidth=2, label="observed")
+    ax.locator_params(nbins=5)
+    ax.set(xlabel=label, ylabel="repeats")
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    return ax
+
+
+def _plot_tree(linkage: np.ndarray, order: np.ndarray, ax: Axes) -> None:
+    places, heights = (np.argsort(order) + 0.5).tolist(), [0.0] * len(order)
+    brackets = []
+    for left, right, height, _ in linkage.tolist():
+        (a, low), (b, other) = ((places[int(k)], heights[int(k)]) for k in (left, right))
+        brackets.append([(a, low), (a, height), (b, height), (b, other)])
+        places.append((a + b) / 2)
+        heights.append(height)
+    ax.add_collection(LineCollection(brackets[-MOST_SHOWN:], colors=INK, linewidths=0.7))
+    ax.set(xlim=(0, len(order)), ylim=(0, 1.03 * max(heights) or 1), xticks=[], ylabel="Ward")
+    ax.locator_params(axis="y", nbins=3)
+    ax.spines["bottom"].set_visible(False)
+
+
+def plot_distances(
+    distances: ArrayLike, linkage: ArrayLike, labels: ArrayLike, ax: Axes | None = None
+) -> Axes:
+    """Show ``DynamicEGA``'s ``distances_`` under its ``linkage_``, with ``labels_`` as a band."""
+    ax, matrix = axes_or_new(ax), np.asarray(distances, dtype=float)
+    merges, people = np.array(linkage, float, order="C"), np.flatnonzero(matrix.diagonal() == 0)
+    order = leaves_list(merges)
+    shown, size = people[order][:: 1 + len(order) // (MOST_SHOWN + 1)], len(order)
+    values = matrix[np.ix_(shown, shown)]
+    np.fill_diagonal(values, np.nan)
+    ax.set_axis_off()
+    cells = ax.inset_axes((0, 0, 0.86, 0.72))
+    image = cells.imshow(
+        values, cmap="Greys_r", interpolation="none", extent=(0, size, size, 0), aspect="auto"
+    )
+    cells.set(xticks=[], yticks=[], xlabel="people, in the order of the tree")
+    bar = ax.inset_axes((0.9, 0.1, 0.03, 0.52))
+    ax.figure.colorbar(image, cax=bar, label="Jensen–Shannon distance")
+    _plot_tree(merges, order, ax.inset_axes((0, 0.765, 0.86, 0.235)))
+    band, clusters = ax.inset_axes((0, 0.725, 0.86, 0.035)), np.asarray(labels)[people[order]]
+    starts = np.flatnonzero(np.r_[True, clusters[1:] != clusters[:-1]])
+    widths = np.diff(np.r_[starts, size])
+    band.bar(starts, 1, widths, align="edge", color=_colours(clusters[starts]))
+    for start, width in zip(starts, widths, strict=True):
+        if clusters[start] > 0 and width >= 0.03 * size:
+            text = f"{clusters[start]:.0f}"
+            band.text(start + width / 2, 0.45, text, color="white", ha="center", va="center")
+    band.set(xlim=(0, size), ylim=(0, 1))
+    band.set_axis_off()
+    return ax

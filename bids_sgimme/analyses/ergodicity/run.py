@@ -1,0 +1,142 @@
+"""The stages of the ergodicity analysis."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.analyses.ergodicity.glossary import CLUSTER, SUBGROUP
+from bids_sgimme.analyses.ergodicity.outputs import Findings, write_findings
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.ergodicity.analysis import Analysis
+from bids_sgimme.ergodicity.clusters import Clusters
+from bids_sgimme.ergodicity.labels import members_by_label
+from bids_sgimme.ergodicity.partitions import examine
+from bids_sgimme.errors import UsageError
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.io.tables.phenotypes import named_column
+from bids_sgimme.pipeline.job import GroupJob
+from bids_sgimme.settings import Settings
+from bids_sgimme.workers import Workers
+
+logger = logging.getLogger(__name__)
+
+SITE_COLUMNS = ("site", "site_id", "site_name", "scanner", "scanner_id", "centre", "center")
+MAX_GROUPS = 50
+
+
+@dataclass
+class State:
+    """What the stages hand on."""
+
+    analysis: Analysis
+    site_column: str | None
+    known: dict[str, dict[Any, Ints]]  #: by phenotype column, the members of each group
+    distances: Floats = field(init=False)
+    to_population: Floats = field(init=False)
+    clusters: Clusters = field(init=False)
+
+
+def _column(phenotypes: pd.DataFrame, name: str, flag: str) -> str:
+    column = str(named_column(name, phenotypes, flag).name)
+    if phenotypes[column].isna().all():
+        raise UsageError(f"{flag}: {column} is empty for everyone analysed. Choose another.")
+    return column
+
+
+def _labels(column: pd.Series) -> dict[str, Any]:
+    """Return labels by id, with a code such as 1.0 as 1."""
+    return {
+        name: int(label) if isinstance(label, float) and label.is_integer() else label
+        for name, label in column.dropna().items()
+    }
+
+
+def _site_column(phenotypes: pd.DataFrame, asked: str) -> str | None:
+    if asked == "auto":
+        filled = phenotypes.dropna(axis=1, how="all").columns
+        names = {column.lower().replace(" ", "_"): column for column in filled}
+        return next((names[name] for name in SITE_COLUMNS if name in names), None)
+    return None if asked == "none" else _column(phenotypes, asked, "--site-column")
+
+
+def dynamic_networks(job: GroupJob, state: None, workers: Workers) -> State:
+    """Estimate each person's network and the population's."""
+    settings, study = job.settings.ergodicity, job.study
+    site = _site_column(study.phenotypes, settings.site_column)
+    columns = [_column(study.phenotypes, name, "--group-column") for name in settings.group_column]
+    for column in columns:
+        if (count := study.phenotypes[column].nunique()) > MAX_GROUPS:
+            raise UsageError(
+                f"--group-column: {column} has {count} different values, and the limit is "
+                f"{MAX_GROUPS}. Name a column of categories."
+            )
+    analysis = Analysis(
+        study.sample,
+        settings,
+        workers,
+        job.settings.execution.random_seed,
+        _labels(study.phenotypes[site]) if site else None,
+        min(study.repetition_times, default=None),
+    )
+    for name, reason in analysis.excluded.items():
+        logger.warning("Left %s out of the ergodicity analysis: %s", name, reason)
+    for person, reason in analysis.split_half.left_out.items():
+        logger.warning("Left %s out of the split-half test: %s", analysis.ids[person], reason)
+    known = {column: analysis.members(_labels(study.phenotypes[column])) for column in columns}
+    return State(analysis, site, known)
+
+
+def information_clustering(job: GroupJob, state: State, workers: Workers) -> State:
+    """Measure the distances between people's networks, and look for clusters."""
+    state.distances, state.to_population = state.analysis.distances(workers)
+    state.clusters = state.analysis.clusters(state.distances)
+    return state
+
+
+def _found(labels: Ints) -> dict[Any, Ints]:
+    return members_by_label([label if label > 0 else None for label in labels.tolist()])
+
+
+def ergodicity_tests(job: GroupJob, state: State, workers: Workers) -> None:
+    """Test everyone and each group, and write the results."""
+    analysis, divisions = state.analysis, dict(state.known)
+    if (gimme := Saved.of(job.out, job.stem, "gimme")) and job.settings.gimme.subgroups:
+        subgroups = gimme.table("subgroups").set_index("participant_id")["subgroup"]
+        divisions[SUBGROUP] = analysis.members(_labels(subgroups))
+    divisions[CLUSTER] = _found(state.clusters.labels)
+    overall = analysis.test(analysis.everyone, workers)
+    for note in overall.notes:
+        logger.warning("%s", note)
+    partitions = {
+        name: examine(analysis, groups, workers)
+        for name, groups in divisions.items()
+        if len(groups) > 1
+    }
+    if state.site_column:  # clusters may merely be sites
+        divisions.setdefault(state.site_column, analysis.site_members)
+    findings = Findings(
+        analysis,
+        state.site_column,
+        overall,
+        divisions,
+        partitions,
+        state.clusters,
+        _found(state.clusters.ungated),
+        state.distances,
+        state.to_population,
+    )
+    write_findings(job, findings)
+    verdict = {True: "no lasting differences", False: "not ergodic", None: "no verdict"}
+    count = len(divisions[CLUSTER])
+    clusters = f"{count} information clusters" if count > 1 else "no information clusters"
+    logger.info("%s: %s, %s.", job.title, verdict[overall.ergodic], clusters)
+
+
+def wanted(settings: Settings) -> bool:
+    """Say whether to run."""
+    return settings.ergodicity.ergodicity
+
+
+STAGES = (dynamic_networks, information_clustering, ergodicity_tests)

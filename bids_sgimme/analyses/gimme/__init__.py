@@ -1,0 +1,1 @@
+"""S-GIMME: each person's directed network, and subgroups of people."""

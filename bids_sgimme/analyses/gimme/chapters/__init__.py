@@ -1,0 +1,1 @@
+"""The parts of S-GIMME's report."""

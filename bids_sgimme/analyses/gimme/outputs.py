@@ -1,0 +1,125 @@
+"""The writing of S-GIMME's results."""
+
+import logging
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.analyses.gimme.glossary import GLOSSARY, SIMILARITIES
+from bids_sgimme.analyses.gimme.methods import gimme_methods, size_methods
+from bids_sgimme.analyses.gimme.model_outputs import person_stem, write_extras
+from bids_sgimme.gimme.analysis import Analysis, Result
+from bids_sgimme.gimme.evidence.associations import (
+    check_confounds,
+    compare_subgroups,
+    compare_weights,
+)
+from bids_sgimme.gimme.evidence.summary import Stability
+from bids_sgimme.io.derivatives import Writer
+from bids_sgimme.pipeline.job import GroupJob
+
+logger = logging.getLogger(__name__)
+
+
+def _write_matrices(writer: Writer, job: GroupJob, result: Result) -> None:
+    names, paths, ids = result.variables, result.paths, list(result.participants["participant_id"])
+    lags = job.settings.gimme.lags + 1
+    position = pd.Index(names)
+    cells = (
+        pd.Index(ids).get_indexer(paths["participant_id"]),
+        paths["lag"].to_numpy(),
+        position.get_indexer(paths["target"]),
+        position.get_indexer(paths["source"]),
+    )
+    weights = np.zeros((len(ids), lags, len(names), len(names)))
+    weights[cells] = paths["beta"]
+    counts = np.zeros(weights.shape[1:])
+    np.add.at(counts, cells[1:], 1)
+    for lag in range(lags):
+        measure = f"Number of people with the lag-{lag} path"
+        writer.matrix(f"count{lag}", counts[lag], names, measure, diagonal=lag > 0)
+        for k in np.unique(cells[0]):
+            measure = f"Unstandardised lag-{lag} path weight of a unified SEM; 0 if absent"
+            stem = person_stem(job, ids[k])
+            writer.matrix(
+                f"beta{lag}", weights[k, lag], names, measure, diagonal=lag > 0, stem=stem
+            )
+    if result.similarity is not None:
+        lowest = job.settings.gimme.similarity_threshold == "lowest"
+        measure = SIMILARITIES[job.settings.gimme.similarity]
+        measure += ", less the minimum" if lowest else ", with the lowest set to zero"
+        compared = result.similarity.index.tolist()
+        writer.matrix("similarity", result.similarity.to_numpy(), compared, measure, directed=False)
+
+
+def _write_stability(writer: Writer, stability: Stability) -> dict[str, Any]:
+    """Write the resampling's tables, and return its part of the summary."""
+    for name, table in (
+        ("membership", stability.membership),
+        ("stability", stability.subgroups),
+        ("selection", stability.paths),
+        ("consensus", stability.group_paths),
+    ):
+        if len(table):
+            writer.table(name, table)
+    return {"Resamples": stability.n_resamples, "Halves": asdict(stability.halves)}
+
+
+def _write_comparisons(writer: Writer, job: GroupJob, analysis: Analysis, result: Result) -> None:
+    people = result.participants.set_index("participant_id")
+    phenotypes = job.study.phenotypes.reindex(people.index)
+    labels = people["subgroup"].fillna(0).to_numpy(int)
+    weights = analysis.weights()
+    writer.table("weights", weights)
+    if len(phenotypes.columns):
+        writer.table("associations", compare_weights(weights, phenotypes))
+    if labels.max() > 1:
+        measured = job.study.people.dropna(axis=1, how="all").join(people["n_pairs"], how="right")
+        known = measured.join(phenotypes.rename(columns={c: f"{c} (phenotype)" for c in measured}))
+        confounds = check_confounds(labels, known, analysis.settings.alpha, analysis.seed)
+        writer.table("confounds", confounds)
+        if len(phenotypes.columns):
+            writer.table("phenotypes", compare_subgroups(labels, phenotypes, analysis.seed))
+
+
+def write_results(
+    job: GroupJob, analysis: Analysis, result: Result, stability: Stability | None
+) -> None:
+    """Compare with the phenotypes, and write every table of an analysis, then its summary."""
+    people, settings = result.participants, analysis.settings
+    count = stability.n_resamples if stability else 0
+    writer = Writer(job.out, job.stem, GLOSSARY)
+    summary = _write_stability(writer, stability) if stability else {}
+    subgroups = people[["participant_id", "subgroup", "walktrap"]].assign(probability=np.nan)
+    if stability and len(stability.membership):
+        shares = stability.membership.set_index(["participant_id", "subgroup"])["probability"]
+        own = pd.MultiIndex.from_frame(people[["participant_id", "subgroup"]])
+        subgroups["probability"] = shares.reindex(own).to_numpy()
+    writer.table("paths", result.paths)
+    writer.table("fit", people.drop(columns="walktrap"))
+    writer.table("subgroups", subgroups)
+    _write_matrices(writer, job, result)
+    if settings.scope != "pooled":
+        _write_comparisons(writer, job, analysis, result)
+    summary |= write_extras(writer, job, analysis, result)
+    tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
+    departures = size_methods(settings.stop != job.settings.gimme.stop, result.clustering)
+    writer.finish(
+        summary
+        | {
+            "Modularity": result.modularity,
+            "Clustering": result.clustering,
+            "SubgroupTest": asdict(analysis.test) if tested else None,
+            "Settings": asdict(settings),
+            "Methods": gimme_methods(settings, count, "fiml" in people, departures),
+        }
+    )
+    sizes = people["subgroup"].value_counts().sort_index().tolist()
+    found = f"{len(sizes)} subgroups ({', '.join(map(str, sizes))})"
+    logger.info(
+        "%s: %d people, %d regions, %s.",
+        *(job.title, len(analysis.people.ids), len(analysis.layout.targets)),
+        found if len(sizes) > 1 else "no subgroups",
+    )

@@ -1,0 +1,1 @@
+"""Figures of networks and of the people who have them."""

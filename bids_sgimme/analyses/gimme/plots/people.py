@@ -1,0 +1,78 @@
+"""Figures in which the unit is a person."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from numpy.typing import ArrayLike
+
+from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
+
+#: Larger matrices are thinned to this many people, which a page can still show.
+MOST_SHOWN = 600
+THRESHOLDS = {"rmsea": 0.05, "srmr": 0.05, "nnfi": 0.95, "cfi": 0.95}
+
+
+def plot_similarity(similarity: ArrayLike, labels: ArrayLike, ax: Axes | None = None) -> Axes:
+    """Show a person × person matrix ordered by subgroup, with each subgroup outlined."""
+    ax = axes_or_new(ax)
+    matrix, groups = np.asarray(similarity, dtype=float), np.asarray(labels)
+    order = np.lexsort((-np.nansum(matrix, axis=1), groups))
+    order = order[groups[order] > 0]
+    shown = order[:: 1 + len(order) // (MOST_SHOWN + 1)]
+    values = matrix[np.ix_(shown, shown)]
+    np.fill_diagonal(values, np.nan)
+    extent = (0, len(order), len(order), 0)
+    image = ax.imshow(values, cmap="Greys", interpolation="none", extent=extent)
+    found, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    for label, start, size in zip(found, starts, sizes, strict=True):
+        outline = Rectangle((start, start), size, size, fill=False, lw=2, ec=colour_of(label))
+        ax.add_patch(outline).set_clip_on(False)
+    large = sizes >= 0.03 * len(order)
+    for set_ticks in (ax.set_xticks, ax.set_yticks):
+        set_ticks((starts + sizes / 2)[large], [str(label) for label in found[large]])
+    ax.set(xlabel="people, by subgroup")
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="similarity")
+    return ax
+
+
+def plot_membership(
+    membership: pd.DataFrame, subgroups: pd.DataFrame, ax: Axes | None = None
+) -> Axes:
+    """Stack each person's probabilities of membership, ordered by subgroup and certainty.
+
+    ``membership`` is ``stability_.membership``; ``subgroups`` has ``participant_id`` and
+    ``subgroup``.
+    """
+    ax = axes_or_new(ax)
+    wide = membership.pivot(index="participant_id", columns="subgroup", values="probability")
+    labels = subgroups.set_index("participant_id")["subgroup"].reindex(wide.index).fillna(0)
+    own = (wide * (labels.to_numpy(int)[:, None] == wide.columns.to_numpy())).sum(axis=1)
+    order = np.lexsort((-own, labels.to_numpy(int)))[:: 1 + len(wide) // (MOST_SHOWN + 1)]
+    edges, below = np.linspace(0, len(wide), len(order) + 1), np.zeros(len(order))
+    for label, shares in wide.fillna(0).items():
+        above = below + shares.to_numpy()[order]
+        ax.stairs(above, edges, baseline=below, fill=True, color=colour_of(label), label=str(label))
+        below = above
+    ax.set(xlim=(0, len(wide)), ylim=(0, 1), xlabel="people, by subgroup", ylabel="probability")
+    if wide.shape[1] <= len(PALETTE):
+        ax.legend(title="subgroup", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def plot_fit(
+    participants: pd.DataFrame,
+    index: str = "rmsea",
+    ax: Axes | None = None,
+    threshold: float | None = None,
+) -> Axes:
+    """Show the spread of one fit index, and its threshold for excellent fit."""
+    ax = axes_or_new(ax)
+    values = participants[index].dropna()
+    if len(values):
+        ax.stairs(*np.histogram(values, bins=15), fill=True, color=FAINT)
+    ax.axvline(THRESHOLDS[index] if threshold is None else threshold, color=INK, linestyle=":")
+    ax.locator_params(nbins=4)
+    ax.locator_params(axis="y", integer=True)
+    ax.set(xlabel=index.upper())
+    return ax

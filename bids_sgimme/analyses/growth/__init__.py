@@ -1,0 +1,1 @@
+"""Growth mixtures: latent classes of trajectories."""

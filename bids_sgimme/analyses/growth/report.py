@@ -1,0 +1,130 @@
+"""The report's chapters on trajectories."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bids_sgimme.analyses.classes import plots as figures
+from bids_sgimme.analyses.classes.report import (
+    CENSUS_HEADINGS,
+    CLASS_HEADINGS,
+    found_classes,
+    left_out,
+    outside_chapters,
+    tabulate,
+    wide_picture,
+)
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.report.blocks import Chapter, picture
+
+_METHODS = {
+    "growth": "growth mixture",
+    "finite": "finite mixture",
+    "kmeans": "k-means",
+    "baseline": "baseline k-means",
+}
+_LINES = {"intercept": "Intercept", "intercept_se": "SE", "slope": "Slope", "slope_se": "SE"}
+_LINES |= {"slope_lower": "95% from", "slope_upper": "to"}
+_VARIANCES = {"class": "Class", "intercept_variance": "Intercept", "slope_variance": "Slope"}
+_VARIANCES |= {"covariance": "Covariance", "residual_variance": "Residual"}
+
+
+def _trajectories(saved: Saved, visits: pd.DataFrame, members: pd.DataFrame) -> Chapter:
+    about, classes, (gone, exclusions) = saved.summary, saved.table("classes"), left_out(saved)
+    name, origin = about["Followed"], about["Settings"]["time_origin"]
+    asked = about["Settings"]["n_trajectories"]
+    finding = found_classes(saved, f"trajectory of {name}", f"trajectories of {name}", asked)
+
+    def draw(ax: Axes) -> None:
+        lines = classes.assign(intercept=classes["intercept"] - origin * classes["slope"])
+        figures.plot_trajectories(visits, members["class"], ax, lines)
+        ax.set(xlabel=figures.short(about["Time"]), ylabel=figures.short(name))
+
+    caption = f"Each class's line, over the visits of up to {figures.MOST_LINES} people."
+    return Chapter(
+        "Trajectories",
+        [" ".join([finding, *gone]), *(f"Trajectories: {text}" for text in about["Cautions"])],
+        f"Intercepts are the values where {about['Time']} is {origin:g}. A skewed outcome or a "
+        "curved course can also make classes, so look at the people's lines.",
+        [wide_picture("trajectories", caption, draw, 3.8)],
+        [
+            tabulate("Classes", classes, CLASS_HEADINGS | _LINES),
+            tabulate("Variances within classes", classes, _VARIANCES),
+            exclusions,
+        ],
+    )
+
+
+def _how_many(saved: Saved, fit: pd.DataFrame) -> Chapter:
+    structure = fit["structure"][fit["chosen"]].iloc[0]
+    own, modes = fit[fit["structure"] == structure], saved.table("modes")
+
+    def draw(axes: Sequence[Axes]) -> None:
+        figures.plot_criteria(own, {n: n.upper() for n in ("aic", "bic", "sabic")}, axes[0])
+        figures.plot_criteria(own, {"entropy": "entropy"}, axes[1]).set_ylim(0, 1.03)
+        figures.plot_census(modes[modes["structure"] == structure], axes[2])
+
+    caption = "Criteria (lower is better), entropy, and the modes by the starts that reached them."
+    headings = {"structure": "Variances", "n_classes": "K", "chosen": "Chosen", "loglik": "LL"}
+    headings |= {"aic": "AIC", "bic": "BIC", "entropy": "Entropy", "smallest_class": "Smallest"}
+    headings |= {name: CENSUS_HEADINGS[name] for name in ("n_modes", "starts_at_best")}
+    return Chapter(
+        "How many trajectories",
+        pictures=[picture("growthfit", caption, draw, (11, 2.7), panels=3)],
+        listings=[tabulate("Fit by number of classes", fit, headings | {"caution": "Caution"})],
+    )
+
+
+def _methods(
+    saved: Saved, fit: pd.DataFrame, visits: pd.DataFrame, members: pd.DataFrame
+) -> Chapter:
+    methods = saved.table("methods", ("sizes",))
+    made = methods.dropna(subset="n_classes")
+    counts = [f"{_METHODS[row.method]} {row.n_classes:.0f}" for row in made.itertuples()]
+
+    def draw(axes: Sequence[Axes]) -> None:
+        for (method, name), ax in zip(_METHODS.items(), axes, strict=True):
+            column = "class" if method == "growth" else f"{method}_class"
+            if column in members:
+                figures.plot_trajectories(visits, members[column], ax)
+            ax.set_title(name + " (not possible)" * (column not in members), fontsize=9)
+
+    head = {"method": "Method", "structure": "Variances", "n_classes": "K"}
+    others = (
+        fit.dropna(subset="smallest_class")
+        .sort_values("bic")
+        .drop_duplicates(["method", "n_classes"])
+    )
+    others = others.sort_values(["method", "n_classes"]).replace({"method": _METHODS})
+    found = {"sizes": "Sizes", "ari": "Agreement with the first (ARI)", "caution": "Caution"}
+    scores = {"chosen": "Chosen", "bic": "BIC", "silhouette": "Silhouette"}
+    return Chapter(
+        "Four methods compared",
+        [f"Number of classes by method: {', '.join(counts)}."],
+        "The other three methods ignore time, and line visits up by "
+        f"{saved.summary.get('VisitsMatchedBy', 'order')}. k-means cannot answer that there is "
+        "one class.",
+        [
+            picture(
+                "growthmethods", "The same visits, by each method's classes.", draw, (11, 2.4), 4
+            )
+        ],
+        [
+            tabulate("Each method's choice", methods.replace({"method": _METHODS}), head | found),
+            tabulate("The other methods' best for each K", others, head | scores),
+        ],
+    )
+
+
+def chapters(saved: Saved) -> list[Chapter]:
+    """Return the chapters on the trajectories, their number, the methods and outside variables."""
+    fit, visits = saved.table("fit"), saved.table("visits")
+    visits["time"] += saved.summary["Settings"]["time_origin"]
+    members, own = saved.table("members").set_index("participant_id"), fit["method"] == "growth"
+    return [
+        _trajectories(saved, visits, members),
+        _how_many(saved, fit[own]),
+        *([_methods(saved, fit[~own], visits, members)] if saved.has("methods") else []),
+        *outside_chapters(saved, "trajectory"),
+    ]

@@ -1,0 +1,78 @@
+"""The stages of the trajectory analysis."""
+
+import logging
+from dataclasses import asdict
+from typing import Any
+
+from bids_sgimme.analyses.classes.auxiliary import catalogue_of, outside_variables
+from bids_sgimme.analyses.classes.methods import growth_methods
+from bids_sgimme.analyses.classes.outputs import write_findings
+from bids_sgimme.analyses.growth.glossary import GLOSSARY
+from bids_sgimme.errors import UsageError
+from bids_sgimme.io.tables.people import check_ids, read_people
+from bids_sgimme.mixtures.comparison import TrajectoryComparison
+from bids_sgimme.pipeline.job import Job, TableJob
+from bids_sgimme.settings import Settings
+from bids_sgimme.signals.tables.longitudinal import follow_dataset, follow_table, per_person
+from bids_sgimme.workers import Workers
+
+logger = logging.getLogger(__name__)
+
+#: The analysis so far, and what its summary is to say of the input.
+State = tuple[TrajectoryComparison, dict[str, Any]]
+
+
+def gather_visits(job: Job, state: None, workers: Workers) -> State:
+    """Find the followed column, its times and the outside variables, and check them."""
+    settings = job.settings.growth
+    power: list[str] = []
+    if isinstance(job, TableJob):
+        table = read_people(job.table, settings.id_column)
+        check_ids(table.index, job.table.name)
+        followed = follow_table(table, settings)
+        outside = {
+            "outcome": per_person(table, settings.outcomes, "outcomes"),
+            "covariate": per_person(table, settings.covariates, "covariates"),
+        }
+    else:
+        catalogue = catalogue_of(job, settings)
+        followed = follow_dataset(catalogue, settings)
+        people = followed.visits.ids[followed.visits.person].unique()
+        outside, power = outside_variables(catalogue, settings, followed.name.split(" to "), people)
+    outside = {role: columns for role, columns in outside.items() if columns.shape[1]}
+    seed = job.settings.execution.random_seed
+    about = {"Followed": followed.name, "Time": followed.time, "EegOutcomes": power}
+    return TrajectoryComparison(followed.visits, settings, seed, outside), about
+
+
+def fit_growth_mixtures(job: Job, state: State, workers: Workers) -> State:
+    """Fit every number of classes, and choose one."""
+    logger.info("Following %s over %s.", state[1]["Followed"], state[1]["Time"])
+    state[0].search(workers)
+    return state
+
+
+def compare_methods(job: Job, state: State, workers: Workers) -> State:
+    """Cluster the same visits by finite mixtures and by k-means."""
+    state[0].compare(workers)
+    return state
+
+
+def relate_trajectories(job: Job, state: State, workers: Workers) -> None:
+    """Relate the classes to outside variables, and write the results."""
+    steps, about = state
+    findings = steps.relate()
+    methods = growth_methods(steps.settings, findings, about["Followed"], about["Time"])
+    summary = about | {"Settings": asdict(steps.settings), "Methods": methods}
+    write_findings(job, GLOSSARY, findings, summary)
+
+
+def wanted(settings: Settings) -> bool:
+    """Say whether the app is to follow a measure."""
+    own = settings.growth
+    if not own.follow and (own.n_trajectories or own.visit_time):
+        raise UsageError("Trajectories need --follow. Name the column to follow over sessions.")
+    return bool(own.follow)
+
+
+STAGES = (gather_visits, fit_growth_mixtures, compare_methods, relate_trajectories)

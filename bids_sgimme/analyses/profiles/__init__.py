@@ -1,0 +1,1 @@
+"""Latent profiles of phenotypes, EEG measures or path weights."""

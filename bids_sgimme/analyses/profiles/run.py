@@ -1,0 +1,99 @@
+"""The stages of the latent profile analysis."""
+
+import logging
+from dataclasses import asdict, replace
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.analyses.classes.auxiliary import catalogue_of, outside_variables
+from bids_sgimme.analyses.classes.methods import profile_methods
+from bids_sgimme.analyses.classes.outputs import write_findings
+from bids_sgimme.analyses.profiles.glossary import GLOSSARY
+from bids_sgimme.errors import UsageError
+from bids_sgimme.io.tables.people import check_ids, read_people
+from bids_sgimme.mixtures.framework import Exploration
+from bids_sgimme.pipeline.job import Call, Job, TableJob
+from bids_sgimme.settings import Settings
+from bids_sgimme.signals.tables.longitudinal import choose
+from bids_sgimme.workers import Workers
+
+logger = logging.getLogger(__name__)
+
+#: The analysis so far, and the names of the EEG measures among its outcomes.
+State = tuple[Exploration, list[str]]
+Gathered = tuple[pd.DataFrame, dict[str, Any], list[str]]
+
+
+def _from_table(job: TableJob) -> Gathered:
+    settings = job.settings.profiles
+    table = read_people(job.table, settings.id_column).sort_index()
+    check_ids(table.index, job.table.name)
+    outside = {
+        "outcome": table[choose(table, settings.outcomes, "outcomes")],
+        "covariate": table[choose(table, settings.covariates, "covariates")],
+        "indicator": table[choose(table, settings.joint_indicators, "joint-indicators")],
+    }
+    names = choose(table, settings.indicators, "indicators")
+    if not names:
+        names = [n for n in table.columns if not any(n in other for other in outside.values())]
+        logger.info("The indicators are %s. To choose, give --indicators.", ", ".join(names))
+    return table[names], outside, []
+
+
+def _from_dataset(call: Call) -> Gathered:
+    settings = call.settings.profiles
+    catalogue = catalogue_of(call, settings)
+    table = catalogue.by_person(settings.indicators, "indicators")
+    people = table.dropna(how="all").index
+    outside, power = outside_variables(catalogue, settings, list(table.columns), people)
+    outside["indicator"] = catalogue.by_person(settings.joint_indicators, "joint-indicators")
+    return table, outside, power
+
+
+def gather_indicators(job: Job, state: None, workers: Workers) -> State:
+    """Find the named columns, and check them and the restrictions."""
+    table, outside, power = _from_table(job) if isinstance(job, TableJob) else _from_dataset(job)
+    for role in ("outcome", "covariate"):
+        if twice := [name for name in outside[role] if name in table]:
+            raise UsageError(
+                f"{twice[0]} is both an indicator and an outside {role}, so its test would be "
+                "circular. Give it one role."
+            )
+    settings = job.settings.profiles
+    turned = choose(table, settings.reverse_indicators, "reverse-indicators")
+    settings = replace(settings, reverse_indicators=tuple(turned))
+    outside = {role: columns for role, columns in outside.items() if columns.shape[1]}
+    return Exploration(table, settings, job.settings.execution.random_seed, outside), power
+
+
+def fit_profiles(job: Job, state: State, workers: Workers) -> State:
+    """Fit every number of profiles, and choose one."""
+    state[0].search(workers)
+    return state
+
+
+def check_profiles(job: Job, state: State, workers: Workers) -> State:
+    """Run the bootstrap test, the sensitivity refits and the joint model."""
+    state[0].test(workers)
+    return state
+
+
+def relate_profiles(job: Job, state: State, workers: Workers) -> None:
+    """Relate the profiles to outside variables, and write the results."""
+    steps, power = state
+    findings = steps.relate()
+    summary = {"EegOutcomes": power, "Settings": asdict(steps.settings)}
+    methods = profile_methods(steps.settings, findings)
+    write_findings(job, GLOSSARY, findings, summary | {"Methods": methods})
+
+
+def wanted(settings: Settings) -> bool:
+    """Say whether the app is to find profiles."""
+    own = settings.profiles
+    if not own.indicators and (own.n_profiles or own.fixed_means or own.joint_indicators):
+        raise UsageError("Latent profiles need --indicators. Name the columns to find them in.")
+    return bool(own.indicators)
+
+
+STAGES = (gather_indicators, fit_profiles, check_profiles, relate_profiles)

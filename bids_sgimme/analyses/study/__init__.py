@@ -1,0 +1,1 @@
+"""The record of who and what entered a study, and who was left out."""

@@ -1,1 +1,0 @@
-"""The tables of each analysis, and the figures of each recording."""

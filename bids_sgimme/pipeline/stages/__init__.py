@@ -1,1 +1,0 @@
-"""Each analysis as a row of functions, which the engine or one process calls in turn."""

@@ -1,1 +1,0 @@
-"""What the pages say of each analysis and signal, from the derivatives."""

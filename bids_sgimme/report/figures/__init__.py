@@ -1,1 +1,0 @@
-"""Functions that draw on matplotlib axes. ``bids_sgimme.plotting`` exports them."""

@@ -1,1 +1,0 @@
-"""The methods text, from the settings that were used, and the works that it cites."""

@@ -1,0 +1,57 @@
+"""Draw a run while its image is at hand. Each person has several, so there is no layout pass."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bids_sgimme.io.files import write_text
+from bids_sgimme.report.canvas import as_svg
+from bids_sgimme.signals.fmri.extracted import RunJob
+from bids_sgimme.signals.fmri.images import Anatomy
+from bids_sgimme.signals.fmri.plots import MOST_NAMED, plot_carpet, plot_motion, plot_regions
+from bids_sgimme.signals.fmri.run import Signals
+
+WIDTH = 11
+
+
+def _regions(anatomy: Anatomy, figure: Figure) -> None:
+    ax = plot_regions(anatomy.mean, anatomy.owners, anatomy.affine, figure.add_axes((0, 0, 1, 1)))
+    figure.set_figheight(WIDTH * min(ax.get_data_ratio() * float(ax.get_aspect()), 1))
+
+
+def _series(signals: Signals, limit: float, figure: Figure) -> None:
+    """Draw head motion above the series before and after cleaning."""
+    names, motion, seconds = (
+        signals.regions["name"].tolist(),
+        signals.motion,
+        signals.repetition_time,
+    )
+    carpet = float(np.clip(0.125 * len(names), 0.6, 0.125 * MOST_NAMED))
+    figure.set_figheight(height := 2 * carpet + 2.4)
+
+    def axes(title: str, bottom: float, tall: float) -> Axes:
+        ax = figure.add_axes((0.17, bottom / height, 0.82, tall / height))
+        ax.text(0, 1.02, title, transform=ax.transAxes, va="bottom", weight="bold")
+        return ax
+
+    unknown = " is not known" if np.isnan(motion.displacement).all() else ""
+    ax = axes(f"Head motion{unknown}", 2 * carpet + 1.15, 1)
+    plot_motion(motion.displacement, motion.censored, seconds, ax, limit).set_xticks([])
+    ax = axes("Before cleaning", carpet + 0.8, carpet)
+    plot_carpet(signals.before, names, seconds, ax).set_xticks([])
+    ax = axes("After cleaning", 0.45, carpet)
+    plot_carpet(signals.after, names, seconds, ax).set_xlabel("Time (s)")
+
+
+def write_figures(job: RunJob, signals: Signals) -> dict[str, str]:
+    """Save a run's figures; return their paths in the output."""
+    drawings = {"series": partial(_series, signals, job.settings.fd_thresh)}
+    if signals.anatomy is not None:
+        drawings["regions"] = partial(_regions, signals.anatomy)
+    stem = f"{job.scan.participant}/figures/{job.scan.source}_{job.variant}"
+    paths = {name: f"{stem}_desc-{name}_bold.svg" for name in drawings}
+    for name, draw in drawings.items():
+        write_text(job.out / paths[name], as_svg(draw, (WIDTH, WIDTH), crop=False))
+    return paths

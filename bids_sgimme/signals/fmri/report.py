@@ -1,0 +1,49 @@
+"""What the participant pages say of fMRI."""
+
+from pathlib import Path
+
+from bids_sgimme.io.files import read_json, read_text, read_tsv
+from bids_sgimme.io.names import entities_of
+from bids_sgimme.report.blocks import Chapter, Picture, listing
+from bids_sgimme.report.wording import counted
+from bids_sgimme.signals.fmri.glossary import ENDINGS
+
+_CAPTIONS = {
+    "regions": "The regions over the run's mean image, with left on the left. Any numbers are "
+    "those of the table of coverage.",
+    "series": "Framewise displacement (FD) with its limit, and each region's series in standard "
+    "scores. Orange marks censored volumes, and regions without values.",
+}
+
+
+def _chapter(out: Path, series: Path) -> Chapter:
+    about, stem = read_json(series.with_suffix(".json")), series.name
+    stem = stem.removesuffix(f"_{ENDINGS['timeseries']}")
+    table = read_tsv(series.with_name(f"{stem}_{ENDINGS['coverage']}"), ("missing", "network"))
+    entities = entities_of(series)
+    shown = [key for key in entities if key not in ("sub", "space", "stat")]
+    title = ", ".join(f"{key.replace('ses', 'session')} {entities[key]}" for key in shown)
+    kept, motion = about["Volumes"] - about["CensoredVolumes"], about["MeanFramewiseDisplacement"]
+    finding = f"fMRI, {title}: {kept} of {about['Volumes']} volumes "
+    finding += f"({kept * about['RepetitionTime']:g} s) are left after censoring."
+    finding += "" if motion is None else f" Mean framewise displacement is {motion:.2f} mm."
+    if lost := table["missing"].notna().sum():
+        finding += f" No values for {counted(lost, 'region')} of {len(table)}."
+    if about["Unusable"]:
+        finding += f" The run is left out: {about['Unusable']}"
+    pictures = [
+        Picture(name, caption, read_text(path), wide=True)
+        for name, caption in _CAPTIONS.items()
+        if name in about["Figures"] and (path := out / about["Figures"][name]).is_file()
+    ]
+    table = table.assign(number=range(1, len(table) + 1)).fillna({"missing": "", "network": ""})
+    headings = {"number": "No.", "Node": "Region", "network": "Network", "coverage": "Coverage"}
+    listings = [listing("Coverage", table, headings | {"missing": "Why it has no values"})]
+    text = f"From {about['Sources'][0].split('/')[-1]}."
+    return Chapter(f"fMRI: {title}", [finding], text, pictures, listings)
+
+
+def participant_chapters(out: Path, person: str) -> list[Chapter]:
+    """Return a chapter on each of a person's extracted runs."""
+    found = sorted((out / person).glob(f"**/func/{person}_*_{ENDINGS['timeseries']}"))
+    return [_chapter(out, path) for path in found if path.with_suffix(".json").exists()]

@@ -1,0 +1,1 @@
+"""Plain tables as input: time series, indicators and visits."""
