@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError
 from bids_sgimme.limits import MAX_TIME_POINTS, check_size
 
@@ -25,10 +25,17 @@ class Sample:
     ids: list[str]
     variables: list[str]
     runs: list[list[Floats]]
+    #: Arranged like ``runs``, the rows that were censored as spikes; None if not screened.
+    spikes: list[list[Ints]] | None = None
 
     def subset(self, people: Sequence[int]) -> "Sample":
         """Return the people at these positions."""
-        return Sample([self.ids[k] for k in people], self.variables, [self.runs[k] for k in people])
+        return Sample(
+            ids=[self.ids[k] for k in people],
+            variables=self.variables,
+            runs=[self.runs[k] for k in people],
+            spikes=None if self.spikes is None else [self.spikes[k] for k in people],
+        )
 
 
 def describe_mismatch(found: Sequence[str], expected: Sequence[str]) -> str:

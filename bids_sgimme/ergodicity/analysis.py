@@ -22,6 +22,7 @@ from bids_sgimme.ergodicity.split_half import Halves, SplitHalf
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.ergodicity import Ergodicity
+from bids_sgimme.spikes import censor_spikes, spike_table
 from bids_sgimme.workers import Workers
 
 MIN_PEOPLE = 2
@@ -53,6 +54,9 @@ class Analysis:
     ) -> None:
         if tr is not None and not 0 < tr < math.inf:
             raise UsageError(f"tr must be a number of seconds above 0, not {tr!r}.")
+        if settings.censor_spikes and not settings.as_published:
+            sample = censor_spikes(sample)
+        self.spikes = spike_table(sample)
         self.settings, self.regions, self.tr = settings, sample.variables, tr
         self.seed = int(np.random.default_rng(seed).integers(2**62))
         site_labels = labels_of(sites, sample.ids, "sites")

@@ -26,6 +26,8 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         Time points in a derivative's window, and the steps between them.
     glla_order : {0, 1, 2}
         The derivative that is correlated.
+    censor_spikes : bool
+        Censor the time points at which many regions are far out at once.
     scale_series : bool
         Z-score each run's regions first.
     ebic_gamma : float, optional
@@ -37,7 +39,7 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
     alpha : float
         Level of the tests that gate the clusters.
     as_published : bool
-        Follow EGAnet: no z-scoring, signed distances, and two clusters or more.
+        Follow EGAnet: no spike screen or z-scoring, signed distances, and two clusters or more.
     n_jobs : int
         Threads; -1 for one per CPU. The result does not depend on it.
     random_state : int
@@ -71,6 +73,8 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         and selection of their network.
     exclusions_ : DataFrame
         ``participant_id`` and ``reason`` of each person without a network.
+    spikes_ : DataFrame
+        ``participant_id``, ``run`` and ``time_point`` (both from 1) of each censored spike.
     variables_ : list of str
         The regions; V1, V2, ... for arrays.
     """
@@ -81,6 +85,7 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         glla_window: int = Ergodicity.glla_window,
         glla_lag: int = Ergodicity.glla_lag,
         glla_order: int = Ergodicity.glla_order,
+        censor_spikes: bool = Ergodicity.censor_spikes,
         scale_series: bool = Ergodicity.scale_series,
         ebic_gamma: float | None = Ergodicity.ebic_gamma,
         signed_distances: bool = Ergodicity.signed_distances,
@@ -93,6 +98,7 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         self.glla_window = glla_window
         self.glla_lag = glla_lag
         self.glla_order = glla_order
+        self.censor_spikes = censor_spikes
         self.scale_series = scale_series
         self.ebic_gamma = ebic_gamma
         self.signed_distances = signed_distances
@@ -138,7 +144,7 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
             self._keep_networks(analysis, known)
             self._keep_clusters(analysis, sample.ids, pool)
         self.exclusions_ = exclusion_table(analysis.excluded, "Excluded from the analysis")
-        self.variables_ = analysis.regions
+        self.variables_, self.spikes_ = analysis.regions, analysis.spikes
         return self
 
     def _keep_networks(self, analysis: Analysis, groups: dict[str, Any]) -> None:

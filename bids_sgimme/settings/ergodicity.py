@@ -22,6 +22,11 @@ class Ergodicity(Section):
         "sites. 'auto' takes a column named like site or scanner, and 'none' ignores sites.",
         metavar="COLUMN",
     )
+    censor_spikes: bool = option(
+        True,
+        "Censor spikes, the time points at which many regions are far out at once. Ratings are "
+        "left alone, and so is everything under --as-published.",
+    )
     glla_window: int = option(5, "Time points per derivative.", rule=whole(3, 1000), metavar="N")
     glla_lag: int = option(1, "Steps between them.", rule=whole(1, 1000), metavar="N")
     glla_order: int = option(
@@ -73,5 +78,5 @@ class Ergodicity(Section):
     alpha: float = option(0.05, "Significance level, before correction.", rule=PROBABILITY)
     as_published: bool = option(
         False,
-        "Follow EGAnet: no z-scoring, signed distances, and clusters whatever the evidence.",
+        "Follow EGAnet: no spike screen or z-scoring, signed distances, and ungated clusters.",
     )
