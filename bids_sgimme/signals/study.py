@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, ExitCode, UsageError
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.series import Sample, as_sample, describe_mismatch
@@ -30,6 +31,8 @@ class Run:
     start_time: float = 0.0  #: of the first row, in seconds on the events' clock; NaN if unknown
     why_missing: dict[str, str] = field(default_factory=dict)  #: by region without values
     n_regressors: int = 0  #: confounds regressed out here, each of which cost a degree of freedom
+    session: str = ""  #: as its table or its file's name gives it, without ``ses-``
+    task: str = ""
 
     @property
     def n_uncensored(self) -> int:
@@ -66,6 +69,14 @@ class Study:
     runs: list[list[Run]] = field(default_factory=list)  #: arranged like the sample's runs
     #: ``name``, ``network``, and MNI x, y and z (NaN if unknown) of the sample's variables
     regions: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def conditions(self, by: str) -> dict[str, dict[str, list[Floats]]]:
+        """Return the sample's runs by their ``"session"`` or ``"task"``, then by person."""
+        found: dict[str, dict[str, list[Floats]]] = {}
+        for name, runs, series in zip(self.sample.ids, self.runs, self.sample.runs, strict=True):
+            for run, values in zip(runs, series, strict=True):
+                found.setdefault(getattr(run, by), {}).setdefault(name, []).append(values)
+        return dict(sorted(found.items()))
 
 
 def _same_regions(runs: list[Run], record: list[Exclusion]) -> list[Run]:
