@@ -12,16 +12,11 @@ from bids.layout.models import Config
 
 from bids_sgimme.errors import NoMatchError, UsageError
 from bids_sgimme.io.files import read_json, require_folder
-from bids_sgimme.io.names import SOURCE_ENTITIES, Scan, entities_of, same_label
+from bids_sgimme.io.names import SOURCE_ENTITIES, Scan, same_label
 from bids_sgimme.settings.signals import Selection
 
 Filters = dict[str, list[str | None]]
 
-_IMAGE = re.compile(
-    r"(_desc-(preproc|smoothAROMAnonaggr)_bold|_bold_.*preproc)\.nii(\.gz)?$"  # before 1.2: bold_
-    r"|(?<!denoised)(?<!Smoothed)(?<!interpolated)_bold\.dtseries\.nii$"
-)
-_TABLE = re.compile(r"_(atlas|seg)-.*_timeseries\.tsv$")
 #: What else a filter file may be about.
 _OTHER_QUERIES = {"eeg", "t1w", "t2w", "flair", "fmap", "sbref", "roi"}
 #: Entities in which copies of one run may differ, and so may people.
@@ -96,23 +91,19 @@ def read_filters(selection: Selection) -> Filters:
     return filters | flag_filters(ses=selection.session_label, task=selection.task_id, space=spaces)
 
 
-def index_scans(root: Path, people: list[str]) -> list[Scan]:
-    """List these people's preprocessed images or, where there are none, their time series."""
+def functional_files(root: Path, people: list[str]) -> list[Path]:
+    """List the files in these people's ``func`` folders."""
     chosen = "|".join(map(re.escape, people))
     ignore = [re.compile(rf"^/(?!({chosen})(/|$))"), re.compile(r"/(\.|(anat|figures|log)(/|$))")]
     indexer = BIDSLayoutIndexer(validate=False, index_metadata=False, ignore=ignore)
     layout = BIDSLayout(root, validate=False, config=["bids", "derivatives"], indexer=indexer)
-    paths = sorted(map(Path, layout.get(return_type="filename", datatype="func")))
-    for pattern in (_IMAGE, _TABLE):
-        found = [path for path in paths if path.name[:4] == "sub-" and pattern.search(path.name)]
-        if found:
-            return [Scan(path, entities_of(path)) for path in found]
-    raise NoMatchError(
-        f"{root} has no *_desc-preproc_bold.nii.gz, *_bold.dtseries.nii or "
-        f"*_atlas-*_timeseries.tsv for {people[0] if len(people) == 1 else 'anyone'}. Give a "
-        "derivatives folder, not raw data. fMRIPrep writes no such images with --level minimal; "
-        "rerun it with --level full."
-    )
+    # Not by datatype, which pybids would take from any folder above the dataset.
+    paths = sorted(map(Path, layout.get(return_type="filename")))
+    return [
+        path
+        for path in paths
+        if path.name.startswith("sub-") and "func" in path.relative_to(layout.root).parts
+    ]
 
 
 def listed(scans: list[Scan], key: str) -> str:

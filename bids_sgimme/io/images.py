@@ -3,6 +3,7 @@
 import logging
 import math
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,14 +14,15 @@ import nibabel as nib
 import numpy as np
 from isal import igzip, isal_zlib
 from nibabel.cifti2.cifti2 import Cifti2HeaderError
-from nibabel.cifti2.cifti2_axes import BrainModelAxis
+from nibabel.cifti2.cifti2_axes import BrainModelAxis, ParcelsAxis, SeriesAxis
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
+from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.files import require_file
-from bids_sgimme.limits import MAX_TIME_POINTS, MAX_VOXELS
+from bids_sgimme.limits import MAX_TABLE_BYTES, MAX_TIME_POINTS, MAX_VOXELS
 
 _DAMAGE: Any = (
     *(ImageFileError, HeaderDataError, WrapStructError, Cifti2HeaderError, ExpatError),
@@ -75,18 +77,53 @@ def read_volume(path: Path) -> tuple[Any, Any]:
         return np.nan_to_num(np.asanyarray(image.dataobj)).reshape(image.shape[:3]), image.affine
 
 
-def load_cifti(path: Path) -> tuple[Any, Any, Any]:
-    """Return a dense CIFTI file as NIfTI, with the axes of its rows and of its grayordinates.
+def header_repetition_time(image: Any) -> float | None:
+    """Read the time between volumes, unless it lacks a unit or is the 1 that tools fill in."""
+    step, unit = float(image.header.get_zooms()[3]), image.header.get_xyzt_units()[1]
+    known = unit in ("sec", "msec") and step != 1
+    return round(step / (1000 if unit == "msec" else 1), 6) if known else None
+
+
+def _cifti(path: Path) -> tuple[Any, Any, Any]:
+    """Return a CIFTI file as NIfTI, with its two axes; these are None if it is plain NIfTI.
 
     ``nibabel.load`` refuses the many published files whose header has a voxel size of zero.
     """
     with reading(path):
         image: Any = nib.Nifti2Image.from_filename(path)
         _check_size(path, image.shape[-1], math.prod(image.shape[:-1]))
-        headers = [item.get_content() for item in image.header.extensions if item.get_code() == 32]
-        if not headers or not isinstance(headers[0].get_axis(1), BrainModelAxis):
-            raise DataError(f"{path} is not a dense CIFTI file. Give a dtseries or a dlabel.")
-        return image, headers[0].get_axis(0), headers[0].get_axis(1)
+        for extension in image.header.extensions:
+            if extension.get_code() == 32:
+                header = extension.get_content()
+                return image, header.get_axis(0), header.get_axis(1)
+    return image, None, None
+
+
+def load_cifti(path: Path) -> tuple[Any, Any, Any]:
+    """Return a dense CIFTI file as NIfTI, with the axes of its rows and of its grayordinates."""
+    image, rows, grayordinates = _cifti(path)
+    if not isinstance(grayordinates, BrainModelAxis):
+        raise DataError(f"{path} is not a dense CIFTI file. Give a dtseries or a dlabel.")
+    return image, rows, grayordinates
+
+
+def read_parcellated(path: Path) -> tuple[Floats, list[str], float | None]:
+    """Return a ptseries' values as (time, parcel), the parcels' names, and its step in seconds."""
+    image, times, parcels = _cifti(path)
+    if not isinstance(times, SeriesAxis) or not isinstance(parcels, ParcelsAxis):
+        raise DataError(f"{path} holds no parcellated time series. Give a ptseries.")
+    if 8 * len(times) * len(parcels) > MAX_TABLE_BYTES:
+        raise DataError(
+            f"{path} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table. Keep "
+            "only the parcels that you need."
+        )
+    names = [" ".join(name.split()) for name in parcels.name]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise DataError(f"{path}: two parcels are named {name}. Give each its own name.")
+    with reading(path):
+        values = np.array(image.dataobj, float).reshape(len(times), len(parcels))
+    return values, names, round(float(times.step), 6) if times.unit == "SECOND" else None
 
 
 def blocks(path: Path, image: Any, width: int) -> Iterator[Any]:

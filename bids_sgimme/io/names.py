@@ -25,6 +25,12 @@ def suffix_of(path: Path) -> str:
     return _parts(path)[-1]
 
 
+def space_in(entities: dict[str, str]) -> str | None:
+    """Return the template that a name declares, with any cohort: ``MNIInfant+1``."""
+    space, cohort = entities.get("space") or entities.get("tpl"), entities.get("cohort")
+    return f"{space}+{cohort.lstrip('0') or 0}" if space and cohort else space
+
+
 def same_label(key: str, one: str | None, other: str | None) -> bool:
     """Compare two values of an entity; ``run-01`` is ``run-1``."""
     if key in ("run", "res", "echo") and one and other:
@@ -58,7 +64,7 @@ class Scan:
     @property
     def is_image(self) -> bool:
         """Whether regions still have to be extracted."""
-        return self.path.suffix != ".tsv"
+        return self.path.name.endswith((".nii", ".nii.gz")) and not self.is_parcellated_cifti
 
     @property
     def is_cifti(self) -> bool:
@@ -66,9 +72,19 @@ class Scan:
         return self.path.name.endswith(".dtseries.nii")
 
     @property
-    def is_aroma(self) -> bool:
-        """Whether ICA-AROMA cleaned it."""
-        return "smoothAROMAnonaggr" in self.path.name
+    def is_parcellated_cifti(self) -> bool:
+        """Whether it holds its regions' time series as CIFTI."""
+        return self.path.name.endswith(".ptseries.nii")
+
+    @property
+    def atlas(self) -> str:
+        """The label of the atlas in its name, if there is one."""
+        return self.entities.get("atlas") or self.entities.get("seg") or ""
+
+    @property
+    def space(self) -> str | None:
+        """Its template, with the cohort."""
+        return space_in(self.entities)
 
     @property
     def source(self) -> str:

@@ -15,7 +15,7 @@ from bids_sgimme.errors import DataError, MissingInputError, NoMatchError, Usage
 from bids_sgimme.io.tables.labels import read_labels
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas import atlas_for_images, load_atlas, select_regions
-from bids_sgimme.signals.fmri.images import measure
+from bids_sgimme.signals.fmri.images import extract_regions
 from bids_sgimme.simulate.fmriprep import SPACE
 from tests.fmri.builders import (
     AFFINE,
@@ -257,13 +257,13 @@ def test_real_dlabels_over_a_real_dtseries(shared):
     values, axis = bold.get_fdata(), bold.header.get_axis(1)
     (gordon,) = shared.glob("data/atlases/Gordon*.dlabel.nii")
     atlas, regions = atlas_for_images(Regions(str(gordon), regions=("L_Thalamus", "L_Putamen")))
-    found = measure(path, None, atlas, regions, 0)
+    found = extract_regions(path, None, atlas, regions, 0)
     for k, name in enumerate(("PUTAMEN", "THALAMUS")):
         own = values[:, (axis.name == f"CIFTI_STRUCTURE_{name}_LEFT") & values.any(axis=0)]
         np.testing.assert_allclose(found.series[:, k], own.mean(axis=1))
     (schaefer,) = shared.glob("data/atlases/Schaefer*.dlabel.nii")
     atlas, regions = atlas_for_images(Regions(str(schaefer), regions=("Default",)))
-    found = measure(path, None, atlas, regions, 0)
+    found = extract_regions(path, None, atlas, regions, 0)
     assert found.series.shape == (16, 24)
     assert found.coverage.min() > 0.9
 

@@ -48,8 +48,30 @@ def read_events(path: Path) -> pd.DataFrame:
     return events
 
 
-def events_named(path: Path, names: list[str]) -> list[pd.DataFrame]:
-    """Return the events of each of these kinds. One spelt nearly alike is not guessed at."""
+def _check_unit(path: Path, events: pd.DataFrame, run_length: float) -> None:
+    """Refuse times that cannot be seconds. A scan that was stopped early loses only some events."""
+    onsets, durations = events["onset"].dropna(), events["duration"].dropna()
+    late = int((onsets > run_length).sum())
+    if 2 * late > len(onsets) or (late and onsets[onsets > 0].min() > run_length):
+        raise DataError(
+            f"{path}: {late} of {len(onsets)} onsets are after the run's end, at {run_length:g} s; "
+            f"the last is {onsets.max():g}. Give them in seconds from the first volume, not in "
+            "milliseconds or on the stimulus computer's clock."
+        )
+    if 2 * (durations > run_length).sum() > len(durations) and durations.max() > 1.5 * run_length:
+        raise DataError(
+            f"{path}: events last up to {durations.max():g}, and the whole run {run_length:g} s. "
+            "Give durations in seconds, not in milliseconds."
+        )
+    if late:
+        logger.warning("%s: %d of its events begin after the run's end.", path, late)
+
+
+def events_named(path: Path, names: list[str], run_length: float = np.inf) -> list[pd.DataFrame]:
+    """Return the events of each of these kinds, for a run of ``run_length`` seconds.
+
+    A kind that is spelt nearly alike is not guessed at.
+    """
 
     def key(kind: str) -> str:
         return unicodedata.normalize("NFKC", kind).casefold().removesuffix(".")
@@ -61,6 +83,7 @@ def events_named(path: Path, names: list[str]) -> list[pd.DataFrame]:
                 f"{path} has events {kind!r}, and {keys[key(kind)]!r} is to be convolved. Spell "
                 "them alike or, if they are two kinds, convolve both."
             )
+    _check_unit(path, events, run_length)
     events = events[events["trial_type"].isin(names)]
     if unknown := int(events["onset"].isna().sum()):
         logger.warning("%s: %d of its events have no onset, and are left out.", path, unknown)

@@ -1,6 +1,7 @@
 """Read the table that names an atlas's regions, and may locate them."""
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +14,51 @@ AXES = ["x", "y", "z"]
 
 #: Headings in order of preference, in lower case and with spaces between words.
 _HEADINGS = {
-    "index": ("index", "id", "number", "roi label", "value", "roi", "label"),
-    "name": ("name", "roi name", "region name", "label", "region", "roi", "node"),
-    "network": ("network", "network label", "network name", "net name", "community"),
+    "index": ("index", "id", "number", "roi label", "value", "component", "roi", "label"),
+    "name": ("name", "roi name", "region name", "difumo names", "label", "region", "roi", "node"),
+    "network": (
+        "network",
+        "network label",
+        "network name",
+        "net name",
+        "community",
+        "yeo networks7",
+    ),
+    "hemisphere": ("hemisphere", "hemi"),
     "x": ("x", "mni x", "x mni", "r"),
     "y": ("y", "mni y", "y mni", "a"),
     "z": ("z", "mni z", "z mni", "s"),
 }
-_BACKGROUND = ("background", "unknown", "none", "???")
+_BACKGROUND = ("background", "unknown", "none", "???", "clear label", "medial wall", "medial_wall")
+#: What atlases write for a region that belongs to no network.
+_NO_NETWORK = (
+    *MISSING,
+    "-",
+    "???",
+    "none",
+    "no network",
+    "no network found",
+    "not assigned",
+    "unassigned",
+    "uncertain",
+    "undefined",
+    "unknown",
+    "unlabeled",
+    "unlabelled",
+)
 
 
 def _is_whole(cell: str) -> bool:
     return cell.removesuffix(".0").isdecimal()
 
 
+def _heading(cell: str) -> str:
+    return cell.lower().replace("_", " ").removesuffix("(mm)").strip()
+
+
 def _by_heading(rows: list[list[str]]) -> dict[str, int]:
     """Find the columns. 'label' and 'roi' head numbers in some tables and names in others."""
-    header = [cell.lower().replace("_", " ").removesuffix("(mm)").strip() for cell in rows[0]]
+    header = list(map(_heading, rows[0]))
     numbers = [k for k, cell in enumerate(rows[1] if len(rows) > 1 else []) if _is_whole(cell)]
     found: dict[str, int] = {}
     for role, words in _HEADINGS.items():
@@ -74,10 +103,19 @@ def _coordinates(grid: Grid, cells: list[str], rows: list[int]) -> list[float]:
     return [np.nan if cell.lower() in MISSING else float(cell) for cell in cells]
 
 
-def _one_spelling(networks: list[str]) -> list[str]:
-    """Spell each network as it first is, so that a stray capital does not split it."""
-    first = dict.fromkeys(MISSING, "")
-    return [first.setdefault(network.lower().rstrip(". "), network) for network in networks]
+def network_names(networks: Iterable[object]) -> list[str]:
+    """Spell each network as it first is, so that a stray capital does not split it; "" for none."""
+    first = dict.fromkeys(_NO_NETWORK, "")
+    return [first.setdefault(name.lower().rstrip(". "), name) for name in map(str, networks)]
+
+
+def _by_hemisphere(names: list[str], sides: list[str]) -> list[str]:
+    """Tell apart the names that both hemispheres use: ``cuneus_L`` and ``cuneus_R``."""
+    counts = Counter(names)
+    return [
+        f"{name}_{side}" if counts[name] > 1 and side.lower() not in MISSING else name
+        for name, side in zip(names, sides, strict=True)
+    ]
 
 
 def checked_labels(table: pd.DataFrame, origin: Path | str) -> pd.DataFrame:
@@ -90,6 +128,7 @@ def checked_labels(table: pd.DataFrame, origin: Path | str) -> pd.DataFrame:
         value, count = Counter(table[role]).most_common(1)[0]
         if count > 1:
             raise DataError(f"{origin}: two regions have the {role} {value}. Give each its own.")
+    table = table.assign(network=network_names(table["network"]))
     return table.sort_values("index", ignore_index=True)
 
 
@@ -107,11 +146,17 @@ def read_labels(path: Path) -> pd.DataFrame:
     for k, index, name in zip(rows, indices, names, strict=True):
         if not (_is_whole(index) and name):
             raise DataError(f"{grid.where(k)}: give a whole number as index, and a name.")
+    names = [" ".join(name.split()) for name in names]
+    if "name" in columns and _heading(grid.rows[0][columns["name"]]) == "difumo names":
+        names = [
+            f"{name} {index}" for name, index in zip(names, indices, strict=True)
+        ]  # they repeat
+    names = _by_hemisphere(names, cells.get("hemisphere", [""] * len(rows)))
     networks = cells.get("network", [""] * len(rows))
     table = {
         "index": [int(float(index)) for index in indices],
-        "name": pd.array([" ".join(name.split()) for name in names], dtype=str),
-        "network": _one_spelling(networks),
+        "name": pd.array(names, dtype=str),
+        "network": networks,
         **{axis: _coordinates(grid, cells[axis], rows) for axis in AXES if axis in cells},
     }
     return checked_labels(pd.DataFrame(table), path)

@@ -47,16 +47,20 @@ def select_regions(regions: pd.DataFrame, wanted: tuple[str, ...], origin: str) 
     return regions.iloc[sorted(chosen)] if wanted else regions
 
 
+def without_network(regions: pd.DataFrame) -> list[str]:
+    """Name the regions that belong to no network, and so to none of ``average_networks``."""
+    return regions["name"][regions["network"] == ""].tolist()
+
+
 def networks_of(regions: pd.DataFrame) -> pd.DataFrame:
     """Return the regions' networks as if they were regions, in order of appearance."""
-    networks = regions["network"] if "network" in regions else pd.Series("", regions.index)
-    if (networks == "").any():
+    names = [name for name in dict.fromkeys(regions.get("network", ())) if name]
+    if not names:
         raise UsageError(
-            f"The region {regions['name'][networks == ''].iloc[0]} belongs to no network, so "
-            "--average-networks cannot place it. Give the atlas's table a column 'network', or "
-            "choose the networks with --regions."
+            f"The region {regions['name'].iloc[0]} belongs to no network, nor does any other, so "
+            "--average-networks cannot place them. Give the atlas's table a column 'network'."
         )
-    return pd.DataFrame({"name": networks.unique(), "network": networks.unique()})
+    return pd.DataFrame({"name": names, "network": names})
 
 
 def average_networks(values: Floats, regions: pd.DataFrame) -> Floats:

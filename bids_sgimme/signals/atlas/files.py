@@ -3,7 +3,8 @@
 import logging
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,19 @@ from nibabel.affines import apply_affine
 
 from bids_sgimme.errors import DataError, NoMatchError, UsageError
 from bids_sgimme.io.images import blocks, load_cifti, load_nifti, read_volume, reading
-from bids_sgimme.io.names import entities_of, is_within, suffix_of
+from bids_sgimme.io.names import entities_of, is_within, space_in, suffix_of
 from bids_sgimme.io.tables.labels import AXES, checked_labels, read_labels
 from bids_sgimme.signals.atlas.model import Atlas
 
 logger = logging.getLogger(__name__)
 
 _IMAGE = re.compile(r"(\.dlabel)?\.nii(\.gz)?$", re.IGNORECASE)
+_SUFFIXES = ("dseg", "probseg")
 
 
 def space_of(path: Path) -> str | None:
     """Return the space that a file's name declares."""
-    entities = entities_of(path)
-    return entities.get("space") or entities.get("tpl")
+    return space_in(entities_of(path))
 
 
 def _label(path: Path) -> str:
@@ -42,13 +43,19 @@ def _table_of(image: Path) -> Path | None:
         if table.exists() or table.is_symlink():
             return table
     entities = entities_of(image)
-    found = [
-        table
-        for folder in image.parents[:3]
-        for table in sorted(folder.glob("*seg.tsv"))
-        if {"atlas", "seg"} & entities_of(table).keys() and is_within(entities_of(table), entities)
-    ]
-    return max(found, key=lambda table: len(entities_of(table)), default=None)
+
+    def fitting(tables: Iterable[Path], *ignored: str) -> Path | None:
+        own = {t: {k: v for k, v in entities_of(t).items() if k not in ignored} for t in tables}
+        found = [t for t in own if {"atlas", "seg"} & own[t].keys() and is_within(own[t], entities)]
+        return max(
+            found, key=lambda t: (len(own[t]), suffix_of(t) == suffix_of(image)), default=None
+        )
+
+    near = [table for folder in image.parents[:3] for table in sorted(folder.glob("*seg.tsv"))]
+    # TemplateFlow keeps some tables only under the template that the atlas was resampled from.
+    resampled = entities.get("tpl", "").startswith("MNI152") and "atlas" in entities
+    others = sorted(image.parent.parent.glob("tpl-MNI152*/*seg.tsv")) if resampled else []
+    return fitting(near) or fitting(near, "res") or fitting(others, "res", "tpl")
 
 
 def numbered(indices: Sequence[int] | Any, names: Sequence[str] | None = None) -> pd.DataFrame:
@@ -72,6 +79,9 @@ def _matched(path: Path, found: Any, regions: pd.DataFrame | None) -> pd.DataFra
     """Check a table against the labels that an image has."""
     if regions is None:
         return checked_labels(numbered(found), path)
+    if 0 in regions["index"].to_numpy() and max(found, default=0) == regions["index"].max() + 1:
+        logger.info("The table of %s counts from 0, as FSL's do, and the image from 1.", path)
+        regions = regions.assign(index=regions["index"] + 1)
     if 0 in regions["index"].to_numpy():
         raise DataError(
             f"The table of {path} gives {regions['name'].iloc[0]} the index 0, which is the "
@@ -134,18 +144,32 @@ def from_image(path: Path, regions: pd.DataFrame | None, label: str, *files: Pat
         return Atlas(label, _dlabel(path, regions), "dlabel", path, files)
     image = load_nifti(path, 3, 4)
     if image.shape[3:] in ((), (1,)):
-        return Atlas(label, _parcels(path, regions), "parcels", path, files, space_of(path))
-    return Atlas(label, _maps(path, image, regions), "maps", path, files, space_of(path))
+        atlas = Atlas(label, _parcels(path, regions), "parcels", path, files)
+    else:
+        atlas = Atlas(label, _maps(path, image, regions), "maps", path, files)
+    best = "MNI152NLin6Asym" if "FSLMNI152" in path.name else None  # TemplateFlow's name for it
+    return replace(atlas, space=space_of(path), best_space=best)
 
 
 def from_file(path: Path, table: Path | None = None) -> Atlas:
     """Read an image with its table, or a table alone."""
     if not _IMAGE.search(path.name):
         regions = read_labels(path)
-        return Atlas(_label(path), regions, "spheres" if "x" in regions else "names", None, (path,))
+        if "x" not in regions:
+            return Atlas(_label(path), regions, "names", files=(path,))
+        space = space_of(path)
+        # Any adult MNI template will do for coordinates.
+        own = None if re.fullmatch("MNI(152.*)?", space or "") else space
+        return Atlas(_label(path), regions, "spheres", files=(path,), space=own)
     if table := table or _table_of(path):
         return from_image(path, read_labels(table), _label(path), table)
     return from_image(path, None, _label(path))
+
+
+def query_entities(query: str) -> dict[str, str]:
+    """Parse what follows the colon in ``--atlas``: entities, or the atlas's label alone."""
+    first = query.partition("_")[0]
+    return entities_of(Path(f"{query if '-' in first or not query else f'atlas-{query}'}_dseg"))
 
 
 def pick_image(paths: Sequence[Path], query: str, spaces: Sequence[str], origin: str) -> Path:
@@ -154,26 +178,29 @@ def pick_image(paths: Sequence[Path], query: str, spaces: Sequence[str], origin:
     Of several resolutions the finest is taken, since it is resampled anyway.
     """
     images = [
-        path
-        for path in sorted(paths)
-        if _IMAGE.search(path.name) and suffix_of(path) in ("dseg", "probseg")
+        path for path in sorted(paths) if _IMAGE.search(path.name) and suffix_of(path) in _SUFFIXES
     ]
-    wanted = entities_of(Path(f"{query if '-' in query or not query else f'atlas-{query}'}_dseg"))
+    wanted = query_entities(query)
+    suffixes = [word for word in query.split("_") if word in _SUFFIXES] or _SUFFIXES
 
     def names(among: list[Path]) -> list[str]:
         return sorted({re.sub(r"_res-[^_]*|_[^_]*$", "", path.name) for path in among})
 
-    found = [path for path in images if is_within(wanted, entities_of(path))]
+    found = [p for p in images if is_within(wanted, entities_of(p)) and suffix_of(p) in suffixes]
     if not found:
         raise NoMatchError(
             f"{origin} has no *_dseg or *_probseg image{f' with {query}' if query else ''}. There "
             f"are: {', '.join(names(images)[:30]) or 'none'}. Correct --atlas."
         )
+    spaces = [*spaces, *(space.partition("+")[0] for space in spaces)]
     space = next((s for s in spaces if s in map(space_of, found)), None)
     found = [path for path in found if space in (None, space_of(path))]
-    if len(names(found)) > 1 or len(set(map(suffix_of, found))) > 1:
+    options = names(found)
+    if len(options) == 1:
+        options = sorted({f"{options[0]}_{suffix_of(path)}" for path in found})
+    if len(options) > 1:
         raise UsageError(
-            f"{origin} has several atlases: {', '.join(names(found)[:30])}. Choose one by its "
-            f"entities, as in --atlas {origin}:{names(found)[0]}"
+            f"{origin} has several atlases: {', '.join(options[:30])}. Choose one by its "
+            f"entities, as in --atlas {origin}:{options[0]}"
         )
     return found[0]

@@ -8,6 +8,8 @@ from typing import Literal
 
 import pandas as pd
 
+from bids_sgimme.io.tables.labels import network_names
+
 #: Where Schaefer's, XCP-D's and Gordon's region names hold the network.
 _NETWORK = re.compile(r"(?:.*\d+Networks_[LR]H|[LR]H|[LR](?=_[A-Za-z]+_\d+$))_([A-Za-z]+)_.*\d")
 
@@ -21,7 +23,8 @@ class Atlas:
     kind: Literal["names", "spheres", "parcels", "maps", "dlabel"] = "names"
     image: Path | None = None
     files: tuple[Path, ...] = ()  #: what it was read from
-    space: str | None = None  #: if its name says so
+    space: str | None = None  #: that its name declares, with any cohort: no other is taken unasked
+    best_space: str | None = None  #: the adult template it was drawn on: taken where there is one
 
 
 def plain_key(text: str) -> str:
@@ -32,4 +35,4 @@ def plain_key(text: str) -> str:
 def networks_in(names: Iterable[str]) -> list[str]:
     """Return the network that each region's name holds, or an empty text."""
     found = (_NETWORK.fullmatch(name) for name in names)
-    return [match[1] if match and match[1] != "None" else "" for match in found]
+    return network_names(match[1] if match else "" for match in found)

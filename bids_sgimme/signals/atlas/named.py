@@ -1,7 +1,9 @@
 """Atlases by name: coordinates that nilearn ships, and images that it or TemplateFlow fetches."""
 
+import errno
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,14 @@ import pandas as pd
 
 from bids_sgimme.errors import MissingInputError, UsageError
 from bids_sgimme.io.names import entities_of
-from bids_sgimme.io.tables.labels import AXES, checked_labels
-from bids_sgimme.signals.atlas.files import from_file, from_image, numbered, pick_image
+from bids_sgimme.io.tables.labels import AXES, checked_labels, network_names
+from bids_sgimme.signals.atlas.files import (
+    from_file,
+    from_image,
+    numbered,
+    pick_image,
+    query_entities,
+)
 from bids_sgimme.signals.atlas.model import Atlas, plain_key
 
 #: Label → nilearn's function, after ``fetch_atlas_``, and its arguments.
@@ -32,6 +40,16 @@ FETCHED: dict[str, tuple[str, dict[str, Any]]] = {
         for k in (7, 17)
     },
 }
+_UNWRITABLE = (
+    errno.EACCES,
+    errno.EPERM,
+    errno.EROFS,
+    errno.ENOTDIR,
+    errno.ENOENT,
+    errno.EEXIST,
+    errno.ENOSPC,
+    errno.EDQUOT,
+)
 OFFLINE = ("Dosenbach2010", "Power2011", "Seitzman2018")
 EXAMPLES = (*OFFLINE, *list(FETCHED)[:10], "Schaefer100x7", "templateflow:atlas-NAME")
 
@@ -49,17 +67,26 @@ def _coordinates(label: str) -> Atlas:
         shipped = datasets.fetch_coords_seitzman_2018(ordered_regions=False)
         networks = list(shipped.networks)
         names = [f"{network} {k}" for k, network in enumerate(networks, 1)]
-    regions = numbered(range(1, len(names) + 1), names).assign(network=networks)
-    return Atlas(label, regions.join(shipped.rois[AXES].reset_index(drop=True)), "spheres")
+    regions = numbered(range(1, len(names) + 1), names)
+    regions = regions.join(shipped.rois[AXES].reset_index(drop=True))
+    return Atlas(label, regions.assign(network=network_names(networks)), "spheres")
 
 
-def _download(name: str, fetch: Callable[[], Any]) -> Any:
+def _download(name: str, variable: str, fetch: Callable[[], Any]) -> Any:
+    """Fetch into a library's cache, which the environment ``variable`` can move."""
     try:
         return fetch()
     except (OSError, RuntimeError) as error:
+        # nilearn gathers its failures to make a folder into one error without a number.
+        unwritable = getattr(error, "errno", None) in _UNWRITABLE or "tried to store" in str(error)
+        cause = (
+            f"the cache cannot be written. Set {variable} to a folder that can"
+            if unwritable
+            else f"could not be downloaded ({type(error).__name__}). Run once on a machine with a "
+            f"network and share {variable}"
+        )
         raise MissingInputError(
-            f"The atlas {name} is not in the local cache, and could not be downloaded "
-            f"({type(error).__name__}). Run once on a machine with a network, or give its file."
+            f"The atlas {name} is not in the local cache, and {cause}, or give the atlas's file."
         ) from None
 
 
@@ -68,7 +95,7 @@ def _fetched(label: str) -> Atlas:
 
     function, arguments = FETCHED[label]
     fetch = getattr(datasets, f"fetch_atlas_{function}")
-    atlas = _download(label, lambda: fetch(**arguments, verbose=0))
+    atlas = _download(label, "NILEARN_DATA", lambda: fetch(**arguments, verbose=0))
     regions, labels = None, atlas.get("labels")
     if "lut" in atlas:
         regions = numbered(atlas.lut["index"].astype(int).tolist(), atlas.lut["name"].tolist())
@@ -81,7 +108,8 @@ def _fetched(label: str) -> Atlas:
         regions = numbered(np.arange(len(labels)) + 1, labels)
         regions["network"] = atlas.get("networks", "")
     path = Path(atlas.get("filename") or atlas.maps)
-    return from_image(path, None if regions is None else checked_labels(regions, label), label)
+    found = from_image(path, None if regions is None else checked_labels(regions, label), label)
+    return replace(found, best_space=atlas.get("template") or "MNI152")
 
 
 def from_name(name: str) -> Atlas | None:
@@ -98,15 +126,16 @@ def from_templateflow(query: str, spaces: Sequence[str]) -> Atlas:
     """Fetch the atlas with the entities of ``query``, and its table."""
     if not query:
         raise UsageError("Name TemplateFlow's atlas, as in --atlas templateflow:atlas-Schaefer2018")
-    api = import_module("templateflow.api")
-    known = api.templates()
-    template = entities_of(Path(f"{query}_dseg")).get("tpl")
-    templates = [space for space in ([template] if template else spaces) if space in known]
+    home = "TEMPLATEFLOW_HOME"
+    api = _download(query, home, lambda: import_module("templateflow.api"))  # it fills its cache
+    known, template = _download(query, home, api.templates), query_entities(query).get("tpl")
+    named = [template] if template else dict.fromkeys(space.partition("+")[0] for space in spaces)
+    templates = [space for space in named if space in known]
     paths = [Path(p) for space in templates for p in api.ls(space, suffix=["dseg", "probseg"])]
     image = pick_image(paths, query, spaces, "templateflow")
     entities = entities_of(image)
     # Both resolutions come along, so that the table, which has none, matches too.
-    wanted = {key: entities.get(key) for key in ("atlas", "desc", "scale")}
+    wanted = {key: entities.get(key) for key in ("atlas", "desc", "scale", "cohort")}
     wanted["segmentation"] = entities.get("seg")
-    _download(query, lambda: api.get(entities["tpl"], suffix=["dseg", "probseg"], **wanted))
+    _download(query, home, lambda: api.get(entities["tpl"], suffix=["dseg", "probseg"], **wanted))
     return from_file(image)

@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.compiled import Flags
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.files import read_json, read_text
 from bids_sgimme.settings.signals import Extraction
 
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
+DISPLACEMENT = "framewise_displacement"
 TISSUES = ("white_matter", "csf")
 #: fMRIPrep's high-pass filter removes periods longer than this many seconds.
 LONGEST_PERIOD = 128
@@ -52,6 +54,20 @@ def read_confounds(path: Path) -> pd.DataFrame:
     return table.rename(columns=_modern)
 
 
+def check_length(table: pd.DataFrame, path: Path, length: int) -> None:
+    """Refuse confounds that do not have a row per volume."""
+    if len(table) != length:
+        raise DataError(
+            f"{path} has {len(table)} rows, but its scan has {length} volumes. Give the confounds "
+            "that belong to the scan."
+        )
+
+
+def flagged(table: pd.DataFrame, prefix: str) -> Flags:
+    """Mark the volumes that any column with this prefix marks."""
+    return (table.filter(regex=f"^{prefix}").to_numpy(float) > 0).any(axis=1)
+
+
 def column(table: pd.DataFrame, name: str, path: Path | None, remedy: str) -> pd.Series:
     """Return a column that must be there, and complete but for its first value."""
     if name not in table or not np.isfinite(table[name].iloc[1:]).all():
@@ -81,7 +97,7 @@ def _components(table: pd.DataFrame, path: Path) -> list[str]:
     if len(names) > 6 or sidecar.exists():
         about = read_json(sidecar)
         names = [name for name in names if about.get(name, {}).get("Mask") == "combined"]
-    if not names:
+    if not table[names].notna().any(axis=None):
         raise DataError(
             f"{path} and its JSON have no anatomical CompCor components of the combined mask. "
             "Choose another --denoise-strategy."
@@ -89,10 +105,10 @@ def _components(table: pd.DataFrame, path: Path) -> list[str]:
     return names
 
 
-def regressors_of(
-    table: pd.DataFrame, path: Path | None, seconds: float, settings: Extraction
-) -> pd.DataFrame:
-    """Return what a strategy regresses out."""
+def _signals(
+    table: pd.DataFrame, path: Path | None, settings: Extraction
+) -> tuple[list[str], list[str]]:
+    """Name a strategy's confounds: those taken as they are, and those that are expanded too."""
     strategy = settings.denoise_strategy
     plain = ["global_signal"] if settings.global_signal else []
     expanded = {"simple": MOTION, "scrubbing": MOTION + TISSUES, "compcor": MOTION}
@@ -100,10 +116,26 @@ def regressors_of(
         plain += TISSUES
     elif strategy == "compcor" and path is not None:
         plain += _components(table, path)
-    remedy = "choose another --denoise-strategy"
-    terms = [column(table, name, path, remedy) for name in plain]
-    for name in expanded.get(strategy, ()):
-        terms += _expanded(column(table, name, path, remedy))
+    return plain, list(expanded.get(strategy, ()))
+
+
+def empty_confounds(table: pd.DataFrame, path: Path | None, settings: Extraction) -> list[str]:
+    """Name the strategy's tissue signals that are n/a throughout, as those of an empty mask are."""
+    plain, expanded = _signals(table, path, settings)
+    tissue = [name for name in plain + expanded if name not in (*MOTION, "global_signal")]
+    return [name for name in tissue if name in table and table[name].isna().all()]
+
+
+def regressors_of(
+    table: pd.DataFrame, path: Path | None, seconds: float, settings: Extraction
+) -> pd.DataFrame:
+    """Return what a strategy regresses out, less its ``empty_confounds``."""
+    strategy, remedy = settings.denoise_strategy, "choose another --denoise-strategy"
+    plain, expanded = _signals(table, path, settings)
+    empty = empty_confounds(table, path, settings)
+    terms = [column(table, name, path, remedy) for name in plain if name not in empty]
+    for name in expanded:
+        terms += [] if name in empty else _expanded(column(table, name, path, remedy))
     if strategy != "none":
         names = table.filter(regex=r"^cosine_?\d+$").columns
         drift = table if len(names) else cosines(len(table), seconds)

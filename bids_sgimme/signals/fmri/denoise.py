@@ -8,9 +8,8 @@ import pandas as pd
 from scipy import ndimage
 
 from bids_sgimme.compiled import Flags, Floats
-from bids_sgimme.errors import DataError
 from bids_sgimme.settings.signals import Extraction
-from bids_sgimme.signals.fmri.confounds import column
+from bids_sgimme.signals.fmri.confounds import DISPLACEMENT, column, flagged
 
 #: What must be left of a run's degrees of freedom once confounds are removed.
 MIN_DEGREES_OF_FREEDOM = 30
@@ -33,20 +32,6 @@ class Motion:
         return self.moved | self.unsteady | self.scrubbed
 
 
-def check_length(table: pd.DataFrame, path: Path, length: int) -> None:
-    """Refuse confounds that do not have a row per volume."""
-    if len(table) != length:
-        raise DataError(
-            f"{path} has {len(table)} rows, but its scan has {length} volumes. Give the confounds "
-            "that belong to the scan."
-        )
-
-
-def flagged(table: pd.DataFrame, prefix: str) -> Flags:
-    """Mark the volumes that any column with this prefix marks."""
-    return (table.filter(regex=f"^{prefix}").to_numpy() > 0).any(axis=1)
-
-
 def with_short_stretches(outliers: Flags) -> Flags:
     """Also mark what lies in too short a stretch between outliers."""
     return ~ndimage.binary_opening(~outliers, np.ones(SHORTEST_STRETCH, bool))
@@ -54,7 +39,7 @@ def with_short_stretches(outliers: Flags) -> Flags:
 
 def motion_of(table: pd.DataFrame, path: Path | None, settings: Extraction, scrub: bool) -> Motion:
     """Mark the volumes to censor, from a table with a row per volume."""
-    name, length = "framewise_displacement", len(table)
+    name, length = DISPLACEMENT, len(table)
     if settings.fd_thresh:
         column(table, name, path, "set --fd-thresh 0")
     displacement = table[name].to_numpy() if name in table else np.full(length, np.nan)
@@ -82,20 +67,25 @@ def too_few_volumes(censored: Flags, n_regressors: int) -> str | None:
     )
 
 
+def varying(regressors: pd.DataFrame, censored: Flags) -> Flags:
+    """Mark the regressors that vary over the kept volumes. The others remove nothing."""
+    if regressors.empty or censored.all():
+        return np.zeros(regressors.shape[1], bool)
+    kept = regressors.to_numpy(float)[~censored]
+    return kept.std(axis=0) > 1e-12 * np.abs(kept).max(axis=0)
+
+
 def denoise(series: Floats, regressors: pd.DataFrame, censored: Flags) -> Floats:
     """Regress out confounds over the kept volumes; censored volumes become NaN."""
     cleaned = np.full_like(series, np.nan)
     cells = np.ix_(~censored, np.isfinite(series[~censored]).all(axis=0))
     kept = series[cells]
-    if kept.size and not regressors.empty:
+    # nilearn would scale a constant column up to rounding noise.
+    if kept.size and (used := varying(regressors, censored)).any():
         from nilearn.signal import clean  # slow to import
 
-        confounds = regressors.to_numpy(float)[~censored]
-        # A column that is constant over the kept volumes would be scaled up to rounding noise.
-        spread = confounds.std(axis=0)
-        varying = spread > 1e-12 * np.abs(confounds).max(axis=0)
-        confounds = confounds[:, varying] / spread[varying]
-        if varying.any():
-            kept = clean(kept, confounds=confounds, detrend=False, standardize=None, filter=False)
+        confounds = regressors.to_numpy(float)[np.ix_(~censored, used)]
+        confounds = confounds / confounds.std(axis=0)
+        kept = clean(kept, confounds=confounds, detrend=False, standardize=None, filter=False)
     cleaned[cells] = kept
     return cleaned

@@ -17,7 +17,7 @@ WIDTH = 11
 
 
 def _regions(anatomy: Anatomy, figure: Figure) -> None:
-    ax = plot_regions(anatomy.mean, anatomy.owners, anatomy.affine, figure.add_axes((0, 0, 1, 1)))
+    ax = plot_regions(anatomy.mean, anatomy.labels, anatomy.affine, figure.add_axes((0, 0, 1, 1)))
     figure.set_figheight(WIDTH * min(ax.get_data_ratio() * float(ax.get_aspect()), 1))
 
 

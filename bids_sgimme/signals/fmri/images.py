@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags, Floats
-from bids_sgimme.io.images import blocks, load_cifti, load_nifti
+from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.io.images import blocks, header_repetition_time, load_cifti, load_nifti
 from bids_sgimme.signals.atlas import Atlas
-from bids_sgimme.signals.fmri.footprints import Footprints, brain_mask, in_volume, on_surface
+from bids_sgimme.signals.fmri.weights import RegionWeights, brain_mask, in_volume, on_surface
 
 #: The mean image, which is only looked at, is taken over about this many volumes.
 MEAN_OF = 50
@@ -24,12 +24,16 @@ class Anatomy:
     """Where the regions lie in a run."""
 
     mean: Any  #: 3-D
-    owners: Any  #: 3-D: each voxel's region, counted from 1, or 0
+    labels: Any  #: 3-D: each voxel's region, counted from 1, or 0
     affine: Floats
+
+    def relabelled(self, numbers: Ints) -> "Anatomy":
+        """Give the region that is labelled k the label ``numbers[k]``."""
+        return replace(self, labels=numbers[self.labels])
 
 
 @dataclass(frozen=True)
-class Measured:
+class Extracted:
     """The chosen regions of a run."""
 
     series: Floats  #: (time, region); NaN where nothing of a region is covered
@@ -54,21 +58,21 @@ def _sum_volumes(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, Fl
         if len(block) > 1 or k % every == 0:
             total += np.nan_to_num(block[0], posinf=0, neginf=0)
             count += 1
-    alive = np.zeros(width, bool)
-    alive[used] = finite & filled
-    return np.concatenate(sums), alive, total / count
+    has_signal = np.zeros(width, bool)
+    has_signal[used] = finite & filled
+    return np.concatenate(sums), has_signal, total / count
 
 
 def _sum_grayordinates(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, None]:
     """Do the same for CIFTI, which stores one grayordinate's series after another."""
-    sums, alive = np.zeros((weights.shape[0], bold.shape[4])), np.zeros(weights.shape[1], bool)
+    sums, has_signal = np.zeros((weights.shape[0], bold.shape[4])), np.zeros(weights.shape[1], bool)
     by_place, start = weights.tocsc(), 0
     for block in blocks(path, bold, bold.shape[4]):
         places = slice(start, start + len(block))
-        alive[places] = np.isfinite(block).all(axis=1) & block.any(axis=1)
+        has_signal[places] = np.isfinite(block).all(axis=1) & block.any(axis=1)
         sums += by_place[:, places] @ block
         start = places.stop
-    return sums.T, alive, None
+    return sums.T, has_signal, None
 
 
 def _restricted(weights: Any, places: Flags) -> Any:
@@ -87,58 +91,51 @@ def _cause(in_view: float, size: float) -> str:
 
 
 def _fit(
-    footprints: Footprints, in_brain: Flags, read: Callable[[Any], tuple[Floats, Flags, Any]]
+    layout: RegionWeights, in_brain: Flags, read: Callable[[Any], tuple[Floats, Flags, Any]]
 ) -> tuple[Floats, Floats, list[str], Any, Any]:
-    """Fit the footprints to each volume by least squares, which for parcels gives their means."""
-    weights = _restricted(footprints.weights, in_brain)
-    sums, alive, mean = read(weights)
-    weights = _restricted(weights, alive)  # zeros have added nothing to the sums
+    """Fit the weights to each volume by least squares, which for parcels gives their means."""
+    weights = _restricted(layout.weights, in_brain)
+    sums, has_signal, mean = read(weights)
+    weights = _restricted(weights, has_signal)  # zeros have added nothing to the sums
     if not np.isfinite(sums).all():
         sums = read(weights)[0]
-    sizes, left = abs(footprints.weights).sum(axis=1), abs(weights).sum(axis=1)
-    coverage = np.nan_to_num(footprints.in_view) * left / np.where(sizes > 0, sizes, 1)
+    sizes, left = abs(layout.weights).sum(axis=1), abs(weights).sum(axis=1)
+    coverage = np.nan_to_num(layout.in_view) * left / np.where(sizes > 0, sizes, 1)
     series, there = np.full(sums.shape, np.nan), np.flatnonzero(left > 0)
     if len(there):
         gram = (weights[there] @ weights[there].T).toarray()
         series[:, there] = np.linalg.lstsq(gram, sums[:, there].T)[0].T
-    chosen = footprints.chosen
-    causes = [_cause(footprints.in_view[k], sizes[k]) for k in chosen]
-    return series[:, chosen], coverage[chosen], causes, mean, footprints.weights[chosen]
+    chosen = layout.chosen
+    causes = [_cause(layout.in_view[k], sizes[k]) for k in chosen]
+    return series[:, chosen], coverage[chosen], causes, mean, layout.weights[chosen]
 
 
-def _owners(weights: Any) -> Any:
+def _labels(weights: Any) -> Any:
     """Give each voxel to the last region that has a quarter of its peak weight there."""
     cells = weights.tocoo()
     strong = cells.data >= weights.max(axis=1).toarray().ravel()[cells.row] / 4
-    owners = np.zeros(weights.shape[1], np.int16)
-    owners[cells.col[strong]] = cells.row[strong] + 1
-    return owners
+    labels = np.zeros(weights.shape[1], np.int16)
+    labels[cells.col[strong]] = cells.row[strong] + 1
+    return labels
 
 
-def _header_time(bold: Any) -> float | None:
-    """Read the time between volumes, unless it lacks a unit or is the 1 that tools fill in."""
-    step, unit = float(bold.header.get_zooms()[3]), bold.header.get_xyzt_units()[1]
-    known = unit in ("sec", "msec") and step != 1
-    return round(step / (1000 if unit == "msec" else 1), 6) if known else None
-
-
-def measure(
+def extract_regions(
     path: Path, mask: Path | None, atlas: Atlas, regions: pd.DataFrame, radius: float
-) -> Measured:
+) -> Extracted:
     """Return the regions' series and coverage, from the places that are in the mask with data."""
     if atlas.kind == "dlabel" and atlas.image is not None:
         bold, times, axis = load_cifti(path)
-        footprints = on_surface(atlas.image, regions, path, axis)
+        layout = on_surface(atlas.image, regions, path, axis)
         read = partial(_sum_grayordinates, path, bold)
-        series, coverage, causes, *_ = _fit(footprints, np.ones(len(axis), bool), read)
-        return Measured(series, coverage, causes, getattr(times, "step", None))
+        series, coverage, causes, *_ = _fit(layout, np.ones(len(axis), bool), read)
+        return Extracted(series, coverage, causes, getattr(times, "step", None))
     bold = load_nifti(path, 4)
     shape = bold.shape[:3]
     in_brain = brain_mask(mask, bold) if mask else np.ones(math.prod(shape), bool)
-    footprints = in_volume(atlas, regions, radius, bold)
+    layout = in_volume(atlas, regions, radius, bold)
     series, coverage, causes, mean, weights = _fit(
-        footprints, in_brain, partial(_sum_volumes, path, bold)
+        layout, in_brain, partial(_sum_volumes, path, bold)
     )
-    volumes = (values.reshape(shape, order="F") for values in (mean, _owners(weights)))
+    volumes = (values.reshape(shape, order="F") for values in (mean, _labels(weights)))
     anatomy = Anatomy(next(volumes), next(volumes), bold.affine)
-    return Measured(series, coverage, causes, _header_time(bold), anatomy)
+    return Extracted(series, coverage, causes, header_repetition_time(bold), anatomy)

@@ -1,31 +1,34 @@
-"""One fMRI run, from an image or from ready-made series, as regions over time."""
+"""One fMRI run, from an image or from another pipeline's series, as regions over time."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, MissingInputError
-from bids_sgimme.io.tables.timeseries import read_table
+from bids_sgimme.io.tables.timeseries import Table
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas, average_networks, networks_of, select_regions
 from bids_sgimme.signals.columns import column_regions, is_positional
-from bids_sgimme.signals.fmri.confounds import read_confounds, regressors_of
-from bids_sgimme.signals.fmri.denoise import (
-    Motion,
+from bids_sgimme.signals.fmri.confounds import (
     check_length,
-    denoise,
-    motion_of,
-    too_few_volumes,
+    empty_confounds,
+    read_confounds,
+    regressors_of,
 )
-from bids_sgimme.signals.fmri.images import Anatomy, measure
-from bids_sgimme.signals.fmri.inputs import Inputs
-from bids_sgimme.signals.fmri.readymade import coverage_of, low_pass_of, timeline_of
+from bids_sgimme.signals.fmri.denoise import Motion, denoise, motion_of, too_few_volumes, varying
+from bids_sgimme.signals.fmri.images import Anatomy, extract_regions
+from bids_sgimme.signals.fmri.sources.base import (
+    Band,
+    Denoised,
+    ImageSource,
+    Source,
+    TimeSeriesSource,
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Signals:
     """A run's regions over time."""
 
@@ -33,91 +36,138 @@ class Signals:
     before: Floats  #: (volume, region), as read
     after: Floats  #: denoised; NaN where censored or not covered
     motion: Motion
-    repetition_time: float
+    repetition_time: float  #: NaN if unknown
     start_time: float
-    regressors: list[str] = field(default_factory=list)
+    #: (volume, regressor): what was regressed out; NaN where only the name is known
+    design: pd.DataFrame = field(default_factory=pd.DataFrame)
+    band: Band = field(default_factory=Band)  #: of the filter that the series came with
     unusable: str | None = None  #: why the run cannot be used
+    notes: tuple[str, ...] = ()  #: where the run was not treated as the settings say
     anatomy: Anatomy | None = None
-    low_pass: float | None = None  #: Hz, if the series came filtered
     n_columns: int | None = None  #: of a table whose columns only their place tells apart
 
+    @property
+    def regressors(self) -> list[str]:
+        """The names of what was regressed out."""
+        return list(self.design.columns)
 
-def _start_time(about: dict[str, Any]) -> float:
-    """Slice-timing correction moves each volume to this many seconds after its onset."""
-    start = about.get("StartTime")
-    return float(start) if isinstance(start, float | int) else 0.0
-
-
-def _require(inputs: Inputs, settings: Extraction) -> None:
-    scan, stem = inputs.scan, inputs.scan.source
-    needed = settings.denoise_strategy != "none" or settings.global_signal or settings.fd_thresh
-    absent = ""
-    if inputs.confounds is None and needed:
-        absent = f"{stem}_desc-confounds_timeseries.tsv"
-    elif inputs.mask is None and not scan.is_cifti:
-        absent = f"{stem}_space-{scan.entities.get('space')}_desc-brain_mask.nii.gz"
-    if absent:
-        raise MissingInputError(
-            f"{scan.path} has no {absent} beside it. Copy it from fMRIPrep's output."
-        )
+    @property
+    def low_pass(self) -> float | None:
+        """The filter's upper cutoff in Hz."""
+        return self.band.low_pass
 
 
 def from_image(
-    inputs: Inputs, atlas: Atlas, regions: pd.DataFrame, settings: Extraction
+    source: Source, atlas: Atlas, regions: pd.DataFrame, settings: Extraction
 ) -> Signals:
     """Extract and denoise a preprocessed image."""
-    _require(inputs, settings)
-    path = inputs.confounds
+    assert isinstance(source, ImageSource)
+    source.check(settings)
+    path = source.confounds
     table = read_confounds(path) if path else None
-    found = measure(inputs.scan.path, inputs.mask, atlas, regions, settings.radius)
-    seconds = inputs.repetition_time(settings.repetition_time or found.repetition_time)
+    found = extract_regions(source.scan.path, source.mask, atlas, regions, settings.radius)
+    seconds = source.repetition_time(settings.repetition_time or found.repetition_time)
     if table is None or path is None:
         table = pd.DataFrame(index=range(len(found.series)))
     else:
         check_length(table, path, len(found.series))
     motion = motion_of(table, path, settings, scrub=settings.denoise_strategy == "scrubbing")
-    regressors = regressors_of(table, path, seconds, settings)
-    unusable = too_few_volumes(motion.censored, regressors.shape[1])
+    design = regressors_of(table, path, seconds, settings)
+    unusable = too_few_volumes(motion.censored, design.shape[1])
     covered = np.where(found.coverage < settings.min_coverage, np.nan, found.series)
     return Signals(
-        regions.assign(coverage=found.coverage, cause=found.causes),
-        found.series,
-        denoise(covered, regressors, motion.censored | bool(unusable)),
-        *(motion, seconds, _start_time(inputs.metadata())),
-        *(regressors.columns.tolist(), unusable, found.anatomy),
+        regions=regions.assign(coverage=found.coverage, cause=found.causes),
+        before=found.series,
+        after=denoise(covered, design, motion.censored | bool(unusable)),
+        motion=motion,
+        repetition_time=seconds,
+        start_time=source.start_time(),
+        design=design,
+        unusable=unusable,
+        notes=tuple(
+            f"Denoised without {name}, for which the confounds have no values."
+            for name in empty_confounds(table, path, settings)
+        ),
+        anatomy=found.anatomy,
     )
 
 
+def _columns(series: Denoised, atlas: Atlas | None) -> pd.DataFrame:
+    """Describe the table's columns, indexed by their place. A flat one was not covered."""
+    table, places = series.table, np.arange(series.table.values.shape[1])
+    if np.isinf(table.values).any():
+        raise DataError(f"{table.path} holds an infinite value. Correct it, or write n/a.")
+    coverage = np.full(len(places), np.nan) if series.coverage is None else series.coverage
+    flat = pd.DataFrame(table.values).nunique().to_numpy() == 1
+    if is_positional(table):  # a header that counts from 0 gives no labels
+        labels = places + 1 if atlas is None else atlas.regions["index"].to_numpy()
+        if labels.min() > 0 and labels.max() == len(places):  # a column even for unused labels
+            places = labels - 1
+        table = Table(table.path, table.values[:, places], None)
+    return (
+        column_regions(table, atlas)
+        .set_axis(places)
+        .assign(
+            coverage=np.where(flat, 0, coverage)[places],
+            cause=np.where(flat, "without signal in the input", "poorly covered in the input")[
+                places
+            ],
+            flat=flat[places],
+        )
+    )
+
+
+def _motion(
+    source: TimeSeriesSource, series: Denoised, settings: Extraction
+) -> tuple[Motion, list[str]]:
+    """Add this app's censoring to the pipeline's; say so if that cannot be done."""
+    notes = []
+    if series.motion_file is None and settings.fd_thresh:
+        if not source.censors or settings.fd_thresh != Extraction().fd_thresh:
+            remedy = "Copy its motion file too" if source.censors else "Give --fmriprep-dir"
+            raise MissingInputError(
+                f"No confounds were found for {source.scan.path}, so motion cannot be censored. "
+                f"{remedy}, or --fd-thresh 0 to go on without."
+            )
+        notes.append(f"No record of motion was found, so only {source.name}'s censoring applies.")
+        settings = replace(settings, fd_thresh=0)
+    motion = motion_of(series.confounds, series.motion_file, settings, scrub=False)
+    zeroed = np.zeros(len(series.present), bool)  # as AFNI censors
+    zeroed[series.present] = ~np.nan_to_num(series.table.values).any(axis=1)
+    return replace(motion, scrubbed=series.censored | ~series.present | zeroed), notes
+
+
 def from_table(
-    inputs: Inputs, atlas: Atlas | None, wanted: tuple[str, ...], settings: Extraction
+    source: Source, atlas: Atlas | None, wanted: tuple[str, ...], settings: Extraction
 ) -> Signals:
     """Choose regions from series that another pipeline denoised, and censor them."""
-    path, about = inputs.scan.path, inputs.metadata()
-    table = read_table(path)
-    if np.isinf(table.values).any():
-        raise DataError(f"{path} holds an infinite value. Correct it, or write n/a.")
-    seconds = inputs.repetition_time(settings.repetition_time)
-    columns = column_regions(table, atlas).reset_index(drop=True)
-    coverage = coverage_of(inputs, about, table.names or columns["name"].tolist())
-    origin = str(path) + ("" if atlas or table.names else " (--atlas would name its columns)")
-    chosen = select_regions(columns.assign(coverage=coverage), wanted, origin)
-    timeline = timeline_of(inputs, about, len(table.values))
-    if timeline.origin is None and settings.fd_thresh:
-        raise MissingInputError(
-            f"No confounds were found for {path}, so motion cannot be censored. Give "
-            "--fmriprep-dir, or --fd-thresh 0 to go on without."
+    assert isinstance(source, TimeSeriesSource)
+    series = source.read()
+    table, columns = series.table, _columns(series, atlas)
+    seconds = source.repetition_time(settings.repetition_time or series.repetition_time)
+    hint = " (--atlas would name its columns)" if is_positional(table) and not atlas else ""
+    chosen = select_regions(columns, wanted, f"{table.path}{hint}")
+    motion, notes = _motion(source, series, settings)
+    if np.isnan(seconds):
+        notes.append(
+            "No file gives the repetition time, so it was taken to be the same for everyone, and "
+            "no least scan time was required. --repetition-time would give it."
         )
-    before = np.full((len(timeline.present), len(chosen)), np.nan)
-    before[timeline.present] = table.values[:, chosen.index]
-    motion = motion_of(timeline.confounds, timeline.origin, settings, scrub=False)
-    motion = replace(motion, scrubbed=timeline.spoilt | ~timeline.present)
-    hidden = motion.censored[:, None] | (chosen["coverage"].to_numpy() < settings.min_coverage)
+    before = np.full((len(series.present), len(chosen)), np.nan)
+    before[series.present] = table.values[:, chosen.index]
+    uncovered = (chosen["flat"] | (chosen["coverage"] < settings.min_coverage)).to_numpy()
+    design = series.regressors.reset_index(drop=True)
     return Signals(
-        chosen.assign(cause="poorly covered in the input"),
-        *(before, np.where(hidden, np.nan, before), motion, seconds),
-        start_time=_start_time(about) if timeline.whole else np.nan,
+        regions=chosen.drop(columns="flat"),
+        before=before,
+        after=np.where(motion.censored[:, None] | uncovered, np.nan, before),
+        motion=motion,
+        repetition_time=seconds,
+        start_time=series.start_time,
+        design=design.loc[:, varying(design, motion.censored) | design.isna().any().to_numpy()],
+        band=series.band,
         unusable=too_few_volumes(motion.censored, 0),
-        low_pass=low_pass_of(about),
+        notes=tuple(notes),
         n_columns=len(columns) if is_positional(table) else None,
     )
 
@@ -128,14 +178,18 @@ def _as_networks(signals: Signals, min_coverage: float) -> Signals:
     lost = np.isnan(signals.after).all(axis=0)
     shares = np.where(lost, 0, regions["coverage"].fillna(1))
     coverage = average_networks(shares[None], regions)[0]
-    before = average_networks(np.where(lost, np.nan, signals.before), regions)
     after = np.where(coverage < min_coverage, np.nan, average_networks(signals.after, regions))
     anatomy = signals.anatomy
     if anatomy is not None:
         numbers = np.r_[0, pd.Index(networks["name"]).get_indexer(regions["network"]) + 1]
-        anatomy = replace(anatomy, owners=numbers[anatomy.owners])
-    networks = networks.assign(coverage=coverage, cause="too few of its regions are covered")
-    return replace(signals, regions=networks, before=before, after=after, anatomy=anatomy)
+        anatomy = anatomy.relabelled(numbers)
+    return replace(
+        signals,
+        regions=networks.assign(coverage=coverage, cause="too few of its regions are covered"),
+        before=average_networks(np.where(lost, np.nan, signals.before), regions),
+        after=after,
+        anatomy=anatomy,
+    )
 
 
 def finished(signals: Signals, regions: Regions, settings: Extraction) -> Signals:

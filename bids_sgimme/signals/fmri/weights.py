@@ -22,7 +22,7 @@ MAX_WEIGHTS = 50_000_000
 
 
 @dataclass(frozen=True)
-class Footprints:
+class RegionWeights:
     """The weight of each region at each place of a run, in the order that the file stores them."""
 
     weights: Any  #: sparse, (region, place)
@@ -30,10 +30,10 @@ class Footprints:
     chosen: Ints  #: the rows that were asked for; overlapping maps are fitted all together
 
 
-def _from_owners(owners: Ints, indices: Ints) -> Any:
-    rows = pd.Index(indices).get_indexer(owners)
+def _from_labels(labels: Ints, indices: Ints) -> Any:
+    rows = pd.Index(indices).get_indexer(labels)
     places = np.flatnonzero(rows >= 0)
-    shape = (len(indices), len(owners))
+    shape = (len(indices), len(labels))
     return sparse.csr_array((np.ones(len(places)), (rows[places], places)), shape=shape)
 
 
@@ -62,7 +62,7 @@ def _spheres(centres: Floats, radius: float, bold: Any) -> tuple[Any, Floats]:
     reach = np.ceil(radius / np.linalg.svd(bold.affine[:3, :3], compute_uv=False).min()) + 1
     steps = np.arange(-int(reach), int(reach) + 1)
     cube = np.stack(np.meshgrid(steps, steps, steps, indexing="ij"), axis=-1).reshape(-1, 3)
-    owners, in_view = np.full(bold.shape[:3], -1), np.ones(len(centres))
+    labels, in_view = np.full(bold.shape[:3], -1), np.ones(len(centres))
     for k, centre in enumerate(centres):
         around = np.rint(apply_affine(np.linalg.inv(bold.affine), centre)).astype(int) + cube
         places = apply_affine(bold.affine, around)
@@ -70,16 +70,16 @@ def _spheres(centres: Floats, radius: float, bold: Any) -> tuple[Any, Floats]:
         nearest = np.linalg.norm(places[within, None] - centres, axis=2).argmin(axis=1)
         own = around[within][nearest == k]
         inside = _inside(own, bold.affine, bold)
-        owners[tuple(own[inside].T)] = k
+        labels[tuple(own[inside].T)] = k
         in_view[k] = inside.mean() if len(own) else 1
-    return _from_owners(owners.ravel(order="F"), np.arange(len(centres))), in_view
+    return _from_labels(labels.ravel(order="F"), np.arange(len(centres))), in_view
 
 
 def _parcels(path: Path, indices: Ints, bold: Any) -> tuple[Any, Floats]:
     values, affine = read_parcels(path)
     where = np.nonzero(values)
     in_view = pd.Series(_inside(np.transpose(where), affine, bold)).groupby(values[where]).mean()
-    weights = _from_owners(_on_grid(values, affine, bold), indices)
+    weights = _from_labels(_on_grid(values, affine, bold), indices)
     return weights, in_view.reindex(indices).to_numpy(float)
 
 
@@ -101,15 +101,15 @@ def _maps(path: Path, bold: Any) -> tuple[Any, Floats]:
     return sparse.vstack(rows, format="csr"), np.array(in_view)
 
 
-def in_volume(atlas: Atlas, regions: pd.DataFrame, radius: float, bold: Any) -> Footprints:
+def in_volume(atlas: Atlas, regions: pd.DataFrame, radius: float, bold: Any) -> RegionWeights:
     """Lay spheres, parcels or maps over a NIfTI image."""
     chosen = np.arange(len(regions))
     if atlas.image is None:
-        return Footprints(*_spheres(regions[AXES].to_numpy(float), radius, bold), chosen)
+        return RegionWeights(*_spheres(regions[AXES].to_numpy(float), radius, bold), chosen)
     if atlas.kind == "parcels":
-        return Footprints(*_parcels(atlas.image, regions["index"].to_numpy(), bold), chosen)
+        return RegionWeights(*_parcels(atlas.image, regions["index"].to_numpy(), bold), chosen)
     chosen = pd.Index(atlas.regions["index"]).get_indexer(regions["index"])
-    return Footprints(*_maps(atlas.image, bold), chosen)
+    return RegionWeights(*_maps(atlas.image, bold), chosen)
 
 
 def _addresses(axis: Any) -> pd.MultiIndex:
@@ -121,7 +121,7 @@ def _addresses(axis: Any) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([np.where(deep, "", axis.name), *places.T])
 
 
-def on_surface(dlabel: Path, regions: pd.DataFrame, path: Path, axis: Any) -> Footprints:
+def on_surface(dlabel: Path, regions: pd.DataFrame, path: Path, axis: Any) -> RegionWeights:
     """Lay a dlabel over a dtseries. Files order their grayordinates differently, and omit some."""
     values, _, own = read_dlabel(dlabel)
     for surface, count in own.nvertices.items():
@@ -132,6 +132,6 @@ def on_surface(dlabel: Path, regions: pd.DataFrame, path: Path, axis: Any) -> Fo
             )
     found = _addresses(own).get_indexer(_addresses(axis))
     indices = regions["index"].to_numpy()
-    weights = _from_owners(np.where(found >= 0, values[found], 0), indices)
+    weights = _from_labels(np.where(found >= 0, values[found], 0), indices)
     sizes = pd.Series(values).value_counts().reindex(indices).to_numpy(float)
-    return Footprints(weights, weights.sum(axis=1) / sizes, np.arange(len(indices)))
+    return RegionWeights(weights, weights.sum(axis=1) / sizes, np.arange(len(indices)))

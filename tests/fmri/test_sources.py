@@ -1,4 +1,4 @@
-"""Time series of XCP-D, giga_connectome and HALFpipe, laid out as those programs write them."""
+"""Time series of XCP-D, giga_connectome, HALFpipe and C-PAC, laid out as those programs write them."""
 
 import numpy as np
 import pandas as pd
@@ -139,7 +139,7 @@ def test_the_names_of_a_real_xcpd_run_are_understood(shared, tmp_path):
     for job in jobs:
         assert [path.name.split("_")[-1] for path in job.inputs.files()] == [
             *("timeseries.tsv", "bold.json", "timeseries.json"),
-            *("outliers.tsv", "motion.tsv", "coverage.tsv"),
+            *("outliers.tsv", "motion.tsv", "coverage.tsv", "design.tsv"),
         ]
         assert "4S156Parcels" in job.inputs.coverage.name
 

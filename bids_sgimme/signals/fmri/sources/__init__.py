@@ -1,0 +1,74 @@
+"""The pipelines whose derivatives are read: a module for each, and a line in ``SOURCES``."""
+
+from pathlib import Path
+
+from bids_sgimme.errors import NoMatchError, UsageError
+from bids_sgimme.io import bids
+from bids_sgimme.io.files import require_folder
+from bids_sgimme.io.names import Finder, Scan
+from bids_sgimme.signals.fmri.sources import (
+    cpac,
+    fmriprep,
+    generic,
+    giga_connectome,
+    halfpipe,
+    xcpd,
+)
+from bids_sgimme.signals.fmri.sources.base import Datasets, Source
+
+#: The first that recognises a file reads it. C-PAC is ahead of fMRIPrep, because it gives its
+#: denoised images the names of fMRIPrep's preprocessed ones.
+SOURCES: tuple[type[Source], ...] = (
+    cpac.Cpac,
+    fmriprep.Fmriprep,
+    xcpd.Xcpd,
+    giga_connectome.GigaConnectome,
+    halfpipe.Halfpipe,
+    generic.GenericTimeSeries,
+)
+
+
+def dataset_root(folder: Path) -> Path:
+    """Return the folder that holds the people. Some pipelines write them further down."""
+    if any(require_folder(folder).glob("sub-*")):
+        return folder
+    for pattern in (pattern for source in SOURCES for pattern in source.subfolders):
+        found = sorted(path for path in folder.glob(pattern) if any(path.glob("sub-*")))
+        if len(found) > 1:
+            raise UsageError(
+                f"{folder} holds several outputs: {', '.join(path.name for path in found)}. Give "
+                f"one of them, such as {found[0]}."
+            )
+        if found:
+            return found[0]
+    return folder
+
+
+def find_scans(root: Path, people: list[str]) -> list[Scan]:
+    """List these people's images, or their time series: whichever the first source finds."""
+    paths = bids.functional_files(root, people)
+    scans = [scan for source in SOURCES for scan in source.scans_among(paths)]
+    if not scans:
+        expected = "; ".join(f"{source.example} ({source.name})" for source in SOURCES)
+        raise NoMatchError(
+            f"{root} has no preprocessed images or time series for "
+            f"{people[0] if len(people) == 1 else 'anyone'}. Give a derivatives folder, not raw "
+            "data. fMRIPrep writes no such images with --level minimal; rerun it with --level "
+            f"full. These are read: {expected}."
+        )
+    alike = {scan.path: scan for scan in scans if scan.is_image == scans[0].is_image}
+    return [alike[path] for path in sorted(alike)]
+
+
+def source_of(scan: Scan, root: Path, finder: Finder) -> type[Source]:
+    """Return the pipeline that wrote a scan of ``find_scans``."""
+    return next(
+        source
+        for source in SOURCES
+        if source.pattern.search(scan.path.name) and source.recognises(scan, root, finder)
+    )
+
+
+def find_source(scan: Scan, datasets: Datasets, finder: Finder) -> Source:
+    """Gather the files that a scan is read from."""
+    return source_of(scan, datasets.root, finder).find(scan, datasets, finder)
