@@ -30,9 +30,14 @@ class Run:
     events: Path | None = None  #: its table in the raw dataset
     start_time: float = 0.0  #: of the first row, in seconds on the events' clock; NaN if unknown
     why_missing: dict[str, str] = field(default_factory=dict)  #: by region without values
-    n_regressors: int = 0  #: confounds regressed out here, each of which cost a degree of freedom
+    n_regressors: int = 0  #: confounds regressed out, each of which cost a degree of freedom
     session: str = ""  #: as its table or its file's name gives it, without ``ses-``
     task: str = ""
+    #: (row of ``series``, regressor): the confounds that were regressed out, beside a constant and
+    #: before any filter; None if there were none, or if only their number is known
+    regressors: Floats | None = None
+    #: High-pass and low-pass cutoffs in Hz of the filter that the series came with, where known
+    band: tuple[float | None, float | None] = (None, None)
 
     @property
     def n_uncensored(self) -> int:

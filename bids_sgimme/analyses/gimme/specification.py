@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError, MissingInputError, UsageError
+from bids_sgimme.errors import MissingInputError, UsageError
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.inputs.layout import unknown_variable
 from bids_sgimme.gimme.inputs.prepare import layout_for
@@ -50,10 +49,8 @@ def _event_columns(run: Run, names: list[str]) -> Floats:
             f"{run.file} lacks an unknown number of first volumes, so its events cannot be "
             "placed. Give --fmriprep-dir."
         )
-    kinds = events_named(run.events, names)
+    kinds = events_named(run.events, names, run.repetition_time * len(run.series))
     times = run.start_time + run.repetition_time * np.arange(len(run.series))
-    if pd.concat(kinds)["onset"].min() > times[-1]:
-        raise DataError(f"{run.events}: every onset is after the run's end. Give them in seconds.")
     return np.column_stack([sampled(kind, times, run.repetition_time) for kind in kinds])
 
 
