@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.gimme.description import describe
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.fitted import Fitted
 from bids_sgimme.gimme.inputs.given import labels_by_id
@@ -187,6 +188,11 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         self.exclusions_ = exclusion_table(result.excluded, "Excluded from the analysis")
         self.variables_ = result.variables
         return self
+
+    def transform(self, series: Series) -> pd.DataFrame:
+        """Return a row per id: everyone's strength on every connection."""
+        description, _ = describe(self._analysis.people, self.signal)
+        return description.transform(as_sample(series))
 
     @property
     def subgroup_test_(self) -> SubgroupTest:

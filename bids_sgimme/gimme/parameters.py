@@ -13,6 +13,8 @@ class Parameters:
 
     subgroups: bool = Gimme.subgroups
     search: str = Gimme.search
+    signal: str = Gimme.signal
+    censor_spikes: bool = Gimme.censor_spikes
     as_published: bool = Gimme.as_published
     similarity: str = Gimme.similarity
     stop: str = Gimme.stop

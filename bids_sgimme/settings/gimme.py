@@ -18,6 +18,17 @@ class Gimme(Modelling):
         "again.",
         choices=("published", "refined"),
     )
+    signal: str = option(
+        "generic",
+        "What the series are. With 'bold', which the app sets for fMRI, directions rest on the "
+        "skew of BOLD and not on the likelihood, which haemodynamic delays mislead.",
+        choices=("generic", "bold"),
+    )
+    censor_spikes: bool = option(
+        True,
+        "Censor spikes, the time points at which many regions are far out at once. Ratings are "
+        "left alone, and so is everything under --as-published.",
+    )
     as_published: bool = option(
         False, "Turn the guards off, such as the test of subgroups, and give R's result."
     )

@@ -11,7 +11,7 @@ from benchmarks.designs import band_pass, netsim, without_subgroups
 from benchmarks.guards import p_value
 from benchmarks.recovery import found_paths
 from bids_sgimme import SGIMME
-from bids_sgimme.gimme.evidence.existence import LEVELS, bimodality, tail_p_value
+from bids_sgimme.gimme.evidence.existence import LEVELS, projected_masses, tail_test
 from bids_sgimme.simulate import simulate_sgimme
 
 
@@ -24,7 +24,7 @@ def test_excess_mass_is_that_of_an_exhaustive_search(seed, count):
         mass = {(a, b): (b - a + 1) / count - level * (points[b] - points[a]) for a, b in spans}
         two = max(mass[one] + mass[other] for one in spans for other in spans if one[1] < other[0])
         gains.append(max(two - max(mass.values()), 0))
-    assert bimodality(points[None, None])[0] == pytest.approx(max(gains), abs=1e-9)
+    assert projected_masses(points[None, None])[1][0, 0] == pytest.approx(max(gains), abs=1e-9)
 
 
 @pytest.mark.parametrize("kind", ["identical", "random", "gradient", "lengths"])
@@ -48,7 +48,7 @@ def test_a_subgroup_of_a_tenth_is_found():
 @pytest.mark.parametrize("shape", ["uniform", "normal", "exponential", "standard_cauchy"])
 def test_the_tails_of_one_mode_seldom_look_like_a_subgroup(shape):
     draw = getattr(np.random.default_rng(0), shape)
-    assert np.mean([tail_p_value(draw(size=60)) <= 0.05 for _ in range(2000)]) <= 0.06
+    assert np.mean([tail_test(draw(size=60))[0] <= 0.05 for _ in range(2000)]) <= 0.06
 
 
 @pytest.mark.parametrize("number", [1, 2])

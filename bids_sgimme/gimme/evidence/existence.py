@@ -12,11 +12,13 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from bids_sgimme.compiled import Floats, kernel
+from bids_sgimme.compiled import Flags, Floats, kernel
 from bids_sgimme.excess_mass import excess_mass
 from bids_sgimme.gimme.inputs.layout import Layout
 
 DRAWS = 499
+#: Drawing stops once this many draws have reached the observed statistic (Besag and Clifford).
+ENOUGH = 50
 MAX_COMPONENTS = 5
 #: A component is kept if its variance is at least this share of the first one's.
 WEAKEST = 0.25
@@ -36,6 +38,9 @@ class SubgroupTest:
     p_value: float
     supported: bool
     n_components: int
+    #: "noise" or "spikes" if people are divided by that fault of their data. Such a gap makes no
+    #: subgroups, and the other fields are those of the test without it.
+    cause: str | None = None
 
 
 def person_features(correlation: Floats, n: Floats, layout: Layout) -> Floats:
@@ -59,27 +64,33 @@ def person_features(correlation: Floats, n: Floats, layout: Layout) -> Floats:
     return features
 
 
-def leading_components(features: Floats) -> Floats:
+def leading_components(
+    features: Floats, most: int = MAX_COMPONENTS, weakest: float = WEAKEST
+) -> Floats:
     """Return people's scores on what they have in common with others, shape (N, components).
 
     The Gram matrix's diagonal is set aside, since it holds each person's own paths and noise.
     """
     count = len(features)
+    if count < 4:
+        return np.empty((count, 0))
     centred = features - features.mean(axis=0)
     own = np.einsum("ij,ij->i", centred, centred)
-    wanted = min(MAX_COMPONENTS, count - 2)
+    wanted = min(most, count - 2)
 
     def gram(vectors: Floats) -> Floats:
         vectors = vectors - vectors.mean(axis=0)
         product = centred @ (centred.T @ vectors) - (own * vectors.T).T
         return product - product.mean(axis=0)
 
+    if not own.any():
+        return np.empty((count, 0))
     if count <= 300:
         values, vectors = eigh(gram(np.eye(count)), subset_by_index=(count - wanted, count - 1))
     else:
         operator = LinearOperator((count, count), gram, dtype=float)
         values, vectors = eigsh(operator, wanted, which="LA", v0=own, tol=1e-8)
-    kept = values > max(WEAKEST * values[-1], 1e-9 * own.sum())
+    kept = values > max(weakest * values[-1], 1e-9 * own.sum())
     return np.ascontiguousarray((vectors[:, kept] * np.sqrt(values[kept]))[:, ::-1])
 
 
@@ -117,43 +128,91 @@ def _split_projections(clouds: Floats, out: Floats) -> None:
                         points[k] += direction[a] * cloud[a, k]
 
 
-def bimodality(clouds: Floats) -> Floats:
-    """Return the test's statistic for each cloud of a stack (draws, components, N)."""
+def projected_masses(clouds: Floats) -> tuple[Floats, Floats]:
+    """Return the projections of a stack (draws, components, N), and their excess masses."""
     projections = np.empty_like(clouds)
     _split_projections(clouds, projections)
     masses = excess_mass(projections.reshape(-1, clouds.shape[2]), LEVELS)
-    return masses.reshape(len(clouds), -1).max(axis=1)
+    return projections, masses.reshape(len(clouds), -1)
 
 
-def tail_p_value(places: Floats) -> float:
+def _best_cut(places: Floats) -> Flags:
+    """Divide points on a line where that leaves the least sum of squares."""
+    ordered, below = np.sort(places - places.mean()), np.arange(1, len(places))
+    gains = np.cumsum(ordered)[:-1] ** 2 / (below * below[::-1])
+    return np.asarray(places - places.mean() > ordered[gains.argmax()])
+
+
+def tail_test(places: Floats) -> tuple[float, Flags]:
     """Test whether the outermost people of either end lie close together, beyond a gap.
 
     With one mode, density falls outwards. So if the outermost k span a share r of the way to the
     next person, the chance of that is at most r ** (k − 1). Bonferroni's weights sum to 1.
+    Return the p value, and those people.
     """
     k = np.arange(FEWEST, len(places) // 3 + 1)
+    if len(k) == 0:
+        return 1.0, _best_cut(places)
     ends = np.sort([places, -places])
     own, to_next = ends[:, k - 1] - ends[:, :1], ends[:, k] - ends[:, :1]
     shares = np.divide(own, to_next, out=np.ones_like(own), where=to_next > 0)
-    return float((shares ** (k - 1) * 2 * k * (k - 1) / (FEWEST - 1)).min(initial=1.0))
+    p_values = shares ** (k - 1) * 2 * k * (k - 1) / (FEWEST - 1)
+    end, at = np.unravel_index(p_values.argmin(), p_values.shape)
+    return min(float(p_values.min()), 1.0), (1 - 2 * end) * places <= ends[end, k[at] - 1]
+
+
+def noise_shares(features: Floats, components: Floats) -> Floats:
+    """Return the share of each component's variance that it would have in any direction.
+
+    That is the variance of the median feature. It counts more along a weak component, whose
+    direction is itself uncertain.
+    """
+    variances, values = features.var(axis=0), (components**2).sum(axis=0)
+    residual = (variances.sum() - values.sum() / len(features)) / len(variances)
+    floor = max(min(np.median(variances), residual), 0.0)
+    return np.asarray(np.minimum(floor * len(features) * (values + variances.sum()) / values**2, 1))
+
+
+def _box_p_value(scores: Floats, noise: Floats, observed: float, seed: int) -> float:
+    """Set the excess mass against that of noisy uniform boxes with the same variances."""
+    batches = np.array_split(np.arange(DRAWS), 20)  # which bounds the memory
+    spread, reached, drawn = scores.std(axis=0)[:, None], 0, 0
+    for batch, rng in zip(batches, np.random.default_rng(seed).spawn(len(batches)), strict=True):
+        boxes = rng.random((len(batch), *scores.T.shape))
+        if noise.any():
+            boxes = np.sqrt(1 - noise) * boxes + np.sqrt(noise / 12) * rng.normal(size=boxes.shape)
+        null = projected_masses(spread * boxes)[1].max(axis=1)
+        reached, drawn = reached + int((null >= observed).sum()), drawn + len(batch)
+        if reached >= ENOUGH:
+            break
+    return (1 + reached) / (1 + drawn)
+
+
+def find_gap(
+    components: Floats, alpha: float, seed: int | None, noise: Floats | None = None
+) -> tuple[SubgroupTest, Flags]:
+    """Test for a gap in the leading components; also return who is on one side of the widest.
+
+    Without a seed nothing is drawn, and only the tails are tested. ``noise`` is as
+    ``noise_shares`` gives it.
+    """
+    variances = components.var(axis=0)[:MAX_COMPONENTS]
+    scores = components[:, : (variances > WEAKEST * variances.max(initial=0)).sum()]
+    if scores.shape[1] == 0:
+        return SubgroupTest(0.0, 1.0, False, 0), np.zeros(len(scores), bool)
+    projections, masses = projected_masses(np.ascontiguousarray(scores.T)[None])
+    observed, side = float(masses.max()), _best_cut(projections[0, masses.argmax()])
+    blur = (np.zeros(MAX_COMPONENTS) if noise is None else noise)[: scores.shape[1], None]
+    middle = alpha if seed is None else _box_p_value(scores, blur, observed, seed) / (1 - FOR_TAILS)
+    tail, outermost = tail_test(scores[:, 0])
+    tail = max(tail / FOR_TAILS, 1 / (1 + DRAWS) / (1 - FOR_TAILS))
+    p_value = min(middle, tail, 1.0)
+    test = SubgroupTest(observed, p_value, p_value <= alpha * (1 + 1e-9), scores.shape[1])
+    return test, outermost if tail < middle else side
 
 
 def check_subgroups(
-    correlation: Floats, n: Floats, alpha: float, seed: int | None, layout: Layout
+    correlation: Floats, n: Floats, alpha: float, seed: int, layout: Layout
 ) -> SubgroupTest:
     """Test whether the people with these correlations, from ``n`` pairs each, have subgroups."""
-    count, scores = len(n), np.empty((0, 0))
-    if count > 3:
-        scores = leading_components(person_features(correlation, n, layout))
-    size = scores.shape[1]
-    if size == 0:
-        return SubgroupTest(0.0, 1.0, False, 0)
-    observed = float(bimodality(np.ascontiguousarray(scores.T)[None])[0])
-    batches = np.array_split(np.arange(DRAWS), 20)  # which bounds the memory
-    spread, reached = scores.std(axis=0)[:, None], 0
-    for batch, rng in zip(batches, np.random.default_rng(seed).spawn(len(batches)), strict=True):
-        null = bimodality(spread * rng.random((len(batch), size, count)))
-        reached += int((null >= observed).sum())
-    step = 1 / (1 + DRAWS) / (1 - FOR_TAILS)
-    p_value = min((1 + reached) * step, max(tail_p_value(scores[:, 0]) / FOR_TAILS, step), 1.0)
-    return SubgroupTest(observed, p_value, p_value <= alpha * (1 + 1e-9), size)
+    return find_gap(leading_components(person_features(correlation, n, layout)), alpha, seed)[0]

@@ -1,0 +1,236 @@
+"""One description of everyone: a strength on every connection, from the same model for all.
+
+No search and no label enters it, so people can be compared on it. Each person's correlations are
+shrunk towards the sample's, and their matrix logarithm is taken, which removes most of what is
+merely indirect (Varoquaux et al. 2010).
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.errors import DataError
+from bids_sgimme.gimme.inputs.layout import build_layout
+from bids_sgimme.gimme.inputs.observed import missing_rule, observe, unusable
+from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
+from bids_sgimme.gimme.inputs.spectra import (
+    Recording,
+    Spectrum,
+    as_recording,
+    correlation_of,
+    pair_rows,
+)
+from bids_sgimme.series import Sample, describe_mismatch
+from bids_sgimme.settings.model import Modelling
+from bids_sgimme.workers import SERIAL
+
+#: The largest weight of the sample's correlations in a person's.
+HALFWAY = 0.5
+#: Matrices are decomposed in batches of about this many cells, which bounds the memory.
+BATCH_CELLS = 4_000_000
+
+
+def _apply(function: Callable[[Floats], Floats], matrices: Floats) -> Floats:
+    """Apply a function to the eigenvalues of positive definite matrices."""
+    values, vectors = np.linalg.eigh(matrices)
+    scaled = vectors * function(np.maximum(values, 1e-10))[..., None, :]
+    return np.asarray(scaled @ vectors.swapaxes(-1, -2))
+
+
+def _inverse_root(values: Floats) -> Floats:
+    return 1 / np.sqrt(values)
+
+
+def described_rows(recording: Recording, smooth: bool) -> Floats:
+    """Return the centred rows whose correlations describe a person."""
+    if not smooth:
+        return pair_rows(recording.values, recording.present)
+    spectrum = Spectrum.of(recording)
+    rows = spectrum.whitened(spectrum.gain())[recording.present]
+    return np.asarray(rows - rows.mean(axis=0))
+
+
+def _usable(sample: Sample) -> Flags:
+    usable = np.ones(len(sample.ids), bool)
+    usable[list(unusable(sample, Modelling()))] = False
+    return usable
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """How to turn anyone's series into strengths. ``to_dict`` gives its whole state."""
+
+    variables: list[str]
+    #: Whether the series are BOLD or filtered. They are then whitened within their band, and
+    #: described at lag 0 alone: their lags tell of the filter and of haemodynamic delays.
+    smooth: bool
+    reference: Floats  #: the sample's mean correlations: (p, p) if smooth, else (2p, 2p)
+    shrinkage: float  #: the weight of the reference in each person's correlations
+
+    @classmethod
+    def of(cls, variables: list[str], smooth: bool, correlations: Floats, n: Floats) -> Self:
+        """Take the reference from people's ``correlations``, which rest on ``n`` rows each."""
+        width = correlations.shape[1]
+        crowding = float(width / np.quantile(n, 0.1))
+        shrinkage = min(max(3 * crowding, HALFWAY / 2) if smooth else crowding**2, HALFWAY)
+        # The ridge matters only where all people together have fewer values than there are regions.
+        ridge = min(float(width / n.sum()) ** 2, 0.1)
+        reference = (1 - ridge) * correlations.mean(axis=0) + ridge * np.eye(width)
+        return cls(variables, smooth, reference, shrinkage)
+
+    @cached_property
+    def connections(self) -> pd.DataFrame:
+        """``first``, ``second`` and ``lag`` of each strength. At lag 1, ``first`` leads."""
+        p, names = len(self.variables), np.array(self.variables, dtype=object)
+        first, second = np.triu_indices(p, 1)
+        lag = np.zeros(len(first), np.int64)
+        if not self.smooth:
+            targets, sources = np.nonzero(~np.eye(p, dtype=bool))
+            first, second = np.r_[first, sources], np.r_[second, targets]
+            lag = np.r_[lag, np.ones(len(sources), np.int64)]
+        return pd.DataFrame({"first": names[first], "second": names[second], "lag": lag})
+
+    @property
+    def columns(self) -> list[str]:
+        """A name for each connection: ``A -- B`` at lag 0, and ``A -> B`` at lag 1."""
+        rows = self.connections.itertuples(index=False)
+        return [f"{first} {'->' if lag else '--'} {second}" for first, second, lag in rows]
+
+    @cached_property
+    def _tangent_point(self) -> tuple[Floats, Floats]:
+        return _apply(_inverse_root, self.reference), _apply(np.log, self.reference)
+
+    def _strengths(self, correlations: Floats) -> Floats:
+        p = len(self.variables)
+        first, second = np.triu_indices(p, 1)
+        shrunk = (1 - self.shrinkage) * correlations + self.shrinkage * self.reference
+        if self.smooth:
+            root, centre = self._tangent_point
+            logarithm = centre + _apply(np.log, root @ shrunk @ root) / (1 - self.shrinkage)
+            return np.asarray(logarithm[:, first, second])
+        # The current rows of the precision matrix, in units of each variable's own innovation.
+        rows = np.linalg.inv(shrunk)[:, :p]
+        unit = 1 / np.sqrt(np.einsum("kii->ki", rows[:, :, :p]))
+        rows *= unit[:, :, None] * np.tile(unit, 2)[:, None]
+        now = -_apply(np.log, rows[:, :, :p])[:, first, second]
+        lagged = -_apply(_inverse_root, rows[:, :, :p]) @ rows[:, :, p:]
+        return np.hstack([now, lagged[:, ~np.eye(p, dtype=bool)]])
+
+    def strengths(self, correlations: Floats) -> Floats:
+        """Return (people, connections) from the correlations of ``described_rows``."""
+        size = max(BATCH_CELLS // self.reference.size, 1)
+        parts = range(0, len(correlations), size)
+        return np.concatenate([self._strengths(correlations[k : k + size]) for k in parts])
+
+    def aligned(self, sample: Sample) -> Sample:
+        """Return a sample with the described variables alone, in their order."""
+        if sample.variables == self.variables:
+            return sample
+        if not set(self.variables) <= set(sample.variables):
+            raise DataError(
+                "These series do not have the model's regions: the sample "
+                f"{describe_mismatch(sample.variables, self.variables)}. Give the same regions."
+            )
+        at = [sample.variables.index(name) for name in self.variables]
+        return Sample(sample.ids, self.variables, [[run[:, at] for run in r] for r in sample.runs])
+
+    def _table(self, sample: Sample, task: Callable[[list[Floats]], Floats]) -> pd.DataFrame:
+        sample = self.aligned(sample)
+        values = np.full((len(sample.ids), len(self.connections)), np.nan)
+        people = np.flatnonzero(_usable(sample))
+        size = max(BATCH_CELLS // self.reference.size, 1)
+        for part in np.split(people, range(size, len(people), size)) if len(people) else ():
+            values[part] = task([sample.runs[k] for k in part])
+        index = pd.Index(sample.ids, name="participant_id")
+        return pd.DataFrame(values, index=index, columns=self.columns, copy=False)
+
+    def transform(self, sample: Sample) -> pd.DataFrame:
+        """Return a row of strengths per id; NaN for a person who cannot be modelled."""
+
+        def task(people: list[Any]) -> Floats:
+            rows = (described_rows(as_recording(runs), self.smooth) for runs in people)
+            return self.strengths(np.array([correlation_of(own) for own in rows]))
+
+        return self._table(sample, task)
+
+    def correlations(self, sample: Sample) -> pd.DataFrame:
+        """Return plain correlations, as Fisher's z, with the rows and columns of ``transform``."""
+        p, position = len(self.variables), pd.Index(self.variables)
+        second = position.get_indexer(self.connections["second"])
+        first = position.get_indexer(self.connections["first"]) + p * self.connections["lag"]
+
+        def plain(runs: list[Floats]) -> Floats:
+            rows = [np.hstack([run[1:], run[:-1]]) if not self.smooth else run for run in runs]
+            centred = [(table := pd.DataFrame(own)) - table.mean() for own in rows]
+            table = pd.concat(centred).dropna(how="all")
+            if table.isna().any(axis=None):
+                return np.asarray(table.corr().to_numpy()[second, first])
+            return np.asarray(correlation_of(table.to_numpy())[second, first])
+
+        return self._table(sample, lambda people: np.arctanh([plain(runs) for runs in people]))
+
+    def reliability(self, sample: Sample) -> pd.DataFrame:
+        """Return ``connections`` with the ``reliability`` of the differences between people.
+
+        That is the correlation between the halves of their series, stepped up to the whole length
+        by Spearman and Brown's formula, and no less than 0. It needs four people.
+        """
+        sample, halves = self.aligned(sample), []
+        for k in np.flatnonzero(_usable(sample)):
+            rows = described_rows(as_recording(sample.runs[k]), self.smooth)
+            parts = [own - own.mean(axis=0) for own in np.array_split(rows, 2)]
+            halves.append(self.strengths(np.array([correlation_of(own) for own in parts])))
+        if len(halves) < 4:
+            return self.connections.assign(reliability=np.nan)
+        early, late = (np.array(halves) - np.mean(halves, axis=0)).swapaxes(0, 1)
+        size = np.sqrt((early**2).sum(axis=0) * (late**2).sum(axis=0))
+        agreement = np.maximum((early * late).sum(axis=0) / np.maximum(size, 1e-300), 0)
+        return self.connections.assign(reliability=2 * agreement / (1 + agreement))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the state as JSON takes it."""
+        return {
+            "Variables": self.variables,
+            "Smooth": self.smooth,
+            "Reference": self.reference.tolist(),
+            "Shrinkage": self.shrinkage,
+        }
+
+    @classmethod
+    def from_dict(cls, state: Mapping[str, Any]) -> Self:
+        """Restore what ``to_dict`` gave."""
+        reference = np.array(state["Reference"], dtype=float)
+        return cls(list(state["Variables"]), bool(state["Smooth"]), reference, state["Shrinkage"])
+
+
+def are_smooth(signal: str, factors: Floats) -> bool:
+    """Say whether a sample is BOLD or, by most people's Bartlett factors, filtered."""
+    return signal == "bold" or bool((factors > 1).mean() > 0.5)
+
+
+def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.DataFrame]:
+    """Fit the description to a sample, and return it with their strengths, as ``transform``."""
+    layout = build_layout(sample.variables, Modelling())
+    observed, reasons = observe(sample, layout, missing_rule(Modelling(), layout), SERIAL)
+    if len(reasons) == len(sample.ids):
+        k, reason = next(iter(reasons.items()))
+        raise DataError(f"Nobody can be described. For example, {sample.ids[k]}: {reason}")
+    people = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
+    usable = sample.subset(people.tolist())
+    smooth = signal == "bold" or are_smooth(
+        signal, smoothness_factors(usable, observed.subset(people), SERIAL)
+    )
+    width = len(sample.variables) * (1 if smooth else 2)
+    correlations, n = np.empty((len(people), width, width)), np.empty(len(people))
+    for k, runs in enumerate(usable.runs):
+        rows = described_rows(as_recording(runs), smooth)
+        correlations[k], n[k] = correlation_of(rows), len(rows)
+    description = Description.of(sample.variables, smooth, correlations, n)
+    strengths = description.strengths(correlations)
+    table = pd.DataFrame(strengths, index=usable.ids, columns=description.columns, copy=False)
+    return description, table.reindex(pd.Index(sample.ids, name="participant_id"))
