@@ -102,7 +102,7 @@ def test_tests_are_scipys(seed):
         assert by_subgroup["p"][k] == pytest.approx(stats.kruskal(*groups).pvalue)
         expected = stats.spearmanr(table[name], weights["beta_std"], nan_policy="omit")
         assert by_weight.loc[k, ["effect", "p"]].tolist() == pytest.approx(list(expected), abs=1e-9)
-    assert_allclose(by_weight["q"], stats.false_discovery_control(by_weight["p"]))
+    assert_allclose(by_weight["q"], by_weight["p"])  # one path, and a family for each phenotype
 
 
 def test_each_confound_gets_its_verdict():

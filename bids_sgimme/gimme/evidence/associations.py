@@ -3,7 +3,6 @@
 The tests use ranks or permutations, since phenotypes are often skewed and subgroups small.
 """
 
-import re
 from typing import Any
 
 import numpy as np
@@ -11,36 +10,22 @@ import pandas as pd
 from scipy.special import chdtrc, stdtr
 
 from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.confounds import confound_of
+from bids_sgimme.privacy import identifying_columns, pool_rare
 
 MIN_PEOPLE = 6
 PERMUTATIONS = 9999
 #: A confound explains the subgroups if it is significant and shares this much variance with them.
 EXPLAINS = 0.25
 
-#: What a column's name says that it measures, once split into lower-case words.
-CONFOUNDS = {
-    "motion": r"\b(fd|meanfd|motion|displacement)\b",
-    "scan length": r"^n pairs$",
-    "site": r"\b(sites?|siteid|scanner|centre|center)\b",
-    "session": r"\b(ses|sessions?)\b",
-}
 _COLUMNS = ["variable", "n_people", "test", "effect_name", "effect", "p"]
 
 
-def confound_of(name: str) -> str | None:
-    """Return the kind of confound that a column holds, if any."""
-    words = re.sub(r"[\W_\d]+", " ", re.sub("([a-z])([A-Z])", r"\1 \2", name)).lower().strip()
-    return next((kind for kind, pattern in CONFOUNDS.items() if re.search(pattern, words)), None)
+def _false_discovery(p: "pd.Series[float]") -> "pd.Series[float]":
+    from scipy.stats import false_discovery_control  # slow to import
 
-
-def false_discovery(p: Any) -> Floats:
-    """Return Benjamini and Hochberg's adjusted p values; NaN stays NaN."""
-    values = np.asarray(p, dtype=float)
-    order = np.argsort(values)[: np.isfinite(values).sum()]
-    scaled = values[order] * len(order) / np.arange(1, len(order) + 1)
-    adjusted = np.full_like(values, np.nan)
-    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
-    return adjusted
+    known = p.dropna().astype(float)
+    return pd.Series(false_discovery_control(known), known.index).reindex(p.index)
 
 
 def _is_categorical(column: "pd.Series[Any]") -> bool:
@@ -108,10 +93,10 @@ def _shown(category: object) -> str:
 
 
 def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
-    parts = []
-    for label, own in column.groupby(labels):
-        if _is_categorical(column):
-            counts = own.map(_shown).value_counts()
+    parts, categorical = [], _is_categorical(column)
+    for label, own in (pool_rare(column) if categorical else column).groupby(labels):
+        if categorical:
+            counts = own.dropna().map(_shown).value_counts()
             parts.append(f"{label}: " + ", ".join(f"{n} × {v}" for v, n in counts.items()))
         else:
             parts.append(f"{label}: median {own.median():.4g}")
@@ -119,15 +104,31 @@ def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
 
 
 def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
-    """Test each column of ``table``, whose rows are in the order of ``labels``, against them.
+    """Test whether subgroups differ in each phenotype.
 
-    ``q`` controls the false discovery rate over the columns.
+    Parameters
+    ----------
+    labels : array of int, shape (N,)
+        Subgroups from 1, such as ``SGIMME.labels_``. Other values are left out.
+    table : DataFrame
+        Phenotypes, with rows in the order of ``labels``. Names, dates, record numbers and free
+        text are not tested.
+    seed : int
+        Of the permutation test of categories.
+
+    Returns
+    -------
+    DataFrame
+        A row for each column, with ``test``, ``effect``, ``p`` and ``q``, which controls the
+        false discovery rate over the columns.
     """
-    labels, rows = np.asarray(labels), []
+    labels, rows, private = np.asarray(labels), [], identifying_columns(table)
     for name, column in table.items():
         known = column.notna().to_numpy() & (labels > 0)
         column, own = column[known], labels[known]
         row: dict[str, Any] = {"variable": name, "n_people": len(own), "test": _untestable(column)}
+        if row["test"] is None and name in private:
+            row["test"] = f"not tested: holds {private[name]}"
         if row["test"] is None and len(np.unique(own)) < 2:
             row["test"] = "not tested: known in one subgroup only"
         if row["test"] is None:
@@ -139,14 +140,31 @@ def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.Dat
             row["by_subgroup"] = _by_subgroup(column, own)
         rows.append(row)
     result = pd.DataFrame(rows, columns=[*_COLUMNS, "by_subgroup"])
-    result.insert(len(_COLUMNS), "q", false_discovery(result["p"]))
+    result.insert(len(_COLUMNS), "q", _false_discovery(result["p"]))
     return result
 
 
 def check_confounds(
     labels: Any, table: pd.DataFrame, alpha: float = 0.05, seed: int = 0
 ) -> pd.DataFrame:
-    """Test the columns that measure motion, scan length, site or session; give each a verdict."""
+    """Test whether motion, scan length, site or session explain the subgroups.
+
+    Parameters
+    ----------
+    labels : array of int, shape (N,)
+        Subgroups from 1.
+    table : DataFrame
+        With rows in the order of ``labels``. Confounds are recognised by their columns' names.
+    alpha : float
+        The false discovery rate.
+    seed : int
+        Of the permutation test of categories.
+
+    Returns
+    -------
+    DataFrame
+        As ``compare_subgroups`` gives, with each column's ``confound`` and ``verdict``.
+    """
     names = [name for name in table.columns if confound_of(str(name))]
     result = compare_subgroups(labels, table[names], seed)
     shared = result["effect"].astype(float) ** np.where(result["test"] == "Kruskal-Wallis", 1, 2)
@@ -160,11 +178,24 @@ def check_confounds(
 
 
 def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Test each path's weight against each column of ``table``, which is indexed by id.
+    """Screen each shared path's weight against each phenotype, by ranks and without adjustment.
 
-    ``weights`` is ``SGIMME.weights_``. ``q`` controls the false discovery rate over all the tests.
-    A column with two categories is coded 0 and 1 in sorted order, so that ``effect`` has a sign.
+    To test a hypothesis, use ``compare_networks``, which adjusts and covers every connection.
+
+    Parameters
+    ----------
+    weights : DataFrame
+        ``SGIMME.weights_``.
+    table : DataFrame
+        Phenotypes, indexed by id. Names, dates, record numbers and free text are skipped.
+
+    Returns
+    -------
+    DataFrame
+        A row for each path and phenotype. ``q`` controls the false discovery rate within each
+        phenotype. Two categories are coded 0 and 1 in sorted order, so ``effect`` has a sign.
     """
+    table = table.drop(columns=list(identifying_columns(table)))
     keys = ["source", "target", "lag"]
     wide = weights.pivot(index="participant_id", columns=keys, values="beta_std").dropna()
     parts = []
@@ -182,4 +213,4 @@ def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
             parts.append(paths.assign(variable=name, n_people=len(column), **found))
     empty = pd.DataFrame(columns=[*keys, *_COLUMNS, "higher_in"])
     result = pd.concat(parts, ignore_index=True) if parts else empty
-    return result.assign(q=false_discovery(result["p"]))
+    return result.assign(q=result.groupby("variable")["p"].transform(_false_discovery))

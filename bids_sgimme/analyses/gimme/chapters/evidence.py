@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from bids_sgimme.analyses.gimme.plots.people import plot_membership
-from bids_sgimme.gimme.evidence.associations import confound_of
+from bids_sgimme.confounds import confound_of
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Listing, listing, picture
 from bids_sgimme.report.wording import counted, joined, p_equals
