@@ -12,6 +12,7 @@ from bids_sgimme.errors import DataError, ExitCode, UsageError
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.settings import Settings
+from bids_sgimme.spikes import censor_spikes
 
 MIN_PEOPLE = 2
 #: Repetition times within this ratio count as the same.
@@ -67,7 +68,7 @@ class Study:
     """The input of one analysis."""
 
     sample: Sample
-    people: pd.DataFrame  #: ``usable_seconds`` and ``mean_fd``, indexed like the sample's ids
+    people: pd.DataFrame  #: ``usable_seconds``, ``mean_fd`` and ``n_spikes``, by id
     repetition_times: list[float]
     exclusions: list[Exclusion]
     phenotypes: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -160,8 +161,9 @@ def _repetition_times(runs: list[Run], pool: bool) -> list[float]:
     return times
 
 
-def _usable_seconds(runs: list[Run]) -> float:
-    return float(sum(run.n_uncensored * run.repetition_time for run in runs))
+def _usable_seconds(runs: list[Run], censored: list[Floats]) -> float:
+    counts = [np.count_nonzero(~np.isnan(values).all(axis=1)) for values in censored]
+    return float(np.dot(counts, [run.repetition_time for run in runs]))
 
 
 def _mean_fd(runs: list[Run]) -> float:
@@ -213,10 +215,12 @@ def assemble(
     for run in runs:
         people[run.participant_id].append(run)
     sample = as_sample({name: [run.series for run in own] for name, own in people.items()})
+    if settings.gimme.censor_spikes and not settings.gimme.as_published:
+        sample = censor_spikes(sample)
     reasons = unusable(sample, settings.gimme)
     kept = []
     for k, name in enumerate(sample.ids):
-        seconds = _usable_seconds(people[name])
+        seconds = _usable_seconds(people[name], sample.runs[k])
         if k not in reasons and seconds < settings.people.min_time:
             reasons[k] = (
                 f"{seconds:g} s are usable, and --min-time is {settings.people.min_time:g}."
@@ -232,7 +236,12 @@ def assemble(
         raise _too_few(record, len(kept))
     used = [people[name] for name in sample.ids]
     times = _repetition_times([run for own in used for run in own], settings.people.pool_trs)
-    about = {"usable_seconds": map(_usable_seconds, used), "mean_fd": map(_mean_fd, used)}
+    about = {
+        "usable_seconds": map(_usable_seconds, used, sample.runs),
+        "mean_fd": map(_mean_fd, used),
+    }
     table = pd.DataFrame({name: list(values) for name, values in about.items()}, index=sample.ids)
+    if sample.spikes is not None:
+        table["n_spikes"] = [sum(map(len, own)) for own in sample.spikes]
     described = _described(sample.variables, regions)
     return Study(sample, table, times, record, runs=used, regions=described)

@@ -31,6 +31,11 @@ def chapters(saved: Saved) -> list[Chapter]:
     gone = ", ".join(counted(count, *words) for words, count in counts.items() if count)
     finding = f"{saved.summary['People']:,} people and {n_regions} regions were analysed. "
     finding += f"Left out: {gone}." if gone else "Nobody and no region was left out."
+    if (spikes := saved.table("people").get("n_spikes")) is not None and spikes.any():
+        finding += (
+            f" Censored: {counted(int(spikes.sum()), 'spike')} in "
+            f"{counted(int((spikes > 0).sum()), 'person', 'people')}."
+        )
     if not saved.summary["RepetitionTimes"]:
         finding += " No repetition time was given, so the checks in seconds were not made."
     headings = {"excluded": "Left out", "participant_id": "Person", "region": "Region"}
