@@ -1,5 +1,9 @@
 """Regions of every kind."""
 
+import fnmatch
+import importlib.util
+import zipfile
+from pathlib import Path
 import shutil
 import sys
 from types import SimpleNamespace
@@ -9,12 +13,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from nibabel.cifti2 import BrainModelAxis, LabelAxis, SeriesAxis
+from scipy.spatial import KDTree
 from sklearn.utils import Bunch
 
 from bids_sgimme.errors import DataError, MissingInputError, NoMatchError, UsageError
 from bids_sgimme.io.tables.labels import read_labels
 from bids_sgimme.settings.signals import Regions
-from bids_sgimme.signals.atlas import atlas_for_images, load_atlas, select_regions
+from bids_sgimme.signals.atlas import atlas_for_images, fslr, load_atlas, networks_of, select_regions
 from bids_sgimme.signals.fmri.images import extract_regions
 from bids_sgimme.simulate.fmriprep import SPACE
 from tests.fmri.builders import (
@@ -280,3 +285,62 @@ def test_real_label_images_and_tables(shared):
     assert np.median(distance) < 2  # theirs are rounded to a voxel
     names = read_labels(folder / "ROI_MNI_V4.txt")["name"]
     assert (len(names), names[0], names[6]) == (116, "Precentral_L", "Frontal_Mid_L")
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "networks"),
+    [
+        ("id,label,hemisphere\n1,a,L\n2,stem,B\n3,a,R\n", ["a_L", "stem", "a_R"], ["", "", ""]),
+        (
+            "Component\tDifumo_names\tYeo_networks7\n1\tV\tVis\n2\tV\tNo network found\n3\tW\tNone\n",
+            ["V 1", "V 2", "W 3"],
+            ["Vis", "", ""],
+        ),
+    ],
+)
+def test_names_that_repeat_for_a_reason_are_told_apart(text, names, networks, tmp_path):
+    (tmp_path / "labels.txt").write_text(text)
+    table = read_labels(tmp_path / "labels.txt")
+    assert (table["name"].tolist(), table["network"].tolist()) == (names, networks)
+
+
+def test_every_table_that_templateflow_has_for_an_adult_template_is_read(tmp_path):
+    package = Path(importlib.util.find_spec("templateflow").origin).parent
+    with zipfile.ZipFile(package / "conf/templateflow-skel.zip") as archive:
+        names = fnmatch.filter(archive.namelist(), "tpl-MNI152*_atlas-*seg.tsv")
+        for name in (name for name in names if "00Parcels" not in name or "-100P" in name):
+            path = Path(archive.extract(name, tmp_path))
+            assert len(path.read_text().splitlines()) - len(read_labels(path)) in (1, 2), name
+    assert len(names) > 20
+
+
+@pytest.mark.parametrize("word", ["unassigned", "None", "No network found", "n/a"])
+def test_regions_without_a_network_do_not_make_one(word, root, atlas):
+    write_scan(root)
+    table = atlas[1].with_name("atlas-Slabs_dseg.tsv")
+    table.write_text(table.read_text().replace("deep\tB", f"deep\t{word}"))
+    networks = signals_of(root, *atlas, "--average-networks")
+    assert networks.regions["name"].tolist() == ["A", "B"]
+    np.testing.assert_allclose(networks.after[:, 1], signals_of(root, *atlas).after[:, 2])
+
+
+def test_seitzmans_unassigned_regions_are_no_network():
+    assert len(networks_of(load_atlas("seitzman").regions)) == 13
+
+
+def test_parcels_on_the_mesh_lie_where_they_do_in_the_volume(shared):
+    folder, stem = shared / "data/atlases", "Schaefer2018_100Parcels_7Networks_order"
+    mesh, volume = (
+        load_atlas(str(folder / f"{stem}{end}")).regions[list("xyz")]
+        for end in (".dlabel.nii", "_FSLMNI152_2mm.nii.gz")
+    )
+    distance = np.linalg.norm(mesh - volume, axis=1)[1::2]  # the others gave the rotation
+    assert np.median(distance) < 4
+    assert distance.max() < 8
+
+
+def test_the_fslr_sphere_is_covered_evenly():
+    points = fslr.sphere()
+    gap = KDTree(points).query(points, 2)[0][:, 1]
+    assert len(points) == fslr.N_VERTICES
+    assert gap.max() < 2 * gap.min()

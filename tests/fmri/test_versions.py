@@ -209,3 +209,21 @@ def test_events_and_the_start_time_reach_the_study(root, atlas, tmp_path):
     assert [(own[0].events, own[0].start_time) for own in job.study.runs] == [
         (path, 0.98) for path in events
     ]
+
+
+@pytest.mark.parametrize("above", ["eeg", "anat/func", "sub-9/ses-2", ".cache/code"])
+def test_the_names_of_folders_above_the_dataset_do_not_matter(above, tmp_path):
+    write_scan(root := tmp_path / above / "fmriprep")
+    assert len(files(root)) == 1
+
+
+@pytest.mark.parametrize(("strategy", "lost"), [("simple", 1), ("scrubbing", 4)])
+def test_a_tissue_without_values_is_left_out_on_the_record(strategy, lost, root, atlas):
+    flags = [*atlas, "--denoise-strategy", strategy]
+    write_scan(root, confounds=still())
+    whole = signals_of(root, *flags)
+    write_scan(root, confounds=still().assign(csf=np.nan))
+    signals = signals_of(root, *flags)
+    assert whole.design.shape[1] - signals.design.shape[1] == lost
+    assert (whole.notes, signals.notes[0][:21]) == ((), "Denoised without csf,")
+    assert np.isfinite(signals.after).all()

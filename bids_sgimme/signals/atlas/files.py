@@ -16,6 +16,7 @@ from bids_sgimme.errors import DataError, NoMatchError, UsageError
 from bids_sgimme.io.images import blocks, load_cifti, load_nifti, read_volume, reading
 from bids_sgimme.io.names import entities_of, is_within, space_in, suffix_of
 from bids_sgimme.io.tables.labels import AXES, checked_labels, read_labels
+from bids_sgimme.signals.atlas import fslr
 from bids_sgimme.signals.atlas.model import Atlas
 
 logger = logging.getLogger(__name__)
@@ -130,11 +131,15 @@ def read_dlabel(path: Path) -> tuple[Any, dict[int, str], Any]:
 
 
 def _dlabel(path: Path, regions: pd.DataFrame | None) -> pd.DataFrame:
-    values, names, _ = read_dlabel(path)
+    values, names, axis = read_dlabel(path)
     found = np.unique(values[values != 0])
     if regions is None:
-        return checked_labels(numbered(found, [names.get(k, str(k)) for k in found]), path)
-    return _matched(path, found, regions)
+        regions = checked_labels(numbered(found, [names.get(k, str(k)) for k in found]), path)
+    regions = _matched(path, found, regions)
+    if "x" in regions:
+        return regions
+    centres = pd.DataFrame(fslr.coordinates(axis), columns=AXES).groupby(values).mean()
+    return regions.join(centres, on="index")
 
 
 def from_image(path: Path, regions: pd.DataFrame | None, label: str, *files: Path) -> Atlas:

@@ -1,5 +1,6 @@
 """Draw a run while its image is at hand. Each person has several, so there is no layout pass."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,26 +9,37 @@ from matplotlib.figure import Figure
 
 from bids_sgimme.io.files import write_text
 from bids_sgimme.report.canvas import as_svg
+from bids_sgimme.signals.fmri.anatomy import Anatomy, on_template
 from bids_sgimme.signals.fmri.extracted import RunJob
-from bids_sgimme.signals.fmri.images import Anatomy
-from bids_sgimme.signals.fmri.plots import MOST_NAMED, plot_carpet, plot_motion, plot_regions
+from bids_sgimme.signals.fmri.plots import (
+    MOST_NAMED,
+    plot_carpet,
+    plot_cortex,
+    plot_motion,
+    plot_regions,
+)
 from bids_sgimme.signals.fmri.run import Signals
+from bids_sgimme.signals.fmri.spaces import is_adult_mni
 
 WIDTH = 11
 
 
-def _regions(anatomy: Anatomy, figure: Figure) -> None:
-    ax = plot_regions(anatomy.mean, anatomy.labels, anatomy.affine, figure.add_axes((0, 0, 1, 1)))
+def _fill(figure: Figure, draw: Callable[..., Axes]) -> None:
+    """Draw an image over the whole figure, and give the figure its shape."""
+    ax = draw(ax=figure.add_axes((0, 0, 1, 1)))
     figure.set_figheight(WIDTH * min(ax.get_data_ratio() * float(ax.get_aspect()), 1))
+
+
+def _slices(anatomy: Anatomy, in_mni: bool, ax: Axes) -> Axes:
+    anatomy, template = on_template(anatomy) if in_mni else (anatomy, None)
+    return plot_regions(anatomy.mean, anatomy.labels, anatomy.affine, ax, template)
 
 
 def _series(signals: Signals, limit: float, figure: Figure) -> None:
     """Draw head motion above the series before and after cleaning."""
-    names, motion, seconds = (
-        signals.regions["name"].tolist(),
-        signals.motion,
-        signals.repetition_time,
-    )
+    names, motion = signals.regions["name"].tolist(), signals.motion
+    timed = not np.isnan(signals.repetition_time)
+    seconds = signals.repetition_time if timed else 1.0
     carpet = float(np.clip(0.125 * len(names), 0.6, 0.125 * MOST_NAMED))
     figure.set_figheight(height := 2 * carpet + 2.4)
 
@@ -42,14 +54,18 @@ def _series(signals: Signals, limit: float, figure: Figure) -> None:
     ax = axes("Before cleaning", carpet + 0.8, carpet)
     plot_carpet(signals.before, names, seconds, ax).set_xticks([])
     ax = axes("After cleaning", 0.45, carpet)
-    plot_carpet(signals.after, names, seconds, ax).set_xlabel("Time (s)")
+    plot_carpet(signals.after, names, seconds, ax).set_xlabel("Time (s)" if timed else "Volume")
 
 
 def write_figures(job: RunJob, signals: Signals) -> dict[str, str]:
     """Save a run's figures; return their paths in the output."""
     drawings = {"series": partial(_series, signals, job.settings.fd_thresh)}
-    if signals.anatomy is not None:
-        drawings["regions"] = partial(_regions, signals.anatomy)
+    anatomy, scan = signals.anatomy, job.scan
+    if anatomy is not None and anatomy.cortex:
+        drawings["cortex"] = partial(_fill, draw=partial(plot_cortex, anatomy.cortex))
+    if anatomy is not None and (anatomy.labels.any() or not scan.is_cifti):
+        in_mni = is_adult_mni(scan.space) or scan.space == "fsLR"
+        drawings["regions"] = partial(_fill, draw=partial(_slices, anatomy, in_mni))
     stem = f"{job.scan.participant}/figures/{job.scan.source}_{job.variant}"
     paths = {name: f"{stem}_desc-{name}_bold.svg" for name in drawings}
     for name, draw in drawings.items():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,26 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.io.images import blocks, header_repetition_time, load_cifti, load_nifti
 from bids_sgimme.signals.atlas import Atlas
+from bids_sgimme.signals.fmri.anatomy import Anatomy, of_grayordinates
 from bids_sgimme.signals.fmri.weights import RegionWeights, brain_mask, in_volume, on_surface
 
 #: The mean image, which is only looked at, is taken over about this many volumes.
 MEAN_OF = 50
-
-
-@dataclass(frozen=True)
-class Anatomy:
-    """Where the regions lie in a run."""
-
-    mean: Any  #: 3-D
-    labels: Any  #: 3-D: each voxel's region, counted from 1, or 0
-    affine: Floats
-
-    def relabelled(self, numbers: Ints) -> "Anatomy":
-        """Give the region that is labelled k the label ``numbers[k]``."""
-        return replace(self, labels=numbers[self.labels])
 
 
 @dataclass(frozen=True)
@@ -63,16 +51,17 @@ def _sum_volumes(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, Fl
     return np.concatenate(sums), has_signal, total / count
 
 
-def _sum_grayordinates(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, None]:
+def _sum_grayordinates(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, Floats]:
     """Do the same for CIFTI, which stores one grayordinate's series after another."""
     sums, has_signal = np.zeros((weights.shape[0], bold.shape[4])), np.zeros(weights.shape[1], bool)
-    by_place, start = weights.tocsc(), 0
+    by_place, start, mean = weights.tocsc(), 0, np.zeros(weights.shape[1])
     for block in blocks(path, bold, bold.shape[4]):
         places = slice(start, start + len(block))
         has_signal[places] = np.isfinite(block).all(axis=1) & block.any(axis=1)
         sums += by_place[:, places] @ block
+        mean[places] = np.where(has_signal[places], np.nan_to_num(block).mean(axis=1), np.nan)
         start = places.stop
-    return sums.T, has_signal, None
+    return sums.T, has_signal, mean
 
 
 def _restricted(weights: Any, places: Flags) -> Any:
@@ -127,8 +116,9 @@ def extract_regions(
         bold, times, axis = load_cifti(path)
         layout = on_surface(atlas.image, regions, path, axis)
         read = partial(_sum_grayordinates, path, bold)
-        series, coverage, causes, *_ = _fit(layout, np.ones(len(axis), bool), read)
-        return Extracted(series, coverage, causes, getattr(times, "step", None))
+        series, coverage, causes, mean, weights = _fit(layout, np.ones(len(axis), bool), read)
+        anatomy = of_grayordinates(axis, mean, _labels(weights))
+        return Extracted(series, coverage, causes, getattr(times, "step", None), anatomy)
     bold = load_nifti(path, 4)
     shape = bold.shape[:3]
     in_brain = brain_mask(mask, bold) if mask else np.ones(math.prod(shape), bool)

@@ -1,6 +1,7 @@
 """Figures of one fMRI run."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,63 +11,151 @@ from matplotlib.colors import to_rgb
 from nibabel import orientations
 from nibabel.affines import apply_affine
 from numpy.typing import ArrayLike
+from scipy import ndimage
+from scipy.spatial import KDTree
 
 from bids_sgimme.analyses.gimme.plots.layout import short_names
-from bids_sgimme.compiled import Floats
+from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new
+from bids_sgimme.signals.atlas import fslr
 
 CENSORED = "#E69F00"
 #: Regions are named in a figure up to this many, and shown in at most this many slices.
 MOST_NAMED, MOST_SLICES = 30, 16
+#: The tint of anatomy for which the run has no signal.
+_TEMPLATE = np.array([0.42, 0.5, 0.66])
+_BOX = {"color": "black", "pad": 1}
+#: Height and width in pixels of one view of a hemisphere.
+_VIEW = np.array([190, 260])
 
 
-def _slices(owners: Any) -> list[int]:
+def _slices(labels: Any) -> list[int]:
     """Choose axial slices: the fullest of each region that no chosen slice shows well."""
-    count = int(owners.max()) + 1
+    count = int(labels.max()) + 1
     areas = np.array(
-        [np.bincount(owners[..., k].ravel(), minlength=count) for k in range(owners.shape[2])]
+        [np.bincount(labels[..., k].ravel(), minlength=count) for k in range(labels.shape[2])]
     )
     shows = (2 * areas >= areas.max(axis=0)) & (areas > 0)
     shows, chosen = shows[:, 1:], list[int]()
     while shows.any() and len(chosen) < MOST_SLICES:
         chosen.append(int(shows.sum(axis=1).argmax()))
         shows = shows[:, ~shows[chosen[-1]]]
-    return sorted(chosen) or [owners.shape[2] // 2]
+    return sorted(chosen) or [labels.shape[2] // 2]
 
 
-def _painted(mean: Any, owners: Any, brightest: float) -> Any:
-    """Return a grey slice with its regions in colour."""
-    grey = np.repeat(np.clip(mean / brightest, 0, 1)[..., None], 3, axis=2)
-    colours = np.array([to_rgb(colour) for colour in PALETTE])[(owners - 1) % len(PALETTE)]
-    return np.where(owners[..., None] > 0, 0.25 * grey + 0.75 * colours, grey)
+def _grey(values: Any) -> Any:
+    brightest = float(np.percentile(values[values > 0], 99)) if (values > 0).any() else 1.0
+    return np.clip(values / brightest, 0, 1)
 
 
-def plot_regions(mean: Any, owners: Any, affine: Floats, ax: Axes | None = None) -> Axes:
+def _painted(background: Any, labels: Any) -> Any:
+    """Return an RGB image with its regions in colour."""
+    colours = np.array([to_rgb(colour) for colour in PALETTE])[(labels - 1) % len(PALETTE)]
+    return np.where(labels[..., None] > 0, 0.25 * background + 0.75 * colours, background)
+
+
+def _number_regions(ax: Axes, labels: Any, left: int, top: int) -> None:
+    """Write each region's number at its right edge, in a tile that has this corner."""
+    for number in np.unique(labels[labels > 0]):
+        down, across = np.nonzero(labels == number)
+        place = (left + across.max() + 1.5, top + down[across.argmax()])
+        ax.text(*place, str(number), color="#F0E442", va="center", bbox=_BOX, size=8)
+
+
+def plot_regions(
+    mean: Any, owners: Any, affine: Floats, ax: Axes | None = None, template: Any = None
+) -> Axes:
     """Draw regions over axial slices of a mean image, with left on the left.
 
-    Both arrays are 3-D. ``owners`` holds each voxel's region, counted from 1, or 0.
+    Parameters
+    ----------
+    mean : 3-D array
+        The image to draw in grey.
+    owners : 3-D array of int
+        Each voxel's region, counted from 1, or 0.
+    affine : array of shape (4, 4)
+        From voxels to mm.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default, in a new figure.
+    template : 3-D array, optional
+        An anatomical image on the same grid, shown in blue where ``mean`` has no signal.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn in.
     """
     ax, turn = axes_or_new(ax), orientations.io_orientation(affine)
     affine = affine @ orientations.inv_ornt_aff(turn, mean.shape)
-    mean, owners = (orientations.apply_orientation(volume, turn) for volume in (mean, owners))
-    slices, (wide, high, _) = _slices(owners), mean.shape
-    columns = max(-(-len(slices) // -(-len(slices) // 6)), 4)
-    brightest = float(np.percentile(mean[mean > 0], 99)) if (mean > 0).any() else 1.0
-    mosaic = np.zeros((-(-len(slices) // columns) * high, columns * wide, 3))
+    mean, labels, template = (
+        orientations.apply_orientation(volume, turn)
+        for volume in (mean, owners, np.zeros(mean.shape) if template is None else template)
+    )
+    slices, (wide, high, _) = _slices(labels), mean.shape
+    signal, own, behind = (
+        mean[..., slices] != 0,
+        _grey(mean[..., slices]),
+        _grey(template[..., slices]),
+    )
+    background = np.where(signal[..., None], own[..., None], behind[..., None] ** 2 * _TEMPLATE)
+    rows = -(-len(slices) // 6)
+    columns = max(-(-len(slices) // rows), 4)
+    mosaic = np.zeros((rows * high, columns * wide, 3))
     ax.set(frame_on=False, xticks=[], yticks=[])
     for k, z in enumerate(slices):
-        top, left, own = k // columns * high, k % columns * wide, np.rot90(owners[..., z])
-        mosaic[top : top + high, left : left + wide] = _painted(
-            np.rot90(mean[..., z]), own, brightest
-        )
-        level, box = apply_affine(affine, [wide / 2, high / 2, z])[2], {"color": "black", "pad": 1}
-        ax.text(left, top, f"z = {level:.0f}", color="white", va="top", bbox=box)
-        for number in np.unique(own[own > 0]) if owners.max() <= MOST_NAMED else ():
-            down, across = np.nonzero(own == number)
-            place = (left + across[across.argmax()] + 0.8, top + down[across.argmax()])
-            ax.text(*place, str(number), color="#F0E442", va="center", bbox=box, size=8)
+        top, left, tile = k // columns * high, k % columns * wide, np.rot90(labels[..., z])
+        mosaic[top : top + high, left : left + wide] = _painted(np.rot90(background[:, :, k]), tile)
+        level = apply_affine(affine, [wide / 2, high / 2, z])[2]
+        ax.text(left, top, f"z = {level:.0f}", color="white", va="top", bbox=_BOX)
+        if labels.max() <= MOST_NAMED:
+            _number_regions(ax, tile, left, top)
     sizes = np.linalg.norm(affine[:3, :2], axis=0)
     ax.imshow(mosaic, interpolation="none", aspect=sizes[1] / sizes[0])
+    return ax
+
+
+@functools.cache
+def _view(side: str, lateral: bool) -> Any:
+    """Return the fsaverage5 vertex that each pixel of a side view shows, or -1."""
+    surface = fslr.hemisphere(side)
+    towards = 1 if (side == "right") == lateral else -1  # the viewer, along x
+    a, b, c = surface.inflated[surface.faces].transpose(1, 0, 2)
+    facing = np.unique(surface.faces[towards * np.cross(b - a, c - a)[:, 0] > 0])
+    flat = surface.inflated[:, [2, 1]] * (-1, towards)
+    scale = 0.94 * (_VIEW / np.ptp(flat, axis=0)).min()
+    flat = (flat - (flat.min(axis=0) + flat.max(axis=0)) / 2) * scale + _VIEW / 2
+    pixels = np.indices(tuple(_VIEW)).reshape(2, -1).T
+    # Of the vertices near a pixel, one in front hides those far behind it.
+    distance, near = KDTree(flat[facing]).query(pixels, 4, distance_upper_bound=3)
+    vertices = np.r_[facing, -1][near]
+    height = np.where(np.isfinite(distance), towards * surface.inflated[vertices, 0], -np.inf)
+    first = (height >= height.max(axis=1, keepdims=True) - 10).argmax(axis=1)
+    return vertices[np.arange(len(pixels)), first].reshape(_VIEW)
+
+
+def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
+    """Draw regions on the inflated cortex. ``cortex`` holds, by side, a label per fsLR vertex."""
+    ax, tiles = axes_or_new(ax), []
+    few = max(labels.max() for labels in cortex.values()) <= MOST_NAMED
+    for side, lateral in (("left", True), ("left", False), ("right", False), ("right", True)):
+        if side not in cortex:
+            continue
+        surface, view, left = fslr.hemisphere(side), _view(side, lateral), len(tiles) * _VIEW[1]
+        labels = np.where(view < 0, 0, cortex[side][surface.to_fslr][view])
+        grey = np.where(view < 0, 0, np.clip(0.62 - 0.16 * surface.depth[view], 0.3, 0.9))
+        tiles.append(
+            _painted(grey[..., None] * np.where(labels[..., None] < 0, _TEMPLATE, 1), labels)
+        )
+        title = f"{side}, {'lateral' if lateral else 'medial'}"
+        ax.text(left + 2, 2, title, color="white", va="top", size=8)
+        for number in np.unique(labels[labels > 0]) if few else ():
+            inside = ndimage.distance_transform_cdt(labels == number)
+            if inside.max() > 1:
+                down, across = np.unravel_index(inside.argmax(), inside.shape)
+                style = {"ha": "center", "va": "center", "size": 7, "bbox": _BOX}
+                ax.text(left + across, down, str(number), color="#F0E442", **style)
+    ax.imshow(np.hstack(tiles), interpolation="none")
+    ax.set(frame_on=False, xticks=[], yticks=[])
     return ax
 
 
@@ -77,7 +166,26 @@ def plot_motion(
     ax: Axes | None = None,
     limit: float = 0.0,
 ) -> Axes:
-    """Draw each volume's framewise displacement in mm, with its limit and the censored volumes."""
+    """Draw each volume's framewise displacement, with its limit and the censored volumes.
+
+    Parameters
+    ----------
+    displacement : array of shape (n_volumes,)
+        In mm; NaN where unknown.
+    censored : array of bool of shape (n_volumes,)
+        The volumes to shade.
+    seconds : float
+        The repetition time.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default, in a new figure.
+    limit : float, default=0
+        The threshold to mark, in mm; 0 marks none.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn in.
+    """
     ax, values = axes_or_new(ax), np.asarray(displacement, float)
     top = 1.1 * np.nanmax([*values, limit, 0.1])
     edges = np.flatnonzero(np.diff(np.asarray(censored, bool), prepend=False, append=False))
@@ -94,7 +202,24 @@ def plot_motion(
 def plot_carpet(
     series: ArrayLike, regions: Sequence[str], seconds: float, ax: Axes | None = None
 ) -> Axes:
-    """Show time × region series as standard scores in grey, and what is missing in colour."""
+    """Show series as standard scores in grey, and what is missing in colour.
+
+    Parameters
+    ----------
+    series : array of shape (n_volumes, n_regions)
+        NaN where missing.
+    regions : sequence of str
+        The names of the columns.
+    seconds : float
+        The repetition time.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn in.
+    """
     ax, masked = axes_or_new(ax), np.ma.masked_invalid(np.asarray(series, float).T)
     scores = (masked - masked.mean(axis=1, keepdims=True)) / masked.std(axis=1, keepdims=True)
     colours, duration = colormaps["gray"].with_extremes(bad=CENSORED), masked.shape[1] * seconds

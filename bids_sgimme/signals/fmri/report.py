@@ -9,8 +9,12 @@ from bids_sgimme.report.wording import counted
 from bids_sgimme.signals.fmri.glossary import ENDINGS
 
 _CAPTIONS = {
-    "regions": "The regions over the run's mean image, with left on the left. Any numbers are "
-    "those of the table of coverage.",
+    "cortex": "The regions on an average inflated cortex, placed to within a few mm. Blue-grey "
+    "marks where the run has no signal, as on the medial wall. Any numbers are those of the "
+    "table of coverage.",
+    "regions": "The regions over the run's mean image, with left on the left. In MNI space, "
+    "the template shows in blue-grey where the run has no signal. Any numbers are those of "
+    "the table of coverage.",
     "series": "Framewise displacement (FD) with its limit, and each region's series in standard "
     "scores. Orange marks censored volumes, and regions without values.",
 }
@@ -25,10 +29,12 @@ def _chapter(out: Path, series: Path) -> Chapter:
     title = ", ".join(f"{key.replace('ses', 'session')} {entities[key]}" for key in shown)
     kept, motion = about["Volumes"] - about["CensoredVolumes"], about["MeanFramewiseDisplacement"]
     finding = f"fMRI, {title}: {kept} of {about['Volumes']} volumes "
-    finding += f"({kept * about['RepetitionTime']:g} s) are left after censoring."
+    finding += f"({kept * about['RepetitionTime']:g} s) " if about["RepetitionTime"] else ""
+    finding += "are left after censoring."
     finding += "" if motion is None else f" Mean framewise displacement is {motion:.2f} mm."
     if lost := table["missing"].notna().sum():
         finding += f" No values for {counted(lost, 'region')} of {len(table)}."
+    finding += "".join(f" {note}" for note in about.get("Notes", ()))
     if about["Unusable"]:
         finding += f" The run is left out: {about['Unusable']}"
     pictures = [

@@ -11,6 +11,7 @@ from bids_sgimme.io.tables.timeseries import Table
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas, average_networks, networks_of, select_regions
 from bids_sgimme.signals.columns import column_regions, is_positional
+from bids_sgimme.signals.fmri.anatomy import Anatomy
 from bids_sgimme.signals.fmri.confounds import (
     check_length,
     empty_confounds,
@@ -18,7 +19,7 @@ from bids_sgimme.signals.fmri.confounds import (
     regressors_of,
 )
 from bids_sgimme.signals.fmri.denoise import Motion, denoise, motion_of, too_few_volumes, varying
-from bids_sgimme.signals.fmri.images import Anatomy, extract_regions
+from bids_sgimme.signals.fmri.images import extract_regions
 from bids_sgimme.signals.fmri.sources.base import (
     Band,
     Denoised,

@@ -1,0 +1,70 @@
+"""Where a run's regions lie, for the picture on a participant's page."""
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.io.images import read_volume
+from bids_sgimme.signals.atlas import fslr
+
+#: The label of a vertex that the run has no signal for.
+NO_SIGNAL = -1
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """Labels count the regions from 1, with 0 for none."""
+
+    mean: Any  #: 3-D; for CIFTI, of the subcortex
+    labels: Any  #: 3-D
+    affine: Floats
+    cortex: dict[str, Ints] = field(default_factory=dict)  #: by side, a label for each fsLR vertex
+
+    def relabelled(self, numbers: Ints) -> "Anatomy":
+        """Give the region that is labelled k the label ``numbers[k]``."""
+        cortex = {side: np.where(k < 0, k, numbers[k]) for side, k in self.cortex.items()}
+        return replace(self, labels=numbers[self.labels], cortex=cortex)
+
+
+def of_grayordinates(axis: Any, mean: Floats, labels: Ints) -> Anatomy | None:
+    """Sort a CIFTI file's values into its volume and its hemispheres, unless nothing would show.
+
+    ``mean`` is NaN where there is no signal.
+    """
+    cortex = {}
+    for side, own in fslr.cortices(axis).items():
+        cortex[side] = np.full(fslr.N_VERTICES, NO_SIGNAL)
+        cortex[side][axis.vertex[own]] = np.where(np.isnan(mean), NO_SIGNAL, labels)[own]
+    deep = axis.volume_mask
+    if not labels[deep].any():
+        empty = np.zeros((1, 1, 1), int)
+        return Anatomy(empty, empty, np.eye(4), cortex) if cortex else None
+    volumes = np.zeros(axis.volume_shape), np.zeros(axis.volume_shape, int)
+    for volume, values in zip(volumes, (np.nan_to_num(mean), labels), strict=True):
+        volume[tuple(axis.voxel[deep].T)] = values[deep]
+    return Anatomy(*volumes, axis.affine, cortex)
+
+
+@functools.cache
+def _template() -> tuple[Any, Floats]:
+    from nilearn.datasets import MNI152_FILE_PATH  # slow to import
+
+    values, affine = read_volume(MNI152_FILE_PATH)
+    return values[::2, ::2, ::2].astype(np.float32), affine @ np.diag([2, 2, 2, 1])
+
+
+def on_template(anatomy: Anatomy) -> tuple[Anatomy, Any]:
+    """Resample to the whole MNI152 template at 2 mm, and return that too."""
+    template, affine = _template()
+    moved = np.linalg.inv(anatomy.affine) @ affine
+    mean, labels = (
+        ndimage.affine_transform(
+            values, moved, output_shape=template.shape, order=0, mode="grid-constant"
+        )
+        for values in (anatomy.mean, anatomy.labels)
+    )
+    return replace(anatomy, mean=mean, labels=labels, affine=affine), template
