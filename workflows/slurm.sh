@@ -25,6 +25,7 @@ per_job=$(((${#people[@]} + 999) / 1000))
 
 run() {
     local memory=${SLURM_MEM_PER_NODE:-}
+    [ -z "${SLURM_MEM_PER_CPU:-}" ] || memory=$((SLURM_MEM_PER_CPU * ${SLURM_CPUS_PER_TASK:-1}))
     [ "$memory" != 0 ] || memory= # all of the node
     # As flags, because a container may not see the job's environment.
     exec "${app[@]}" "$bids_dir" "$out" "$@" ${options[@]+"${options[@]}"} \
@@ -34,11 +35,14 @@ run() {
 
 # Submit this file for one step, after the job before it; print the new job's id.
 submit() {
-    local step=$1 log=$2 before=$3 id
+    local step=$1 log=$2 before=$3 id flag resources=()
     shift 3
+    for flag; do # sbatch refuses --mem beside --mem-per-cpu or --mem-per-gpu
+        [[ $flag == --mem=* && " ${sbatch_options[*]-}" == *" --mem-per-"* ]] || resources+=("$flag")
+    done
     id=$(sbatch --parsable --job-name="sgimme-$step" --chdir="$out/logs/slurm" --output="$log" \
-        ${before:+--dependency="$dependency:$before" --kill-on-invalid-dep=yes} "$@" \
-        ${sbatch_options[@]+"${sbatch_options[@]}"} "$0" "$step") || exit
+        ${before:+--dependency="$dependency:$before" --kill-on-invalid-dep=yes} \
+        ${resources[@]+"${resources[@]}"} ${sbatch_options[@]+"${sbatch_options[@]}"} "$0" "$step") || exit
     echo "${id%%;*}"
 }
 

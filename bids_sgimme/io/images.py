@@ -122,7 +122,7 @@ def read_parcellated(path: Path) -> tuple[Floats, list[str], float | None]:
     if count > 1:
         raise DataError(f"{path}: two parcels are named {name}. Give each its own name.")
     with reading(path):
-        values = np.array(image.dataobj, float).reshape(len(times), len(parcels))
+        values = np.asanyarray(image.dataobj).astype(float).reshape(len(times), len(parcels))
     return values, names, round(float(times.step), 6) if times.unit == "SECOND" else None
 
 

@@ -1,11 +1,11 @@
-"""Name and choose the columns of ready-made time series."""
+"""Name and choose the columns of a table of time series."""
 
 import pandas as pd
 
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.tables.timeseries import Table
 from bids_sgimme.signals.atlas import Atlas
-from bids_sgimme.signals.atlas.model import networks_in
+from bids_sgimme.signals.atlas.model import labels_in, networks_in
 
 
 def is_positional(table: Table) -> bool:
@@ -16,7 +16,7 @@ def is_positional(table: Table) -> bool:
 def column_regions(table: Table, atlas: Atlas | None) -> pd.DataFrame:
     """Describe each column: by its header, by the atlas's table, or else as V1, V2, ..."""
     width = table.values.shape[1]
-    names = table.names or [f"V{k + 1}" for k in range(width)]
+    names = [f"V{k + 1}" for k in range(width)] if is_positional(table) else table.names or []
     described = pd.DataFrame({"name": names, "network": networks_in(names)})
     if atlas is None:
         return described
@@ -29,9 +29,7 @@ def column_regions(table: Table, atlas: Atlas | None) -> pd.DataFrame:
                 "extracted with; if a region was lost in extraction, the columns have shifted."
             )
         return regions
-    if all(name.isdecimal() for name in names):
-        numbers = [int(name) for name in names]
-        if set(numbers) <= set(regions["index"]):
-            return regions.set_index("index").loc[numbers].reset_index()
+    if (numbers := labels_in(names)) and set(numbers) <= set(regions["index"]):
+        return regions.set_index("index").loc[numbers].reset_index()
     known = regions.drop(columns="index").set_index("name").reindex(names).reset_index()
     return known.assign(network=known["network"].fillna(described["network"]))

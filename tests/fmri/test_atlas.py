@@ -2,10 +2,10 @@
 
 import fnmatch
 import importlib.util
-import zipfile
-from pathlib import Path
 import shutil
 import sys
+import zipfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import nibabel as nib
@@ -19,7 +19,13 @@ from sklearn.utils import Bunch
 from bids_sgimme.errors import DataError, MissingInputError, NoMatchError, UsageError
 from bids_sgimme.io.tables.labels import read_labels
 from bids_sgimme.settings.signals import Regions
-from bids_sgimme.signals.atlas import atlas_for_images, fslr, load_atlas, networks_of, select_regions
+from bids_sgimme.signals.atlas import (
+    atlas_for_images,
+    fslr,
+    load_atlas,
+    networks_of,
+    select_regions,
+)
 from bids_sgimme.signals.fmri.images import extract_regions
 from bids_sgimme.simulate.fmriprep import SPACE
 from tests.fmri.builders import (
@@ -93,6 +99,15 @@ def test_bad_coordinates_are_refused(text, error, message, tmp_path):
 def test_regions_are_chosen_in_the_atlas_order(wanted, expected, atlas):
     regions = load_atlas(str(atlas[1])).regions
     assert select_regions(regions, tuple(wanted), "")["index"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "wanted", "expected"),
+    [([1, 3, 4], "3", [3]), ([2001, 2002, 2101], "2-3", [2002, 2101]), ([91, 95], "95", [95])],
+)
+def test_afni_columns_are_chosen_by_their_labels(labels, wanted, expected):
+    regions = pd.DataFrame({"index": labels, "name": [f"Mean_{k}" for k in labels]})
+    assert select_regions(regions, (wanted,), "")["index"].tolist() == expected
 
 
 def test_an_image_without_a_table_is_named_by_its_labels(tmp_path):
@@ -292,7 +307,8 @@ def test_real_label_images_and_tables(shared):
     [
         ("id,label,hemisphere\n1,a,L\n2,stem,B\n3,a,R\n", ["a_L", "stem", "a_R"], ["", "", ""]),
         (
-            "Component\tDifumo_names\tYeo_networks7\n1\tV\tVis\n2\tV\tNo network found\n3\tW\tNone\n",
+            "Component\tDifumo_names\tYeo_networks7\n"
+            "1\tV\tVis\n2\tV\tNo network found\n3\tW\tNone\n",
             ["V 1", "V 2", "W 3"],
             ["Vis", "", ""],
         ),

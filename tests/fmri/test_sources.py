@@ -1,4 +1,4 @@
-"""Time series of XCP-D, giga_connectome, HALFpipe and C-PAC, laid out as those programs write them."""
+"""Time series of XCP-D, giga_connectome, HALFpipe and C-PAC, as those programs write them."""
 
 import nibabel as nib
 import numpy as np
@@ -12,8 +12,8 @@ from nilearn.interfaces.fmriprep import load_confounds_strategy
 from bids_sgimme.errors import DataError, MissingInputError, UsageError
 from bids_sgimme.io.files import read_json, write_json, write_tsv
 from bids_sgimme.io.images import read_parcellated
-from bids_sgimme.signals.fmri.sources import dataset_root
 from bids_sgimme.signals.fmri.denoise import with_short_stretches
+from bids_sgimme.signals.fmri.sources import dataset_root
 from tests.fmri.builders import (
     NAMES,
     VOLUMES,
@@ -296,7 +296,10 @@ def test_xcpd_multiverse_columns_lose_their_hash(cifti, tmp_path):
     [
         ({"Low-pass filter": {"cutoff (Hz)": 0.08}}, (None, 0.08)),
         ({"High-pass filter": {"cutoff (Hz)": 0.01}}, (0.01, None)),
-        ({"Bandpass filter": {"Low-pass cutoff (Hz)": 0.1, "High-pass cutoff (Hz)": 0.02}}, (0.02, 0.1)),
+        (
+            {"Bandpass filter": {"Low-pass cutoff (Hz)": 0.1, "High-pass cutoff (Hz)": 0.02}},
+            (0.02, 0.1),
+        ),
         (None, (None, None)),
     ],
 )
@@ -345,7 +348,9 @@ def test_parcellated_cifti_of_any_program(shared, tmp_path):
     signals = signals_of(tmp_path / "hcp", "--fd-thresh", 0)
     assert (signals.repetition_time, signals.after.shape) == (0.72, SERIES.shape)
     values, names, _ = read_parcellated(real := next(shared.glob("data/images/*.ptseries.nii")))
-    np.testing.assert_array_equal(values, nib.Nifti2Image.from_filename(real).get_fdata()[0, 0, 0, 0])
+    np.testing.assert_array_equal(
+        values, nib.Nifti2Image.from_filename(real).get_fdata()[0, 0, 0, 0]
+    )
     assert len(names) == 54
 
 
@@ -353,7 +358,9 @@ def write_cpac(root, series=SERIES, nuisance=None, displacement=None, person="01
     source = f"sub-{person}_ses-1_task-rest"
     folder = root / f"sub-{person}/ses-1/func"
     folder.mkdir(parents=True, exist_ok=True)
-    stem = folder / f"{source}_atlas-Slabs_space-MNI152NLin6ASym_reg-36Parameter_desc-Mean_timeseries"
+    stem = (
+        folder / f"{source}_atlas-Slabs_space-MNI152NLin6ASym_reg-36Parameter_desc-Mean_timeseries"
+    )
     header = ",".join(f"Mean_{label}  " for label in (2, 5, 7, 11))
     np.savetxt(stem.with_suffix(".1D"), series, delimiter=",", header=header, comments="#")
     if nuisance is not None:
@@ -395,7 +402,7 @@ def test_cpac_censoring_is_found_again_from_its_configuration(method, tmp_path):
     nuisance = {"Censor": censor, "Bandpass": {"bottom_frequency": 0.01, "top_frequency": 0.1}}
     root, series = tmp_path / "cpac", SERIES.drop(index=gone) if method == "Kill" else SERIES
     write_cpac(root, series, nuisance)
-    with pytest.raises(MissingInputError, match="censored .* by FD_J"):
+    with pytest.raises(MissingInputError, match=r"censored .* by FD_J"):
         signals_of(root)
     write_cpac(root, series, nuisance, displacement)
     signals = signals_of(root, "--fd-thresh", 0.25)
@@ -418,7 +425,9 @@ def test_a_pipeline_may_put_its_people_further_down(tmp_path):
 def test_halfpipe_has_a_column_for_every_label_up_to_the_highest(atlas, tmp_path):
     stem = tmp_path / "halfpipe/sub-01/func/sub-01_task-rest_feature-a_atlas-b_timeseries"
     band = {"Type": "frequency_based", "Low": 0.01, "High": 0.1}
-    write_json(stem.with_suffix(".json"), {"RepetitionTime": 2, "Setting": {"BandpassFilter": band}})
+    write_json(
+        stem.with_suffix(".json"), {"RepetitionTime": 2, "Setting": {"BandpassFilter": band}}
+    )
     wide = SERIES.set_axis([2, 5, 7, 11], axis=1).reindex(columns=range(1, 12))
     np.savetxt(stem.with_suffix(".tsv"), wide, delimiter="\t")
     signals = signals_of(tmp_path / "halfpipe", *atlas, "--fd-thresh", 0)

@@ -50,7 +50,9 @@ def test_adult_atlases_are_refused_for_templates_of_children(space, root, schaef
 
 
 def test_an_atlas_fits_only_its_own_cohort(root, atlas, tmp_path):
-    one, five = (write_atlas(tmp_path / "a", f"tpl-MNIInfant_cohort-{k}_atlas-X_dseg") for k in "15")
+    one, five = (
+        write_atlas(tmp_path / "a", f"tpl-MNIInfant_cohort-{k}_atlas-X_dseg") for k in "15"
+    )
     write_scan(root, version="space-MNIInfant_cohort-5")
     for flags in ([], ["--space", "MNIInfant"]):
         with pytest.raises(NoMatchError, match=r"is in MNIInfant\+1, .* are in: MNIInfant\+5"):
@@ -68,7 +70,11 @@ def test_templateflow_tables_that_count_from_0_or_lie_under_another_template(tmp
     (table := tmp_path / f"tpl-{FSL}/tpl-{FSL}_{stem}_dseg.tsv").parent.mkdir()
     table.write_text("index\tname\txyz\n0\tfront\t1, 2, 3\n1\tside\t1, 2, 3\n3\tdeep\t1, 2, 3\n")
     regions = load_atlas(str(save(image, labels))).regions
-    assert regions[["index", "name"]].to_numpy().tolist() == [[1, "front"], [2, "side"], [4, "deep"]]
+    assert regions[["index", "name"]].to_numpy().tolist() == [
+        [1, "front"],
+        [2, "side"],
+        [4, "deep"],
+    ]
     assert regions["x"].is_monotonic_increasing
 
 
@@ -84,12 +90,12 @@ def test_a_cache_that_cannot_be_written_names_its_variable(tmp_path, monkeypatch
     (tmp_path / "file").touch()
     for name in ("HOME", "NILEARN_DATA"):
         monkeypatch.setenv(name, str(tmp_path / "file" / "home"))
-    with pytest.raises(MissingInputError, match="cannot be written. Set NILEARN_DATA"):
+    with pytest.raises(MissingInputError, match=r"cannot be written\. Set NILEARN_DATA"):
         load_atlas("schaefer100")
 
     def unwritable(name):
         raise OSError(errno.EROFS, "Read-only file system")
 
     monkeypatch.setattr(sys.modules["bids_sgimme.signals.atlas.named"], "import_module", unwritable)
-    with pytest.raises(MissingInputError, match="cannot be written. Set TEMPLATEFLOW_HOME"):
+    with pytest.raises(MissingInputError, match=r"cannot be written\. Set TEMPLATEFLOW_HOME"):
         load_atlas("templateflow:atlas-X")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import UsageError
-from bids_sgimme.signals.atlas.model import plain_key
+from bids_sgimme.signals.atlas.model import labels_in, plain_key
 
 
 def _lookup(wanted: str, names: list[str], networks: list[str]) -> list[int]:
@@ -22,8 +22,9 @@ def _lookup(wanted: str, names: list[str], networks: list[str]) -> list[int]:
                 return found
     if span := re.fullmatch(r"(\d+)(?:-(\d+))?", wanted):
         first, last = int(span[1]), int(span[2] or span[1])
-        if all(name.isdecimal() for name in names):  # numbers name the regions: no counting
-            numbers = [int(name) for name in names]
+        # Where numbers name the regions there is no counting, unless it could not be mistaken.
+        numbers = labels_in(names)
+        if numbers and (names[0].isdecimal() or not last <= len(names) < min(numbers)):
             within = [k for k, number in enumerate(numbers) if first <= number <= last]
             return within if first in numbers and last in numbers else []
         return list(range(first - 1, last)) if 1 <= first <= last <= len(names) else []

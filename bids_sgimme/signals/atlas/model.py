@@ -32,6 +32,12 @@ def plain_key(text: str) -> str:
     return re.sub(r"[\W_]+", "", text).lower()
 
 
+def labels_in(names: Iterable[str]) -> list[int]:
+    """Return the numbers of regions that are all named by one, as ``7`` or AFNI's ``Mean_7``."""
+    found = [re.fullmatch(r"(?:(?:NZ)?Mean_)?([0-9]+)", name) for name in names]
+    return [int(match[1]) for match in found if match] if all(found) else []
+
+
 def networks_in(names: Iterable[str]) -> list[str]:
     """Return the network that each region's name holds, or an empty text."""
     found = (_NETWORK.fullmatch(name) for name in names)

@@ -135,7 +135,7 @@ def _view(side: str, lateral: bool) -> Any:
 
 def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
     """Draw regions on the inflated cortex. ``cortex`` holds, by side, a label per fsLR vertex."""
-    ax, tiles = axes_or_new(ax), []
+    ax, tiles = axes_or_new(ax), list[Any]()
     few = max(labels.max() for labels in cortex.values()) <= MOST_NAMED
     for side, lateral in (("left", True), ("left", False), ("right", False), ("right", True)):
         if side not in cortex:
@@ -152,7 +152,7 @@ def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
             inside = ndimage.distance_transform_cdt(labels == number)
             if inside.max() > 1:
                 down, across = np.unravel_index(inside.argmax(), inside.shape)
-                style = {"ha": "center", "va": "center", "size": 7, "bbox": _BOX}
+                style: dict[str, Any] = {"ha": "center", "va": "center", "size": 7, "bbox": _BOX}
                 ax.text(left + across, down, str(number), color="#F0E442", **style)
     ax.imshow(np.hstack(tiles), interpolation="none")
     ax.set(frame_on=False, xticks=[], yticks=[])

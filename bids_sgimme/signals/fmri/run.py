@@ -100,8 +100,8 @@ def _columns(series: Denoised, atlas: Atlas | None) -> pd.DataFrame:
         raise DataError(f"{table.path} holds an infinite value. Correct it, or write n/a.")
     coverage = np.full(len(places), np.nan) if series.coverage is None else series.coverage
     flat = pd.DataFrame(table.values).nunique().to_numpy() == 1
-    if is_positional(table):  # a header that counts from 0 gives no labels
-        labels = places + 1 if atlas is None else atlas.regions["index"].to_numpy()
+    if atlas and is_positional(table):
+        labels = atlas.regions["index"].to_numpy()
         if labels.min() > 0 and labels.max() == len(places):  # a column even for unused labels
             places = labels - 1
         table = Table(table.path, table.values[:, places], None)
