@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "SGIMME": "gimme.estimator",
     "fit_usem": "gimme.single",
+    "compare_networks": "comparison.networks",
+    "compare_conditions": "comparison.conditions",
     "DynamicEGA": "ergodicity.estimator",
     "ergodicity_test": "ergodicity.verdict",
     "LatentProfiles": "mixtures.profiles",

@@ -1,9 +1,9 @@
 """Turn a table of people into contrasts: what is tested, in whom, and adjusted for what."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,8 +32,14 @@ class Contrast:
     basis: Floats  #: (n, k), orthonormal: the covariates, with the intercept unless it is tested
     sites: Ints  #: (n,), within which people are permuted
     aside: Floats  #: (n,), 1 for those in a group that this contrast does not compare
+    groups: tuple[str, str] | None = None  #: the effect is the second's mean less the first's
     conditions: tuple[int, int] | None = None  #: the measure is the second less the first
     mean_change: bool = False  #: the intercept is what is tested
+
+    @property
+    def unit(self) -> float:
+        """What an effect is multiplied by to standardise it: a score's SD, or 1."""
+        return 1.0 if self.groups or self.mean_change else float(self.tested.std(ddof=1))
 
     def values(self, measures: Floats) -> Floats:
         """Take this contrast's (n, measure) values from a (condition, person, measure) array."""
@@ -51,7 +57,7 @@ class Contrast:
 class Design:
     """The contrasts that answer one question, with the record of how they were made."""
 
-    test: str
+    tested: str | None  #: the column; None for a mean change
     ids: list[str]
     contrasts: list[Contrast]
     table: pd.DataFrame  #: the tested column and the covariates, of the people used
@@ -69,10 +75,14 @@ class Adjustment:
     motion: str | None = "auto"
     length: str | None = "auto"
 
+    @property
+    def columns(self) -> list[str]:
+        """The named covariates."""
+        return [self.named] if isinstance(self.named, str) else list(self.named)
+
     def roles(self, people: pd.DataFrame, test: str | None = None) -> dict[str, str]:
         """Map each covariate's column to its role. The tested column is never a covariate."""
-        named = [self.named] if isinstance(self.named, str) else self.named
-        roles = {name: confound_of(name) or "named" for name in named}
+        roles = {name: confound_of(name) or "named" for name in self.columns}
         for kind, asked in (
             ("site", self.site),
             ("motion", self.motion),
@@ -182,15 +192,22 @@ def _checked_basis(
     return basis
 
 
-def _tested_regressors(column: "pd.Series[Any]") -> list[tuple[str, Floats, list[Floats]]]:
-    """Return each contrast's label, its regressor, and those of the groups that it leaves aside."""
+class _Tested(NamedTuple):
+    label: str
+    regressor: Floats
+    groups: tuple[str, str] | None = None
+    aside: Sequence[Floats] = ()  #: the indicators of the groups that are not compared
+
+
+def _tested_regressors(column: "pd.Series[Any]") -> list[_Tested]:
+    """Code a score, or each comparison of its groups."""
     codes, levels = groups_of(column)
     if len(levels) < 2:
         state = "the same for" if levels else "missing for"
         raise DataError(f"{column.name} is {state} everyone analysed. Test another column.")
     if not is_categorical(column):
         scores = column.to_numpy(float)
-        return [(f"per unit of {column.name}", scores - scores.mean(), [])]
+        return [_Tested(f"per unit of {column.name}", scores - scores.mean())]
     if len(levels) > MAX_GROUPS:
         raise DataError(
             f"{column.name} has {len(levels)} different values that are not all numbers, and the "
@@ -204,12 +221,14 @@ def _tested_regressors(column: "pd.Series[Any]") -> list[tuple[str, Floats, list
                 f"{column.index[member.argmax()]}. Join it to another, or leave that cell empty."
             )
     if len(levels) > MOST_PAIRED_GROUPS:
-        return [(f"{level} − others", m, []) for level, m in zip(levels, members, strict=True)]
+        alone = zip(levels, members, strict=True)
+        return [_Tested(f"{level} − others", own, ("others", level)) for level, own in alone]
     return [
-        (
-            f"{levels[b]} − {levels[a]}",
-            members[b],
-            members[:a] + members[a + 1 : b] + members[b + 1 :],
+        _Tested(
+            label=f"{levels[b]} − {levels[a]}",
+            regressor=members[b],
+            groups=(levels[a], levels[b]),
+            aside=[own for k, own in enumerate(members) if k not in (a, b)],
         )
         for a, b in combinations(range(len(levels)), 2)
     ]
@@ -244,30 +263,38 @@ def _sites(table: pd.DataFrame, roles: Mapping[str, str]) -> Ints:
     return groups_of(table[name])[0] if name else np.zeros(len(table), np.int64)
 
 
-def _named(adjustment: Adjustment) -> list[str]:
-    return [adjustment.named] if isinstance(adjustment.named, str) else list(adjustment.named)
+def _contrasts(
+    table: pd.DataFrame,
+    test: str,
+    positions: Ints,
+    covariates: Mapping[str, Floats],
+    roles: Mapping[str, str],
+) -> list[Contrast]:
+    ones = np.ones(len(table))
+    return [
+        Contrast(
+            label=tested.label,
+            people=positions,
+            tested=tested.regressor,
+            basis=_checked_basis(test, tested.regressor, [ones, *tested.aside], covariates),
+            sites=_sites(table, roles),
+            aside=sum(tested.aside, 0 * ones),
+            groups=tested.groups,
+        )
+        for tested in _tested_regressors(table[test])
+    ]
 
 
 def between_people(people: pd.DataFrame, test: str, adjustment: Adjustment) -> Design:
     """Design the comparison of groups, or the regression on a score."""
     require_columns(people, [test])
     roles = adjustment.roles(people, test)
-    table, roles, excluded, notes = _complete(people, [test, *_named(adjustment)], roles)
+    table, roles, excluded, notes = _complete(people, [test, *adjustment.columns], roles)
     covariates = {name: _regressors(table[name], role) for name, role in roles.items()}
-    positions, ones = people.index.get_indexer(table.index), np.ones(len(table))
-    contrasts = [
-        Contrast(
-            label=label,
-            people=positions,
-            tested=tested,
-            basis=_checked_basis(test, tested, [ones, *aside], covariates),
-            sites=_sites(table, roles),
-            aside=sum(aside, 0 * ones),
-        )
-        for label, tested, aside in _tested_regressors(table[test])
-    ]
-    used = table[[test, *roles]]
-    return Design(test, list(people.index), contrasts, used, roles, excluded, notes)
+    contrasts = _contrasts(table, test, people.index.get_indexer(table.index), covariates, roles)
+    return Design(
+        test, list(people.index), contrasts, table[[test, *roles]], roles, excluded, notes
+    )
 
 
 def _changes(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, Floats]:
@@ -278,6 +305,51 @@ def _changes(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, Floats]:
         if change.fillna(0).any():
             changes[f"change in {name}"] = change.fillna(change.mean()).to_numpy()[:, None]
     return changes
+
+
+def _paired_contrasts(
+    table: pd.DataFrame,
+    pair: str,
+    test: str | None,
+    positions: Ints,
+    changes: Mapping[str, Floats],
+    roles: Mapping[str, str],
+) -> list[Contrast]:
+    """Return the contrasts of one pair of conditions, among those who have both."""
+    if len(table) <= MIN_DF:
+        raise DataError(
+            f"{len(table)} people have both conditions of {pair}, and a paired test takes "
+            f"{MIN_DF + 1}. Add people, or leave a condition out."
+        )
+    covariates = {**changes, **{name: _regressors(table[name], r) for name, r in roles.items()}}
+    if test:
+        crossed = _contrasts(table, test, positions, covariates, roles)
+        return [replace(own, label=f"({pair}) × ({own.label})") for own in crossed]
+    ones = np.ones(len(table))
+    mean_change = Contrast(
+        label=pair,
+        people=positions,
+        tested=ones,
+        basis=_checked_basis(pair, ones, [], covariates),
+        sites=np.zeros(len(table), np.int64),
+        aside=0 * ones,
+        mean_change=True,
+    )
+    return [mean_change]
+
+
+def _lacking(has: pd.DataFrame) -> tuple[dict[str, str], list[str]]:
+    """Return why those with under two conditions are left out, and who lacks each condition."""
+    alone = has[has.sum(axis=1) < 2]
+    if len(alone) == len(has):
+        raise DataError(f"Nobody has two of {listed(list(has))}. Give a person one id in all.")
+    excluded = {i: f"lacks {listed(list(row.index[~row]))}." for i, row in alone.iterrows()}
+    notes = [
+        f"Left out of comparisons with {name}, which they lack: {listed(list(has.index[~own]))}."
+        for name, own in has.items()
+        if not own.all()
+    ]
+    return excluded, notes
 
 
 def within_people(
@@ -291,50 +363,29 @@ def within_people(
     ``scans`` has for each condition a row for each person who has it, with any confounds
     that change between conditions. A person enters each pair of conditions that they have.
     """
-    names, required = list(scans), [test] * bool(test) + _named(adjustment)
-    require_columns(people, required)
-    roles = adjustment.roles(people, test)
+    tested = [test] if test else []
+    require_columns(people, tested)
     # What is constant in a person cancels in their change, so only a test between people needs it.
-    roles = {name: role for name, role in roles.items() if test or name in required}
-    has = pd.DataFrame({name: people.index.isin(scans[name].index) for name in names}, people.index)
-    paired = has.sum(axis=1) > 1
-    if not paired.any():
-        raise DataError(f"Nobody has two of {listed(names)}. Give a person the same id in each.")
-    table, roles, excluded, notes = _complete(people[paired], required, roles)
-    for person, row in has[~paired].iterrows():
-        excluded[person] = f"lacks {listed(list(row.index[~row]))}."
-    for name, present in has.items():
-        if absent := list(has.index[~present]):
-            notes.append(f"Left out of comparisons with {name}, which they lack: {listed(absent)}.")
+    roles = adjustment.roles(people, test)
+    roles = {name: role for name, role in roles.items() if test or name in adjustment.columns}
+    has = pd.DataFrame({name: people.index.isin(own.index) for name, own in scans.items()})
+    unpaired, absences = _lacking(has := has.set_axis(people.index))
+    paired = people.drop(index=list(unpaired))
+    table, roles, excluded, notes = _complete(paired, tested + adjustment.columns, roles)
     contrasts, changing = [], {}
-    for a, b in combinations(range(len(names)), 2):
-        own = table[has.loc[table.index, [names[a], names[b]]].all(axis=1)]
-        pair, ones = f"{names[b]} − {names[a]}", np.ones(len(own))
-        if len(own) <= MIN_DF:
-            raise DataError(
-                f"{len(own)} people have both {names[a]} and {names[b]}, and a paired test takes "
-                f"{MIN_DF + 1}. Add people, or leave a condition out."
-            )
-        changes = _changes(scans[names[a]].loc[own.index], scans[names[b]].loc[own.index])
-        changing |= {
-            name: confound_of(name.removeprefix("change in ")) or "named" for name in changes
-        }
-        covariates = changes | {name: _regressors(own[name], role) for name, role in roles.items()}
-        for label, tested, aside in _tested_regressors(own[test]) if test else [("", ones, [])]:
-            label = f"({pair}) × ({label})" if test else pair
-            fixed = [ones, *aside] if test else []
-            contrast = Contrast(
-                label=label,
-                people=people.index.get_indexer(own.index),
-                tested=tested,
-                basis=_checked_basis(test or pair, tested, fixed, covariates),
-                sites=_sites(own, roles),
-                aside=sum(aside, 0 * ones),
-                conditions=(a, b),
-                mean_change=not test,
-            )
-            contrasts.append(contrast)
-    name, used = f"{test} × condition" if test else "condition", [test] * bool(test) + list(roles)
+    for (a, first), (b, second) in combinations(enumerate(scans), 2):
+        own = table[has.loc[table.index, [first, second]].all(axis=1)]
+        changes = _changes(scans[first].loc[own.index], scans[second].loc[own.index])
+        changing |= {n: confound_of(n.removeprefix("change in ")) or "named" for n in changes}
+        positions = people.index.get_indexer(own.index)
+        found = _paired_contrasts(own, f"{second} − {first}", test, positions, changes, roles)
+        contrasts += [replace(contrast, conditions=(a, b)) for contrast in found]
     return Design(
-        name, list(people.index), contrasts, table[used], roles | changing, excluded, notes
+        tested=test,
+        ids=list(people.index),
+        contrasts=contrasts,
+        table=table[tested + list(roles)],
+        covariates=roles | changing,
+        excluded=excluded | unpaired,
+        notes=notes + absences,
     )

@@ -89,8 +89,7 @@ def estimate(contrast: Contrast, values: Floats, alpha: float = 0.05) -> Estimat
     se = np.sqrt(np.maximum(_sandwich_weights(contrast, x) @ squares, (1e-12 * sizes) ** 2))
     se = np.where(varies, se, np.nan) / length
     sd = np.sqrt(squares.sum(axis=0) / (len(x) - contrast.basis.shape[1] - 1))
-    unit = contrast.tested.std(ddof=1) if len(np.unique(contrast.tested)) > 2 else 1.0
-    sd = np.where(varies & (sd > 0), sd, np.nan) / unit
+    sd = np.where(varies & (sd > 0), sd, np.nan) / contrast.unit
     residuals = residuals[:, varies] / sizes[varies]
     effect, df = slope / length, _degrees_of_freedom(contrast, x, residuals)
     margin = stats.t.isf(alpha / 2, df) * se

@@ -88,7 +88,7 @@ def _score(contrast: Contrast, x: Floats, operator: Floats) -> tuple[str, float]
     predicted = operator @ x
     if contrast.mean_change:
         return "accuracy", float(np.mean(np.sign(predicted) + 1) / 2)
-    if len(np.unique(contrast.tested)) > 2:
+    if contrast.groups is None:
         return "r", float(
             x @ predicted / max(np.linalg.norm(x) * np.linalg.norm(predicted), 1e-300)
         )

@@ -1,0 +1,40 @@
+"""Describe the people of a comparison, by group."""
+
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.comparison.design import Design, groups_of, is_categorical
+from bids_sgimme.privacy import MIN_CATEGORY, identifying_columns, pool_rare
+
+EVERYONE = "everyone"
+COLUMNS = ["variable", "category", "group", "n", "mean", "sd"]
+
+
+def _printable(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    codes, levels = groups_of(pool_rare(column))
+    return pd.Series(pd.Categorical.from_codes(codes, levels), column.index)
+
+
+def describe_sample(design: Design) -> pd.DataFrame:
+    """Count the people and their categories, and give the mean and SD of each number.
+
+    The variables are those of the design. A category or group of fewer than five is not shown.
+    """
+    table = design.table
+    groups, rows = {EVERYONE: table.index}, []
+    if design.tested is not None and is_categorical(table[design.tested]):
+        groups |= table.groupby(_printable(table[design.tested]), observed=True).groups
+        table = table.drop(columns=design.tested)
+    rows += [("people", None, group, len(ids), None, None) for group, ids in groups.items()]
+    for name, column in table.drop(columns=list(identifying_columns(table))).items():
+        if is_categorical(column, design.covariates.get(name)):
+            shown = _printable(column)
+            for level in shown.cat.categories:
+                counts = {group: (shown[ids] == level).sum() for group, ids in groups.items()}
+                rows += [(name, level, group, n, None, None) for group, n in counts.items()]
+            continue
+        for group, ids in groups.items():
+            if (own := column[ids].astype(float)).count() >= MIN_CATEGORY:
+                rows.append((name, None, group, own.count(), own.mean(), own.std()))
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"mean": float, "sd": float})

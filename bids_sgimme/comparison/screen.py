@@ -1,0 +1,99 @@
+"""Screen every connection against every phenotype. It explores, and confirms nothing."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.comparison.design import Adjustment, Contrast, between_people, is_categorical
+from bids_sgimme.comparison.inference import estimate, false_discovery
+from bids_sgimme.errors import DataError
+from bids_sgimme.privacy import identifying_columns, pool_rare, words_of
+
+MIN_PEOPLE = 10
+#: Of each phenotype's tests, the table keeps this many with the smallest p.
+MOST_ROWS = 2000
+COLUMNS = [
+    *("source", "target", "lag", "variable", "contrast", "n_people", "test", "effect_name"),
+    *("effect", "ci_low", "ci_high", "d", "p", "higher_in", "q"),
+]
+#: What spreadsheets, pandas and R call a column that numbers the rows or the people.
+_NUMBERING = r"(unnamed|index|level|row|x|v|sub|subj|subject|participant|person|no|nr)( \d+)*"
+
+
+def _unscreenable(column: "pd.Series[Any]") -> str | None:
+    known = column.dropna()
+    whole = not pd.api.types.is_numeric_dtype(known) or (known % 1 == 0).all()
+    if re.fullmatch(_NUMBERING, words_of(column.name)) and known.is_unique and whole:
+        return "it numbers the rows."
+    return f"fewer than {MIN_PEOPLE} people have it." if len(known) < MIN_PEOPLE else None
+
+
+def _higher_in(contrast: Contrast, effects: "pd.Series[float]") -> Any:
+    if contrast.groups is None:
+        return None
+    return np.where(effects > 0, contrast.groups[1], contrast.groups[0])
+
+
+def _screen_one(
+    strengths: pd.DataFrame,
+    connections: pd.DataFrame,
+    people: pd.DataFrame,
+    name: str,
+    adjustment: Adjustment,
+    alpha: float,
+) -> tuple[pd.DataFrame, str]:
+    """Return one phenotype's tests, and what they are adjusted for."""
+    if is_categorical(people[name]):
+        people = people.assign(**{name: pool_rare(people[name])})
+    design, parts = between_people(people, name, adjustment), []
+    for contrast in design.contrasts:
+        found = estimate(contrast, strengths.to_numpy()[contrast.people], alpha).table
+        found["higher_in"] = _higher_in(contrast, found["effect"])
+        parts.append(connections.join(found).assign(contrast=contrast.label))
+    table = pd.concat(parts, ignore_index=True)
+    table = table.assign(
+        variable=name,
+        n_people=len(design.table),
+        test="exploratory adjusted regression",
+        effect_name="difference" if design.contrasts[0].groups else "slope",
+        q=false_discovery(table["p"].to_numpy()),
+    )
+    return table.rename(columns={"first": "source", "second": "target"}), ", ".join(
+        design.covariates
+    )
+
+
+def screen(
+    strengths: pd.DataFrame,
+    connections: pd.DataFrame,
+    people: pd.DataFrame,
+    phenotypes: list[str],
+    adjustment: Adjustment,
+    alpha: float = 0.05,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Test each of these columns of ``people``, whose rows are those of ``strengths``.
+
+    Returns the tests, with ``q`` over each phenotype's own, and a row for each phenotype that
+    counts its findings or says why it was not tested. One that could identify people is in neither.
+    """
+    private, parts, rows = identifying_columns(people[phenotypes]), [], []
+    for name in (name for name in phenotypes if name not in private):
+        row: dict[str, Any] = {"variable": name, "not_tested": _unscreenable(people[name])}
+        try:
+            if row["not_tested"] is None:
+                table, adjusted = _screen_one(
+                    strengths, connections, people, name, adjustment, alpha
+                )
+                row |= {"n_people": table["n_people"][0], "n_tests": table["p"].count()}
+                row |= {"n_fdr": (table["q"] <= alpha).sum(), "smallest_q": table["q"].min()}
+                row["adjusted_for"] = adjusted
+                parts.append(table.nsmallest(MOST_ROWS, "p").sort_index()[COLUMNS])
+        except DataError as error:
+            row["not_tested"] = str(error).split(". ")[0] + "."
+        rows.append(row)
+    counts = dict.fromkeys(("n_people", "n_tests", "n_fdr"), "Int64")
+    columns = ["variable", *counts, "smallest_q", "adjusted_for", "not_tested"]
+    tests = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
+    return tests, pd.DataFrame(rows, columns=columns).astype(counts)

@@ -1,0 +1,55 @@
+"""Settings of the comparison of groups, scores and conditions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bids_sgimme.settings.base import Section, option, whole
+
+#: Values of ``test`` that name conditions, which are compared within people.
+CONDITIONS = ("session", "task")
+
+
+@dataclass(frozen=True)
+class Comparison(Section):
+    """Comparing groups, scores and conditions."""
+
+    test: tuple[str, ...] = option(
+        (),
+        "Phenotype columns, of groups or of scores, to test against the networks. 'session' and "
+        "'task' compare each person's conditions; with a column beside them, also group × "
+        "condition. Default: an exploratory screen of all phenotypes.",
+        metavar="COLUMN",
+    )
+    adjust: tuple[str, ...] = option(
+        (),
+        "Phenotype columns to adjust for, besides site, motion and usable length.",
+        metavar="COLUMN",
+    )
+    site_column: str = option(
+        "auto",
+        "The phenotype column that holds the site. Comparisons are adjusted for it, and the "
+        "split-half test compares people within sites. 'auto' takes a column named like site or "
+        "scanner, and 'none' ignores sites.",
+        metavar="COLUMN",
+    )
+    motion_column: str = option(
+        "auto",
+        "The phenotype column that holds head motion. 'auto' takes the measured mean framewise "
+        "displacement, or else a column named like mean_fd; 'none' does not adjust for motion.",
+        metavar="COLUMN",
+    )
+    length_column: str = option(
+        "auto",
+        "The phenotype column that holds each person's usable length. 'auto' counts the time "
+        "points that are not censored; 'none' does not adjust for length.",
+        metavar="COLUMN",
+    )
+    permutations: int = option(
+        5000, "Permutations of each comparison.", rule=whole(19, 1_000_000), metavar="N"
+    )
+    apply_from: Path | None = option(
+        None,
+        "The output folder of a finished run. Its model is used on these people, with no new "
+        "search, and its connections and effects are tested for replication.",
+        metavar="OUT",
+    )
