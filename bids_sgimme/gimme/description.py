@@ -55,6 +55,10 @@ def described_rows(recording: Recording, smooth: bool) -> Floats:
     return np.asarray(rows - rows.mean(axis=0))
 
 
+def _less_mean(values: Floats) -> Floats:
+    return values - np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
+
+
 def _usable(sample: Sample) -> Flags:
     usable = np.ones(len(sample.ids), bool)
     usable[list(unusable(sample, Modelling()))] = False
@@ -166,11 +170,10 @@ class Description:
 
         def plain(runs: list[Floats]) -> Floats:
             rows = [np.hstack([run[1:], run[:-1]]) if not self.smooth else run for run in runs]
-            centred = [(table := pd.DataFrame(own)) - table.mean() for own in rows]
-            table = pd.concat(centred).dropna(how="all")
-            if table.isna().any(axis=None):
-                return np.asarray(table.corr().to_numpy()[second, first])
-            return np.asarray(correlation_of(table.to_numpy())[second, first])
+            table = np.vstack([_less_mean(own[~np.isnan(own).all(axis=1)]) for own in rows])
+            if np.isnan(table).any():
+                return np.asarray(pd.DataFrame(table).corr().to_numpy()[second, first])
+            return np.asarray(correlation_of(table)[second, first])
 
         return self._table(sample, lambda people: np.arctanh([plain(runs) for runs in people]))
 
