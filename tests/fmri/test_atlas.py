@@ -83,6 +83,7 @@ def test_coordinates_as_people_save_them(text, tmp_path):
         ("name,x,y,z\na,1,2,3\nb,1,2,3\n", DataError, "b has no coordinates, or those of another"),
         ("name,x,y,z\na,1,2,3\nb,1,,3\n", DataError, "b has no coordinates"),
         ("index,name\n1,a\n2,b\n", UsageError, "does not locate them"),
+        ("name,x,y,z\na,1,2,3\nb,4,5,6\nTotal,5,7,9\n", DataError, "line 4: .Total. is no region"),
         ("colour,size\nred,1\nblue,2\n", DataError, "no column names the regions"),
     ],
 )

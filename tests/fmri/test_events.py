@@ -24,3 +24,9 @@ def test_milliseconds_are_refused(onsets, duration, tmp_path):
 def test_a_scan_that_stopped_early_keeps_its_events(tmp_path):
     assert len(read(tmp_path, range(0, 400, 40), 20)) == 10
     assert len(read(tmp_path, [0], 310)) == 1
+
+
+def test_events_that_do_not_say_their_kind_are_not_taken_for_none(tmp_path):
+    read(tmp_path, [10, 20], 2)
+    with pytest.raises(DataError, match="which events are 'go'"):
+        events_named(tmp_path / "events.tsv", ["go"])

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 from nilearn.maskers import NiftiLabelsMasker, NiftiMapsMasker, NiftiSpheresMasker
 
+from bids_sgimme.errors import DataError
 from bids_sgimme.io import images
 from bids_sgimme.io.files import write_tsv
 from bids_sgimme.settings.signals import Extraction
@@ -146,3 +147,15 @@ def test_denoising_removes_confounds_and_never_sees_censored_volumes(moved, seed
     one, other = (denoise(values, confounds, censored) for values in (series, spoilt))
     assert gaps(other) == sorted(moved)
     assert np.nanstd(one - other, axis=0).max() < 1e-8
+
+
+def test_confounds_with_remarks_are_read_and_a_wrong_cell_is_named(tmp_path):
+    path = tmp_path / "confounds.tsv"
+    path.write_text("CSF\t Framewise Displacement\tnote\n1.5\tn/a\tfine\n2\t0.25\t\n")
+    assert read_confounds(path).fillna(0).to_dict("list") == {
+        "csf": [1.5, 2],
+        "framewise_displacement": [0, 0.25],
+    }
+    path.write_text("csf\tx\n1.5\t1\n#DIV/0!\t2\n")
+    with pytest.raises(DataError, match="row 2 of csf is '#DIV/0!'"):
+        read_confounds(path)

@@ -125,7 +125,7 @@ def test_a_filter_file_must_be_about_bold(app, root, tmp_path):
 
 
 def test_maps_past_the_limit_are_refused(root, monkeypatch):
-    monkeypatch.setattr("bids_sgimme.signals.fmri.footprints.MAX_WEIGHTS", 1000)
+    monkeypatch.setattr("bids_sgimme.signals.fmri.weights.MAX_WEIGHTS", 1000)
     with pytest.raises(DataError, match="more than 1,000 values other than 0"):
         signals_of(root, "--atlas", write_scan(root).bold)
 

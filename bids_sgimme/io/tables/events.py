@@ -74,7 +74,7 @@ def events_named(path: Path, names: list[str], run_length: float = np.inf) -> li
     """
 
     def key(kind: str) -> str:
-        return unicodedata.normalize("NFKC", kind).casefold().removesuffix(".")
+        return unicodedata.normalize("NFKC", kind).casefold().rstrip(".\0")
 
     events, keys = read_events(path), {key(name): name for name in names}
     for kind in sorted(set(events["trial_type"]) - set(names)):
@@ -83,6 +83,9 @@ def events_named(path: Path, names: list[str], run_length: float = np.inf) -> li
                 f"{path} has events {kind!r}, and {keys[key(kind)]!r} is to be convolved. Spell "
                 "them alike or, if they are two kinds, convolve both."
             )
+    kinds = {kind.lower() for kind in events["trial_type"]}
+    if kinds and kinds <= {UNNAMED, *MISSING} and UNNAMED not in names:
+        raise DataError(f"{path} does not say which events are {names[0]!r}. Give a trial_type.")
     _check_unit(path, events, run_length)
     events = events[events["trial_type"].isin(names)]
     if unknown := int(events["onset"].isna().sum()):

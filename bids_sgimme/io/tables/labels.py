@@ -1,5 +1,6 @@
 """Read the table that names an atlas's regions, and may locate them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -103,17 +104,21 @@ def _coordinates(grid: Grid, cells: list[str], rows: list[int]) -> list[float]:
     return [np.nan if cell.lower() in MISSING else float(cell) for cell in cells]
 
 
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).lower().rstrip(". ")
+
+
 def network_names(networks: Iterable[object]) -> list[str]:
     """Spell each network as it first is, so that a stray capital does not split it; "" for none."""
     first = dict.fromkeys(_NO_NETWORK, "")
-    return [first.setdefault(name.lower().rstrip(". "), name) for name in map(str, networks)]
+    return [first.setdefault(_key(name), name) for name in map(str, networks)]
 
 
 def _by_hemisphere(names: list[str], sides: list[str]) -> list[str]:
     """Tell apart the names that both hemispheres use: ``cuneus_L`` and ``cuneus_R``."""
-    counts = Counter(names)
+    counts = Counter(map(_key, names))
     return [
-        f"{name}_{side}" if counts[name] > 1 and side.lower() not in MISSING else name
+        f"{name}_{side}" if counts[_key(name)] > 1 and side.lower() not in MISSING else name
         for name, side in zip(names, sides, strict=True)
     ]
 
@@ -146,7 +151,9 @@ def read_labels(path: Path) -> pd.DataFrame:
     for k, index, name in zip(rows, indices, names, strict=True):
         if not (_is_whole(index) and name):
             raise DataError(f"{grid.where(k)}: give a whole number as index, and a name.")
-    names = [" ".join(name.split()) for name in names]
+    names = [" ".join(name.replace("\0", "").split()) for name in names]
+    if names and _key(names[-1]) in ("total", "sum", "mean", "average"):
+        raise DataError(f"{grid.where(rows[-1])}: {names[-1]!r} is no region. Delete the line.")
     if "name" in columns and _heading(grid.rows[0][columns["name"]]) == "difumo names":
         names = [
             f"{name} {index}" for name, index in zip(names, indices, strict=True)

@@ -37,21 +37,33 @@ _RENAMED = {
 
 
 def _modern(name: str) -> str:
-    word = name.rstrip("0123456789")
-    return _RENAMED.get(word, word) + name[len(word) :]
+    word = (name := name.strip()).rstrip("0123456789")
+    return (_RENAMED.get(word, word) + name[len(word) :]).lower().replace(" ", "_")
 
 
 def read_confounds(path: Path) -> pd.DataFrame:
-    """Read a table with a row of numbers per volume, under today's column names."""
-    text = read_text(path)
+    """Read a table with a row of numbers per volume, under today's column names.
+
+    A column that holds only text, such as remarks, is left out.
+    """
+    remedy = "Give it as the pipeline wrote it."
+    text = io.StringIO(read_text(path))
     try:
-        table = pd.read_csv(io.StringIO(text), sep="\t", dtype=float, index_col=False)
+        table = pd.read_csv(text, sep="\t", index_col=False, low_memory=False)
     except ValueError as error:
-        raise DataError(
-            f"{path} is not a tab-separated table of numbers ({str(error).strip()}). Give it as "
-            "the pipeline wrote it."
-        ) from None
-    return table.rename(columns=_modern)
+        cause = str(error).strip()
+        raise DataError(f"{path} is not a tab-separated table ({cause}). {remedy}") from None
+    for name, cells in table.select_dtypes(exclude="number").items():
+        wrong = pd.to_numeric(cells, errors="coerce").isna() & cells.notna()
+        remarks = table.shape[1] > 1 and not cells.astype(str).str.match(r"[-+−.]?\d").any()
+        if wrong.any() and (name in _RENAMED.values() or not remarks):
+            row = int(wrong.argmax())
+            raise DataError(
+                f"{path} is not a tab-separated table of numbers: row {row + 1} of "
+                f"{str(name)[:40]} is {str(cells.iloc[row])[:40]!r}. {remedy}"
+            )
+    table = table.select_dtypes(["number", "bool"]).astype(float).rename(columns=_modern)
+    return table.loc[:, ~table.columns.duplicated()]
 
 
 def check_length(table: pd.DataFrame, path: Path, length: int) -> None:

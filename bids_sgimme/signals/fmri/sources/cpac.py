@@ -28,11 +28,11 @@ from bids_sgimme.signals.fmri.sources.base import (
 #: A censoring threshold's type → its column in motion.tsv, and the file that held it until 1.8.6.
 _MEASURES = {
     "FD_P": (
-        "framewise displacement power",
+        "framewise_displacement_power",
         r"(desc-FDPower_motion|framewise-displacement-power)\.1D",
     ),
     "FD_J": (
-        "framewise displacement jenkinson",
+        "framewise_displacement_jenkinson",
         r"(desc-FDJenkinson_motion|framewise-displacement-jenkinson)\.1D",
     ),
     "DVARS": ("dvars", r"(desc-dvars_motion|dvars)\.(1D|txt)"),
@@ -110,9 +110,7 @@ class Cpac(TimeSeriesSource):
         """Read the measures of motion, under the names that thresholds give them."""
         columns = {}
         for path in self.motion:
-            table = (
-                read_confounds(path).rename(columns=str.lower) if path.suffix == ".tsv" else None
-            )
+            table = read_confounds(path) if path.suffix == ".tsv" else None
             for kind, (heading, ending) in _MEASURES.items():
                 if table is not None and heading in table:
                     columns[kind] = table[heading].to_numpy()
