@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.settings.base import POSITIVE, Section, option, whole
+from bids_sgimme.settings.tables import missing_values_option
 
 PROFILE_STRUCTURES = ("pooled", "free", "shared_full", "free_full")
 GROWTH_STRUCTURES = ("shared", "free", "free_random", "lcga")
@@ -36,6 +37,7 @@ class Classes(Section):
         "The column of TABLE that names the people. Default: participant_id, subject or id.",
         metavar="COLUMN",
     )
+    missing_values: tuple[str, ...] = missing_values_option()
 
 
 @dataclass(frozen=True)

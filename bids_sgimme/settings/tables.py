@@ -1,8 +1,19 @@
 """Settings of plain tables."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from bids_sgimme.settings.base import Section, option
+
+
+def missing_values_option() -> Any:
+    """Declare the setting that every command with tables has."""
+    return option(
+        (),
+        "Codes for a missing value in tables, such as 9999 or -999. An undeclared one that lies "
+        "far from all other values is refused; 'none' among the codes accepts it as measured.",
+        metavar="CODE",
+    )
 
 
 @dataclass(frozen=True)
@@ -11,9 +22,9 @@ class Tables(Section):
 
     pattern: str | None = option(
         None,
-        "Where each person's table is, such as '{id}/timeseries.csv'. Files that differ in {run} "
-        "are runs; files that differ in {part} hold more regions. Default: every table in "
-        "FOLDER, named by its id.",
+        "Where each person's table is, such as '{id}/timeseries.csv'. Files that differ in {run}, "
+        "{ses} or {task} are one person's runs; files that differ in {part} hold more regions. "
+        "Default: every table in FOLDER, named by its id or as BIDS, CONN or DPABI name them.",
     )
     regions_in: str = option(
         "auto",
@@ -28,15 +39,36 @@ class Tables(Section):
     )
     id_column: str | None = option(
         None,
-        "The column of ids, where FOLDER is one long table. Default: participant_id, subject, id "
-        "or the like.",
+        "The column of ids in one long table, or in the phenotypes. Default: participant_id, "
+        "subject, id or the like.",
         metavar="COLUMN",
     )
     time_column: str | None = option(
         None,
-        "The column that orders the rows. Default: time, volume or the like, if there is one.",
+        "The numbers, dates or timestamps that order the rows and show the gaps; 'none' takes the "
+        "rows as they are. Default: time, volume or the like, or a column of dates.",
         metavar="COLUMN",
     )
+    day_column: str | None = option(
+        None,
+        "A diary's day, as a number or a date. No lag crosses a night. Default: day, dayno, date "
+        "or the like; 'none' for no such column.",
+        metavar="COLUMN",
+    )
+    prompt_column: str | None = option(
+        None,
+        "The number of a diary's prompt. No lag crosses a missed one. Default: beep, prompt or "
+        "the like; 'none' for no such column.",
+        aliases=("--beep-column",),
+        metavar="COLUMN",
+    )
+    session_column: str | None = option(
+        None,
+        "The column that cuts a person's rows into sessions. Default: session, visit, wave or "
+        "the like; 'none' for no such column.",
+        metavar="COLUMN",
+    )
+    missing_values: tuple[str, ...] = missing_values_option()
     tr: str | None = option(
         None,
         "Seconds between time points: a number, the phenotype column that holds them, or one "

@@ -10,6 +10,7 @@ import pandas as pd
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, ExitCode, UsageError
 from bids_sgimme.gimme.inputs.observed import unusable
+from bids_sgimme.io.tables.reading import Entry
 from bids_sgimme.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.settings import Settings
 from bids_sgimme.spikes import censor_spikes
@@ -34,6 +35,7 @@ class Run:
     n_regressors: int = 0  #: confounds regressed out, each of which cost a degree of freedom
     session: str = ""  #: as its table or its file's name gives it, without ``ses-``
     task: str = ""
+    n_planned: int | None = None  #: a diary's prompts, with the missed ones
     #: (row of ``series``, regressor): the confounds that were regressed out, beside a constant and
     #: before any filter; None if there were none, or if only their number is known
     regressors: Floats | None = None
@@ -75,6 +77,9 @@ class Study:
     runs: list[list[Run]] = field(default_factory=list)  #: arranged like the sample's runs
     #: ``name``, ``network``, and MNI x, y and z (NaN if unknown) of the sample's variables
     regions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    reading: list[Entry] = field(default_factory=list)  #: what its tables were taken for
+    #: The tables ``compliance`` and ``invariant``, where the variables are answers and no regions
+    diary: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def conditions(self, by: str) -> dict[str, dict[str, list[Floats]]]:
         """Return the sample's runs by their ``"session"`` or ``"task"``, then by person."""

@@ -92,9 +92,9 @@ def test_a_region_may_be_called_tr(tmp_path):
         (FRAME.assign(ACC=[f"{v}%" for v in range(12)]).to_csv(index=False), "'0%'"),
         (FRAME.assign(time=[0, 1] * 6).to_csv(index=False), "has 0 twice"),
         (FRAME.assign(time=[*range(11), 10.4]).to_csv(index=False), "not evenly spaced"),
-        (FRAME.assign(run=[1] * 6 + [2] * 6).to_csv(index=False), "several values of run"),
+        (FRAME.assign(run=[1] * 6 + [2] * 6).to_csv(index=False), "several runs"),
         ("a\tb\n1,234\t2,345\n3,456\t4,567\n", "thousands"),
-        ("left PFC right PFC ACC\n" + BARE, "line 1: 5 cells"),
+        ("left PFC right PFC ACC\n" + BARE, "line 2: 3 cells where the table has 5"),
         ("\n\n", "holds no table"),
     ],
 )

@@ -1,6 +1,8 @@
-"""Read a matrix of numbers from a NumPy or MATLAB file."""
+"""Read a matrix of numbers from a NumPy or MATLAB file, or the series that CONN saves."""
 
+import re
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +10,23 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.files import require_file
-from bids_sgimme.limits import MAX_TABLE_BYTES
+from bids_sgimme.io.tables.workbook import UnreadableError, check_bytes
 
 ARRAYS = (".npy", ".mat")
+#: What CONN saves among its regions: tissues, conditions and first-level covariates.
+_CONN_OTHERS = re.compile(
+    r"(gr[ae]y matter|white matter|csf|realignment|scrubbing)$|effect of |qc_", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Array:
+    """A matrix as it is stored, and what its file says of it."""
+
+    values: Floats
+    names: list[str] | None = None  #: of the columns
+    runs: Floats | None = None  #: the number of each row's run
+    others: tuple[str, ...] = ()  #: the names of series in the file that are no regions
 
 
 def _is_numeric(value: Any) -> bool:
@@ -53,17 +68,34 @@ def _pick(path: Path, variables: dict[str, Any], wanted: str | None) -> Any:
     return variables[wanted]
 
 
-def read_array(path: Path, variable: str | None = None) -> Floats:
-    """Return a file's one matrix, or the one named, as it is stored."""
-    if require_file(path).stat().st_size > MAX_TABLE_BYTES:
-        raise DataError(
-            f"{path} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table. "
-            "Save the series alone."
-        )
+def _from_conn(variables: dict[str, Any]) -> Array:
+    """Take each region's first series, which is its mean, less the rows of other conditions."""
+    series = dict(zip(map(str, variables["names"]), variables["data"], strict=True))
+    places = dict(zip(series, variables.get("xyz", ()), strict=False))
+    names = [
+        name
+        for name in series
+        if not _CONN_OTHERS.match(name) and not np.isnan(places.get(name, 0.0)).any()
+    ]
+    values = np.column_stack([np.reshape(series[n], (len(series[n]), -1))[:, 0] for n in names])
+    values = values.astype(float)
+    if (weights := variables.get("conditionweights")) is not None:
+        values[np.ravel(weights[0] if isinstance(weights, list) else weights) <= 0] = np.nan
+    runs = variables.get("data_sessions")
+    runs = None if runs is None else np.reshape(runs, len(values)).astype(float)
+    return Array(values, names, runs, tuple(name for name in series if name not in names))
+
+
+def read_array(path: Path, variable: str | None = None) -> Array:
+    """Return a file's one matrix, or the one named, or CONN's regions."""
+    check_bytes(path)
     try:
         variables = _variables(path)
+        cells = "names" in variables and isinstance(variables.get("data"), list)
+        if cells and variable in (None, "data"):
+            return _from_conn(variables)
     except Exception as error:  # NumPy, SciPy and h5py each have their own
-        raise DataError(
+        raise UnreadableError(
             f"{path} cannot be read as a {path.suffix} file ({error}). Save it again, as a plain "
             "matrix of numbers."
         ) from None
@@ -75,4 +107,4 @@ def read_array(path: Path, variable: str | None = None) -> Floats:
             f"{path} holds an array of shape {values.shape}. Save one time × region matrix per "
             "file."
         )
-    return np.array(values.squeeze(), dtype=float)
+    return Array(np.array(values.squeeze(), dtype=float))

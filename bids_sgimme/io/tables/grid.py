@@ -1,25 +1,35 @@
-"""Split a table, as people save it, into cells of text."""
+"""Split a table, as people save it, into rows of text."""
 
 import csv
 import io
 import math
 import re
+import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from gzip import GzipFile
+from itertools import chain, islice
 from pathlib import Path
 
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.files import read_text
-from bids_sgimme.io.tables.workbook import WORKBOOKS, read_sheet
+from bids_sgimme.io.tables.numbers import decimal_mark, is_doubtful, read_number, why_no_number
+from bids_sgimme.io.tables.workbook import WORKBOOKS, UnreadableError, check_bytes, read_workbook
+from bids_sgimme.limits import MAX_TABLE_BYTES
 
-#: Spellings of a missing value, in lower case.
-MISSING = frozenset({"", "n/a", "na", "nan", "-nan", "#n/a", "null", "."})
+#: Spellings of a missing value, in lower case. Mplus writes the star.
+MISSING = frozenset({"", "n/a", "na", "nan", "-nan", "#n/a", "<na>", "null", "#null!", ".", "*"})
 MAX_TITLE_LINES = 1000
+#: The layout is told from this many characters at the start.
+HEAD = 500_000
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+#: A row's line in the file, from 1, and its stripped cells.
+Record = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,7 @@ def is_value(cell: str) -> bool:
     return cell.lower() in MISSING or is_number(cell)
 
 
+@lru_cache(maxsize=10_000)
 def name_key(name: str) -> str:
     """Reduce a column's name to what matters: ``Subject ID`` and ``subject_id`` are one."""
     return re.sub(r"\(.*\)|[\W_]+", "", name).lower()
@@ -74,25 +85,55 @@ def _separator(lines: list[str]) -> str:
     return " "
 
 
-def _split(path: Path, max_rows: float) -> tuple[list[tuple[int, list[str]]], str]:
-    if path.suffix.lower() in WORKBOOKS:
-        return list(enumerate(read_sheet(path), 1)), "\t"
-    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".sav"):
-        raise DataError(f"{path} is in a format that is not read. Save it as .xlsx or .csv.")
-    text = read_text(path)
-    if text.count("\n") > max_rows + MAX_TITLE_LINES:
-        raise DataError(f"{path} is past the limit of {max_rows:,} rows. Shorten or downsample it.")
-    lines = text.split("\n")
-    separator = _separator(lines)
-    if separator == " ":
-        text = "\n".join(line.strip().replace("\t", " ") for line in lines)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _utf8(path: Path) -> bytes:
+    """Return a file's text in UTF-8. Excel saves "CSV" in Windows-1252, and "Unicode" in UTF-16."""
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    check_bytes(path)
     try:
-        return [(reader.line_num, [cell.strip() for cell in row]) for row in reader], separator
+        with GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            # In blocks, since one read would reserve memory for the whole limit.
+            blocks = iter(lambda: file.read(10**6), b"")
+            content = b"".join(islice(blocks, MAX_TABLE_BYTES // 10**6 + 1))
+    except (OSError, EOFError, zlib.error) as error:
+        raise UnreadableError(f"{path} cannot be read ({error}). Copy it again.") from None
+    check_bytes(path, len(content))
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    return (text or "").encode()
+
+
+def _cells(path: Path, lines: Iterator[str], separator: str) -> Iterator[Record]:
+    if separator == " ":
+        lines = (line.strip().replace("\t", " ") for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            yield reader.line_num, list(map(str.strip, row))
     except csv.Error as error:
         raise DataError(
             f"{path}, line {reader.line_num}: {error}. Save the file as a plain table."
         ) from None
+
+
+def _split(path: Path, max_rows: float, separator: str | None) -> tuple[Iterator[Record], str]:
+    if path.suffix.lower() in WORKBOOKS:
+        return enumerate(read_workbook(path), 1), "\t"
+    content = _utf8(path)
+    if content.count(b"\n") > max_rows + MAX_TITLE_LINES:
+        raise DataError(f"{path} is past the limit of {max_rows:,} rows. Shorten or downsample it.")
+    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
+    head = text.readlines(HEAD)
+    if stated := re.fullmatch(r"sep=(.)\W*", head[0] if head else ""):  # a hint for Excel
+        separator, head[0] = stated[1], ""
+    separator = separator or _separator(head)
+    return _cells(path, chain(head, text), separator), separator
+
+
+def _without_roistats_comments(records: Iterator[Record]) -> Iterator[Record]:
+    """``3dROIstats -1Dformat`` names the regions in its second comment, and indents the rest."""
+    for line, row in records:
+        if line == 2 or not _is_comment(row):
+            yield line, [cell for cell in row if cell not in ("", "#")]
 
 
 def _filled(row: list[str]) -> int:
@@ -131,7 +172,7 @@ def _first_row(rows: list[list[str]], separator: str) -> int:
             last = any(below) and not _is_comment(below) and any(map(is_number, below))
             skip = not (last and width in (len(_uncommented(row)), len(row) * (separator != " ")))
         elif len(row) == 2 < width and all(map(str.isdecimal, row)):
-            skip = int(row[0]) == len(rows) - k - 1 and width - int(row[1]) in (0, 1)
+            skip = int(row[0]) >= len(rows) - k - 1 and width - int(row[1]) in (0, 1)
         else:
             # With spaces between cells, a title has as many cells as words.
             text = spaced and not any(map(_has_decimals, row))
@@ -147,42 +188,72 @@ def _has_decimals(cell: str) -> bool:
     return bool(_DECIMAL_POINT.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
 
 
-def _without_margins(rows: list[list[str]]) -> list[list[str]]:
-    while all(len(row) > 1 and not row[0] for row in rows):
-        rows = [row[1:] for row in rows]
-    width = max((k + 1 for k, cell in enumerate(rows[0]) if cell), default=0)
-    for row in rows:
-        width = next((k for k in range(len(row), width, -1) if row[k - 1]), width)
-    return [row[:width] for row in rows]
+def _without_captions(
+    path: Path, records: Iterator[Record], separator: str
+) -> tuple[list[Record], Iterator[Record]]:
+    """Return the first rows, from the header on, and the others."""
+    head = list(islice(records, MAX_TITLE_LINES + 200))
+    if head and head[0][1][:2] == ["#File", "Sub-brick"]:
+        records = _without_roistats_comments(chain(head, records))
+        head = list(islice(records, 200))
+    rows = [row for _, row in head]
+    while rows and not any(rows[-1]):
+        rows.pop()
+    if not rows:
+        raise DataError(f"{path} holds no table. Copy or create it again.")
+    (line, first), *head = head[_first_row(rows, separator) :]
+    if _is_comment(first) and (separator == " " or first[0] != "#"):
+        first = _uncommented(first)
+    records = (record for record in chain(head, records) if not _is_remark(record[1], len(first)))
+    return [(line, first), *islice(records, 200)], records
+
+
+def read_rows(
+    path: Path, max_rows: float = math.inf, strict: bool = False
+) -> tuple[Iterator[Record], str]:
+    """Return a table's rows as they are read, and its separator.
+
+    Titles, comments, blank lines and an empty left margin are left out. A ``strict`` table has
+    tabs, and neither titles nor comments.
+    """
+    records, separator = _split(path, max_rows, "\t" if strict else None)
+    records = (record for record in records if len(record[1]) > 1 or any(record[1]))
+    if strict:
+        return records, separator
+    head, records = _without_captions(path, records, separator)
+    starts = (next(k for k, cell in enumerate(row) if cell) for _, row in head if any(row))
+    margin = min(starts, default=0)
+    records = chain(head, records)
+    return ((line, row[margin:]) for line, row in records) if margin else records, separator
+
+
+def extent(row: list[str]) -> int:
+    """Count a row's cells up to the last filled one."""
+    return next((k for k in range(len(row), 0, -1) if row[k - 1]), 0)
 
 
 def read_grid(path: Path, max_rows: float = math.inf) -> Grid:
-    """Read a text table or a workbook, without titles, comments, blank lines and empty margins."""
-    records, separator = _split(path, max_rows)
-    records = [(line, row) for line, row in records if len(row) > 1 or any(row)]
-    while records and not any(records[-1][1]):
+    """Read a small table whole, without titles, comments, blank lines and empty margins."""
+    stream, separator = read_rows(path, max_rows)
+    records = list(stream)
+    while len(records) > 1 and not any(records[-1][1]):
         records.pop()
-    if not records:
-        raise DataError(f"{path} holds no table. Copy or create it again.")
-    del records[: _first_row([row for _, row in records], separator)]
-    line, first = records[0]
-    if _is_comment(first) and (separator == " " or first[0] != "#"):
-        records[0] = line, _uncommented(first)
-    width = len(records[0][1])
-    records[1:] = [(line, row) for line, row in records[1:] if not _is_remark(row, width)]
-    rows = _without_margins([row for _, row in records])
-    return Grid(path, rows, [line for line, _ in records], separator)
+    width = max(1, *(extent(row) for _, row in records))
+    return Grid(path, [row[:width] for _, row in records], [line for line, _ in records], separator)
+
+
+def usual_mark(cells: Iterator[str], separator: str) -> str | None:
+    """Return the decimal mark of a table that has commas in its cells."""
+    commas = [cell for cell in islice(cells, 20_000) if "," in cell or "." in cell]
+    if not any("," in cell for cell in commas):
+        return None
+    return decimal_mark(commas) or ("," if separator == ";" else None)
 
 
 def with_decimal_points(grid: Grid, cells: list[str]) -> list[str]:
-    """Rewrite decimal commas as points, unless they might separate thousands."""
-    commas = [cell for cell in cells if "," in cell and _DECIMAL_COMMA.fullmatch(cell)]
-    if not commas:
-        return cells
-    doubtful = grid.separator != ";" and all(map(_THOUSANDS.fullmatch, commas))
-    if doubtful or any(map(_DECIMAL_POINT.fullmatch, cells)):
-        raise DataError(
-            f"{grid.path}: the comma in {commas[0]!r} could be a decimal mark or separate "
-            "thousands. Save the table with decimal points and no thousands separator."
-        )
-    return [cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in cells]
+    """Spell the numbers among these cells of a table as Python does."""
+    mark = decimal_mark(cells) or usual_mark(chain.from_iterable(grid.rows), grid.separator)
+    if mark is None and (doubtful := next(filter(is_doubtful, cells), None)):
+        raise DataError(f"{grid.path}: {why_no_number(doubtful)}")
+    numbers = (read_number(cell, mark) for cell in cells)
+    return [c if math.isnan(n) else repr(n) for c, n in zip(cells, numbers, strict=True)]

@@ -1,112 +1,137 @@
 """Split one long table, with an id column, into each person's runs."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.tables.grid import MISSING, Grid, is_number, read_grid
-from bids_sgimme.io.tables.phenotypes import ID_COLUMNS, find_column, typed_column
-from bids_sgimme.io.tables.timeline import RUN_COLUMNS, TIME_COLUMNS
-from bids_sgimme.io.tables.timeseries import rectangle
+from bids_sgimme.io.tables.grid import name_key
+from bids_sgimme.io.tables.ids import check_ids
+from bids_sgimme.io.tables.phenotypes import typed_table
+from bids_sgimme.io.tables.roles import Roles, Wishes, decide, find_id, likeliest_id, named_as
+from bids_sgimme.io.tables.sheet import Column, Sheet, read_sheet
+from bids_sgimme.io.tables.timeline import holds_dates
+from bids_sgimme.io.tables.timeseries import Table, split_runs
+from bids_sgimme.limits import MAX_REGIONS, check_size
 
-REGION_COLUMNS = ("region", "roi", "node", "parcel", "variable")
-VALUE_COLUMNS = ("value", "signal", "bold")
+#: Room for ids, times and phenotypes beside the regions.
+MOST_OTHER_COLUMNS = 500
 
 
 @dataclass(frozen=True)
 class LongTable:
-    """Everyone's cells."""
+    """Everyone's runs."""
 
-    runs: dict[str, dict[str, Grid]]  #: by id, then by a name for the run
+    runs: dict[str, list[Table]]  #: by id, sorted
     phenotypes: pd.DataFrame  #: the columns that never change within a person
 
 
-def _people(grid: Grid, at: int) -> dict[str, list[int]]:
-    people = defaultdict(list)
-    for k, row in enumerate(grid.rows[1:], 1):
-        if not any(row) or row == grid.rows[0]:
-            continue
-        if not row[at] or set(row[at]) & set("/\\") or row[at].startswith("."):
+def _with_ids(sheet: Sheet, id_column: str | None) -> tuple[Sheet, Column]:
+    """Return the table without its empty rows, and its ids."""
+    if not (filled := sheet.filled()).all():
+        sheet = sheet.take(np.flatnonzero(filled))
+    who = find_id(sheet, id_column)
+    if who is None or who.codes is None:
+        names = ", ".join(column.name for column in sheet.columns[:4])[:80]
+        raise DataError(
+            f"{sheet.path} has no column participant_id; its header starts with {names}. Name "
+            "the column of ids with --id-column, or give a folder with one table per person."
+        )
+    used, first = np.unique(who.codes, return_index=True)
+    for row in first:
+        if not (name := who.cell(row)) or set(name) & set("/\\\0") or name.startswith("."):
             raise DataError(
-                f"{grid.where(k)}: the id {row[at]!r} is empty or cannot name a file. Give every "
+                f"{sheet.where(row)}: the id {name!r} is empty or cannot name a file. Give every "
                 "row an id without slashes or a leading dot."
             )
-        people[row[at]].append(k)
-    return dict(sorted(people.items()))
-
-
-def _widened(grid: Grid, time_column: str | None) -> Grid:
-    """Give each region its column, where a table has one row per region and time."""
-    header = grid.rows[0]
-    region, value = find_column(header, REGION_COLUMNS), find_column(header, VALUE_COLUMNS)
-    if region is None or value is None:
-        return grid
-    time = find_column(header, (time_column,) if time_column else ("time", *sorted(TIME_COLUMNS)))
-    if time is None:
-        raise DataError(f"{grid.path} has a row per region, but no time. Give --time-column.")
-    cells: dict[str, dict[str, str]] = defaultdict(dict)
-    lines: dict[str, int] = {}
-    for k, row in enumerate(grid.rows[1:], 1):
-        if row[region] in cells[row[time]]:
-            raise DataError(
-                f"{grid.where(k)}: {row[region]} has a second value at time {row[time]}. Remove "
-                "it, or tell runs apart by a column named run."
-            )
-        cells[row[time]][row[region]] = row[value]
-        lines.setdefault(row[time], grid.lines[k])
-    names = sorted({row[region] for row in grid.rows[1:]})
-    rows = [[when, *(found.get(name, "") for name in names)] for when, found in cells.items()]
-    return replace(
-        grid, rows=[[header[time], *names], *rows], lines=[grid.lines[0], *lines.values()]
-    )
-
-
-def _describes_people(grid: Grid, column: int, people: dict[str, list[int]]) -> bool:
-    """Say whether a column has one value per person, and is not a region that is dead for all."""
-    values = set()
-    for own in people.values():
-        first = grid.rows[own[0]][column]
-        if any(grid.rows[k][column] != first for k in own):
-            return False
-        values.add(first)
-    dead = all(v.lower() in MISSING or (is_number(v) and not v.strip("0.,")) for v in values)
-    return not dead
-
-
-def read_long_table(path: Path, id_column: str | None, time_column: str | None) -> LongTable:
-    """Group the rows by id, session and run."""
-    grid = read_grid(path)
-    grid = replace(grid, rows=rectangle(grid))
-    header = grid.rows[0]
-    at = find_column(header, (id_column,) if id_column else ID_COLUMNS)
-    if at is None:
+    if len(used) == len(sheet.lines):
         raise DataError(
-            f"{path} has no column {id_column or ID_COLUMNS[0]}; its header starts with "
-            f"{', '.join(header[:4])[:80]}. Name the column of ids with --id-column, or give a "
-            "folder with one table per person."
+            f"{sheet.path} has one row per {who.name}. Give a row per person and time, or name "
+            "another column with --id-column."
         )
-    people = _people(grid, at)
-    if all(len(own) == 1 for own in people.values()):
-        raise DataError(f"{path} has one row per {header[at]}. Give a row per person and time.")
-    splits = [k for names in RUN_COLUMNS if (k := find_column(header, names)) is not None]
-    rest = [k for k in range(len(header)) if k != at and k not in splits]
-    fixed = [k for k in rest if _describes_people(grid, k, people)]
-    # Row names count through the whole table, so they say nothing of one person's time.
-    varying = [k for k in rest if k not in fixed and (k or header[k])]
-    runs: dict[str, dict[str, Grid]] = {}
-    for name, own in people.items():
-        by_run: dict[str, list[int]] = defaultdict(lambda: [0])
-        for k in own:
-            by_run["".join(f", {header[j]} {grid.rows[k][j]}" for j in splits)].append(k)
-        runs[name] = {}
-        for run, rows in by_run.items():
-            cells = [[grid.rows[k][j] for j in varying] for k in rows]
-            part = replace(grid, rows=cells, lines=[grid.lines[k] for k in rows])
-            runs[name][path.name + run] = _widened(part, time_column)
-    firsts = [grid.rows[own[0]] for own in people.values()]
-    columns = {header[k]: typed_column(grid, [row[k] for row in firsts]) for k in fixed}
-    phenotypes = pd.DataFrame(columns, index=range(len(people))).set_axis(list(people))
-    return LongTable(runs, phenotypes)
+    check_ids((who.words[code] for code in used), sheet.path, repeated=True)
+    return sheet, who
+
+
+def _widened(sheet: Sheet, who: Column, wishes: Wishes) -> Sheet:
+    """Give each region its column, where a table has one row per region and time."""
+    regions, values = named_as(sheet.columns, "region"), named_as(sheet.columns, "value")
+    if not regions or not values or len(np.unique(regions[0].keys())) < 2:
+        return sheet
+    region, value = regions[0], values[0]
+    roles = ("session", "run", "day", "prompt", "time")
+    stated = {name_key(name) for role in roles if (name := wishes.column(role))}
+    keys = [column for role in roles for column in named_as(sheet.columns, role)]
+    keys += [c for c in sheet.columns if name_key(c.name) in stated or holds_dates(c)]
+    if not keys:
+        raise DataError(f"{sheet.path} has a row per region, but no time. Give --time-column.")
+    if fault := sheet.fault(value):
+        raise DataError(fault)
+    labels = pd.DataFrame({k: column.keys() for k, column in enumerate((who, *keys))})
+    when = labels.groupby(list(labels), sort=False).ngroup().to_numpy()
+    which = region.keys()
+    if (wrong := pd.DataFrame({0: when, 1: which}).duplicated().to_numpy() | (which < 0)).any():
+        row = int(wrong.argmax())
+        raise DataError(
+            f"{sheet.where(row)}: {region.cell(row) or 'no region'} has a second value at this "
+            "time. Remove it, or tell runs apart by a column named run."
+        )
+    first = np.unique(when, return_index=True)[1]
+    kept = [
+        c
+        for c in sheet.columns
+        if c is not value and np.array_equal(c.keys()[first][when], c.keys())
+    ]
+    wide = replace(sheet, columns=kept).take(first)
+    codes = {region.words[code]: code for code in np.unique(which)}
+    check_size(1, 2 if wishes.chooses else len(codes))
+    by_region = pd.Series(which).groupby(which).indices
+    for k, name in enumerate(sorted(codes), len(sheet.columns)):
+        numbers, rows = np.full(len(first), np.nan), by_region[codes[name]]
+        numbers[when[rows]] = value.numbers[rows]
+        wide.columns.append(Column(name, k, numbers))
+    return replace(wide, lengths=np.full(len(first), wide.columns[-1].position + 1))
+
+
+def _phenotypes(sheet: Sheet, roles: Roles, who: Column, wishes: Wishes) -> pd.DataFrame:
+    """Take each person's first value of the columns that never change."""
+    first = np.unique(roles.person, return_index=True)[1]
+    table = pd.DataFrame(index=pd.Index([who.cell(row) for row in first], dtype="str"))
+    for column in roles.phenotypes:
+        rows, filled = first.copy(), np.flatnonzero(column.filled)[::-1]
+        rows[roles.person[filled]] = filled
+        own = replace(sheet, columns=[column]).take(rows)
+        typed = typed_table(own, own.columns, wishes.tables.missing_values)
+        table[column.name] = typed[column.name].array
+        table.attrs.setdefault("faults", {}).update(typed.attrs["faults"])
+    return table.sort_index()
+
+
+def read_long_table(path: Path, wishes: Wishes) -> LongTable:
+    """Group the rows by id, session and run."""
+    options = wishes.tables
+
+    def ids_among(names: list[str]) -> int | None:
+        if len(names) > MAX_REGIONS + MOST_OTHER_COLUMNS and not wishes.chooses:
+            check_size(1, len(names) - 1)
+        return likeliest_id(names, options.id_column)
+
+    sheet = read_sheet(
+        path,
+        header="yes",
+        missing_values=options.missing_values,
+        verbatim=wishes.labels,
+        people=ids_among,
+    )
+    sheet, who = _with_ids(sheet, options.id_column)
+    sheet = _widened(sheet, who, wishes)
+    who = next(column for column in sheet.columns if column.position == who.position)
+    roles = decide(sheet, wishes, who)
+    if not wishes.chooses:
+        check_size(int(roles.person.max()) + 1, max(len(roles.variables), 2))
+    runs: dict[str, list[Table]] = {}
+    for row, table in split_runs(sheet, roles, wishes):
+        runs.setdefault(who.cell(row), []).append(table)
+    return LongTable(dict(sorted(runs.items())), _phenotypes(sheet, roles, who, wishes))

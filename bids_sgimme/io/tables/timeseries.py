@@ -1,167 +1,186 @@
-"""Read one table of time series."""
+"""Read one person's table of time series."""
 
-import logging
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.io.tables.arrays import ARRAYS, read_array
-from bids_sgimme.io.tables.grid import (
-    MISSING,
-    Grid,
-    is_number,
-    is_value,
-    read_grid,
-    with_decimal_points,
-)
-from bids_sgimme.io.tables.timeline import counts_up, is_label, is_time, regions_over_time
+from bids_sgimme.io.tables.codes import without_codes
+from bids_sgimme.io.tables.reading import Entry, note
+from bids_sgimme.io.tables.roles import NotSeriesError, Roles, Wishes, decide
+from bids_sgimme.io.tables.sheet import Column, Sheet, read_sheet
+from bids_sgimme.io.tables.timeline import place_rows
 from bids_sgimme.io.tables.workbook import WORKBOOKS
 from bids_sgimme.limits import MAX_TIME_POINTS
+from bids_sgimme.settings.tables import Tables
 
-logger = logging.getLogger(__name__)
-
-EXTENSIONS = (".tsv", ".csv", ".txt", ".1d", ".dat", *ARRAYS, *WORKBOOKS)
+TEXTS = (".tsv", ".csv", ".txt", ".1d", ".dat")
+EXTENSIONS = (*TEXTS, *(f"{text}.gz" for text in TEXTS), *ARRAYS, *WORKBOOKS)
 
 
 @dataclass(frozen=True)
 class Table:
-    """Values of shape (time, region), NaN where missing."""
+    """One run's values, of shape (time, region), NaN where missing."""
 
     path: Path
     values: Floats
     names: list[str] | None  #: None if the file names no regions
+    session: str = ""
+    label: str = ""  #: tells it from other runs in the same file
+    lines: Ints | None = None  #: each row's line in the file, where it has one
+    #: By position, why a column is unusable. That matters only if it is chosen.
+    faults: dict[int, str] = field(default_factory=dict)
+    reading: tuple[Entry, ...] = ()  #: what the file's other columns were taken for
+    is_diary: bool = False
+    n_planned: int | None = None  #: time points or prompts, with the missed ones
+    n_repeated: int = 0  #: second answers to one prompt, which are left out
+
+    def where(self, row: int, column: int) -> str:
+        """Name a cell for a message."""
+        down = f"time point {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.path}, {down}, column {self.names[column] if self.names else column + 1}"
 
 
 class TransposedError(UsageError):
     """A table seems to have its regions in rows, and nobody said so."""
 
 
-def _looks_like_names(cells: list[str], others: list[str]) -> bool:
-    """Tell a line of names from a line of data. Atlas label numbers are names too."""
-    given = [cell for cell in cells if cell.lower() not in MISSING]
-    if any(is_number(cell) and not cell.isdigit() for cell in given):
-        return False
-    if any(not is_number(cell) for cell in given):
-        return True
-    if len(given) > 4 and given[0] in ("0", "1") and counts_up(np.array(given, dtype=float)):
-        return True
-    measured = any(is_number(cell) and not cell.lstrip("-").isdigit() for cell in others)
-    return measured and len(set(given)) == len(given) >= max(len(cells) - 1, 2)
-
-
-def rectangle(grid: Grid) -> list[list[str]]:
-    """Check that rows are equally long. R leaves out the header cell above row names."""
-    width = Counter(map(len, grid.rows)).most_common(1)[0][0]
-    rows = [row if any(row) else [""] * width for row in grid.rows]
-    if len(rows[0]) == width - 1 and not all(map(is_value, rows[0])):
-        rows[0] = ["", *rows[0]]
-    for k, row in enumerate(rows):
-        if len(row) != width:
-            raise DataError(
-                f"{grid.where(k)}: {len(row)} cells where other lines have {width}. Give every "
-                "line one cell per column, with n/a for a missing value."
-            )
-    return rows
-
-
-def _numbers(grid: Grid, rows: list[list[str]], where: Callable[[int, int], str]) -> Floats:
-    cells = [cell for row in rows for cell in row]
-    shape = (len(rows), len(rows[0]))
-    try:
-        values = np.array(cells, dtype=float)
-        if "_" not in "".join(cells):
-            return values.reshape(shape)
-    except ValueError:
-        pass
-    cells = [cell.replace("−", "-") for cell in cells]
-    cells = with_decimal_points(grid, ["nan" if c.lower() in MISSING else c for c in cells])
-    for k, cell in enumerate(cells):
-        if cell != "nan" and ("," in cell or not is_number(cell)):
-            raise DataError(
-                f"{where(*divmod(k, shape[1]))}: {cell[:40]!r} is not a number. Correct it, or "
-                "write n/a for a missing value."
-            )
-    return np.array(cells, dtype=float).reshape(shape)
-
-
-def _check_names(path: Path, names: list[str]) -> list[str]:
+def _names(sheet: Sheet, variables: list[Column]) -> list[str] | None:
+    if not sheet.named:
+        return None
+    names = [column.name for column in variables]
     if "" in names:
-        raise DataError(f"{path}: region {names.index('') + 1} has no name. Name every region.")
+        raise DataError(
+            f"{sheet.path}: region {names.index('') + 1} has no name. Name every region."
+        )
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
-        raise DataError(f"{path}: two regions are named {name}. Give each its own name.")
+        raise DataError(f"{sheet.path}: two regions are named {name}. Give each its own name.")
     return names
 
 
-def _upright(grid: Grid, regions_in_rows: bool) -> tuple[list[list[str]], list[int]]:
-    """Return the cells with regions in columns, and the lines that they came from."""
-    rows = rectangle(grid)
-    if len(rows) < 2:
-        raise DataError(f"{grid.path} has only one line. It needs one per time point.")
-    blank = [line for line, row in zip(grid.lines, rows, strict=True) if not any(row)]
-    if regions_in_rows:
-        turned = [list(column) for column in zip(*filter(any, rows), strict=True)]
-        return turned, [line for line in grid.lines if line not in blank]
-    if blank:
-        logger.warning(
-            "%s: %d rows of empty cells (the first is line %d) are read as missing time points. "
-            "Delete them if they are only spacing.",
-            *(grid.path, len(blank), blank[0]),
+def _check_short_rows(sheet: Sheet, variables: list[Column], answered: Flags) -> None:
+    """Some programs end a row at its last answer. A lone such row more likely lost a cell."""
+    short = np.flatnonzero(answered & (sheet.lengths <= variables[-1].position))
+    if len(short) and (len(short) in (1, answered.sum()) or sheet.separator == " "):
+        raise DataError(
+            f"{sheet.where(short[0])}: {sheet.lengths[short[0]]} cells where the table has "
+            f"{len(sheet.columns)}. Give every line one cell per column, with n/a for a missing "
+            "value."
         )
-    return rows, grid.lines
 
 
-def _numeric_columns(
-    path: Path, names: list[str] | None, data: list[list[str]], time: str | None, turned: bool
-) -> list[int]:
-    """Return the columns that are not labels of the rows."""
-    filled = list(filter(any, data)) or data
-    keep = [
-        k
-        for k, cell in enumerate(filled[0])
-        if is_value(cell) or not is_label(names[k] if names else None, [r[k] for r in filled], time)
-    ]
-    if not keep:
-        raise DataError(f"{path} holds no numbers. Give it one column per region.")
-    first = [row[0] for row in filled]
-    distinct = 1 < len(set(first)) == len(first)
-    if keep[0] == 0 and not turned and distinct and all(c[:1].isalpha() for c in first):
+def _refuse_named_rows(sheet: Sheet, roles: Roles) -> None:
+    first = sheet.columns[0]
+    words = [word for word in first.words if word]
+    labels = len(words) > 1 and all(word[0].isalpha() for word in words)
+    timed = any(times.column is first for times in roles.clock.parts)
+    wide = len(words) < 20 or len(sheet.columns) > len(words)
+    if labels and wide and not timed and not sheet.turned and len(words) == first.filled.sum():
         raise TransposedError(
-            f"{path} has names such as {first[-1][:40]!r} down its first column, so it looks "
-            "transposed. If its rows are regions, add --regions-in rows; if the column labels "
-            "time points, name it time."
+            f"{sheet.path} has names such as {words[-1][:40]!r} down its first column, so it "
+            "looks transposed. If its rows are regions, add --regions-in rows; if the column "
+            "labels time points, name it time."
         )
-    return keep
 
 
-def table_of(grid: Grid, regions_in_rows: bool, header: str, time_column: str | None) -> Table:
-    """Make time series of cells."""
-    rows, lines = _upright(grid, regions_in_rows)
-    body = [cell for row in rows[1:6] for cell in row[1:]]
-    named = _looks_like_names(rows[0], body) if header == "auto" else header == "yes"
-    names, data = rows[0] if named else None, rows[named:]
-    if time_column and not any(is_time(name, time_column) for name in names or ()):
-        raise DataError(f"{grid.path} has no column {time_column}. Correct --time-column.")
-    if not data or not data[0]:
-        raise DataError(f"{grid.path} has no time points. Check --regions-in and --header.")
-    keep = _numeric_columns(grid.path, names, data, time_column, regions_in_rows)
+def _groups(sheet: Sheet, roles: Roles, answered: Flags) -> list[Ints]:
+    """Return the rows of each person, session and run. An empty row goes with the one above."""
+    keys = {"person": roles.person}
+    for column in filter(None, (roles.session, roles.run)):
+        if len(lost := np.flatnonzero(answered & ~column.filled)):
+            raise DataError(f"{sheet.where(lost[0], column)} is empty. Fill it in for every row.")
+        keys[column.name] = pd.Series(column.keys()).replace(-1, np.nan).ffill().bfill().to_numpy()
+    if len(keys) == 1 and roles.id is None:
+        return [np.arange(len(answered))]
+    return list(pd.DataFrame(keys).groupby(list(keys), sort=False).indices.values())
 
-    def where(row: int, column: int) -> str:
-        down, across = row + named, keep[column]
-        if regions_in_rows:
-            return f"{grid.path}, line {lines[across]}, column {down + 1}"
-        return f"{grid.path}, line {lines[down]}, column {(names and names[across]) or across + 1}"
 
-    if len(keep) < len(rows[0]):
-        data = [[row[k] for k in keep] for row in data]
-    values, names = _numbers(grid, data, where), names and [names[k] for k in keep]
-    values, names = regions_over_time(values, names, time_column, str(grid.path))
-    return Table(grid.path, values, names and _check_names(grid.path, names))
+def split_runs(sheet: Sheet, roles: Roles, wishes: Wishes) -> list[tuple[int, Table]]:
+    """Return every run in a table, each with one of its rows there."""
+    variables, declared = roles.variables, wishes.tables.missing_values
+    if not variables:
+        raise DataError(f"{sheet.path} holds no series of numbers. Give it one column per region.")
+    answered = np.zeros(len(sheet.lines), bool)
+    clock = [times.column for times in roles.clock.parts]
+    for column in (column for column in variables if column not in clock):
+        answered |= ~np.isnan(without_codes(column.numbers, declared))
+    _check_short_rows(sheet, variables, answered)
+    faults = {k: fault for k, column in enumerate(variables) if (fault := sheet.fault(column))}
+    model = Table(sheet.path, np.empty((0, 0)), _names(sheet, variables), faults=faults)
+    model = replace(model, reading=tuple(roles.entries), is_diary=roles.clock.is_diary)
+    runs = []
+    for rows in _groups(sheet, roles, answered):
+        first = rows[answered[rows].argmax()]
+        label = "".join(f", {c.name} {c.cell(first)}" for c in (roles.session, roles.run) if c)
+        session = roles.session.cell(first).removeprefix("ses-") if roles.session else ""
+        parts = place_rows(sheet, roles.clock, rows, answered, wishes.lags)
+        for k, placed in enumerate(parts, 1):
+            length = placed.positions.max(initial=-1) + 1
+            values, lines = np.full((length, len(variables)), np.nan), np.zeros(length, np.int32)
+            cells = np.column_stack([column.numbers[placed.rows] for column in variables])
+            values[placed.positions] = without_codes(cells, declared)
+            lines[placed.positions] = sheet.lines[placed.rows]
+            table = replace(
+                model,
+                values=values,
+                session=session,
+                label=label + f", stretch {k}" * (len(parts) > 1),
+                lines=None if sheet.turned else lines,
+                n_planned=placed.n_planned,
+                n_repeated=placed.n_repeated,
+            )
+            runs.append((int(first), table))
+    return runs
+
+
+def _from_array(path: Path, options: Tables) -> list[Table]:
+    array = read_array(path, options.mat_variable)
+    turned = options.regions_in == "rows" and array.names is None
+    values = without_codes(array.values.T if turned else array.values, options.missing_values)
+    reading = tuple(Entry("column", name, "ignored", "no region") for name in array.others)
+    table = Table(path, values, array.names, reading=reading)
+    if array.runs is None or len(numbers := np.unique(array.runs)) == 1:
+        return [table]
+    return [replace(table, values=values[array.runs == k], label=f", run {k:g}") for k in numbers]
+
+
+def _refuse_matrix(values: Floats) -> None:
+    """A symmetric table holds correlations or the like. Fisher's z is infinite on its diagonal."""
+    square = len(values) == values.shape[1] > 2 and len(np.unique(values[np.isfinite(values)])) > 1
+    if square and np.allclose(values, values.T, 1e-4, 1e-6, equal_nan=True):
+        raise NotSeriesError("a symmetric matrix, as of correlations")
+
+
+def read_runs(path: Path, wishes: Wishes) -> list[Table]:
+    """Read one person's file, which may hold several sessions or runs."""
+    options = wishes.tables
+    if path.suffix.lower() in ARRAYS:
+        tables = _from_array(path, options)
+        _refuse_matrix(tables[0].values)
+        return tables
+    sheet = read_sheet(
+        path,
+        header=options.header,
+        turned=options.regions_in == "rows",
+        missing_values=options.missing_values,
+        verbatim=wishes.labels,
+        max_rows=MAX_TIME_POINTS,
+    )
+    if len(sheet.lines) < 2 - sheet.named:
+        raise DataError(f"{path} has only one line. It needs one per time point.")
+    if len(sheet.columns) - len(sheet.lines) in (0, 1):
+        _refuse_matrix(np.column_stack([c.numbers for c in sheet.columns[-len(sheet.lines) :]]))
+    roles = decide(sheet, wishes)
+    _refuse_named_rows(sheet, roles)
+    if not roles.clock.parts and not sheet.filled().all():
+        roles.entries.append(note("Rows of empty cells are missing time points."))
+    return [table for _, table in split_runs(sheet, roles, wishes)]
 
 
 def read_table(
@@ -171,8 +190,19 @@ def read_table(
     time_column: str | None = None,
     mat_variable: str | None = None,
 ) -> Table:
-    """Read time series. ``header`` says whether regions are named: auto, yes or no."""
-    if path.suffix.lower() in ARRAYS:
-        values = read_array(path, mat_variable)
-        return Table(path, values.T if regions_in_rows else values, None)
-    return table_of(read_grid(path, MAX_TIME_POINTS), regions_in_rows, header, time_column)
+    """Read a file that holds one run. ``header`` says if regions are named: auto, yes or no."""
+    options = Tables(
+        regions_in="rows" if regions_in_rows else "columns",
+        header=header,
+        time_column=time_column,
+        mat_variable=mat_variable,
+    )
+    try:
+        table, *others = read_runs(path, Wishes(options))
+    except NotSeriesError as error:
+        raise DataError(f"{path} holds {error}. Give a table of time series.") from None
+    if others:
+        raise DataError(f"{path} holds several runs. Save one file for each.")
+    if table.faults:
+        raise DataError(next(iter(table.faults.values())))
+    return table

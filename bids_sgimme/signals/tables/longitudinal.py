@@ -9,7 +9,7 @@ import pandas as pd
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.io.tables.grid import is_number
 from bids_sgimme.io.tables.people import TIME_COLUMNS, VISIT_COLUMNS, as_times
-from bids_sgimme.io.tables.phenotypes import find_column
+from bids_sgimme.io.tables.phenotypes import find_column, refuse_codes
 from bids_sgimme.mixtures.indicators import as_numbers
 from bids_sgimme.mixtures.visits import Visits, as_visits
 from bids_sgimme.settings.mixtures import Growth
@@ -41,7 +41,7 @@ def choose(table: pd.DataFrame, patterns: Sequence[str], flag: str) -> list[str]
 
 def per_person(table: pd.DataFrame, patterns: Sequence[str], flag: str) -> pd.DataFrame:
     """Return columns of a long table that have one value for each person."""
-    by_person = table[choose(table, patterns, flag)].groupby(level=0)
+    by_person = refuse_codes(table[choose(table, patterns, flag)]).groupby(level=0)
     for name, counts in by_person.nunique().items() if patterns else ():
         if (counts > 1).any():
             raise DataError(
@@ -97,13 +97,16 @@ def follow_table(table: pd.DataFrame, settings: Growth) -> Followed:
     followed = choose(table, settings.follow, "follow")
     times = choose(table, _named(settings.visit_time), "time")
     if len(followed) > 1:
+        refuse_codes(table[[*followed, *times]])
         return _from_wide(table[followed], settings.visit_time, table[times])
     if not table.index.has_duplicates:
         raise DataError(
             "Every row is another person. If the visits are in columns, name them all with "
             "--follow; if in rows, name the people's column with --id-column."
         )
-    others = [name for name in names if name not in followed]
+    # What never changes within a person, such as the age at baseline, is neither time nor measure.
+    changing = table.groupby(level=0).nunique().max() > 1
+    others = [name for name in names if name not in followed and changing[name]]
     at, visit = (
         find_column(others, (*TIME_COLUMNS, *VISIT_COLUMNS)),
         find_column(others, VISIT_COLUMNS),
@@ -116,10 +119,13 @@ def follow_table(table: pd.DataFrame, settings: Growth) -> Followed:
     if not followed:
         taken = {time, label, *choose(table, settings.outcomes, "outcomes")}
         taken |= set(choose(table, settings.covariates, "covariates"))
-        left = [name for name in names if name not in taken]
+        left = [name for name in others if name not in taken]
         followed = [name for name in left if name.lower() == "y"] or left
         if len(followed) != 1:
-            raise UsageError(f"Name the column to follow with --follow: {', '.join(left)}.")
+            raise UsageError(
+                f"Name the column to follow with --follow: {', '.join(left or names)}."
+            )
+    refuse_codes(table[list({followed[0], time})])
     return _from_long(table[followed[0]], table[time], None if label is None else table[label])
 
 
@@ -142,7 +148,7 @@ def follow_dataset(catalogue: Catalogue, settings: Growth) -> Followed:
     else:
         near = [m for m in catalogue.measures if m.kind == "sessions" and m is not found[0]]
         near += [m for m in catalogue.measures if m.source == found[0].source and m is not found[0]]
-        near = [measure for measure in near if measure.values.count()]
+        near = [m for m in near if m.values.groupby(level=0).nunique().max() > 1]
         at = find_column([measure.name for measure in near], TIME_COLUMNS)
         clock = [] if at is None else [near[at]]
     if (

@@ -5,7 +5,7 @@ A name is ``[SOURCE:]COLUMN[@SESSION]``, and may hold ``*`` and ``?``.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,8 +14,9 @@ import pandas as pd
 
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.tables.people import check_ids
-from bids_sgimme.io.tables.phenotypes import ID_COLUMNS, find_column, match_ids, read_records
+from bids_sgimme.io.tables.codes import code_message, undeclared_code
+from bids_sgimme.io.tables.ids import check_ids, match_ids
+from bids_sgimme.io.tables.phenotypes import find_column, read_levels, read_records, with_levels
 
 _SESSION_COLUMNS = ("session_id", "session")
 _LEVELS = ["participant_id", "session"]
@@ -41,6 +42,8 @@ class Measure:
     source: str  #: the file's stem, or the study's entities
     name: str
     values: "pd.Series"
+    levels: dict[float, str] | None = None  #: the labels of its codes, from a BIDS sidecar
+    fault: str | None = None  #: a cell that looks like an undeclared missing code
 
     def fits(self, pattern: str) -> bool:
         """Say whether a pattern without a session names this column."""
@@ -51,6 +54,8 @@ class Measure:
 
     def checked(self) -> "pd.Series":
         """Return the values that exist, one for each person and session."""
+        if self.fault:
+            raise DataError(self.fault)
         values = self.values.dropna()
         if values.index.has_duplicates:
             person, session = values.index[values.index.duplicated()][0]
@@ -67,16 +72,35 @@ def _by_session(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(pd.MultiIndex.from_arrays([table.index, labels], names=_LEVELS))
 
 
-def _sessions(folders: Sequence[Path]) -> Iterator[pd.DataFrame]:
+def _phenotypes(path: Path, id_column: str | None, missing: Collection[str]) -> pd.DataFrame:
+    table = read_records(path, id_column=id_column, missing_values=missing)
+    table.attrs["levels"] = read_levels(path)
+    return _by_session(table)
+
+
+def _pooled_faults(
+    table: pd.DataFrame, paths: list[Path], missing: Collection[str]
+) -> dict[str, str]:
+    """Find undeclared codes in everyone's sessions. One person's are too few to judge."""
+    files, faults = {path.parent.name: path for path in paths}, {}
+    for name, column in table.select_dtypes("number").items():
+        if (code := undeclared_code(column.to_numpy(float), missing)) is not None:
+            person, session = (column == code).idxmax()
+            faults[name] = code_message(f"{files[person]}, {session}, column {name}", code)
+    return faults
+
+
+def _sessions(folders: Sequence[Path], missing: Collection[str]) -> Iterator[pd.DataFrame]:
     """Read the sessions tables of the first folder that has any."""
     for folder in folders:
         if paths := sorted(folder.glob("sub-*/sub-*_sessions.tsv")):
-            tables = (read_records(path, _SESSION_COLUMNS) for path in paths)
+            tables = [read_records(p, _SESSION_COLUMNS, missing_values=missing) for p in paths]
             table = pd.concat(tables, keys=[path.parent.name for path in paths], names=_LEVELS)
+            table.attrs = {"faults": _pooled_faults(table, paths, missing)}
             yield _by_session(table.reset_index("session"))
             return
         if (folder / "sessions.tsv").exists():
-            yield _by_session(read_records(folder / "sessions.tsv"))
+            yield _phenotypes(folder / "sessions.tsv", None, missing)
             return
 
 
@@ -139,7 +163,12 @@ class Catalogue:
         self.people = sorted(set(match_ids(list(only), list(known)).values()) if only else known)
         for kind, source, table in renamed:
             kept = table[table.index.isin(self.people, level="participant_id")]
-            self.measures += [Measure(kind, source, str(n), kept[n]) for n in kept.columns]
+            levels, faults = (table.attrs.get(key, {}) for key in ("levels", "faults"))
+            kept.attrs = {}
+            self.measures += [
+                Measure(kind, source, str(n), kept[n], levels.get(n), faults.get(n))
+                for n in kept.columns
+            ]
         self._counts = Counter(measure.name for measure in self.measures)
 
     def label(self, measure: Measure) -> str:
@@ -196,7 +225,9 @@ class Catalogue:
             if not name or pattern in self._counts:
                 name, session = pattern, ""
             for measure in self.find(name, flag):
-                columns |= dict(self._at(measure, session))
+                # Indicators stay numbers, even where a sidecar labels each rating.
+                levels = measure.levels if flag in ("outcomes", "covariates") else None
+                columns |= {n: with_levels(own, levels) for n, own in self._at(measure, session)}
         return pd.DataFrame(
             columns, index=pd.Index(self.people, name="participant_id", dtype="str")
         )
@@ -208,14 +239,13 @@ def dataset_catalogue(
     out: Path,
     only: Sequence[str],
     id_column: str | None,
+    missing_values: Collection[str] = (),
 ) -> Catalogue:
     """Gather the phenotypes in ``folders``, the likeliest first, and the results in ``out``."""
-    ids = (*([id_column] if id_column else []), *ID_COLUMNS)
-    tables = [*_results(out), *(("sessions", "sessions", table) for table in _sessions(folders))]
-    if participants is not None:
-        tables.append(
-            ("participants", "participants", _by_session(read_records(participants, ids)))
-        )
+    tables = list(_results(out))
+    tables += [("sessions", "sessions", table) for table in _sessions(folders, missing_values)]
     files = {p.stem: p for f in reversed(folders) for p in f.glob("phenotype/[!.]*.tsv")}
-    tables += [("phenotype", n, _by_session(read_records(files[n], ids))) for n in sorted(files)]
+    named = [("participants", "participants", participants)] if participants else []
+    named += [("phenotype", name, files[name]) for name in sorted(files)]
+    tables += [(kind, n, _phenotypes(path, id_column, missing_values)) for kind, n, path in named]
     return Catalogue(tables, only)
