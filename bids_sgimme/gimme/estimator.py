@@ -57,6 +57,9 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
     center_products : bool, optional
         Centre variables before they are multiplied. Default: unless ``as_published`` is set
         without ``convolve``.
+    detrend : {"auto", "linear", "quadratic", "none"}
+        The trend to remove from each person's series. "auto" removes a linear or quadratic one
+        where a test finds it, and nothing with ``as_published``.
     zscore : bool
         Scale each person's variables to unit variance.
     convolve : list of str

@@ -29,6 +29,7 @@ class Parameters:
     outcome: Sequence[str] = Gimme.outcome
     products: Sequence[str] = Gimme.products
     center_products: bool | None = Gimme.center_products
+    detrend: str = Gimme.detrend
     zscore: bool = Gimme.zscore
     convolve: Sequence[str] = Gimme.convolve
     response_length: float = Gimme.response_length

@@ -59,6 +59,12 @@ class Modelling(Section):
         "Centre variables before they are multiplied. Default: on, unless --as-published is given "
         "without --convolve.",
     )
+    detrend: str = option(
+        "auto",
+        "The trend to remove from each person's series. 'auto' removes a linear or quadratic one "
+        "where a test finds it, and nothing with --as-published.",
+        choices=("auto", "linear", "quadratic", "none"),
+    )
     zscore: bool = option(False, "Scale each person's variables to unit variance first.")
     convolve: tuple[str, ...] = option(
         (),

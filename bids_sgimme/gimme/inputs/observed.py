@@ -15,6 +15,7 @@ from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.limits import MAX_PEOPLE_TIMES_REGIONS_SQUARED
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.model import Modelling
+from bids_sgimme.short_runs import join_short_runs
 from bids_sgimme.workers import SERIAL, Workers
 
 #: Full-information ML has a parameter for each pair of lagged or exogenous columns.
@@ -149,4 +150,4 @@ def unusable(sample: Sample, settings: Modelling) -> dict[int, str]:
     inputs = tuple(name for name in settings.inputs if name in sample.variables)
     layout = build_layout(sample.variables, Modelling(lags=settings.lags, exogenous=inputs))
     rule = settings.missing if settings.latent else missing_rule(settings, layout)
-    return _screen(sample, layout, rule, SERIAL)[1]
+    return _screen(join_short_runs(sample, settings.lags), layout, rule, SERIAL)[1]

@@ -1,7 +1,7 @@
-"""Turn the given variables into the modelled ones: convolved events, factors, z scores."""
+"""Turn the given variables into the modelled ones: events, trends, factors, z scores."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,13 +9,14 @@ import pandas as pd
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.gimme.inputs import latent
+from bids_sgimme.gimme.inputs import latent, trends
 from bids_sgimme.gimme.inputs.layout import Layout, build_layout, unknown_variable
 from bids_sgimme.gimme.inputs.responses import MAX_TAPS, count_taps, delayed, estimate_responses
 from bids_sgimme.gimme.inputs.rows import column_means
 from bids_sgimme.series import FLAT, Sample
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import measurement_model
+from bids_sgimme.short_runs import join_short_runs
 
 T = TypeVar("T")
 
@@ -29,6 +30,8 @@ class Prepared:
     responses: pd.DataFrame | None = None
     indicators: Sample | None = None  #: the variables before factors replaced some
     factors: dict[str, dict[str, latent.Factor]] = field(default_factory=dict)  #: by id and name
+    joined: list[str] = field(default_factory=list)  #: whose short runs are centred together
+    trends: dict[str, int] = field(default_factory=dict)  #: by id, the degree that was removed
 
     def each(self, task: Callable[[str, list[Floats]], T]) -> list[T]:
         """Run a task on each person; exclude those for whom it raises a DataError."""
@@ -107,6 +110,31 @@ def _convolve(prepared: Prepared, settings: Modelling, intervals: Mapping[str, f
     prepared.responses = pd.DataFrame(rows, columns=columns)
 
 
+def _join(prepared: Prepared, lags: int) -> None:
+    before = prepared.sample
+    prepared.sample = join_short_runs(before, lags)
+    people = zip(before.ids, before.runs, prepared.sample.runs, strict=True)
+    prepared.joined = [name for name, old, new in people if len(new) < len(old)]
+
+
+def _detrend(prepared: Prepared, settings: Modelling) -> None:
+    sample = prepared.sample
+    inputs = [k for k, name in enumerate(sample.variables) if name in settings.inputs]
+    columns = [k for k in range(len(sample.variables)) if k not in inputs]
+    if settings.detrend != "auto":
+        degrees = np.full(len(sample.ids), trends.DEGREES[settings.detrend])
+    elif getattr(settings, "as_published", False) or not columns:
+        return
+    else:
+        degrees = trends.trend_degrees(sample, columns)
+    runs = list(sample.runs)
+    for k in np.flatnonzero(degrees):
+        if not trends.models_time(runs[k], inputs):
+            prepared.trends[sample.ids[k]] = degree = int(degrees[k])
+            runs[k] = [trends.without_trend(run, degree, columns, inputs) for run in runs[k]]
+    prepared.sample = replace(sample, runs=runs)
+
+
 def _measure(prepared: Prepared, settings: Modelling) -> None:
     variables, model = prepared.sample.variables, measurement_model(settings.latent)
     at = {factor: [variables.index(name) for name in names] for factor, names in model.items()}
@@ -160,6 +188,8 @@ def prepare(sample: Sample, settings: Modelling, intervals: Mapping[str, Any]) -
     prepared = Prepared(sample)
     if settings.convolve:
         _convolve(prepared, settings, intervals)
+    _join(prepared, settings.lags)
+    _detrend(prepared, settings)
     if settings.latent:
         _measure(prepared, settings)
     if settings.zscore:

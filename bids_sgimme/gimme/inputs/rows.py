@@ -91,9 +91,18 @@ def _copy(rows: Floats, layout: Layout) -> str | None:
     means = values.T @ seen / together
     variances = (values**2).T @ seen / together - means**2
     covariances = values.T @ values / together - means * means.T
-    copies = np.argwhere(np.triu(covariances**2 > COPY**2 * abs(variances * variances.T), 1))
+    flat = variances <= 1e-14  # over the rows that the other column has
+    alike = covariances**2 > COPY**2 * abs(variances * variances.T)
+    copies = np.argwhere(np.triu(alike | flat | flat.T, 1))
     if len(copies) == 0:
         return None
+    for j in copies[0]:
+        counts = np.unique(rows[~np.isnan(rows[:, j]), j], return_counts=True)[1]
+        if counts.max() >= 0.9 * counts.sum() or flat[j, copies[0]].any():
+            return (
+                f"region {layout.columns[j].name} hardly varies: {counts.max()} of its "
+                f"{counts.sum()} values are the same. Leave the region or the person out."
+            )
     one, other = (layout.columns[j] for j in copies[0])
     if one.name == other.name:
         return (
