@@ -90,14 +90,14 @@ def with_nilearn(folder: Path, kind: str, double: bool = False) -> tuple[np.ndar
 def with_ours(folder: Path, kind: str) -> tuple[np.ndarray, float]:
     import nilearn.signal  # noqa: F401  (imports are not timed on either side)
 
-    from bids_sgimme.pipeline.job import Call
     from bids_sgimme.settings import Settings
     from bids_sgimme.settings.signals import Extraction, Regions
+    from bids_sgimme.signals.base import DatasetJob
     from bids_sgimme.signals.fmri.plan import Plan
 
     start, regions = time.process_time(), Regions(atlas=str(folder / ATLASES[kind]))
     settings = Settings(regions=regions, extraction=Extraction(fd_thresh=0))
-    (job,) = Plan(Call(folder, folder / "out", settings, "")).jobs
+    (job,) = Plan(DatasetJob(root=folder, out=folder / "out", settings=settings)).recordings
     return job.extract().after, time.process_time() - start
 
 

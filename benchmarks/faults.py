@@ -20,6 +20,7 @@ import numpy as np
 import psutil
 
 from bids_sgimme.cli.app import main as app
+from bids_sgimme.io.bundles import Bundle
 from tests.ops.studies import arguments, files, tables, without_figures, write_study
 
 PEOPLE = 6
@@ -45,13 +46,13 @@ def run(call: list[str], kill_at: float = np.inf) -> tuple[int, float]:
 def reached(out: Path) -> str:
     if len(list(out.glob("sub-*/func/*_timeseries.json"))) < PEOPLE:
         return "extraction"
-    return "reports" if any(out.glob("group/*ergodicity_summary.json")) else "analyses"
+    return "reports" if any(out.glob("**/group/*ergodicity_summary.json")) else "analyses"
 
 
 def finished_work(out: Path) -> dict[Path, int]:
-    """Return the ages of the extractions, and of S-GIMME's paths once its results are sealed."""
-    done = list(out.glob("sub-*/func/*_timeseries.json"))
-    if any("Fingerprint" in p.read_text() for p in out.glob("group/*gimme_summary.json")):
+    """Return the ages of the extractions, and of S-GIMME's paths once they are published."""
+    done = [out / bundle.record for bundle in Bundle.find(out, "sub-*/func/*")]
+    if Bundle.find(out, "group/*gimme_summary.json"):
         done += out.glob("group/*_paths.tsv")
     return {path: path.stat().st_mtime_ns for path in done}
 

@@ -1,12 +1,12 @@
 """Write the options and outputs pages from the settings and the glossaries."""
 
 import argparse
-from importlib import import_module
 from pathlib import Path
 
 from bids_sgimme.cli import app, tools
-from bids_sgimme.io.glossary import COLUMNS, Glossary, fmri
-from bids_sgimme.report.page import ANALYSES
+from bids_sgimme.io.glossary import COLUMNS, Glossary
+from bids_sgimme.pipeline.pages import REPORTERS
+from bids_sgimme.signals.registry import SIGNALS
 
 DOCS = Path(__file__).parent
 #: Pages are written by hand down to this line.
@@ -64,11 +64,9 @@ def _outputs_of(title: str, glossary: Glossary) -> str:
 def outputs() -> str:
     """List each analysis's files and columns."""
     parts = [f"\n## Columns of several tables\n\n{_columns(COLUMNS)}"]
-    parts.append(
-        _outputs_of("Each fMRI run", Glossary("", fmri.TABLES, fmri.COLUMNS, fmri.ENDINGS))
-    )
-    for name, title in ANALYSES.items():
-        parts.append(_outputs_of(title, import_module(f"bids_sgimme.io.glossary.{name}").GLOSSARY))
+    for signal in SIGNALS:
+        parts += [_outputs_of(title, glossary) for title, glossary in signal.glossaries.items()]
+    parts += [_outputs_of(reporter.title, reporter.glossary) for reporter in REPORTERS]
     return "".join(parts)
 
 

@@ -16,14 +16,14 @@ def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int
     out, level = arguments.output_dir, arguments.analysis_level
     with ProgressBars() as progress:
         if arguments.boilerplate_only:
-            from bids_sgimme.report.page import write_report
+            from bids_sgimme.pipeline.commands.reports import rebuild_report
 
-            write_report(out, "group.html")
+            rebuild_report(out, "group.html")
             print((out / "logs" / "CITATION.md").read_text(encoding="utf-8"))
         elif arguments.reports_only:
             from bids_sgimme.pipeline.commands.reports import rebuild_pages
 
-            rebuild_pages(out, level, settings, progress)
+            rebuild_pages(out, level, settings.selection.participants, progress)
         else:
             from bids_sgimme.pipeline.commands.app import run_app
 

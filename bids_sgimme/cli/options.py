@@ -73,4 +73,4 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
     """Combine defaults, the configuration file and the flags."""
     saved = read_config(arguments.config_file) if arguments.config_file else {}
     given = {k: tuple(v) if isinstance(v, list) else v for k, v in vars(arguments).items()}
-    return build_settings(saved | given)
+    return build_settings(given, saved)

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 
 from bids_sgimme.cli.options import settings_of
 from bids_sgimme.errors import ExitCode, SgimmeError
+from bids_sgimme.io.locations import argument_without_folders
 from bids_sgimme.settings import Settings
 
 logger = logging.getLogger("bids_sgimme")
@@ -40,6 +41,7 @@ def _bounded(settings: Settings) -> Iterator[None]:
     # environment says. They read these variables when they are first imported.
     threads = min(settings.workflow.omp_nthreads, settings.execution.nprocs or sys.maxsize)
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
+    os.environ["NIPYPE_NO_ET"] = "1"  # or it asks a server for its latest version, in workers too
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -60,7 +62,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     try:
         settings = settings_of(arguments)
         with _bounded(settings):
-            return int(command(arguments, settings, shlex.join([parser.prog, *argv])))
+            typed = shlex.join([parser.prog, *map(argument_without_folders, argv)])
+            return int(command(arguments, settings, typed))
     except SgimmeError as error:
         logger.error("%s", error, exc_info=arguments.verbose > 0)
         return int(error.exit_code)

@@ -1,8 +1,7 @@
 """``sgimme``: the analyses for plain tables, the generator, and the demo."""
 
 import argparse
-import pkgutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,39 +16,76 @@ _PATHS = {
     "OUT": "Where the results go.",
 }
 
-#: By name: the function in ``pipeline.commands``, the paths that it takes, and the description.
-COMMANDS = {
-    "demo": ("demo:run_demo", "OUT", "Simulate a small dataset and run the BIDS App on it."),
-    "fit": ("fit:fit_folder", "FOLDER OUT", "Find each person's network, and subgroups."),
+#: Takes the paths, the settings, the command as typed and the progress; returns the exit code.
+Work = Callable[..., int]
+
+
+# Each imports its work only when it is asked for, which keeps --help and the others quick.
+def _demo() -> Work:
+    from bids_sgimme.pipeline.commands.demo import run_demo
+
+    return run_demo
+
+
+def _fit() -> Work:
+    from bids_sgimme.pipeline.commands.fit import run_fit
+
+    return run_fit
+
+
+def _ergodicity() -> Work:
+    from bids_sgimme.pipeline.commands.fit import run_ergodicity
+
+    return run_ergodicity
+
+
+def _table(name: str, stem: str) -> Work:
+    from bids_sgimme.pipeline.commands.classes import analyse_table
+
+    return partial(analyse_table, name=name, stem=stem)
+
+
+def _simulate() -> Work:
+    from bids_sgimme.pipeline.commands.simulation import run_simulation
+
+    return run_simulation
+
+
+#: By name: what provides the work, the paths that it takes, and the description.
+COMMANDS: dict[str, tuple[Callable[[], Work], str, str]] = {
+    "demo": (_demo, "OUT", "Simulate a small dataset and run the BIDS App on it."),
+    "fit": (_fit, "FOLDER OUT", "Find each person's network, and subgroups."),
     "ergodicity": (
-        "fit:run_ergodicity",
+        _ergodicity,
         "FOLDER OUT",
         "Test whether the group's network describes its members.",
     ),
-    "profiles": ("classes:run_profiles", "TABLE OUT", "Find latent profiles of indicators."),
-    "growth": ("classes:run_growth", "TABLE OUT", "Find classes of trajectories."),
-    "simulate": (
-        "simulation:run_simulation",
-        "OUT",
-        "Write tables with known networks and subgroups.",
+    "profiles": (
+        partial(_table, "profiles", "group/desc-indicators"),
+        "TABLE OUT",
+        "Find latent profiles of indicators.",
     ),
+    "growth": (
+        partial(_table, "growth", "group/desc-visits"),
+        "TABLE OUT",
+        "Find classes of trajectories.",
+    ),
+    "simulate": (_simulate, "OUT", "Write tables with known networks and subgroups."),
 }
 
 
 def _run(name: str, arguments: argparse.Namespace, settings: Settings, command: str) -> int:
-    from bids_sgimme.progress import ProgressBars  # late, like the rest, to keep --help quick
+    from bids_sgimme.progress import ProgressBars
 
     if getattr(arguments, "reports_only", False):
-        from bids_sgimme.report.page import write_report
+        from bids_sgimme.pipeline.commands.reports import rebuild_report
 
-        write_report(arguments.OUT, "report.html")
+        rebuild_report(arguments.OUT, "report.html")
         return 0
-    function, paths, _ = COMMANDS[name]
-    run = pkgutil.resolve_name(f"bids_sgimme.pipeline.commands.{function}")
+    work, names, _ = COMMANDS[name]
+    paths = [getattr(arguments, path) for path in names.split()]
     with ProgressBars() as progress:
-        return run(
-            *(getattr(arguments, path) for path in paths.split()), settings, command, progress
-        )
+        return work()(*paths, settings, command, progress)
 
 
 def build_parser() -> Parser:

@@ -1,8 +1,10 @@
 """Settings as TOML, and the kinds of value that they take."""
 
+import difflib
 import tomllib
 import types
 import typing
+from collections.abc import Mapping
 from dataclasses import Field, asdict, fields
 from pathlib import Path
 from typing import Any
@@ -23,26 +25,28 @@ def kind_of(setting: "Field[Any]") -> type:
     return typing.get_origin(kind) or kind
 
 
-def _convert(value: Any, setting: "Field[Any]", path: Path) -> Any:
+def _convert(value: Any, setting: "Field[Any]", origin: str, folder: Path) -> Any:
     kind = kind_of(setting)
     if kind is tuple:
-        return tuple(map(str, value if isinstance(value, list) else [value]))
-    if kind is Path and isinstance(value, str):
-        return path.parent / value
+        return tuple(map(str, value if isinstance(value, list | tuple) else [value]))
+    if kind is Path and isinstance(value, str | Path):
+        return folder / value
+    if kind is str and isinstance(value, Path):
+        return str(value)
     if type(value) is kind or (kind in (float, str) and type(value) in (int, float)):
         return kind(value)
-    raise UsageError(f"{path}: {setting.name} must be of type {kind.__name__}, not {value!r}.")
+    raise UsageError(f"{origin}: {setting.name} must be of type {kind.__name__}, not {value!r}.")
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    """Return the settings that a TOML file gives, by name. Paths are relative to the file."""
+def read_config(path: Path) -> dict[str, dict[str, Any]]:
+    """Return a TOML file's settings by section and name. Paths are relative to the file."""
     if not path.is_file():
         raise MissingInputError(f"--config-file {path} does not exist. Check the path.")
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML in UTF-8 ({error}). Correct it.") from None
-    values = {}
+    values: dict[str, dict[str, Any]] = {title: {} for title in content}
     for title, table in content.items():
         if title not in SECTIONS or not isinstance(table, dict):
             raise UsageError(f"{path}: {title} is no table of settings: {', '.join(SECTIONS)}.")
@@ -50,18 +54,32 @@ def read_config(path: Path) -> dict[str, Any]:
         for name, value in table.items():
             if name not in known:
                 raise UsageError(f"{path}: [{title}] has no {name}. It has: {', '.join(known)}.")
-            values[name] = _convert(value, known[name], path)
+            values[title][name] = _convert(value, known[name], str(path), path.parent)
     return values
 
 
-def build_settings(values: dict[str, Any]) -> Settings:
-    """Check values given by name, and fill in the defaults."""
-    return Settings(
-        **{
-            title: section(**{s.name: values[s.name] for s in fields(section) if s.name in values})
-            for title, section in SECTIONS.items()
-        }
-    )
+def settings_from_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Check the names and types of settings that a program gives."""
+    known = {setting.name: setting for section in SECTIONS.values() for setting in fields(section)}
+    for name in options.keys() - known.keys():
+        close = "".join(f" Did you mean {m}?" for m in difflib.get_close_matches(name, known, 1))
+        raise UsageError(f"options: there is no setting {name}.{close}")
+    return {
+        name: None if value is None else _convert(value, known[name], "options", Path())
+        for name, value in options.items()
+    }
+
+
+def build_settings(
+    flags: Mapping[str, Any], saved: Mapping[str, Mapping[str, Any]] | None = None
+) -> Settings:
+    """Fill in the defaults. A flag counts in every section, and a saved value only in its own."""
+    sections = {}
+    for title, section in SECTIONS.items():
+        values = {**(saved or {}).get(title, {}), **flags}
+        names = [setting.name for setting in fields(section) if setting.name in values]
+        sections[title] = section(**{name: values[name] for name in names})
+    return Settings(**sections)
 
 
 def as_toml(settings: Settings, titles: tuple[str, ...]) -> str:

@@ -1,6 +1,5 @@
 """The files at the root of an output folder, and the record of each run."""
 
-import os
 import time
 import uuid
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from typing import Any
 from bids_sgimme import __version__
 from bids_sgimme.errors import OutputError
 from bids_sgimme.io.files import read_json, write_json, write_text
+from bids_sgimme.io.locations import link_to
 
 NAME = "bids-sgimme"
 #: Raised whenever a later release could not read these outputs unchanged.
@@ -29,6 +29,8 @@ IGNORED = (
     "*_stat-power_spectrum.*",
     "*_stat-power_topography.*",
 )
+
+_OWN_NAMES = ("report.html", "group.html", "sub-*.html", "logs/CITATION.*")
 
 README = """\
 Directed networks and subgroups from bids-sgimme.
@@ -60,41 +62,54 @@ def refuse_inside(folder: Path, role: str, datasets: Sequence[Path]) -> None:
             )
 
 
-def _check_ours(description: Path) -> None:
+def _earlier_description(out: Path) -> dict[str, Any]:
+    """Return the description of a folder that we made. Refuse to take another's files."""
+    description = out / "dataset_description.json"
+    if not description.is_file():
+        for path in (path for pattern in _OWN_NAMES for path in sorted(out.glob(pattern))):
+            if not description.is_file():  # which a job beside this one may just have written
+                raise OutputError(
+                    f"{path} was not written by {NAME}, which needs that name. Move it, or "
+                    "choose another output folder."
+                )
+        return {}
     content = read_json(description)
     match content.get("GeneratedBy"):
         case [{"Name": name}, *_] if name == NAME:
             check_format(description, content)
-        case _:
-            raise OutputError(
-                f"{description.parent} holds another dataset. Choose another output folder."
-            )
+            return content
+    raise OutputError(f"{out} holds another dataset. Choose another output folder.")
+
+
+def _describe(out: Path, source: Path) -> None:
+    """Write the dataset's description, keeping what people added, such as its authors."""
+    earlier = _earlier_description(out)
+    content = {
+        "Name": "S-GIMME networks and subgroups",
+        "BIDSVersion": "1.11.0",
+        "DatasetType": "derivative",
+        "FormatVersion": FORMAT_VERSION,
+        "SourceDatasets": [{"URL": "bids:preprocessed:"}],
+        "HowToAcknowledge": "Use the text and references in logs/CITATION.md.",
+    } | earlier
+    ours, *others = earlier.get("GeneratedBy", [{"Name": NAME}])
+    content["GeneratedBy"] = [ours | {"Version": __version__}, *others]
+    links = earlier.get("DatasetLinks", {})
+    content["DatasetLinks"] = links | {"preprocessed": link_to(source, out)}
+    if content != earlier:
+        write_json(out / "dataset_description.json", content)
 
 
 def start_dataset(out: Path, source: Path) -> None:
     """Create the output folder, unless that would overwrite somebody else's files."""
-    description = out / "dataset_description.json"
     if out.resolve() == source.resolve():
         raise OutputError(f"The output folder {out} is the input folder. Choose another.")
     try:
-        if description.is_file():
-            _check_ours(description)
-        write_json(
-            description,
-            {
-                "Name": "S-GIMME networks and subgroups",
-                "BIDSVersion": "1.11.0",
-                "DatasetType": "derivative",
-                "FormatVersion": FORMAT_VERSION,
-                "GeneratedBy": [{"Name": NAME, "Version": __version__}],
-                "SourceDatasets": [{"URL": "bids:preprocessed:"}],
-                "DatasetLinks": {"preprocessed": os.path.relpath(source, out)},
-                "HowToAcknowledge": "Use the text and references in logs/CITATION.md.",
-            },
-        )
+        _describe(out, source)
         ignore = out / ".bidsignore"
         kept = ignore.read_text(encoding="utf-8").splitlines() if ignore.exists() else []
-        write_text(ignore, "\n".join(dict.fromkeys([*kept, *IGNORED])) + "\n")
+        if added := [pattern for pattern in IGNORED if pattern not in kept]:
+            write_text(ignore, "\n".join([*kept, *added]) + "\n")
         if not (out / "README").exists():
             write_text(out / "README", README)
     except OSError as error:

@@ -14,6 +14,9 @@ from bids_sgimme.errors import DataError
 from bids_sgimme.io.dataset import FORMAT_VERSION, NAME, check_format
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_matrix, write_tsv
 from bids_sgimme.io.glossary import ORIENTATION, Glossary
+from bids_sgimme.io.locations import without_folders
+
+SUMMARIES = "group/[!.]*_analysis-*_summary.json"
 
 
 def summary_path(root: Path, stem: str, analysis: str) -> Path:
@@ -38,6 +41,11 @@ class Saved:
     stem: str  #: such as ``group/task-rest_atlas-A``; the analyses of one study share it
     analysis: str
     summary: dict[str, Any]
+
+    @property
+    def record(self) -> str:
+        """The name of its summary within the folder."""
+        return summary_path(Path(), self.stem, self.analysis).as_posix()
 
     def has(self, name: str) -> bool:
         """Say whether it wrote this table or matrix."""
@@ -81,17 +89,19 @@ class Saved:
         return [saved for saved in found if failed or "Error" not in saved.summary]
 
     @classmethod
+    def sound(cls, root: Path) -> list[Self]:
+        """Return everything that has a summary, current or not, unless that is damaged."""
+        found = []
+        for path in sorted(root.glob(SUMMARIES)):
+            with suppress(DataError):
+                found.append(cls._read(root, path))
+        return found
+
+    @classmethod
     def earlier(cls, root: Path) -> list[Self]:
         """Return the results that earlier runs left, and that the last one did not ask for."""
         found = cls._all(root, "*")
         return [s for s in found if not s.summary["Current"] and "Error" not in s.summary]
-
-
-def _remove_empty(folder: Path, top: Path) -> None:
-    with suppress(OSError):
-        while folder != top:
-            folder.rmdir()
-            folder = folder.parent
 
 
 class Writer:
@@ -99,25 +109,12 @@ class Writer:
 
     def __init__(self, root: Path, stem: str, glossary: Glossary) -> None:
         self.root, self.stem, self.glossary = root, stem, glossary
-        self._written: list[str] = []
+        self._written: set[str] = set()
         self._outputs: dict[str, str] = {}
-        self._summary = summary_path(root, stem, glossary.analysis)
-        # Files are listed before they are written, so that a killed run's can be cleared away.
-        self._journal = self._summary.with_name(f".{self._summary.stem}.txt")
-        if self._summary.exists():
-            with suppress(DataError):
-                self._note(read_summary(self._summary)["Files"])
-            self._summary.unlink()
-
-    def _note(self, names: Sequence[str]) -> None:
-        self._journal.parent.mkdir(parents=True, exist_ok=True)
-        with self._journal.open("a", encoding="utf-8") as file:
-            file.write("".join(f"\n{name}" for name in names))
 
     def own(self, path: Path) -> Path:
         """Count a file that the caller is about to write among this analysis's, and return it."""
-        self._written.append(path.relative_to(self.root).as_posix())
-        self._note(self._written[-1:])
+        self._written.add(path.relative_to(self.root).as_posix())
         return path
 
     def _start(self, name: str, stem: str | None, sidecar: dict[str, Any]) -> Path:
@@ -166,26 +163,15 @@ class Writer:
         about |= {"Orientation": ORIENTATION} if directed else {}
         write_matrix(self._start(name, stem, about), values, nodes)
 
-    def finish(self, summary: dict[str, Any] | None) -> None:
-        """Remove what an earlier run of this analysis wrote and this one did not; sum up.
-
-        ``summary`` holds ``Methods``, a list of paragraphs. Without one the analysis is gone.
-        """
-        files = sorted(set(self._written))
-        listed = self._journal.read_text("utf-8", "replace") if self._journal.exists() else ""
-        for name in set(listed.split("\n")) - set(files):
-            path = self.root / name
-            if path.is_file() and path.parent.resolve().is_relative_to(self.root.resolve()):
-                path.unlink()
-                if path.is_relative_to(self._summary.parent):
-                    _remove_empty(path.parent, self._summary.parent)
-        if summary is not None:
-            head = {"FormatVersion": FORMAT_VERSION, "Version": __version__, "Current": True}
-            write_json(self._summary, head | summary | {"Outputs": self._outputs, "Files": files})
-        self._journal.unlink(missing_ok=True)
+    def finish(self, summary: dict[str, Any]) -> None:
+        """Write the summary, which holds ``Methods``: a list of paragraphs."""
+        head = {"FormatVersion": FORMAT_VERSION, "Version": __version__, "Current": True}
+        files = {"Outputs": self._outputs, "Files": sorted(self._written)}
+        path = summary_path(self.root, self.stem, self.glossary.analysis)
+        write_json(path, head | summary | files)
 
 
-def withdraw(root: Path, stem: str, analysis: str, error: str | None = None) -> None:
-    """Remove an analysis's earlier results. If it has now failed, leave the reason."""
-    summary = None if error is None else {"Error": error, "Methods": []}
+def record_failure(root: Path, stem: str, analysis: str, error: str) -> None:
+    """Write, in place of an analysis's results, why it has none."""
+    summary = {"Error": without_folders(error), "Methods": []}
     Writer(root, stem, Glossary(analysis, {}, {})).finish(summary)

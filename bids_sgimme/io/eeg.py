@@ -110,6 +110,12 @@ def _described(scan: Scan, root: Path, finder: Finder) -> Source:
     )
 
 
+def source_of(path: Path, root: Path) -> Source:
+    """Return one recording with the files that describe it."""
+    entities = {key: value for key, value in entities_of(path).items() if key != "split"}
+    return _described(Scan(path, entities), root, Finder())
+
+
 def find_recordings(root: Path, selection: Selection, tasks: tuple[str, ...]) -> list[Source]:
     """Return the one version of each recording that the selection picks, sorted by name."""
     asked = selection.participants

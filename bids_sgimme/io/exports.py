@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.io.files import write_bytes, write_text
+from bids_sgimme.io.files import as_text, write_bytes, write_text
 
 
 class _Missing(float):
@@ -21,6 +21,8 @@ class _Missing(float):
 def _cell(value: Any) -> Any:
     if pd.isna(value):
         return _Missing()
+    if isinstance(value, str):
+        return as_text(value)
     return (
         int(value) if isinstance(value, float) and value % 1 == 0 and abs(value) < 1e15 else value
     )
@@ -31,7 +33,7 @@ def write_r_csv(path: Path, table: pd.DataFrame, header: bool) -> None:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     if header:
-        writer.writerow(table.columns)
+        writer.writerow(map(as_text, table.columns))
     writer.writerows(map(_cell, row) for row in table.itertuples(index=False))
     write_text(path, text.getvalue())
 

@@ -5,8 +5,10 @@ import io
 import json
 import math
 import os
+import re
+import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,6 +18,9 @@ import pandas as pd
 
 from bids_sgimme.errors import DataError, MissingInputError
 from bids_sgimme.limits import MAX_TABLE_BYTES
+
+#: A signed number is no formula. Leading apostrophes count, so that the guard can be undone.
+_FORMULA = re.compile(r"'*(=|[-+@](?![\d.]*([eE][-+]?\d+)?$))")
 
 
 def require_file(path: Path) -> Path:
@@ -94,6 +99,12 @@ def write_bytes(path: Path, content: bytes) -> None:
         file.write(content)
 
 
+def copy_file(source: Path, target: Path) -> None:
+    """Copy a whole file."""
+    with source.open("rb") as content, replacing(target) as file:
+        shutil.copyfileobj(content, file)
+
+
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text."""
     write_bytes(path, text.encode())
@@ -109,7 +120,9 @@ def plain(value: Any) -> Any:
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    return os.fspath(value) if isinstance(value, Path) else value
+    if isinstance(value, Path):  # whose folders may hold the user's name
+        return value.name if value.is_absolute() else value.as_posix()
+    return value
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -117,9 +130,30 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     write_text(path, json.dumps(plain(content), indent=2, ensure_ascii=False) + "\n")
 
 
+def as_text(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _as_written(cell: Any) -> Any:
+    guarded = isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell)
+    return cell[1:] if guarded else cell
+
+
+def _map_text(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:
+    """Apply a change to the header and to every cell of text."""
+    table = table.rename(columns=change)
+    for at, kind in enumerate(table.dtypes):
+        if kind.kind == "O":
+            column = table.iloc[:, at]
+            if any(change(cell) is not cell for cell in column.unique()):
+                table.isetitem(at, column.map(change))
+    return table
+
+
 def write_tsv(path: Path, table: pd.DataFrame, digits: int = 10) -> None:
     """Write a BIDS table: tabs, a header, and n/a for what is missing."""
-    text = table.to_csv(
+    text = _map_text(table, as_text).to_csv(
         sep="\t", index=False, na_rep="n/a", float_format=f"%.{digits}g", lineterminator="\n"
     )
     write_text(path, text)
@@ -129,6 +163,7 @@ def write_matrix(path: Path, values: np.ndarray, nodes: Sequence[str]) -> None:
     """Write a square matrix with its nodes' names along both margins."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    nodes = [as_text(node) for node in nodes]
     writer.writerow(["Node", *nodes])
     for node, row in zip(nodes, values, strict=True):
         writer.writerow([node, *(f"{v:.10g}" if v == v else "n/a" for v in row.tolist())])
@@ -143,7 +178,7 @@ def read_matrix(path: Path) -> np.ndarray:
 def read_tsv(path: Path, text_columns: tuple[str, ...] = ()) -> pd.DataFrame:
     """Read a table that ``write_tsv`` wrote. Ids and names stay text, whatever they look like."""
     names = ("participant_id", "source", "target", "Node", "region", "variable", *text_columns)
-    return pd.read_csv(
+    table = pd.read_csv(
         require_file(path),
         sep="\t",
         na_values=["n/a"],
@@ -151,3 +186,4 @@ def read_tsv(path: Path, text_columns: tuple[str, ...] = ()) -> pd.DataFrame:
         skip_blank_lines=False,
         dtype=dict.fromkeys(names, str),
     )
+    return _map_text(table, _as_written)

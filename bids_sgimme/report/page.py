@@ -2,38 +2,19 @@
 
 import functools
 import itertools
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 import jinja2
 
 from bids_sgimme import __version__
-from bids_sgimme.analyses.gimme.chapters.person import OwnNetworks
 from bids_sgimme.errors import MissingInputError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import write_text
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.references import Reference, cited_in
-from bids_sgimme.workers import Progress
-
-logger = logging.getLogger(__name__)
-
-#: Modules of ``chapters`` that have ``chapters(saved)``, in the page's order.
-ANALYSES = {
-    "study": "Gathering the data",
-    "eeg": "EEG band power",
-    "gimme": "S-GIMME",
-    "ergodicity": "The ergodicity analysis",
-    "profiles": "The latent profile analysis",
-    "growth": "The trajectory analysis",
-    "mixtures": "The mixture analysis",
-}
-#: Those that have ``participant_chapters(out, person)``.
-SIGNALS = ("fmri", "eeg")
+from bids_sgimme.report.reporter import Reporter
 
 
 @dataclass(frozen=True)
@@ -49,34 +30,25 @@ class Article:
     command: str = ""
 
 
-def _module(name: str) -> ModuleType:
-    package = "signals" if name in SIGNALS else "analyses"
-    return import_module(f"bids_sgimme.{package}.{name.replace('mixtures', 'crossing')}.report")
-
-
-def _chapters(saved: Saved) -> list[Chapter]:
+def _chapters(saved: Saved, reporter: Reporter) -> list[Chapter]:
     if "Error" in saved.summary:
-        text = f"{ANALYSES[saved.analysis]} failed. {saved.summary['Error']}"
+        text = f"{reporter.title} failed. {saved.summary['Error']}"
         return [Chapter("Error", [text], text)]
-    chapters: list[Chapter] = _module(saved.analysis).chapters(saved)
-    return chapters
+    return reporter.chapters(saved)
 
 
-def _article(analyses: list[Saved]) -> Article:
-    """Describe the analyses that share a stem, and save their figures."""
-    analyses = sorted(analyses, key=lambda saved: list(ANALYSES).index(saved.analysis))
-    first, by_analysis = analyses[0], [_chapters(saved) for saved in analyses]
+def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
+    """Describe the analyses that share a stem."""
+    analyses = sorted(analyses, key=lambda saved: list(reporters).index(saved.analysis))
+    first = analyses[0]
+    by_analysis = [_chapters(saved, reporters[saved.analysis]) for saved in analyses]
     findings = [text for own in by_analysis for chapter in own for text in chapter.findings]
     if first.analysis == "study":  # found first, shown last
         by_analysis.append(by_analysis.pop(0))
-    chapters = list(itertools.chain(*by_analysis))
-    for picture in (picture for chapter in chapters for picture in chapter.pictures):
-        name = f"{Path(first.stem).name}_{picture.name}.svg"
-        write_text(first.root / "group" / "figures" / name, picture.svg)
     methods = [text for saved in analyses for text in saved.summary["Methods"]]
     return Article(
         first.summary.get("Title", Path(first.stem).name.removeprefix("desc-")),
-        chapters,
+        list(itertools.chain(*by_analysis)),
         findings,
         methods,
         cited_in(methods),
@@ -85,12 +57,24 @@ def _article(analyses: list[Saved]) -> Article:
     )
 
 
-def _write_citation(out: Path, articles: list[Article]) -> None:
+def _figures(chapters: list[Chapter], prefix: str) -> dict[str, str]:
+    return {f"{prefix}{p.name}.svg": p.svg for chapter in chapters for p in chapter.pictures}
+
+
+def _write(folder: Path, files: dict[str, str]) -> list[str]:
+    for name, text in files.items():
+        write_text(folder / name, text)
+    return list(files)
+
+
+def _citation(articles: list[Article]) -> dict[str, str]:
     parts = [f"## {article.title}\n\n" + "\n\n".join(article.methods) for article in articles]
     references = sorted({reference for article in articles for reference in article.references})
     parts.append("## References\n\n" + "\n".join(f"- {reference}" for reference in references))
-    write_text(out / "logs" / "CITATION.md", "\n\n".join(parts) + "\n")
-    write_text(out / "logs" / "CITATION.bib", "\n".join(r.bibtex() for r in references))
+    return {
+        "logs/CITATION.md": "\n\n".join(parts) + "\n",
+        "logs/CITATION.bib": "\n".join(reference.bibtex() for reference in references),
+    }
 
 
 @functools.cache
@@ -106,31 +90,31 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def write_report(out: Path, name: str) -> None:
-    """Write one self-contained page for all the analyses in an output folder."""
+def write_report(
+    results: Path, folder: Path, name: str, reporters: Sequence[Reporter]
+) -> list[str]:
+    """Write one self-contained page on all results into a folder; return the files' names."""
     by_stem: dict[str, list[Saved]] = {}
-    for saved in Saved.find(out, failed=True):
+    for saved in Saved.find(results, failed=True):
         by_stem.setdefault(saved.stem, []).append(saved)
     if not by_stem:
-        raise MissingInputError(f"{out} holds no group results. Run the group level first.")
-    for path in out.glob("group/figures/*.svg"):
-        path.unlink()
-    studies_first = sorted(by_stem.values(), key=lambda own: own[0].sibling("study") is None)
-    articles = [_article(analyses) for analyses in studies_first]
-    _write_citation(out, articles)
-    earlier = sorted({Path(saved.stem).name for saved in Saved.earlier(out)})
-    write_text(out / name, _template().render(analyses=articles, earlier=earlier))
-    logger.info("The report is %s", out / name)
+        raise MissingInputError(f"{results} holds no group results. Run the group level first.")
+    by_name = {reporter.name: reporter for reporter in reporters}
+    studies_first = sorted(by_stem, key=lambda stem: by_stem[stem][0].sibling("study") is None)
+    articles = {stem: _article(by_stem[stem], by_name) for stem in studies_first}
+    files = _citation(list(articles.values()))
+    for stem, article in articles.items():
+        files |= _figures(article.chapters, f"group/figures/{Path(stem).name}_")
+    earlier = sorted({Path(saved.stem).name for saved in Saved.earlier(results)})
+    files[name] = _template().render(analyses=list(articles.values()), earlier=earlier)
+    return _write(folder, files)
 
 
-def write_participant_pages(out: Path, people: Sequence[str], progress: Progress) -> None:
-    """Write a page for each of these people who has anything to show."""
-    networks = [OwnNetworks(saved) for saved in Saved.find(out, "gimme")]
-    for done, person in enumerate(people, 1):
-        chapters = [c for name in SIGNALS for c in _module(name).participant_chapters(out, person)]
-        chapters += [chapter for study in networks for chapter in study.chapters(person)]
-        if chapters:
-            findings = [text for chapter in chapters for text in chapter.findings]
-            page = _template().render(analyses=[Article(person, chapters, findings)], earlier=[])
-            write_text(out / f"{person}.html", page)
-        progress("Participant pages", done, len(people))
+def write_participant_page(
+    folder: Path, person: str, recordings: list[Chapter], results: list[Chapter]
+) -> list[str]:
+    """Write a person's page, and the figures of their results; return the files' names."""
+    chapters = recordings + results
+    findings = [text for chapter in chapters for text in chapter.findings]
+    page = _template().render(analyses=[Article(person, chapters, findings)], earlier=[])
+    return _write(folder, _figures(results, f"{person}/figures/") | {f"{person}.html": page})

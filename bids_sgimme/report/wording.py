@@ -1,5 +1,6 @@
 """Counts, lists and probabilities in sentences."""
 
+import os
 from collections.abc import Sequence
 
 import pandas as pd
@@ -24,3 +25,10 @@ def rounded_p(value: float) -> str | None:
 def p_equals(value: float) -> str:
     """Return, for example, 'p = 0.002'."""
     return f"p = {rounded_p(value)}"
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """Drop a long prefix that all names share, such as the atlas's own name."""
+    prefix = os.path.commonprefix(list(names))  # noqa: RUF071 (these are not paths)
+    cut = prefix.rfind("_") + 1
+    return [name[cut:] for name in names] if cut > 8 and prefix not in names else list(names)

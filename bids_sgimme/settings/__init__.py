@@ -1,6 +1,6 @@
 """Every setting, defined once. Flags, TOML keys and the options page follow from these.
 
-A name that two sections share is one setting, with one flag.
+A name that two sections share has one flag, which sets both. In TOML each keeps its own value.
 """
 
 from dataclasses import dataclass

@@ -8,9 +8,7 @@ import pandas as pd
 import pytest
 
 from bids_sgimme.cli.tools import main
-from bids_sgimme.pipeline.commands import fit
 from bids_sgimme.simulate.factors import simulate_factors
-from bids_sgimme.workers import SERIAL
 
 RECIPE = Path(__file__).parents[2] / "workflows/ergodicity.toml"
 MARKUP = "<b>$x$</b>"
@@ -40,12 +38,10 @@ def read(out, name):
 
 
 def test_both_tests_run_within_every_partition(folder, monkeypatch):
-    def through_pickles(name, stages, job, *_):  # as between nipype's nodes
-        state = None
-        for stage in stages:
-            state = pickle.loads(pickle.dumps(stage(job, state, SERIAL)))
+    def through_pickles(step, job, state, workers):  # as after an interruption
+        return pickle.loads(pickle.dumps(step(job, state, workers)))
 
-    monkeypatch.setattr(fit, "in_this_process", lambda progress: through_pickles)
+    monkeypatch.setattr("bids_sgimme.analyses.ergodicity.run.stage", through_pickles)
     code, out = run(folder, "--group-column", "CODE")
     assert code == 0
     tests = read(out, "ergodicity").set_index("partition")

@@ -12,7 +12,7 @@ from bids_sgimme.cli.app import build_parser
 from bids_sgimme.cli.options import settings_of
 from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.files import write_json, write_tsv
-from bids_sgimme.pipeline.job import Call
+from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.signals.fmri.plan import Plan
 from bids_sgimme.simulate.fmriprep import SPACE, simulate_confounds
 
@@ -88,21 +88,21 @@ def plan_of(root, *flags):
     """Plan a call, with its output beside the input."""
     out = root.parent / "out"
     arguments = build_parser().parse_args([str(root), str(out), "group", *map(str, flags)])
-    return Plan(Call(root, out, settings_of(arguments), ""))
+    return Plan(DatasetJob(root=root, out=out, settings=settings_of(arguments)))
 
 
 def signals_of(root, *flags):
     """Extract the only run, and write nothing."""
-    (job,) = plan_of(root, *flags).jobs
+    (job,) = plan_of(root, *flags).recordings
     return job.extract()
 
 
 def studies_of(root, *flags):
     """Do all that the group level does before its analyses; return the jobs by name."""
     plan, errors = plan_of(root, *flags), {}
-    for key, task in plan.due().items():
+    for key, job in enumerate(plan.recordings):
         try:
-            task.run()
+            job.write()
         except SgimmeError as error:
             errors[key] = error
     plan.collect(errors)

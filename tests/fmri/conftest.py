@@ -29,4 +29,4 @@ def app(tmp_path, capsys):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Skip the drawing, which is most of the time that a small run takes."""
-    monkeypatch.setattr("bids_sgimme.signals.fmri.plan.write_figures", lambda job, signals: {})
+    monkeypatch.setattr("bids_sgimme.signals.fmri.extracted.write_figures", lambda *_: {})

@@ -13,6 +13,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from bids_sgimme.io.files import read_json, read_tsv
+from bids_sgimme.io.output_folder import OutputFolder
+from bids_sgimme.pipeline.commands.app import due
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas import atlas_for_images
 from bids_sgimme.signals.fmri.report import participant_chapters
@@ -29,12 +31,17 @@ def only(folder, pattern):
     return path
 
 
+def is_due(root, *flags):
+    return due(plan_of(root, *flags), OutputFolder(root.parent / "out"))
+
+
 def test_the_participant_level_writes_the_stored_list_of_files(app, root, atlas, tmp_path):
     write_scan(root, "sub-01_ses-a_task-rest_run-01", confounds=still(moved=[0, 40, 159]))
     write_scan(root, "sub-02_ses-a_task-rest_run-01")
     assert app(root, "participant", *atlas, "--participant-label", "01")[0] == 0
     out = tmp_path / "out"
     files = [path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()]
+    files = [name for name in files if not name.startswith(".manifests/")]
     stored = Path(__file__).with_name("participant_files.txt").read_text().split()
     assert sorted(re.sub("log/[^/]+", "log/RUN", name) for name in files) == stored
     series = read_tsv(only(out, "**/*_timeseries.tsv"))
@@ -53,25 +60,28 @@ def test_the_participant_level_writes_the_stored_list_of_files(app, root, atlas,
 def test_a_run_is_extracted_again_only_when_something_changed(app, root, atlas, tmp_path):
     scan = write_scan(root)
     assert app(root, "participant", *atlas)[0] == 0
-    assert not plan_of(root, *atlas).due()
+    assert not is_due(root, *atlas)
     for flags in (["--fd-thresh", 0.3], ["--regions", "A"], ["--average-networks"]):
-        assert plan_of(root, *atlas, *flags).due()
+        assert is_due(root, *atlas, *flags)
     for path in (scan.bold, scan.mask, scan.confounds, scan.sidecar, atlas[1]):
         before = path.stat().st_mtime_ns
         os.utime(path, ns=(before, before + 10**9))
-        assert plan_of(root, *atlas).due()
+        assert is_due(root, *atlas)
         os.utime(path, ns=(before, before))
     series = only(tmp_path / "out", "**/*_timeseries.tsv")
     series.write_text(series.read_text()[:-200])
-    assert plan_of(root, *atlas).due()
+    assert is_due(root, *atlas)
 
 
-def test_a_failed_extraction_withdraws_the_older_one(app, root, atlas, tmp_path, no_figures):
+def test_a_failed_extraction_keeps_the_older_one_and_says_so(
+    app, root, atlas, tmp_path, no_figures
+):
     scan = write_scan(root)
     assert app(root, "participant", *atlas)[0] == 0
     scan.bold.write_bytes(b"")
     assert app(root, "participant", *atlas)[0] == 65
-    assert not participant_chapters(tmp_path / "out", "sub-01")
+    assert participant_chapters(tmp_path / "out", "sub-01")
+    assert "from an earlier run" in (tmp_path / "out" / "sub-01.html").read_text()
 
 
 def test_a_participant_job_does_not_look_at_other_people(app, root, atlas, monkeypatch):

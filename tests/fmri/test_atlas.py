@@ -173,7 +173,7 @@ def dataset(tmp_path):
 
 def test_an_atlas_dataset_gives_the_atlas_in_the_space_of_the_images(root, dataset):
     write_scan(root, version="space-MNI152NLin6Asym")
-    (job,) = plan_of(root, "--atlas", f"{dataset}:atlas-Two").jobs
+    (job,) = plan_of(root, "--atlas", f"{dataset}:atlas-Two").recordings
     assert job.atlas.image.name == "tpl-MNI152NLin6Asym_res-01_atlas-Two_dseg.nii.gz"
     assert job.regions["name"].tolist() == NAMES
     with pytest.raises(UsageError, match=r"several atlases: \S+atlas-One, \S+atlas-Two\."):
@@ -258,7 +258,7 @@ def test_cifti_is_aligned_by_vertex_and_voxel(root, atlas, tmp_path):
     np.testing.assert_allclose(signals.before, expected)
     assert signals.regions["coverage"].tolist() == [0.75, 0.75, 1, 1]
     assert signals.repetition_time == 0.8
-    assert not plan_of(root, *atlas).jobs[0].scan.is_cifti
+    assert not plan_of(root, *atlas).recordings[0].scan.is_cifti
 
     path.write_bytes(path.read_bytes()[:-50])
     with pytest.raises(DataError, match="cut short"):

@@ -233,7 +233,7 @@ def test_a_poor_run_has_a_page_and_a_reason_but_is_no_failure(kind, app, root, a
     for person in ("02", "03"):
         write_scan(root, f"sub-{person}_task-rest")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bids_sgimme.signals.fmri.plan.write_figures", lambda job, signals: {})
+        patch.setattr("bids_sgimme.signals.fmri.extracted.write_figures", lambda *_: {})
         (gone,) = study_of(root, *atlas).exclusions
     assert (gone.excluded, gone.participant_id, gone.exit_code) == ("participant", "sub-01", 0)
     assert reason in gone.reason

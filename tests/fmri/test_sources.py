@@ -105,7 +105,7 @@ def test_xcpd_concatenations_are_skipped_or_parted(tmp_path):
     ]
     sources = {"Sources": [f"bids::sub-01/func/{path.name}" for path in runs]}
     write_xcpd(root, outliers=[5], about=sources)
-    assert {job.scan.path for job in plan_of(root).jobs} == set(runs)
+    assert {job.scan.path for job in plan_of(root).recordings} == set(runs)
     for path in runs:
         path.unlink()
     assert_restored(signals_of(root), [5, 100])
@@ -138,7 +138,7 @@ def test_the_names_of_a_real_xcpd_run_are_understood(shared, tmp_path):
     for name in (shared / "data/xcpd_names/file_names.txt").read_text().split():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    jobs = plan_of(tmp_path / "xcp_d", "--atlas", "4S156Parcels").jobs
+    jobs = plan_of(tmp_path / "xcp_d", "--atlas", "4S156Parcels").recordings
     assert [job.scan.entities["run"] for job in jobs] == ["01", "02"]
     for job in jobs:
         assert [path.name.split("_")[-1] for path in job.inputs.files()] == [

@@ -29,7 +29,7 @@ OLD_NAMES |= {"framewise_displacement": "FramewiseDisplacement"}
 
 
 def files(root, *flags):
-    return [job.scan.path.name for job in plan_of(root, *flags).jobs]
+    return [job.scan.path.name for job in plan_of(root, *flags).recordings]
 
 
 def test_fmriprep_1_0_gives_what_the_present_version_gives(root, atlas, tmp_path):
@@ -112,7 +112,7 @@ def test_an_open_choice_lists_the_options(sources, versions, listed, choice, roo
             write_scan(root, f"sub-01_task-rest{source}", version)
     with pytest.raises(UsageError, match=listed):
         plan_of(root)
-    (job,) = plan_of(root, *filter_file(tmp_path, **choice)).jobs
+    (job,) = plan_of(root, *filter_file(tmp_path, **choice)).recordings
     stem = job.scan.path.name.removesuffix("preproc_bold.nii.gz")
     assert job.inputs.mask.name == f"{stem}brain_mask.nii.gz"
 
@@ -137,7 +137,7 @@ def test_compcor_and_dummy_scans_under_the_names_of_1_0(root, atlas):
 def test_single_echoes_give_way_to_their_combination(root):
     for echo in ("", "_echo-1", "_echo-2"):
         write_scan(root, f"sub-01_task-rest{echo}")
-    (job,) = plan_of(root).jobs
+    (job,) = plan_of(root).recordings
     assert "echo" not in job.scan.path.name + job.inputs.confounds.name + job.inputs.mask.name
 
 
@@ -189,7 +189,7 @@ def test_ica_aroma_reads_its_own_images(root, atlas):
 
 
 def test_a_real_tree_gives_each_run_its_own_files(shared):
-    jobs = plan_of(shared / "data/fmriprep/v20.2_ds000001").jobs
+    jobs = plan_of(shared / "data/fmriprep/v20.2_ds000001").recordings
     assert [job.scan.entities["run"] for job in jobs] == ["1", "2", "3"]
     for job in jobs:
         assert all(job.scan.source in path.name for path in job.inputs.files())

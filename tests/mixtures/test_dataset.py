@@ -11,17 +11,19 @@ from bids_sgimme.analyses.classes.auxiliary import catalogue_of
 from bids_sgimme.analyses.crossing import report as mixtures
 from bids_sgimme.analyses.growth import report as growth
 from bids_sgimme.analyses.profiles import report as profiles
+from bids_sgimme.analyses.registry import analyses_of
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.io.files import write_tsv
 from bids_sgimme.io.glossary import Glossary
-from bids_sgimme.pipeline.analyses import DATASET_ANALYSES, run_analysis
+from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import read_plugin
-from bids_sgimme.pipeline.job import DATASET_STEM, Call
+from bids_sgimme.pipeline.group import GroupLevel
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.signals import Selection
+from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.signals.tables.longitudinal import follow_dataset
 from bids_sgimme.simulate.classes import DEMO_SETTINGS, write_demo_tables
 from bids_sgimme.workers import silent
@@ -40,7 +42,7 @@ def save(out, stem, analysis, **tables):
 
 @pytest.fixture
 def call(tmp_path):
-    root, out, rng = tmp_path / "raw", tmp_path / "out", np.random.default_rng(0)
+    root, out, rng = tmp_path / "raw", tmp_path / "out/.pending/run", np.random.default_rng(0)
     write_demo_tables(root, dict(zip(IDS, SUBGROUPS, strict=True)))
     write_tsv(root / "participants.tsv", pd.DataFrame({"participant_id": range(1, 37), "age": 8.0}))
     power = {"theta_log": SUBGROUPS + rng.normal(0, 0.2, 36), "theta_beta": rng.normal(size=36)}
@@ -54,17 +56,20 @@ def call(tmp_path):
         "profiles": Profiles(**DEMO_SETTINGS["profiles"]),
         "growth": Growth(**DEMO_SETTINGS["growth"], n_trajectories=2),
     }
-    return Call(root, out, Settings(**own), "bids-sgimme")
+    return DatasetJob(root=root, out=out, settings=Settings(**own), command="bids-sgimme")
 
 
 def analyse(call, work):
-    engine = Engine(work, work, call.settings, silent, read_plugin(None))
-    return [run_analysis(name, call, DATASET_STEM, engine.analyse) for name in DATASET_ANALYSES]
+    output = OutputFolder(work / "out", "run")
+    engine = Engine(work, work, call.settings, silent, read_plugin(None), output)
+    group = GroupLevel(output, engine.analyse, analyses_of("app"), call.command)
+    group.analyse(call, {})
+    return group.exit_code
 
 
 def test_the_nodes_join_every_partition_and_eeg(call, tmp_path):
-    assert analyse(call, tmp_path) == [0, 0, 0]
-    crossed = Saved.of(call.out, DATASET_STEM, "mixtures")
+    assert analyse(call, tmp_path) == 0
+    crossed = Saved.of(call.out, call.stem, "mixtures")
     labels = crossed.table("memberships").set_index("participant_id")
     assert list(labels) == ["S-GIMME subgroup", "information cluster", "profile", "trajectory"]
     assert (list(labels.index), labels.nunique().tolist()) == (IDS, [2, 2, 2, 2])
@@ -86,7 +91,8 @@ def test_the_nodes_join_every_partition_and_eeg(call, tmp_path):
 
 def test_one_failing_analysis_leaves_the_others(call, tmp_path):
     call = replace(call, settings=replace(call.settings, profiles=Profiles(indicators=("iq",))))
-    assert analyse(call, tmp_path) == [64, 0, 0]
+    assert analyse(call, tmp_path) == 64
+    assert Saved.find(call.out, "growth") and Saved.find(call.out, "mixtures")
     [failed] = Saved.find(call.out, "profiles", failed=True)
     assert "phenotype cognition: verbal, reasoning" in failed.summary["Error"]
 

@@ -19,15 +19,7 @@ PROJECT = Path(__file__).parents[2]
 REGIONS = ("vmPFC 7", "mPFC 4", "post cingulate 108", "precuneus 105", "angular gyrus *")
 FLAGS = ("--regions", *REGIONS, "--resamples", "6", "--eii-repeats", "0", "--nprocs", "1")
 APP = (sys.executable, "-m", "bids_sgimme.cli.app")
-PRELOADED = [
-    f"bids_sgimme.pipeline.{name}"
-    for name in ("commands.app", "signals.fmri", "signals.eeg", "stages.mixtures")
-]
-PRELOADED += [
-    "bids_sgimme.analyses.ergodicity.run",
-    "nilearn.interfaces.fmriprep",
-    "nilearn.datasets",
-]
+PRELOADED = ["bids_sgimme.pipeline.commands.app", "nilearn.interfaces.fmriprep", "nilearn.datasets"]
 multiprocessing.set_forkserver_preload([__name__, *PRELOADED])
 VOLUMES, SECONDS = 200, 2.0
 
@@ -55,8 +47,9 @@ def arguments(root, out, level, *flags):
 
 
 def tables(out):
-    """Return the content of every table, by name."""
-    return {str(path.relative_to(out)): path.read_bytes() for path in out.rglob("*.tsv")}
+    """Return the content of every published table, by name."""
+    names = [name for name in files(out) if name.endswith(".tsv") and ".pending" not in name]
+    return {name: (out / name).read_bytes() for name in names}
 
 
 def files(out):
@@ -74,11 +67,11 @@ def without_figures(set_attribute=setattr):
     """Skip the drawing, which is most of the time that so small a study takes."""
     from bids_sgimme.analyses.gimme.chapters import person
     from bids_sgimme.report import page
-    from bids_sgimme.signals.fmri import plan as fmri
+    from bids_sgimme.signals.fmri import extracted
 
-    set_attribute(fmri, "write_figures", lambda job, signals: {})
-    set_attribute(page, "_chapters", lambda saved: [])
-    set_attribute(person.OwnNetworks, "chapters", lambda self, person: [])
+    set_attribute(extracted, "write_figures", lambda *_: {})
+    set_attribute(page, "_chapters", lambda *_: [])
+    set_attribute(person.OwnNetworks, "__call__", lambda self, person: [])
 
 
 def _child(argv, barrier, at_write, number):

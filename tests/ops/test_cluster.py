@@ -17,7 +17,7 @@ from bids_sgimme.gimme.evidence import stability
 from bids_sgimme.pipeline.commands.slurm import fill_in
 from tests.ops.studies import APP, FLAGS, PROJECT, arguments, files, tables
 
-TEMPLATE = (PROJECT / "workflows" / "slurm.sh").read_text()
+TEMPLATE = (PROJECT / "bids_sgimme/pipeline/commands/slurm.sh").read_text()
 UNTIL_DONE = 'while [ -n "$(squeue --noheader)" ]; do sleep 0.5; done; scontrol show job --oneliner'
 
 
@@ -79,7 +79,7 @@ def test_nipype_s_slurm_plugin_runs_the_steps(slurm, root, out, finished):
     plugin = ("--use-plugin", PROJECT / "workflows" / "slurm-plugin.yml")
     call = arguments(root, out, "participant", "--participant-label", "05", *plugin)
     ((name, state),) = states(slurm(f"{shlex.join([*APP, *call])}; {UNTIL_DONE}"))
-    assert (name.split(".")[0], state) == ("extract_0", "COMPLETED")
+    assert (name.split(".")[0], state) == ("extract", "COMPLETED")
     assert tables(out / "sub-05").items() < tables(finished / "sub-05").items()
     assert len(tables(out / "sub-05")) == 3
 

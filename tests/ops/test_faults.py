@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bids_sgimme.pipeline.job import Task
 
 from bids_sgimme.analyses.gimme import run as gimme
 from bids_sgimme.errors import SgimmeError
@@ -19,7 +20,6 @@ from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.locks import locked
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import read_plugin
-from bids_sgimme.pipeline.job import Task
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.running import Execution
 from bids_sgimme.workers import silent

@@ -8,12 +8,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from bids_sgimme.pipeline.fingerprints import fingerprint
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bids_sgimme.cli.app import main
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.pipeline.fingerprints import fingerprint
 from tests.ops.studies import ages, files, tables
 
 STEM = "group/task-rest_atlas-Dosenbach2010"

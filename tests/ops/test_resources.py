@@ -8,6 +8,7 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
+from bids_sgimme.pipeline.job import Task
 from threadpoolctl import threadpool_info
 
 from bids_sgimme import limits, workers
@@ -15,7 +16,6 @@ from bids_sgimme.errors import UsageError
 from bids_sgimme.pipeline.engine.allocation import cgroup_limits, granted_memory
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import read_plugin
-from bids_sgimme.pipeline.job import Task
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.running import Execution, Workflow
 from tests.ops.studies import APP, PROJECT, arguments

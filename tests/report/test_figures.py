@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
+import bids_sgimme
 from bids_sgimme import plotting
 from bids_sgimme.analyses.gimme.plots.layout import NODE_RADIUS, lay_out
-from bids_sgimme.report import figures
 from bids_sgimme.simulate import simulate_sgimme
 
 PATHS = simulate_sgimme(n_people=4).paths.rename(columns={"beta": "beta_std"})
@@ -54,10 +54,8 @@ def test_matrices_have_targets_in_rows():
 
 
 def test_every_figure_of_the_report_is_public_and_takes_axes():
-    modules = [
-        import_module(f"{figures.__name__}.{module.name}")
-        for module in pkgutil.iter_modules(figures.__path__)
-    ]
+    found = pkgutil.walk_packages(bids_sgimme.__path__, "bids_sgimme.")
+    modules = [import_module(module.name) for module in found if ".plots" in module.name]
     names = {name for module in modules for name in vars(module) if name.startswith("plot_")}
     assert names == set(plotting.__all__)
     for name in names:

@@ -4,19 +4,19 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.pipeline.job import Call
 from bids_sgimme.settings.mixtures import Classes
+from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.signals.tables.measures import Catalogue, dataset_catalogue
 
 #: The EEG measures that are compared between classes without being asked for.
 EEG_OUTCOMES = ("eeg:*_log", "eeg:theta_beta")
 
 
-def catalogue_of(call: Call, section: Classes) -> Catalogue:
+def catalogue_of(dataset: DatasetJob, section: Classes) -> Catalogue:
     """Return the columns that the app can use."""
-    only = call.settings.selection.participant_label
+    only = dataset.settings.selection.participant_label
     return dataset_catalogue(
-        call.folders(), call.phenotype_file(), call.out, only, section.id_column
+        dataset.folders(), dataset.phenotype_file(), dataset.out, only, section.id_column
     )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.mixtures.findings import Findings
-from bids_sgimme.pipeline.job import DATASET_STEM, DATASET_TITLE, Job, TableJob
+from bids_sgimme.signals.base import Job
 
 logger = logging.getLogger(__name__)
 
@@ -28,13 +28,10 @@ def write_findings(
     job: Job, glossary: Glossary, findings: Findings, summary: dict[str, Any]
 ) -> None:
     """Write an analysis's tables and its summary, and tell the user what was found."""
-    stem, title = (
-        (job.stem, job.table.name) if isinstance(job, TableJob) else (DATASET_STEM, DATASET_TITLE)
-    )
-    writer = Writer(job.out, stem, glossary)
+    writer = Writer(job.out, job.stem, glossary)
     for name, table in findings.tables.items():
         writer.table(name, table, _own_columns(table))
-    head = {"Title": title, "Command": job.command, "Cautions": findings.cautions}
+    head = {"Title": job.title, "Command": job.command, "Cautions": findings.cautions}
     writer.finish(head | findings.facts | summary)
     if count := findings.tables["exclusions"]["participant_id"].nunique():
         logger.warning("%d people are left out, wholly or in part; the report says why.", count)

@@ -15,7 +15,7 @@ from bids_sgimme.ergodicity.partitions import Partition, agreement, tests_row
 from bids_sgimme.ergodicity.tables import community_table, edge_table, network_summaries
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.partitions import nullable
-from bids_sgimme.pipeline.job import GroupJob
+from bids_sgimme.signals.base import StudyJob
 
 _WEIGHTS = "EBIC graphical lasso partial correlation of GLLA derivatives; 0 if absent"
 
@@ -81,7 +81,7 @@ def _people(found: Findings, everyone: list[str]) -> pd.DataFrame:
     return table.reset_index(names="participant_id")
 
 
-def _write_networks(writer: Writer, job: GroupJob, found: Findings) -> None:
+def _write_networks(writer: Writer, job: StudyJob, found: Findings) -> None:
     analysis, tested = found.analysis, found.tested()
     networks = [tests.network for *_, tests in tested] + analysis.networks
     owners = pd.DataFrame(
@@ -99,7 +99,7 @@ def _write_networks(writer: Writer, job: GroupJob, found: Findings) -> None:
         writer.matrix("network", network.matrix(), regions, _WEIGHTS, directed=False, stem=stem)
 
 
-def write_findings(job: GroupJob, found: Findings) -> None:
+def write_findings(job: StudyJob, found: Findings) -> None:
     """Write every table, then the summary."""
     analysis, clusters, overall = found.analysis, found.clusters, found.overall
     writer = Writer(job.out, job.stem, GLOSSARY)

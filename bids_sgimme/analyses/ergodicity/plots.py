@@ -7,9 +7,10 @@ from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import leaves_list
 
-from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN, draw_nodes, short_names
+from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN, draw_nodes
 from bids_sgimme.analyses.gimme.plots.people import MOST_SHOWN
 from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
+from bids_sgimme.report.wording import short_names
 
 #: A partial correlation of this size gets the widest line and the darkest cell.
 STRONG = 0.5

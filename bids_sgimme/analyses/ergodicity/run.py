@@ -6,8 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.analyses.ergodicity.glossary import CLUSTER, SUBGROUP
+from bids_sgimme.analyses import base
+from bids_sgimme.analyses.base import stage, study_data
+from bids_sgimme.analyses.ergodicity.glossary import CLUSTER, GLOSSARY, SUBGROUP
 from bids_sgimme.analyses.ergodicity.outputs import Findings, write_findings
+from bids_sgimme.analyses.ergodicity.report import chapters
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.clusters import Clusters
@@ -16,8 +19,8 @@ from bids_sgimme.ergodicity.partitions import examine
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.tables.phenotypes import named_column
-from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.settings import Settings
+from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.workers import Workers
 
 logger = logging.getLogger(__name__)
@@ -61,7 +64,7 @@ def _site_column(phenotypes: pd.DataFrame, asked: str) -> str | None:
     return None if asked == "none" else _column(phenotypes, asked, "--site-column")
 
 
-def dynamic_networks(job: GroupJob, state: None, workers: Workers) -> State:
+def dynamic_networks(job: StudyJob, state: None, workers: Workers) -> State:
     """Estimate each person's network and the population's."""
     settings, study = job.settings.ergodicity, job.study
     site = _site_column(study.phenotypes, settings.site_column)
@@ -88,7 +91,7 @@ def dynamic_networks(job: GroupJob, state: None, workers: Workers) -> State:
     return State(analysis, site, known)
 
 
-def information_clustering(job: GroupJob, state: State, workers: Workers) -> State:
+def information_clustering(job: StudyJob, state: State, workers: Workers) -> State:
     """Measure the distances between people's networks, and look for clusters."""
     state.distances, state.to_population = state.analysis.distances(workers)
     state.clusters = state.analysis.clusters(state.distances)
@@ -99,11 +102,10 @@ def _found(labels: Ints) -> dict[Any, Ints]:
     return members_by_label([label if label > 0 else None for label in labels.tolist()])
 
 
-def ergodicity_tests(job: GroupJob, state: State, workers: Workers) -> None:
+def ergodicity_tests(job: StudyJob, state: State, workers: Workers) -> None:
     """Test everyone and each group, and write the results."""
     analysis, divisions = state.analysis, dict(state.known)
-    if (gimme := Saved.of(job.out, job.stem, "gimme")) and job.settings.gimme.subgroups:
-        subgroups = gimme.table("subgroups").set_index("participant_id")["subgroup"]
+    if (subgroups := _subgroups(job)) is not None:
         divisions[SUBGROUP] = analysis.members(_labels(subgroups))
     divisions[CLUSTER] = _found(state.clusters.labels)
     overall = analysis.test(analysis.everyone, workers)
@@ -139,4 +141,29 @@ def wanted(settings: Settings) -> bool:
     return settings.ergodicity.ergodicity
 
 
-STAGES = (dynamic_networks, information_clustering, ergodicity_tests)
+def _subgroups(job: StudyJob) -> "pd.Series | None":
+    gimme = Saved.of(job.out, job.stem, "gimme") if job.settings.gimme.subgroups else None
+    return gimme.table("subgroups").set_index("participant_id")["subgroup"] if gimme else None
+
+
+def gather(job: StudyJob) -> object:
+    """Return what the results depend on."""
+    return study_data(job), job.settings.ergodicity, _subgroups(job)
+
+
+def run(job: StudyJob, inputs: object, workers: Workers) -> None:
+    """Estimate the networks, cluster them, test, and write the results."""
+    state = stage(dynamic_networks, job, None, workers)
+    ergodicity_tests(job, stage(information_clustering, job, state, workers), workers)
+
+
+ERGODICITY = base.Analysis(
+    title="The ergodicity analysis",
+    glossary=GLOSSARY,
+    chapters=chapters,
+    commands=("app", "ergodicity"),
+    wanted=wanted,
+    gather=gather,
+    run=run,
+    partition=base.Partition("information cluster", "clusters", "cluster"),
+)

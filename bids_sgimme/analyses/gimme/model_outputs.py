@@ -15,17 +15,17 @@ from bids_sgimme.gimme.results.rtables import r_files
 from bids_sgimme.gimme.results.solutions import find_solutions
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.exports import write_graphml, write_r_csv
-from bids_sgimme.pipeline.job import GroupJob
+from bids_sgimme.signals.base import StudyJob
 
 logger = logging.getLogger(__name__)
 
 
-def person_stem(job: GroupJob, name: str) -> str:
+def person_stem(job: StudyJob, name: str) -> str:
     """Return the stem of one model's files; the pooled model's lie with the group's."""
     return f"{job.stem}_sub-all" if job.settings.gimme.scope == "pooled" else job.person_stems[name]
 
 
-def _write_series(writer: Writer, job: GroupJob, analysis: Analysis) -> None:
+def _write_series(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
     targets = analysis.layout.targets
     at = [analysis.sample.variables.index(name) for name in targets]
     for network in networks(analysis):
@@ -43,7 +43,7 @@ def _write_series(writer: Writer, job: GroupJob, analysis: Analysis) -> None:
             writer.table(name, table, about, stem=person_stem(job, network.name))
 
 
-def _write_exports(writer: Writer, job: GroupJob, analysis: Analysis, result: Result) -> None:
+def _write_exports(writer: Writer, job: StudyJob, analysis: Analysis, result: Result) -> None:
     settings, nodes = analysis.settings, result.variables
     if settings.r_format:
         for name, table, header in r_files(analysis, result):
@@ -57,7 +57,7 @@ def _write_exports(writer: Writer, job: GroupJob, analysis: Analysis, result: Re
 
 
 def write_extras(
-    writer: Writer, job: GroupJob, analysis: Analysis, result: Result
+    writer: Writer, job: StudyJob, analysis: Analysis, result: Result
 ) -> dict[str, Any]:
     """Write what the model's settings add, and return their part of the summary."""
     settings, layout = analysis.settings, analysis.layout

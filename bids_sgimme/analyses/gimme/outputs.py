@@ -18,12 +18,12 @@ from bids_sgimme.gimme.evidence.associations import (
 )
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.derivatives import Writer
-from bids_sgimme.pipeline.job import GroupJob
+from bids_sgimme.signals.base import StudyJob
 
 logger = logging.getLogger(__name__)
 
 
-def _write_matrices(writer: Writer, job: GroupJob, result: Result) -> None:
+def _write_matrices(writer: Writer, job: StudyJob, result: Result) -> None:
     names, paths, ids = result.variables, result.paths, list(result.participants["participant_id"])
     lags = job.settings.gimme.lags + 1
     position = pd.Index(names)
@@ -67,7 +67,7 @@ def _write_stability(writer: Writer, stability: Stability) -> dict[str, Any]:
     return {"Resamples": stability.n_resamples, "Halves": asdict(stability.halves)}
 
 
-def _write_comparisons(writer: Writer, job: GroupJob, analysis: Analysis, result: Result) -> None:
+def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis, result: Result) -> None:
     people = result.participants.set_index("participant_id")
     phenotypes = job.study.phenotypes.reindex(people.index)
     labels = people["subgroup"].fillna(0).to_numpy(int)
@@ -85,7 +85,7 @@ def _write_comparisons(writer: Writer, job: GroupJob, analysis: Analysis, result
 
 
 def write_results(
-    job: GroupJob, analysis: Analysis, result: Result, stability: Stability | None
+    job: StudyJob, analysis: Analysis, result: Result, stability: Stability | None
 ) -> None:
     """Compare with the phenotypes, and write every table of an analysis, then its summary."""
     people, settings = result.participants, analysis.settings

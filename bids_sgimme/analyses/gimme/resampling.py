@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from bids_sgimme.compiled import Ints
-from bids_sgimme.gimme.analysis import Analysis, Result
+from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.evidence import stability
 from bids_sgimme.gimme.evidence.stability import Subject, Tally
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.files import write_bytes
-from bids_sgimme.pipeline.fingerprints import fingerprint
-from bids_sgimme.pipeline.job import GroupJob
+from bids_sgimme.io.fingerprints import fingerprint
+from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.workers import Workers
 
 logger = logging.getLogger(__name__)
@@ -28,11 +28,11 @@ logger = logging.getLogger(__name__)
 Share = tuple[Ints, Tally]
 
 
-def _folder(job: GroupJob) -> Path:
-    return job.out / "group" / "resampling" / Path(job.stem).name
+def _folder(job: StudyJob) -> Path:
+    return (job.shares or job.out) / Path(job.stem).name
 
 
-def _key(job: GroupJob, subject: Subject, seed: int) -> str:
+def _key(job: StudyJob, subject: Subject, seed: int) -> str:
     """Digest the inputs. The subject's own numbers may differ in rounding between machines."""
     found = (subject.labels, subject.divided)
     return fingerprint(job.study.runs, job.settings.gimme, found, seed)[:32]
@@ -57,7 +57,7 @@ def _added(shares: list[Share]) -> Tally:
 
 
 def _collect(
-    job: GroupJob,
+    job: StudyJob,
     subject: Subject,
     shape: tuple[int, ...],
     repeats: Ints,
@@ -82,7 +82,7 @@ def _collect(
 
 
 def _save_share(
-    job: GroupJob,
+    job: StudyJob,
     subject: Subject,
     shape: tuple[int, ...],
     repeats: Ints,
@@ -101,20 +101,19 @@ def _save_share(
     return tally
 
 
-def _count(job: GroupJob, analysis: Analysis) -> int:
+def _count(job: StudyJob, analysis: Analysis) -> int:
     count = job.settings.resampling.resamples
     return analysis.default_resamples() if count is None else count
 
 
-def resampled(job: GroupJob, analysis: Analysis) -> Stability | None:
+def resampled(job: StudyJob, analysis: Analysis) -> Stability | None:
     """Return how the results hold up under resampling, if any is wanted."""
     count = _count(job, analysis)
     return analysis.resample(count, partial(_collect, job)) if count else None
 
 
-def resampling_share(job: GroupJob, state: tuple[Analysis, Result], workers: Workers) -> None:
-    """Run and save the share that ``--resampling-part`` names, in place of the last stage."""
-    analysis, count = state[0], _count(job, state[0])
-    analysis.workers = workers
+def resampling_share(job: StudyJob, analysis: Analysis) -> None:
+    """Run and save the share that ``--resampling-part`` names."""
+    count = _count(job, analysis)
     if count >= (job.settings.workflow.part() or (1, 1))[0]:
         analysis.resample(count, partial(_save_share, job))

@@ -1,22 +1,30 @@
 """The stages of S-GIMME."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
+from bids_sgimme.analyses import base
+from bids_sgimme.analyses.base import stage, study_data
+from bids_sgimme.analyses.gimme.chapters.person import OwnNetworks
+from bids_sgimme.analyses.gimme.glossary import GLOSSARY
 from bids_sgimme.analyses.gimme.outputs import write_results
-from bids_sgimme.analyses.gimme.resampling import resampled
-from bids_sgimme.analyses.gimme.specification import start_analysis
+from bids_sgimme.analyses.gimme.report import chapters
+from bids_sgimme.analyses.gimme.resampling import resampled, resampling_share
+from bids_sgimme.analyses.gimme.specification import check_names, start_analysis
 from bids_sgimme.gimme.analysis import Analysis, Result
-from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.settings import Settings
+from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.workers import Workers
 
 
-def group_search(job: GroupJob, state: None, workers: Workers) -> Analysis:
+def group_search(job: StudyJob, state: None, workers: Workers) -> Analysis:
     """Find the paths that most people have."""
     analysis = start_analysis(job, workers)
     analysis.search_group()
     return analysis
 
 
-def subgrouping(job: GroupJob, analysis: Analysis, workers: Workers) -> Analysis:
+def subgrouping(job: StudyJob, analysis: Analysis, workers: Workers) -> Analysis:
     """Find subgroups of people, and test them."""
     analysis.workers = workers
     analysis.find_subgroups()
@@ -24,23 +32,51 @@ def subgrouping(job: GroupJob, analysis: Analysis, workers: Workers) -> Analysis
 
 
 def individual_search(
-    job: GroupJob, analysis: Analysis, workers: Workers
+    job: StudyJob, analysis: Analysis, workers: Workers
 ) -> tuple[Analysis, Result]:
     """Find the subgroups' and each person's paths."""
     analysis.workers = workers
     return analysis, analysis.finish()
 
 
-def evidence(job: GroupJob, state: tuple[Analysis, Result], workers: Workers) -> None:
-    """Find how far to trust the results, and write them."""
-    analysis, result = state
+def gather(job: StudyJob) -> object:
+    """Return what the results depend on."""
+    return study_data(job), job.settings.gimme, job.settings.resampling
+
+
+def _search(job: StudyJob, workers: Workers) -> tuple[Analysis, Result]:
+    analysis = stage(group_search, job, None, workers)
+    analysis = stage(subgrouping, job, analysis, workers)
+    analysis, result = stage(individual_search, job, analysis, workers)
     analysis.workers = workers
+    return analysis, result
+
+
+def run(job: StudyJob, inputs: object, workers: Workers) -> None:
+    """Search, find how far to trust the results, and write them."""
+    analysis, result = _search(job, workers)
     write_results(job, analysis, result, resampled(job, analysis))
 
 
-def wanted(settings: Settings) -> bool:
-    """Say whether to run."""
-    return True
+def run_share(job: StudyJob, inputs: object, workers: Workers) -> None:
+    """Search, and save one share of the resamples."""
+    resampling_share(job, _search(job, workers)[0])
 
 
-STAGES = (group_search, subgrouping, individual_search, evidence)
+def check(variables: list[str], events: Iterable[Path | None], settings: Settings) -> None:
+    """Refuse a model that names other variables or events."""
+    check_names(variables, events, settings.gimme)
+
+
+GIMME = base.Analysis(
+    title="S-GIMME",
+    glossary=GLOSSARY,
+    chapters=chapters,
+    person_chapters=OwnNetworks,
+    commands=("app", "fit", "ergodicity"),
+    check=check,
+    gather=gather,
+    run=run,
+    run_share=run_share,
+    partition=base.Partition("S-GIMME subgroup", "subgroups", "subgroup"),
+)

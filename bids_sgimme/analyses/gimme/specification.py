@@ -14,9 +14,9 @@ from bids_sgimme.gimme.inputs.layout import unknown_variable
 from bids_sgimme.gimme.inputs.prepare import layout_for
 from bids_sgimme.io.tables.events import events_named, read_events, sampled
 from bids_sgimme.io.tables.phenotypes import find_column, named_column, read_phenotypes
-from bids_sgimme.pipeline.job import GroupJob
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.signals.study import SAME_TR, Run, Study
 from bids_sgimme.workers import Workers
 
@@ -112,7 +112,7 @@ def check_study(study: Study, settings: Gimme) -> list[str]:
     return check_names(study.sample.variables, events, settings)
 
 
-def start_analysis(job: GroupJob, workers: Workers) -> Analysis:
+def start_analysis(job: StudyJob, workers: Workers) -> Analysis:
     """Gather the series, events and labels, and set the search up."""
     study, settings = job.study, job.settings.gimme
     events = check_study(study, settings)

@@ -4,15 +4,17 @@ import logging
 from dataclasses import asdict
 from typing import Any
 
+from bids_sgimme.analyses.base import Analysis, Partition, stage
 from bids_sgimme.analyses.classes.auxiliary import catalogue_of, outside_variables
 from bids_sgimme.analyses.classes.methods import growth_methods
 from bids_sgimme.analyses.classes.outputs import write_findings
 from bids_sgimme.analyses.growth.glossary import GLOSSARY
+from bids_sgimme.analyses.growth.report import chapters
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.tables.people import check_ids, read_people
 from bids_sgimme.mixtures.comparison import TrajectoryComparison
-from bids_sgimme.pipeline.job import Job, TableJob
 from bids_sgimme.settings import Settings
+from bids_sgimme.signals.base import DatasetJob, Job, TableJob
 from bids_sgimme.signals.tables.longitudinal import follow_dataset, follow_table, per_person
 from bids_sgimme.workers import Workers
 
@@ -22,7 +24,7 @@ logger = logging.getLogger(__name__)
 State = tuple[TrajectoryComparison, dict[str, Any]]
 
 
-def gather_visits(job: Job, state: None, workers: Workers) -> State:
+def gather_visits(job: DatasetJob | TableJob) -> State:
     """Find the followed column, its times and the outside variables, and check them."""
     settings = job.settings.growth
     power: list[str] = []
@@ -75,4 +77,19 @@ def wanted(settings: Settings) -> bool:
     return bool(own.follow)
 
 
-STAGES = (gather_visits, fit_growth_mixtures, compare_methods, relate_trajectories)
+def run(job: Job, state: State, workers: Workers) -> None:
+    """Fit, compare and relate the classes of trajectories."""
+    state = stage(fit_growth_mixtures, job, state, workers)
+    relate_trajectories(job, stage(compare_methods, job, state, workers), workers)
+
+
+GROWTH = Analysis(
+    title="The trajectory analysis",
+    glossary=GLOSSARY,
+    chapters=chapters,
+    commands=("app", "growth"),
+    wanted=wanted,
+    gather=gather_visits,
+    run=run,
+    partition=Partition("trajectory", "members", "class"),
+)

@@ -6,15 +6,17 @@ from typing import Any
 
 import pandas as pd
 
+from bids_sgimme.analyses.base import Analysis, Partition, stage
 from bids_sgimme.analyses.classes.auxiliary import catalogue_of, outside_variables
 from bids_sgimme.analyses.classes.methods import profile_methods
 from bids_sgimme.analyses.classes.outputs import write_findings
 from bids_sgimme.analyses.profiles.glossary import GLOSSARY
+from bids_sgimme.analyses.profiles.report import chapters
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.tables.people import check_ids, read_people
 from bids_sgimme.mixtures.framework import Exploration
-from bids_sgimme.pipeline.job import Call, Job, TableJob
 from bids_sgimme.settings import Settings
+from bids_sgimme.signals.base import DatasetJob, Job, TableJob
 from bids_sgimme.signals.tables.longitudinal import choose
 from bids_sgimme.workers import Workers
 
@@ -41,9 +43,9 @@ def _from_table(job: TableJob) -> Gathered:
     return table[names], outside, []
 
 
-def _from_dataset(call: Call) -> Gathered:
-    settings = call.settings.profiles
-    catalogue = catalogue_of(call, settings)
+def _from_dataset(dataset: DatasetJob) -> Gathered:
+    settings = dataset.settings.profiles
+    catalogue = catalogue_of(dataset, settings)
     table = catalogue.by_person(settings.indicators, "indicators")
     people = table.dropna(how="all").index
     outside, power = outside_variables(catalogue, settings, list(table.columns), people)
@@ -51,7 +53,7 @@ def _from_dataset(call: Call) -> Gathered:
     return table, outside, power
 
 
-def gather_indicators(job: Job, state: None, workers: Workers) -> State:
+def gather_indicators(job: DatasetJob | TableJob) -> State:
     """Find the named columns, and check them and the restrictions."""
     table, outside, power = _from_table(job) if isinstance(job, TableJob) else _from_dataset(job)
     for role in ("outcome", "covariate"):
@@ -96,4 +98,19 @@ def wanted(settings: Settings) -> bool:
     return bool(own.indicators)
 
 
-STAGES = (gather_indicators, fit_profiles, check_profiles, relate_profiles)
+def run(job: Job, state: State, workers: Workers) -> None:
+    """Fit, check and relate the profiles."""
+    state = stage(fit_profiles, job, state, workers)
+    relate_profiles(job, stage(check_profiles, job, state, workers), workers)
+
+
+PROFILES = Analysis(
+    title="The latent profile analysis",
+    glossary=GLOSSARY,
+    chapters=chapters,
+    commands=("app", "profiles"),
+    wanted=wanted,
+    gather=gather_indicators,
+    run=run,
+    partition=Partition("profile", "members", "class"),
+)

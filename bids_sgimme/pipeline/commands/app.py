@@ -1,54 +1,81 @@
 """The BIDS App: extract what is missing, analyse each study, write the reports."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 
-from bids_sgimme.analyses.gimme import run as gimme
-from bids_sgimme.analyses.gimme.resampling import resampling_share
-from bids_sgimme.errors import DataError, SgimmeError, UsageError
+from bids_sgimme.analyses.registry import STUDY_ANALYSES, analyses_of, check_variables
+from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.io import bids
-from bids_sgimme.io.config import as_toml
-from bids_sgimme.io.dataset import NAME, refuse_inside, run_id, start_dataset
-from bids_sgimme.io.derivatives import Saved, withdraw
-from bids_sgimme.io.files import remove_partial_files, write_text
-from bids_sgimme.io.locks import locked
-from bids_sgimme.io.reuse import set_all_aside
+from bids_sgimme.io.bundles import Bundle
+from bids_sgimme.io.dataset import refuse_inside
+from bids_sgimme.io.files import remove_partial_files
+from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.io.tables.phenotypes import read_phenotypes
 from bids_sgimme.limits import check_people
-from bids_sgimme.pipeline.analyses import (
-    DATASET_ANALYSES,
-    STUDY_ANALYSES,
-    analyse_study,
-    run_analysis,
-)
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import BATCH, read_plugin
 from bids_sgimme.pipeline.engine.workdir import working_folder
-from bids_sgimme.pipeline.job import DATASET_STEM, Call, GroupJob, SignalPlan, announce
-from bids_sgimme.report.page import write_participant_pages, write_report
-from bids_sgimme.settings import COMMAND_SECTIONS, Settings
+from bids_sgimme.pipeline.group import GroupLevel
+from bids_sgimme.pipeline.pages import publish_participant_pages
+from bids_sgimme.pipeline.start import open_output, save_settings
+from bids_sgimme.settings import Settings
+from bids_sgimme.signals.base import DatasetJob, Plan, Recording, Signal, StudyJob, announce
+from bids_sgimme.signals.registry import SIGNALS
+from bids_sgimme.signals.study import Exclusion
 from bids_sgimme.workers import Progress, silent
 
 logger = logging.getLogger(__name__)
 
-#: Modules of ``pipeline.signals`` with ``is_present(call)`` and ``Plan(call)``.
-SIGNALS = ("fmri", "eeg")
+Plans = list[tuple[Signal, Plan]]
 
 
-def _plans(call: Call) -> list[SignalPlan]:
-    """Find the recordings. If there are none, fMRI's plan says what was looked for."""
-    modules = [import_module(f"bids_sgimme.signals.{name}.plan") for name in SIGNALS]
-    present = [module for module in modules if module.is_present(call)]
-    return [module.Plan(call) for module in present or modules[:1]]
+def _inputs(dataset: DatasetJob) -> list[Path]:
+    selection, eeg = dataset.settings.selection, dataset.settings.eeg
+    return [dataset.root, *filter(None, (selection.raw_dir, selection.fmriprep_dir, eeg.eeg_dir))]
 
 
-def _with_phenotypes(job: GroupJob, call: Call, plans: list[SignalPlan]) -> GroupJob:
+def plan_app(
+    bids_dir: Path, out: Path, level: str, settings: Settings, command: str
+) -> tuple[DatasetJob, Plans]:
+    """Check a call and find its recordings, before anything is written."""
+    root = bids.dataset_root(bids_dir).absolute()
+    dataset = DatasetJob(root=root, out=out.absolute(), settings=settings, command=command)
+    if settings.workflow.part() and level != "group":
+        raise UsageError("--resampling-part belongs to the group level.")
+    refuse_inside(out, "output folder", _inputs(dataset))
+    if settings.workflow.work_dir:
+        refuse_inside(settings.workflow.work_dir, "working folder", _inputs(dataset))
+    if level == "group":
+        labels = settings.selection.participant_label
+        check_people(len(labels or [path for path in root.glob("sub-*") if path.is_dir()]))
+    present = [signal for signal in SIGNALS if signal.is_present(dataset)]
+    plans = [(signal, signal.plan(dataset)) for signal in present or SIGNALS[:1]]
+    for _, plan in plans:
+        if known := plan.variables():
+            check_variables(*known, settings, analyses_of("app"))
+    return dataset, plans
+
+
+def due(plan: Plan, output: OutputFolder) -> dict[int, Recording]:
+    """Return, by position, the recordings whose outputs are missing or out of date."""
+    return {
+        k: recording
+        for k, recording in enumerate(plan.recordings)
+        if not output.holds(
+            recording.record.relative_to(output.root).as_posix(), recording.fingerprint()
+        )
+    }
+
+
+def _with_phenotypes(
+    gather: Callable[[], StudyJob], dataset: DatasetJob, plans: list[Plan]
+) -> StudyJob:
+    job, path = gather(), dataset.phenotype_file()
     ids = job.study.sample.ids
-    path = call.phenotype_file()
     table = read_phenotypes(path, ids) if path else job.study.people[[]]
     for plan in plans:
         measures = plan.measures(job).reindex(ids)
@@ -56,88 +83,76 @@ def _with_phenotypes(job: GroupJob, call: Call, plans: list[SignalPlan]) -> Grou
     return replace(job, study=replace(job.study, phenotypes=table))
 
 
-def _study(
-    stem: str, gather: Callable[[], GroupJob], call: Call, plans: list[SignalPlan], engine: Engine
-) -> int:
-    try:
-        job = _with_phenotypes(gather(), call, plans)
-    except SgimmeError as error:
-        logger.error("%s: %s", Path(stem).name, error)
-        for name in STUDY_ANALYSES:
-            withdraw(call.out, stem, name)
-        withdraw(call.out, stem, "study", str(error))
-        return error.exit_code
-    return analyse_study(job, STUDY_ANALYSES, engine.analyse)
-
-
-def _keep_report(out: Path, logs: Path) -> None:
-    """Tell of results that this run did not ask for, and keep the report that showed them."""
-    if stems := sorted({Path(saved.stem).name for saved in Saved.earlier(out)}):
-        logger.warning(
-            "%s also holds tables of earlier runs (%s). They are kept, but are in none of this "
-            "run's analyses and not in its report.",
-            *(out / "group", ", ".join(stems)),
-        )
-        if (out / "group.html").exists():
-            (out / "group.html").replace(logs / "previous-group.html")
-
-
-def _group_level(call: Call, plans: list[SignalPlan], engine: Engine) -> int:
+def _group_level(dataset: DatasetJob, plans: list[Plan], engine: Engine) -> int:
     """Analyse each study, then the dataset. One that fails does not stop the others."""
-    code = 0
-    set_all_aside(call.out)
+    group = GroupLevel(engine.output, engine.analyse, analyses_of("app"), dataset.command)
     for plan in plans:
-        plan.summarise()
-    for plan in plans:
-        for stem, gather in plan.studies().items():
-            code = _study(stem, gather, call, plans, engine) or code
-    for name in DATASET_ANALYSES:
-        code = run_analysis(name, call, DATASET_STEM, engine.analyse) or code
-    if Saved.find(call.out, failed=True):
-        _keep_report(call.out, engine.logs)
-        write_report(call.out, "group.html")
-    return code
+        plan.summarise(group.folder)
+    studies = {stem: gather for plan in plans for stem, gather in plan.studies().items()}
+    group.analyse(
+        dataset,
+        {stem: partial(_with_phenotypes, own, dataset, plans) for stem, own in studies.items()},
+    )
+    if group.publish("group.html"):
+        engine.output.note_group_results()
+        _withdraw_removed_people(engine.output, dataset)
+    return group.exit_code
 
 
-def _resampling_share(call: Call, plans: list[SignalPlan], engine: Engine) -> None:
+def _withdraw_removed_people(output: OutputFolder, dataset: DatasetJob) -> None:
+    """Take out the pages and series of people who are no longer in the input."""
+    folders = [*_inputs(dataset), *dataset.folders()]
+    for page in Bundle.find(output.root, "sub-*.html"):
+        person = Path(page.record).stem
+        if not any((folder / person).exists() for folder in folders):
+            logger.warning("%s is no longer in the input, so their results are withdrawn.", person)
+            series = Bundle.find(output.root, f"{person}/**/*")
+            output.publish([], withdraw=[bundle.record for bundle in (page, *series)])
+
+
+def _resampling_share(dataset: DatasetJob, plans: list[Plan], engine: Engine) -> None:
     """Search each study and save one share of its resamples. Other jobs do so at the same time."""
-    for plan in plans:
-        for stem, gather in plan.studies().items():
-            try:
-                job = _with_phenotypes(gather(), call, [])
-                engine.analyse("gimme", (*gimme.STAGES[:-1], resampling_share), job)
-            except (DataError, UsageError) as error:  # the group job is to record it
-                logger.warning("%s is not resampled: %s", Path(stem).name, error)
+    for stem, gather in (item for plan in plans for item in plan.studies().items()):
+        try:
+            job = _with_phenotypes(gather, dataset, [])
+            job = replace(job, out=engine.work, shares=engine.output.shares)
+            for analysis in STUDY_ANALYSES:
+                if analysis.run_share and analysis.wanted(job.settings):
+                    engine.analyse(analysis, job, analysis.gather(job))
+        except (DataError, UsageError) as error:  # the group job is to record it
+            logger.warning("%s is not resampled: %s", Path(stem).name, error)
 
 
-def _work(call: Call, level: str, plans: list[SignalPlan], engine: Engine) -> int:
-    problems = [item for plan in plans for item in plan.collect(engine.extract(plan.due()))]
-    if level == "participant":
-        return announce(problems)
-    if call.settings.workflow.part():
-        _resampling_share(call, plans, engine)
+def _extract(
+    dataset: DatasetJob, plans: Plans, engine: Engine
+) -> tuple[list[Exclusion], dict[str, list[str]]]:
+    """Return what is left out, and each person's errors."""
+    problems, failures = [], defaultdict(list)
+    for signal, plan in plans:
+        errors = engine.extract(signal, dataset, due(plan, engine.output))
+        problems += plan.collect(errors)
+        for k, error in errors.items():
+            failures[plan.recordings[k].person].append(str(error))
+    return problems, failures
+
+
+def _run_level(
+    dataset: DatasetJob, level: str, people: list[str], plans: Plans, engine: Engine
+) -> int:
+    problems, failures = _extract(dataset, plans, engine)
+    if dataset.settings.workflow.part():
+        _resampling_share(dataset, [plan for _, plan in plans], engine)
         return announce([problem for problem in problems if problem.exit_code])
-    code = _group_level(call, plans, engine)
-    return code or max((problem.exit_code for problem in problems), default=0)
-
-
-def plan_call(
-    bids_dir: Path, out: Path, level: str, settings: Settings, command: str
-) -> tuple[Call, list[SignalPlan]]:
-    """Check a call and find its recordings, before anything is written."""
-    call = Call(bids.dataset_root(bids_dir).absolute(), out.absolute(), settings, command)
-    selection, workflow = settings.selection, settings.workflow
-    if workflow.part() and level != "group":
-        raise UsageError("--resampling-part belongs to the group level.")
-    others = (selection.raw_dir, selection.fmriprep_dir, settings.eeg.eeg_dir)
-    inputs = [call.root, *filter(None, others)]
-    refuse_inside(out, "output folder", inputs)
-    if workflow.work_dir:
-        refuse_inside(workflow.work_dir, "working folder", inputs)
-    if level == "group":
-        found = selection.participant_label or [p for p in call.root.glob("sub-*") if p.is_dir()]
-        check_people(len(found))
-    return call, _plans(call)
+    if level == "participant":
+        code = announce(problems)
+    else:
+        code = _group_level(dataset, [plan for _, plan in plans], engine)
+        code = code or max((problem.exit_code for problem in problems), default=0)
+        # Other people's pages may show networks that are now gone.
+        pages = Bundle.find(dataset.out, "sub-*.html")
+        people = sorted({*people, *(Path(page.record).stem for page in pages)})
+    publish_participant_pages(engine.output, people, engine.progress, errors=failures)
+    return code
 
 
 def run_app(
@@ -150,26 +165,18 @@ def run_app(
 ) -> int:
     """Run the participant or the group level, and return the exit code."""
     plugin = read_plugin(settings.workflow.use_plugin)
-    call, plans = plan_call(bids_dir, out, level, settings, command)
-    people = sorted({person for plan in plans for person in plan.people})
-    start_dataset(call.out, call.root)
-    stamp, toml = run_id(), as_toml(settings, COMMAND_SECTIONS["app"])
-    folders = ["logs"] if level == "group" else [f"{person}/log" for person in people]
-    for folder in folders:
-        write_text(call.out / folder / stamp / f"{NAME}.toml", toml)
-    # By the clock of the file system, which may be another machine's.
-    started = (call.out / folders[0] / stamp).stat().st_mtime
-    logs, share = call.out / folders[0] / stamp, settings.workflow.part()
-    whole = level == "group" and not share
-    with (
-        locked(call.out / "logs" / ".lock") if whole else nullcontext(),
-        working_folder(settings.workflow, logs if plugin.name in BATCH else None) as work,
-    ):
-        code = _work(call, level, plans, Engine(work, logs, settings, progress, plugin))
-        if whole:  # other people's pages may show networks that are now gone
-            people = sorted({*people, *(page.stem for page in call.out.glob("sub-*.html"))})
-        if not share:
-            write_participant_pages(call.out, people, progress)
-        if whole:
-            remove_partial_files(call.out, started)
+    dataset, plans = plan_app(bids_dir, out, level, settings, command)
+    people = sorted({person for _, plan in plans for person in plan.people})
+    alone = level == "group" and not settings.workflow.part()
+    with open_output(dataset.out, dataset.root, alone=alone) as output:
+        own_logs = [output.root / person / "log" / output.run for person in people]
+        logs = [output.logs] if level == "group" else own_logs
+        for folder in logs:
+            save_settings(folder, settings, "app")
+        started = logs[0].stat().st_mtime  # by the file system's clock, maybe another machine's
+        with working_folder(settings.workflow, logs[0] if plugin.name in BATCH else None) as work:
+            engine = Engine(work, logs[0], settings, progress, plugin, output)
+            code = _run_level(dataset, level, people, plans, engine)
+        if alone:
+            remove_partial_files(output.root, started)
     return code

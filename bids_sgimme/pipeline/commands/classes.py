@@ -1,48 +1,45 @@
 """``sgimme profiles`` and ``sgimme growth``."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from bids_sgimme.analyses.growth import run as growth
-from bids_sgimme.analyses.profiles import run as profiles
+from bids_sgimme.analyses.registry import analyses_of
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.config import as_toml
-from bids_sgimme.io.dataset import NAME, run_id, start_dataset
-from bids_sgimme.io.files import require_file, write_text
-from bids_sgimme.pipeline.analyses import Stage, in_this_process
-from bids_sgimme.pipeline.job import TableJob
-from bids_sgimme.report.page import write_report
-from bids_sgimme.settings import COMMAND_SECTIONS, Settings
-from bids_sgimme.workers import SERIAL, Progress, silent
+from bids_sgimme.io.files import require_file
+from bids_sgimme.pipeline.group import GroupLevel, in_this_process
+from bids_sgimme.pipeline.start import open_output, save_settings
+from bids_sgimme.settings import Settings
+from bids_sgimme.signals.base import TableJob
+from bids_sgimme.workers import Progress, silent
 
 
-def _run(name: str, stages: Sequence[Stage], job: TableJob, progress: Progress) -> int:
-    """Check the table before anything is written, then run the other stages and report."""
-    require_file(job.table)
+def analyse_table(
+    table: Path,
+    out: Path,
+    settings: Settings,
+    command: str = "",
+    progress: Progress = silent,
+    *,
+    name: str,
+    stem: str,
+) -> int:
+    """Check the table before anything is written, then run the subcommand ``name`` on it."""
+    (analysis,) = analyses_of(name)
+    job = TableJob(
+        table=require_file(table),
+        out=out,
+        settings=settings,
+        command=command,
+        stem=stem,
+        title=table.name,
+    )
     try:
-        gathered = stages[0](job, None, SERIAL)
-        start_dataset(job.out, job.table)
-        toml = as_toml(job.settings, COMMAND_SECTIONS[name])
-        write_text(job.out / "logs" / run_id() / f"{NAME}.toml", toml)
-        in_this_process(progress)(name, [lambda *_: gathered, *stages[1:]], job)
+        inputs = analysis.gather(job)
+        with open_output(out, table) as output:
+            save_settings(output.logs, settings, name)
+            group = GroupLevel(output, in_this_process(progress), [analysis], command)
+            group.run(analysis, job, inputs)
+            group.publish("report.html", replaces=stem.__eq__)
     except DataError as error:
-        named = str(error).startswith((str(job.table), job.table.name))
-        raise (error if named else DataError(f"{job.table}: {error}")) from None
-    write_report(job.out, "report.html")
+        named = str(error).startswith((str(table), table.name))
+        raise (error if named else DataError(f"{table}: {error}")) from None
     return 0
-
-
-def run_profiles(
-    table: Path, out: Path, settings: Settings, command: str = "", progress: Progress = silent
-) -> int:
-    """Find latent profiles in a table with a row per person; return the exit code."""
-    job = TableJob(table, out, settings, command, "group/desc-indicators")
-    return _run("profiles", profiles.STAGES, job, progress)
-
-
-def run_growth(
-    table: Path, out: Path, settings: Settings, command: str = "", progress: Progress = silent
-) -> int:
-    """Find classes of trajectories in a table of visits; return the exit code."""
-    job = TableJob(table, out, settings, command, "group/desc-visits")
-    return _run("growth", growth.STAGES, job, progress)

@@ -11,7 +11,8 @@ from bids_sgimme.errors import UsageError
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, run_id, start_dataset
 from bids_sgimme.io.files import write_text
-from bids_sgimme.pipeline.commands.app import plan_call
+from bids_sgimme.io.output_folder import OutputFolder
+from bids_sgimme.pipeline.commands.app import due, plan_app
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.settings.running import MEGABYTE
 
@@ -50,22 +51,25 @@ def write_script(bids_dir: Path, out: Path, settings: Settings, how: Submission)
         raise UsageError(f"--resampling-jobs must be from 0 to {MAX_ARRAY}.")
     if settings.workflow.use_plugin or settings.workflow.part():
         raise UsageError("The script submits its own jobs. Drop --use-plugin or --resampling-part.")
-    call, plans = plan_call(bids_dir, out, "group", settings, "")
-    tasks = [task for plan in plans for task in plan.due().values()]
+    dataset, plans = plan_app(bids_dir, out, "group", settings, "")
+    tasks = [task for _, plan in plans for task in due(plan, OutputFolder(dataset.out)).values()]
     people = sorted({task.person for task in tasks})
     gigabytes = max([LEAST_GB, *(round(MEMORY_MARGIN * task.memory_gb) for task in tasks)])
     execution = settings.execution
     megabytes = (execution.memory_bytes() or 8 * 2**30) // MEGABYTE
     cpus = {"participant": settings.workflow.omp_nthreads, "group": execution.nprocs or 4}
-    start_dataset(call.out, call.root)
+    start_dataset(dataset.out, dataset.root)
     # Named apart, so that a later call does not change the settings of jobs in the queue.
-    config, script = call.out / "code" / f"{NAME}_{run_id()}.toml", call.out / "code" / "slurm.sh"
+    config, script = (
+        dataset.out / "code" / f"{NAME}_{run_id()}.toml",
+        dataset.out / "code" / "slurm.sh",
+    )
     for_jobs = replace(settings, execution=replace(execution, nprocs=None, mem=None))
     write_text(config, as_toml(for_jobs, COMMAND_SECTIONS["app"]))
     values: dict[str, str | list[str]] = {
         "app": how.launcher or [sys.executable, "-m", "bids_sgimme.cli.app"],
-        "bids_dir": str(call.root),
-        "out": str(call.out),
+        "bids_dir": str(dataset.root),
+        "out": str(dataset.out),
         "options": ["--config-file", str(config)],
         "people": people,
         "resampling_jobs": str(how.resampling_jobs),

@@ -1,1 +1,1 @@
-"""Running stages and extractions with nipype: graphs, plugins, folders and memory."""
+"""Running the nipype workflows: plugins, working folders and memory."""

@@ -1,16 +1,24 @@
 """nipype's execution plugins: the user's choice, and our pool of local processes."""
 
+import logging
 import multiprocessing
 import os
 import threading
-from collections.abc import Mapping
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+import traceback
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import yaml
-from nipype.pipeline.plugins.multiproc import MultiProcPlugin, run_node
+from nipype import Node
+from nipype.pipeline.plugins.base import PluginBase
+from nipype.pipeline.plugins.tools import report_crash
+from nipype.utils.misc import str2bool
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.files import read_text
@@ -60,55 +68,85 @@ def read_plugin(path: Path | None) -> Plugin:
     return Plugin(name, arguments)
 
 
-def _end_with_parent() -> None:
-    """Have this worker stop when the run does. A killed run's workers would wait for ever."""
+@contextmanager
+def quiet_nipype() -> Iterator[None]:
+    """Keep nipype from narrating every node on standard output, while the app runs."""
+    logger = logging.getLogger("nipype")
+    before = logger.handlers, logger.propagate
+    logger.handlers, logger.propagate = [logging.NullHandler()], False
+    try:
+        yield
+    finally:
+        logger.handlers, logger.propagate = before
 
-    def wait() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
 
-    threading.Thread(target=wait, daemon=True).start()
+def _end_with_run(lifeline: Connection) -> None:
+    """Have this worker stop when the run closes its end of a pipe, as it also does by dying."""
+
+    def watch() -> None:
+        with suppress(EOFError):
+            lifeline.recv()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
-class LocalPlugin(MultiProcPlugin):
-    """MultiProc, but a worker that dies is a crash. nipype's own would wait for it for ever."""
+def _run_node(node: Node) -> list[str] | None:
+    """Run a node; return its traceback if it crashes."""
+    try:
+        with quiet_nipype():
+            node.run()
+    except Exception as error:
+        return traceback.format_exception(error)
+    return None
 
-    def __init__(self, arguments: dict[str, Any]) -> None:
-        super().__init__(arguments | {"raise_insufficient": False, "mp_context": "forkserver"})
-        self.pool.shutdown()
-        self.pool: ProcessPoolExecutor = self._new_pool()
-        self._nodes: dict[int, Any] = {}
 
-    def _new_pool(self) -> ProcessPoolExecutor:
-        context = multiprocessing.get_context("forkserver")
-        return ProcessPoolExecutor(self.processors, context, _end_with_parent)
+@contextmanager
+def _processes(count: int) -> Iterator[ProcessPoolExecutor]:
+    """Provide worker processes, and end them afterwards even in the middle of a node."""
+    context = multiprocessing.get_context("forkserver")
+    lifeline, own_end = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(count, context, _end_with_run, (lifeline,))
+    try:
+        yield pool
+    finally:
+        own_end.close()
+        pool.shutdown(cancel_futures=True)
+        lifeline.close()
 
-    def _async_callback(self, future: "Future[Any]") -> None:
-        """Leave the outcome in the future, for ``_get_result``."""
 
-    def _get_result(self, taskid: int) -> Any:
-        future = self._task_obj[taskid]
-        if not future.done():
-            return None
-        node = self._nodes.pop(taskid)
-        if isinstance(future.exception(), BrokenExecutor):
+class LocalPlugin(PluginBase):
+    """Runs nodes that do not depend on each other in ``n_procs`` processes.
+
+    A worker that dies is a crash here. nipype's MultiProc would wait for it for ever.
+    """
+
+    def run(self, graph: Any, config: dict[str, Any], updatehash: bool = False) -> None:
+        """Run every node of a graph that has no edges."""
+        waiting = deque(graph.nodes)
+        stop = str2bool(config["execution"]["stop_on_first_crash"])
+        while waiting:
             # One worker's death ends all that are running, so each gets another try, alone.
-            with self._new_pool() as alone:
-                future = alone.submit(run_node, node, False, taskid)
-        if error := future.exception():
-            return {"result": None, "traceback": [f"The worker process died: {error!r}"]}
-        return future.result()
+            for node in self._run_until_a_death(waiting, self.plugin_args["n_procs"], stop):
+                if self._run_until_a_death(deque([node]), 1, stop):
+                    self._report(node, ["The worker process died."], stop)
 
-    def _submit_job(self, node: Any, updatehash: bool = False) -> int:
-        if self.pool._broken:
-            self.pool = self._new_pool()
-        taskid = super()._submit_job(node, updatehash)
-        self._nodes[taskid] = node
-        return taskid
+    def _run_until_a_death(self, waiting: deque[Node], count: int, stop: bool) -> list[Node]:
+        """Take nodes from ``waiting``; return those that were running when a worker died."""
+        running: dict[Future[list[str] | None], Node] = {}
+        with _processes(count) as pool, suppress(BrokenExecutor):
+            while waiting or running:
+                while waiting and len(running) < count:
+                    future = pool.submit(_run_node, waiting[0])
+                    running[future] = waiting.popleft()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    self._report(running[future], future.result(), stop)
+                    del running[future]
+        return list(running.values())
 
-    def stop(self) -> None:
-        """End the workers, even in the middle of a step."""
-        for process in list((self.pool._processes or {}).values()):
-            process.kill()
-        self.pool.shutdown(cancel_futures=True)
+    def _report(self, node: Node, crash: list[str] | None, stop: bool) -> None:
+        if crash:
+            report_crash(node, traceback=crash)
+        self.plugin_args["status_callback"](node, "exception" if crash else "end")
+        if crash and stop:
+            raise RuntimeError(f"{node.fullname} crashed.")

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,62 +12,42 @@ import pandas as pd
 
 from bids_sgimme.errors import DataError, ExitCode, NoMatchError, UsageError
 from bids_sgimme.io.derivatives import Writer
-from bids_sgimme.io.eeg import find_recordings, recordings_in
-from bids_sgimme.io.files import read_json, read_tsv, require_folder, write_text
+from bids_sgimme.io.eeg import find_recordings, recordings_in, source_of
+from bids_sgimme.io.files import read_json, read_tsv, require_folder
 from bids_sgimme.io.names import entities_of
-from bids_sgimme.pipeline.job import Call, GroupJob, Task, announce
+from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.report.wording import counted
 from bids_sgimme.settings.eeg import SCALP_REGIONS
+from bids_sgimme.signals.base import DatasetJob, Signal, StudyJob, announce
 from bids_sgimme.signals.eeg.glossary import GLOSSARY, describe_power
 from bids_sgimme.signals.eeg.methods import cleaning_methods, power_methods, series_methods
-from bids_sgimme.signals.eeg.recording import PoorRecording
+from bids_sgimme.signals.eeg.report import chapters, participant_chapters
 from bids_sgimme.signals.eeg.saved import RecordingJob, pooled_power
 from bids_sgimme.signals.fmri import plan as fmri
 from bids_sgimme.signals.study import Exclusion, Run, assemble
 
 logger = logging.getLogger(__name__)
 
-#: Peak memory, as a multiple of a recording's size on disk.
-MEMORY_FACTOR = 8
 
-
-def extract_recording(job: RecordingJob) -> None:
-    """Measure one recording into the derivatives, and draw it."""
-    from bids_sgimme.signals.eeg.extraction import extract
-    from bids_sgimme.signals.eeg.figures import draw  # MNE is slow to import
-
-    job.clear()
-    stamp = {"Fingerprint": job.fingerprint()}
-    try:
-        found = extract(job.source, job.settings, job.cleaning, job.seed)
-    except PoorRecording as reason:
-        job.write({}, stamp | {"Excluded": str(reason)})
-        return
-    for name, svg in draw(found, job.settings).items():
-        write_text(job.figure(name), svg)
-    tables = {"timeseries": found.power.series, "spectrum": found.spectrum}
-    job.write(tables | {"topography": found.topography}, found.record | stamp)
-
-
-def _dataset(call: Call) -> Path | None:
-    if given := call.settings.eeg.eeg_dir:
+def _dataset(dataset: DatasetJob) -> Path | None:
+    if given := dataset.settings.eeg.eeg_dir:
         return require_folder(given).absolute()
-    people = call.settings.selection.participants or ["sub-*"]
-    folders = (call.root, *call.folders())
+    people = dataset.settings.selection.participants or ["sub-*"]
+    folders = (dataset.root, *dataset.folders())
     return next((f for f in folders if any(any(recordings_in(f, who)) for who in people)), None)
 
 
-def is_present(call: Call) -> bool:
+def is_present(dataset: DatasetJob) -> bool:
     """Say whether there is EEG to process. Beside fMRI, a selection may leave none."""
-    settings = call.settings
-    root = None if settings.eeg.eeg_skip else _dataset(call)
+    settings = dataset.settings
+    root = None if settings.eeg.eeg_skip else _dataset(dataset)
     if root is None:
         return False
     try:
         find_recordings(root, settings.selection, settings.eeg.eeg_task)
     except NoMatchError as error:
         asked = settings.eeg.eeg_task or settings.eeg.eeg_dir
-        if fmri.is_present(call) and (settings.selection.participant_label or not asked):
+        if fmri.is_present(dataset) and (settings.selection.participant_label or not asked):
             logger.warning("No EEG is processed. %s", error)
             return False
         raise
@@ -77,76 +57,74 @@ def is_present(call: Call) -> bool:
 class Plan:
     """The recordings that a call selects."""
 
-    def __init__(self, call: Call) -> None:
-        settings, seed = call.settings, call.settings.execution.random_seed
-        self.call, self.root = call, _dataset(call) or call.root
+    def __init__(self, dataset: DatasetJob) -> None:
+        settings, seed = dataset.settings, dataset.settings.execution.random_seed
+        self.dataset, self.root = dataset, _dataset(dataset) or dataset.root
         sources = find_recordings(self.root, settings.selection, settings.eeg.eeg_task)
-        self.jobs = [RecordingJob(source, settings.eeg, seed, call.out) for source in sources]
-        self.people = sorted({job.person for job in self.jobs})
+        self.recordings = [
+            RecordingJob(source, settings.eeg, seed, dataset.out) for source in sources
+        ]
+        self.people = sorted({job.person for job in self.recordings})
         self.records: dict[int, dict[str, Any]] = {}
         self.left_out: dict[int, Exclusion] = {}
         self.power: dict[str, pd.DataFrame] = {}
-        self.gathered: dict[str, Callable[[], GroupJob]] = {}
+        self.gathered: dict[str, Callable[[], StudyJob]] = {}
         pooled = {"ses": settings.selection.pool_sessions, "task": settings.selection.pool_tasks}
         pooled["acq"] = pooled["task"]  # which often tells open eyes from closed
         #: The jobs of each task and session, by the start of their files' names.
         self.sets: dict[str, list[int]] = defaultdict(list)
-        for k, job in enumerate(self.jobs):
+        for k, job in enumerate(self.recordings):
             entities = job.source.scan.entities
             apart = [key for key in pooled if key in entities and not pooled[key]]
             self.sets["".join(f"{key}-{entities[key]}_" for key in apart)].append(k)
 
-    def due(self) -> dict[int, Task]:
-        """Return the extractions whose outputs are missing or out of date."""
+    def variables(self) -> None:
+        """Return nothing: which series there are is known only after the extraction."""
 
-        def task(job: RecordingJob) -> Task:
-            size = sum(path.stat().st_size for path in job.source.files())
-            memory = 0.5 + MEMORY_FACTOR * size / 1e9
-            return Task(partial(extract_recording, job), job.cleaning, memory, person=job.person)
-
-        return {k: task(job) for k, job in enumerate(self.jobs) if not job.is_current()}
-
-    def collect(self, errors: dict[int, Exception]) -> list[Exclusion]:
+    def collect(self, errors: Mapping[int, Exception]) -> list[Exclusion]:
         """Read back every record; return the recordings that cannot be used."""
-        if len(errors) == len(self.jobs) and isinstance(errors[0], UsageError):
+        if len(errors) == len(self.recordings) and isinstance(errors[0], UsageError):
             raise errors[0]
-        for k, job in enumerate(self.jobs):
+        for k, job in enumerate(self.recordings):
             if k in errors:
                 reason = str(errors[k]).replace(f"{self.root}/", "")
-                job.write({}, {"Excluded": reason})
+                self.records[k] = {"Excluded": reason}
                 self._leave_out(k, reason, getattr(errors[k], "exit_code", ExitCode.IO_ERROR))
-            self.records[k] = read_json(job.output("record"))
-            if "Excluded" in self.records[k] and k not in errors:
+                continue
+            self.records[k] = read_json(job.record)
+            if "Excluded" in self.records[k]:
                 self._leave_out(k, self.records[k]["Excluded"])
             for step, why in self.records[k].get("Skipped", {}).items():
                 logger.warning("%s went without %s: %s.", job.source.file, step, why)
-        least = self.call.settings.eeg.eeg_min_time
+        least = self.dataset.settings.eeg.eeg_min_time
         for name in self.sets:
             for own in self._usable(name).values():
                 seconds = sum(self.records[k]["UsableSeconds"] for k in own)
                 for k in own if seconds < least else ():
                     reason = f"{seconds:g} s of EEG are usable, and --eeg-min-time is {least:g}."
                     self._leave_out(k, reason)
-        needed = self.call.settings.selection.participant_label and not fmri.is_present(self.call)
+        needed = self.dataset.settings.selection.participant_label and not fmri.is_present(
+            self.dataset
+        )
         absent = self._without(set(self.people), ExitCode.NO_MATCH if needed else 0)
         return [self.left_out[k] for k in sorted(self.left_out)] + absent
 
     def _without(self, present: set[str], code: int = 0) -> list[Exclusion]:
-        asked = set(self.call.settings.selection.participants)
+        asked = set(self.dataset.settings.selection.participants)
         everyone = asked or {path.name for path in self.root.glob("sub-*") if path.is_dir()}
         reason = "no EEG recording matches the task, session and filters."
         absent = sorted(everyone - present)
         return [Exclusion("participant", reason, who, exit_code=code) for who in absent]
 
     def _leave_out(self, k: int, reason: str, code: int = 0) -> None:
-        job = self.jobs[k]
+        job = self.recordings[k]
         self.left_out[k] = Exclusion("run", reason, job.person, job.source.file, exit_code=code)
 
     def _usable(self, name: str) -> dict[str, list[int]]:
         people = defaultdict(list)
         for k in self.sets[name]:
             if k not in self.left_out:
-                people[self.jobs[k].person].append(k)
+                people[self.recordings[k].person].append(k)
         return people
 
     def _exclusions(self, name: str) -> list[Exclusion]:
@@ -154,20 +132,22 @@ class Plan:
 
     def _cleaning(self, name: str) -> str:
         used = [self.records[k] for k in self.sets[name] if k not in self.left_out]
-        return cleaning_methods(self.call.settings.eeg, used)
+        return cleaning_methods(self.dataset.settings.eeg, used)
 
-    def summarise(self) -> None:
+    def summarise(self, out: Path) -> None:
         """Write one row of band power per person, for each task and session."""
         for name in sorted(self.sets):
-            self._write_power(name, self._plan_study(name))
+            self._write_power(out, name, self._plan_study(name))
 
     def _plan_study(self, name: str) -> str | None:
         """Gather a set's time series, or say why it has band power alone."""
         reason = None
-        if len(self.left_out) == len(self.jobs):  # Its error then lists why nobody can be used.
+        if len(self.left_out) == len(
+            self.recordings
+        ):  # Its error then lists why nobody can be used.
             self.gathered[name] = partial(self._gather, name)
             return None
-        if self.call.settings.eeg.eeg_series != "none":
+        if self.dataset.settings.eeg.eeg_series != "none":
             try:
                 job = self._gather(name)
                 self.gathered[name] = lambda: job
@@ -178,11 +158,15 @@ class Plan:
         announce([problem for problem in self._exclusions(name) if problem.exit_code or not reason])
         return reason
 
-    def _write_power(self, name: str, no_networks: str | None) -> None:
-        settings, people = self.call.settings.eeg, self._usable(name)
-        pooled = {who: pooled_power([self.jobs[k] for k in own]) for who, own in people.items()}
-        writer = Writer(self.call.out, f"group/{name}desc-eeg", GLOSSARY)
-        rows = [_row(self.jobs[k], self.records[k], self.left_out.get(k)) for k in self.sets[name]]
+    def _write_power(self, out: Path, name: str, no_networks: str | None) -> None:
+        settings, people = self.dataset.settings.eeg, self._usable(name)
+        pooled = {
+            who: pooled_power([self.recordings[k] for k in own]) for who, own in people.items()
+        }
+        writer = Writer(out, f"group/{name}desc-eeg", GLOSSARY)
+        rows = [
+            _row(self.recordings[k], self.records[k], self.left_out.get(k)) for k in self.sets[name]
+        ]
         writer.table("recordings", pd.DataFrame(rows))
         if pooled:
             table = pd.DataFrame({who: row for who, (row, _) in pooled.items()}).T
@@ -194,7 +178,7 @@ class Plan:
         writer.finish(
             {
                 "Title": title,
-                "Command": self.call.command,
+                "Command": self.dataset.command,
                 "Bands": settings.bands,
                 "NoNetworks": no_networks,
                 "Methods": [self._cleaning(name), power_methods(settings)] if pooled else [],
@@ -202,24 +186,24 @@ class Plan:
         )
         logger.info("%s: %s.", title, counted(len(pooled), "person", "people"))
 
-    def measures(self, job: GroupJob) -> pd.DataFrame:
+    def measures(self, job: StudyJob) -> pd.DataFrame:
         """Return log and relative power and theta:beta: of the study's session, if there is any."""
         session = entities_of(Path(job.stem)).get("ses")
         names = [name for name in self.power if f"ses-{session}_" in name] or list(self.power)
         tables = [
             self.power[name]
-            .drop(columns=list(self.call.settings.eeg.bands))
+            .drop(columns=list(self.dataset.settings.eeg.bands))
             .add_prefix("eeg_" + name * (len(names) > 1))
             for name in names
         ]
         return pd.concat(tables, axis=1) if tables else pd.DataFrame()
 
-    def studies(self) -> dict[str, Callable[[], GroupJob]]:
+    def studies(self) -> dict[str, Callable[[], StudyJob]]:
         """Return, by stem, what gathers the time series of each task and session."""
         return {f"group/{name}desc-eegseries": gather for name, gather in self.gathered.items()}
 
     def _run(self, k: int) -> Run:
-        job, which = self.jobs[k], self.call.settings.eeg.eeg_series
+        job, which = self.recordings[k], self.dataset.settings.eeg.eeg_series
         columns = {region: f"{which}_{region}" for region in SCALP_REGIONS}
         if which == "bands":
             columns = {band: band for band in job.settings.bands}
@@ -228,21 +212,27 @@ class Plan:
         why = dict.fromkeys(series, "no channel is known to lie there")
         return Run(job.person, job.source.file, series, job.settings.eeg_window, why_missing=why)
 
-    def _gather(self, name: str) -> GroupJob:
-        settings, eeg = self.call.settings, self.call.settings.eeg
+    def _gather(self, name: str) -> StudyJob:
+        settings, eeg = self.dataset.settings, self.dataset.settings.eeg
         settings = replace(settings, people=replace(settings.people, min_time=eeg.eeg_min_time))
         people = self._usable(name)
         runs = [self._run(k) for own in people.values() for k in own]
-        absent = self._without({self.jobs[k].person for k in self.sets[name]})
+        absent = self._without({self.recordings[k].person for k in self.sets[name]})
         study = assemble(runs, self._exclusions(name) + absent, settings)
         label = eeg.eeg_series.replace("_", "")
         session = "".join(f"{part}/" for part in name.split("_") if part.startswith("ses-"))
         stems = {who: f"{who}/{session}eeg/{who}_{name}seg-{label}" for who in people}
         which = "bands" if eeg.eeg_series == "bands" else f"{eeg.eeg_series} by scalp region"
-        return GroupJob(
-            *(study, settings, self.call.out, f"group/{name}desc-eegseries", stems),
-            *(_title(name, f"EEG networks of {which}"), self.call.command),
-            *([self._cleaning(name), series_methods(eeg)], "eeg"),
+        return StudyJob(
+            study=study,
+            settings=settings,
+            out=self.dataset.out,
+            stem=f"group/{name}desc-eegseries",
+            person_stems=stems,
+            title=_title(name, f"EEG networks of {which}"),
+            command=self.dataset.command,
+            methods=[self._cleaning(name), series_methods(eeg)],
+            signal=EEG.name,
         )
 
 
@@ -263,3 +253,20 @@ def _row(job: RecordingJob, record: dict[str, Any], problem: Exclusion | None) -
         "removed_components": parts and len(record["RemovedComponents"]),
         "reason": problem and problem.reason,
     }
+
+
+def recording_job(path: Path, dataset: DatasetJob) -> RecordingJob:
+    """Return the extraction of one recording, as a plan of its dataset would hold it."""
+    settings, root = dataset.settings, _dataset(dataset) or dataset.root
+    source = source_of(path, root)
+    return RecordingJob(source, settings.eeg, settings.execution.random_seed, dataset.out)
+
+
+EEG = Signal(
+    name="eeg",
+    is_present=is_present,
+    plan=Plan,
+    recording=recording_job,
+    participant_chapters=participant_chapters,
+    reporters=(Reporter(title="EEG band power", glossary=GLOSSARY, chapters=chapters),),
+)

@@ -1,7 +1,5 @@
-"""One recording's outputs: where they are, whether they are current, and how they pool."""
+"""One recording's outputs: where they are, how they are made, and how they pool."""
 
-import hashlib
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,14 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme import __version__
-from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.eeg import Source, is_cleaned
-from bids_sgimme.io.files import plain, read_json, read_tsv, write_json, write_tsv
+from bids_sgimme.io.files import read_json, read_tsv, write_json, write_text, write_tsv
+from bids_sgimme.io.fingerprints import fingerprint, stamps
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.bands import summary_of
-from bids_sgimme.signals.eeg.glossary import ENDINGS, FIGURES, SIDECARS
+from bids_sgimme.signals.eeg.glossary import ENDINGS, SIDECARS
+from bids_sgimme.signals.eeg.recording import PoorRecording
 
+#: Peak memory, as a multiple of a recording's size on disk.
+MEMORY_FACTOR = 8
 #: Settings that leave a recording's own outputs as they are.
 _LATER = ("eeg_dir", "eeg_skip", "eeg_task", "eeg_min_time", "eeg_series")
 
@@ -49,31 +49,47 @@ class RecordingJob:
         """Return one of its figures."""
         return self.out / self.person / "figures" / f"{self.source.scan.source}_desc-{name}_eeg.svg"
 
+    @property
+    def path(self) -> Path:
+        """The recording."""
+        return self.source.scan.path
+
+    @property
+    def record(self) -> Path:
+        """The sidecar of its series, which stands for all its outputs."""
+        return self.output("record")
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it is worth a process of its own."""
+        return self.cleaning
+
+    @property
+    def memory_gb(self) -> float:
+        """The memory that it is likely to need."""
+        return 0.5 + MEMORY_FACTOR * sum(path.stat().st_size for path in self.source.files()) / 1e9
+
     def fingerprint(self) -> str:
-        """Digest the version, the settings, and the size and age of every input."""
-        stamps = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in self.source.files()]
+        """Digest the code, the settings, and the size and age of every input."""
         settings = {k: v for k, v in asdict(self.settings).items() if k not in _LATER}
-        content = json.dumps(plain([__version__, settings, self.seed, stamps]))
-        return hashlib.sha256(content.encode()).hexdigest()
+        return fingerprint(settings, self.seed, stamps(self.source.files()))
 
-    def is_current(self) -> bool:
-        """Say whether its outputs are there, and were made from these inputs and settings."""
+    def write(self) -> None:
+        """Measure it, and write its tables and figures."""
+        from bids_sgimme.signals.eeg.extraction import extract  # MNE is slow to import
+        from bids_sgimme.signals.eeg.figures import draw
+
         try:
-            record = read_json(self.output("record"))
-        except SgimmeError:
-            return False
-        whole = "Excluded" in record or all(self.output(name).exists() for name in ENDINGS)
-        return whole and record.get("Fingerprint") == self.fingerprint()
+            found = extract(self.source, self.settings, self.cleaning, self.seed)
+        except PoorRecording as reason:
+            self._write_tables({}, {"Excluded": str(reason).replace(f"{self.source.root}/", "")})
+            return
+        for name, svg in draw(found, self.settings).items():
+            write_text(self.figure(name), svg)
+        tables = {"timeseries": found.power.series, "spectrum": found.spectrum}
+        self._write_tables(tables | {"topography": found.topography}, found.record)
 
-    def clear(self) -> None:
-        """Remove its earlier outputs, the record first."""
-        tables = [self.output(name) for name in ENDINGS]
-        sidecars = [path.with_suffix(".json") for path in tables]
-        for path in (*sidecars, *tables, *map(self.figure, FIGURES)):
-            path.unlink(missing_ok=True)
-
-    def write(self, tables: dict[str, pd.DataFrame], record: dict[str, Any]) -> None:
-        """Write its tables, and last the record, which vouches for them."""
+    def _write_tables(self, tables: dict[str, pd.DataFrame], record: dict[str, Any]) -> None:
         for name, table in tables.items():
             write_tsv(self.output(name), table)
             if name != "timeseries":

@@ -1,7 +1,5 @@
-"""A run's extracted series in the derivatives: when they are current, writing, and reading."""
+"""A run's extracted series in the derivatives: writing them, and reading them back."""
 
-import hashlib
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme import __version__
-from bids_sgimme.errors import SgimmeError
 from bids_sgimme.io.dataset import FORMAT_VERSION
-from bids_sgimme.io.files import plain, read_json, read_tsv, write_json, write_tsv
+from bids_sgimme.io.files import read_json, read_tsv, write_json, write_tsv
+from bids_sgimme.io.fingerprints import fingerprint, stamps
 from bids_sgimme.io.names import Scan
 from bids_sgimme.io.tables.labels import AXES
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas
+from bids_sgimme.signals.fmri.figures import write_figures
 from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.inputs import Inputs
 from bids_sgimme.signals.fmri.run import Signals, finished, from_image, from_table
@@ -68,34 +66,41 @@ class RunJob:
         return self.out / self.scan.folder / f"{self.scan.source}{variant}_{ENDINGS[name]}"
 
     @property
-    def sidecar(self) -> Path:
-        """The JSON of the series. It is written last, and vouches for the rest."""
+    def path(self) -> Path:
+        """The image or table."""
+        return self.scan.path
+
+    @property
+    def person(self) -> str:
+        """Whose it is."""
+        return self.scan.participant
+
+    @property
+    def record(self) -> Path:
+        """The sidecar of the series, which stands for all the outputs."""
         return self.output("timeseries").with_suffix(".json")
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether it is worth a process of its own."""
+        return self.scan.is_image
+
+    @property
+    def memory_gb(self) -> float:
+        """The memory that it needs. Images are read a few volumes at a time."""
+        return 0.5
+
     def fingerprint(self) -> str:
-        """Digest the version, the settings, and the size and age of every input."""
-        stamps = [
-            (path.name, path.stat().st_size, path.stat().st_mtime_ns)
-            for path in (*self.inputs.files(), *(self.atlas.files if self.atlas else ()))
-            if path.exists()
-        ]
+        """Digest the code, the settings, and the size and age of every input."""
+        files = stamps([*self.inputs.files(), *(self.atlas.files if self.atlas else ())])
         chosen = self.wanted.regions if self.regions is None else self.regions["name"].tolist()
-        atlas = self.atlas and self.atlas.label
-        content = json.dumps(plain([__version__, asdict(self.settings), atlas, chosen, stamps]))
-        return hashlib.sha256(content.encode()).hexdigest()
+        return fingerprint(self.settings, self.atlas and self.atlas.label, chosen, files)
 
-    def checksum(self) -> str:
-        """Digest the tables that were written."""
-        return hashlib.sha256(b"".join(self.output(n).read_bytes() for n in ENDINGS)).hexdigest()
-
-    def is_current(self) -> bool:
-        """Say whether the outputs are there, and were made from these inputs and settings."""
-        try:
-            about = read_json(self.sidecar)
-            made = (about.get("Fingerprint"), about.get("Checksum"))
-            return made == (self.fingerprint(), self.checksum())
-        except (SgimmeError, FileNotFoundError):
-            return False
+    def write(self) -> None:
+        """Extract the run, and write its tables and figures."""
+        signals = self.extract()
+        figures = write_figures(self.out, self.scan, self.variant, signals, self.settings.fd_thresh)
+        write_run(self, signals, figures)
 
     def extract(self) -> Signals:
         """Read the run."""
@@ -124,7 +129,7 @@ def _coverage(job: RunJob, signals: Signals) -> pd.DataFrame:
     return regions.rename(columns={"name": "Node", "cause": "missing"})
 
 
-def write_run(job: RunJob, signals: Signals, fingerprint: str, figures: dict[str, str]) -> None:
+def write_run(job: RunJob, signals: Signals, figures: dict[str, str]) -> None:
     """Write a run's series, coverage and censored volumes; ``figures`` are already there."""
     motion, names = signals.motion, signals.regions["name"].tolist()
     write_tsv(job.output("timeseries"), pd.DataFrame(signals.after, columns=names), digits=12)
@@ -133,7 +138,7 @@ def write_run(job: RunJob, signals: Signals, fingerprint: str, figures: dict[str
     _write_table(job, "outliers", pd.DataFrame(outliers | {"other": motion.scrubbed}).astype(int))
     measured = motion.displacement[~np.isnan(motion.displacement)]
     write_json(
-        job.sidecar,
+        job.record,
         {
             "Description": TABLES["timeseries"],
             "Sources": [f"bids:preprocessed:{job.file}"],
@@ -150,8 +155,6 @@ def write_run(job: RunJob, signals: Signals, fingerprint: str, figures: dict[str
             "Figures": figures,
             "Settings": asdict(job.settings),
             "FormatVersion": FORMAT_VERSION,
-            "Fingerprint": fingerprint,
-            "Checksum": job.checksum(),
         },
     )
 
@@ -160,24 +163,31 @@ def write_run(job: RunJob, signals: Signals, fingerprint: str, figures: dict[str
 class Loaded:
     """An extracted run as read back."""
 
-    job: RunJob
     run: Run | Exclusion
     about: dict[str, Any]  #: its sidecar; empty if the extraction failed
     regions: pd.DataFrame | None = None
 
 
-def load_run(job: RunJob) -> Loaded:
-    """Read back an extracted run, or why it cannot be used."""
-    about, person = read_json(job.sidecar), job.scan.participant
+def is_extracted(path: Path) -> bool:
+    """Say whether a table of time series is one that ``write_run`` wrote."""
+    sidecar = path.with_suffix(".json")
+    named = path.name.endswith(ENDINGS["timeseries"]) and sidecar.is_file()
+    return named and {"FormatVersion", "Unusable"} <= read_json(sidecar).keys()
+
+
+def load_run(path: Path, person: str, file: str, events: Path | None = None) -> Loaded:
+    """Read back an extracted run, or why it cannot be used. ``file`` names its input."""
+    about = read_json(path.with_suffix(".json"))
     if about["Unusable"]:
-        return Loaded(job, Exclusion("run", about["Unusable"], person, job.file), about)
-    series = read_tsv(job.output("timeseries")).astype(float)
-    regions = read_tsv(job.output("coverage"), ("missing", "network")).assign(name=series.columns)
+        return Loaded(Exclusion("run", about["Unusable"], person, file), about)
+    series = read_tsv(path).astype(float)
+    coverage = path.with_name(path.name.removesuffix(ENDINGS["timeseries"]) + ENDINGS["coverage"])
+    regions = read_tsv(coverage, ("missing", "network")).assign(name=series.columns)
     causes = regions.set_index("name")["missing"].dropna().to_dict()
     motion, start = (
         np.nan if about[key] is None else about[key]
         for key in ("MeanFramewiseDisplacement", "StartTime")
     )
     seconds, n_regressors = about["RepetitionTime"], len(about["ConfoundRegressors"])
-    run = Run(person, job.file, series, seconds, motion, job.events, start, causes, n_regressors)
-    return Loaded(job, run, about, regions)
+    run = Run(person, file, series, seconds, motion, events, start, causes, n_regressors)
+    return Loaded(run, about, regions)

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bids_sgimme.io.files import write_text
+from bids_sgimme.io.names import Scan
 from bids_sgimme.report.canvas import as_svg
 from bids_sgimme.signals.fmri.anatomy import Anatomy, on_template
-from bids_sgimme.signals.fmri.extracted import RunJob
 from bids_sgimme.signals.fmri.plots import (
     MOST_NAMED,
     plot_carpet,
@@ -57,17 +58,19 @@ def _series(signals: Signals, limit: float, figure: Figure) -> None:
     plot_carpet(signals.after, names, seconds, ax).set_xlabel("Time (s)" if timed else "Volume")
 
 
-def write_figures(job: RunJob, signals: Signals) -> dict[str, str]:
+def write_figures(
+    out: Path, scan: Scan, variant: str, signals: Signals, fd_thresh: float
+) -> dict[str, str]:
     """Save a run's figures; return their paths in the output."""
-    drawings = {"series": partial(_series, signals, job.settings.fd_thresh)}
-    anatomy, scan = signals.anatomy, job.scan
+    drawings = {"series": partial(_series, signals, fd_thresh)}
+    anatomy = signals.anatomy
     if anatomy is not None and anatomy.cortex:
         drawings["cortex"] = partial(_fill, draw=partial(plot_cortex, anatomy.cortex))
     if anatomy is not None and (anatomy.labels.any() or not scan.is_cifti):
         in_mni = is_adult_mni(scan.space) or scan.space == "fsLR"
         drawings["regions"] = partial(_fill, draw=partial(_slices, anatomy, in_mni))
-    stem = f"{job.scan.participant}/figures/{job.scan.source}_{job.variant}"
+    stem = f"{scan.participant}/figures/{scan.source}_{variant}"
     paths = {name: f"{stem}_desc-{name}_bold.svg" for name in drawings}
     for name, draw in drawings.items():
-        write_text(job.out / paths[name], as_svg(draw, (WIDTH, WIDTH), crop=False))
+        write_text(out / paths[name], as_svg(draw, (WIDTH, WIDTH), crop=False))
     return paths

@@ -1,23 +1,29 @@
 """fMRI as a signal of the app: which runs there are, and the studies that they make up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.analyses.gimme.specification import check_names
 from bids_sgimme.errors import DataError, ExitCode, MissingInputError, UsageError
 from bids_sgimme.io import bids
-from bids_sgimme.io.names import Finder
-from bids_sgimme.pipeline.job import Call, GroupJob, Task
+from bids_sgimme.io.glossary import Glossary
+from bids_sgimme.io.names import Finder, Scan, entities_of
+from bids_sgimme.settings import Settings
 from bids_sgimme.signals.atlas import networks_of
-from bids_sgimme.signals.fmri.extracted import Loaded, RunJob, load_run, write_run
-from bids_sgimme.signals.fmri.figures import write_figures
+from bids_sgimme.signals.base import DatasetJob, Signal, StudyJob
+from bids_sgimme.signals.fmri.extracted import Loaded, RunJob, load_run
+from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.inputs import find_events, find_inputs
 from bids_sgimme.signals.fmri.methods import fmri_methods
-from bids_sgimme.signals.fmri.selection import choose
-from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, assemble
+from bids_sgimme.signals.fmri.report import participant_chapters
+from bids_sgimme.signals.fmri.selection import Choice, choose, choose_among
+from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, Study, assemble
+
+#: Each run's extraction, and what it gave.
+Runs = list[tuple[RunJob, Loaded]]
 
 _NO_FILE = (
     "no preprocessed file matches the task, session, space and filters (fMRIPrep writes none with "
@@ -25,52 +31,53 @@ _NO_FILE = (
 )
 
 
-def _jobs(call: Call, people: list[str]) -> list[RunJob]:
-    """List the runs to extract, and refuse settings that cannot work before any of them starts."""
-    root, settings, finder = call.root, call.settings, Finder()
-    choice = choose(root, people, settings)
+def _jobs(choice: Choice, dataset: DatasetJob) -> list[RunJob]:
+    """Find the files that go with each chosen run."""
+    root, settings, finder = dataset.root, dataset.settings, Finder()
     fmriprep = root
     if not choice.scans[0].is_image:
         given = settings.selection.fmriprep_dir
         fmriprep = bids.dataset_root(given).absolute() if given else root.parent / "fmriprep"
-    folders = call.folders()
+    folders = dataset.folders()
     raw = [folder for folder in folders if folder != root]
-    jobs = [
+    return [
         RunJob(
-            find_inputs(scan, root, fmriprep, raw, finder),
-            *(choice.atlas, choice.regions, settings.regions, settings.extraction),
-            *(root, call.out, find_events(scan, folders, finder)),
+            inputs=find_inputs(scan, root, fmriprep, raw, finder),
+            atlas=choice.atlas,
+            regions=choice.regions,
+            wanted=settings.regions,
+            settings=settings.extraction,
+            root=root,
+            out=dataset.out,
+            events=find_events(scan, folders, finder),
         )
         for scan in choice.scans
     ]
-    if (regions := choice.regions) is not None:
-        regions = networks_of(regions) if settings.regions.average_networks else regions
-        check_names(regions["name"].tolist(), [job.events for job in jobs], settings.gimme)
-    return jobs
 
 
-def extract_run(job: RunJob) -> None:
-    """Extract one run into the derivatives."""
-    job.sidecar.unlink(missing_ok=True)  # if this fails, older outputs must not pass for current
-    fingerprint = job.fingerprint()
-    signals = job.extract()
-    write_run(job, signals, fingerprint, write_figures(job, signals))
+def run_job(path: Path, dataset: DatasetJob) -> RunJob:
+    """Return the extraction of one image or table, as a plan of its dataset would hold it."""
+    scan, settings = Scan(path, entities_of(path)), dataset.settings
+    if "sub" not in scan.entities:
+        raise UsageError(f"{path} has no sub-<label> in its name. Give it its BIDS name.")
+    given = "space" in bids.read_filters(settings.selection)
+    return _jobs(choose_among([scan], dataset.root, settings, space_given=given), dataset)[0]
 
 
-def is_present(call: Call) -> bool:
+def is_present(dataset: DatasetJob) -> bool:
     """Say whether the input has processed functional scans."""
-    people = [call.root / name for name in call.settings.selection.participants]
+    people = [dataset.root / name for name in dataset.settings.selection.participants]
     return any(
         any(person.glob(f"{level}func/**/sub-*{mark}*"))
-        for person in people or call.root.glob("sub-*")
+        for person in people or dataset.root.glob("sub-*")
         for level in ("", "ses-*/")
         for mark in ("_desc-", "_space-", "_timeseries.")
     )
 
 
-def _check_columns(runs: list[Loaded]) -> None:
+def _check_columns(runs: Runs) -> None:
     """Refuse tables whose unnamed columns cannot be the same regions."""
-    widths = {run.about["UnnamedColumns"]: run.job for run in runs if isinstance(run.run, Run)}
+    widths = {own.about["UnnamedColumns"]: job for job, own in runs if isinstance(own.run, Run)}
     if len(widths.keys() - {None}) > 1:
         (few, one), *_, (many, other) = sorted((k, job.file) for k, job in widths.items() if k)
         raise DataError(
@@ -83,97 +90,121 @@ def _check_columns(runs: list[Loaded]) -> None:
 class Plan:
     """The runs that a call selects."""
 
-    def __init__(self, call: Call) -> None:
-        self.call = call
-        self.people = bids.participants_in(call.root, call.settings.selection.participants)
-        self.jobs = _jobs(call, self.people)
-        self.runs: list[Loaded] = []
+    def __init__(self, dataset: DatasetJob) -> None:
+        self.dataset = dataset
+        self.people = bids.participants_in(dataset.root, dataset.settings.selection.participants)
+        self.recordings = _jobs(choose(dataset.root, self.people, dataset.settings), dataset)
+        self.runs: Runs = []
 
-    def due(self) -> dict[int, Task]:
-        """Return the extractions whose outputs are missing or out of date."""
-        return {
-            k: Task(partial(extract_run, job), slow=job.scan.is_image, person=job.scan.participant)
-            for k, job in enumerate(self.jobs)
-            if not job.is_current()
-        }
+    def variables(self) -> tuple[list[str], list[Path | None]] | None:
+        """Return the regions' names and the runs' events, if the regions come from an atlas."""
+        if (regions := self.recordings[0].regions) is None:
+            return None
+        if self.dataset.settings.regions.average_networks:
+            regions = networks_of(regions)
+        return regions["name"].tolist(), [job.events for job in self.recordings]
 
-    def collect(self, errors: dict[int, Exception]) -> list[Exclusion]:
+    def collect(self, errors: Mapping[int, Exception]) -> list[Exclusion]:
         """Read back every run; return what went wrong."""
         kinds = {type(error) for error in errors.values()}
-        if len(errors) == len(self.jobs) and kinds in ({UsageError}, {MissingInputError}):
+        if len(errors) == len(self.recordings) and kinds in ({UsageError}, {MissingInputError}):
             raise errors[0]
-        for k, job in enumerate(self.jobs):
+        for k, job in enumerate(self.recordings):
             if k in errors:
                 code = getattr(errors[k], "exit_code", ExitCode.IO_ERROR)
                 reason = str(errors[k]).replace(f"{job.root}/", "")
-                failed = Exclusion("run", reason, job.scan.participant, job.file, exit_code=code)
-                self.runs.append(Loaded(job, failed, {}))
+                loaded = Loaded(Exclusion("run", reason, job.person, job.file, exit_code=code), {})
             else:
-                self.runs.append(load_run(job))
-        problems = [loaded.run for loaded in self.runs if isinstance(loaded.run, Exclusion)]
-        code = ExitCode.NO_MATCH if self.call.settings.selection.participant_label else 0
-        for person in sorted(set(self.people) - {job.scan.participant for job in self.jobs}):
+                loaded = load_run(job.output("timeseries"), job.person, job.file, job.events)
+            self.runs.append((job, loaded))
+        problems = [own.run for _, own in self.runs if isinstance(own.run, Exclusion)]
+        code = ExitCode.NO_MATCH if self.dataset.settings.selection.participant_label else 0
+        for person in sorted(set(self.people) - {job.person for job in self.recordings}):
             problems.append(Exclusion("participant", _NO_FILE, person, exit_code=code))
         return problems
 
-    def summarise(self) -> None:
+    def summarise(self, out: Path) -> None:
         """Write nothing: fMRI has no group-level table of its own."""
 
-    def measures(self, job: GroupJob) -> pd.DataFrame:
+    def measures(self, job: StudyJob) -> pd.DataFrame:
         """Return no columns: motion is already in the study."""
         return pd.DataFrame()
 
-    def _by_time(self, runs: list[Loaded]) -> dict[str, list[Loaded]]:
+    def _by_time(self, runs: Runs) -> dict[str, Runs]:
         """Split by repetition time, to 1%. A run that could not be read goes with the commonest."""
-        times = Counter(run.about["RepetitionTime"] for run in runs if run.about)
-        if not self.call.settings.selection.separate_trs or not times:
+        times = Counter(own.about["RepetitionTime"] for _, own in runs if own.about)
+        if not self.dataset.settings.selection.separate_trs or not times:
             return {"": runs}
         labels, shortest, groups = {}, 0.0, defaultdict(list)
         for seconds in sorted(times):
             shortest = seconds if seconds > SAME_TR * shortest else shortest
             labels[seconds] = f"tr-{1000 * shortest:.0f}ms_"
-        for run in runs:
-            groups[labels[run.about.get("RepetitionTime", times.most_common(1)[0][0])]].append(run)
+        for job, own in runs:
+            seconds = own.about.get("RepetitionTime", times.most_common(1)[0][0])
+            groups[labels[seconds]].append((job, own))
         return groups
 
-    def studies(self) -> dict[str, Callable[[], GroupJob]]:
+    def studies(self) -> dict[str, Callable[[], StudyJob]]:
         """Return, by stem, what gathers each task and session that is analysed apart."""
-        selection, studies = self.call.settings.selection, defaultdict(list)
+        selection, studies = self.dataset.settings.selection, defaultdict(list)
         apart = {"ses": not selection.pool_sessions, "task": not selection.pool_tasks}
-        for run in self.runs:
-            entities = run.job.scan.entities
+        for job, own in self.runs:
+            entities = job.scan.entities
             name = "".join(f"{k}-{entities[k]}_" for k in apart if apart[k] and k in entities)
-            studies[name].append(run)
+            studies[name].append((job, own))
         return {
-            f"group/{name}{time}atlas-{own[0].job.atlas_label}": partial(
-                self._gather, name + time, own, {run.job.scan.participant for run in runs}
+            f"group/{name}{time}atlas-{part[0][0].atlas_label}": partial(
+                self._gather, name + time, part, {job.person for job, _ in runs}
             )
             for name, runs in sorted(studies.items())
-            for time, own in sorted(self._by_time(runs).items())
+            for time, part in sorted(self._by_time(runs).items())
         }
 
-    def _gather(self, name: str, runs: list[Loaded], scanned: set[str]) -> GroupJob:
-        first, settings = runs[0].job, self.call.settings
+    def _gather(self, name: str, runs: Runs, scanned: set[str]) -> StudyJob:
+        first, settings = runs[0][0], self.dataset.settings
         stems = {}
-        for scan in (run.job.scan for run in runs):
+        for scan in (job.scan for job, _ in runs):
             folder = f"{scan.participant}/func" if "ses-" not in name else scan.folder.as_posix()
             stems[scan.participant] = f"{folder}/{scan.participant}_{name}{first.variant}"
-        record = [run.run for run in runs if isinstance(run.run, Exclusion)]
-        record += [Exclusion("participant", _NO_FILE, p) for p in self.people if p not in scanned]
         _check_columns(runs)
-        known = [run.regions for run in runs if run.regions is not None]
-        regions = pd.concat(known).drop_duplicates("name") if known else None
-        usable = [run.run for run in runs if isinstance(run.run, Run)]
-        study = assemble(usable, record, settings, regions)
+        absent = [Exclusion("participant", _NO_FILE, p) for p in self.people if p not in scanned]
         atlas = first.atlas if first.scan.is_image else None
         methods = fmri_methods(
             settings,
             (atlas.label, atlas.kind) if atlas else None,
             first.scan.entities.get("space"),
-            sorted({hz for run in runs if (hz := run.about.get("LowPassCutoff"))}),
+            sorted({hz for _, own in runs if (hz := own.about.get("LowPassCutoff"))}),
         )
         label = f"{name}atlas-{first.atlas_label}"
-        title, command = label.replace("_", ", ").replace("-", " "), self.call.command
-        return GroupJob(
-            study, settings, first.out, f"group/{label}", stems, title, command, methods, "fmri"
+        return StudyJob(
+            study=study_of([own for _, own in runs], absent, settings),
+            settings=settings,
+            out=first.out,
+            stem=f"group/{label}",
+            person_stems=stems,
+            title=label.replace("_", ", ").replace("-", " "),
+            command=self.dataset.command,
+            methods=methods,
+            signal=FMRI.name,
         )
+
+
+def study_of(runs: list[Loaded], absent: list[Exclusion], settings: Settings) -> Study:
+    """Apply the rules of inclusion to extracted runs."""
+    known = [own.regions for own in runs if own.regions is not None]
+    return assemble(
+        [own.run for own in runs if isinstance(own.run, Run)],
+        [own.run for own in runs if isinstance(own.run, Exclusion)] + absent,
+        settings,
+        pd.concat(known).drop_duplicates("name") if known else None,
+    )
+
+
+FMRI = Signal(
+    name="fmri",
+    is_present=is_present,
+    plan=Plan,
+    recording=run_job,
+    participant_chapters=participant_chapters,
+    glossaries={"Each fMRI run": Glossary("", TABLES, COLUMNS, ENDINGS)},
+)

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from bids_sgimme.analyses.gimme.plots.layout import short_names
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new
+from bids_sgimme.report.wording import short_names
 from bids_sgimme.signals.atlas import fslr
 
 CENSORED = "#E69F00"

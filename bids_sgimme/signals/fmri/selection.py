@@ -74,7 +74,12 @@ def choose(root: Path, people: list[str], settings: Settings) -> Choice:
     """Return what the settings select, or refuse them before any run is read."""
     filters = bids.read_filters(settings.selection)
     scans = bids.filtered(find_scans(root, people), filters, root)
+    return choose_among(scans, root, settings, space_given="space" in filters)
+
+
+def choose_among(scans: list[Scan], root: Path, settings: Settings, *, space_given: bool) -> Choice:
+    """Return the versions of these runs that suit the atlas, and the regions to read in them."""
     scans = source_of(scans[0], root, Finder()).suitable(scans, settings.extraction, root)
     if scans[0].is_image:
-        return _images(scans, "space" in filters, settings, root)
+        return _images(scans, space_given, settings, root)
     return _tables(scans, settings, root)

@@ -6,7 +6,6 @@ import pandas as pd
 
 from bids_sgimme.analyses.gimme.plots.drawing import KEY, Drawing
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.files import read_text, write_text
 from bids_sgimme.report.blocks import Chapter, Picture, listing
 from bids_sgimme.report.wording import counted
 
@@ -21,18 +20,15 @@ class OwnNetworks:
         study = saved.sibling("study") or saved
         self.saved, self.title, self.drawing = saved, study.summary["Title"], Drawing(saved)
         self.paths = saved.table("paths")
-        self.found_at = saved.path("paths").stat().st_mtime_ns
         self.divided = saved.table("subgroups")["subgroup"].nunique() > 1
         self.rows = self.paths.groupby("participant_id").indices
         self.people = saved.table("fit").set_index("participant_id")
         self.left_out = study.table("exclusions", ("reason",)).query("excluded == 'participant'")
 
-    def chapters(self, person: str) -> list[Chapter]:
-        """Return the chapter on this person, if the analysis concerned them; save its figure."""
+    def __call__(self, person: str) -> list[Chapter]:
+        """Return the chapter on this person, if the analysis concerned them."""
         name, title = f"{person}_{Path(self.saved.stem).name}_network", f"Network: {self.title}"
-        figure = self.saved.root / person / "figures" / f"{name}.svg"
         if person not in self.people.index:
-            figure.unlink(missing_ok=True)
             reasons = self.left_out["reason"][self.left_out["participant_id"] == person]
             text = f"Left out of the analysis ({self.title}): {' '.join(reasons)}"
             return [Chapter(title, [text], text)] if len(reasons) else []
@@ -43,7 +39,6 @@ class OwnNetworks:
         finding = f"{self.title}: the network has {counted(crossing, 'path')} between regions "
         finding += f"({about['status']})." + f" The person is in subgroup {subgroup}." * divided
         caption = "This person's paths." if self.drawing.crowded else KEY
-        if not figure.exists() or figure.stat().st_mtime_ns <= self.found_at:
-            write_text(figure, self.drawing.network(name, caption, paths, subgroup).svg)
-        picture = Picture(name, caption, read_text(figure), wide=self.drawing.crowded)
+        drawn = self.drawing.network(name, caption, paths, subgroup)
+        picture = Picture(name, caption, drawn.svg, wide=self.drawing.crowded)
         return [Chapter(title, [finding], "", [picture], [listing("Paths", paths, _HEADINGS)])]

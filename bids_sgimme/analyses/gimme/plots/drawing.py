@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN, as_xy, lay_out, short_names
+from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN, as_xy, lay_out
 from bids_sgimme.analyses.gimme.plots.networks import plot_network, plot_path_matrix
 from bids_sgimme.analyses.study.report import coordinates_of, regions_of
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Picture, picture
 from bids_sgimme.report.canvas import FAINT, INK, PALETTE, colour_of
+from bids_sgimme.report.wording import short_names
 
 LEVELS = ["group", "subgroup", "individual"]
 KEY = "Group paths are black, subgroup paths coloured and individual paths grey. Dashed is lagged."

@@ -1,7 +1,6 @@
 """Where a network's nodes go: on a glass brain, or on a circle. Points are complex numbers."""
 
 import functools
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,13 +27,6 @@ class Layout:
 
     places: np.ndarray
     outlines: tuple[np.ndarray, ...] = ()  #: of the brain; none for a circle
-
-
-def short_names(names: Sequence[str]) -> list[str]:
-    """Drop a long prefix that all names share, such as the atlas's own name."""
-    prefix = os.path.commonprefix(list(names))  # noqa: RUF071 (these are not paths)
-    cut = prefix.rfind("_") + 1
-    return [name[cut:] for name in names] if cut > 8 and prefix not in names else list(names)
 
 
 def as_xy(points: np.ndarray) -> np.ndarray:

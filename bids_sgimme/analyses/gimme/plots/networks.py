@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from numpy.typing import ArrayLike
 
-from bids_sgimme.analyses.gimme.plots.layout import NODE_RADIUS, as_xy, draw_nodes, short_names
+from bids_sgimme.analyses.gimme.plots.layout import NODE_RADIUS, as_xy, draw_nodes
 from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new
+from bids_sgimme.report.wording import short_names
 
 #: Individual paths are drawn when at least this share of the people shown has them.
 COMMON = 0.2

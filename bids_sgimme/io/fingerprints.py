@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,10 @@ import pandas as pd
 import bids_sgimme
 
 #: The libraries whose releases could change a number.
-LIBRARIES = ("igraph", "numba", "numpy", "pandas", "scikit-learn", "scipy")
+LIBRARIES = (
+    *("igraph", "numba", "numpy", "pandas", "scikit-learn", "scipy"),
+    *("nibabel", "nilearn", "mne", "mne-icalabel", "pyprep", "python-picard"),
+)
 
 
 @functools.cache
@@ -58,6 +61,12 @@ def _pieces(value: Any) -> Iterator[bytes]:
         yield hashlib.sha256(value.read_bytes()).digest()
     else:
         yield pickle.dumps(value)
+
+
+def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """Stand for files that are too large to digest by their names, sizes and ages."""
+    found = ((path.name, path.stat()) for path in paths if path.exists())
+    return [(name, status.st_size, status.st_mtime_ns) for name, status in found]
 
 
 def fingerprint(*inputs: object) -> str:

@@ -1,0 +1,45 @@
+"""The analyses, in the order in which they run and are reported. To add one, list it here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bids_sgimme.analyses.base import AnyAnalysis
+from bids_sgimme.analyses.crossing.run import crossing_of
+from bids_sgimme.analyses.ergodicity.run import ERGODICITY
+from bids_sgimme.analyses.gimme.run import GIMME
+from bids_sgimme.analyses.growth.run import GROWTH
+from bids_sgimme.analyses.profiles.run import PROFILES
+from bids_sgimme.analyses.study.run import STUDY
+from bids_sgimme.settings import Settings
+
+#: Run on each study: each task and session, or each set of tables.
+STUDY_ANALYSES: tuple[AnyAnalysis, ...] = (
+    STUDY,
+    GIMME,
+    ERGODICITY,
+)
+#: Run once, when all studies are done.
+DATASET_ANALYSES: tuple[AnyAnalysis, ...] = (
+    PROFILES,
+    GROWTH,
+)
+DATASET_ANALYSES += (crossing_of([*STUDY_ANALYSES, *DATASET_ANALYSES]),)
+
+ANALYSES: dict[str, AnyAnalysis] = {a.name: a for a in (*STUDY_ANALYSES, *DATASET_ANALYSES)}
+
+
+def analyses_of(command: str) -> list[AnyAnalysis]:
+    """Return the analyses that a command runs, if the settings want them."""
+    return [analysis for analysis in ANALYSES.values() if command in analysis.commands]
+
+
+def check_variables(
+    variables: list[str],
+    events: Sequence[Path | None],
+    settings: Settings,
+    analyses: Sequence[AnyAnalysis],
+) -> None:
+    """Refuse settings that do not fit these variables and events, before any work is done."""
+    for analysis in analyses:
+        if analysis.check and analysis.wanted(settings):
+            analysis.check(variables, events, settings)

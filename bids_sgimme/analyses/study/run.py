@@ -1,0 +1,50 @@
+"""Write who and what is analysed."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from bids_sgimme.analyses.base import Analysis
+from bids_sgimme.analyses.study.glossary import GLOSSARY
+from bids_sgimme.analyses.study.methods import inclusion_methods
+from bids_sgimme.analyses.study.report import chapters
+from bids_sgimme.io.derivatives import Writer
+from bids_sgimme.io.locations import without_folders
+from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.workers import Workers
+
+
+def gather(job: StudyJob) -> object:
+    """Return what the record depends on."""
+    return job.study, job.title, job.methods, job.settings.people
+
+
+def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
+    """Write the people, the regions, and everything that was left out."""
+    study = job.study
+    writer = Writer(job.out, job.stem, GLOSSARY)
+    writer.table("people", study.people.reset_index(names="participant_id"))
+    writer.table("regions", study.regions.rename(columns={"name": "region"}))
+    columns = ["participant_id", "excluded", "region", "file", "reason"]
+    left_out = [vars(replace(e, reason=without_folders(e.reason))) for e in study.exclusions]
+    writer.table("exclusions", pd.DataFrame(left_out, columns=columns))
+    writer.finish(
+        {
+            "Title": job.title,
+            "Command": job.command,
+            "Signal": job.signal,
+            "People": len(study.people),
+            "RepetitionTimes": study.repetition_times,
+            "Methods": [*job.methods, inclusion_methods(job.settings, study.repetition_times)],
+        }
+    )
+
+
+STUDY = Analysis(
+    title="Gathering the data",
+    glossary=GLOSSARY,
+    chapters=chapters,
+    commands=("app", "fit", "ergodicity"),
+    gather=gather,
+    run=record_study,
+)

@@ -1,0 +1,94 @@
+"""Interfaces that turn one recording into time series."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from nipype.interfaces.base import Directory, File, traits
+
+from bids_sgimme.errors import SgimmeError
+from bids_sgimme.interfaces.base import Inputs, Interface, Outputs
+from bids_sgimme.signals.base import DatasetJob, Recording
+from bids_sgimme.signals.fmri.plan import FMRI, run_job
+from bids_sgimme.signals.registry import SIGNALS
+
+_BY_NAME = {signal.name: signal for signal in SIGNALS}
+
+
+class _RecordingInputs(Inputs):
+    signal = traits.Enum(*_BY_NAME, usedefault=True, desc="the kind of recording")
+    in_file = File(exists=True, mandatory=True, desc="the recording, with a BIDS name")
+    bids_dir = Directory(exists=True, desc="its dataset; by default the one that holds it")
+
+    def dataset(self, out: Path) -> DatasetJob:
+        path = Path(self.in_file).absolute()
+        person = next((f for f in path.parents if path.name.startswith(f"{f.name}_")), path)
+        root = Path(self.bids_dir).absolute() if self.bids_dir else person.parent
+        return DatasetJob(root=root, out=out, settings=self.resolved())
+
+    def recording(self, out: Path) -> Recording:
+        return _BY_NAME[self.signal].recording(Path(self.in_file).absolute(), self.dataset(out))
+
+    def dependencies(self) -> object:
+        if self.raise_errors:  # or else the caller decides what is current, as the app does
+            with suppress(SgimmeError, OSError):  # which the run itself will report
+                return self.recording(Path()).fingerprint()
+        return super().dependencies()
+
+
+class _RecordingOutputs(Outputs):
+    timeseries = File(desc="a row per time point; n/a where one is censored")
+    sidecar = File(exists=True, desc="how the series were made, or why there are none")
+
+
+class ExtractRecording(Interface):
+    """Extract the time series of one recording, of any signal, as the participant level does.
+
+    Parameters
+    ----------
+    **inputs
+        ``in_file``, ``signal`` and ``options``. ``ExtractRecording.help()`` lists them all.
+    """
+
+    input_spec = _RecordingInputs
+    output_spec = _RecordingOutputs
+
+    def produce(self, folder: Path) -> dict[str, Path]:  # noqa: D102
+        recording = self.inputs.recording(folder)
+        recording.write()
+        series = recording.record.with_suffix(".tsv")
+        return {"out_dir": folder, "timeseries": series, "sidecar": recording.record}
+
+
+class _BoldInputs(_RecordingInputs):
+    signal = traits.Enum(FMRI.name, usedefault=True, desc="the kind of recording")
+    confounds_file = File(exists=True, desc="fMRIPrep's confounds; by default those beside it")
+    mask_file = File(exists=True, desc="the brain mask; by default the one beside it")
+
+    def recording(self, out: Path) -> Recording:
+        job = run_job(Path(self.in_file).absolute(), self.dataset(out))
+        inputs = job.inputs
+        if self.confounds_file:
+            inputs = replace(inputs, confounds=Path(self.confounds_file))
+        if self.mask_file:
+            inputs = replace(inputs, mask=Path(self.mask_file))
+        return replace(job, inputs=inputs)
+
+
+class ExtractTimeseries(ExtractRecording):
+    """Extract and denoise the regions' time series of one preprocessed BOLD run.
+
+    Parameters
+    ----------
+    **inputs
+        ``in_file``, and optionally ``confounds_file``, ``mask_file`` and ``options``.
+        ``ExtractTimeseries.help()`` lists them all.
+
+    Examples
+    --------
+    >>> extract = ExtractTimeseries(options={"atlas": "dosenbach2010", "fd_thresh": 0.3})
+    >>> extract.inputs.resolved().extraction.fd_thresh
+    0.3
+    """
+
+    input_spec = _BoldInputs

@@ -1,0 +1,96 @@
+"""The workflows of the analyses."""
+
+from typing import Any
+
+from nipype import Node, Workflow
+
+from bids_sgimme.analyses.ergodicity.run import ERGODICITY
+from bids_sgimme.analyses.gimme.run import GIMME
+from bids_sgimme.interfaces.analyses import RunAnalysis
+from bids_sgimme.workflows.base import around
+
+_FIELDS = ("timeseries", "participants", "earlier_results", "gathered")
+
+
+def init_analysis_wf(
+    analysis: str, *, omp_nthreads: int = 1, name: str | None = None, **inputs: Any
+) -> Workflow:
+    """Build a workflow that runs any analysis of the registry.
+
+    Parameters
+    ----------
+    analysis : str
+        The analysis's name, as in the name of its summary.
+    omp_nthreads : int
+        The threads that it may use.
+    name : str, optional
+        The workflow's name. By default it follows the analysis's.
+    **inputs
+        Fixed inputs of the interface, such as ``options`` or ``config_file``.
+
+    Returns
+    -------
+    nipype.Workflow
+        Its ``inputnode`` takes ``timeseries``, and optionally ``participants`` and
+        ``earlier_results``. Its ``outputnode`` gives ``tables``, ``summary`` and ``out_dir``.
+    """
+    own = (kind for kind in RunAnalysis.__subclasses__() if kind.input_spec().analysis == analysis)
+    interface = next(own, RunAnalysis)(analysis=analysis, **inputs)
+    node = Node(interface, name=analysis, n_procs=omp_nthreads)
+    return around(node, [f for f in _FIELDS if f not in inputs], name or f"{analysis}_wf")
+
+
+def init_sgimme_wf(*, omp_nthreads: int = 1, name: str = "sgimme_wf", **inputs: Any) -> Workflow:
+    """Build a workflow that gives each person a directed network, and finds subgroups.
+
+    Parameters
+    ----------
+    omp_nthreads : int
+        The threads that it may use.
+    name : str
+        The workflow's name.
+    **inputs
+        Fixed inputs of ``FitSGIMME``, such as ``options={"resamples": 0}`` or ``config_file``.
+
+    Returns
+    -------
+    nipype.Workflow
+        Its ``inputnode`` takes ``timeseries``, a list of TSV files whose names give the ids, and
+        optionally ``participants``. Its ``outputnode`` gives the TSV files ``paths``,
+        ``subgroups``, ``fit`` and ``weights``, and ``tables``, ``summary`` and ``out_dir``.
+
+    References
+    ----------
+    Gates, Lane, Varangis, Giovanello and Guiskewicz (2017). Unsupervised classification during
+    time-series model building. Multivariate Behavioral Research 52:129.
+
+    Examples
+    --------
+    >>> workflow = init_sgimme_wf(options={"tr": 2})
+    >>> workflow.inputs.inputnode.timeseries = ["sub-01.tsv", "sub-02.tsv"]
+    """
+    return init_analysis_wf(GIMME.name, omp_nthreads=omp_nthreads, name=name, **inputs)
+
+
+def init_ergodicity_wf(
+    *, omp_nthreads: int = 1, name: str = "ergodicity_wf", **inputs: Any
+) -> Workflow:
+    """Build a workflow that tests whether the group's network describes its members.
+
+    Parameters
+    ----------
+    omp_nthreads : int
+        The threads that it may use.
+    name : str
+        The workflow's name.
+    **inputs
+        Fixed inputs of ``AssessErgodicity``, such as ``options`` or ``config_file``.
+
+    Returns
+    -------
+    nipype.Workflow
+        Its ``inputnode`` takes ``timeseries``, and optionally ``participants`` and, as
+        ``earlier_results``, the ``summary`` of ``init_sgimme_wf``. Its ``outputnode`` gives the
+        TSV files ``ergodicity`` and ``clusters``, and ``tables``, ``summary`` and ``out_dir``.
+    """
+    return init_analysis_wf(ERGODICITY.name, omp_nthreads=omp_nthreads, name=name, **inputs)
