@@ -13,6 +13,7 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from bids_sgimme.report.canvas import INK
+from bids_sgimme.report.wording import short_names
 
 NODE_RADIUS = 0.07
 #: Past this many regions a drawing is a tangle, and matrices take over.
