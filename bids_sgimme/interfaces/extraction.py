@@ -17,7 +17,8 @@ _BY_NAME = {signal.name: signal for signal in SIGNALS}
 
 class _RecordingInputs(Inputs):
     signal = traits.Enum(*_BY_NAME, usedefault=True, desc="the kind of recording")
-    in_file = File(exists=True, mandatory=True, desc="the recording, with a BIDS name")
+    # It need not exist: our own message says how to fetch a file that DataLad has not.
+    in_file = File(mandatory=True, desc="the recording, with a BIDS name")
     bids_dir = Directory(exists=True, desc="its dataset; by default the one that holds it")
 
     def dataset(self, out: Path) -> DatasetJob:
