@@ -42,7 +42,11 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
     analyses = sorted(analyses, key=lambda saved: list(reporters).index(saved.analysis))
     first = analyses[0]
     by_analysis = [_chapters(saved, reporters[saved.analysis]) for saved in analyses]
-    findings = [text for own in by_analysis for chapter in own for text in chapter.findings]
+    findings = [
+        text
+        for chapter in itertools.chain(*by_analysis)
+        for text in (*(v.answer for v in chapter.verdicts), *chapter.cautions, *chapter.findings)
+    ]
     if first.analysis == "study":  # found first, shown last
         by_analysis.append(by_analysis.pop(0))
     methods = [text for saved in analyses for text in saved.summary["Methods"]]
