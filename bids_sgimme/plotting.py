@@ -9,6 +9,7 @@ from bids_sgimme.analyses.classes.plots import (
     plot_profiles,
     plot_trajectories,
 )
+from bids_sgimme.analyses.comparison.plots import plot_differences, plot_effect_matrix
 from bids_sgimme.analyses.ergodicity.plots import plot_distances, plot_dynamic_network, plot_null
 from bids_sgimme.analyses.gimme.plots.models import plot_covariances, plot_responses
 from bids_sgimme.analyses.gimme.plots.networks import plot_network, plot_path_matrix
@@ -30,8 +31,10 @@ __all__ = [
     "plot_census",
     "plot_covariances",
     "plot_criteria",
+    "plot_differences",
     "plot_distances",
     "plot_dynamic_network",
+    "plot_effect_matrix",
     "plot_fit",
     "plot_flow",
     "plot_membership",

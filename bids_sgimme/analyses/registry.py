@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bids_sgimme.analyses.base import AnyAnalysis
+from bids_sgimme.analyses.comparison.conditions import PAIRED
+from bids_sgimme.analyses.comparison.run import COMPARISON
 from bids_sgimme.analyses.crossing.run import crossing_of
 from bids_sgimme.analyses.ergodicity.run import ERGODICITY
 from bids_sgimme.analyses.gimme.run import GIMME
@@ -16,10 +18,12 @@ from bids_sgimme.settings import Settings
 STUDY_ANALYSES: tuple[AnyAnalysis, ...] = (
     STUDY,
     GIMME,
+    COMPARISON,
     ERGODICITY,
 )
 #: Run once, when all studies are done.
 DATASET_ANALYSES: tuple[AnyAnalysis, ...] = (
+    PAIRED,
     PROFILES,
     GROWTH,
 )

@@ -1,1 +1,1 @@
-"""Do groups, conditions or scores differ in their networks? Arrays in, tables out."""
+"""The comparison of networks by group, score or condition. Arrays in, tables out."""

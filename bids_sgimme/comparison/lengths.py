@@ -21,6 +21,8 @@ from bids_sgimme.series import Sample
 LENGTH = "usable_length"
 #: Adjusting for a length that leaves less of a contrast than this costs more than censoring.
 LEAST_LEFT = 0.5
+#: Were a loss up to this share counted, one person's spike would become a covariate of its own.
+NEGLIGIBLE = 0.03
 
 
 def _usable(runs: list[Floats]) -> Flags:
@@ -28,8 +30,10 @@ def _usable(runs: list[Floats]) -> Flags:
 
 
 def usable_lengths(sample: Sample) -> "pd.Series[int]":
-    """Count each person's time points that are not censored."""
-    return pd.Series([_usable(runs).sum() for runs in sample.runs], sample.ids, name=LENGTH)
+    """Count each person's time points that are not censored, overlooking a negligible loss."""
+    masks = map(_usable, sample.runs)
+    counts = [own.sum() if (~own).sum() > NEGLIGIBLE * len(own) else len(own) for own in masks]
+    return pd.Series(counts, sample.ids, name=LENGTH)
 
 
 def _censored_like(runs: list[Floats], usable: Flags) -> list[Floats]:

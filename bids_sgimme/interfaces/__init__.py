@@ -3,7 +3,19 @@
 from bids_sgimme.interfaces.offline import offline
 
 with offline():
-    from bids_sgimme.interfaces.analyses import AssessErgodicity, FitSGIMME, RunAnalysis
+    from bids_sgimme.interfaces.analyses import (
+        AssessErgodicity,
+        CompareNetworks,
+        FitSGIMME,
+        RunAnalysis,
+    )
     from bids_sgimme.interfaces.extraction import ExtractRecording, ExtractTimeseries
 
-__all__ = ["AssessErgodicity", "ExtractRecording", "ExtractTimeseries", "FitSGIMME", "RunAnalysis"]
+__all__ = [
+    "AssessErgodicity",
+    "CompareNetworks",
+    "ExtractRecording",
+    "ExtractTimeseries",
+    "FitSGIMME",
+    "RunAnalysis",
+]

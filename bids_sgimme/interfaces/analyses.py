@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nipype.interfaces.base import File, InputMultiObject, traits
 
+from bids_sgimme.analyses.comparison.run import COMPARISON
 from bids_sgimme.analyses.ergodicity.run import ERGODICITY
 from bids_sgimme.analyses.gimme.run import GIMME
 from bids_sgimme.analyses.registry import ANALYSES
@@ -152,3 +153,27 @@ class AssessErgodicity(RunAnalysis):
 
     input_spec = _ErgodicityInputs
     output_spec = _ErgodicityOutputs
+
+
+class _ComparisonInputs(AnalysisInputs):
+    analysis = traits.Enum(COMPARISON.name, usedefault=True, desc="the analysis, by its name")
+
+
+class _ComparisonOutputs(AnalysisOutputs):
+    comparison = File(exists=True, desc="the test of the whole network")
+    connections = File(exists=True, desc="the adjusted effect on every connection")
+    prediction = File(exists=True, desc="cross-validated prediction")
+
+
+class CompareNetworks(RunAnalysis):
+    """Test whether groups differ in their networks, or whether a score goes with them.
+
+    Parameters
+    ----------
+    **inputs
+        ``timeseries``, ``participants``, and ``options`` with ``test`` and any ``adjust``.
+        ``CompareNetworks.help()`` lists them all.
+    """
+
+    input_spec = _ComparisonInputs
+    output_spec = _ComparisonOutputs

@@ -161,6 +161,20 @@ REFERENCES = (
         "NeuroImage",
     ),
     Reference(
+        "Shrout & Fleiss, 1979",
+        "Shrout, P. E. and Fleiss, J. L.",
+        1979,
+        "Intraclass correlations: uses in assessing rater reliability",
+        "Psychological Bulletin",
+    ),
+    Reference(
+        "Winkler et al., 2014",
+        "Winkler, A. M. and Ridgway, G. R. and Webster, M. A. and Smith, S. M. and Nichols, T. E.",
+        2014,
+        "Permutation inference for the general linear model",
+        "NeuroImage",
+    ),
+    Reference(
         "Vermunt, 2010",
         "Vermunt, J. K.",
         2010,

@@ -5,6 +5,7 @@ A name that two sections share has one flag, which sets both. In TOML each keeps
 
 from dataclasses import dataclass
 
+from bids_sgimme.settings.comparison import Comparison
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.settings.gimme import Gimme, Resampling, Simulation
@@ -26,6 +27,7 @@ class Settings:
     people: People = People()
     gimme: Gimme = Gimme()
     resampling: Resampling = Resampling()
+    comparison: Comparison = Comparison()
     ergodicity: Ergodicity = Ergodicity()
     profiles: Profiles = Profiles()
     growth: Growth = Growth()
@@ -38,10 +40,28 @@ class Settings:
 COMMAND_SECTIONS = {
     "app": (
         *("selection", "regions", "extraction", "eeg", "people"),
-        *("gimme", "resampling", "ergodicity", "profiles", "growth", "execution", "workflow"),
+        *(
+            "gimme",
+            "resampling",
+            "comparison",
+            "ergodicity",
+            "profiles",
+            "growth",
+            "execution",
+            "workflow",
+        ),
     ),
-    "fit": ("tables", "regions", "people", "gimme", "resampling", "execution"),
-    "ergodicity": ("tables", "regions", "people", "ergodicity", "gimme", "resampling", "execution"),
+    "fit": ("tables", "regions", "people", "gimme", "resampling", "comparison", "execution"),
+    "ergodicity": (
+        "tables",
+        "regions",
+        "people",
+        "ergodicity",
+        "gimme",
+        "resampling",
+        "comparison",
+        "execution",
+    ),
     "profiles": ("profiles", "execution"),
     "growth": ("growth", "execution"),
     "simulate": ("simulation", "execution"),

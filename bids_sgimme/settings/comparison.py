@@ -7,6 +7,11 @@ from bids_sgimme.settings.base import Section, option, whole
 
 #: Values of ``test`` that name conditions, which are compared within people.
 CONDITIONS = ("session", "task")
+SITE_HELP = (
+    "The phenotype column that holds the site. Comparisons are adjusted for it, and the "
+    "split-half test compares people within sites. 'auto' takes a column named like site or "
+    "scanner, and 'none' ignores sites."
+)
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,7 @@ class Comparison(Section):
     )
     site_column: str = option(
         "auto",
-        "The phenotype column that holds the site. Comparisons are adjusted for it, and the "
-        "split-half test compares people within sites. 'auto' takes a column named like site or "
-        "scanner, and 'none' ignores sites.",
+        SITE_HELP,
         metavar="COLUMN",
     )
     motion_column: str = option(

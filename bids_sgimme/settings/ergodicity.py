@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bids_sgimme.settings.base import NOT_NEGATIVE, PROBABILITY, Section, option, whole
+from bids_sgimme.settings.comparison import SITE_HELP
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,7 @@ class Ergodicity(Section):
     )
     site_column: str = option(
         "auto",
-        "The phenotype column that holds the site; the split-half test compares people within "
-        "sites. 'auto' takes a column named like site or scanner, and 'none' ignores sites.",
+        SITE_HELP,
         metavar="COLUMN",
     )
     censor_spikes: bool = option(

@@ -4,6 +4,7 @@ from typing import Any
 
 from nipype import Node, Workflow
 
+from bids_sgimme.analyses.comparison.run import COMPARISON
 from bids_sgimme.analyses.ergodicity.run import ERGODICITY
 from bids_sgimme.analyses.gimme.run import GIMME
 from bids_sgimme.interfaces.analyses import RunAnalysis
@@ -94,3 +95,32 @@ def init_ergodicity_wf(
         TSV files ``ergodicity`` and ``clusters``, and ``tables``, ``summary`` and ``out_dir``.
     """
     return init_analysis_wf(ERGODICITY.name, omp_nthreads=omp_nthreads, name=name, **inputs)
+
+
+def init_comparison_wf(
+    *, omp_nthreads: int = 1, name: str = "comparison_wf", **inputs: Any
+) -> Workflow:
+    """Build a workflow that compares networks between groups, or along a score.
+
+    Parameters
+    ----------
+    omp_nthreads : int
+        The threads that it may use.
+    name : str
+        The workflow's name.
+    **inputs
+        Fixed inputs of ``CompareNetworks``. ``options`` or ``config_file`` must give ``test``.
+
+    Returns
+    -------
+    nipype.Workflow
+        Its ``inputnode`` takes ``timeseries`` and ``participants``. Its ``outputnode`` gives the
+        TSV files ``comparison``, ``connections`` and ``prediction``, and ``tables``, ``summary``
+        and ``out_dir``.
+
+    Examples
+    --------
+    >>> workflow = init_comparison_wf(options={"test": ["diagnosis"], "adjust": ["age"]})
+    >>> workflow.inputs.inputnode.participants = "participants.tsv"
+    """
+    return init_analysis_wf(COMPARISON.name, omp_nthreads=omp_nthreads, name=name, **inputs)

@@ -12,6 +12,7 @@ from bids_sgimme.analyses.ergodicity.glossary import CLUSTER, GLOSSARY, SUBGROUP
 from bids_sgimme.analyses.ergodicity.outputs import Findings, write_findings
 from bids_sgimme.analyses.ergodicity.report import chapters
 from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.confounds import find_confound
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.clusters import Clusters
 from bids_sgimme.ergodicity.labels import members_by_label
@@ -25,7 +26,6 @@ from bids_sgimme.workers import Workers
 
 logger = logging.getLogger(__name__)
 
-SITE_COLUMNS = ("site", "site_id", "site_name", "scanner", "scanner_id", "centre", "center")
 MAX_GROUPS = 50
 
 
@@ -58,9 +58,7 @@ def _labels(column: pd.Series) -> dict[str, Any]:
 
 def _site_column(phenotypes: pd.DataFrame, asked: str) -> str | None:
     if asked == "auto":
-        filled = phenotypes.dropna(axis=1, how="all").columns
-        names = {column.lower().replace(" ", "_"): column for column in filled}
-        return next((names[name] for name in SITE_COLUMNS if name in names), None)
+        return find_confound(phenotypes, "site")
     return None if asked == "none" else _column(phenotypes, asked, "--site-column")
 
 

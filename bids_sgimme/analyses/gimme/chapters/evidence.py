@@ -147,8 +147,9 @@ def _phenotypes(saved: Saved) -> Chapter:
         findings.append(f"Of {tested} tested, the subgroups differ in {shown}.")
         headings = {"variable": "Phenotype"} | _TEST | {"by_subgroup": "By subgroup"}
         listings.append(listing("Phenotypes by subgroup", table, headings))
-    table = saved.table("associations", ("higher_in",)).fillna({"higher_in": ""})
-    if len(table):
+    # Only the results of version 0.1.0 hold this table; the screen now writes it.
+    if saved.has("associations") and len(table := saved.table("associations", ("higher_in",))):
+        table = table.fillna({"higher_in": ""})
         hits = int((table["q"] <= alpha).sum())
         findings.append(
             f"Of {counted(len(table), 'test')} of a path's weight against a phenotype, "
@@ -174,6 +175,6 @@ def evidence_chapters(saved: Saved) -> list[Chapter]:
     parts = (
         (_stability, "Resamples" in saved.summary),
         (_confounds, saved.has("confounds")),
-        (_phenotypes, saved.has("associations")),
+        (_phenotypes, saved.has("phenotypes") or saved.has("associations")),
     )
     return [chapter(saved) for chapter, present in parts if present]

@@ -1,0 +1,1 @@
+"""The comparison of groups, scores and conditions, and its replication."""

@@ -1,0 +1,123 @@
+"""The outputs of the comparisons."""
+
+from bids_sgimme.io.glossary import Glossary
+
+_TABLES = {
+    "comparison": "The test of each family as a whole, and what the sample could have shown.",
+    "connections": "The adjusted effect on every connection.",
+    "summaries": "The same for each person's strengths by region and by network, and density.",
+    "correlations": "The same for plain correlations, as Fisher's z.",
+    "prediction": "How well what was tested is predicted in people who were held out.",
+    "sample": "The people compared, by group. Categories of fewer than five are not shown.",
+    "uncompared": "People of the study who are not in a comparison, and why.",
+}
+_EFFECTS = {
+    "tested": "What was tested: a phenotype, session or task, or a phenotype × either.",
+    "first": "A region; at lag 1, the one that leads.",
+    "second": "The other region.",
+    "contrast": "Which group or condition is subtracted from which, or the unit of a score.",
+    "effect": "The least-squares coefficient, adjusted for the covariates.",
+    "ci_low": "Lower end of the interval, at 1 − alpha.",
+    "ci_high": "Upper end of that interval.",
+    "d": "The effect (for a score, of one SD) over the residual SD of the measure.",
+    "n_people": "People who count here.",
+    "n_tests": "Tests in the family.",
+    "n_fdr": "Tests with q at alpha or less.",
+    "q": "p adjusted for the false discovery rate of its family.",
+}
+_COLUMNS = _EFFECTS | {
+    "family": "connections, summaries or correlations.",
+    "p": "Two-sided and uncorrected for one effect; by permutation for a family or a prediction.",
+    "se": "Standard error (HC2), which allows for unequal variances.",
+    "t": "effect / se.",
+    "df": "Degrees of freedom of t (Satterthwaite's).",
+    "p_fwe": "p corrected for its whole family, by permutation of the largest |t|.",
+    "n_fwe": "Tests with p_fwe at alpha or less.",
+    "detectable_effect": "The effect that, planted on one measure, reaches p_fwe 4 times in 5.",
+    "detectable_d": "The same, standardised.",
+    "detectable_path": "The weight of a path, added to the series, that has that effect.",
+    "summary": "density, mean strength, strength, in- or out-strength, or within or between "
+    "networks.",
+    "of": "The region, the network or the pair of networks.",
+    "folds": "How many sets of people were held out in turn, and whether they are whole sites.",
+    "metric": "AUC for groups, r for a score, or accuracy in ordering a person's two scans.",
+    "score": "The metric, among those held out.",
+    "variable": "A column that was used.",
+    "category": "One of its values; n/a for a number.",
+    "group": "The group, or everyone.",
+    "n": "People.",
+    "mean": "Their mean.",
+    "sd": "Their standard deviation.",
+    "reason": "Why the person was left out.",
+}
+
+GLOSSARY = Glossary("comparison", _TABLES, _COLUMNS)
+
+CONDITIONS_GLOSSARY = Glossary(
+    "conditions",
+    _TABLES
+    | {
+        "reliability": "Each connection's test–retest reliability across the conditions.",
+        "agreement": "For each two conditions, whether people and their subgroups are recognised.",
+        "regions": "The regions that every condition has.",
+    },
+    _COLUMNS
+    | {
+        "first": "A region (at lag 1, the one that leads); in agreement.tsv, a condition.",
+        "second": "The other one.",
+        "icc": "ICC(3,1): consistency, which a change common to everyone does not lower.",
+        "icc_agreement": "ICC(2,1): absolute agreement.",
+        "recognised": "Share of scans that are most like their owner's in the other condition.",
+        "chance": "That share by chance.",
+        "subgroups_first": "Subgroups found in the first condition; 1 if there is no evidence.",
+        "subgroups_second": "Subgroups found in the second.",
+        "adjusted_rand": "Their agreement: 1 if the same, about 0 by chance; n/a without any.",
+        "network": "The region's network, if the atlas gives one.",
+    }
+    | {axis: f"MNI {axis} of the region's centre, in mm." for axis in "xyz"},
+)
+
+SCREEN_GLOSSARY = Glossary(
+    "screen",
+    {
+        "associations": "Exploratory, without --test: each connection against each phenotype, "
+        "adjusted. Each phenotype is one family, of which the 2,000 smallest p are listed.",
+        "screened": "Each phenotype of that screen, with its findings or why it was not tested.",
+    },
+    _EFFECTS
+    | {
+        "source": "A region. At lag 1 it leads; at lag 0 the order says nothing of direction.",
+        "target": "The other region.",
+        "variable": "The phenotype.",
+        "test": "The test that was made.",
+        "effect_name": "difference, between groups, or slope, per unit of a score.",
+        "p": "Two-sided probability, uncorrected.",
+        "higher_in": "The group in which the connection is stronger; n/a for a score.",
+        "smallest_q": "The smallest q of the family.",
+        "adjusted_for": "The covariates.",
+        "not_tested": "Why no test was made.",
+    },
+)
+
+REPLICATION_GLOSSARY = Glossary(
+    "replication",
+    {
+        "applied": "Each new person's subgroup and fit under the discovery's model (--apply-from).",
+        "strengths": "Their strength on every connection, by that model.",
+        "sharedreplication": "Whether each of the discovery's shared connections recurs.",
+        "effectreplication": "Whether each effect that survived correction there recurs.",
+        "patternreplication": "Whether the whole pattern of each of its contrasts recurs.",
+    },
+    _EFFECTS
+    | {
+        "subgroup": "The likeliest of the discovery's subgroups; n/a if the series are unusable.",
+        "probability": "Its probability.",
+        "log_likelihood": "Of the person's series under the model, per time point.",
+        "discovery": "The mean strength, or the effect, in the discovery sample.",
+        "effect": "The same in the new people.",
+        "r": "Correlation of the two samples' effects, over all connections.",
+        "p": "One-sided probability, in the discovery's direction.",
+        "detectable_d": "The d of the pattern that this sample would have shown 4 times in 5.",
+        "replicated": "Whether q is alpha or less.",
+    },
+)

@@ -1,0 +1,110 @@
+"""Turn a study and the settings into what the comparisons take."""
+
+import logging
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.comparison.design import Adjustment, Design, groups_of, is_categorical
+from bids_sgimme.comparison.lengths import LENGTH
+from bids_sgimme.comparison.measures import Tester
+from bids_sgimme.errors import UsageError
+from bids_sgimme.io.tables.phenotypes import named_column
+from bids_sgimme.privacy import MIN_CATEGORY, identifying_columns
+from bids_sgimme.series import Sample
+from bids_sgimme.settings import Settings
+from bids_sgimme.settings.comparison import CONDITIONS, Comparison
+from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.signals.study import Study
+
+logger = logging.getLogger(__name__)
+
+MOTION = "mean_fd"
+COVARIATE_SETTINGS = ("adjust", "site_column", "motion_column", "length_column")
+
+
+def tested_columns(settings: Settings) -> list[str]:
+    """Return the values of ``--test`` that are phenotypes."""
+    return [name for name in dict.fromkeys(settings.comparison.test) if name not in CONDITIONS]
+
+
+def tester_of(settings: Settings) -> Tester:
+    """Return the permutation test that the settings ask for."""
+    seed = settings.execution.random_seed
+    return Tester.of(settings.comparison.permutations, settings.gimme.alpha, seed)
+
+
+def signal_of(job: StudyJob) -> str:
+    """Say whether a study's series are BOLD."""
+    return "bold" if job.signal == "fmri" else job.settings.gimme.signal
+
+
+def with_variables(sample: Sample, variables: list[str]) -> Sample:
+    """Return a sample with these of its variables alone."""
+    if variables == sample.variables:
+        return sample
+    at = [sample.variables.index(name) for name in variables]
+    return Sample(sample.ids, variables, [[run[:, at] for run in own] for own in sample.runs])
+
+
+def network_variables(job: StudyJob) -> list[str]:
+    """Name the variables that are compared: all but the model's exogenous inputs."""
+    return [name for name in job.study.sample.variables if name not in job.settings.gimme.inputs]
+
+
+def networks_of(study: Study) -> dict[str, str]:
+    """Map each region to its network, where the atlas gives one."""
+    regions = study.regions.reindex(columns=["name", "network"])
+    return dict(zip(regions["name"], regions["network"].fillna(""), strict=True))
+
+
+def people_of(study: Study) -> pd.DataFrame:
+    """Return the phenotypes, led by the measured motion if there is any."""
+    phenotypes = study.phenotypes.reindex(study.sample.ids)
+    measured = study.people[[MOTION]].dropna(axis=1, how="all")
+    return measured.join(phenotypes.rename(columns={c: f"{c} (phenotype)" for c in measured}))
+
+
+def column_name(name: str, people: pd.DataFrame, flag: str) -> str:
+    """Return a column's name as the table spells it."""
+    return name if name == LENGTH else str(named_column(name, people, flag).name)
+
+
+def adjustment_of(settings: Comparison, people: pd.DataFrame) -> Adjustment:
+    """Return the covariates that the settings name."""
+
+    def confound(name: str, flag: str) -> str:
+        return name if name in ("auto", "none") else column_name(name, people, flag)
+
+    return Adjustment(
+        named=[column_name(name, people, "--adjust") for name in settings.adjust],
+        site=confound(settings.site_column, "--site-column"),
+        motion=confound(settings.motion_column, "--motion-column"),
+        length=confound(settings.length_column, "--length-column"),
+    )
+
+
+def _without_rare_names(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Number the groups that are too small to be named. A group of one is refused by name."""
+    codes, levels = groups_of(column)
+    rare = [k for k in range(len(levels)) if 1 < (codes == k).sum() < MIN_CATEGORY]
+    for number, k in enumerate(rare, 1):
+        logger.info("The outputs call %s %s 'small group %d'.", column.name, levels[k], number)
+        levels[k] = f"small group {number}"
+    return pd.Series(pd.Categorical.from_codes(codes, levels), column.index)
+
+
+def ready_to_test(name: str, people: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """Return a tested column's name, and the table in which its groups may be printed."""
+    name = column_name(name, people, "--test")
+    if name == LENGTH or not is_categorical(people[name]):
+        return name, people
+    if kind := identifying_columns(people[[name]]).get(name):
+        raise UsageError(f"--test: {name} seems to hold {kind}. Name a column of groups or scores.")
+    return name, people.assign(**{name: _without_rare_names(people[name])})
+
+
+def announce_notes(title: str, design: Design) -> None:
+    """Tell the user what was done about missing values and unequal lengths."""
+    for note in design.notes:
+        logger.warning("%s, comparing %s: %s", title, design.tested or "conditions", note)

@@ -1,0 +1,236 @@
+"""The report's chapters on comparisons, on their replication, and on the screen."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.analyses.comparison import findings
+from bids_sgimme.analyses.comparison.plots import plot_differences, plot_effect_matrix
+from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN
+from bids_sgimme.analyses.study.report import coordinates_of, regions_of
+from bids_sgimme.confounds import confound_of
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.report.blocks import (
+    Chapter,
+    Listing,
+    Picture,
+    Verdict,
+    listing,
+    picture,
+    strength_of,
+)
+from bids_sgimme.report.wording import counted, joined, p_equals
+
+MOST_LISTED, FEWEST_LISTED, MOST_CONTRASTS_DRAWN = 100, 10, 6
+_TEXT = ("tested", "first", "second", "contrast", "of", "category", "group", "higher_in")
+_PAIR = {"first": "Region", "second": "Region ", "lag": "Lag"}
+_EFFECT = {"contrast": "Contrast", "effect": "Effect", "ci_low": "From", "ci_high": "To", "d": "d"}
+_EFFECT |= {"p": "p", "q": "q"}
+_FAMILIES = {"family": "Family", "n_tests": "Tests", "p": "p of the whole", "n_fdr": "Survive FDR"}
+_FAMILIES |= {"n_fwe": "Survive FWE", "detectable_effect": "Detectable", "detectable_d": "as d"}
+_PREDICTION = {"family": "From", "contrast": "Contrast", "folds": "Folds", "metric": "Metric"}
+_PREDICTION |= {"score": "Score", "p": "p"}
+
+
+def _clearest(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    count = int(np.clip((table["q"] <= alpha).sum(), FEWEST_LISTED, MOST_LISTED))
+    return table.sort_values("p", kind="stable").head(count)
+
+
+def _sample(table: pd.DataFrame) -> Listing:
+    """Set the groups side by side."""
+    rows = table["variable"] + (": " + table["category"]).fillna("")
+    cells = [
+        str(row.n) if pd.isna(row.mean) else f"{row.mean:.4g} ({row.sd:.3g})"
+        for row in table.itertuples()
+    ]
+    wide = pd.DataFrame({"row": rows, "group": table["group"], "cell": cells})
+    groups = table["group"].unique().tolist()
+    wide = wide.pivot(index="row", columns="group", values="cell").loc[rows.unique(), groups]
+    wide = wide.set_axis(list(map(str, range(len(groups)))), axis=1).reset_index()
+    return listing(
+        "The sample: counts, or mean (SD)", wide, dict(zip(wide, ["", *groups], strict=True))
+    )
+
+
+def _pictures(saved: Saved, connections: pd.DataFrame, name: str, alpha: float) -> list[Picture]:
+    compared = {*connections["first"], *connections["second"]}
+    regions, pictures = [region for region in regions_of(saved) if region in compared], []
+    clearest = (
+        connections.groupby("contrast", sort=False)["p"].min().nsmallest(MOST_CONTRASTS_DRAWN)
+    )
+    for k, contrast in enumerate(clearest.index, 1):
+        own = connections[connections["contrast"] == contrast]
+        found = own[own["q"] <= alpha].sort_values("p", kind="stable")
+        if len(found):
+            ends = set(pd.unique(found[["first", "second"]].to_numpy().ravel())[:MOST_DRAWN])
+            nodes = regions if len(regions) <= MOST_DRAWN else [r for r in regions if r in ends]
+            found = found[found["first"].isin(ends) & found["second"].isin(ends)]
+            where = coordinates_of(saved, nodes)
+            draw = partial(plot_differences, found, nodes, coordinates=where, alpha=alpha)
+            caption = (
+                f"{contrast}: the clearest connections with q ≤ {alpha:g}. Orange is a positive "
+                "effect, blue a negative one, and dashed is lagged."
+            )
+            pictures.append(picture(f"{name}brain{k}", caption, draw, (4.6, 4.6)))
+        for lag in own["lag"].unique():
+            draw = partial(plot_effect_matrix, own, regions, lag, alpha=alpha)
+            kind = "lagged" if lag else "same-time"
+            caption = f"{contrast}: every {kind} connection. Dots mark q ≤ {alpha:g}."
+            pictures.append(picture(f"{name}matrix{k}lag{lag}", caption, draw, (5.2, 4.6)))
+    return pictures
+
+
+def _listings(tables: dict[str, pd.DataFrame], alpha: float) -> list[Listing]:
+    effect, summary = _EFFECT | {"p_fwe": "p (FWE)"}, {"summary": "Summary", "of": "Of"}
+    return [
+        _sample(tables["sample"]),
+        listing("Each family as a whole", tables["comparison"], _FAMILIES),
+        listing(
+            "The clearest connections", _clearest(tables["connections"], alpha), _PAIR | effect
+        ),
+        listing("The clearest summaries", _clearest(tables["summaries"], alpha), summary | effect),
+        listing("Prediction in people held out", tables["prediction"], _PREDICTION),
+    ]
+
+
+def chapters(saved: Saved) -> list[Chapter]:
+    """Return a chapter for each question."""
+    names = ("comparison", "connections", "summaries", "prediction", "sample", "uncompared")
+    tables, alpha, found = {n: saved.table(n, _TEXT) for n in names}, saved.summary["Alpha"], []
+    for k, (tested, about) in enumerate(saved.summary["Tests"].items(), 1):
+        own = {name: table[table["tested"] == tested] for name, table in tables.items()}
+        families, connections = own["comparison"].set_index("family"), own["connections"]
+        whole, absent = families.loc["connections"], len(own["uncompared"])
+        left_out = {"participant_id": "Person", "reason": "Reason"}
+        chapter = Chapter(
+            title=f"Comparison: {tested}",
+            verdicts=[
+                findings.verdict(tested, connections["contrast"].iloc[0], about, whole, alpha)
+            ],
+            findings=[
+                findings.single_connections(whole, connections, alpha),
+                findings.beside_it(families, own["prediction"]),
+                *about["Notes"],
+            ],
+            cautions=[f"The test of {tested} leaves out {counted(absent, 'person', 'people')}."]
+            * (absent > 0.1 * about["People"]),
+            text="The test of the whole network answers the question. Summaries and correlations "
+            "are families of their own, and are not corrected for it or for each other.",
+            pictures=_pictures(saved, connections, f"comparison{k}", alpha),
+            listings=_listings(own, alpha)
+            + [listing("Not compared", own["uncompared"], left_out)] * (absent > 0),
+            key_figures={tested: p_equals(whole["p"])},
+        )
+        found.append(chapter)
+    return found
+
+
+def condition_chapters(saved: Saved) -> list[Chapter]:
+    """Return the chapters on the changes between conditions, and on reliability."""
+    reliability, agreement = (saved.table(name, _TEXT) for name in ("reliability", "agreement"))
+    pairs = {"first": "Condition", "second": "Condition ", "n_people": "People"}
+    pairs |= {"recognised": "Recognised", "chance": "Chance", "adjusted_rand": "Subgroups' index"}
+    icc = _PAIR | {"icc": "ICC", "ci_low": "From", "ci_high": "To", "icc_agreement": "Agreement"}
+    listings = [
+        listing("Each two conditions", agreement, pairs),
+        listing("The most reliable connections", reliability.nlargest(MOST_LISTED, "icc"), icc),
+    ]
+    finding = findings.reliability_finding(reliability, agreement)
+    return [
+        *chapters(saved),
+        Chapter(title="Test–retest reliability", findings=[finding], listings=listings),
+    ]
+
+
+def screen_chapters(saved: Saved) -> list[Chapter]:
+    """Return the chapter on the exploratory screen."""
+    screened, alpha = (
+        saved.table("screened", ("adjusted_for", "not_tested")),
+        saved.summary["Alpha"],
+    )
+    tested = screened[screened["not_tested"].isna()].sort_values("smallest_q", kind="stable")
+    if tested.empty:
+        return []
+    leads = tested["variable"][tested["n_fdr"] > 0].tolist()
+    shown = joined(leads[:6] + [f"{len(leads) - 6} more"] * (len(leads) > 6) or ["none"])
+    finding = (
+        f"In an exploratory screen of {counted(len(tested), 'phenotype')}, some connection goes "
+        f"with {shown}. One phenotype in {1 / alpha:.0f} does so by chance; use --test to ask a "
+        "question."
+        if leads
+        else f"An exploratory screen of {counted(len(tested), 'phenotype')} found no connection "
+        "that goes with any. Use --test to ask a question, and to learn what could have been shown."
+    )
+    kinds = sorted({kind for name in leads if (kind := confound_of(name))})
+    text = "Each phenotype is a family of its own, adjusted as the first table says."
+    text += f" Networks go with {joined(kinds)}, so adjusting matters here." if kinds else ""
+    columns = {"variable": "Phenotype", "n_people": "People", "n_fdr": "Survive FDR"}
+    columns |= {
+        "smallest_q": "Smallest q",
+        "adjusted_for": "Adjusted for",
+        "not_tested": "Not tested",
+    }
+    order = screened.sort_values("smallest_q", kind="stable")
+    tests = _clearest(saved.table("associations", _TEXT), alpha)
+    pair = {"variable": "Phenotype", "source": "Region", "target": "Region ", "lag": "Lag"}
+    listings = [
+        listing("Phenotypes", order.fillna({"adjusted_for": "", "not_tested": ""}), columns),
+        listing("The clearest associations", tests, pair | _EFFECT),
+    ]
+    return [Chapter(title="Exploratory screen", findings=[finding], text=text, listings=listings)]
+
+
+def _share(table: pd.DataFrame, what: str) -> str:
+    return f"{table['replicated'].sum()} of the discovery's {counted(len(table), what)}"
+
+
+def _pattern_verdict(row: Any, effects: pd.DataFrame, alpha: float) -> Verdict:
+    own = effects[(effects["tested"] == row.tested) & (effects["contrast"] == row.contrast)]
+    evidence = f"d = {row.d:.2f}, one-sided {p_equals(row.q)}"
+    evidence += "" if row.replicated else f"; d = {row.detectable_d:.2f} would have shown"
+    return Verdict(
+        question=f"Does the effect of {row.tested} ({row.contrast}) replicate?",
+        answer="Yes, its pattern recurs here." if row.replicated else "No evidence that it recurs.",
+        strength=strength_of(row.q, alpha),
+        evidence=evidence + f"; singly, {_share(own, 'finding')}" * (len(own) > 0),
+    )
+
+
+def replication_chapters(saved: Saved) -> list[Chapter]:
+    """Return the chapter on what an earlier run's model and effects show in these people."""
+    summary, shared = saved.summary, saved.table("sharedreplication", _TEXT)
+    sizes = saved.table("applied")["subgroup"].dropna().astype(int).value_counts().sort_index()
+    placed = f"They fall into its subgroups as {joined([f'{n} in {k}' for k, n in sizes.items()])}."
+    finding = (
+        f"A model of {summary['DiscoveryPeople']} people was applied to {sizes.sum()}, with no new "
+        f"search. {placed if summary['Subgroups'] > 1 else 'It has no subgroups.'} Their "
+        f"log-likelihood is {summary['Score']:.3f} per time point."
+    )
+    recur = Verdict(
+        question="Do the shared connections replicate?",
+        answer=f"{_share(shared, 'shared connection')} do." if len(shared) else "There were none.",
+        strength="descriptive",
+        evidence=f"the same sign in {sizes.sum()} new people, at q ≤ {summary['Alpha']:g}",
+    )
+    tail = {"discovery": "Discovery", "effect": "Here", "ci_low": "From", "ci_high": "To", "p": "p"}
+    tail |= {"q": "q", "replicated": "Replicates"}
+    verdicts, listings = [recur], [listing("Shared connections", shared, _PAIR | tail)]
+    if saved.has("patternreplication"):
+        patterns, effects = (saved.table(f"{n}replication", _TEXT) for n in ("pattern", "effect"))
+        verdicts += [_pattern_verdict(r, effects, summary["Alpha"]) for r in patterns.itertuples()]
+        what = {"tested": "Tested", "contrast": "Contrast"}
+        whole = {"n_people": "People", "r": "r of effects", "d": "d", "p": "p", "q": "q"}
+        listings.append(listing("Whole patterns", patterns, what | whole))
+        listings.append(listing("Effects", effects, what | _PAIR | tail))
+    chapter = Chapter(
+        title="Replication",
+        verdicts=verdicts,
+        findings=[finding],
+        cautions=summary["Notes"],
+        text="Every test is one-sided, in the discovery's direction.",
+        listings=listings,
+    )
+    return [chapter]

@@ -1,0 +1,102 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bids_sgimme import compare_networks
+from bids_sgimme.cli.tools import main
+from bids_sgimme.comparison.planting import plant
+
+QUICK = ["--resamples", "0", "--permutations", "199", "--nprocs", "1", "--no-subgroups"]
+
+
+def write_study(folder, seed, sessions=("",), tr_column=2, start=0):
+    """Patients have a path from A to B, unless it is before treatment; everyone has C to D."""
+    rng, ids = np.random.default_rng(seed), [f"sub-{k:02}" for k in range(start, start + 24)]
+    people = {"dx": ["control", "patient"] * 12, "age": rng.uniform(8, 60, 24).round(1)}
+    people |= {"site": ["X"] * 12 + ["Y"] * 12, "surname": [f"Lovelace{k}" for k in range(24)]}
+    people, series = pd.DataFrame(people, pd.Index(ids, name="participant_id")), {}
+    (folder / "series").mkdir(parents=True)
+    people.assign(tr=tr_column).to_csv(folder / "people.tsv", sep="\t")
+    for name, dx in people["dx"].items():
+        for session in sessions:
+            run = plant([rng.normal(size=(150, 4))], np.array([[2, 3]]), 0.6)
+            run = plant(run, np.array([[0, 1]]), 0.5 * (dx == "patient" and session != "pre"))
+            series[name] = pd.DataFrame(run[0], columns=list("ABCD"))
+            ending = f"_ses-{session}" * bool(session)
+            series[name].to_csv(folder / "series" / f"{name}{ending}.tsv", sep="\t", index=False)
+    return series, people
+
+
+def fit(folder, *flags):
+    given = [folder / "series", folder / "out", "--participants-file", folder / "people.tsv"]
+    return main(["fit", *map(str, given), *QUICK, *map(str, flags)])
+
+
+def table(folder, name):
+    (path,) = folder.glob(f"out/group/*{name}.tsv")
+    return pd.read_csv(path, sep="\t")
+
+
+def page(folder):
+    return (folder / "out" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def discovery(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("discovery")
+    series, people = write_study(folder, 0)
+    assert fit(folder, "--test", "DX", "age", "--adjust", "age", "--tr", "tr") == 0
+    return folder, series, people
+
+
+def test_the_command_gives_the_librarys_answer_and_says_what_it_used(discovery):
+    folder, series, people = discovery
+    expected = compare_networks(series, people, "dx", ["age"], n_permutations=199)
+    written = table(folder, "connections").query("tested == 'dx'")
+    columns = ["effect", "p", "q", "p_fwe"]
+    np.testing.assert_allclose(written[columns], expected.connections[columns], rtol=1e-4)
+    (summary,) = folder.glob("out/group/*analysis-comparison_summary.json")
+    tests = json.loads(summary.read_text(encoding="utf-8"))["Tests"]
+    assert tests["dx"]["AdjustedFor"] == {"age": "named", "site": "site"}
+    assert "Yes, networks differ by dx." in page(folder)
+    assert "No evidence that networks vary with age." in page(folder)
+    assert not list(folder.glob("out/group/*associations.tsv"))
+
+
+def test_without_a_test_there_is_a_screen_that_names_nobody(tmp_path):
+    write_study(tmp_path, 1)
+    assert fit(tmp_path) == 0
+    best = table(tmp_path, "associations").sort_values("p").iloc[0]
+    assert best[["variable", "source", "target", "higher_in"]].tolist() == ["dx", *"AB", "patient"]
+    assert "exploratory screen" in page(tmp_path)
+    assert fit(tmp_path, "--test", "surname") == 64
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert not any(b"Lovelace" in path.read_bytes() for path in files)
+
+
+def test_sessions_are_paired(tmp_path):
+    write_study(tmp_path, 2, sessions=("pre", "post"))
+    (tmp_path / "series" / "sub-03_ses-post.tsv").unlink()
+    assert fit(tmp_path, "--test", "session", "dx", "--pattern", "{id}_ses-{ses}.tsv") == 0
+    found = table(tmp_path, "across-session*connections").query("p_fwe <= 0.02")
+    assert found[["tested", "contrast", "first", "second"]].to_numpy().tolist() == [
+        ["session", "post − pre", "A", "B"],
+        ["dx × session", "(post − pre) × (patient − control)", "A", "B"],
+    ]
+    assert set(table(tmp_path, "across-session*uncompared")["participant_id"]) == {"sub-03"}
+    assert "Test–retest reliability" in page(tmp_path)
+
+
+def test_the_workflow_compares_files(discovery, tmp_path):
+    from bids_sgimme.workflows import init_comparison_wf
+
+    folder = discovery[0]
+    workflow = init_comparison_wf(options={"test": ["dx"], "adjust": ["age"], "permutations": 199})
+    workflow.base_dir = str(tmp_path)
+    workflow.inputs.inputnode.timeseries = sorted(map(str, folder.glob("series/*.tsv")))
+    workflow.inputs.inputnode.participants = str(folder / "people.tsv")
+    (node,) = (node for node in workflow.run().nodes if node.name == "comparison")
+    ours = pd.read_csv(node.result.outputs.connections, sep="\t")
+    assert ours["effect"].equals(table(folder, "connections").query("tested == 'dx'")["effect"])
