@@ -16,7 +16,12 @@ def catalogue_of(dataset: DatasetJob, section: Classes) -> Catalogue:
     """Return the columns that the app can use."""
     only = dataset.settings.selection.participant_label
     return dataset_catalogue(
-        dataset.folders(), dataset.phenotype_file(), dataset.out, only, section.id_column
+        dataset.folders(),
+        dataset.phenotype_file(),
+        dataset.out,
+        only,
+        id_column=section.id_column,
+        missing_values=section.missing_values,
     )
 
 

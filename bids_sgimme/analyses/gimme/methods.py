@@ -1,11 +1,14 @@
 """The methods text of S-GIMME, from the settings that were used."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from bids_sgimme import __version__
 from bids_sgimme.analyses.gimme.model_methods import RESPONSE_METHOD, model_methods
+from bids_sgimme.gimme.inputs.prepare import Prepared
 from bids_sgimme.gimme.sampled_clustering import MOST_EXACT
 from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.short_runs import SHORT
 
 _STOPS = {
     "standard": "until fit was excellent or no path was significant",
@@ -127,6 +130,22 @@ def _ours(gimme: Gimme, resamples: int) -> list[str]:
         "control of the false discovery rate (Benjamini & Hochberg, 1995); path weights came from "
         "refitting everyone with all group and subgroup paths."
     )
+    return sentences
+
+
+def preparation_methods(prepared: Prepared) -> list[str]:
+    """Say which trends were removed, and whose short runs were centred together."""
+    total, sentences = len(prepared.sample.ids), []
+    for degree, count in sorted(Counter(prepared.trends.values()).items()):
+        sentences.append(
+            f"A {'linear' if degree == 1 else 'quadratic'} trend in time was removed from each "
+            f"series of {count:,} of {total:,} people."
+        )
+    if prepared.joined:
+        sentences.append(
+            f"In {len(prepared.joined):,} people, runs of fewer than {SHORT} time points were "
+            "centred together, with no lag between them."
+        )
     return sentences
 
 

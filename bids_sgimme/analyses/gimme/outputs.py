@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.analyses.gimme.glossary import GLOSSARY, SIMILARITIES
-from bids_sgimme.analyses.gimme.methods import gimme_methods, size_methods
+from bids_sgimme.analyses.gimme.methods import gimme_methods, preparation_methods, size_methods
 from bids_sgimme.analyses.gimme.model_outputs import person_stem, write_extras
 from bids_sgimme.gimme.analysis import Analysis, Result
 from bids_sgimme.gimme.evidence.associations import (
@@ -106,6 +106,7 @@ def write_results(
     summary |= write_extras(writer, job, analysis, result)
     tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
     departures = size_methods(settings.stop != job.settings.gimme.stop, result.clustering)
+    departures += preparation_methods(analysis.prepared)
     writer.finish(
         summary
         | {
@@ -113,6 +114,7 @@ def write_results(
             "Clustering": result.clustering,
             "SubgroupTest": asdict(analysis.test) if tested else None,
             "Settings": asdict(settings),
+            "TrendDegrees": analysis.prepared.trends,
             "Methods": gimme_methods(settings, count, "fiml" in people, departures),
         }
     )

@@ -13,7 +13,8 @@ from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.inputs.layout import unknown_variable
 from bids_sgimme.gimme.inputs.prepare import layout_for
 from bids_sgimme.io.tables.events import events_named, read_events, sampled
-from bids_sgimme.io.tables.phenotypes import find_column, named_column, read_phenotypes
+from bids_sgimme.io.tables.phenotypes import named_column
+from bids_sgimme.io.tables.subgroups import read_subgroups
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.signals.base import StudyJob
@@ -21,8 +22,6 @@ from bids_sgimme.signals.study import SAME_TR, Run, Study
 from bids_sgimme.workers import Workers
 
 logger = logging.getLogger(__name__)
-
-LABEL_COLUMNS = ("subgroup", "sub_membership", "group", "label")
 
 
 def check_names(variables: list[str], events: Iterable[Path | None], settings: Gimme) -> list[str]:
@@ -90,14 +89,7 @@ def _given_labels(study: Study, settings: Gimme) -> dict[str, Any] | None:
     if not settings.confirmatory:
         return None
     if settings.subgroup_file is not None:
-        table = read_phenotypes(settings.subgroup_file, study.sample.ids)
-        at = 0 if table.shape[1] == 1 else find_column(list(table.columns), LABEL_COLUMNS)
-        if at is None:
-            raise UsageError(
-                f"{settings.subgroup_file} must have a column named subgroup beside its ids. The "
-                f"columns are: {', '.join(table.columns) or 'none'}."
-            )
-        labels = table.iloc[:, at]
+        labels = read_subgroups(settings.subgroup_file, study.sample.ids)
     else:
         phenotypes = study.phenotypes.reindex(study.sample.ids)
         labels = named_column(str(settings.subgroup_column), phenotypes, "--subgroup-column")

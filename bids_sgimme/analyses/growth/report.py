@@ -17,6 +17,7 @@ from bids_sgimme.analyses.classes.report import (
 )
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, picture
+from bids_sgimme.report.reading import reading_chapters
 
 _METHODS = {
     "growth": "growth mixture",
@@ -127,4 +128,5 @@ def chapters(saved: Saved) -> list[Chapter]:
         _how_many(saved, fit[own]),
         *([_methods(saved, fit[~own], visits, members)] if saved.has("methods") else []),
         *outside_chapters(saved, "trajectory"),
+        *reading_chapters(saved),
     ]

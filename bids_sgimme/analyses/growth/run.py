@@ -15,6 +15,7 @@ from bids_sgimme.io.tables.people import check_ids, read_people
 from bids_sgimme.mixtures.comparison import TrajectoryComparison
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob, Job, TableJob
+from bids_sgimme.signals.tables.indicators import record_reading
 from bids_sgimme.signals.tables.longitudinal import follow_dataset, follow_table, per_person
 from bids_sgimme.workers import Workers
 
@@ -28,14 +29,16 @@ def gather_visits(job: DatasetJob | TableJob) -> State:
     """Find the followed column, its times and the outside variables, and check them."""
     settings = job.settings.growth
     power: list[str] = []
+    reading: list[str] = []
     if isinstance(job, TableJob):
-        table = read_people(job.table, settings.id_column)
+        table = read_people(job.table, settings.id_column, settings.missing_values)
         check_ids(table.index, job.table.name)
         followed = follow_table(table, settings)
         outside = {
             "outcome": per_person(table, settings.outcomes, "outcomes"),
             "covariate": per_person(table, settings.covariates, "covariates"),
         }
+        reading = record_reading(table, followed.columns | outside)
     else:
         catalogue = catalogue_of(job, settings)
         followed = follow_dataset(catalogue, settings)
@@ -44,6 +47,7 @@ def gather_visits(job: DatasetJob | TableJob) -> State:
     outside = {role: columns for role, columns in outside.items() if columns.shape[1]}
     seed = job.settings.execution.random_seed
     about = {"Followed": followed.name, "Time": followed.time, "EegOutcomes": power}
+    about["Reading"] = reading
     return TrajectoryComparison(followed.visits, settings, seed, outside), about
 
 

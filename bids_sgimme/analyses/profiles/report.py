@@ -21,6 +21,7 @@ from bids_sgimme.analyses.classes.report import (
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Listing, Picture, picture
 from bids_sgimme.report.canvas import as_svg
+from bids_sgimme.report.reading import reading_chapters
 
 #: A class counts as a recurrence of a chosen profile within this distance, in SD.
 RECURS = 0.5
@@ -177,4 +178,5 @@ def chapters(saved: Saved) -> list[Chapter]:
         _stability(saved, modes, chosen),
         *_joint(saved),
         *outside_chapters(saved, "profile"),
+        *reading_chapters(saved),
     ]

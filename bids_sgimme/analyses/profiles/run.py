@@ -1,6 +1,5 @@
 """The stages of the latent profile analysis."""
 
-import logging
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -14,22 +13,22 @@ from bids_sgimme.analyses.profiles.glossary import GLOSSARY
 from bids_sgimme.analyses.profiles.report import chapters
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.tables.people import check_ids, read_people
+from bids_sgimme.io.tables.phenotypes import refuse_codes
 from bids_sgimme.mixtures.framework import Exploration
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob, Job, TableJob
+from bids_sgimme.signals.tables.indicators import measures_among, record_reading
 from bids_sgimme.signals.tables.longitudinal import choose
 from bids_sgimme.workers import Workers
 
-logger = logging.getLogger(__name__)
-
-#: The analysis so far, and the names of the EEG measures among its outcomes.
-State = tuple[Exploration, list[str]]
-Gathered = tuple[pd.DataFrame, dict[str, Any], list[str]]
+#: The analysis so far, and what its summary is to say of the input.
+State = tuple[Exploration, dict[str, Any]]
+Gathered = tuple[pd.DataFrame, dict[str, Any], dict[str, Any]]
 
 
 def _from_table(job: TableJob) -> Gathered:
     settings = job.settings.profiles
-    table = read_people(job.table, settings.id_column).sort_index()
+    table = read_people(job.table, settings.id_column, settings.missing_values).sort_index()
     check_ids(table.index, job.table.name)
     outside = {
         "outcome": table[choose(table, settings.outcomes, "outcomes")],
@@ -38,9 +37,11 @@ def _from_table(job: TableJob) -> Gathered:
     }
     names = choose(table, settings.indicators, "indicators")
     if not names:
-        names = [n for n in table.columns if not any(n in other for other in outside.values())]
-        logger.info("The indicators are %s. To choose, give --indicators.", ", ".join(names))
-    return table[names], outside, []
+        names = [n for n in measures_among(table) if not any(n in own for own in outside.values())]
+    for columns in (table[names], *outside.values()):
+        refuse_codes(columns)
+    reading = record_reading(table, {**outside, "indicator": [*names, *outside["indicator"]]})
+    return table[names], outside, {"EegOutcomes": [], "Reading": reading}
 
 
 def _from_dataset(dataset: DatasetJob) -> Gathered:
@@ -50,12 +51,12 @@ def _from_dataset(dataset: DatasetJob) -> Gathered:
     people = table.dropna(how="all").index
     outside, power = outside_variables(catalogue, settings, list(table.columns), people)
     outside["indicator"] = catalogue.by_person(settings.joint_indicators, "joint-indicators")
-    return table, outside, power
+    return table, outside, {"EegOutcomes": power}
 
 
 def gather_indicators(job: DatasetJob | TableJob) -> State:
     """Find the named columns, and check them and the restrictions."""
-    table, outside, power = _from_table(job) if isinstance(job, TableJob) else _from_dataset(job)
+    table, outside, about = _from_table(job) if isinstance(job, TableJob) else _from_dataset(job)
     for role in ("outcome", "covariate"):
         if twice := [name for name in outside[role] if name in table]:
             raise UsageError(
@@ -66,7 +67,7 @@ def gather_indicators(job: DatasetJob | TableJob) -> State:
     turned = choose(table, settings.reverse_indicators, "reverse-indicators")
     settings = replace(settings, reverse_indicators=tuple(turned))
     outside = {role: columns for role, columns in outside.items() if columns.shape[1]}
-    return Exploration(table, settings, job.settings.execution.random_seed, outside), power
+    return Exploration(table, settings, job.settings.execution.random_seed, outside), about
 
 
 def fit_profiles(job: Job, state: State, workers: Workers) -> State:
@@ -83,9 +84,9 @@ def check_profiles(job: Job, state: State, workers: Workers) -> State:
 
 def relate_profiles(job: Job, state: State, workers: Workers) -> None:
     """Relate the profiles to outside variables, and write the results."""
-    steps, power = state
+    steps, about = state
     findings = steps.relate()
-    summary = {"EegOutcomes": power, "Settings": asdict(steps.settings)}
+    summary = about | {"Settings": asdict(steps.settings)}
     methods = profile_methods(steps.settings, findings)
     write_findings(job, GLOSSARY, findings, summary | {"Methods": methods})
 

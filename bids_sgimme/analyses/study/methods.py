@@ -1,6 +1,20 @@
 """The methods text on who was analysed."""
 
 from bids_sgimme.settings import Settings
+from bids_sgimme.signals.study import Study
+
+
+def timing_methods(study: Study) -> list[str]:
+    """Describe a diary's compliance, and the lags that were not taken."""
+    if not study.diary:
+        return []
+    counts = study.diary["compliance"]
+    share = counts["n_answered"].sum() / counts["n_prompts"].sum()
+    nights = any(entry.role in ("day", "prompt") for entry in study.reading)
+    return [
+        f"The {len(counts):,} people answered {share:.0%} of their prompts. No lag was taken "
+        f"across {'a night or ' * nights}a missed prompt."
+    ]
 
 
 def inclusion_methods(settings: Settings, repetition_times: list[float]) -> str:

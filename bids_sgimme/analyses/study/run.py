@@ -6,10 +6,11 @@ import pandas as pd
 
 from bids_sgimme.analyses.base import Analysis
 from bids_sgimme.analyses.study.glossary import GLOSSARY
-from bids_sgimme.analyses.study.methods import inclusion_methods
+from bids_sgimme.analyses.study.methods import inclusion_methods, timing_methods
 from bids_sgimme.analyses.study.report import chapters
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.locations import without_folders
+from bids_sgimme.io.tables.reading import reading_lines, reading_table
 from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.workers import Workers
 
@@ -28,14 +29,24 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
     columns = ["participant_id", "excluded", "region", "file", "reason"]
     left_out = [vars(replace(e, reason=without_folders(e.reason))) for e in study.exclusions]
     writer.table("exclusions", pd.DataFrame(left_out, columns=columns))
+    for name, table in study.diary.items():
+        writer.table(name, table)
+    if study.reading:
+        writer.table("reading", reading_table(study.reading))
     writer.finish(
         {
             "Title": job.title,
             "Command": job.command,
             "Signal": job.signal,
             "People": len(study.people),
+            "Noun": "variable" if study.diary else "region",
+            "Reading": reading_lines(study.reading),
             "RepetitionTimes": study.repetition_times,
-            "Methods": [*job.methods, inclusion_methods(job.settings, study.repetition_times)],
+            "Methods": [
+                *job.methods,
+                *timing_methods(study),
+                inclusion_methods(job.settings, study.repetition_times),
+            ],
         }
     )
 

@@ -155,6 +155,13 @@ def _is_caption(row: list[str], usual: int) -> bool:
     return not any(row) or (short and not all(is_number(cell) for cell in row if cell))
 
 
+def _spans_columns(rows: list[list[str]]) -> bool:
+    """Say whether the first row only groups the columns, above a header and a row of numbers."""
+    if [any(map(is_number, row)) for row in rows] != [False, False, True]:
+        return False
+    return _filled(rows[0]) + 1 < _filled(rows[1])
+
+
 def _uncommented(row: list[str]) -> list[str]:
     """Take the marks off a header that NumPy or AFNI wrote as a comment."""
     return [cell.lstrip("# ") for cell in (row[1:] if row[0] == "#" else row)]
@@ -179,6 +186,7 @@ def _first_row(rows: list[list[str]], separator: str) -> int:
             header_follows = len(below) == width and not any(map(is_number, below))
             title = text and (header_follows or not any(below))
             skip = _is_caption(row, usual) or (title and not all(map(is_number, row)))
+            skip = skip or _spans_columns(rows[k : k + 3])
         if not skip:
             return k
     return len(rows) - 1

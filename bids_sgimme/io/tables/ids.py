@@ -11,7 +11,7 @@ _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "media
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
 def _bare(name: str) -> str:

@@ -1,5 +1,6 @@
 """Split one long table, with an id column, into each person's runs."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def _with_ids(sheet: Sheet, id_column: str | None) -> tuple[Sheet, Column]:
     """Return the table without its empty rows, and its ids."""
     if not (filled := sheet.filled()).all():
         sheet = sheet.take(np.flatnonzero(filled))
+    if not len(sheet.lines):
+        raise DataError(f"{sheet.path} has only a header. Give a row per person and time.")
     who = find_id(sheet, id_column)
     if who is None or who.codes is None:
         names = ", ".join(column.name for column in sheet.columns[:4])[:80]
@@ -41,10 +44,10 @@ def _with_ids(sheet: Sheet, id_column: str | None) -> tuple[Sheet, Column]:
         )
     used, first = np.unique(who.codes, return_index=True)
     for row in first:
-        if not (name := who.cell(row)) or set(name) & set("/\\\0") or name.startswith("."):
+        if not (name := who.cell(row)) or re.search(r"^\.|[/\\\x00-\x1f]", name):
             raise DataError(
                 f"{sheet.where(row)}: the id {name!r} is empty or cannot name a file. Give every "
-                "row an id without slashes or a leading dot."
+                "row an id without slashes, line breaks or a leading dot."
             )
     if len(used) == len(sheet.lines):
         raise DataError(

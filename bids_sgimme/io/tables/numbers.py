@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+_TYPOGRAPHIC = str.maketrans("−–－．，", "---.,")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'’\s]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(?:[.'’\s]\d{3})+(,\d*)?"),
@@ -13,7 +14,7 @@ _GROUPED = {
 
 def _number(cell: str, mark: str) -> float:
     """Read a cell under one decimal mark; NaN if it is no number then."""
-    cell = cell.replace("−", "-")
+    cell = cell.translate(_TYPOGRAPHIC)
     if _GROUPED[mark].fullmatch(cell):
         cell = re.sub(rf"[^-+\d{mark}]", "", cell)
     if "_" in cell or (mark == "," and "." in cell):

@@ -10,6 +10,7 @@ logger = logging.getLogger(__name__)
 
 #: So many names are spelt out in a line. The table has them all.
 SHOWN = 6
+COUNTED = ("variable", "phenotype", "indicator", "outcome", "covariate")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def reading_lines(entries: Iterable[Entry]) -> list[str]:
                 f"{'Files passed over' if item == 'file' else 'Columns ignored'}: {text}."
             )
         else:
-            several = role in ("variable", "phenotype") and sum(map(len, by_reason.values())) > 1
+            several = role in COUNTED and sum(map(len, by_reason.values())) > 1
             used.append(f"{role.capitalize()}{'s' * several}: {text}.")
     return [" ".join(used), *others] if used else others
 

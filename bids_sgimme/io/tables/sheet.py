@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -136,6 +137,8 @@ class _Builder:
             return None
 
     def _encode(self, cells: Sequence[str], mark: str | None) -> Ints:
+        if not "".join(cells).isascii():  # macOS writes é as two characters
+            cells = [unicodedata.normalize("NFC", cell) for cell in cells]
         new = [cell for cell in dict.fromkeys(cells) if cell not in self.words]
         mark = decimal_mark(new[:500]) or mark
         for cell in new:

@@ -1,7 +1,7 @@
 """Choose the columns of one table, and gather a measure's visits from a table or a dataset."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from bids_sgimme.io.tables.phenotypes import find_column, refuse_codes
 from bids_sgimme.mixtures.indicators import as_numbers
 from bids_sgimme.mixtures.visits import Visits, as_visits
 from bids_sgimme.settings.mixtures import Growth
+from bids_sgimme.signals.tables.indicators import measures_among
 from bids_sgimme.signals.tables.measures import Catalogue, matches
 
 
@@ -23,6 +24,7 @@ class Followed:
     visits: Visits
     name: str
     time: str
+    columns: dict[str, list[str]] = field(default_factory=dict)  #: those of one table, by role
 
 
 def choose(table: pd.DataFrame, patterns: Sequence[str], flag: str) -> list[str]:
@@ -98,7 +100,8 @@ def follow_table(table: pd.DataFrame, settings: Growth) -> Followed:
     times = choose(table, _named(settings.visit_time), "time")
     if len(followed) > 1:
         refuse_codes(table[[*followed, *times]])
-        return _from_wide(table[followed], settings.visit_time, table[times])
+        found = _from_wide(table[followed], settings.visit_time, table[times])
+        return replace(found, columns={"time": times, "variable": followed})
     if not table.index.has_duplicates:
         raise DataError(
             "Every row is another person. If the visits are in columns, name them all with "
@@ -119,14 +122,16 @@ def follow_table(table: pd.DataFrame, settings: Growth) -> Followed:
     if not followed:
         taken = {time, label, *choose(table, settings.outcomes, "outcomes")}
         taken |= set(choose(table, settings.covariates, "covariates"))
-        left = [name for name in others if name not in taken]
+        left = [name for name in measures_among(table[others]) if name not in taken]
         followed = [name for name in left if name.lower() == "y"] or left
         if len(followed) != 1:
             raise UsageError(
                 f"Name the column to follow with --follow: {', '.join(left or names)}."
             )
     refuse_codes(table[list({followed[0], time})])
-    return _from_long(table[followed[0]], table[time], None if label is None else table[label])
+    found = _from_long(table[followed[0]], table[time], None if label is None else table[label])
+    visits = [label] if label and label != time else []
+    return replace(found, columns={"session": visits, "time": [time], "variable": followed})
 
 
 def follow_dataset(catalogue: Catalogue, settings: Growth) -> Followed:
