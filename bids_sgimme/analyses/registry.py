@@ -6,6 +6,7 @@ from pathlib import Path
 from bids_sgimme.analyses.base import AnyAnalysis
 from bids_sgimme.analyses.comparison.conditions import PAIRED
 from bids_sgimme.analyses.comparison.run import COMPARISON
+from bids_sgimme.analyses.comparison.screen import SCREEN
 from bids_sgimme.analyses.crossing.run import crossing_of
 from bids_sgimme.analyses.ergodicity.run import ERGODICITY
 from bids_sgimme.analyses.gimme.run import GIMME
@@ -19,6 +20,7 @@ STUDY_ANALYSES: tuple[AnyAnalysis, ...] = (
     STUDY,
     GIMME,
     COMPARISON,
+    SCREEN,
     ERGODICITY,
 )
 #: Run once, when all studies are done.

@@ -372,7 +372,8 @@ def within_people(
     unpaired, absences = _lacking(has := has.set_axis(people.index))
     paired = people.drop(index=list(unpaired))
     table, roles, excluded, notes = _complete(paired, tested + adjustment.columns, roles)
-    contrasts, changing = [], {}
+    contrasts: list[Contrast] = []
+    changing: dict[str, str] = {}
     for (a, first), (b, second) in combinations(enumerate(scans), 2):
         own = table[has.loc[table.index, [first, second]].all(axis=1)]
         changes = _changes(scans[first].loc[own.index], scans[second].loc[own.index])

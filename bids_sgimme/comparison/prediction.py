@@ -89,9 +89,8 @@ def _score(contrast: Contrast, x: Floats, operator: Floats) -> tuple[str, float]
     if contrast.mean_change:
         return "accuracy", float(np.mean(np.sign(predicted) + 1) / 2)
     if contrast.groups is None:
-        return "r", float(
-            x @ predicted / max(np.linalg.norm(x) * np.linalg.norm(predicted), 1e-300)
-        )
+        sizes = float(np.linalg.norm(x) * np.linalg.norm(predicted))
+        return "r", float(x @ predicted) / max(sizes, 1e-300)
     kept, member = contrast.aside == 0, contrast.tested == contrast.tested.max()
     return "AUC", _auc(member[kept].astype(float), predicted[kept], contrast.sites[kept])
 

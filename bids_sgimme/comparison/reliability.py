@@ -45,7 +45,7 @@ def _profiles(values: Floats) -> Floats:
 
 def recognition(measures: Floats, conditions: list[str]) -> pd.DataFrame:
     """For each pair of conditions, return how often a scan is most like its owner's other one."""
-    rows, present = [], np.isfinite(measures).all(axis=2)
+    rows, present = [], np.isfinite(measures[:, :, 0])
     for a, b in combinations(range(len(conditions)), 2):
         both = present[a] & present[b]
         alike = _profiles(measures[a, both]) @ _profiles(measures[b, both]).T

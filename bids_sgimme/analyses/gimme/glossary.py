@@ -23,7 +23,6 @@ GLOSSARY = Glossary(
         "consensus": "The same, as means over everyone.",
         "confounds": "Whether motion, scan length, site or session explains the subgroups.",
         "phenotypes": "Each phenotype compared between the subgroups.",
-        "associations": "Each shared path's weight set against each phenotype.",
         "whiteness": "Tests of each person's residuals for autocorrelation.",
         "unmodelled": "People of the study whom this model cannot take, and why.",
         "covariances": "One row per person and residual covariance (--model).",
@@ -61,7 +60,6 @@ GLOSSARY = Glossary(
         "effect_name": "The measure of effect size.",
         "effect": "Effect size. For rho, two categories are coded 0 and 1 in sorted order.",
         "q": "p adjusted for the false discovery rate over the whole table.",
-        "higher_in": "Of two categories, the one with the more positive weights.",
         "by_subgroup": "Medians or counts in each subgroup.",
         "verdict": "explains (significant, sharing a quarter of the variance or more), related "
         "(significant), no evidence, or not tested.",

@@ -11,11 +11,7 @@ from bids_sgimme.analyses.gimme.glossary import GLOSSARY, SIMILARITIES
 from bids_sgimme.analyses.gimme.methods import gimme_methods, preparation_methods, size_methods
 from bids_sgimme.analyses.gimme.model_outputs import person_stem, write_extras
 from bids_sgimme.gimme.analysis import Analysis, Result
-from bids_sgimme.gimme.evidence.associations import (
-    check_confounds,
-    compare_subgroups,
-    compare_weights,
-)
+from bids_sgimme.gimme.evidence.associations import check_confounds, compare_subgroups
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.signals.base import StudyJob
@@ -73,8 +69,6 @@ def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis, result
     labels = people["subgroup"].fillna(0).to_numpy(int)
     weights = analysis.weights()
     writer.table("weights", weights)
-    if len(phenotypes.columns):
-        writer.table("associations", compare_weights(weights, phenotypes))
     if labels.max() > 1:
         measured = job.study.people.dropna(axis=1, how="all").join(people["n_pairs"], how="right")
         known = measured.join(phenotypes.rename(columns={c: f"{c} (phenotype)" for c in measured}))
