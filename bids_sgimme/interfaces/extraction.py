@@ -10,6 +10,7 @@ from bids_sgimme.errors import SgimmeError
 from bids_sgimme.interfaces.base import Inputs, Interface, Outputs
 from bids_sgimme.signals.base import DatasetJob, Recording
 from bids_sgimme.signals.fmri.plan import FMRI, run_job
+from bids_sgimme.signals.fmri.sources.base import ImageSource
 from bids_sgimme.signals.registry import SIGNALS
 
 _BY_NAME = {signal.name: signal for signal in SIGNALS}
@@ -68,12 +69,12 @@ class _BoldInputs(_RecordingInputs):
 
     def recording(self, out: Path) -> Recording:
         job = run_job(Path(self.in_file).absolute(), self.dataset(out))
-        inputs = job.inputs
+        source = job.source
         if self.confounds_file:
-            inputs = replace(inputs, confounds=Path(self.confounds_file))
-        if self.mask_file:
-            inputs = replace(inputs, mask=Path(self.mask_file))
-        return replace(job, inputs=inputs)
+            source = replace(source, confounds=Path(self.confounds_file))
+        if self.mask_file and isinstance(source, ImageSource):
+            source = replace(source, mask=Path(self.mask_file))
+        return replace(job, source=source)
 
 
 class ExtractTimeseries(ExtractRecording):

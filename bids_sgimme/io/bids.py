@@ -11,7 +11,7 @@ from bids import BIDSLayout, BIDSLayoutIndexer
 from bids.layout.models import Config
 
 from bids_sgimme.errors import NoMatchError, UsageError
-from bids_sgimme.io.files import read_json, require_folder
+from bids_sgimme.io.files import read_json
 from bids_sgimme.io.names import SOURCE_ENTITIES, Scan, same_label
 from bids_sgimme.settings.signals import Selection
 
@@ -23,15 +23,6 @@ _OTHER_QUERIES = {"eeg", "t1w", "t2w", "flair", "fmap", "sbref", "roi"}
 _PERSONAL = ("rec", "ce", "echo", "part", "cohort", "res")
 
 
-def dataset_root(folder: Path) -> Path:
-    """Return the folder that holds the people. Older pipelines wrote one level down."""
-    if not any(require_folder(folder).glob("sub-*")):
-        for name in ("fmriprep", "xcp_d"):
-            if (folder / name).is_dir():
-                return folder / name
-    return folder
-
-
 def participants_in(root: Path, asked: list[str]) -> list[str]:
     """Return the ids of the people asked for, or of everyone."""
     if absent := [name for name in asked if not (root / name).is_dir()]:
@@ -39,8 +30,8 @@ def participants_in(root: Path, asked: list[str]) -> list[str]:
     people = asked or sorted(path.name for path in root.glob("sub-*") if path.is_dir())
     if not people:
         raise NoMatchError(
-            f"{root} has no sub-* folders. Give the output folder of fMRIPrep, or of a pipeline "
-            "that writes time series."
+            f"{root} has no sub-* folders. Give the folder that holds them: the output of a "
+            "pipeline, or raw EEG."
         )
     return people
 

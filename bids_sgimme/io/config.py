@@ -13,6 +13,7 @@ import tomli_w
 
 from bids_sgimme.errors import MissingInputError, UsageError
 from bids_sgimme.settings import Settings
+from bids_sgimme.settings.signals import is_on_disk
 
 SECTIONS: dict[str, Any] = {section.name: section.type for section in fields(Settings)}
 
@@ -86,7 +87,7 @@ def as_toml(settings: Settings, titles: tuple[str, ...]) -> str:
     """Return these sections as a file that ``--config-file`` takes, from any folder."""
 
     def written(name: str, value: Any) -> Any:
-        is_file = isinstance(value, Path) or (name == "atlas" and Path(value).exists())
+        is_file = isinstance(value, Path) or (name == "atlas" and is_on_disk(value))
         return str(Path(value).absolute()) if is_file else value
 
     tables = {title: asdict(getattr(settings, title)) for title in titles}

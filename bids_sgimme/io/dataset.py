@@ -25,6 +25,7 @@ IGNORED = (
     "*_timeseries.*",
     "*_relmat.*",
     "*_outliers.*",
+    "*_design.*",
     "*_stat-coverage_bold.*",
     "*_stat-power_spectrum.*",
     "*_stat-power_topography.*",

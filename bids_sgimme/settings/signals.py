@@ -6,6 +6,14 @@ from pathlib import Path
 from bids_sgimme.settings.base import NOT_NEGATIVE, POSITIVE, SHARE, Section, option
 
 
+def is_on_disk(atlas: str) -> bool:
+    """Say whether ``--atlas`` gives a file, a folder, or a folder and entities after a colon."""
+    folder = atlas.rpartition(":")[0]
+    if folder.lower() == "templateflow":
+        return False
+    return Path(atlas).exists() or bool(folder and Path(folder).is_dir())
+
+
 @dataclass(frozen=True)
 class Selection(Section):
     """Which scans to use."""
@@ -30,8 +38,8 @@ class Selection(Section):
     separate_trs: bool = option(False, "Analyse the fMRI runs of each repetition time apart.")
     space: str | None = option(
         None,
-        "Space of the images. Default: that of the atlas, else MNI152NLin2009cAsym, else the only "
-        "one there is.",
+        "Template of the images. Default: that of the atlas, else MNI152NLin2009cAsym, else the "
+        "only one there is.",
     )
     bids_filter_file: Path | None = option(
         None,
@@ -40,8 +48,8 @@ class Selection(Section):
     )
     fmriprep_dir: Path | None = option(
         None,
-        "fMRIPrep folder with the motion of ready-made time series. Default: 'fmriprep' beside "
-        "BIDS_DIR.",
+        "fMRIPrep folder with the motion of series that another pipeline denoised. Default: "
+        "'fmriprep' beside BIDS_DIR.",
         metavar="DIR",
     )
     raw_dir: Path | None = option(

@@ -338,6 +338,7 @@ def test_regions_without_a_network_do_not_make_one(word, root, atlas):
     table.write_text(table.read_text().replace("deep\tB", f"deep\t{word}"))
     networks = signals_of(root, *atlas, "--average-networks")
     assert networks.regions["name"].tolist() == ["A", "B"]
+    assert networks.without_network == ("deep",)
     np.testing.assert_allclose(networks.after[:, 1], signals_of(root, *atlas).after[:, 2])
 
 

@@ -6,7 +6,9 @@ from importlib.resources import files
 
 import pytest
 
+from bids_sgimme.cli import tools
 from bids_sgimme.pipeline.commands.slurm import fill_in
+from tests.fmri.builders import plan_of, write_atlas, write_scan
 
 SCRIPT = (files("bids_sgimme.pipeline.commands") / "slurm.sh").read_text()
 
@@ -27,3 +29,13 @@ def test_memory_for_each_cpu_reaches_the_app():
     call = ["bash", "-c", fill_in(SCRIPT, {"app": ["echo"]}), "script", "group"]
     done = subprocess.run(call, capture_output=True, text=True, env=os.environ | granted)
     assert done.stdout.endswith("--nprocs 4 --mem 12000\n")
+
+
+def test_jobs_find_an_atlas_dataset_that_was_given_by_a_relative_path(root, tmp_path, monkeypatch):
+    image = write_atlas(tmp_path / "atlases")
+    write_scan(root)
+    monkeypatch.chdir(tmp_path)
+    assert tools.main(["slurm", "fmriprep", "out", "--atlas", "atlases:atlas-Slabs"]) == 0
+    monkeypatch.chdir(root)
+    (config,) = tmp_path.glob("out/code/*.toml")
+    assert plan_of(root, "--config-file", config).recordings[0].atlas.image == image

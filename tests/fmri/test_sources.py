@@ -141,11 +141,11 @@ def test_the_names_of_a_real_xcpd_run_are_understood(shared, tmp_path):
     jobs = plan_of(tmp_path / "xcp_d", "--atlas", "4S156Parcels").recordings
     assert [job.scan.entities["run"] for job in jobs] == ["01", "02"]
     for job in jobs:
-        assert [path.name.split("_")[-1] for path in job.inputs.files()] == [
+        assert [path.name.split("_")[-1] for path in job.source.files()] == [
             *("timeseries.tsv", "bold.json", "timeseries.json"),
             *("outliers.tsv", "motion.tsv", "coverage.tsv", "design.tsv"),
         ]
-        assert "4S156Parcels" in job.inputs.coverage.name
+        assert "4S156Parcels" in job.source.coverage.name
 
 
 def write_giga(root, strategy, kept, source="sub-01_task-rest", unsteady=0, series=SERIES):
@@ -251,7 +251,10 @@ def test_giga_connectome_finds_the_acquisition_whose_entities_it_dropped(root, t
     write_json(root / f"sub-01/func/{full}_space-T1w_desc-preproc_bold.json", {"StartTime": 0.97})
     signals = signals_of(giga)
     assert (gaps(signals.after), signals.start_time) == ([9], 0.97)
-    assert plan_of(giga).jobs[0].inputs.acquisition.source == full
+    write_tsv(
+        events := tmp_path / f"raw/sub-01/func/{full}_events.tsv", pd.DataFrame({"onset": [1]})
+    )
+    assert plan_of(giga, "--raw-dir", tmp_path / "raw").recordings[0].events == events
 
     write_confounds(root, still(moved=[20, 30]), full.replace("AP", "PA"))
     with pytest.raises(DataError, match=r"could be of \S+dir-AP or \S+dir-PA"):
@@ -331,7 +334,7 @@ def test_parcellated_cifti_is_read_unless_a_table_repeats_it(tmp_path):
     root = tmp_path / "xcpd"
     table = write_xcpd(root)
     write_ptseries(table.with_suffix(".ptseries.nii"), SERIES.drop(index=OUTLIERS))
-    assert [job.scan.path for job in plan_of(root).jobs] == [table]
+    assert [job.scan.path for job in plan_of(root).recordings] == [table]
     for path in (table, *root.glob("*/func/*.json"), *root.glob("*/func/*motion.tsv")):
         path.unlink()
     signals = signals_of(root)

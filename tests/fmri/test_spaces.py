@@ -25,7 +25,7 @@ def schaefer(tmp_path, monkeypatch):
 
 
 def spaces(root, *flags):
-    return [job.scan.space for job in plan_of(root, *flags).jobs]
+    return [job.scan.space for job in plan_of(root, *flags).recordings]
 
 
 def test_the_template_that_nilearn_declares_wins_where_there_is_one(root, schaefer):
@@ -57,7 +57,7 @@ def test_an_atlas_fits_only_its_own_cohort(root, atlas, tmp_path):
     for flags in ([], ["--space", "MNIInfant"]):
         with pytest.raises(NoMatchError, match=r"is in MNIInfant\+1, .* are in: MNIInfant\+5"):
             plan_of(root, "--atlas", one, *flags)
-    assert plan_of(root, "--atlas", tmp_path / "a").jobs[0].atlas.image == five
+    assert plan_of(root, "--atlas", tmp_path / "a").recordings[0].atlas.image == five
     write_scan(root, "sub-02_task-rest", "space-MNIInfant_cohort-1")
     assert spaces(root, "--atlas", one) == ["MNIInfant+1"]
     with pytest.raises(UsageError, match="one atlas cannot fit them all"):

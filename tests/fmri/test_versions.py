@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from bids_sgimme.errors import DataError, MissingInputError, NoMatchError, UsageError
-from bids_sgimme.io import bids
 from bids_sgimme.io.files import write_json, write_tsv
+from bids_sgimme.signals.fmri.sources import dataset_root
 from bids_sgimme.simulate.fmriprep import SPACE
 from tests.fmri.builders import (
     VOLUMES,
@@ -44,7 +44,7 @@ def test_fmriprep_1_0_gives_what_the_present_version_gives(root, atlas, tmp_path
     shutil.copy(scan.bold, folder / f"sub-01_task-rest_bold_space-{SPACE}_preproc.nii.gz")
     shutil.copy(scan.mask, folder / f"sub-01_task-rest_bold_space-{SPACE}_brainmask.nii.gz")
     write_json(tmp_path / "raw/task-rest_bold.json", {"RepetitionTime": 2.0})
-    old = signals_of(bids.dataset_root(tmp_path / "raw/derivatives"), *atlas)
+    old = signals_of(dataset_root(tmp_path / "raw/derivatives"), *atlas)
     np.testing.assert_allclose(old.after, signals_of(root, *atlas).after, atol=1e-7)
 
 
@@ -114,7 +114,7 @@ def test_an_open_choice_lists_the_options(sources, versions, listed, choice, roo
         plan_of(root)
     (job,) = plan_of(root, *filter_file(tmp_path, **choice)).recordings
     stem = job.scan.path.name.removesuffix("preproc_bold.nii.gz")
-    assert job.inputs.mask.name == f"{stem}brain_mask.nii.gz"
+    assert job.source.mask.name == f"{stem}brain_mask.nii.gz"
 
 
 def test_people_may_come_from_different_versions(root):
@@ -129,8 +129,8 @@ def test_compcor_and_dummy_scans_under_the_names_of_1_0(root, atlas):
     columns = {"aCompCor00": table["CSF"], "Cosine00": table["WhiteMatter"]}
     write_scan(root, confounds=table.assign(**columns, NonSteadyStateOutlier00=np.eye(VOLUMES)[0]))
     signals = signals_of(root, *atlas, "--denoise-strategy", "compcor")
-    assert len(signals.regressors) == 26
-    assert {"a_comp_cor_00", "cosine00"} < set(signals.regressors)
+    assert len(signals.design.columns) == 26
+    assert {"a_comp_cor_00", "cosine00"} < set(signals.design.columns)
     assert np.flatnonzero(signals.motion.censored).tolist() == [0]
 
 
@@ -138,7 +138,7 @@ def test_single_echoes_give_way_to_their_combination(root):
     for echo in ("", "_echo-1", "_echo-2"):
         write_scan(root, f"sub-01_task-rest{echo}")
     (job,) = plan_of(root).recordings
-    assert "echo" not in job.scan.path.name + job.inputs.confounds.name + job.inputs.mask.name
+    assert "echo" not in job.scan.path.name + job.source.confounds.name + job.source.mask.name
 
 
 def test_filters_mean_what_they_do_in_fmriprep(root, tmp_path):
@@ -185,16 +185,16 @@ def test_ica_aroma_reads_its_own_images(root, atlas):
     nib.save(nib.Nifti1Image(2 * scan.values, nib.load(scan.bold).affine), scan.bold.parent / name)
     signals = signals_of(root, *flags)
     np.testing.assert_allclose(signals.before, 2 * signals_of(root, *atlas).before)
-    assert [n for n in signals.regressors if "cosine" not in n] == ["white_matter", "csf"]
+    assert [n for n in signals.design.columns if "cosine" not in n] == ["white_matter", "csf"]
 
 
 def test_a_real_tree_gives_each_run_its_own_files(shared):
     jobs = plan_of(shared / "data/fmriprep/v20.2_ds000001").recordings
     assert [job.scan.entities["run"] for job in jobs] == ["1", "2", "3"]
     for job in jobs:
-        assert all(job.scan.source in path.name for path in job.inputs.files())
-        assert len(job.inputs.files()) == 4
-        assert job.inputs.repetition_time(None) == 2
+        assert all(job.scan.source in path.name for path in job.source.files())
+        assert len(job.source.files()) == 4
+        assert job.source.repetition_time(None) == 2
 
 
 def test_events_and_the_start_time_reach_the_study(root, atlas, tmp_path):

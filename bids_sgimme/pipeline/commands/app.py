@@ -9,7 +9,6 @@ from pathlib import Path
 
 from bids_sgimme.analyses.registry import STUDY_ANALYSES, analyses_of, check_variables
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.io import bids
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.dataset import refuse_inside
 from bids_sgimme.io.files import remove_partial_files
@@ -24,6 +23,7 @@ from bids_sgimme.pipeline.pages import publish_participant_pages
 from bids_sgimme.pipeline.start import open_output, save_settings
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob, Plan, Recording, Signal, StudyJob, announce
+from bids_sgimme.signals.fmri.sources import dataset_root
 from bids_sgimme.signals.registry import SIGNALS
 from bids_sgimme.signals.study import Exclusion
 from bids_sgimme.workers import Progress, silent
@@ -42,7 +42,7 @@ def plan_app(
     bids_dir: Path, out: Path, level: str, settings: Settings, command: str
 ) -> tuple[DatasetJob, Plans]:
     """Check a call and find its recordings, before anything is written."""
-    root = bids.dataset_root(bids_dir).absolute()
+    root = dataset_root(bids_dir).absolute()
     dataset = DatasetJob(root=root, out=out.absolute(), settings=settings, command=command)
     if settings.workflow.part() and level != "group":
         raise UsageError("--resampling-part belongs to the group level.")

@@ -22,14 +22,14 @@ class Motion:
     """Per volume."""
 
     displacement: Floats  #: mm; NaN where unknown
-    moved: Flags
-    unsteady: Flags
+    high_motion: Flags
+    non_steady_state: Flags
     scrubbed: Flags  #: by the scrubbing strategy, or by the pipeline that made the series
 
     @property
     def censored(self) -> Flags:
         """The volumes to leave out."""
-        return self.moved | self.unsteady | self.scrubbed
+        return self.high_motion | self.non_steady_state | self.scrubbed
 
 
 def with_short_stretches(outliers: Flags) -> Flags:
@@ -43,15 +43,15 @@ def motion_of(table: pd.DataFrame, path: Path | None, settings: Extraction, scru
     if settings.fd_thresh:
         column(table, name, path, "set --fd-thresh 0")
     displacement = table[name].to_numpy() if name in table else np.full(length, np.nan)
-    moved = displacement > (settings.fd_thresh or np.inf)
-    unsteady = flagged(table, "non_steady_state")
+    high_motion = displacement > (settings.fd_thresh or np.inf)
+    non_steady_state = flagged(table, "non_steady_state")
     if settings.dummy_scans is not None:
-        unsteady = np.arange(length) < settings.dummy_scans
+        non_steady_state = np.arange(length) < settings.dummy_scans
     scrubbed = np.zeros(length, bool)
     if scrub:
         dvars = column(table, "std_dvars", path, "choose another --denoise-strategy").to_numpy()
-        scrubbed = with_short_stretches(moved | (dvars > MAX_DVARS)) & ~moved
-    return Motion(displacement, moved, unsteady, scrubbed)
+        scrubbed = with_short_stretches(high_motion | (dvars > MAX_DVARS)) & ~high_motion
+    return Motion(displacement, high_motion, non_steady_state, scrubbed)
 
 
 def too_few_volumes(censored: Flags, n_regressors: int) -> str | None:

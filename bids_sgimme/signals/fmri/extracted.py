@@ -10,14 +10,14 @@ import pandas as pd
 from bids_sgimme.io.dataset import FORMAT_VERSION
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_tsv
 from bids_sgimme.io.fingerprints import fingerprint, stamps
-from bids_sgimme.io.names import Scan
+from bids_sgimme.io.names import Scan, entities_of
 from bids_sgimme.io.tables.labels import AXES
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.fmri.figures import write_figures
 from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
-from bids_sgimme.signals.fmri.inputs import Inputs
-from bids_sgimme.signals.fmri.run import Signals, finished, from_image, from_table
+from bids_sgimme.signals.fmri.run import RunSeries, extract_run
+from bids_sgimme.signals.fmri.sources.base import Source
 from bids_sgimme.signals.study import Exclusion, Run
 
 
@@ -25,7 +25,7 @@ from bids_sgimme.signals.study import Exclusion, Run
 class RunJob:
     """Everything that one run's extraction depends on."""
 
-    inputs: Inputs
+    source: Source
     atlas: Atlas | None
     regions: pd.DataFrame | None  #: the chosen rows of the atlas, for an image
     wanted: Regions
@@ -37,15 +37,12 @@ class RunJob:
     @property
     def scan(self) -> Scan:
         """The image or table."""
-        return self.inputs.scan
+        return self.source.scan
 
     @property
     def atlas_label(self) -> str:
         """What output names call the regions."""
-        entities = self.scan.entities
-        label = entities.get("atlas") or entities.get("seg") or ""
-        if self.scan.is_image and self.atlas is not None:
-            label = self.atlas.label
+        label = self.atlas.label if self.scan.is_image and self.atlas else self.scan.atlas
         return label + ("Networks" if self.wanted.average_networks else "")
 
     @property
@@ -92,7 +89,7 @@ class RunJob:
 
     def fingerprint(self) -> str:
         """Digest the code, the settings, and the size and age of every input."""
-        files = stamps([*self.inputs.files(), *(self.atlas.files if self.atlas else ())])
+        files = stamps([*self.source.files(), *(self.atlas.files if self.atlas else ())])
         chosen = self.wanted.regions if self.regions is None else self.regions["name"].tolist()
         return fingerprint(self.settings, self.atlas and self.atlas.label, chosen, files)
 
@@ -102,13 +99,15 @@ class RunJob:
         figures = write_figures(self.out, self.scan, self.variant, signals, self.settings.fd_thresh)
         write_run(self, signals, figures)
 
-    def extract(self) -> Signals:
+    def extract(self) -> RunSeries:
         """Read the run."""
-        if self.atlas is not None and self.regions is not None:
-            signals = from_image(self.inputs, self.atlas, self.regions, self.settings)
-        else:
-            signals = from_table(self.inputs, self.atlas, self.wanted.regions, self.settings)
-        return finished(signals, self.wanted, self.settings)
+        return extract_run(
+            self.source,
+            atlas=self.atlas,
+            regions=self.regions,
+            wanted=self.wanted,
+            settings=self.settings,
+        )
 
 
 def _write_table(job: RunJob, name: str, table: pd.DataFrame) -> None:
@@ -117,7 +116,7 @@ def _write_table(job: RunJob, name: str, table: pd.DataFrame) -> None:
     write_json(job.output(name).with_suffix(".json"), {"Description": TABLES[name], **columns})
 
 
-def _coverage(job: RunJob, signals: Signals) -> pd.DataFrame:
+def _coverage(job: RunJob, signals: RunSeries) -> pd.DataFrame:
     regions = signals.regions.reindex(columns=["name", "coverage", "cause", "network", *AXES])
     if job.scan.is_image and not job.scan.entities.get("space", "").startswith(("MNI", "fsLR")):
         regions[AXES] = np.nan
@@ -129,13 +128,20 @@ def _coverage(job: RunJob, signals: Signals) -> pd.DataFrame:
     return regions.rename(columns={"name": "Node", "cause": "missing"})
 
 
-def write_run(job: RunJob, signals: Signals, figures: dict[str, str]) -> None:
-    """Write a run's series, coverage and censored volumes; ``figures`` are already there."""
+def write_run(job: RunJob, signals: RunSeries, figures: dict[str, str]) -> None:
+    """Write a run's series, coverage, outliers and regressors; ``figures`` are already there."""
     motion, names = signals.motion, signals.regions["name"].tolist()
     write_tsv(job.output("timeseries"), pd.DataFrame(signals.after, columns=names), digits=12)
     _write_table(job, "coverage", _coverage(job, signals))
-    outliers = {"framewise_displacement": motion.moved, "non_steady_state": motion.unsteady}
-    _write_table(job, "outliers", pd.DataFrame(outliers | {"other": motion.scrubbed}).astype(int))
+    outliers = {
+        "framewise_displacement": motion.high_motion,
+        "non_steady_state": motion.non_steady_state,
+        "other": motion.scrubbed,
+    }
+    _write_table(job, "outliers", pd.DataFrame(outliers).astype(int))
+    if signals.design.size and signals.design.notna().all(axis=None):
+        write_tsv(job.output("design"), signals.design, digits=12)
+        write_json(job.output("design").with_suffix(".json"), {"Description": TABLES["design"]})
     measured = motion.displacement[~np.isnan(motion.displacement)]
     write_json(
         job.record,
@@ -145,13 +151,17 @@ def write_run(job: RunJob, signals: Signals, figures: dict[str, str]) -> None:
             "RepetitionTime": signals.repetition_time,
             "SamplingFrequency": 1 / signals.repetition_time,
             "StartTime": signals.start_time,
-            "ConfoundRegressors": signals.regressors,
-            "LowPassCutoff": signals.low_pass,
+            "DenoisedBy": None if job.scan.is_image else job.source.name,
+            "ConfoundRegressors": signals.design.columns.tolist(),
+            "HighPassCutoff": signals.band.high_pass,
+            "LowPassCutoff": signals.band.low_pass,
             "Volumes": len(signals.after),
             "CensoredVolumes": motion.censored.sum(),
             "MeanFramewiseDisplacement": measured.mean() if len(measured) else None,
             "UnnamedColumns": signals.n_columns,
             "Unusable": signals.unusable,
+            "Notes": signals.notes,
+            "RegionsWithoutNetwork": signals.without_network,
             "Figures": figures,
             "Settings": asdict(job.settings),
             "FormatVersion": FORMAT_VERSION,
@@ -160,7 +170,7 @@ def write_run(job: RunJob, signals: Signals, figures: dict[str, str]) -> None:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class ExtractedRun:
     """An extracted run as read back."""
 
     run: Run | Exclusion
@@ -175,19 +185,32 @@ def is_extracted(path: Path) -> bool:
     return named and {"FormatVersion", "Unusable"} <= read_json(sidecar).keys()
 
 
-def load_run(path: Path, person: str, file: str, events: Path | None = None) -> Loaded:
+def load_run(path: Path, person: str, file: str, events: Path | None = None) -> ExtractedRun:
     """Read back an extracted run, or why it cannot be used. ``file`` names its input."""
     about = read_json(path.with_suffix(".json"))
     if about["Unusable"]:
-        return Loaded(Exclusion("run", about["Unusable"], person, file), about)
-    series = read_tsv(path).astype(float)
-    coverage = path.with_name(path.name.removesuffix(ENDINGS["timeseries"]) + ENDINGS["coverage"])
-    regions = read_tsv(coverage, ("missing", "network")).assign(name=series.columns)
-    causes = regions.set_index("name")["missing"].dropna().to_dict()
-    motion, start = (
-        np.nan if about[key] is None else about[key]
-        for key in ("MeanFramewiseDisplacement", "StartTime")
+        return ExtractedRun(Exclusion("run", about["Unusable"], person, file), about)
+    series, entities = read_tsv(path).astype(float), entities_of(path)
+    coverage, design = (
+        path.with_name(path.name.removesuffix(ENDINGS["timeseries"]) + ENDINGS[name])
+        for name in ("coverage", "design")
     )
-    seconds, n_regressors = about["RepetitionTime"], len(about["ConfoundRegressors"])
-    run = Run(person, file, series, seconds, motion, events, start, causes, n_regressors)
-    return Loaded(run, about, regions)
+    regions = read_tsv(coverage, ("missing", "network")).assign(name=series.columns)
+    numbers = {key: np.nan if value is None else value for key, value in about.items()}
+    names = about["ConfoundRegressors"]
+    run = Run(
+        participant_id=person,
+        file=file,
+        series=series,
+        repetition_time=numbers["RepetitionTime"],
+        mean_fd=numbers["MeanFramewiseDisplacement"],
+        events=events,
+        start_time=numbers["StartTime"],
+        why_missing=regions.set_index("name")["missing"].dropna().to_dict(),
+        n_regressors=len(names),
+        regressors=read_tsv(design).to_numpy(float) if names and design.exists() else None,
+        band=(about.get("HighPassCutoff"), about["LowPassCutoff"]),
+        session=entities.get("ses", ""),
+        task=entities.get("task", ""),
+    )
+    return ExtractedRun(run, about, regions)

@@ -19,7 +19,7 @@ from bids_sgimme.signals.fmri.plots import (
     plot_motion,
     plot_regions,
 )
-from bids_sgimme.signals.fmri.run import Signals
+from bids_sgimme.signals.fmri.run import RunSeries
 from bids_sgimme.signals.fmri.spaces import is_adult_mni
 
 WIDTH = 11
@@ -36,7 +36,7 @@ def _slices(anatomy: Anatomy, in_mni: bool, ax: Axes) -> Axes:
     return plot_regions(anatomy.mean, anatomy.labels, anatomy.affine, ax, template)
 
 
-def _series(signals: Signals, limit: float, figure: Figure) -> None:
+def _series(signals: RunSeries, limit: float, figure: Figure) -> None:
     """Draw head motion above the series before and after cleaning."""
     names, motion = signals.regions["name"].tolist(), signals.motion
     timed = not np.isnan(signals.repetition_time)
@@ -59,7 +59,7 @@ def _series(signals: Signals, limit: float, figure: Figure) -> None:
 
 
 def write_figures(
-    out: Path, scan: Scan, variant: str, signals: Signals, fd_thresh: float
+    out: Path, scan: Scan, variant: str, signals: RunSeries, fd_thresh: float
 ) -> dict[str, str]:
     """Save a run's figures; return their paths in the output."""
     drawings = {"series": partial(_series, signals, fd_thresh)}

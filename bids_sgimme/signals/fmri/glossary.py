@@ -5,6 +5,7 @@ ENDINGS = {
     "timeseries": "stat-mean_timeseries.tsv",
     "coverage": "stat-coverage_bold.tsv",
     "outliers": "outliers.tsv",
+    "design": "design.tsv",
 }
 
 TABLES = {
@@ -12,12 +13,14 @@ TABLES = {
     "censored or the region is not covered.",
     "coverage": "How much of each region the run has data for.",
     "outliers": "Which volumes are censored, and why.",
+    "design": "The confounds that were regressed out beside a constant, one row per volume and "
+    "before any filter. Absent if there were none, or if another pipeline's are not known.",
 }
 
 COLUMNS = {
     "Node": "The region.",
     "coverage": "Share of the region that lies in the image and its brain mask and has signal; "
-    "n/a if ready-made series do not say.",
+    "n/a if the pipeline that made the series does not say.",
     "missing": "Why the region has no values; n/a if it has.",
     "network": "The region's network in the atlas.",
     **{axis: f"MNI {axis} of the region's centre (of a map: its peak), in mm." for axis in "xyz"},

@@ -1,9 +1,15 @@
 """The methods text of fMRI."""
 
+from collections import Counter
 from importlib.metadata import version
+from typing import Any
 
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.signals import Extraction
+from bids_sgimme.signals.atlas import Atlas
+
+#: Of the extracted runs.
+Sidecars = list[dict[str, Any]]
 
 #: By the label of the atlas.
 _CITED = {
@@ -46,35 +52,48 @@ def _extraction(settings: Extraction, label: str, kind: str, space: str | None) 
     return sentences
 
 
-def _ready_made(low_pass: list[float]) -> list[str]:
+def _denoised_elsewhere(sidecars: Sidecars) -> list[str]:
+    def values(key: str) -> list[Any]:
+        return sorted({about[key] for about in sidecars if about.get(key)})
+
+    pipelines = " and ".join(values("DenoisedBy"))
     sentences = [
-        "Regional time series were taken, already denoised, from the input dataset; volumes that "
-        "its pipeline had deleted or filled in were treated as gaps."
+        f"Regional time series were taken, already denoised, from {pipelines}; volumes that "
+        "it had deleted or filled in were treated as gaps."
     ]
-    if low_pass:
-        cutoffs = " or ".join(f"{hz:g}" for hz in low_pass)
-        sentences.append(f"They had been low-pass filtered at {cutoffs} Hz.")
+    for side in ("High", "Low"):
+        if cutoffs := " or ".join(f"{hz:.3g}" for hz in values(f"{side}PassCutoff")):
+            sentences.append(f"They had been {side.lower()}-pass filtered at {cutoffs} Hz.")
     return sentences
 
 
+def noted(sidecars: Sidecars) -> list[str]:
+    """Say where runs were not treated as the settings have it, and how many."""
+    counts = Counter(note for about in sidecars for note in about.get("Notes", ()))
+    return [f"{count} of {len(sidecars)} runs: {note}" for note, count in sorted(counts.items())]
+
+
 def fmri_methods(
-    settings: Settings, atlas: tuple[str, str] | None, space: str | None, low_pass: list[float]
+    settings: Settings, *, atlas: Atlas | None, space: str | None, sidecars: Sidecars
 ) -> list[str]:
-    """Describe how the series were made. ``atlas`` is a label and a kind; None if ready-made."""
+    """Describe how the series were made; ``atlas`` is None if another pipeline made them."""
     own, selection = settings.extraction, settings.selection
-    sentences = _extraction(own, *atlas, space) if atlas else _ready_made(low_pass)
+    if atlas:
+        sentences = _extraction(own, atlas.label, atlas.kind, space)
+    else:
+        sentences = _denoised_elsewhere(sidecars)
     sentences.append(f"A region less than {own.min_coverage:.0%} covered counted as missing.")
     if settings.regions.average_networks:
         sentences.append("The regions of each network were averaged with equal weights.")
-    if own.fd_thresh:
+    if own.fd_thresh and any(about["MeanFramewiseDisplacement"] is not None for about in sidecars):
         sentences.append(
             f"Volumes with a framewise displacement above {own.fd_thresh:g} mm were censored."
         )
     if own.dummy_scans is None:
-        sentences.append("Any volumes that fMRIPrep marked as not steady were left out.")
+        sentences.append("Any volumes that preprocessing marked as not steady were left out.")
     elif own.dummy_scans:
         sentences.append(f"The first {own.dummy_scans} volumes of each run were left out.")
     pooled = ["sessions"] * selection.pool_sessions + ["tasks"] * selection.pool_tasks
     if pooled:
         sentences.append(f"Each person's {' and '.join(pooled)} were pooled as runs.")
-    return [" ".join(sentences)]
+    return [" ".join(sentences + noted(sidecars))]

@@ -1,5 +1,6 @@
 """fMRI as a signal of the app: which runs there are, and the studies that they make up."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -10,20 +11,24 @@ import pandas as pd
 from bids_sgimme.errors import DataError, ExitCode, MissingInputError, UsageError
 from bids_sgimme.io import bids
 from bids_sgimme.io.glossary import Glossary
-from bids_sgimme.io.names import Finder, Scan, entities_of
+from bids_sgimme.io.locations import without_folders
+from bids_sgimme.io.names import Finder
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.atlas import networks_of
 from bids_sgimme.signals.base import DatasetJob, Signal, StudyJob
-from bids_sgimme.signals.fmri.extracted import Loaded, RunJob, load_run
+from bids_sgimme.signals.fmri.extracted import ExtractedRun, RunJob, load_run
 from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
-from bids_sgimme.signals.fmri.inputs import find_events, find_inputs
-from bids_sgimme.signals.fmri.methods import fmri_methods
+from bids_sgimme.signals.fmri.methods import fmri_methods, noted
 from bids_sgimme.signals.fmri.report import participant_chapters
 from bids_sgimme.signals.fmri.selection import Choice, choose, choose_among
+from bids_sgimme.signals.fmri.sources import find_source, preprocessed_root, scan_of
+from bids_sgimme.signals.fmri.sources.base import Datasets
 from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, Study, assemble
 
+logger = logging.getLogger(__name__)
+
 #: Each run's extraction, and what it gave.
-Runs = list[tuple[RunJob, Loaded]]
+Runs = list[tuple[RunJob, ExtractedRun]]
 
 _NO_FILE = (
     "no preprocessed file matches the task, session, space and filters (fMRIPrep writes none with "
@@ -34,30 +39,30 @@ _NO_FILE = (
 def _jobs(choice: Choice, dataset: DatasetJob) -> list[RunJob]:
     """Find the files that go with each chosen run."""
     root, settings, finder = dataset.root, dataset.settings, Finder()
-    fmriprep = root
-    if not choice.scans[0].is_image:
-        given = settings.selection.fmriprep_dir
-        fmriprep = bids.dataset_root(given).absolute() if given else root.parent / "fmriprep"
     folders = dataset.folders()
-    raw = [folder for folder in folders if folder != root]
+    datasets = Datasets(
+        root=root,
+        preprocessed=preprocessed_root(choice.scans[0], root, settings.selection),
+        raw=tuple(folder for folder in folders if folder != root),
+    )
     return [
         RunJob(
-            inputs=find_inputs(scan, root, fmriprep, raw, finder),
+            source=source,
             atlas=choice.atlas,
             regions=choice.regions,
             wanted=settings.regions,
             settings=settings.extraction,
             root=root,
             out=dataset.out,
-            events=find_events(scan, folders, finder),
+            events=source.events(folders, finder),
         )
-        for scan in choice.scans
+        for source in (find_source(scan, datasets, finder) for scan in choice.scans)
     ]
 
 
 def run_job(path: Path, dataset: DatasetJob) -> RunJob:
     """Return the extraction of one image or table, as a plan of its dataset would hold it."""
-    scan, settings = Scan(path, entities_of(path)), dataset.settings
+    scan, settings = scan_of(path), dataset.settings
     if "sub" not in scan.entities:
         raise UsageError(f"{path} has no sub-<label> in its name. Give it its BIDS name.")
     given = "space" in bids.read_filters(settings.selection)
@@ -71,8 +76,16 @@ def is_present(dataset: DatasetJob) -> bool:
         any(person.glob(f"{level}func/**/sub-*{mark}*"))
         for person in people or dataset.root.glob("sub-*")
         for level in ("", "ses-*/")
-        for mark in ("_desc-", "_space-", "_timeseries.")
+        for mark in ("_desc-", "_space-", "_timeseries.", ".ptseries.")
     )
+
+
+def _reason(error: Exception, job: RunJob) -> str:
+    """Word an error for pages and tables, where no folder of this machine may appear."""
+    text = str(error).replace(f"{job.root}/", "")
+    for path in job.source.files():  # by name first, since their folders may hold spaces
+        text = text.replace(str(path), path.name)
+    return without_folders(text)
 
 
 def _check_columns(runs: Runs) -> None:
@@ -112,11 +125,15 @@ class Plan:
         for k, job in enumerate(self.recordings):
             if k in errors:
                 code = getattr(errors[k], "exit_code", ExitCode.IO_ERROR)
-                reason = str(errors[k]).replace(f"{job.root}/", "")
-                loaded = Loaded(Exclusion("run", reason, job.person, job.file, exit_code=code), {})
+                reason = _reason(errors[k], job)
+                loaded = ExtractedRun(
+                    Exclusion("run", reason, job.person, job.file, exit_code=code), {}
+                )
             else:
                 loaded = load_run(job.output("timeseries"), job.person, job.file, job.events)
             self.runs.append((job, loaded))
+        for note in noted([own.about for _, own in self.runs]):
+            logger.warning("%s", note)
         problems = [own.run for _, own in self.runs if isinstance(own.run, Exclusion)]
         code = ExitCode.NO_MATCH if self.dataset.settings.selection.participant_label else 0
         for person in sorted(set(self.people) - {job.person for job in self.recordings}):
@@ -131,8 +148,8 @@ class Plan:
         return pd.DataFrame()
 
     def _by_time(self, runs: Runs) -> dict[str, Runs]:
-        """Split by repetition time, to 1%. A run that could not be read goes with the commonest."""
-        times = Counter(own.about["RepetitionTime"] for _, own in runs if own.about)
+        """Split by repetition time, to 1%. A run without one goes with the commonest."""
+        times = Counter(filter(None, (own.about.get("RepetitionTime") for _, own in runs)))
         if not self.dataset.settings.selection.separate_trs or not times:
             return {"": runs}
         labels, shortest, groups = {}, 0.0, defaultdict(list)
@@ -140,7 +157,7 @@ class Plan:
             shortest = seconds if seconds > SAME_TR * shortest else shortest
             labels[seconds] = f"tr-{1000 * shortest:.0f}ms_"
         for job, own in runs:
-            seconds = own.about.get("RepetitionTime", times.most_common(1)[0][0])
+            seconds = own.about.get("RepetitionTime") or times.most_common(1)[0][0]
             groups[labels[seconds]].append((job, own))
         return groups
 
@@ -168,12 +185,11 @@ class Plan:
             stems[scan.participant] = f"{folder}/{scan.participant}_{name}{first.variant}"
         _check_columns(runs)
         absent = [Exclusion("participant", _NO_FILE, p) for p in self.people if p not in scanned]
-        atlas = first.atlas if first.scan.is_image else None
         methods = fmri_methods(
             settings,
-            (atlas.label, atlas.kind) if atlas else None,
-            first.scan.entities.get("space"),
-            sorted({hz for _, own in runs if (hz := own.about.get("LowPassCutoff"))}),
+            atlas=first.atlas if first.scan.is_image else None,
+            space=first.scan.space,
+            sidecars=[own.about for _, own in runs if isinstance(own.run, Run)],
         )
         label = f"{name}atlas-{first.atlas_label}"
         return StudyJob(
@@ -189,9 +205,12 @@ class Plan:
         )
 
 
-def study_of(runs: list[Loaded], absent: list[Exclusion], settings: Settings) -> Study:
+def study_of(runs: list[ExtractedRun], absent: list[Exclusion], settings: Settings) -> Study:
     """Apply the rules of inclusion to extracted runs."""
     known = [own.regions for own in runs if own.regions is not None]
+    unplaced = dict.fromkeys(n for own in runs for n in own.about.get("RegionsWithoutNetwork", ()))
+    reason = "it belongs to no network, and --average-networks models networks."
+    absent = absent + [Exclusion("region", reason, region=name) for name in unplaced]
     return assemble(
         [own.run for own in runs if isinstance(own.run, Run)],
         [own.run for own in runs if isinstance(own.run, Exclusion)] + absent,

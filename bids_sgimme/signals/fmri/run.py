@@ -9,7 +9,13 @@ from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, MissingInputError
 from bids_sgimme.io.tables.timeseries import Table
 from bids_sgimme.settings.signals import Extraction, Regions
-from bids_sgimme.signals.atlas import Atlas, average_networks, networks_of, select_regions
+from bids_sgimme.signals.atlas import (
+    Atlas,
+    average_networks,
+    networks_of,
+    select_regions,
+    without_network,
+)
 from bids_sgimme.signals.columns import column_regions, is_positional
 from bids_sgimme.signals.fmri.anatomy import Anatomy
 from bids_sgimme.signals.fmri.confounds import (
@@ -30,7 +36,7 @@ from bids_sgimme.signals.fmri.sources.base import (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Signals:
+class RunSeries:
     """A run's regions over time."""
 
     regions: pd.DataFrame  #: as in an atlas, with ``coverage`` and the ``cause`` of its loss
@@ -44,25 +50,15 @@ class Signals:
     band: Band = field(default_factory=Band)  #: of the filter that the series came with
     unusable: str | None = None  #: why the run cannot be used
     notes: tuple[str, ...] = ()  #: where the run was not treated as the settings say
+    without_network: tuple[str, ...] = ()  #: the regions that the networks' means leave out
     anatomy: Anatomy | None = None
     n_columns: int | None = None  #: of a table whose columns only their place tells apart
 
-    @property
-    def regressors(self) -> list[str]:
-        """The names of what was regressed out."""
-        return list(self.design.columns)
-
-    @property
-    def low_pass(self) -> float | None:
-        """The filter's upper cutoff in Hz."""
-        return self.band.low_pass
-
 
 def from_image(
-    source: Source, atlas: Atlas, regions: pd.DataFrame, settings: Extraction
-) -> Signals:
+    source: ImageSource, atlas: Atlas, regions: pd.DataFrame, settings: Extraction
+) -> RunSeries:
     """Extract and denoise a preprocessed image."""
-    assert isinstance(source, ImageSource)
     source.check(settings)
     path = source.confounds
     table = read_confounds(path) if path else None
@@ -76,7 +72,7 @@ def from_image(
     design = regressors_of(table, path, seconds, settings)
     unusable = too_few_volumes(motion.censored, design.shape[1])
     covered = np.where(found.coverage < settings.min_coverage, np.nan, found.series)
-    return Signals(
+    return RunSeries(
         regions=regions.assign(coverage=found.coverage, cause=found.causes),
         before=found.series,
         after=denoise(covered, design, motion.censored | bool(unusable)),
@@ -139,10 +135,9 @@ def _motion(
 
 
 def from_table(
-    source: Source, atlas: Atlas | None, wanted: tuple[str, ...], settings: Extraction
-) -> Signals:
+    source: TimeSeriesSource, atlas: Atlas | None, wanted: tuple[str, ...], settings: Extraction
+) -> RunSeries:
     """Choose regions from series that another pipeline denoised, and censor them."""
-    assert isinstance(source, TimeSeriesSource)
     series = source.read()
     table, columns = series.table, _columns(series, atlas)
     seconds = source.repetition_time(settings.repetition_time or series.repetition_time)
@@ -158,7 +153,7 @@ def from_table(
     before[series.present] = table.values[:, chosen.index]
     uncovered = (chosen["flat"] | (chosen["coverage"] < settings.min_coverage)).to_numpy()
     design = series.regressors.reset_index(drop=True)
-    return Signals(
+    return RunSeries(
         regions=chosen.drop(columns="flat"),
         before=before,
         after=np.where(motion.censored[:, None] | uncovered, np.nan, before),
@@ -173,7 +168,7 @@ def from_table(
     )
 
 
-def _as_networks(signals: Signals, min_coverage: float) -> Signals:
+def _as_networks(signals: RunSeries, min_coverage: float) -> RunSeries:
     """Merge regions. A network's coverage is the mean of its regions', with 0 for those lost."""
     regions, networks = signals.regions, networks_of(signals.regions)
     lost = np.isnan(signals.after).all(axis=0)
@@ -189,16 +184,29 @@ def _as_networks(signals: Signals, min_coverage: float) -> Signals:
         regions=networks.assign(coverage=coverage, cause="too few of its regions are covered"),
         before=average_networks(np.where(lost, np.nan, signals.before), regions),
         after=after,
+        without_network=tuple(without_network(regions)),
         anatomy=anatomy,
     )
 
 
-def finished(signals: Signals, regions: Regions, settings: Extraction) -> Signals:
-    """Merge regions into networks if asked, and give up on a run in which none has values."""
-    if regions.average_networks:
-        signals = _as_networks(signals, settings.min_coverage)
-    if signals.unusable is None and np.isnan(signals.after).all():
-        first = signals.regions.iloc[0]
+def extract_run(
+    source: Source,
+    *,
+    atlas: Atlas | None,
+    regions: pd.DataFrame | None,
+    wanted: Regions,
+    settings: Extraction,
+) -> RunSeries:
+    """Read a run. For an image, ``regions`` are the chosen rows of the atlas."""
+    if isinstance(source, TimeSeriesSource):
+        run = from_table(source, atlas, wanted.regions, settings)
+    else:
+        assert isinstance(source, ImageSource) and atlas is not None and regions is not None
+        run = from_image(source, atlas, regions, settings)
+    if wanted.average_networks:
+        run = _as_networks(run, settings.min_coverage)
+    if run.unusable is None and np.isnan(run.after).all():
+        first = run.regions.iloc[0]
         reason = f"no chosen region has values; for example, {first['name']}: {first['cause']}."
-        return replace(signals, unusable=reason)
-    return signals
+        return replace(run, unusable=reason)
+    return run

@@ -5,7 +5,8 @@ from pathlib import Path
 from bids_sgimme.errors import NoMatchError, UsageError
 from bids_sgimme.io import bids
 from bids_sgimme.io.files import require_folder
-from bids_sgimme.io.names import Finder, Scan
+from bids_sgimme.io.names import Finder, Scan, entities_of
+from bids_sgimme.settings.signals import Selection
 from bids_sgimme.signals.fmri.sources import (
     cpac,
     fmriprep,
@@ -14,7 +15,7 @@ from bids_sgimme.signals.fmri.sources import (
     halfpipe,
     xcpd,
 )
-from bids_sgimme.signals.fmri.sources.base import Datasets, Source
+from bids_sgimme.signals.fmri.sources.base import Datasets, ImageSource, Source
 
 #: The first that recognises a file reads it. C-PAC is ahead of fMRIPrep, because it gives its
 #: denoised images the names of fMRIPrep's preprocessed ones.
@@ -60,13 +61,25 @@ def find_scans(root: Path, people: list[str]) -> list[Scan]:
     return [alike[path] for path in sorted(alike)]
 
 
+def scan_of(path: Path) -> Scan:
+    """Return one file as ``find_scans`` would list it, whatever its name."""
+    scans = (scan for source in SOURCES for scan in source.scans_among([path]))
+    return next(scans, Scan(path, entities_of(path)))
+
+
 def source_of(scan: Scan, root: Path, finder: Finder) -> type[Source]:
-    """Return the pipeline that wrote a scan of ``find_scans``."""
-    return next(
-        source
-        for source in SOURCES
-        if source.pattern.search(scan.path.name) and source.recognises(scan, root, finder)
-    )
+    """Return the pipeline that wrote a scan; for a name that none writes, the last of its kind."""
+    alike = [source for source in SOURCES if issubclass(source, ImageSource) == scan.is_image]
+    named = (source for source in alike if source.pattern.search(scan.path.name))
+    return next((source for source in named if source.recognises(scan, root, finder)), alike[-1])
+
+
+def preprocessed_root(scan: Scan, root: Path, selection: Selection) -> Path:
+    """Return the dataset that has the confounds of the scans in ``root``."""
+    if scan.is_image:
+        return root
+    given = selection.fmriprep_dir
+    return dataset_root(given).absolute() if given else root.parent / "fmriprep"
 
 
 def find_source(scan: Scan, datasets: Datasets, finder: Finder) -> Source:

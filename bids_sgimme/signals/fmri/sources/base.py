@@ -97,6 +97,11 @@ class Source(ABC):
         """The scan with the entities that its raw files have."""
         return self.scan
 
+    def events(self, folders: Sequence[Path], finder: Finder) -> Path | None:
+        """Return the run's events from the first of these datasets that has them."""
+        found = (finder.inherited(self.acquisition, folder, r"events\.tsv") for folder in folders)
+        return next((paths[-1] for paths in found if paths), None)
+
     def files(self) -> list[Path]:
         """List the scan and every file that goes with it."""
         values = [getattr(self, item.name) for item in fields(self)]

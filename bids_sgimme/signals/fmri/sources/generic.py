@@ -29,7 +29,7 @@ def _content(scan: Scan) -> tuple[Any, ...]:
 class GenericTimeSeries(TimeSeriesSource):
     """A table or a parcellated CIFTI file with a row for every volume but the dummy scans."""
 
-    name = "any other program"
+    name = "another program"
     pattern = re.compile(r"_(atlas|seg)-.*_timeseries\.tsv$|\.ptseries\.nii$")
     example = "*_atlas-*_timeseries.tsv or *.ptseries.nii"
 
