@@ -29,6 +29,8 @@ IGNORED = (
     "*_stat-coverage_bold.*",
     "*_stat-power_spectrum.*",
     "*_stat-power_topography.*",
+    "*_desc-ica_components.*",
+    "*_desc-clean_*",
 )
 
 _OWN_NAMES = ("report.html", "group.html", "sub-*.html", "logs/CITATION.*")

@@ -16,7 +16,7 @@ import bids_sgimme
 #: The libraries whose releases could change a number.
 LIBRARIES = (
     *("igraph", "numba", "numpy", "pandas", "scikit-learn", "scipy"),
-    *("nibabel", "nilearn", "mne", "mne-icalabel", "pyprep", "python-picard"),
+    *("nibabel", "nilearn", "mne", "mne-icalabel", "pyprep", "python-picard", "fooof"),
 )
 
 

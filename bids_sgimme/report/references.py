@@ -78,6 +78,13 @@ REFERENCES = (
         "Science",
     ),
     Reference(
+        "Donoghue et al., 2020",
+        "Donoghue, T. and Haller, M. and Peterson, E. J. and others",
+        2020,
+        "Parameterizing neural power spectra into periodic and aperiodic components",
+        "Nature Neuroscience",
+    ),
+    Reference(
         "Gates & Molenaar, 2012",
         "Gates, K. M. and Molenaar, P. C. M.",
         2012,

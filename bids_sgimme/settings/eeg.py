@@ -12,9 +12,11 @@ BANDS = ("delta=1-4", "theta=4-7", "alpha=8-12", "low_beta=12-16", "high_beta=16
 #: ICLabel's classes, in the order of its output.
 COMPONENT_KINDS = ("brain", "muscle", "eye", "heart", "line", "channel", "other")
 SCALP_REGIONS = ("frontal", "central", "temporal", "parietal", "occipital")
-_BAND = re.compile(r"([A-Za-z][A-Za-z0-9_]*)=(\d+\.?\d*|\.\d+)-(\d+\.?\d*)")
+_RANGE = r"(\d+\.?\d*|\.\d+)-(\d+\.?\d*)"
+_BAND = re.compile(rf"([A-Za-z][A-Za-z0-9_]*)={_RANGE}")
 _TAKEN = re.compile(
-    rf"participant_id|theta_beta|channel|region|.*_(log|relative|{'|'.join(SCALP_REGIONS)})"
+    r"participant_id|theta_beta|channel|region|[xyz]|alpha_peak|alpha_asymmetry|aperiodic_.*"
+    rf"|.*_(log|relative|periodic|{'|'.join(SCALP_REGIONS)})"
 )
 
 
@@ -78,7 +80,19 @@ class Eeg(Section):
         metavar="KIND",
     )
     eeg_ica_threshold: float = option(
-        0.8, "ICLabel probability from which a component is removed.", rule=SHARE, metavar="P"
+        0.8,
+        "ICLabel probability from which a component is removed without further evidence.",
+        rule=SHARE,
+        metavar="P",
+    )
+    eeg_components: Path | None = option(
+        None,
+        "Your own decisions on components: a table with file, component and status (kept or "
+        "removed), such as an edited copy of group/*_desc-eeg_components.tsv.",
+        metavar="FILE",
+    )
+    eeg_save_cleaned: bool = option(
+        False, "Also write each cleaned recording and its ICA, as FIF files that MNE opens."
     )
     eeg_max_amplitude: float = option(
         500.0,
@@ -89,9 +103,24 @@ class Eeg(Section):
     eeg_bands: tuple[str, ...] = option(
         BANDS, "Bands in Hz, each with its lower edge and without its upper.", metavar="NAME=LO-HI"
     )
-    eeg_window: float = option(2.0, "Length of a window.", rule=POSITIVE, metavar="SECONDS")
+    eeg_anchor_bands: bool = option(
+        False, "Scale the edges of every band by the person's alpha peak over 10 Hz."
+    )
+    eeg_aperiodic_range: str = option(
+        "2-35", "Frequencies in Hz to which the aperiodic background is fitted.", metavar="LO-HI"
+    )
+    eeg_window: float = option(
+        2.0, "Length of the windows of spectra and band power.", rule=POSITIVE, metavar="SECONDS"
+    )
+    eeg_series_window: float | None = option(
+        None,
+        "Length of the windows that networks are estimated from, and so of a lag. Default: half "
+        "of --eeg-window, or all of it if a band needs that.",
+        rule=POSITIVE,
+        metavar="SECONDS",
+    )
     eeg_min_time: float = option(
-        60.0, "Usable EEG that a person needs.", rule=NOT_NEGATIVE, metavar="SECONDS"
+        30.0, "Usable EEG that a person needs.", rule=NOT_NEGATIVE, metavar="SECONDS"
     )
     eeg_series: str = option(
         "bands",
@@ -102,12 +131,15 @@ class Eeg(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        windows = {"--eeg-window": self.eeg_window, "--eeg-series-window": self.series_window}
+        _ = self.aperiodic_range
         for name, (low, high) in self.bands.items():
-            if (high - low) * self.eeg_window < 1 or low * self.eeg_window < 1:
-                raise UsageError(
-                    f"Windows of {self.eeg_window:g} s resolve steps of {1 / self.eeg_window:g} "
-                    f"Hz, too coarse for the band {name}. Lengthen --eeg-window, or change it."
-                )
+            for flag, seconds in windows.items():
+                if min(low, high - low) * seconds < 1:
+                    raise UsageError(
+                        f"Windows of {seconds:g} s resolve steps of {1 / seconds:g} Hz, too "
+                        f"coarse for the band {name}. Lengthen {flag}, or change the band."
+                    )
             passed = self.eeg_high_pass <= low and high <= self.eeg_low_pass
             if self.eeg_clean != "no" and not passed:
                 raise UsageError(
@@ -120,6 +152,23 @@ class Eeg(Section):
         ):
             if unknown := sorted(set(values) - set(allowed)):
                 raise UsageError(f"{flag} takes {', '.join(allowed)}, not {unknown[0]!r}.")
+
+    @property
+    def series_window(self) -> float:
+        """Seconds in a window of the networks' series. Half a window lets a minute suffice."""
+        finest = min(min(low, high - low) for low, high in self.bands.values())
+        half = self.eeg_window / 2
+        return self.eeg_series_window or (half if finest * half >= 1 else self.eeg_window)
+
+    @property
+    def aperiodic_range(self) -> tuple[float, float]:
+        """The lowest and highest frequency of the aperiodic fit."""
+        match = re.fullmatch(_RANGE, self.eeg_aperiodic_range)
+        if not match or not 0 < float(match[1]) < float(match[2]):
+            raise UsageError(
+                f"--eeg-aperiodic-range takes Hz as in 2-35, not {self.eeg_aperiodic_range!r}."
+            )
+        return float(match[1]), float(match[2])
 
     @property
     def bands(self) -> dict[str, tuple[float, float]]:

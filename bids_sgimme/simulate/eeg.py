@@ -48,6 +48,99 @@ def simulate_eeg(
     return np.sum(parts, axis=0) + noise(0.1, rate / 2, 1.0)
 
 
+def scalp_pattern(channel: str, width: float = 0.8) -> Floats:
+    """Return how a source under this electrode reaches each one, on the average reference."""
+    places = np.array(list(PLACES.values()))
+    pattern = np.exp(-((places - PLACES[channel]) ** 2).sum(axis=1) / width)
+    return pattern - pattern.mean()
+
+
+def simulate_background(
+    seconds: float, rng: np.random.Generator, exponent: float = 1.0, rate: int = RATE
+) -> Floats:
+    """Return (channel, sample) in µV: independent sources of 1/f noise, mixed over the scalp.
+
+    The whole scalp's density is 10 µV²/Hz at 1 Hz, and falls as frequency ** -exponent.
+    """
+    count = round(seconds * rate)
+    frequencies = np.fft.rfftfreq(count, 1 / rate)
+    gain = np.sqrt(10 * rate / 2 * np.maximum(frequencies, 0.3) ** -exponent)
+    sources = np.fft.irfft(np.fft.rfft(rng.normal(size=(len(PLACES), count))) * gain, count)
+    mixing = np.column_stack([scalp_pattern(name, 0.4) for name in CHANNELS])
+    return mixing @ sources / np.sqrt((mixing**2).sum() / len(mixing))
+
+
+def slow_fluctuation(seconds: float, rng: np.random.Generator, rate: int = RATE) -> Floats:
+    """Return noise of unit variance that changes over seconds, as the power of rhythms does."""
+    count = round(seconds * rate)
+    gain = 1 / (1 + (np.fft.rfftfreq(count, 1 / rate) / 0.15) ** 2)
+    noise = np.fft.irfft(np.fft.rfft(rng.normal(size=count)) * gain, count)
+    return (noise - noise.mean()) / noise.std()
+
+
+def simulate_rhythm(
+    amplitude: Floats,
+    frequency: float,
+    rng: np.random.Generator,
+    *,
+    harmonic: float = 0.0,
+    rate: int = RATE,
+) -> Floats:
+    """Return a rhythm with this amplitude at each sample, whose frequency wanders by 0.4 Hz.
+
+    ``harmonic`` is the relative amplitude of its phase-locked second harmonic.
+    """
+    drift = 0.4 * slow_fluctuation(len(amplitude) / rate, rng, rate)
+    phase = 2 * np.pi * (np.cumsum(frequency + drift) / rate + rng.random())
+    return amplitude * (np.cos(phase) + harmonic * np.cos(2 * phase))
+
+
+def simulate_sources(
+    kind: str, seconds: float, rng: np.random.Generator, rate: int = RATE
+) -> Floats:
+    """Return (channel, sample) in µV: a 1/f background, with rhythms whose power waxes and wanes.
+
+    Only 'coupled' holds a network. 'noise' has no rhythm, 'harmonic' an occipital alpha with a 20%
+    harmonic, and 'edge' an alpha at the top of its band. 'independent' has occipital alpha, frontal
+    alpha and central theta. 'coupled' has the same, but the log amplitudes of the last two
+    correlate by 0.6 with that of the first.
+    """
+    data, leader = (
+        simulate_background(seconds, rng, rate=rate),
+        slow_fluctuation(seconds, rng, rate),
+    )
+    alpha, coupling = rng.uniform(8.5, 10.5), 0.6 * (kind == "coupled")
+    sources: dict[str, list[tuple[str, float, float, float]]] = {
+        "noise": [],
+        "harmonic": [("O1", alpha, 25, 0.2)],
+        "edge": [("Pz", 11.7, 20, 0)],
+        "independent": [("O1", alpha, 12, 0), ("Fz", alpha, 12, 0), ("C3", 5.5, 12, 0)],
+    }
+    sources["coupled"] = sources["independent"]
+    for k, (channel, frequency, size, harmonic) in enumerate(sources[kind]):
+        own = slow_fluctuation(seconds, rng, rate)
+        slow = coupling * leader + np.sqrt(1 - coupling**2) * own if k else leader
+        amplitude = size * np.exp(0.4 * slow)
+        rhythm = simulate_rhythm(amplitude, frequency, rng, harmonic=harmonic, rate=rate)
+        data += scalp_pattern(channel)[:, None] * rhythm
+    return data
+
+
+def electrode_positions() -> Floats:
+    """Return the electrodes on a sphere, (channel, 3), in metres."""
+    places = np.array(list(PLACES.values()))
+    down, around = np.linalg.norm(places, axis=1) * np.pi / 2, np.arctan2(*places.T[::-1])
+    sphere = [np.sin(down) * np.cos(around), np.sin(down) * np.sin(around), np.cos(down)]
+    return 0.095 * np.column_stack(sphere)
+
+
+def phase_randomised(data: Floats, rng: np.random.Generator) -> Floats:
+    """Return a copy with the same spectra and cross-spectra, and no further coupling of power."""
+    spectrum = np.fft.rfft(data)
+    phases = np.exp(2j * np.pi * rng.random(spectrum.shape[1]))
+    return np.fft.irfft(spectrum * phases, data.shape[1])
+
+
 def write_recording(
     root: Path, stem: str, data: Floats, rate: float = RATE, names: Sequence[str] = CHANNELS
 ) -> Path:

@@ -8,9 +8,9 @@ import pytest
 from bids_sgimme.io.eeg import find_recordings, is_cleaned
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.settings.signals import Selection
-from bids_sgimme.signals.eeg.bands import summary_of
 from bids_sgimme.signals.eeg.channels import info_of
 from bids_sgimme.signals.eeg.extraction import extract
+from bids_sgimme.signals.eeg.measures import Measured, pool
 from bids_sgimme.simulate.eeg import CHANNELS, RATE, simulate_eeg
 
 
@@ -24,12 +24,12 @@ def quiet():
 def measured():
     """Extract the first recording of a dataset; return the result, and its row of measures."""
 
-    def run(root, **options):
+    def run(root, choices=(), **options):
         settings = Eeg(**{f"eeg_{name}": value for name, value in options.items()})
         source = find_recordings(root, Selection(), settings.eeg_task)[0]
-        found = extract(source, settings, not is_cleaned(source.scan), 0)
-        spectrum = found.spectrum["frequency"].to_numpy(), found.spectrum["density"].to_numpy()
-        return found, summary_of(*spectrum, settings.bands)
+        found = extract(source, settings, not is_cleaned(source.scan), 0, choices)
+        saved = Measured(found.record, found.spectrum, found.topography)
+        return found, pool([saved], settings.aperiodic_range).measures
 
     return run
 

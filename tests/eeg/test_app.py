@@ -67,7 +67,7 @@ def test_runs_are_pooled_and_tasks_kept_apart(tmp_path, undrawn):
     assert power_in(out)["alpha"].item() == pytest.approx((3 * 10 + 50) / 4, rel=0.05)
     assert power_in(out, "task-closed")["alpha"].item() == pytest.approx(200, rel=0.05)
     assert run(root, out, *POWER_ONLY, "--eeg-task", "rest", "--eeg-bands", "slow=1-7") == 0
-    assert power_in(out).columns.tolist() == ["slow", "slow_log", "slow_relative"]
+    assert power_in(out).columns.tolist()[:3] == ["slow", "slow_log", "slow_relative"]
     assert "group/task-closed_desc-eeg" in {saved.stem for saved in Saved.earlier(out)}
     assert not any("task-closed" in saved.stem for saved in Saved.find(out))
 

@@ -96,6 +96,66 @@ def test_wrong_units_are_refused(tmp_path, resting, gain):
         read(tmp_path)
 
 
+def edf_labelled(root, raw, header_unit, listed_unit=None):
+    """Write µV as EDF, under any label."""
+    path = folder_in(root) / f"{STEM}_eeg.edf"
+    raw.export(path)
+    content = path.read_bytes()
+    path.write_bytes(content.replace(b"uV      ", header_unit.ljust(8).encode(), len(CHANNELS)))
+    if listed_unit:
+        table = pd.DataFrame({"name": CHANNELS, "type": "EEG", "units": listed_unit})
+        table.to_csv(path.with_name(f"{STEM}_channels.tsv"), sep="\t", index=False)
+
+
+@pytest.mark.parametrize(
+    ("header", "listed"),
+    [("", "uV"), ("", "microV"), ("mV", "µV"), ("uv", None), ("UV", "n/a"), ("uV", "V")],
+)
+def test_edf_units_come_from_the_header_or_channels_tsv(
+    tmp_path, resting, resting_raw, header, listed
+):
+    edf_labelled(tmp_path, resting_raw, header, listed)
+    np.testing.assert_allclose(read(tmp_path).data, resting, atol=0.01)
+
+
+@pytest.mark.parametrize(("header", "listed"), [("", None), ("mV", None), ("mV", "mV")])
+def test_edf_units_that_nothing_puts_right_are_named(tmp_path, resting_raw, header, listed):
+    edf_labelled(tmp_path, resting_raw, header, listed)
+    with pytest.raises(DataError, match="Correct the units"):
+        read(tmp_path)
+
+
+def test_a_renamed_brainvision_header_finds_the_files_beside_it(tmp_path, resting):
+    header = write_recording(tmp_path, STEM, resting)
+    header.write_text(header.read_text("utf-8").replace(f"={STEM}_eeg", "=rec001"), "utf-8")
+    np.testing.assert_allclose(read(tmp_path).data, resting, atol=1e-4)
+    header.with_suffix(".eeg").unlink()
+    with pytest.raises(MissingInputError, match=r"DataFile=.*rec001\.eeg"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(("size", "montage"), [(64, "biosemi64"), (64, None), (32, "biosemi32")])
+def test_biosemi_pins_get_the_positions_of_their_cap(tmp_path, size, montage):
+    data = np.random.default_rng(0).normal(0, 10, (size, 500))
+    pins = [f"{bank}{pin}" for bank in "AB" for pin in range(1, 33)][:size]
+    write_recording(tmp_path, STEM, data, names=pins)
+    regions = scalp_regions(read(tmp_path, eeg_montage=montage).positions)
+    known = {"A1": "frontal", "A27": "occipital", "B16": "central", "B20": "temporal"}
+    known = known if size == 64 else {"A1": "frontal", "A16": "occipital", "A32": "central"}
+    assert {pin: regions[pins.index(pin)] for pin in known} == known
+
+
+def test_projectors_that_were_saved_unapplied_are_applied(tmp_path, resting, resting_raw):
+    pattern = np.linspace(1, 0, len(CHANNELS))[:, None]
+    blinks = 1e-4 * pattern * np.sin(np.arange(resting.shape[1]) / 10)
+    raw = mne.io.RawArray(resting * 1e-6 + blinks, resting_raw.info)
+    raw.add_proj(mne.compute_proj_raw(raw, n_eeg=1)).set_eeg_reference(projection=True)
+    raw.save(folder_in(tmp_path) / f"{STEM}_proc-clean_raw.fif")
+    recording = read(tmp_path)
+    np.testing.assert_allclose(recording.data, raw.apply_proj().get_data(units="uV"), atol=1e-3)
+    assert recording.data.std() < resting.std() and len(recording.notes["Projectors"]) == 2
+
+
 def test_scalp_regions_of_the_10_20_system(tmp_path, resting):
     write_recording(tmp_path, STEM, resting, names=[f"EEG {n.upper()}-REF" for n in CHANNELS])
     regions = pd.Series(CHANNELS).groupby(scalp_regions(read(tmp_path).positions)).agg(" ".join)
@@ -152,19 +212,19 @@ def test_cleaned_epochs_keep_their_gaps(tmp_path, measured, resting_raw):
     epochs = mne.make_fixed_length_epochs(resting_raw, 2, preload=True).drop([3, 4])
     epochs.save(folder / f"{STEM}_proc-clean_epo.fif")
     resting_raw.save(folder / f"{STEM}_proc-filt_raw.fif")
-    from_epochs = measured(tmp_path)[0].power.series["alpha"]
+    from_epochs = measured(tmp_path)[0].series["alpha"]
     assert np.flatnonzero(from_epochs.isna()).tolist() == [3]
     resting_raw.save(folder / f"{STEM}_proc-clean_raw.fif")
     found, _ = measured(tmp_path)
     assert found.record["Components"] is None
-    np.testing.assert_allclose(from_epochs.dropna(), found.power.series["alpha"].drop([3, 4]))
+    np.testing.assert_allclose(from_epochs.dropna(), found.series["alpha"].drop([3, 4]))
 
 
 def test_eeglab_epochs_are_not_taken_for_neighbours(tmp_path, measured, resting_raw):
     epochs = mne.make_fixed_length_epochs(resting_raw, 4, preload=True)
     epochs.export(folder_in(tmp_path) / f"{STEM}_desc-preproc_eeg.set")
     found, row = measured(tmp_path)
-    assert found.power.series["alpha"].notna().tolist()[:6] == [True, True, False] * 2
+    assert found.series["alpha"].notna().tolist()[:6] == [True, True, False] * 2
     assert row["alpha"] == pytest.approx(RESTING["alpha"], rel=0.1)
 
 

@@ -19,11 +19,16 @@ _NOT_EEG = re.compile(
     r"|STATUS|TRIG|STI\b|STIM|MARK|EVENT|PHOTIC|[HV]EO|[LR]OC$|I[BO]\d?$|IBI$)",
     re.IGNORECASE,
 )
+_EYES = re.compile(r"EOG|^([HV]EO|[LR]OC$|IO\d?$)", re.IGNORECASE)
 _EARS = ("a1", "a2", "m1", "m2")
 _REFERENCES = ("ref", "vref", "vertex", "vertexreference")
 #: A naming scheme is recognised if it places this share of the channels.
 RECOGNISED = 0.8
 HEAD_RADIUS = 0.095
+#: With fewer channels, none can be judged, rebuilt or decomposed from the others.
+MIN_CHANNELS = 8
+#: Degrees of arc within which an electrode stands for a site. Neighbours in 10-10 are 20 apart.
+NEAR = 15.0
 #: By the start of a 10-05 name; the first match counts.
 _REGIONS = {
     "temporal": r"f*t|p(7|8|9|10)",
@@ -45,6 +50,11 @@ def is_other_signal(name: str) -> bool:
     return bool(_NOT_EEG.search(re.sub(r"^EEG[ _-]+", "", name.strip())))
 
 
+def is_eye_channel(name: str) -> bool:
+    """Say whether a channel's name shows that it is an electrode at the eyes."""
+    return bool(_EYES.search(re.sub(r"^EEG[ _-]+", "", name.strip())))
+
+
 @functools.cache
 def _template(name: str) -> dict[str, Floats]:
     """Return a standard montage's positions in head coordinates, by plain name."""
@@ -58,6 +68,9 @@ def _template(name: str) -> dict[str, Floats]:
     positions = {plain_name(ch["ch_name"]): ch["loc"][:3] for ch in info["chs"]}
     if name.startswith("GSN") and "cz" in positions:
         positions |= dict.fromkeys((*_REFERENCES, f"e{len(positions)}"), positions["cz"])
+    if name.startswith("biosemi"):  # ActiView labels the pins A1-A32, B1-B32, in the cap's order
+        pins = [f"{bank}{pin}" for bank in "abcdefgh" for pin in range(1, 33)]
+        positions = dict(zip(pins, positions.values(), strict=False)) | positions
     return positions
 
 
@@ -93,7 +106,7 @@ def _net_of(names: list[str]) -> str | None:
         nets = {64: "65_1.0", 128: "129", 256: "257"}
         size = next((size for size in nets if size * RECOGNISED < max(egi) <= size + 1), None)
         return f"GSN-HydroCel-{nets[size]}" if size else None
-    return f"biosemi{biosemi}" if biosemi in (128, 160, 256) and "b1" in names else None
+    return f"biosemi{biosemi}" if biosemi in (64, 128, 160, 256) and "b1" in names else None
 
 
 def locate(
@@ -137,14 +150,30 @@ def recorded_reference(names: list[str], stated: str) -> list[str]:
     return [name for name, key in zip(names, plain, strict=True) if key in words]
 
 
+def centred(positions: Floats) -> Floats:
+    """Return positions about the head's centre, which is known if they are the template's."""
+    template = np.array(list(_template("standard_1005").values()))
+    known = len(positions) < MIN_CHANNELS or (template == positions[0]).all(axis=1).any()
+    return positions - sphere_of(template if known else positions)[0]
+
+
+def channel_at(site: str, positions: Floats) -> int | None:
+    """Return the channel at a site of the 10-05 system, if one lies within ``NEAR`` of it."""
+    target = centred(_template("standard_1005")[site.lower()][None])[0]
+    cosines = _directions(centred(positions)) @ _directions(target)
+    return int(np.argmax(cosines)) if cosines.max() > np.cos(np.radians(NEAR)) else None
+
+
+def _directions(points: Floats) -> Floats:
+    return points / np.linalg.norm(points, axis=-1, keepdims=True)
+
+
 def scalp_regions(positions: Floats) -> list[str]:
     """Give each channel the region of the nearest electrode of the 10-10 system."""
     template = _template("standard_1005")
     names = [n for n in template if re.fullmatch(r"(fp|af|f|ft|fc|t|c|tp|cp|p|po|o|i)(\d+|z)", n)]
-    points = np.array([template[name] for name in names])
-    centre = sphere_of(points)[0]
-    points = (points - centre) / np.linalg.norm(points - centre, axis=1, keepdims=True)
-    nearest = np.argmax((positions - centre) @ points.T, axis=1)
+    points = _directions(centred(np.array([template[name] for name in names])))
+    nearest = np.argmax(centred(positions) @ points.T, axis=1)
     return [next(r for r, start in _REGIONS.items() if re.match(start, names[k])) for k in nearest]
 
 

@@ -1,6 +1,7 @@
 """The cleaning of Arnett and Flaherty (2022), with MNE, pyprep and ICLabel."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import mne
@@ -10,12 +11,11 @@ from scipy.stats import iqr
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.settings.eeg import Eeg
-from bids_sgimme.signals.eeg.channels import info_of, sphere_of
-from bids_sgimme.signals.eeg.components import Components, remove_artefacts
+from bids_sgimme.signals.eeg.channels import MIN_CHANNELS, info_of, sphere_of
+from bids_sgimme.signals.eeg.choices import Choice
+from bids_sgimme.signals.eeg.components import EYE_BAND, Components, remove_artefacts
 from bids_sgimme.signals.eeg.recording import PoorRecording, Recording
 
-#: With fewer channels, none can be judged, rebuilt or decomposed from the others.
-MIN_CHANNELS = 8
 #: The band that ICLabel was trained on, in Hz.
 ICLABEL_BAND = (1.0, 100.0)
 #: PREP's z-scores flag any outlier among like channels, such as O1 with the eyes closed. We also
@@ -40,17 +40,20 @@ def downsampled(recording: Recording, highest: int) -> Recording:
     ratio = rate / recording.rate
     if ratio == 1:
         return recording
-    data = np.zeros((len(recording.names), math.ceil(recording.data.shape[1] * ratio) + 1))
-    spans = []
-    for start, stop in recording.spans:
-        first, last = round(start * ratio), round(stop * ratio)
-        for old, new in zip(recording.data, data, strict=True):
-            piece = old[start:stop] - old[start:stop].mean()
-            new[first:last] = mne.filter.resample(piece, last - first, stop - start, npad="auto")
-        spans.append((first, last))
-    return replace(
-        recording, data=data[:, : round(recording.data.shape[1] * ratio)], rate=rate, spans=spans
-    )
+    spans = [(round(start * ratio), round(stop * ratio)) for start, stop in recording.spans]
+
+    def resampled(channels: Floats) -> Floats:
+        data = np.zeros((len(channels), round(channels.shape[1] * ratio)))
+        for (start, stop), (first, last) in zip(recording.spans, spans, strict=True):
+            for old, new in zip(channels, data, strict=True):
+                piece = old[start:stop] - old[start:stop].mean()
+                new[first:last] = mne.filter.resample(
+                    piece, last - first, stop - start, npad="auto"
+                )
+        return data
+
+    eog = None if recording.eog is None else resampled(recording.eog)
+    return replace(recording, data=resampled(recording.data), eog=eog, rate=rate, spans=spans)
 
 
 def _filtered(recording: Recording, low: float, high: float) -> Recording:
@@ -62,7 +65,7 @@ def _filtered(recording: Recording, low: float, high: float) -> Recording:
         data[:, start:stop] = mne.filter.filter_data(
             piece, rate, low, high if high < rate / 2 else None, pad="reflect"
         )
-    return replace(recording, data=data)
+    return replace(recording, data=data, low_pass=min(recording.low_pass, high, rate / 2))
 
 
 def line_frequencies(recording: Recording, settings: Eeg) -> list[float]:
@@ -106,8 +109,8 @@ def _noisy_channels(recording: Recording, seed: int) -> dict[str, str]:
     return bad
 
 
-def _repaired(recording: Recording, interpolate: bool, average: bool) -> Recording:
-    """Interpolate or drop the bad channels, and then take the average reference."""
+def _repaired(recording: Recording, *, interpolate: bool) -> Recording:
+    """Interpolate or drop the bad channels."""
     data, positions = recording.data, recording.positions
     if recording.bad and interpolate and positions is not None:
         raw = mne.io.RawArray(
@@ -119,9 +122,12 @@ def _repaired(recording: Recording, interpolate: bool, average: bool) -> Recordi
         good = [k for k, name in enumerate(recording.names) if name not in recording.bad]
         data, positions = data[good], None if positions is None else positions[good]
         recording = replace(recording, names=[recording.names[k] for k in good])
-    return replace(
-        recording, data=data - data.mean(axis=0) if average else data, positions=positions
-    )
+    return replace(recording, data=data, positions=positions)
+
+
+def average_referenced(recording: Recording) -> Recording:
+    """Subtract the mean of the channels."""
+    return replace(recording, data=recording.data - recording.data.mean(axis=0))
 
 
 def _refuse_many_bad(recording: Recording, settings: Eeg) -> None:
@@ -149,10 +155,12 @@ def as_it_is(recording: Recording, settings: Eeg) -> Cleaned:
     _refuse_many_bad(recording, settings)
     obstacle = _obstacle(recording)
     skipped = {"interpolation": obstacle} if obstacle and recording.bad else {}
-    return Cleaned(_repaired(recording, not obstacle, False), None, skipped)
+    return Cleaned(_repaired(recording, interpolate=not obstacle), None, skipped)
 
 
-def clean(recording: Recording, settings: Eeg, seed: int) -> Cleaned:
+def clean(
+    recording: Recording, settings: Eeg, *, seed: int, choices: Sequence[Choice] = ()
+) -> Cleaned:
     """Filter, repair and re-reference a downsampled recording, and remove its artefacts."""
     obstacle, skipped = _obstacle(recording), {}
     recording = _without_line_noise(recording, line_frequencies(recording, settings))
@@ -167,19 +175,23 @@ def clean(recording: Recording, settings: Eeg, seed: int) -> Cleaned:
         replace(recording, bad=bad), settings.eeg_high_pass, settings.eeg_low_pass
     )
     _refuse_many_bad(recording, settings)
-    recording = _repaired(recording, not obstacle, False)
+    recording = _repaired(recording, interpolate=not obstacle)
     if obstacle and bad:
         skipped["interpolation"] = obstacle
     components = None
-    offset: Floats = recording.data.mean(axis=0)
-    recording = replace(recording, data=recording.data - offset)
     if settings.eeg_ica and obstacle:
         skipped["ICA"] = obstacle
     elif settings.eeg_ica:
-        training = _repaired(replace(wide, bad=bad), True, True)
-        recording, components = remove_artefacts(recording, training, settings, seed)
+        training = _repaired(replace(wide, bad=bad), interpolate=True)
+        if wide.eog is not None:
+            training = replace(
+                training, eog=_filtered(replace(wide, data=wide.eog), *EYE_BAND).data
+            )
+        recording, components = remove_artefacts(
+            recording, training, settings, seed=seed, choices=choices
+        )
         if components is None:
             skipped["ICA"] = "the channels hold fewer than two independent signals"
-    if settings.eeg_reference == "recorded":
-        recording = replace(recording, data=recording.data + offset)
+    if settings.eeg_reference == "average":
+        recording = average_referenced(recording)
     return Cleaned(recording, components, skipped)

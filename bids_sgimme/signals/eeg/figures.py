@@ -1,54 +1,65 @@
 """Draw a recording while its channels and components are at hand."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.report.canvas import panels_svg
+from bids_sgimme.report.canvas import as_svg
 from bids_sgimme.settings.eeg import Eeg
-from bids_sgimme.signals.eeg.channels import sphere_of
-from bids_sgimme.signals.eeg.cleaning import MIN_CHANNELS
+from bids_sgimme.signals.eeg.channels import MIN_CHANNELS
 from bids_sgimme.signals.eeg.extraction import Extracted
-from bids_sgimme.signals.eeg.plots import plot_band_series, plot_scalp_map, plot_spectrum
+from bids_sgimme.signals.eeg.plots import plot_band_series, plot_spectrum
+from bids_sgimme.signals.eeg.scalp import heads_size, plot_heads
 
-#: More components than this would not fit a page; the table lists them all.
-MOST_SHOWN = 8
+#: Components in a row.
+ACROSS = 9
 
 
-def _heads(
-    maps: dict[str, Floats], positions: Floats, crossed: list[bool], unit: str | None
+def _svg(
+    plot: Callable[[Axes], object],
+    size: tuple[float, float],
+    frame: tuple[float, float, float, float] = (0, 0, 1, 1),
 ) -> str:
-    def heads(axes: Sequence[Axes]) -> None:
-        for ax in axes:
-            ax.set_axis_off()
-        for ax, (title, values) in zip(axes, maps.items(), strict=False):
-            plot_scalp_map(values, positions, ax, crossed, unit)
-            ax.set_title(title.replace("_", " "), fontsize=9)
+    """Draw in a fixed frame, since cropping to the content would draw everything twice."""
 
-    panels = max(len(maps), 5)  # so that a lone head is not blown up to the page's width
-    return panels_svg(heads, (1.9 * panels, 2.2 if unit else 1.6), panels)
+    def draw(figure: Figure) -> None:
+        plot(figure.add_axes(frame))
+
+    return as_svg(draw, size, crop=False)
 
 
 def draw(found: Extracted, settings: Eeg) -> dict[str, str]:
     """Return the SVG of each figure that the recording allows."""
-    recording, parts, bands = found.cleaned.recording, found.cleaned.components, settings.bands
-    windows = partial(plot_band_series, found.power.series[list(bands)], settings.eeg_window)
+    recording, parts, bands = found.cleaned.recording, found.cleaned.components, found.bands
+    spectrum = found.spectrum.assign(
+        aperiodic=found.fit.background(found.spectrum["frequency"].to_numpy())
+    )
+    windows = partial(plot_band_series, found.series[list(bands)], settings.eeg_window)
     figures = {
-        "spectrum": panels_svg(partial(plot_spectrum, found.spectrum, bands), (5, 3.2)),
-        "windows": panels_svg(windows, (5, 3.2)),
+        "spectrum": _svg(
+            partial(plot_spectrum, spectrum, bands), (5.6, 3.7), (0.14, 0.13, 0.83, 0.73)
+        ),
+        "windows": _svg(windows, (5.6, 3.7), (0.16, 0.13, 0.8, 0.8)),
     }
     if recording.positions is None or len(recording.names) < MIN_CHANNELS:
         return figures
-    positions = recording.positions - sphere_of(recording.positions)[0]
-    maps = {band: found.topography[band].to_numpy() for band in bands}
-    crossed = [name in recording.bad for name in recording.names]
-    figures["topography"] = _heads(maps, positions, crossed, "µV²")
-    if parts and parts.removed:
-        maps = {
-            "{}: {}, {:.2f}".format(k + 1, *parts.label(k)): parts.patterns[k]
-            for k in parts.removed[:MOST_SHOWN]
-        }
-        figures["components"] = _heads(maps, positions, crossed, None)
+    positions = found.topography[["x", "y", "z"]].to_numpy()
+    crossed = np.isin(recording.names, list(recording.bad))
+    power = found.topography[list(bands)]
+    titles = [f"{band.replace('_', ' ')}\n0 to {power[band].max():.3g} µV²" for band in bands]
+    maps = (power / power.max()).to_numpy().T
+    heads = partial(plot_heads, maps, positions, titles=titles, marked=crossed, signed=False)
+    figures["topography"] = _svg(heads, heads_size(len(maps)))
+    if parts:
+        rows = parts.table.to_dict("records")
+        titles = [
+            f"{c['component']}: {c['status']}\n{c['kind']} {c['probability']:.2f}" for c in rows
+        ]
+        maps = parts.patterns / np.abs(parts.patterns).max(axis=1, keepdims=True)
+        removed = (parts.table["status"] == "removed").to_numpy()
+        heads = partial(plot_heads, maps, positions, titles=titles, ringed=removed, across=ACROSS)
+        figures["components"] = _svg(heads, heads_size(len(maps), ACROSS))
     return figures

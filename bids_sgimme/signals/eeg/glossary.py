@@ -1,8 +1,10 @@
 """The outputs of EEG."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from bids_sgimme.io.glossary import Glossary
+from bids_sgimme.settings.eeg import COMPONENT_KINDS, SCALP_REGIONS
 
 #: What follows the entities of one recording's files.
 ENDINGS = {
@@ -10,8 +12,22 @@ ENDINGS = {
     "record": "stat-power_timeseries.json",
     "spectrum": "stat-power_spectrum.tsv",
     "topography": "stat-power_topography.tsv",
+    "unmixed": "desc-unmixed_stat-power_timeseries.tsv",
+    "components": "desc-ica_components.tsv",
 }
-SIDECARS = {
+COMPONENT_COLUMNS = {
+    "component": "Its number, from 1. MNE counts from 0.",
+    "status": "Whether it was kept or removed.",
+    "reason": "The rule that removed it, or the user's table.",
+    "kind": "The class that ICLabel finds likeliest.",
+    "probability": "ICLabel's probability of that class.",
+    **{kind: f"ICLabel's probability of the class {kind}." for kind in COMPONENT_KINDS},
+    "variance_share": "Its share of the variance from 1 to 100 Hz, on the average reference.",
+    "kurtosis": "Its excess kurtosis, which is high for bursts such as blinks.",
+    "frontal_correlation": "Its multiple correlation with Fp1 + Fp2 and F7 − F8, from 1 to 5 Hz.",
+    "eog_correlation": "The same with the EOG channels; n/a without any.",
+}
+SIDECARS: dict[str, dict[str, Any]] = {
     "timeseries": {
         "Description": "Power in consecutive, non-overlapping windows; n/a where a window is not "
         "usable. A column is a band over the whole scalp, or a band in one scalp region.",
@@ -22,25 +38,53 @@ SIDECARS = {
         "'before' is that of the same windows before cleaning.",
         "Units": "µV²/Hz",
     },
-    "topography": {"Description": "Each channel's absolute power in each band.", "Units": "µV²"},
+    "topography": {
+        "Description": "Each channel's absolute power in each band, and its position in metres "
+        "about the head's centre: x right, y front, z up.",
+        "Units": "µV²",
+    },
+    "unmixed": {
+        "Description": "The series that networks are estimated from. A band's column lacks the "
+        "sources whose rhythm is in another band. A region's column is one source, separated from "
+        "those of the other regions. n/a where a window is not usable.",
+        "Units": "log10(µV²)",
+    },
+    "components": {"Description": "Each independent component, and why it was kept or removed."}
+    | {name: {"Description": text} for name, text in COMPONENT_COLUMNS.items()},
 }
 #: One recording's figures, by the end of their names.
 FIGURES = {
     "spectrum": "Power over the whole scalp. Bands are shaded.",
     "windows": "Power in each window. Grey marks the windows that were not used.",
     "topography": "Power in each band. Crosses mark interpolated channels.",
-    "components": "The components that were removed, with ICLabel's probability.",
+    "components": "Independent components, with ICLabel's likeliest class and its probability.",
 }
 
 GLOSSARY = Glossary(
     "eeg",
     {
-        "power": "Each person's EEG band power over the whole scalp, with runs pooled.",
+        "power": "Each person's EEG measures, with runs pooled.",
         "spectrum": "Each person's power spectrum over the whole scalp, in µV²/Hz.",
+        "topography": "Each person's absolute power in each band at each channel, in µV².",
+        "components": "Every recording's independent components. An edited copy can be given "
+        "as --eeg-components.",
         "recordings": "Each EEG recording: what cleaning removed, and whether it is used.",
     },
     {
         "theta_beta": "Theta power over the summed power of the beta bands.",
+        "alpha_peak": "The centre of the highest peak above the aperiodic background from 6.5 to "
+        "13.5 Hz, in Hz; n/a if there is none.",
+        "alpha_asymmetry": "Frontal alpha asymmetry: the natural logarithm of alpha power at F4 "
+        "over that at F3.",
+        "aperiodic_exponent": "The exponent χ of the background, whose density falls as 1/f^χ.",
+        "aperiodic_offset": "The background's density at 1 Hz, in log10(µV²/Hz).",
+        "aperiodic_r_squared": "How well the background and the peaks fit the log spectrum.",
+        "aperiodic": "The fitted background, in µV²/Hz.",
+        "channel": "The channel's name in the recording.",
+        "region": "The scalp region of the nearest 10-10 electrode.",
+        "x": "Metres to the right of the head's centre.",
+        "y": "Metres to the front.",
+        "z": "Metres up.",
         "frequency": "Frequency in Hz.",
         "density": "Power spectral density in µV²/Hz.",
         "file": "The recording, within its dataset.",
@@ -55,11 +99,14 @@ GLOSSARY = Glossary(
 )
 
 
-def describe_power(bands: Mapping[str, tuple[float, float]]) -> dict[str, str]:
+def describe_power(bands: Mapping[str, tuple[float, float]], anchored: bool) -> dict[str, str]:
     """Describe the columns that are named after bands."""
-    about = {}
+    about, scaled = {}, ", both times the person's alpha peak over 10 Hz" * anchored
     for name, (low, high) in bands.items():
-        about[name] = f"Absolute power from {low:g} Hz up to {high:g} Hz, in µV²."
+        about[name] = f"Absolute power from {low:g} Hz up to {high:g} Hz{scaled}, in µV²."
         about[f"{name}_log"] = f"Base-10 logarithm of {name}."
         about[f"{name}_relative"] = f"{name} as a share of the power across the span of all bands."
+        about[f"{name}_periodic"] = f"log10 of {name} over the aperiodic background's power there."
+        for region in SCALP_REGIONS:
+            about[f"{name}_log_{region}"] = f"log10 of mean {name} over the {region} channels."
     return about

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from bids_sgimme.settings.eeg import SCALP_REGIONS, Eeg
+from bids_sgimme.signals.eeg.aperiodic import ALPHA_RANGE, MAX_PEAKS, MIN_PEAK_HEIGHT, PEAK_WIDTHS
 
 
 def _steps(settings: Eeg, records: Sequence[dict[str, Any]]) -> list[str]:
@@ -37,6 +38,14 @@ def _steps(settings: Eeg, records: Sequence[dict[str, Any]]) -> list[str]:
             f"2019) classed them as artefact ({', '.join(settings.eeg_ica_remove)}) with a "
             f"probability of at least {settings.eeg_ica_threshold:g}."
         )
+        sentences += [
+            "So were those that it found likelier eye than brain, with a probability of at least "
+            "0.2, and that correlated by at least 0.4 with the frontal or EOG channels from 1 to "
+            "5 Hz; and any that correlated by at least 0.9 with EOG or, with an excess kurtosis "
+            "of at least 3, with the frontal channels."
+        ] * ("eye" in settings.eeg_ica_remove)
+        if changed := sum(record["OverriddenComponents"] for record in records):
+            sentences.append(f"The authors reversed {changed} of these decisions.")
     return sentences
 
 
@@ -49,6 +58,8 @@ def cleaning_methods(settings: Eeg, records: Sequence[dict[str, Any]]) -> str:
             f"EEG was read, already cleaned, with MNE-Python {version('mne')} (Gramfort et al., "
             "2013). Channels that were flat or marked bad were interpolated."
         )
+    if any(record["Projectors"] for record in records):
+        sentences.append("The projectors stored in the files were applied.")
     skipped = Counter(item for record in records for item in record["Skipped"].items())
     for (step, why), count in sorted(skipped.items()):
         instead = "; bad channels were dropped instead" * (step == "interpolation")
@@ -69,7 +80,7 @@ def _band(name: str, settings: Eeg) -> str:
     return "{} {:g}–{:g} Hz".format(name.replace("_", " "), *settings.bands[name])
 
 
-def power_methods(settings: Eeg) -> str:
+def power_methods(settings: Eeg, fit_range: tuple[float, float]) -> str:
     """Describe the table with one row per person."""
     bands = ", ".join(_band(name, settings) for name in settings.bands)
     edges = [edge for band in settings.bands.values() for edge in band]
@@ -80,6 +91,15 @@ def power_methods(settings: Eeg) -> str:
         f"lower edge up to but without its upper ({bands}). Relative power is the share of "
         f"{min(edges):g}–{max(edges):g} Hz. "
         + "Theta:beta is theta power over the power of the beta bands. " * ratio
+        + "The aperiodic exponent and offset were fitted from {:g} to {:g} Hz ".format(*fit_range)
+        + f"by FOOOF {version('fooof')} (Donoghue et al., 2020), without a knee and with up to "
+        f"{MAX_PEAKS} peaks that were {PEAK_WIDTHS[0]:g}–{PEAK_WIDTHS[1]:g} Hz wide and at least "
+        f"{MIN_PEAK_HEIGHT:g} log10 units high. The alpha peak was the centre of gravity of the "
+        f"upper half of the highest peak above that background from {ALPHA_RANGE[0]:g} to "
+        f"{ALPHA_RANGE[1]:g} Hz. "
+        + "Every band's edges were scaled by the recording's alpha peak over 10 Hz, if it had one. "
+        * settings.eeg_anchor_bands
+        + "Frontal alpha asymmetry was ln(F4) − ln(F3). " * ("alpha" in settings.bands)
         + f"People needed {settings.eeg_min_time:g} s of usable EEG."
     )
 
@@ -88,9 +108,21 @@ def series_methods(settings: Eeg) -> str:
     """Describe the time series."""
     if settings.eeg_series == "bands":
         what = f"over the whole scalp ({', '.join(_band(n, settings) for n in settings.bands)})"
+        unmixing = (
+            "So that harmonics and the flanks of a peak would not join bands, the scalp patterns "
+            "of rhythms were found by their prominence over the background, and each was "
+            "projected out of every band but its own. Adjacent bands were kept one bin apart."
+        )
     else:
-        what = f"({_band(settings.eeg_series, settings)}) over {', '.join(SCALP_REGIONS)} channels"
+        what = f"({_band(settings.eeg_series, settings)}) in {', '.join(SCALP_REGIONS)} sources"
+        unmixing = (
+            "So that volume conduction would not join regions, the first principal components of "
+            "the regions' channels were separated into as many sources by cross-fitted joint "
+            "diagonalisation of their cross-spectra, and orthogonalised at each frequency. Each "
+            "source was assigned to a region by its scalp pattern."
+        )
     return (
         f"The time series were the base-10 logarithm of band power {what}, in non-overlapping "
-        f"Hamming windows of {settings.eeg_window:g} s. No lag was taken across an unused window."
+        f"Hamming windows of {settings.series_window:g} s. {unmixing} No lag was taken across an "
+        "unused window."
     )

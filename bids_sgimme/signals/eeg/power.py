@@ -1,28 +1,36 @@
 """Spectra and band power, in windows that lie wholly within unbroken signal."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.signal import periodogram
+from scipy.fft import rfft
+from scipy.signal import get_window
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.settings.eeg import SCALP_REGIONS, Eeg
-from bids_sgimme.signals.eeg.bands import band_power
+from bids_sgimme.signals.eeg.bands import Bands, band_power, span_of
 from bids_sgimme.signals.eeg.channels import scalp_regions
 from bids_sgimme.signals.eeg.recording import Recording, Span, spans_of
+from bids_sgimme.signals.eeg.unmixing import Coefficients, power_by_band, power_by_region
+
+#: Windows that are transformed at once, which bounds the memory.
+BATCH = 64
 
 
 @dataclass(frozen=True)
-class Power:
-    """One recording's power."""
+class Windows:
+    """The usable windows of a recording, on a grid on which they overlap by half."""
 
-    frequencies: Floats
-    density: Floats  #: (channel, frequency) in µV²/Hz, by Welch's method
-    #: log10 µV² in each non-overlapping window, by band and by band and region; NaN if unused
-    series: pd.DataFrame
-    starts: list[int]  #: the first samples of the windows in ``density``
+    length: int  #: in samples
+    halves: Ints  #: each one's start, in half windows
     rejected: int  #: non-overlapping windows that exceeded the amplitude limit
+
+    @property
+    def apart(self) -> Flags:
+        """Mark every second one. Overlap would make a window's power depend on the one before."""
+        return self.halves % 2 == 0
 
 
 def _measured_spans(recording: Recording) -> list[Span]:
@@ -38,51 +46,93 @@ def _measured_spans(recording: Recording) -> list[Span]:
     ]
 
 
-def window_density(recording: Recording, start: int, length: int) -> Floats:
-    """Return one window's spectrum, (channel, frequency), with a Hamming taper."""
-    return periodogram(recording.data[:, start : start + length], recording.rate, "hamming")[1]
-
-
-def _columns(recording: Recording) -> dict[str, Floats]:
-    """Return the weights that average channels, by the suffix of their columns' names."""
-    count = len(recording.names)
-    weights = {"": np.full(count, 1 / count)}
-    regions = [] if recording.positions is None else scalp_regions(recording.positions)
-    for region in SCALP_REGIONS:
-        inside = np.array([own == region for own in regions], float)
-        weights[f"_{region}"] = inside / inside.sum() if inside.any() else np.full(count, np.nan)
-    return weights
-
-
-def measure(recording: Recording, settings: Eeg) -> Power:
-    """Measure a cleaned recording.
-
-    The spectrum averages windows that overlap by half. The series uses every second one, since
-    overlap would make a window's power depend on that of the one before.
-    """
-    length, bands = round(settings.eeg_window * recording.rate), settings.bands
-    frequencies = np.fft.rfftfreq(length, 1 / recording.rate).astype(np.float64)
-    weights = _columns(recording)
-    averaging = np.array(list(weights.values()))
-    rows = np.full((recording.data.shape[1] // length, len(weights), len(bands)), np.nan)
-    total = np.zeros((len(recording.names), len(frequencies)))
-    starts, rejected = [], 0
+def usable_windows(recording: Recording, seconds: float, limit: float) -> Windows:
+    """Find the windows in which no channel spans more than ``limit`` µV; 0 is no limit."""
+    length, halves, rejected = round(seconds * recording.rate), [], 0
     for first, stop in _measured_spans(recording):
         for half in range(2 * first // length, 2 * stop // length):
             start = half * length // 2
             if start < first or start + length > stop:
                 continue
-            spread = np.ptp(recording.data[:, start : start + length], axis=1).max()
-            if 0 < settings.eeg_max_amplitude < spread:
+            if 0 < limit < np.ptp(recording.data[:, start : start + length], axis=1).max():
                 rejected += half % 2 == 0
-                continue
-            density = window_density(recording, start, length)
-            total += density
-            starts.append(start)
-            if half % 2 == 0:
-                powers = [band_power(frequencies, density, *band) for band in bands.values()]
-                rows[half // 2] = averaging @ np.transpose(powers)
-    names = [band + suffix for suffix in weights for band in bands]
-    logs = np.log10(np.where(rows > 0, rows, np.nan)).reshape(len(rows), len(names))
-    series = pd.DataFrame(logs, columns=names)
-    return Power(frequencies, total / max(len(starts), 1), series, starts, rejected)
+            else:
+                halves.append(half)
+    return Windows(length, np.array(halves, np.int64), rejected)
+
+
+def frequencies_of(recording: Recording, windows: Windows) -> Floats:
+    """Return the frequency of each bin."""
+    return np.fft.rfftfreq(windows.length, 1 / recording.rate).astype(np.float64)
+
+
+def _coefficients(recording: Recording, windows: Windows) -> Iterator[Coefficients]:
+    """Yield batches, (window, frequency, channel), whose squares are densities in µV²/Hz."""
+    taper, samples = get_window("hamming", windows.length), np.arange(windows.length)
+    scale = np.full(windows.length // 2 + 1, 1 / (recording.rate * taper @ taper))
+    scale[1 : (windows.length + 1) // 2] *= 2  # for the negative frequencies
+    starts = windows.halves * windows.length // 2
+    for k in range(0, len(starts), BATCH):
+        pieces = recording.data[:, starts[k : k + BATCH, None] + samples]
+        pieces = (pieces - pieces.mean(axis=2, keepdims=True)) * taper
+        yield (rfft(pieces) * np.sqrt(scale)).transpose(1, 2, 0)
+
+
+def welch_density(recording: Recording, windows: Windows) -> Floats:
+    """Return each channel's spectrum, (channel, frequency), in µV²/Hz."""
+    total = sum((np.abs(batch) ** 2).sum(axis=0) for batch in _coefficients(recording, windows))
+    return np.transpose(total) / len(windows.halves)
+
+
+def _regions(recording: Recording) -> dict[str, Flags]:
+    """Mark the channels of each scalp region that has any."""
+    own = [] if recording.positions is None else scalp_regions(recording.positions)
+    return {region: np.array(own) == region for region in SCALP_REGIONS if region in own}
+
+
+def _as_series(
+    power: dict[str, Floats], recording: Recording, windows: Windows, bands: Bands
+) -> pd.DataFrame:
+    """Lay log power on the recording's time, with a column for every band and region."""
+    table = pd.DataFrame(power, index=windows.halves // 2, dtype=float)[windows.apart]
+    columns = [*bands, *(f"{band}_{region}" for region in SCALP_REGIONS for band in bands)]
+    table = table.reindex(index=range(recording.data.shape[1] // windows.length), columns=columns)
+    return np.log10(table.where(table > 0))
+
+
+def power_series(recording: Recording, windows: Windows, bands: Bands) -> pd.DataFrame:
+    """Return log10 µV² in each non-overlapping window, by band and by band and region."""
+    frequencies, regions = frequencies_of(recording, windows), _regions(recording)
+    parts: dict[str, list[Floats]] = {name: [] for name in bands}
+    for batch in _coefficients(recording, windows):
+        density = np.abs(batch.swapaxes(1, 2)) ** 2
+        for name, band in bands.items():
+            parts[name].append(band_power(frequencies, density, *band))
+    power = {}
+    for name, batches in parts.items():
+        channels = np.vstack(batches)
+        power[name] = channels.mean(axis=1)
+        power |= {f"{name}_{r}": channels[:, inside].mean(axis=1) for r, inside in regions.items()}
+    return _as_series(power, recording, windows, bands)
+
+
+def unmixed_series(recording: Recording, bands: Bands, settings: Eeg) -> pd.DataFrame:
+    """Return the same columns with each source in one band, or one region, only."""
+    windows = usable_windows(recording, settings.series_window, settings.eeg_max_amplitude)
+    frequencies, regions = frequencies_of(recording, windows), _regions(recording)
+    step, power = frequencies[1], {}
+    bins = {}
+    for name, (low, high) in bands.items():
+        first = min(max(round(low / step), 1), len(frequencies) - 1)
+        bins[name] = np.arange(first, np.clip(round(high / step), first + 1, len(frequencies)))
+    if len(windows.halves):
+        top = max(round(span_of(bands)[1] / step) + 4, 12)  # a little background beyond the bands
+        coefficients = np.vstack(
+            [batch[:, :top].copy() for batch in _coefficients(recording, windows)]
+        )
+        power = {name: own * step for name, own in power_by_band(coefficients, bins).items()}
+        for name in bands if regions else ():
+            sources = power_by_region(coefficients[:, bins[name]], list(regions.values()))
+            if sources is not None:
+                power |= {f"{name}_{r}": sources[:, k] * step for k, r in enumerate(regions)}
+    return _as_series(power, recording, windows, bands)

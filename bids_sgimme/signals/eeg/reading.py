@@ -4,49 +4,56 @@ mne-bids's ``read_raw_bids`` is not used whole: it also parses participants.tsv 
 strictly, and takes neither the names nor the epochs of derivatives.
 """
 
-import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
-from mne_bids import events_file_to_annotation_kwargs
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, MissingInputError, SgimmeError
 from bids_sgimme.io.eeg import Source
-from bids_sgimme.io.files import read_json, read_text, require_file
+from bids_sgimme.io.files import read_json, require_file
 from bids_sgimme.io.names import suffix_of
-from bids_sgimme.io.tables.grid import name_key
 from bids_sgimme.io.tables.phenotypes import read_records
 from bids_sgimme.settings.eeg import Eeg
-from bids_sgimme.signals.eeg.channels import is_other_signal, locate, plain_name, recorded_reference
-from bids_sgimme.signals.eeg.recording import (
-    PoorRecording,
-    Recording,
-    Span,
-    spans_of,
-    split_at,
-    without_signal,
+from bids_sgimme.signals.eeg.channels import (
+    is_eye_channel,
+    is_other_signal,
+    locate,
+    plain_name,
+    recorded_reference,
 )
+from bids_sgimme.signals.eeg.events import annotated_events, blocks_of, listed_events, usable_spans
+from bids_sgimme.signals.eeg.recording import PoorRecording, Recording, Span
+from bids_sgimme.signals.eeg.units import ranges_by_second, to_microvolts
 
 #: Channels times samples: two hours of 128 channels at 1000 Hz, or 8 GB in memory.
 MAX_VALUES = 10**9
-#: A typical channel's range within a second, in µV, outside which its units must be wrong.
-PLAUSIBLE = (0.05, 1e5)
 #: A channel is bad if it is flat in more than this share of its seconds, as in PREP.
 DROPOUT = 0.01
-_JOIN = re.compile(r"(edge |bad )?boundary|new segment|edge$", re.IGNORECASE)
 
-#: Onset and duration in seconds, and name.
-Event = tuple[float, float, str]
+
+@dataclass(frozen=True)
+class _Channels:
+    """What the file and channels.tsv say of the channels."""
+
+    scalp: list[str]  #: EEG by type and by name
+    eyes: list[str]
+    marked_bad: list[str]
+    units: dict[str, str]  #: as in channels.tsv
 
 
 def _open(path: Path) -> Any:
     """Return MNE's continuous or epoched data."""
     if suffix_of(path) == "epo" and path.suffix != ".set":
         return mne.read_epochs(path)
+    if path.suffix.lower() == ".vhdr":
+        # A header that was renamed for BIDS often still names the files of the recording session.
+        beside = {"data_fname": path.with_suffix(".eeg"), "marker_fname": path.with_suffix(".vmrk")}
+        found = {key: file.name for key, file in beside.items() if file.exists()}
+        return mne.io.read_raw_brainvision(path, overrides=found)
     try:
         return mne.io.read_raw(path)
     except TypeError:  # which is how MNE says that an EEGLAB file holds epochs
@@ -67,10 +74,9 @@ def _refuse_truncated(path: Path, seconds: float) -> None:
             )
 
 
-def _scalp_channels(source: Source, eeg: Any) -> tuple[list[str], list[str]]:
-    """Return the channels that are EEG by type and by name, and those marked bad."""
+def _channels(source: Source, eeg: Any) -> _Channels:
     kinds = dict(zip(eeg.ch_names, eeg.get_channel_types(), strict=True))
-    marked = list(eeg.info["bads"])
+    marked, units = list(eeg.info["bads"]), {}
     if source.channels:
         table = read_records(source.channels, ("name",)).rename(columns=str.lower)
         by_plain = {plain_name(name): name for name in eeg.ch_names}
@@ -86,53 +92,17 @@ def _scalp_channels(source: Source, eeg: Any) -> tuple[list[str], list[str]]:
                 kind = row.get("type")
                 kinds[own] = kind.lower() if isinstance(kind, str) else kinds[own]
                 marked += [own] * (str(row.get("status")).lower() == "bad")
+                units[own] = str(row.get("units"))
     names = [name for name, kind in kinds.items() if kind == "eeg" and not is_other_signal(name)]
     if not names:
         raise DataError(f"{source.scan.path} has no EEG channels. Check the types in channels.tsv.")
-    return names, marked
-
-
-def _events(source: Source, raw: Any) -> tuple[list[Event], list[Event]]:
-    """Return the file's own annotations, and the rows of events.tsv."""
-    marks = raw.annotations
-    own = list(zip(marks.onset - raw.first_time, marks.duration, marks.description, strict=True))
-    if source.events is None:
-        return own, []
-    header = read_text(source.events).partition("\n")[0].split("\t")
-    misspelt = [n for n in header if name_key(n) == "trialtype" and n != "trial_type"]
-    if misspelt or not {"onset", "duration"} <= set(header):
-        raise DataError(
-            f"{source.events} must start with the columns onset, duration and trial_type, spelt "
-            "so and separated by tabs, as BIDS asks. Correct its first line."
-        )
-    try:
-        rows = events_file_to_annotation_kwargs(source.events)
-    except (KeyError, ValueError, IndexError) as error:
-        raise DataError(
-            f"{source.events} cannot be read ({error}). It needs tabs, and onset and duration in "
-            "seconds."
-        ) from None
-    return own, list(zip(rows["onset"], rows["duration"], rows["description"], strict=True))
-
-
-def _blocks(events: list[Event], wanted: tuple[str, ...], end: float) -> list[tuple[float, float]]:
-    """Return when the wanted events last. One without a duration lasts until the next event."""
-    onsets = np.array(sorted(o for o, _, name in events if not name.lower().startswith("bad")))
-    keys = {name.lower() for name in wanted}
-    blocks = [
-        (onset, onset + duration if duration > 0 else min(onsets[onsets > onset], default=end))
-        for onset, duration, name in events
-        if keys & {name.lower(), *name.lower().split("/")}
-    ]
-    if not blocks:
-        known = ", ".join(sorted({name for _, _, name in events})[:10]) or "none"
-        raise PoorRecording(f"it has no event {' or '.join(wanted)}. Its events are: {known}.")
-    return blocks
+    eyes = [n for n, kind in kinds.items() if kind.endswith("eog") or is_eye_channel(n)]
+    return _Channels(names, [name for name in eyes if name not in marked], marked, units)
 
 
 def _from_epochs(epochs: Any, names: list[str], window: int) -> tuple[Floats, list[Span]]:
     """Lay epochs on the grid of windows; only those that were neighbours stay so."""
-    data, rate = epochs.get_data(names, units="uV"), epochs.info["sfreq"]
+    data, rate = epochs.get_data(names), epochs.info["sfreq"]
     length = data.shape[2] // window * window
     if not length or not len(data):
         raise PoorRecording("it has no epoch as long as --eeg-window.")
@@ -153,43 +123,14 @@ def _from_epochs(epochs: Any, names: list[str], window: int) -> tuple[Floats, li
     return np.hstack(pieces), spans
 
 
-def _usable(
-    data: Floats, rate: float, events: list[Event], joins: list[int], window: int
-) -> tuple[list[Span], dict[str, float]]:
-    """Return the unbroken stretches, and the seconds lost by cause."""
-    flat, marked = without_signal(data, rate), np.zeros(data.shape[1], bool)
-    joins = list(joins)
-    for onset, duration, name in events:
-        start = max(round(onset * rate), 0)
-        if _JOIN.match(name):  # EEGLAB gives it the duration of what was already cut out.
-            joins.append(start)
-        elif name.lower().startswith("bad"):
-            joins.append(start)
-            marked[start : max(round((onset + duration) * rate), 0)] = True
-    lost = {"FlatSeconds": flat.sum() / rate, "MarkedBadSeconds": (marked & ~flat).sum() / rate}
-    return split_at(spans_of(~flat & ~marked), joins, window), lost
-
-
-def _with_dead_channels(recording: Recording, source: Source, stated: str) -> Recording:
-    """Mark the channels without a signal, except the reference; check the units of the rest."""
-    step, spread, bad = max(round(recording.rate), 2), [], {}
-    for name, channel in zip(recording.names, recording.data, strict=True):
-        values = np.concatenate([channel[start:stop] for start, stop in recording.spans])
-        seconds = np.array_split(values, max(len(values) // step, 1))
-        ranges = np.array([np.ptp(second) for second in seconds])
-        live = ranges > 1e-9
-        if live.any():
-            spread.append(np.median(ranges[live]))
-        if live.mean() < 1 - DROPOUT or np.isnan(ranges).any():
-            bad[name] = "drops out" if live.any() else "flat"
+def _with_dead_channels(recording: Recording, ranges: dict[str, Floats], stated: str) -> Recording:
+    """Mark the channels without a signal, except the reference."""
+    bad = {
+        name: "drops out" if (seconds > 0).any() else "flat"
+        for name, seconds in ranges.items()
+        if (seconds > 0).mean() < 1 - DROPOUT or np.isnan(seconds).any()
+    }
     references = [n for n in recorded_reference(recording.names, stated) if bad.get(n) == "flat"]
-    typical = float(np.median(spread or [0]))
-    if not PLAUSIBLE[0] < typical < PLAUSIBLE[1]:
-        raise DataError(
-            f"{source.scan.path}: a typical channel varies by {typical:.2g} µV, which no EEG "
-            "does. Correct the units in the file's header."
-        )
-    np.nan_to_num(recording.data, copy=False, posinf=0, neginf=0)
     bad = {name: why for name, why in bad.items() if name not in references[:1]} | recording.bad
     return replace(recording, bad=bad, reference=next(iter(references), None))
 
@@ -199,47 +140,77 @@ def _stored_positions(eeg: Any) -> dict[str, Floats]:
     return {name: point for name, point in points.items() if 0.02 < np.linalg.norm(point) < 0.25}
 
 
+def _samples(
+    source: Source, eeg: Any, names: list[str], *, window: int, epoch: object
+) -> tuple[Floats, list[int]]:
+    """Return the values as MNE reads them, and the samples at which epochs start."""
+    if isinstance(eeg, mne.BaseEpochs):
+        data, spans = _from_epochs(eeg, names, window)
+        return data, [start for start, _ in spans]
+    path, rate = source.scan.path, eeg.info["sfreq"]
+    _refuse_truncated(path, eeg.n_times / rate)
+    if len(names) * int(eeg.n_times) > MAX_VALUES:
+        raise DataError(f"{path} has over {MAX_VALUES:,} values. Crop or downsample it.")
+    if not all(projector["active"] for projector in eeg.info["projs"]):
+        eeg.apply_proj()  # MNE-BIDS-Pipeline saves its SSP and average reference unapplied
+    step = round(epoch * rate) if isinstance(epoch, int | float) else 0
+    return eeg.get_data(names), list(range(0, eeg.n_times, step or eeg.n_times))
+
+
+def _ranges(data: Floats, spans: list[Span], rate: float) -> list[Floats]:
+    """Return each channel's range in each second; 0 where that is only rounding error."""
+    ranges = [
+        ranges_by_second(np.concatenate([channel[start:stop] for start, stop in spans]), rate)
+        for channel in data
+    ]
+    floor = 1e-9 * np.nanmedian(ranges)
+    return [np.where(seconds <= floor, 0, seconds) for seconds in ranges]
+
+
 def _read(source: Source, settings: Eeg) -> Recording:
     path, eeg = source.scan.path, _open(source.scan.path)
     sidecar = {k: v for file in source.sidecars for k, v in read_json(file).items()}
-    names, marked = _scalp_channels(source, eeg)
-    placed, origin = locate(names, source, _stored_positions(eeg), settings.eeg_montage)
-    names, rate = list(placed) or names, float(eeg.info["sfreq"])
+    channels = _channels(source, eeg)
+    placed, origin = locate(channels.scalp, source, _stored_positions(eeg), settings.eeg_montage)
+    names, rate = list(placed) or channels.scalp, float(eeg.info["sfreq"])
     window = round(settings.eeg_window * rate)
-    own: list[Event] = []
-    listed: list[Event] = []
-    if isinstance(eeg, mne.BaseEpochs):
-        data, spans = _from_epochs(eeg, names, window)
-        joins = [start for start, _ in spans]
-    else:
-        _refuse_truncated(path, eeg.n_times / rate)
-        if len(names) * int(eeg.n_times) > MAX_VALUES:
-            raise DataError(f"{path} has over {MAX_VALUES:,} values. Crop or downsample it.")
-        data, (own, listed) = eeg.get_data(names), _events(source, eeg)
-        data *= 1e6
-        epoch = sidecar.get("EpochLength") if sidecar.get("RecordingType") == "epoched" else None
-        step = round(epoch * rate) if isinstance(epoch, int | float) else 0
-        joins = list(range(0, data.shape[1], step or data.shape[1]))
-    seconds = data.shape[1] / rate
-    spans, lost = _usable(data, rate, own + listed, joins, window)
+    epoch = sidecar.get("EpochLength") if sidecar.get("RecordingType") == "epoched" else None
+    values, breaks = _samples(source, eeg, names + channels.eyes, window=window, epoch=epoch)
+    data, seconds = values[: len(names)], values.shape[1] / rate
+    continuous = not isinstance(eeg, mne.BaseEpochs)
+    own = annotated_events(eeg) if continuous else []
+    listed = listed_events(source.events) if continuous and source.events else []
+    spans, lost = usable_spans(data, rate, own + listed, breaks=breaks, shortest=window)
     if not spans:
         raise PoorRecording(
             f"its {seconds:g} s hold no unbroken signal as long as a window of "
             f"{settings.eeg_window:g} s."
         )
+    ranges = dict(zip(names, _ranges(data, spans, rate), strict=True))
+    usual = {n: float(np.median(r[r > 0])) if (r > 0).any() else np.nan for n, r in ranges.items()}
+    factors, units = to_microvolts(eeg, path, usual, channels.units)
+    np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    data *= factors[:, None]
     line = sidecar.get("PowerLineFrequency", eeg.info["line_freq"])
-    others = [name for name in eeg.ch_names if name not in names]
+    notes = {"Seconds": seconds, "Positions": origin, "UnitsFrom": units}
+    notes |= {"OtherChannels": [name for name in eeg.ch_names if name not in names]}
+    notes |= {"Projectors": [projector["desc"] for projector in eeg.info["projs"]]}
+    wanted = settings.eeg_events
     recording = Recording(
-        *(data, rate, names, spans),
-        np.array(list(placed.values())) if placed else None,
-        {name: "marked bad" for name in names if name in marked},
+        data=data,
+        rate=rate,
+        names=names,
+        spans=spans,
+        positions=np.array(list(placed.values())) if placed else None,
+        bad={name: "marked bad" for name in names if name in channels.marked_bad},
+        eog=values[len(names) :] if channels.eyes else None,
+        low_pass=min(float(eeg.info["lowpass"]), rate / 2),
         line_frequency=float(line) if str(line).replace(".", "", 1).isdecimal() else None,
-        blocks=_blocks(listed or own, settings.eeg_events, seconds)
-        if settings.eeg_events
-        else None,
-        notes={"Seconds": seconds, "Positions": origin, "OtherChannels": others} | lost,
+        blocks=blocks_of(listed or own, wanted, seconds) if wanted else None,
+        events=listed or own,
+        notes=notes | lost,
     )
-    return _with_dead_channels(recording, source, str(sidecar.get("EEGReference", "")))
+    return _with_dead_channels(recording, ranges, str(sidecar.get("EEGReference", "")))
 
 
 def read_recording(source: Source, settings: Eeg) -> Recording:
@@ -253,7 +224,11 @@ def read_recording(source: Source, settings: Eeg) -> Recording:
     except (SgimmeError, PoorRecording, MemoryError):
         raise
     except FileNotFoundError as error:
-        raise MissingInputError(f"{path} needs a file that is missing: {error}") from None
+        named = ", named by its line DataFile=" * (path.suffix.lower() == ".vhdr")
+        raise MissingInputError(
+            f"{path} needs a file that is missing{named}: {error.filename or error}. Copy it "
+            "beside the recording."
+        ) from None
     except Exception as error:  # MNE's readers raise anything for a damaged file.
         raise DataError(
             f"{path} cannot be read as EEG ({error!r}). Copy or export it again."

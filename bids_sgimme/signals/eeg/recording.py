@@ -29,8 +29,11 @@ class Recording:
     positions: Floats | None = None  #: (channel, 3) in metres, x right, y front, z up
     bad: dict[str, str] = field(default_factory=dict)  #: channel → why
     reference: str | None = None  #: a channel that is flat because it was the reference
+    eog: Floats | None = None  #: (channel, sample) of the electrodes at the eyes, in any unit
+    low_pass: float = np.inf  #: the edge of the lowest filter that it is known to have passed
     line_frequency: float | None = None
     blocks: list[tuple[float, float]] | None = None  #: seconds to measure; None for all
+    events: list[tuple[float, float, str]] = field(default_factory=list)
     #: What was set aside in reading, for the record.
     notes: dict[str, Any] = field(default_factory=dict)
 

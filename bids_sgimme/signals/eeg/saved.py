@@ -1,24 +1,20 @@
-"""One recording's outputs: where they are, how they are made, and how they pool."""
+"""One recording's outputs: where they are, and how they are made."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from bids_sgimme.io.eeg import Source, is_cleaned
-from bids_sgimme.io.files import read_json, read_tsv, write_json, write_text, write_tsv
+from bids_sgimme.io.files import write_json, write_text, write_tsv
 from bids_sgimme.io.fingerprints import fingerprint, stamps
 from bids_sgimme.settings.eeg import Eeg
-from bids_sgimme.signals.eeg.bands import summary_of
+from bids_sgimme.signals.eeg.choices import Choice
 from bids_sgimme.signals.eeg.glossary import ENDINGS, SIDECARS
 from bids_sgimme.signals.eeg.recording import PoorRecording
 
 #: Peak memory, as a multiple of a recording's size on disk.
 MEMORY_FACTOR = 8
 #: Settings that leave a recording's own outputs as they are.
-_LATER = ("eeg_dir", "eeg_skip", "eeg_task", "eeg_min_time", "eeg_series")
+_LATER = ("eeg_dir", "eeg_skip", "eeg_task", "eeg_min_time", "eeg_series", "eeg_components")
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,7 @@ class RecordingJob:
     settings: Eeg
     seed: int
     out: Path
+    choices: tuple[Choice, ...] = ()  #: the user's decisions on its components
 
     @property
     def person(self) -> str:
@@ -72,43 +69,31 @@ class RecordingJob:
     def fingerprint(self) -> str:
         """Digest the code, the settings, and the size and age of every input."""
         settings = {k: v for k, v in asdict(self.settings).items() if k not in _LATER}
-        return fingerprint(settings, self.seed, stamps(self.source.files()))
+        return fingerprint(settings, self.seed, self.choices, stamps(self.source.files()))
 
     def write(self) -> None:
         """Measure it, and write its tables and figures."""
-        from bids_sgimme.signals.eeg.extraction import extract  # MNE is slow to import
+        from bids_sgimme.signals.eeg.export import export  # MNE is slow to import
+        from bids_sgimme.signals.eeg.extraction import extract
         from bids_sgimme.signals.eeg.figures import draw
 
+        about = SIDECARS["timeseries"] | {"SamplingFrequency": 1 / self.settings.eeg_window}
+        about |= {"Recording": self.source.file, "Cleaned": self.cleaning}
         try:
-            found = extract(self.source, self.settings, self.cleaning, self.seed)
+            found = extract(self.source, self.settings, self.cleaning, self.seed, self.choices)
         except PoorRecording as reason:
-            self._write_tables({}, {"Excluded": str(reason).replace(f"{self.source.root}/", "")})
+            write_json(self.record, about | {"Excluded": str(reason)})
             return
         for name, svg in draw(found, self.settings).items():
             write_text(self.figure(name), svg)
-        tables = {"timeseries": found.power.series, "spectrum": found.spectrum}
-        self._write_tables(tables | {"topography": found.topography}, found.record)
-
-    def _write_tables(self, tables: dict[str, pd.DataFrame], record: dict[str, Any]) -> None:
+        parts, rate = found.cleaned.components, 1 / self.settings.series_window
+        tables = {"timeseries": found.series, "unmixed": found.unmixed, "spectrum": found.spectrum}
+        tables |= {"topography": found.topography} | ({"components": parts.table} if parts else {})
+        sidecars = SIDECARS | {"timeseries": about | found.record}
+        sidecars |= {"unmixed": SIDECARS["unmixed"] | {"SamplingFrequency": rate}}
         for name, table in tables.items():
             write_tsv(self.output(name), table)
-            if name != "timeseries":
-                write_json(self.output(name).with_suffix(".json"), SIDECARS[name])
-        about = {
-            "SamplingFrequency": 1 / self.settings.eeg_window,
-            "Bands": self.settings.bands,
-            "Recording": self.source.file,
-            "Cleaned": self.cleaning,
-        }
-        write_json(self.output("record"), SIDECARS["timeseries"] | about | record)
-
-
-def pooled_power(jobs: list[RecordingJob]) -> tuple[dict[str, float], pd.DataFrame]:
-    """Return one person's measures and spectrum. Every window weighs the same, whatever its run."""
-    spectra = [read_tsv(job.output("spectrum")) for job in jobs]
-    weights = [read_json(job.output("record"))["WelchWindows"] for job in jobs]
-    frequencies = min((spectrum["frequency"].to_numpy() for spectrum in spectra), key=np.max)
-    densities = [np.interp(frequencies, s["frequency"], s["density"]) for s in spectra]
-    density = np.average(densities, axis=0, weights=weights)
-    measures = summary_of(frequencies, density, jobs[0].settings.bands)
-    return measures, pd.DataFrame({"frequency": frequencies, "density": density})
+            write_json(self.output(name).with_suffix(".json"), sidecars[name])
+        if self.settings.eeg_save_cleaned:
+            start = self.record.with_name(f"{self.source.scan.source}_desc-clean")
+            export(found.cleaned, start, self.settings)
