@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.comparison.design import Adjustment, Design, align, within_people
+from bids_sgimme.comparison.design import Adjustment, Design, align
 from bids_sgimme.comparison.lengths import (
     censor_conditions_alike,
     conditions_differ_in_length,
     usable_lengths,
 )
 from bids_sgimme.comparison.measures import PERMUTATIONS, Tester, check_conditions, stack, warn_of
-from bids_sgimme.comparison.networks import CENSORED_ALIKE, screened, usable_people
+from bids_sgimme.comparison.networks import CENSORED_ALIKE
+from bids_sgimme.comparison.paired_design import within_people
+from bids_sgimme.comparison.preparation import (
+    modelled,
+    pooled,
+    screened,
+    usable_people,
+    with_variables,
+)
 from bids_sgimme.comparison.reliability import intraclass, recognition
 from bids_sgimme.comparison.results import (
     ConditionComparison,
@@ -27,24 +35,21 @@ from bids_sgimme.gimme.description import describe
 from bids_sgimme.gimme.subgroups import find_subgroups
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.series import Sample, Series, describe_mismatch
+from bids_sgimme.settings.model import Modelling
 
 
-def _same_regions(samples: Mapping[str, Sample]) -> dict[str, Sample]:
-    """Put every condition's regions in the order of the first."""
+def _modelled_alike(samples: Mapping[str, Sample], modelling: Modelling) -> dict[str, Sample]:
+    """Give every condition the regions of the first, and prepare them all together."""
     (first, variables), *_ = ((name, sample.variables) for name, sample in samples.items())
-    ordered = {}
     for name, sample in samples.items():
         if mismatch := describe_mismatch(sample.variables, variables):
             raise DataError(
                 f"The regions of {name} differ from those of {first}: it {mismatch}. Give every "
                 "condition the same regions."
             )
-        at = [sample.variables.index(variable) for variable in variables]
-        runs = [[run[:, at] for run in own] for own in sample.runs]
-        ordered[name] = (
-            sample if sample.variables == variables else Sample(sample.ids, variables, runs)
-        )
-    return ordered
+    together, parts = pooled({k: with_variables(own, variables) for k, own in samples.items()})
+    ready = modelled(together, modelling)
+    return {k: Sample(samples[k].ids, ready.variables, ready.runs[at]) for k, at in parts.items()}
 
 
 def _usable(samples: Mapping[str, Sample], lost: dict[str, list[str]]) -> dict[str, Sample]:
@@ -61,15 +66,11 @@ def _describe_together(
     samples: dict[str, Sample], signal: str, networks: Mapping[str, str]
 ) -> Described:
     """Describe the scans of all conditions by one model, which does not know their conditions."""
-    runs = [own for sample in samples.values() for own in sample.runs]
-    variables = next(iter(samples.values())).variables
-    description, pooled = describe(
-        Sample(list(map(str, range(len(runs)))), variables, runs), signal
-    )
-    ends = np.cumsum([len(sample.ids) for sample in samples.values()])
+    together, parts = pooled(samples)
+    description, table = describe(together, signal)
     strengths = {
-        name: pooled[end - len(s.ids) : end].set_axis(pd.Index(s.ids, name="participant_id"))
-        for (name, s), end in zip(samples.items(), ends, strict=True)
+        name: table.iloc[at].set_axis(pd.Index(samples[name].ids, name="participant_id"))
+        for name, at in parts.items()
     }
     return Described(description, samples, strengths, networks)
 
@@ -99,6 +100,7 @@ def compare_paired(
     tester: Tester,
     *,
     confounds: Mapping[str, pd.DataFrame],
+    modelling: Modelling,
     signal: str,
     networks: Mapping[str, str],
 ) -> tuple[ConditionComparison, Design]:
@@ -106,7 +108,7 @@ def compare_paired(
     check_conditions(list(samples))
     ids = sorted({person for sample in samples.values() for person in sample.ids})
     lost: dict[str, list[str]] = {}
-    samples, notes = _usable(_same_regions(samples), lost), []
+    samples, notes = _usable(_modelled_alike(samples, modelling), lost), []
     measured = adjustment.length == "auto"
     if measured and conditions_differ_in_length(samples):
         samples = _usable(censor_conditions_alike(samples), lost)
@@ -145,6 +147,7 @@ def compare_conditions(
     signal: str = "generic",
     networks: Mapping[str, str] | None = None,
     censor_spikes: bool = True,
+    detrend: str = "auto",
     n_permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
     random_state: Any = 0,
@@ -178,6 +181,8 @@ def compare_conditions(
         Each region's network, for the summaries within and between networks.
     censor_spikes : bool
         Censor spikes first, as ``SGIMME`` does.
+    detrend : {"auto", "linear", "quadratic", "none"}
+        The trend to remove first, as in ``SGIMME``.
     n_permutations : int
         Permutations behind ``omnibus_p``, ``p_fwe`` and the prediction's ``p``.
     alpha : float
@@ -210,6 +215,7 @@ def compare_conditions(
         Adjustment(named=adjust, site=site, motion=motion, length=length),
         Tester.of(n_permutations, alpha, random_state),
         confounds={str(name): table for name, table in (confounds or {}).items()},
+        modelling=Modelling(detrend=detrend),
         signal=signal,
         networks=dict(networks) if networks is not None else {},
     )

@@ -1,7 +1,7 @@
 """Turn a table of people into contrasts: what is tested, in whom, and adjusted for what."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -143,7 +143,7 @@ def groups_of(column: "pd.Series[Any]") -> tuple[Ints, list[str]]:
     return codes, [f"{v:g}" if isinstance(v, float) else str(v) for v in levels]
 
 
-def _regressors(column: "pd.Series[Any]", role: str) -> Floats:
+def regressors_of(column: "pd.Series[Any]", role: str) -> Floats:
     """Code a covariate, centred. Those who lack it get a mean of their own."""
     if is_categorical(column, role):
         codes = groups_of(column)[0]
@@ -166,7 +166,7 @@ def share_left(tested: Floats, blocks: Sequence[Floats]) -> float:
     return float(1 - ((basis.T @ tested) ** 2).sum() / (tested @ tested))
 
 
-def _checked_basis(
+def checked_basis(
     test: str, tested: Floats, fixed: list[Floats], covariates: Mapping[str, Floats]
 ) -> Floats:
     """Return the covariates' basis, or say which of them leave nothing to test."""
@@ -234,7 +234,7 @@ def _tested_regressors(column: "pd.Series[Any]") -> list[_Tested]:
     ]
 
 
-def _complete(
+def complete_cases(
     people: pd.DataFrame, required: Sequence[str], roles: Mapping[str, str]
 ) -> tuple[pd.DataFrame, dict[str, str], dict[str, str], list[str]]:
     """Keep those with every required value, and the covariates that vary among them."""
@@ -263,20 +263,21 @@ def _sites(table: pd.DataFrame, roles: Mapping[str, str]) -> Ints:
     return groups_of(table[name])[0] if name else np.zeros(len(table), np.int64)
 
 
-def _contrasts(
+def contrasts_of(
     table: pd.DataFrame,
     test: str,
     positions: Ints,
     covariates: Mapping[str, Floats],
     roles: Mapping[str, str],
 ) -> list[Contrast]:
+    """Return the contrasts that test a column of ``table``, whose people have these positions."""
     ones = np.ones(len(table))
     return [
         Contrast(
             label=tested.label,
             people=positions,
             tested=tested.regressor,
-            basis=_checked_basis(test, tested.regressor, [ones, *tested.aside], covariates),
+            basis=checked_basis(test, tested.regressor, [ones, *tested.aside], covariates),
             sites=_sites(table, roles),
             aside=sum(tested.aside, 0 * ones),
             groups=tested.groups,
@@ -289,104 +290,9 @@ def between_people(people: pd.DataFrame, test: str, adjustment: Adjustment) -> D
     """Design the comparison of groups, or the regression on a score."""
     require_columns(people, [test])
     roles = adjustment.roles(people, test)
-    table, roles, excluded, notes = _complete(people, [test, *adjustment.columns], roles)
-    covariates = {name: _regressors(table[name], role) for name, role in roles.items()}
-    contrasts = _contrasts(table, test, people.index.get_indexer(table.index), covariates, roles)
+    table, roles, excluded, notes = complete_cases(people, [test, *adjustment.columns], roles)
+    covariates = {name: regressors_of(table[name], role) for name, role in roles.items()}
+    contrasts = contrasts_of(table, test, people.index.get_indexer(table.index), covariates, roles)
     return Design(
         test, list(people.index), contrasts, table[[test, *roles]], roles, excluded, notes
-    )
-
-
-def _changes(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, Floats]:
-    """Code the change in each confound that is measured in every scan. It is not centred."""
-    changes = {}
-    for name in first.columns.intersection(second.columns):
-        change = (second[name] - first[name]).astype(float)
-        if change.fillna(0).any():
-            changes[f"change in {name}"] = change.fillna(change.mean()).to_numpy()[:, None]
-    return changes
-
-
-def _paired_contrasts(
-    table: pd.DataFrame,
-    pair: str,
-    test: str | None,
-    positions: Ints,
-    changes: Mapping[str, Floats],
-    roles: Mapping[str, str],
-) -> list[Contrast]:
-    """Return the contrasts of one pair of conditions, among those who have both."""
-    if len(table) <= MIN_DF:
-        raise DataError(
-            f"{len(table)} people have both conditions of {pair}, and a paired test takes "
-            f"{MIN_DF + 1}. Add people, or leave a condition out."
-        )
-    covariates = {**changes, **{name: _regressors(table[name], r) for name, r in roles.items()}}
-    if test:
-        crossed = _contrasts(table, test, positions, covariates, roles)
-        return [replace(own, label=f"({pair}) × ({own.label})") for own in crossed]
-    ones = np.ones(len(table))
-    mean_change = Contrast(
-        label=pair,
-        people=positions,
-        tested=ones,
-        basis=_checked_basis(pair, ones, [], covariates),
-        sites=np.zeros(len(table), np.int64),
-        aside=0 * ones,
-        mean_change=True,
-    )
-    return [mean_change]
-
-
-def _lacking(has: pd.DataFrame) -> tuple[dict[str, str], list[str]]:
-    """Return why those with under two conditions are left out, and who lacks each condition."""
-    alone = has[has.sum(axis=1) < 2]
-    if len(alone) == len(has):
-        raise DataError(f"Nobody has two of {listed(list(has))}. Give a person one id in all.")
-    excluded = {i: f"lacks {listed(list(row.index[~row]))}." for i, row in alone.iterrows()}
-    notes = [
-        f"Left out of comparisons with {name}, which they lack: {listed(list(has.index[~own]))}."
-        for name, own in has.items()
-        if not own.all()
-    ]
-    return excluded, notes
-
-
-def within_people(
-    people: pd.DataFrame,
-    scans: Mapping[str, pd.DataFrame],
-    test: str | None,
-    adjustment: Adjustment,
-) -> Design:
-    """Design paired comparisons; with a ``test``, of how the change depends on it.
-
-    ``scans`` has for each condition a row for each person who has it, with any confounds
-    that change between conditions. A person enters each pair of conditions that they have.
-    """
-    tested = [test] if test else []
-    require_columns(people, tested)
-    # What is constant in a person cancels in their change, so only a test between people needs it.
-    roles = adjustment.roles(people, test)
-    roles = {name: role for name, role in roles.items() if test or name in adjustment.columns}
-    has = pd.DataFrame({name: people.index.isin(own.index) for name, own in scans.items()})
-    unpaired, absences = _lacking(has := has.set_axis(people.index))
-    paired = people.drop(index=list(unpaired))
-    table, roles, excluded, notes = _complete(paired, tested + adjustment.columns, roles)
-    contrasts: list[Contrast] = []
-    changing: dict[str, str] = {}
-    for (a, first), (b, second) in combinations(enumerate(scans), 2):
-        own = table[has.loc[table.index, [first, second]].all(axis=1)]
-        changes = _changes(scans[first].loc[own.index], scans[second].loc[own.index])
-        changing |= {n: confound_of(n.removeprefix("change in ")) or "named" for n in changes}
-        positions = people.index.get_indexer(own.index)
-        found = _paired_contrasts(own, f"{second} − {first}", test, positions, changes, roles)
-        contrasts += [replace(contrast, conditions=(a, b)) for contrast in found]
-    return Design(
-        tested=test,
-        ids=list(people.index),
-        contrasts=contrasts,
-        table=table[tested + list(roles)],
-        covariates=roles | changing,
-        excluded=excluded | unpaired,
-        notes=notes + absences,
     )

@@ -15,9 +15,9 @@ from bids_sgimme.comparison.design import (
     align,
     between_people,
     listed,
-    within_people,
 )
 from bids_sgimme.comparison.inference import infer
+from bids_sgimme.comparison.paired_design import within_people
 from bids_sgimme.comparison.prediction import predict
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, UsageError

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme import spikes
 from bids_sgimme.comparison.design import Adjustment, Design, align, between_people
 from bids_sgimme.comparison.lengths import (
     LENGTH,
@@ -15,35 +14,17 @@ from bids_sgimme.comparison.lengths import (
     usable_lengths,
 )
 from bids_sgimme.comparison.measures import PERMUTATIONS, Tester, warn_of, with_exclusions
+from bids_sgimme.comparison.preparation import modelled, screened, usable_people
 from bids_sgimme.comparison.results import Described, NetworkComparison, run_tests
 from bids_sgimme.confounds import confound_of
-from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.gimme.description import Description, describe
-from bids_sgimme.gimme.inputs.observed import unusable
-from bids_sgimme.series import Sample, Series, as_sample
+from bids_sgimme.gimme.description import describe
+from bids_sgimme.series import Sample, Series
 from bids_sgimme.settings.model import Modelling
 
 CENSORED_ALIKE = (
     "The {} differ too much in usable length to adjust for it, so each was censored wherever "
     "the other is."
 )
-
-
-def screened(series: Series | Sample, signal: str, censor_spikes: bool) -> Sample:
-    """Check a caller's series, and censor their spikes as ``SGIMME`` does."""
-    if signal not in ("generic", "bold"):
-        raise UsageError(f"signal must be 'generic' or 'bold', not {signal!r}.")
-    sample = as_sample(series)
-    return spikes.censor_spikes(sample) if censor_spikes else sample
-
-
-def usable_people(sample: Sample) -> tuple[Sample, dict[str, str]]:
-    """Return those who can be described, and why the others cannot."""
-    reasons = {sample.ids[k]: why for k, why in unusable(sample, Modelling()).items()}
-    if len(reasons) == len(sample.ids):
-        person, why = next(iter(reasons.items()))
-        raise DataError(f"Nobody's series can be used. For example, {person}: {why}")
-    return sample.subset([k for k, name in enumerate(sample.ids) if name not in reasons]), reasons
 
 
 def with_lengths(people: pd.DataFrame, sample: Sample) -> pd.DataFrame:
@@ -79,13 +60,9 @@ def compare_groups(
     signal: str,
     networks: Mapping[str, str],
     arrows: pd.DataFrame | None = None,
-    description: Description | None = None,
 ) -> NetworkComparison:
-    """Describe a sample, by its own description unless one is given, and test a design on it."""
-    if description is None:
-        description, strengths = describe(sample, signal)
-    else:
-        strengths = description.transform(sample)
+    """Describe a sample, and test a design on it."""
+    description, strengths = describe(sample, signal)
     described = Described(description, {"": sample}, {"": strengths}, networks, arrows)
     return NetworkComparison(**run_tests(described, design, tester))
 
@@ -103,6 +80,7 @@ def compare_networks(
     networks: Mapping[str, str] | None = None,
     arrows: pd.DataFrame | None = None,
     censor_spikes: bool = True,
+    detrend: str = "auto",
     n_permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
     random_state: Any = 0,
@@ -136,6 +114,8 @@ def compare_networks(
         towards in- and out-strength, as lagged connections always do.
     censor_spikes : bool
         Censor spikes first, as ``SGIMME`` does.
+    detrend : {"auto", "linear", "quadratic", "none"}
+        The trend to remove first, as in ``SGIMME``.
     n_permutations : int
         Permutations behind ``omnibus_p``, ``p_fwe`` and the prediction's ``p``.
     alpha : float
@@ -168,7 +148,7 @@ def compare_networks(
     """
     tester = Tester.of(n_permutations, alpha, random_state)
     adjustment = Adjustment(named=adjust, site=site, motion=motion, length=length)
-    sample = screened(series, signal, censor_spikes)
+    sample = modelled(screened(series, signal, censor_spikes), Modelling(detrend=detrend))
     sample, design = design_groups(sample, people, test, adjustment, tester.seed)
     warn_of(design)
     regions = dict(networks) if networks is not None else {}

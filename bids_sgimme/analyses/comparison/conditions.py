@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.analyses.base import Analysis, study_data
+from bids_sgimme.analyses.base import Analysis
 from bids_sgimme.analyses.comparison import inputs
 from bids_sgimme.analyses.comparison.glossary import CONDITIONS_GLOSSARY
 from bids_sgimme.analyses.comparison.outputs import write_comparisons
 from bids_sgimme.analyses.comparison.report import condition_chapters
 from bids_sgimme.comparison.conditions import compare_paired
 from bids_sgimme.comparison.design import listed
+from bids_sgimme.comparison.preparation import with_variables
 from bids_sgimme.comparison.results import NetworkComparison
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.derivatives import Writer
@@ -58,7 +59,7 @@ def _by_condition(
         }
         table = pd.DataFrame({inputs.MOTION: motion})
         found[label or (named[1] if named else "")] = (
-            inputs.with_variables(sample, variables),
+            with_variables(sample, variables),
             table,
         )
     return found
@@ -87,9 +88,7 @@ def gather(job: DatasetJob) -> object:
     """Check that there are conditions to compare, and return what the results depend on."""
     asked = [by for by in CONDITIONS if by in job.settings.comparison.test]
     stems = [paired.stem for by in asked for paired in _pairings(job, by)]
-    studies = [(study_data(own), inputs.signal_of(own)) for own in job.studies]
-    gimme = job.settings.gimme
-    return stems, studies, job.settings.comparison, gimme.alpha, gimme.inputs
+    return stems, [inputs.dependencies(study) for study in job.studies]
 
 
 def _check_repetition_times(paired: Paired) -> None:
@@ -110,9 +109,9 @@ def _write(job: DatasetJob, paired: Paired) -> None:
         job.settings.comparison,
         inputs.tester_of(job.settings),
     )
-    everywhere = set.intersection(*(set(inputs.network_variables(own)) for own in paired.jobs))
+    everywhere = set.intersection(*(set(own.study.sample.variables) for own in paired.jobs))
     variables = [name for name in first.study.sample.variables if name in everywhere]
-    dropped = sorted({v for own in paired.jobs for v in inputs.network_variables(own)} - everywhere)
+    dropped = sorted({v for own in paired.jobs for v in own.study.sample.variables} - everywhere)
     found = {
         k: v for own in paired.jobs for k, v in _by_condition(own, paired.by, variables).items()
     }
@@ -131,6 +130,7 @@ def _write(job: DatasetJob, paired: Paired) -> None:
             inputs.adjustment_of(settings, table),
             tester,
             confounds={k: found[k][1] for k in labels if settings.motion_column != "none"},
+            modelling=inputs.modelling_of(vars(job.settings.gimme), variables),
             signal=inputs.signal_of(first),
             networks=inputs.networks_of(first.study),
         )

@@ -1,25 +1,31 @@
 """Turn a study and the settings into what the comparisons take."""
 
 import logging
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from bids_sgimme.analyses.base import study_data
 from bids_sgimme.comparison.design import Adjustment, Design, groups_of, is_categorical
 from bids_sgimme.comparison.lengths import LENGTH
 from bids_sgimme.comparison.measures import Tester
+from bids_sgimme.comparison.preparation import modelled
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.tables.phenotypes import named_column
 from bids_sgimme.privacy import MIN_CATEGORY, identifying_columns
 from bids_sgimme.series import Sample
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.comparison import CONDITIONS, Comparison
+from bids_sgimme.settings.model import Modelling
 from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.signals.study import Study
 
 logger = logging.getLogger(__name__)
 
 MOTION = "mean_fd"
+_PREPARING = ("detrend", "zscore", "latent", "latent_estimator", "latent_scores", "latent_scaling")
 COVARIATE_SETTINGS = ("adjust", "site_column", "motion_column", "length_column")
 
 
@@ -39,17 +45,24 @@ def signal_of(job: StudyJob) -> str:
     return "bold" if job.signal == "fmri" else job.settings.gimme.signal
 
 
-def with_variables(sample: Sample, variables: list[str]) -> Sample:
-    """Return a sample with these of its variables alone."""
-    if variables == sample.variables:
-        return sample
-    at = [sample.variables.index(name) for name in variables]
-    return Sample(sample.ids, variables, [[run[:, at] for run in own] for own in sample.runs])
+def modelling_of(gimme: Mapping[str, Any], variables: list[str]) -> Modelling:
+    """Return those of S-GIMME's settings that turn a study's variables into the compared ones."""
+    inputs = (name.removesuffix("&lag") for name in (*gimme["exogenous"], *gimme["convolve"]))
+    present = tuple(name for name in dict.fromkeys(inputs) if name in variables)
+    return Modelling(exogenous=present, **{name: gimme[name] for name in _PREPARING})
 
 
-def network_variables(job: StudyJob) -> list[str]:
-    """Name the variables that are compared: all but the model's exogenous inputs."""
-    return [name for name in job.study.sample.variables if name not in job.settings.gimme.inputs]
+def compared_series(job: StudyJob) -> Sample:
+    """Return a study's series as S-GIMME models them."""
+    sample = job.study.sample
+    return modelled(sample, modelling_of(vars(job.settings.gimme), sample.variables))
+
+
+def dependencies(job: StudyJob) -> object:
+    """Return all that a comparison of this study reads, besides other results."""
+    gimme, comparison = job.settings.gimme, replace(job.settings.comparison, apply_from=None)
+    modelling = modelling_of(vars(gimme), job.study.sample.variables)
+    return study_data(job), comparison, modelling, gimme.alpha, signal_of(job)
 
 
 def networks_of(study: Study) -> dict[str, str]:

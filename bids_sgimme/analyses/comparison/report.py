@@ -9,7 +9,7 @@ import pandas as pd
 from bids_sgimme.analyses.comparison import findings
 from bids_sgimme.analyses.comparison.plots import plot_differences, plot_effect_matrix
 from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN
-from bids_sgimme.analyses.study.report import coordinates_of, regions_of
+from bids_sgimme.analyses.study.report import coordinates_of
 from bids_sgimme.confounds import confound_of
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import (
@@ -56,8 +56,7 @@ def _sample(table: pd.DataFrame) -> Listing:
 
 
 def _pictures(saved: Saved, connections: pd.DataFrame, name: str, alpha: float) -> list[Picture]:
-    compared = {*connections["first"], *connections["second"]}
-    regions, pictures = [region for region in regions_of(saved) if region in compared], []
+    regions, pictures = pd.unique(connections[["first", "second"]].to_numpy().ravel()).tolist(), []
     clearest = (
         connections.groupby("contrast", sort=False)["p"].min().nsmallest(MOST_CONTRASTS_DRAWN)
     )

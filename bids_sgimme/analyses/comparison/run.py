@@ -1,10 +1,8 @@
 """Compare a study's networks between the groups, or along the scores, that ``--test`` names."""
 
-from dataclasses import replace
-
 import pandas as pd
 
-from bids_sgimme.analyses.base import Analysis, study_data
+from bids_sgimme.analyses.base import Analysis
 from bids_sgimme.analyses.comparison import inputs
 from bids_sgimme.analyses.comparison.glossary import GLOSSARY
 from bids_sgimme.analyses.comparison.outputs import write_comparisons
@@ -32,20 +30,13 @@ def gather(job: StudyJob) -> Inputs:
     """Return the known directions, and all else that the results depend on."""
     if not inputs.tested_columns(job.settings):
         raise UsageError("A comparison needs the phenotype to test. Name it with --test.")
-    gimme, comparison = job.settings.gimme, replace(job.settings.comparison, apply_from=None)
-    return _arrows(job), (
-        study_data(job),
-        comparison,
-        gimme.alpha,
-        gimme.inputs,
-        inputs.signal_of(job),
-    )
+    return _arrows(job), inputs.dependencies(job)
 
 
 def run(job: StudyJob, gathered: Inputs, workers: Workers) -> None:
     """Test each column in turn, as a family of its own."""
     settings, tester = job.settings.comparison, inputs.tester_of(job.settings)
-    sample = inputs.with_variables(job.study.sample, inputs.network_variables(job))
+    sample = inputs.compared_series(job)
     designs, results = [], {}
     for column in inputs.tested_columns(job.settings):
         name, people = inputs.ready_to_test(column, inputs.people_of(job.study))

@@ -1,12 +1,13 @@
 """Without ``--test``: an exploratory screen of every connection against every phenotype."""
 
-from bids_sgimme.analyses.base import Analysis, study_data
+from bids_sgimme.analyses.base import Analysis
 from bids_sgimme.analyses.comparison import inputs
 from bids_sgimme.analyses.comparison.glossary import SCREEN_GLOSSARY
 from bids_sgimme.analyses.comparison.methods import SCREEN_METHODS
 from bids_sgimme.analyses.comparison.report import screen_chapters
 from bids_sgimme.comparison.lengths import LENGTH
-from bids_sgimme.comparison.networks import usable_people, with_lengths
+from bids_sgimme.comparison.networks import with_lengths
+from bids_sgimme.comparison.preparation import usable_people
 from bids_sgimme.comparison.screen import screen
 from bids_sgimme.gimme.description import describe
 from bids_sgimme.io.derivatives import Writer
@@ -21,28 +22,15 @@ def wanted(settings: Settings) -> bool:
     return not asked and settings.gimme.scope != "pooled"
 
 
-def gather(job: StudyJob) -> object:
-    """Return what the results depend on."""
-    gimme = job.settings.gimme
-    return (
-        study_data(job),
-        job.settings.comparison,
-        gimme.alpha,
-        gimme.inputs,
-        inputs.signal_of(job),
-    )
-
-
 def run(job: StudyJob, gathered: object, workers: Workers) -> None:
     """Screen the phenotypes, if there are any."""
-    people, variables = inputs.people_of(job.study), inputs.network_variables(job)
-    adjustment, alpha = (
-        inputs.adjustment_of(job.settings.comparison, people),
-        job.settings.gimme.alpha,
-    )
-    if job.study.phenotypes.columns.empty or len(variables) < 2:
+    people, alpha = inputs.people_of(job.study), job.settings.gimme.alpha
+    adjustment = inputs.adjustment_of(job.settings.comparison, people)
+    if job.study.phenotypes.columns.empty:
         return
-    sample, _ = usable_people(inputs.with_variables(job.study.sample, variables))
+    sample, _ = usable_people(inputs.compared_series(job))
+    if len(sample.variables) < 2:
+        return
     description, strengths = describe(sample, inputs.signal_of(job))
     people = with_lengths(people, sample)
     phenotypes = people.columns.drop(LENGTH).tolist()
@@ -63,6 +51,6 @@ SCREEN = Analysis(
     chapters=screen_chapters,
     commands=("app", "fit", "ergodicity"),
     wanted=wanted,
-    gather=gather,
+    gather=inputs.dependencies,
     run=run,
 )
