@@ -56,6 +56,7 @@ class GroupLevel:
     command: str
     exit_code: int = 0
     _bundles: dict[str, Bundle] = field(default_factory=dict)
+    _stems: set[str] = field(default_factory=set)  #: those analysed, with or without a result
 
     @property
     def folder(self) -> Path:
@@ -94,6 +95,7 @@ class GroupLevel:
     def run(self, analysis: Analysis[J, Inputs], job: J, inputs: Inputs) -> None:
         """Run an analysis, unless its results are there already."""
         self._seal()
+        self._stems.add(job.stem)
         fingerprint = analysis.fingerprint(job, inputs)
         if self._reuse(fingerprint):
             if analysis is not STUDY:
@@ -136,6 +138,23 @@ class GroupLevel:
         failed = {s.record for s in Saved.find(self.folder, failed=True) if "Error" in s.summary}
         return bool(finished & failed or (finished and not Saved.find(self.folder)))
 
+    def _sort_out(
+        self, earlier: list[Saved], replaces: Callable[[str], bool] | None
+    ) -> tuple[list[str], list[str]]:
+        """Take over the earlier results that stay; name those that go, and those set aside."""
+        stems = self._stems | {saved.stem for saved in Saved.find(self.folder, failed=True)}
+        withdrawn, set_aside = [], []
+        for saved in (saved for saved in earlier if saved.record not in self._bundles):
+            replaced = saved.stem in stems or (replaces is not None and replaces(saved.stem))
+            if replaced or "Error" in saved.summary:
+                withdrawn.append(saved.record)
+                continue
+            if saved.summary["Current"] and replaces is None:
+                set_aside.append(Path(saved.stem).name)
+            bundle = Bundle.read(saved.root, saved.record) or _bundle(saved, "")
+            self._take_over(bundle, Current=saved.summary["Current"] and replaces is not None)
+        return withdrawn, set_aside
+
     def publish(self, page: str, replaces: Callable[[str], bool] | None = None) -> bool:
         """Put the results and their report in the output folder; say whether that was done.
 
@@ -151,22 +170,9 @@ class GroupLevel:
                 root,
             )
             return False
-        stems = {saved.stem for saved in Saved.find(self.folder, failed=True)}
-        withdrawn, set_aside = [], []
-        for saved in (saved for saved in earlier if saved.record not in self._bundles):
-            if (
-                saved.stem in stems
-                or "Error" in saved.summary
-                or (replaces and replaces(saved.stem))
-            ):
-                withdrawn.append(saved.record)
-            else:
-                current = saved.summary["Current"] and replaces is not None
-                set_aside += [Path(saved.stem).name] * (saved.summary["Current"] and not current)
-                bundle = Bundle.read(root, saved.record) or _bundle(saved, "")
-                self._take_over(bundle, Current=current)
-        if not stems:
+        if not self._bundles:
             return False
+        withdrawn, set_aside = self._sort_out(earlier, replaces)
         bundles = [*self._bundles.values(), report_bundle(self.folder, self.folder, page)]
         self.output.publish(bundles, withdrawn, keep=bool(set_aside))
         if set_aside:

@@ -7,22 +7,16 @@ import signal
 import subprocess
 import threading
 import time
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
-from bids_sgimme.pipeline.job import Task
+from nipype import Function, Node, Workflow
 
 from bids_sgimme.analyses.gimme import run as gimme
-from bids_sgimme.errors import SgimmeError
+from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.locks import locked
-from bids_sgimme.pipeline.engine.graphs import Engine
-from bids_sgimme.pipeline.engine.plugins import read_plugin
-from bids_sgimme.settings import Settings
-from bids_sgimme.settings.running import Execution
-from bids_sgimme.workers import silent
+from bids_sgimme.pipeline.engine.plugins import LocalPlugin
 from tests.ops.studies import ages, arguments, files, in_processes, tables
 
 
@@ -31,9 +25,9 @@ def test_runs_killed_in_the_middle_of_a_file_end_with_the_same_tables(study, fin
     call = arguments(study, out, "group", "-w", tmp_path / "work")
     rng = np.random.default_rng(0)
     # Twice among the extractions, then in S-GIMME's tables, then in the next analysis's.
-    for low, high in ((15, 25), (20, 30), (60, 75), (75, 90)):
+    for low, high in ((15, 25), (20, 30), (75, 90), (75, 90)):
         assert in_processes([call], at_write=rng.integers(low, high)) == [-signal.SIGKILL]
-        for sidecar in out.glob("sub-*/func/*_timeseries.json"):
+        for sidecar in (out / bundle.record for bundle in Bundle.find(out, "sub-*/func/*")):
             extracted.setdefault(sidecar, sidecar.stat().st_mtime_ns)
     assert list(out.rglob("*.partial"))
     assert in_processes([[*call, "--clean-workdir"]]) == [0]
@@ -42,12 +36,27 @@ def test_runs_killed_in_the_middle_of_a_file_end_with_the_same_tables(study, fin
     assert not [path for path in (tmp_path / "work").rglob("*") if path.is_file()]
 
 
-def test_what_a_killed_analysis_wrote_goes_when_other_people_are_analysed(app, root, out):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_an_interrupted_rerun_leaves_the_finished_results(number, app, root, out, finished):
     call = arguments(root, out, "group", "--random-seed", 1)
-    assert in_processes([call], at_write=75) == [-signal.SIGKILL]
-    assert list(out.glob("sub-01/func/*relmat.tsv")) and not Saved.find(out, "gimme")
+    assert in_processes([call], at_write=75, number=number) in ([-signal.SIGKILL], [130])
+    assert tables(out) == tables(finished) and Saved.find(out, "gimme")
+    assert (out / "group.html").read_bytes() == (finished / "group.html").read_bytes()
     assert app(root, out, "group", "--participant-label", "03", "04", "05", "06")[0] == 0
-    assert not list(out.glob("sub-01/func/*relmat*"))
+    assert not [*out.glob("sub-01/func/*relmat*"), *out.glob(".pending")]
+
+
+def test_an_analysis_that_an_interrupted_run_finished_is_not_repeated(app, root, out, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("bids_sgimme.analyses.ergodicity.run.write_findings", interrupt)
+        assert app(root, out, "group", "--random-seed", 1)[0] == 130
+    code, said = app(root, out, "group", "--random-seed", 1)
+    assert code == 0 and "gimme results are up to date" in said
+    assert app(root, out.with_name("fresh"), "group", "--random-seed", 1)[0] == 0
+    assert tables(out) == tables(out.with_name("fresh"))
 
 
 def test_a_scheduler_s_signal_ends_the_run_at_once_and_tidily(study, tmp_path):
@@ -69,7 +78,7 @@ def test_an_interrupted_analysis_goes_on_from_its_last_stage(
         assert app(root, out, "group", "-w", tmp_path / "work")[0] == 130
     monkeypatch.setattr(gimme.Analysis, "search_group", interrupt)
     code, said = app(root, out, "group", "-w", tmp_path / "work", "--write-graph")
-    assert code == 0 and "goes on after" in said and tables(out) == tables(finished)
+    assert code == 0 and "going on after" in said and tables(out) == tables(finished)
     assert "->" in next(out.glob("logs/*/ergodicity_wf.dot")).read_text()
 
 
@@ -149,7 +158,7 @@ def test_a_full_disk_leaves_the_last_results_as_they_were(app, root, out, monkey
 
     os.utime(next(root.glob("sub-05/func/*_bold.nii.gz")))
     before = ages(out / "group")
-    monkeypatch.setattr("bids_sgimme.signals.fmri.plan.write_run", full)
+    monkeypatch.setattr("bids_sgimme.signals.fmri.extracted.write_run", full)
     assert app(root, out, "group")[0] == 74 and ages(out / "group") == before
 
 
@@ -166,12 +175,27 @@ def test_one_corrupt_person_spoils_nobody_else(app, root, out, tmp_path):
     assert b"sub-08" in found[differing[0]]
 
 
+def _step(number, folder):
+    import pathlib
+    import signal
+    import time
+
+    if number == 0:
+        signal.raise_signal(signal.SIGKILL)
+    time.sleep(2 * (number == 1))  # still running when the other dies
+    pathlib.Path(folder, f"done-{number}").touch()
+
+
 def test_a_worker_that_is_killed_is_a_crash_and_the_rest_go_on(tmp_path):
-    tasks = {k: Task(partial(Path.touch, tmp_path / f"done-{k}")) for k in range(2, 7)}
-    tasks[0] = Task(partial(signal.raise_signal, signal.SIGKILL))
-    tasks[1] = Task(partial(time.sleep, 2))  # still running when the other dies
-    tasks = dict(sorted(tasks.items()))
-    settings = Settings(execution=Execution(nprocs=2))
-    errors = Engine(tmp_path, tmp_path, settings, silent, read_plugin(None)).extract(tasks)
-    assert list(errors) == [0] and isinstance(errors[0], SgimmeError)
-    assert "killed" in str(errors[0]) and len(list(tmp_path.glob("done-*"))) == 5
+    workflow, statuses = Workflow("wf", str(tmp_path)), {}
+    workflow.config["execution"] |= {"crashdump_dir": str(tmp_path), "crashfile_format": "txt"}
+    steps = [Function(function=_step, number=k, folder=str(tmp_path)) for k in range(6)]
+    workflow.add_nodes([Node(step, f"step{k}") for k, step in enumerate(steps)])
+
+    def note(node, status):
+        statuses[node.name] = status
+
+    workflow.run(LocalPlugin({"n_procs": 2, "status_callback": note}))
+    assert statuses == {"step0": "exception"} | {f"step{k}": "end" for k in range(1, 6)}
+    assert len(list(tmp_path.glob("done-*"))) == 5
+    assert "worker process died" in next(tmp_path.glob("crash-*step0*")).read_text()

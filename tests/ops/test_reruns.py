@@ -8,12 +8,14 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from bids_sgimme.pipeline.fingerprints import fingerprint
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bids_sgimme.analyses.base import Analysis
 from bids_sgimme.cli.app import main
 from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.io.fingerprints import fingerprint
+from bids_sgimme.signals.fmri.extracted import RunJob
 from tests.ops.studies import ages, files, tables
 
 STEM = "group/task-rest_atlas-Dosenbach2010"
@@ -22,13 +24,13 @@ EVERYONE = {f"sub-0{k}" for k in range(1, 9)}
 
 def rewritten(app, root, out, *flags):
     """Name the people who are extracted again, and the analyses that run again."""
-    before = ages(out)
-    code, said = app(root, out, "group", *flags)
+    done, write, execute = set(), RunJob.write, Analysis.execute
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(RunJob, "write", lambda job: done.add(job.person) or write(job))
+        patch.setattr(Analysis, "execute", lambda a, *rest: done.add(a.name) or execute(a, *rest))
+        code, said = app(root, out, "group", *flags)
     assert code == 0, said
-    changed = {name for name, age in ages(out).items() if before.get(name) != age}
-    people = {name[:6] for name in changed if name.endswith("_timeseries.tsv")}
-    saved = [s for s in Saved.find(out) if s.analysis in ("gimme", "ergodicity", "profiles")]
-    return people | {s.analysis for s in saved if changed & set(s.summary["Files"])}
+    return done & {"gimme", "ergodicity", "profiles", *EVERYONE}
 
 
 @pytest.mark.parametrize(
@@ -71,9 +73,8 @@ def test_profiles_depend_on_the_columns_that_they_use(app, root, out):
         assert rewritten(app, root, out, *flags) == expected
 
 
-def test_another_version_reruns_everything(app, root, out, monkeypatch):
-    for module in ("bids_sgimme", "bids_sgimme.signals.fmri.extracted"):
-        monkeypatch.setattr(f"{module}.__version__", "99.0")
+def test_other_code_reruns_everything(app, root, out, monkeypatch):
+    monkeypatch.setattr("bids_sgimme.io.fingerprints._code", lambda: ["edited source"])
     assert rewritten(app, root, out) == {"gimme", "ergodicity", *EVERYONE}
 
 
@@ -111,7 +112,7 @@ def test_another_atlas_is_kept_but_stays_out_of_the_report(app, root, out, finis
     assert code == 0 and "earlier runs (" in said and "task-rest_atlas-Dosenbach2010" in said
     assert STEM not in {saved.stem for saved in Saved.find(out)}
     assert not re.search("<h[12][^>]*>[^<]*Dosenbach", (out / "group.html").read_text())
-    (kept,) = out.glob("logs/*/previous-group.html")
+    (kept,) = out.glob("logs/*/previous/group.html")
     assert kept.read_bytes() == (finished / "group.html").read_bytes()
     crossed = [s.table("memberships") for s in Saved.find(out, "mixtures")]
     assert not any("Dosenbach" in column for table in crossed for column in table)

@@ -3,12 +3,11 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from types import SimpleNamespace
 
 import nibabel as nib
 import numpy as np
 import pytest
-from bids_sgimme.pipeline.job import Task
 from threadpoolctl import threadpool_info
 
 from bids_sgimme import limits, workers
@@ -81,8 +80,8 @@ def test_a_limit_of_an_enclosing_control_group_counts(line, file, tmp_path):
 def test_fewer_extractions_run_at_once_for_less_memory_or_more_threads(tmp_path):
     def at_once(mem, threads):
         settings = Settings(execution=Execution(8, mem), workflow=Workflow(omp_nthreads=threads))
-        engine = Engine(tmp_path, tmp_path, settings, workers.silent, read_plugin(None))
-        return engine.limits([replace(Task(print), memory_gb=20)] * 100)["n_procs"]
+        engine = Engine(tmp_path, tmp_path, settings, workers.silent, read_plugin(None), None)
+        return engine.limits([SimpleNamespace(is_slow=True, memory_gb=20)] * 100)["n_procs"]
 
     assert [at_once(*given) for given in [("1T", 1), ("1T", 4), ("70G", 1), ("1G", 1)]] == [
         8,
