@@ -13,5 +13,5 @@ nav:
   - reading.md
   - Input: [fmri.md, eeg.md, tables.md]
   - Methods: [methods.md, models.md, ergodicity.md, profiles.md, trajectories.md, validation.md]
-  - Running: [options.md, outputs.md, cluster.md, containers.md, coming-from-r.md, api.md]
+  - Running: [options.md, outputs.md, cluster.md, containers.md, coming-from-r.md, api.md, nipype.md, reference.md]
   - Developing: [architecture.md]

@@ -1,4 +1,4 @@
-"""Write the options and outputs pages from the settings and the glossaries."""
+"""Write the pages of options, outputs and Python names:  python -m docs.generate."""
 
 import argparse
 from pathlib import Path
@@ -7,6 +7,7 @@ from bids_sgimme.cli import app, tools
 from bids_sgimme.io.glossary import COLUMNS, Glossary
 from bids_sgimme.pipeline.pages import REPORTERS
 from bids_sgimme.signals.registry import SIGNALS
+from docs.reference import reference
 
 DOCS = Path(__file__).parent
 #: Pages are written by hand down to this line.
@@ -72,7 +73,11 @@ def outputs() -> str:
 
 def pages() -> dict[Path, str]:
     """Return what each generated page should hold."""
-    tails = {DOCS / "options.md": options(), DOCS / "outputs.md": outputs()}
+    tails = {
+        DOCS / "options.md": options(),
+        DOCS / "outputs.md": outputs(),
+        DOCS / "reference.md": reference(),
+    }
     return {
         path: path.read_text(encoding="utf-8").partition(MARK)[0] + MARK + tail
         for path, tail in tails.items()

@@ -36,13 +36,13 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="bids-sgimme",
         usage="%(prog)s BIDS_DIR OUT {participant,group} [options]",
-        description="Directed networks and subgroups (S-GIMME) from preprocessed fMRI.",
+        description="Directed networks and subgroups (S-GIMME) from preprocessed fMRI and EEG.",
     )
     parser.add_argument(
         "bids_dir",
         type=Path,
         metavar="BIDS_DIR",
-        help="The output of fMRIPrep, or derivatives that hold time series.",
+        help="The output of fMRIPrep, derivatives that hold time series, or EEG in BIDS.",
     )
     parser.add_argument("output_dir", type=Path, metavar="OUT", help="Where the results go.")
     parser.add_argument(

@@ -10,12 +10,52 @@ from bids_sgimme.errors import ExitCode
 from bids_sgimme.io.config import SECTIONS, build_settings, kind_of, read_config
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 
+#: The settings and flags that most people need. ``--help`` shows these, and ``--help-all`` all.
+COMMON = {
+    "help",
+    "participant_label",
+    "task_id",
+    "atlas",
+    "regions",
+    "pattern",
+    "tr",
+    "participants_file",
+    "test",
+    "adjust",
+    "indicators",
+    "follow",
+    "as_published",
+    "nprocs",
+    "config_file",
+    "sbatch",
+    "launcher",
+}
+#: A command with no more flags than this shows them all.
+FEW_FLAGS = 20
+
+
+class _Help(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: Any, values: Any, flag: str | None = None
+    ) -> None:
+        flags = [action for action in parser._actions if action.option_strings]
+        if flag != "--help-all" and len(flags) > FEW_FLAGS:
+            rare = [action for action in flags if action.dest not in COMMON]
+            for action in rare:
+                action.help = argparse.SUPPRESS
+            parser.epilog = f"{parser.epilog or ''} --help-all shows {len(rare)} more options."
+        parser.print_help()
+        parser.exit()
+
 
 class Parser(argparse.ArgumentParser):
     """Fails with one line and the conventional code. Flags are not abbreviated."""
 
     def __init__(self, **arguments: Any) -> None:
-        super().__init__(allow_abbrev=False, **arguments)
+        super().__init__(allow_abbrev=False, add_help=False, **arguments)
+        how: dict[str, Any] = {"action": _Help, "nargs": 0, "default": argparse.SUPPRESS}
+        self.add_argument("-h", "--help", help="Show the options that most people need.", **how)
+        self.add_argument("--help-all", dest="help", help="Show every option.", **how)
 
     def error(self, message: str) -> NoReturn:
         """Report a mistake in the arguments."""

@@ -38,7 +38,7 @@ def test_fenced_examples_run(page, request, tmp_path, monkeypatch):
 
 def test_generated_pages_are_current():
     for path, text in generate.pages().items():
-        assert text_of(path) == text, "run docs/generate.py"
+        assert text_of(path) == text, "run: python -m docs.generate"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -47,7 +47,10 @@ def test_flags_and_benchmarks_that_a_page_names_exist(page):
         assert (ROOT / "benchmarks" / f"{name}.py").exists()
     commands = re.findall(r"sgimme (?:.*\\\n)*.*", re.sub("'.*?'", "", text_of(page)))
     flags = {flag for command in commands for flag in re.findall(r" (--[\w-]+)", command)}
-    assert {flag for flag in flags if f"`{flag}`" not in generate.options()} <= {"--help"}
+    assert {flag for flag in flags if f"`{flag}`" not in generate.options()} <= {
+        "--help",
+        "--help-all",
+    }
 
 
 def test_the_site_builds_without_a_broken_link(tmp_path):

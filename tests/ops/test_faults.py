@@ -189,7 +189,9 @@ def _step(number, folder):
 def test_a_worker_that_is_killed_is_a_crash_and_the_rest_go_on(tmp_path):
     workflow, statuses = Workflow("wf", str(tmp_path)), {}
     workflow.config["execution"] |= {"crashdump_dir": str(tmp_path), "crashfile_format": "txt"}
-    steps = [Function(function=_step, number=k, folder=str(tmp_path)) for k in range(6)]
+    steps = [Function(function=_step) for _ in range(6)]
+    for k, step in enumerate(steps):
+        step.inputs.number, step.inputs.folder = k, str(tmp_path)
     workflow.add_nodes([Node(step, f"step{k}") for k, step in enumerate(steps)])
 
     def note(node, status):

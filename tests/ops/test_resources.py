@@ -1,6 +1,7 @@
 """Threads, memory, the limits of size, and a quick start."""
 
 import os
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -11,6 +12,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from bids_sgimme import limits, workers
+from bids_sgimme.cli.app import main as app_main
+from bids_sgimme.cli.tools import main as tools_main
 from bids_sgimme.errors import UsageError
 from bids_sgimme.pipeline.engine.allocation import cgroup_limits, granted_memory
 from bids_sgimme.pipeline.engine.graphs import Engine
@@ -36,6 +39,18 @@ def test_help_imports_no_heavy_library(module):
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "usage:" in done.stdout and "argparse" in imported
     assert not imported & {"numpy", "pandas", "scipy", "numba", "nipype", "matplotlib", "bids"}
+
+
+@pytest.mark.parametrize(("main", "command"), [(app_main, []), (tools_main, ["fit"])])
+def test_help_shows_about_a_dozen_flags_and_help_all_the_rest(main, command, capsys):
+    def flags(which):
+        with pytest.raises(SystemExit, match="0"):
+            main([*command, which])
+        return set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", capsys.readouterr().out, re.MULTILINE))
+
+    few, every = flags("--help"), flags("--help-all")
+    assert {"--regions", "--test", "--help-all"} <= few < every
+    assert len(few) <= 15 and "--random-seed" in every - few
 
 
 @pytest.mark.parametrize(
