@@ -1,0 +1,77 @@
+"""One population with a sample's own margins and dependence: a Gaussian copula."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from bids_sgimme.compiled import Floats
+from bids_sgimme.mixtures.separation import HALF_WIDTH, gap_statistic
+
+
+def rating_step(column: Floats) -> float:
+    """Return the usual step between a variable's values if some are tied, and otherwise 0."""
+    seen = column[np.isfinite(column)]
+    distinct = np.unique(seen)
+    return float(np.median(np.diff(distinct))) if 1 < len(distinct) < len(seen) else 0.0
+
+
+def _normal_scores(column: Floats) -> Floats:
+    """Return the expected latent normal value of each rank or tie; 0 where missing."""
+    seen, scores = np.isfinite(column), np.zeros(len(column))
+    _, level, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
+    shares = np.r_[0, counts.cumsum()] / max(seen.sum(), 1)
+    density = np.exp(-0.5 * ndtri(shares) ** 2) / np.sqrt(2 * np.pi)
+    scores[seen] = (-np.diff(density) / np.diff(shares))[level]
+    return scores
+
+
+def _latent_factor(values: Floats) -> Floats:
+    """Return F, with F F′ the latent correlations; ties' attenuation is undone to first order."""
+    scores = np.column_stack([_normal_scores(column) for column in values.T])
+    seen = np.isfinite(values).astype(float)
+    products = scores.T @ scores / np.maximum(seen.T @ seen, 1)
+    reliability = np.maximum(products.diagonal(), 0.05)
+    correlation = (products / np.outer(reliability, reliability)).clip(-1, 1)
+    np.fill_diagonal(correlation, 1.0)
+    eigenvalues, vectors = np.linalg.eigh(correlation)
+    factor = vectors * np.sqrt(eigenvalues.clip(1e-6))
+    return factor / np.linalg.norm(factor, axis=1, keepdims=True)
+
+
+def _fill_gap(ordered: Floats, centres: Floats, step: float) -> None:
+    """Space a margin's sorted values evenly, in place, if they dip between two centres.
+
+    A copula that kept a bimodal margin would hold the very classes that are being tested. A
+    floor and a ceiling stay as they are, and ratings stay on their scale.
+    """
+    low, high = np.sort(centres)
+    if high - low < 1e-9 or gap_statistic((ordered - low) / (high - low))[0] <= 0:
+        return
+    inside = np.abs((ordered - low) / (high - low) - 0.5) <= 0.5 + HALF_WIDTH
+    inside &= (ordered > ordered[0]) & (ordered < ordered[-1])
+    if inside.any():
+        first, last = ordered[inside][[0, -1]]
+        even = np.linspace(-0.499 * step, last - first + 0.499 * step, inside.sum())
+        ordered[inside] = first + (step * np.rint(even / step) if step else even)
+
+
+class GaussianCopula:
+    """Draws samples like ``values`` (person × variable), without gaps in their margins.
+
+    ``centres`` (pair × 2 × variable) says where to look for gaps, and ``steps`` are ratings'.
+    """
+
+    def __init__(self, values: Floats, centres: Floats, steps: Floats) -> None:
+        self.missing, self.factor = np.isnan(values), _latent_factor(values)
+        self.margins = [np.sort(column[np.isfinite(column)]) for column in values.T]
+        for pair in centres:
+            for margin, own, step in zip(self.margins, pair.T, steps, strict=True):
+                _fill_gap(margin, own, step)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Return as many people as the sample has, with the same values missing."""
+        ranks = ndtr(rng.standard_normal(self.missing.shape) @ self.factor.T)
+        columns = [
+            margin.take((own * len(margin)).astype(int), mode="clip")
+            for margin, own in zip(self.margins, ranks.T, strict=True)
+        ]
+        return np.where(self.missing, np.nan, np.column_stack(columns))
