@@ -1,9 +1,10 @@
 """How often the split-half test rejects, and how often clusters are reported, by known truth.
 
-python -m benchmarks.ergodicity_calibration [level] [power] [clusters]
+python -m benchmarks.ergodicity_calibration [level] [power] [nuisance] [coverage] [clusters]
 """
 
 import sys
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -13,10 +14,13 @@ from sklearn.metrics import adjusted_rand_score
 
 from bids_sgimme.ergodicity.derivatives import person_derivatives
 from bids_sgimme.ergodicity.estimator import DynamicEGA
-from bids_sgimme.ergodicity.split_half import Halves
+from bids_sgimme.ergodicity.split_half import Halves, SplitHalf
+from bids_sgimme.series import as_sample
 from bids_sgimme.settings.ergodicity import Ergodicity
+from bids_sgimme.spikes import censor_spikes
 
 PEOPLE, LENGTH, REGIONS, BURN_IN = 25, 200, 12, 50
+SEED = 2026
 #: A permutation test has the same level with few permutations as with many.
 SETTINGS = Ergodicity(split_half_permutations=199)
 
@@ -82,12 +86,82 @@ def continuum(rng: Rng, people: int) -> People:
     return generate(rng, share * blocks(3) + (1 - share) * np.roll(blocks(3), 2, axis=1))
 
 
-def rejects(people: People, sites: np.ndarray | None = None) -> bool:
-    names = [str(k) for k in range(REGIONS)]
-    halves = Halves([person_derivatives(runs, names, SETTINGS) for runs in people], SETTINGS)
+def chains(rng: Rng, people: int = PEOPLE, regions: int = 6, extra: float = 0.0) -> People:
+    """Return a chain of paths, with an ``extra`` one in every second person."""
+    found = []
+    for person in range(people):
+        paths = np.diag(np.full(regions - 1, 0.4), -1)
+        paths[-1, 1] = extra * (person % 2)
+        shocks = lfilter([1], [1, -0.5], rng.normal(size=(BURN_IN + LENGTH, regions)), axis=0)
+        found.append([np.linalg.solve(np.eye(regions) - paths, shocks[BURN_IN:].T).T])
+    return found
+
+
+def slightly_different(rng: Rng, people: int = PEOPLE, sd: float = 0.04) -> People:
+    return generate(rng, blocks(3) + rng.normal(0, sd, (people, 3, REGIONS)))
+
+
+def with_spikes(rng: Rng, people: People, size: float, common: bool) -> People:
+    """Give each person 0 to 10 spikes, of one value for all regions or of one for each."""
+    for (run,) in people:
+        rows = rng.choice(len(run), rng.integers(11), replace=False)
+        run[rows] += size * run.std() * rng.normal(size=(len(rows), 1 if common else run.shape[1]))
+    return people
+
+
+def with_global_signal(rng: Rng, people: People, uneven: float = 0.0) -> People:
+    """Add a signal as large as the regions' own, whose amplitude has an SD of 30%."""
+    loadings = rng.uniform(1 - uneven, 1 + uneven, people[0][0].shape[1])
+    for (run,) in people:
+        signal = lfilter([0.6], [1, -0.8], rng.normal(size=BURN_IN + len(run)))[BURN_IN:]
+        run += run.std() * rng.lognormal(0, 0.3) * np.outer(signal, loadings)
+    return people
+
+
+def split_half(people: People, sites: np.ndarray | None = None, screen: bool = True) -> SplitHalf:
+    sample = as_sample(people)
+    sample = censor_spikes(sample) if screen else sample
+    derivatives = [person_derivatives(runs, sample.variables, SETTINGS) for runs in sample.runs]
     sites = np.zeros(len(people), int) if sites is None else sites
     seed = int(abs(np.nansum(people[0][0])) * 1e6)
-    return halves.test(np.arange(len(people)), sites, seed).verdict(0.05) is False
+    return Halves(derivatives, SETTINGS).test(np.arange(len(people)), sites, seed)
+
+
+def rejects(people: People, sites: np.ndarray | None = None) -> bool:
+    return split_half(people, sites).ergodic is False
+
+
+def nuisance(samples: int = 200) -> None:
+    """Set the verdict beside the plain test's, which neither censors nor looks for a signal."""
+    designs = {
+        "spikes of 5 SD": lambda rng: with_spikes(rng, alike(rng), 5, common=False),
+        "spikes of 6 SD, alike in all regions": lambda rng: with_spikes(rng, alike(rng), 6, True),
+        "spikes, 6 regions": lambda rng: with_spikes(rng, chains(rng), 6, common=False),
+        "global signal": lambda rng: with_global_signal(rng, alike(rng)),
+        "uneven global signal": lambda rng: with_global_signal(rng, alike(rng), 0.5),
+        "global signal, 6 regions": lambda rng: with_global_signal(rng, chains(rng)),
+        "loadings differ slightly": slightly_different,
+        "one more path in half": partial(chains, extra=0.25),
+        "two groups, global signal": lambda rng: with_global_signal(rng, groups(rng, (13, 12))),
+    }
+    for name, design in designs.items():
+        rng, found, plain = np.random.default_rng([SEED, *name.encode()]), Counter(), 0
+        for _ in range(samples):
+            people = design(rng)
+            found[split_half(people).differences] += 1
+            plain += split_half(people, screen=False).overall.p_value <= 0.05
+        ours = found["network"] + found["both"]
+        print(f"{name}: {ours} of {samples} not ergodic, plain {plain}; {dict(found)}", flush=True)
+
+
+def coverage(samples: int = 200) -> None:
+    """The true share is taken from 1,500 people."""
+    for sd in (0.05, 0.15):
+        rng = np.random.default_rng([SEED, int(100 * sd)])
+        truth = split_half(slightly_different(rng, 1500, sd)).overall.share
+        found = [split_half(slightly_different(rng, sd=sd)).overall for _ in range(samples)]
+        covered = np.mean([low <= truth <= high for low, high in (f.interval for f in found)])
+        print(f"A stable share of {truth:.2f} is covered in {covered:.1%} of {samples}", flush=True)
 
 
 def rate(name: str, trial: Callable[[Rng], bool], samples: int) -> None:
@@ -134,6 +208,6 @@ def clusters(samples: int = 20) -> None:
 
 
 if __name__ == "__main__":
-    for part in (level, power, clusters):
+    for part in (level, power, nuisance, coverage, clusters):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks.common import SHARED, cpu_seconds, run_process
 from bids_sgimme.ergodicity.analysis import Analysis
-from bids_sgimme.ergodicity.complexity import Gauge
+from bids_sgimme.ergodicity.complexity import SizeEstimator
 from bids_sgimme.ergodicity.estimator import DynamicEGA
 from bids_sgimme.ergodicity.index import Multiplex, information_index, scrambler
 from bids_sgimme.series import as_sample
@@ -84,8 +84,8 @@ def test(checked: int = 60) -> None:
     ours = time.process_time() - start
     multiplex, rng = Multiplex(edges, population, settings), np.random.default_rng(1)
     tables = (multiplex.table(scrambler(0, repeat)) for repeat in range(checked))
-    sizes = np.array([Gauge.fit(table, 3000, True, rng)[1].mean for table in tables])
-    pooled = Gauge.fit(multiplex.population_table(), 100_000, True, rng)[1].mean
+    sizes = np.array([SizeEstimator.fit(table, 3000, True, rng)[1].mean for table in tables])
+    pooled = SizeEstimator.fit(multiplex.population_table(), 100_000, True, rng)[1].mean
     exact = (population.n_communities + 1) ** (sizes / pooled / np.log(edges.shape[1]) / 2)
     error = np.sqrt(np.mean((index.null[:checked] - exact) ** 2))
     theirs, their_error, their_sd, repeats = eganet("fmri", _TEST)

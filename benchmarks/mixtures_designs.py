@@ -62,9 +62,7 @@ PROFILES = {
 }
 
 
-def visits(
-    rng, centres=((0, 0),), skewness=0, scale=lambda y: y, curve=0.0, cohorts=(0,), df=None
-):
+def visits(rng, centres=((0, 0),), skewness=0, scale=lambda y: y, curve=0.0, cohorts=(0,), df=None):
     """The design of Martin and von Oertzen (2015), in which cohorts may start at other times."""
     z, noise = rng.normal(size=(PEOPLE, 2)), rng.normal(size=(PEOPLE, len(TIMES)))
     if skewness:
@@ -92,6 +90,7 @@ TRAJECTORIES = {
     "curved, three cohorts": (1, partial(visits, curve=0.5, cohorts=(0, 3, 6))),
     "2 in slope": (2, partial(visits, centres=class_lines(2, APART, "slope"))),
     "2 in intercept": (2, partial(visits, centres=class_lines(2, APART, "intercept"))),
+    "2 in both, 3 SD apart": (2, partial(visits, centres=class_lines(2, 3, "both"))),
     "3 on a line": (3, partial(visits, centres=BOTH)),
     "3 on a line, skewness 1": (3, partial(visits, centres=BOTH, skewness=1)),
     "3 on a line, curved": (3, partial(visits, centres=BOTH, curve=0.5)),

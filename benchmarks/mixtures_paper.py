@@ -53,7 +53,7 @@ def answers(long: pd.DataFrame, starts: int) -> Iterator[tuple[int, np.ndarray, 
     spread = model.data.scale[0] ** 2 * model.covariances(theta)
     yield model.n_classes, found.labels, Density(model.weights(theta), means, spread)
     visits = as_visits(long, "participant_id", "time", "y")
-    fits = [GrowthMixture(k, n_starts=starts).fit_prepared(visits, SERIAL) for k in COUNTS]
+    fits = [GrowthMixture(k, n_starts=starts)._fit_prepared(visits, SERIAL) for k in COUNTS]
     best = min(fits, key=lambda fit: fit.bic_)
     density = over_visits(best.weights_, best.means_, best.psi_[0], best.residual_variances_[0])
     yield best.n_classes, best.labels_, density

@@ -17,7 +17,7 @@ from bids_sgimme.ergodicity.derivatives import (
 )
 from bids_sgimme.ergodicity.index import Index, information_index
 from bids_sgimme.ergodicity.labels import Labels, labels_of, members_by_label
-from bids_sgimme.ergodicity.networks import Network, estimate_network
+from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, estimate_network
 from bids_sgimme.ergodicity.split_half import Halves, SplitHalf
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.series import Sample
@@ -33,7 +33,7 @@ class Tests:
     """Both tests of some people, with why either gave no answer."""
 
     n_people: int
-    network: Network
+    network: PartialCorrelationNetwork
     split_half: SplitHalf
     ergodic: bool | None
     index: Index
@@ -89,9 +89,11 @@ class Analysis:
 
     def _estimate(
         self, sample: Sample, workers: Workers
-    ) -> dict[str, tuple[Derivatives, Network] | str]:
+    ) -> dict[str, tuple[Derivatives, PartialCorrelationNetwork] | str]:
         """Return each person's derivatives and network, or why there is none."""
-        found: dict[str, tuple[Derivatives, Network] | str] = dict.fromkeys(sample.ids, "")
+        found: dict[str, tuple[Derivatives, PartialCorrelationNetwork] | str] = dict.fromkeys(
+            sample.ids, ""
+        )
 
         def task(people: Ints) -> None:
             for k in people:
@@ -106,14 +108,14 @@ class Analysis:
         workers.run(task, np.arange(len(sample.ids)), "Networks of derivatives")
         return found
 
-    def _network(self, correlation: Floats, n: int) -> Network:
+    def _network(self, correlation: Floats, n: int) -> PartialCorrelationNetwork:
         return estimate_network(correlation, n, self.settings.ebic_gamma, self.seed)
 
     def members(self, labels: dict[str, object]) -> dict[object, Ints]:
         """Return the positions of the people with each label, given labels by id."""
         return members_by_label([labels.get(name) for name in self.ids])
 
-    def pooled(self, members: Ints) -> Network:
+    def pooled(self, members: Ints) -> PartialCorrelationNetwork:
         """Return the network of these people's stacked derivatives."""
         people = [self.derivatives[k] for k in members]
         return self._network(pooled_correlation(people), sum(len(own.times) for own in people))
@@ -132,7 +134,7 @@ class Analysis:
         if self.settings.as_published:
             return published_clusters(between)
         has_edges = np.array([network.edges.any() for network in self.networks])
-        differ = self.split_half.verdict(self.settings.alpha) is False
+        differ = self.split_half.ergodic is False
         return gated_clusters(between, has_edges, differ, self.settings.alpha, self.seed)
 
     def test(self, members: Ints, workers: Workers) -> Tests:
@@ -147,7 +149,7 @@ class Analysis:
         if some:
             network = self.pooled(members)
             split_half = self.halves.test(members, self.sites, self.seed)
-        ergodic, index, notes = split_half.verdict(self.settings.alpha), Index(), []
+        ergodic, index, notes = split_half.ergodic, Index(), []
         if len(members) < MIN_PEOPLE:
             return Tests(1, network, split_half, None, index, ["One person cannot be tested."])
         if ergodic is None:

@@ -61,7 +61,7 @@ class Size(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Gauge:
+class SizeEstimator:
     """Measures tables that resemble the one it was fitted to."""
 
     replace: bool

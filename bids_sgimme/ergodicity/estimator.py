@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.labels import Labels, by_id, labels_of
-from bids_sgimme.ergodicity.networks import Network
+from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork
 from bids_sgimme.ergodicity.tables import network_summaries
 from bids_sgimme.partitions import UNASSIGNED, nullable
 from bids_sgimme.series import Series, as_sample, exclusion_table
@@ -77,6 +77,17 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         ``participant_id``, ``run`` and ``time_point`` (both from 1) of each censored spike.
     variables_ : list of str
         The regions; V1, V2, ... for arrays.
+
+    References
+    ----------
+    Golino, Christensen and Nesselroade (2022). PsyArXiv th6rm.
+
+    Examples
+    --------
+    >>> from bids_sgimme.simulate.factors import simulate_factors
+    >>> model = DynamicEGA().fit(simulate_factors(10).series)
+    >>> int(model.population_communities_.max()), int(model.labels_.max())
+    (3, 1)
     """
 
     def __init__(
@@ -134,6 +145,11 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
             Seconds between time points, to keep a person's halves 20 s apart.
         progress : callable, optional
             Called as ``progress(step, done, total)``.
+
+        Returns
+        -------
+        DynamicEGA
+            The fitted estimator.
         """
         options = self.get_params()
         n_jobs, seed = options.pop("n_jobs"), options.pop("random_state")
@@ -150,7 +166,9 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
     def _keep_networks(self, analysis: Analysis, groups: dict[str, Any]) -> None:
         regions = pd.Index(analysis.regions)
 
-        def frames(networks: dict[Any, Network]) -> tuple[dict[Any, pd.DataFrame], pd.DataFrame]:
+        def frames(
+            networks: dict[Any, PartialCorrelationNetwork],
+        ) -> tuple[dict[Any, pd.DataFrame], pd.DataFrame]:
             labels = np.array([network.communities for network in networks.values()], np.int64)
             return (
                 {
@@ -180,7 +198,7 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         )
         self.linkage_: Floats = clusters.merges
         self.modularity_ = float(max(clusters.modularities, default=np.nan))
-        self.split_half_p_value_ = analysis.split_half.p_value
+        self.split_half_p_value_ = analysis.split_half.decisive.p_value
         self.one_mode_p_value_ = clusters.one_mode_p_value
         people = network_summaries(analysis.networks).set_axis(analysis.ids)
         people.insert(0, "distance_to_population", to_population)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.ergodicity.complexity import Gauge, Table
+from bids_sgimme.ergodicity.complexity import SizeEstimator, Table
 from bids_sgimme.ergodicity.encoding import encode
-from bids_sgimme.ergodicity.networks import Network, pairs
+from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, pairs
 from bids_sgimme.errors import DataError
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.workers import SERIAL, Workers
@@ -49,7 +49,9 @@ class Index:
 class Multiplex:
     """People's networks in the order of their primes, beside the population's."""
 
-    def __init__(self, edges: Floats, population: Network, settings: Ergodicity) -> None:
+    def __init__(
+        self, edges: Floats, population: PartialCorrelationNetwork, settings: Ergodicity
+    ) -> None:
         self.encoding, self.resample = settings.eii_encoding, settings.eii_form == "eganet"
         edges = edges[np.argsort(np.count_nonzero(edges, axis=1), kind="stable")]
         first, second = pairs(len(population.communities))
@@ -98,7 +100,7 @@ class _Null:
     multiplex: Multiplex
     observed: Table
     size: float
-    gauge: Gauge
+    estimator: SizeEstimator
     seed: int
     workers: Workers
 
@@ -114,9 +116,9 @@ class _Null:
                     found[k, 0] = self.size  # a tie, which noise must not break
                     continue
                 rng = np.random.default_rng([self.seed, stage, repeats[k]])
-                found[k, 0] = self.gauge.afresh(table, fresh, rng)
+                found[k, 0] = self.estimator.afresh(table, fresh, rng)
                 if shared is not None:
-                    found[k, 1] = self.gauge.on(table, shared).mean()
+                    found[k, 1] = self.estimator.on(table, shared).mean()
 
         step = "Published test of ergodicity" if len(repeats) > BLOCK else None
         self.workers.run(task, np.arange(len(repeats)), step)
@@ -125,7 +127,7 @@ class _Null:
     def sizes(self, count: int, draws: int) -> tuple[Floats, Floats]:
         """Return the size and the number of rows of ``count`` scrambled tables."""
         repeats = np.arange(count)
-        if self.gauge.replace and SHARED_DRAWS <= draws <= SHOWN_BUDGET[2]:
+        if self.estimator.replace and SHARED_DRAWS <= draws <= SHOWN_BUDGET[2]:
             # Shared draws give all repeats one error, which a few fresh draws of each reveal.
             shared = self.observed.draw(draws, True, np.random.default_rng([self.seed, 2]))
             sizes, alike, rows = self.measure(repeats, math.ceil(50 * draws / count), shared, 3).T
@@ -142,7 +144,7 @@ class _Null:
         for done in range(BLOCK, len(sizes) + BLOCK, BLOCK):
             close, count = np.arange(len(sizes))[done - BLOCK : done], draws
             while count < CLOSE_DRAWS and len(close):
-                close = close[abs(sizes - even)[close] < CLOSE * self.gauge.noise / count**0.5]
+                close = close[abs(sizes - even)[close] < CLOSE * self.estimator.noise / count**0.5]
                 count = min(4 * count, CLOSE_DRAWS)
                 sizes[close] = self.measure(close, count, None, 10 + count)[:, 0]
                 spent += len(close) * count * self.observed.bytes
@@ -153,7 +155,7 @@ class _Null:
 
 def information_index(
     edges: Floats,
-    population: Network,
+    population: PartialCorrelationNetwork,
     settings: Ergodicity,
     seed: int = 0,
     workers: Workers = SERIAL,
@@ -178,20 +180,20 @@ def information_index(
         )
     rng = np.random.default_rng([seed, 0])
     observed, common = multiplex.table(), multiplex.population_table()
-    gauge, own = Gauge.fit(
+    estimator, own = SizeEstimator.fit(
         observed, _draws(observed, INDEX_BUDGET, settings), multiplex.resample, rng
     )
     draws = _draws(common, INDEX_BUDGET if quick else POPULATION_BUDGET, settings)
-    _, pooled = Gauge.fit(common, draws, multiplex.resample, rng)
+    _, pooled = SizeEstimator.fit(common, draws, multiplex.resample, rng)
     sizes, rows = np.array([own.mean]), np.array([len(observed.rows)], dtype=float)
     noise = math.nan
     if settings.eii_repeats and settings.eii_encoding != "edge list":
         draws = _draws(observed, QUICK_BUDGET if quick else SHOWN_BUDGET, settings)
-        null = _Null(multiplex, observed, own.mean, gauge, seed, workers)
+        null = _Null(multiplex, observed, own.mean, estimator, seed, workers)
         more_sizes, more_rows = null.sizes(settings.eii_repeats, draws)
         null.sharpen(more_sizes, more_rows, draws, settings.alpha)
         sizes, rows = np.r_[sizes, more_sizes], np.r_[rows, more_rows]
-        noise = gauge.noise / draws**0.5
+        noise = estimator.noise / draws**0.5
     logs = math.log(population.n_communities + 1) / 2 * sizes / pooled.mean / np.log(rows)
     with np.errstate(over="ignore"):
         values = np.exp(logs)

@@ -14,9 +14,9 @@ from scipy import fft
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.ergodicity.derivatives import RUN_BREAK, Derivatives
 
-MOST_PEOPLE = 500
+MAX_PEOPLE = 500
 #: Filters leak less than this. More is a rhythm, such as a task's, that everyone has.
-MOST_LEAKAGE = 0.05
+MAX_LEAKAGE = 0.05
 
 
 def _places(times: Ints) -> Ints:
@@ -44,7 +44,7 @@ def leakage(people: Sequence[Derivatives], halves: Sequence[int]) -> float:
     """Return the split-half r that these people would show if they shared one process."""
     if len(people) < 2:
         return 0.0
-    some = list(zip(people, halves, strict=True))[:: math.ceil(len(people) / MOST_PEOPLE)]
+    some = list(zip(people, halves, strict=True))[:: math.ceil(len(people) / MAX_PEOPLE)]
     size = fft.next_fast_len(max(int(_places(own.times)[-1]) for own, _ in some) + 1, real=True)
     total, squares = np.zeros((2, 2, 2, size))
     for person, half in some:
@@ -55,4 +55,4 @@ def leakage(people: Sequence[Derivatives], halves: Sequence[int]) -> float:
     products, pairs = np.moveaxis(total**2 - squares, 1, 0)
     squared = np.divide(products, pairs, out=np.zeros_like(pairs), where=pairs > 0.5)
     between, within = (total[:, 1] * squared).sum(axis=1)
-    return float(np.clip(between / within, 0, MOST_LEAKAGE))
+    return float(np.clip(between / within, 0, MAX_LEAKAGE))

@@ -12,7 +12,7 @@ from bids_sgimme.partitions import UNASSIGNED, by_first_appearance, seeded_igrap
 
 
 @dataclass(frozen=True)
-class Network:
+class PartialCorrelationNetwork:
     """Partial correlations between derivatives, and how they were selected."""
 
     edges: Floats  #: the weight of each of ``pairs(p)``
@@ -69,14 +69,14 @@ def louvain_communities(correlation: Floats, seed: int) -> Ints:
 
 def estimate_network(
     correlation: Floats, n: int, gamma: float | None = None, seed: int = 0
-) -> Network:
+) -> PartialCorrelationNetwork:
     """Select a network and find its communities, checking first for a single dimension."""
     chosen = ebic_glasso(correlation, n, gamma)
     communities = louvain_communities(correlation, seed)
     unidimensional = bool(communities.max() == 1)
     if not unidimensional:
         communities = walktrap_communities(chosen.weights)
-    return Network(
+    return PartialCorrelationNetwork(
         chosen.weights[pairs(len(correlation))],
         communities,
         unidimensional,

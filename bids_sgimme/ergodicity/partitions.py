@@ -9,6 +9,7 @@ import pandas as pd
 
 from bids_sgimme.compiled import Ints
 from bids_sgimme.ergodicity.analysis import Analysis, Tests
+from bids_sgimme.ergodicity.repeatability import Repeatability
 from bids_sgimme.ergodicity.split_half import SplitHalf
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.workers import Workers
@@ -31,7 +32,7 @@ def _codes(groups: dict[Any, Ints], size: int) -> Ints:
 
 
 def examine(analysis: Analysis, groups: dict[Any, Ints], workers: Workers) -> Partition:
-    """Test each group, and find the share of the lasting differences that lies between groups."""
+    """Test each group, and find the share of the stable differences that lies between groups."""
     codes, sites = _codes(groups, len(analysis.ids)), analysis.sites
     within = analysis.halves.test(
         np.flatnonzero(codes), codes * (sites.max() + 1) + sites, analysis.seed
@@ -40,8 +41,9 @@ def examine(analysis: Analysis, groups: dict[Any, Ints], workers: Workers) -> Pa
     if within.strata:
         compared = np.sort(np.concatenate([stratum.people for stratum in within.strata]))
         across = analysis.halves.test(compared, sites, analysis.seed)
-        if across.verdict(analysis.settings.alpha) is False and across.stable_variance > 0:
-            explained = min(max(1 - within.stable_variance / across.stable_variance, 0.0), 1.0)
+        if across.ergodic is False and across.overall.stable_variance > 0:
+            left = within.overall.stable_variance / across.overall.stable_variance
+            explained = min(max(1 - left, 0.0), 1.0)
     tests = {label: analysis.test(members, workers) for label, members in groups.items()}
     return Partition(tests, within, explained)
 
@@ -55,14 +57,26 @@ def agreement(first: dict[Any, Ints], second: dict[Any, Ints], size: int) -> flo
     return adjusted_rand(*codes)
 
 
+def _shares(name: str, test: Repeatability) -> dict[str, float]:
+    low, high = test.interval
+    return {f"{name}_share": test.share, f"{name}_share_lower": low, f"{name}_share_upper": high}
+
+
 def tests_row(tests: Tests) -> dict[str, Any]:
     """Return the numbers of both tests as one row of a table."""
     index, split_half = tests.index, tests.split_half
     return {
         "n_people": tests.n_people,
         "ergodic": tests.ergodic,
-        "split_half_r": split_half.r,
-        "split_half_p": split_half.p_value,
+        "differences": split_half.differences,
+        "split_half_r": split_half.decisive.r,
+        "split_half_p": split_half.decisive.p_value,
+        **_shares("stable", split_half.overall),
+        "global_r": split_half.global_signal.r,
+        "global_p": split_half.global_signal.p_value,
+        "network_r": split_half.network.r,
+        "network_p": split_half.network.p_value,
+        **_shares("network", split_half.network),
         "n_compared": split_half.n_people,
         "eii": index.eii,
         "eii_se": index.error,

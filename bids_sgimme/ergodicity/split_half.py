@@ -3,6 +3,9 @@
 If everybody's series comes from one process and the halves are independent, the second halves
 can be dealt to any people of the same stratum, so the permutation test is exact. Where
 autocorrelation joins the halves, the null is moved up by what that adds to r.
+
+The same test of mean connectivity, and of what is left beside it, says whether people differ in a
+global signal or in their networks. Only the latter counts against ergodicity.
 """
 
 import math
@@ -11,8 +14,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.compiled import Ints
 from bids_sgimme.ergodicity.derivatives import Derivatives
+from bids_sgimme.ergodicity.global_signal import MIN_REGIONS, HalfPair, fit_loadings, without_global_signal
 from bids_sgimme.ergodicity.halves import (
     MIN_HALF,
     Stratum,
@@ -23,9 +27,8 @@ from bids_sgimme.ergodicity.halves import (
     stratify,
 )
 from bids_sgimme.ergodicity.leakage import leakage
+from bids_sgimme.ergodicity.repeatability import Repeatability, repeatability
 from bids_sgimme.settings.ergodicity import Ergodicity
-
-CELLS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -34,32 +37,42 @@ class SplitHalf:
 
     left_out: dict[int, str]  #: position → reason
     strata: list[Stratum]
-    r: float = math.nan
-    p_value: float = math.nan
-    #: Covariance of the halves' Fisher z, a pair of regions: the variance of lasting differences.
-    stable_variance: float = math.nan
-    null: Floats = field(default_factory=lambda: np.empty(0))
+    alpha: float
+    overall: Repeatability = field(default_factory=Repeatability)  #: of all correlations
+    global_signal: Repeatability = field(default_factory=Repeatability)  #: of their mean
+    network: Repeatability = field(default_factory=Repeatability)  #: of what that leaves
 
     @property
     def n_people(self) -> int:
         """Count the people compared."""
         return sum(len(stratum.people) for stratum in self.strata)
 
-    def verdict(self, alpha: float) -> bool | None:
-        """Say whether the people may share one process; None if no data could show otherwise."""
+    @property
+    def decisive(self) -> Repeatability:
+        """The test behind the verdict: the network's, if only a global signal differs."""
+        only_global = self._global_differs and self.network.p_value > self.alpha
+        return self.network if only_global else self.overall
+
+    @property
+    def _global_differs(self) -> bool:
+        return self.overall.p_value <= self.alpha and self.global_signal.p_value <= self.alpha
+
+    @property
+    def ergodic(self) -> bool | None:
+        """Whether the people may share one network; None if no data could show otherwise."""
+        test = self.decisive
         orders = sum(math.lgamma(len(stratum.people) + 1) for stratum in self.strata)
-        if math.isnan(self.p_value) or max(math.exp(-orders), 1 / (len(self.null) + 1)) > alpha:
+        smallest = max(math.exp(-orders), 1 / (len(test.null) + 1))
+        return None if math.isnan(test.p_value) or smallest > self.alpha else test.p_value > self.alpha
+
+    @property
+    def differences(self) -> str | None:
+        """What people differ in: "none", "global signal", "network" or "both"."""
+        if self.ergodic is None:
             return None
-        return self.p_value > alpha
-
-
-def _permuted_traces(products: Floats, count: int, rng: np.random.Generator) -> Floats:
-    size = len(products)
-    traces, batch, rows = np.empty(count), CELLS_AT_ONCE // size, np.arange(size)
-    for start in range(0, count, batch):
-        orders = rng.permuted(np.broadcast_to(rows, (min(batch, count - start), size)), axis=1)
-        traces[start : start + batch] = products.take(orders + size * rows).sum(axis=1)
-    return traces
+        if self._global_differs:
+            return "global signal" if self.ergodic else "both"
+        return "none" if self.ergodic else "network"
 
 
 class Halves:
@@ -72,6 +85,7 @@ class Halves:
         gap = settings.split_half_gap
         self.gap = choose_gap(people, span, tr) if gap is None else gap
         self.people, self.permutations = people, settings.split_half_permutations
+        self.alpha = settings.alpha
         self.lengths = np.array([longest_half(person.times, self.gap + span) for person in people])
         self.unusable = {
             k: why for k, half in enumerate(self.lengths) if (why := self._unusable(k, half))
@@ -106,24 +120,21 @@ class Halves:
     def test(self, members: Ints, sites: Ints, seed: int = 0) -> SplitHalf:
         """Test the people at positions ``members``; ``sites`` has a code for everyone."""
         strata, left_out = self._strata(members, sites)
-        rng = np.random.default_rng([seed, 5])
-        observed, null, squares, freedom = 0.0, np.zeros(self.permutations), np.zeros(2), 0
-        for people, half in strata:
-            values = [self.people[k].values for k in people]
-            first = np.array([fisher_z(own[:half]) for own in values])
-            last = np.array([fisher_z(own[-half:]) for own in values])
-            first -= first.mean(axis=0)
-            last -= last.mean(axis=0)
-            products = first @ last.T
-            observed += products.trace()
-            null += _permuted_traces(products, self.permutations, rng)
-            squares += np.vdot(first, first), np.vdot(last, last)
-            freedom += first.size - first.shape[1]
         if not strata:
-            return SplitHalf(left_out, strata)
-        if squares.min() <= 1e-20 * freedom:  # people who are copies differ only by rounding
-            return SplitHalf(left_out, strata, 0.0, 1.0, 0.0, np.zeros(self.permutations))
-        scale = math.sqrt(squares.prod())
-        r, null = float(observed / scale), null / scale + self.leakage
-        p_value = float(1 + np.count_nonzero(null >= r - 1e-12)) / (self.permutations + 1)
-        return SplitHalf(left_out, strata, r, p_value, float(observed / freedom), null)
+            return SplitHalf(left_out, strata, self.alpha)
+        halves = [self._connectivity(stratum) for stratum in strata]
+        parts, n_regions = [halves], self.people[0].values.shape[1]
+        if n_regions >= MIN_REGIONS:
+            loadings = fit_loadings(halves, n_regions)
+            parts.append([own.mean_connectivity() for own in halves])
+            parts.append([without_global_signal(own, loadings) for own in halves])
+        rng = np.random.default_rng([seed, 5])
+        tests = [repeatability(part, self.permutations, self.leakage, rng) for part in parts]
+        return SplitHalf(left_out, strata, self.alpha, *tests)
+
+    def _connectivity(self, stratum: Stratum) -> HalfPair:
+        values = [self.people[k].values for k in stratum.people]
+        return HalfPair(
+            first=np.array([fisher_z(own[: stratum.half]) for own in values]),
+            last=np.array([fisher_z(own[-stratum.half :]) for own in values]),
+        )

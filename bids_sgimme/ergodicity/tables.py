@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.ergodicity.networks import Network, pairs
+from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, pairs
 from bids_sgimme.partitions import nullable
 
 
-def network_summaries(networks: Sequence[Network]) -> pd.DataFrame:
+def network_summaries(networks: Sequence[PartialCorrelationNetwork]) -> pd.DataFrame:
     """Return one row for each network: its size and how it was selected."""
     names = ("n_communities", "unidimensional", "penalty", "penalty_step", "gamma", "ebic")
     return pd.DataFrame(
@@ -22,7 +22,7 @@ def network_summaries(networks: Sequence[Network]) -> pd.DataFrame:
 
 
 def edge_table(
-    networks: Sequence[Network], owners: pd.DataFrame, regions: list[str]
+    networks: Sequence[PartialCorrelationNetwork], owners: pd.DataFrame, regions: list[str]
 ) -> pd.DataFrame:
     """Return one row for each edge that is present, after its network's row of ``owners``."""
     weights = np.array([network.edges for network in networks])
@@ -35,7 +35,7 @@ def edge_table(
 
 
 def community_table(
-    networks: Sequence[Network], owners: pd.DataFrame, regions: list[str]
+    networks: Sequence[PartialCorrelationNetwork], owners: pd.DataFrame, regions: list[str]
 ) -> pd.DataFrame:
     """Return one row for each network and region."""
     labels = np.concatenate([network.communities for network in networks])

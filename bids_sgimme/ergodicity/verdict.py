@@ -26,11 +26,22 @@ class ErgodicityResult:
     Attributes
     ----------
     ergodic : bool or None
-        False if people differ lastingly (``p_value`` ≤ alpha). True means that no difference was
-        found, which does not prove that there is none. None if there are too few people to tell.
+        False if people have stable differences in their networks (``p_value`` ≤ alpha). True
+        means that none were found, which does not prove that there are none. None if there are
+        too few people to tell.
+    differences : {"none", "global signal", "network", "both"} or None
+        What people differ in. A signal common to all regions is not held against ergodicity.
     p_value, effect_size : float
         Of the split-half test. The effect size r is the correlation between how people depart
-        from the mean in their first half and in their second.
+        from the mean in their first half and in their second. Where only a global signal
+        differs, both are for what is left without it.
+    global_p_value, network_p_value : float
+        The same test of mean connectivity, and of the rest. NaN below four regions.
+    stable_share, network_share : float
+        The share of the variance between people, in one half's connectivity, that is stable:
+        in all, and without the global signal.
+    stable_share_interval, network_share_interval : tuple of float
+        Their 95% intervals.
     eii, eii_se : float
         The Ergodicity Information Index and its Monte Carlo error; NaN for an empty population
         network.
@@ -43,14 +54,23 @@ class ErgodicityResult:
     groups : DataFrame or None
         Both tests within each of ``groups``.
     explained : float or None
-        The share of the lasting differences that lies between those groups.
+        The share of the stable differences that lies between those groups.
     exclusions : DataFrame
         ``participant_id`` and ``reason`` of each person left out of either test.
+    spikes : DataFrame
+        ``participant_id``, ``run`` and ``time_point`` (both from 1) of each censored spike.
     """
 
     ergodic: bool | None
+    differences: str | None
     p_value: float
     effect_size: float
+    global_p_value: float
+    network_p_value: float
+    stable_share: float
+    stable_share_interval: tuple[float, float]
+    network_share: float
+    network_share_interval: tuple[float, float]
     eii: float
     eii_se: float
     eii_p_value: float
@@ -61,6 +81,7 @@ class ErgodicityResult:
     groups: pd.DataFrame | None = field(repr=False)
     explained: float | None = field(repr=False)
     exclusions: pd.DataFrame = field(repr=False)
+    spikes: pd.DataFrame = field(repr=False)
 
 
 def _settings(options: dict[str, Any]) -> Ergodicity:
@@ -103,7 +124,24 @@ def ergodicity_test(
     **options
         Named as the flags are: ``alpha``, ``as_published``, ``eii_encoding``, ``eii_form``,
         ``eii_repeats`` (0 skips the published test), ``eii_draws``, ``split_half_gap``,
-        ``split_half_permutations``, and those of ``DynamicEGA`` that shape the networks.
+        ``split_half_permutations``, and those of ``DynamicEGA`` that shape the networks,
+        such as ``censor_spikes``.
+
+    Returns
+    -------
+    ErgodicityResult
+        The verdict, what people differ in and by how much, and the published test.
+
+    References
+    ----------
+    Golino, Christensen and Nesselroade (2022). PsyArXiv th6rm.
+
+    Examples
+    --------
+    >>> from bids_sgimme.simulate.factors import simulate_factors
+    >>> sample = simulate_factors(10, n_factors=(3, 2))  # two groups
+    >>> ergodicity_test(sample.series, eii_repeats=0).ergodic
+    False
     """
     settings, sample = _settings(options), as_sample(series)
     known = labels_of(by_id(groups, series, "groups"), sample.ids, "groups")
@@ -123,16 +161,24 @@ def ergodicity_test(
     }
     return ErgodicityResult(
         ergodic=tests.ergodic,
-        p_value=halves.p_value,
-        effect_size=halves.r,
+        differences=halves.differences,
+        p_value=halves.decisive.p_value,
+        effect_size=halves.decisive.r,
+        global_p_value=halves.global_signal.p_value,
+        network_p_value=halves.network.p_value,
+        stable_share=halves.overall.share,
+        stable_share_interval=halves.overall.interval,
+        network_share=halves.network.share,
+        network_share_interval=halves.network.interval,
         eii=index.eii,
         eii_se=index.error,
         eii_p_value=index.p_value,
         n_people=tests.n_people,
         gap=analysis.halves.gap,
-        null=halves.null,
+        null=halves.decisive.null,
         eii_null=index.null,
         groups=groups_table(partition) if partition else None,
         explained=partition.explained if partition else None,
         exclusions=exclusion_table(dict(sorted(reasons.items())), "Left out"),
+        spikes=analysis.spikes,
     )

@@ -1,4 +1,4 @@
-"""Line outside variables up with the classes, and measure how often people are misclassified."""
+"""Line auxiliary variables up with the classes, and measure how often people are misclassified."""
 
 from typing import Any
 
@@ -30,11 +30,11 @@ def aligned(table: Any, people: "pd.Index") -> pd.DataFrame:
     if frame.index.equals(people):
         return frame
     if frame.index.has_duplicates:
-        raise DataError("The outside variables have repeated ids. Keep one row per person.")
+        raise DataError("The auxiliary variables have repeated ids. Keep one row per person.")
     unnamed = people.name and not frame.index.name and frame.index.dtype.kind == "i"
     if unnamed or not people.isin(frame.index).any():
         raise DataError(
-            f"The outside variables do not name the people, such as {people[0]}. Give them a "
+            f"The auxiliary variables do not name the people, such as {people[0]}. Give them a "
             "column participant_id, or the index of the table that was fitted."
         )
     return frame.reindex(people)

@@ -1,10 +1,15 @@
 """One population with a sample's own margins and dependence: a Gaussian copula."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.mixtures.separation import HALF_WIDTH, gap_statistic
+from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.mixtures.separation import HALF_WIDTH, column_means, gap_statistic
+
+#: Draws one population: the values to fit a mixture to, and the same with ratings spread out.
+NullSampler = Callable[[np.random.Generator], tuple[Floats, Floats]]
 
 
 def rating_step(column: Floats) -> float:
@@ -14,7 +19,7 @@ def rating_step(column: Floats) -> float:
     return float(np.median(np.diff(distinct))) if 1 < len(distinct) < len(seen) else 0.0
 
 
-def _normal_scores(column: Floats) -> Floats:
+def normal_scores(column: Floats) -> Floats:
     """Return the expected latent normal value of each rank or tie; 0 where missing."""
     seen, scores = np.isfinite(column), np.zeros(len(column))
     _, level, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
@@ -26,7 +31,7 @@ def _normal_scores(column: Floats) -> Floats:
 
 def _latent_factor(values: Floats) -> Floats:
     """Return F, with F F′ the latent correlations; ties' attenuation is undone to first order."""
-    scores = np.column_stack([_normal_scores(column) for column in values.T])
+    scores = np.column_stack([normal_scores(column) for column in values.T])
     seen = np.isfinite(values).astype(float)
     products = scores.T @ scores / np.maximum(seen.T @ seen, 1)
     reliability = np.maximum(products.diagonal(), 0.05)
@@ -37,7 +42,7 @@ def _latent_factor(values: Floats) -> Floats:
     return factor / np.linalg.norm(factor, axis=1, keepdims=True)
 
 
-def _fill_gap(ordered: Floats, centres: Floats, step: float) -> None:
+def fill_gap(ordered: Floats, centres: Floats, step: float) -> None:
     """Space a margin's sorted values evenly, in place, if they dip between two centres.
 
     A copula that kept a bimodal margin would hold the very classes that are being tested. A
@@ -54,24 +59,36 @@ def _fill_gap(ordered: Floats, centres: Floats, step: float) -> None:
         ordered[inside] = first + (step * np.rint(even / step) if step else even)
 
 
-class GaussianCopula:
-    """Draws samples like ``values`` (person × variable), without gaps in their margins.
+def _jitter(values: Floats, steps: Floats, rng: np.random.Generator) -> Floats:
+    """Spread ratings over their step, since the space between two ratings is no gap."""
+    return values + steps * rng.uniform(-0.5, 0.5, values.shape)
 
-    ``centres`` (pair × 2 × variable) says where to look for gaps, and ``steps`` are ratings'.
-    """
 
-    def __init__(self, values: Floats, centres: Floats, steps: Floats) -> None:
-        self.missing, self.factor = np.isnan(values), _latent_factor(values)
-        self.margins = [np.sort(column[np.isfinite(column)]) for column in values.T]
-        for pair in centres:
-            for margin, own, step in zip(self.margins, pair.T, steps, strict=True):
-                _fill_gap(margin, own, step)
+class IndicatorSample:
+    """Standardised indicators (person × indicator, NaN where missing) to search for gaps."""
 
-    def draw(self, rng: np.random.Generator) -> Floats:
-        """Return as many people as the sample has, with the same values missing."""
-        ranks = ndtr(rng.standard_normal(self.missing.shape) @ self.factor.T)
-        columns = [
-            margin.take((own * len(margin)).astype(int), mode="clip")
-            for margin, own in zip(self.margins, ranks.T, strict=True)
-        ]
-        return np.where(self.missing, np.nan, np.column_stack(columns))
+    def __init__(self, z: Floats, seed: int | None) -> None:
+        self._z, self._steps = z, np.array([rating_step(column) for column in z.T])
+        self.values = _jitter(z, self._steps, np.random.default_rng(seed))
+
+    def one_population(self, people: Ints, labels: Ints, pairs: Ints) -> NullSampler:
+        """Return a Gaussian copula of these people, with no gap between these pairs of classes."""
+        varies = np.array([len(np.unique(own[np.isfinite(own)])) > 1 for own in self._z[people].T])
+        values, steps = self._z[people][:, varies], self._steps[varies]
+        factor = _latent_factor(values)
+        margins = [np.sort(column[np.isfinite(column)]) for column in values.T]
+        for pair in pairs:
+            centres = np.array([column_means(values[labels == label]) for label in pair])
+            for margin, own, step in zip(margins, centres.T, steps, strict=True):
+                fill_gap(margin, own, step)
+
+        def draw(rng: np.random.Generator) -> tuple[Floats, Floats]:
+            ranks = ndtr(factor @ rng.standard_normal(values.shape).T)
+            columns = [
+                margin.take((own * len(margin)).astype(int), mode="clip")
+                for margin, own in zip(margins, ranks, strict=True)
+            ]
+            drawn = np.where(np.isnan(values), np.nan, np.column_stack(columns))
+            return drawn, _jitter(drawn, steps, rng)
+
+        return draw

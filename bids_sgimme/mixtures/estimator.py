@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import UsageError
+from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.mixtures.auxiliary import aligned
+from bids_sgimme.mixtures.model import Model
 from bids_sgimme.mixtures.outcomes import Comparison, compare_outcomes
 from bids_sgimme.mixtures.regression import Regression, one_step, three_step
 from bids_sgimme.mixtures.search import Fit
@@ -71,6 +72,7 @@ class Mixture(ClusterMixin, BaseEstimator):
 
     def _classes(self) -> pd.DataFrame:
         """Return each class's share, its expected and assigned members, and their certainty."""
+        check_is_fitted(self)
         chances = self.posteriors_.dropna()
         members = chances.max(axis=1).groupby(chances.to_numpy().argmax(axis=1))
         table = pd.DataFrame({"class": chances.columns, "share": self.weights_})
@@ -89,6 +91,11 @@ class Mixture(ClusterMixin, BaseEstimator):
             "share": self.solution_.model.weights(self.solution_.thetas).ravel(),
         }
         return pd.DataFrame(table | dict(zip(names, means.reshape(-1, len(names)).T, strict=True)))
+
+    def _mean_loglik(self, model: Model) -> float:
+        if not model.n:
+            raise DataError("Nobody in the table has a value, so there is nothing to score.")
+        return float(model.step(self.solution_.theta[None]).loglik[0] + model.jacobian) / model.n
 
     def compare(self, outcomes: Any, method: str = "bch", n_draws: int = 20) -> Comparison:
         """Compare outcomes between the classes.
@@ -125,6 +132,11 @@ class Mixture(ClusterMixin, BaseEstimator):
             covariates, which is latent class regression.
         reference : int, optional
             The class that the log odds are against; by default the first.
+
+        Returns
+        -------
+        Regression
+            The table ``coefficients``, and the covariates that are ``separated``.
         """
         check_is_fitted(self)
         if method == "three_step":

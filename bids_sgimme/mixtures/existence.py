@@ -2,21 +2,21 @@
 
 A mixture of normals also fits skew, floors, ratings and heavy tails better than one normal does,
 so BIC cannot say. Classes exist if neighbouring ones have a gap between them that is deeper than
-a flat density gives by chance, and deeper than the same model finds in one population with the
-two classes' own margins and dependence.
+a flat density gives by chance, and deeper than the same model finds in one population with those
+classes' own margins and dependence.
 """
 
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, stdtr
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.mixtures.copula import GaussianCopula, rating_step
+from bids_sgimme.mixtures.copula import NullSampler
 from bids_sgimme.mixtures.gaussian import GaussianModel
 from bids_sgimme.mixtures.indicators import Indicators
 from bids_sgimme.mixtures.search import NoFitError
@@ -33,6 +33,15 @@ WEAKEST_Z = 0.5
 MAX_PEOPLE = 5000
 #: Samples from the copula for each gap, and the starts and EM steps of the fit to each.
 NULL_SAMPLES, NULL_STARTS, NULL_STEPS = 19, 8, 60
+
+
+class Sample(Protocol):
+    """People in a model's order, and how to simulate one population like some of them."""
+
+    values: Floats  #: person × standardised variable, NaN where missing
+
+    def one_population(self, people: Ints, labels: Ints, pairs: Ints) -> NullSampler:
+        """Return a sampler like these people, with no gap between these pairs of their labels."""
 
 
 class Candidate(NamedTuple):
@@ -117,32 +126,21 @@ def _partition(values: Floats, count: int, structure: str, rng: np.random.Genera
         model = GaussianModel(data, count, structure)
     except NoFitError:
         return None
-    ends = model.climb(model.starts(rng, NULL_STARTS), NULL_STEPS)
+    ends = model.maximize(model.starts(rng, NULL_STARTS), NULL_STEPS)
     if np.isnan(ends.loglik).all():
         return None
     return model.posteriors(ends.theta[np.nanargmax(ends.loglik)]).argmax(axis=1)
 
 
-def _jitter(values: Floats, steps: Floats, rng: np.random.Generator) -> Floats:
-    """Spread ratings over their step, since the space between two ratings is no gap."""
-    return values + steps * rng.uniform(-0.5, 0.5, values.shape)
-
-
 def _against_copula(
-    values: Floats, candidate: Candidate, gaps: list[Gap], rng: np.random.Generator
+    sample: Sample, candidate: Candidate, gaps: list[Gap], rng: np.random.Generator
 ) -> float:
     """Return the z of connected gaps, against those of one population like their classes."""
-    classes = np.unique([gap[:2] for gap in gaps])
-    members = np.isin(candidate.labels, classes)
-    varies = np.array([len(np.unique(own[np.isfinite(own)])) > 1 for own in values[members].T])
-    steps = np.array([rating_step(column) for column in values.T[varies]])
-    values, labels = values[members][:, varies], np.searchsorted(classes, candidate.labels[members])
-    centres = Discriminant.fit(values, labels).centres
-    pairs = centres[np.searchsorted(classes, [gap[:2] for gap in gaps])]
-    copula, null = GaussianCopula(values, pairs, steps), []
+    pairs = np.array([gap[:2] for gap in gaps])
+    classes, people = np.unique(pairs), np.flatnonzero(np.isin(candidate.labels, pairs))
+    draw, null = sample.one_population(people, candidate.labels[people], pairs), []
     for _ in range(NULL_SAMPLES):
-        drawn = copula.draw(rng)
-        jittered = _jitter(drawn, steps, rng)
+        drawn, jittered = draw(rng)
         found = _partition(drawn, len(classes), candidate.structure, rng)
         if found is None:
             found = _partition(jittered, len(classes), "pooled", rng)
@@ -156,7 +154,7 @@ def _against_copula(
 
 
 def _p_value(
-    values: Floats, candidate: Candidate, gaps: list[Gap], rng: np.random.Generator
+    sample: Sample, candidate: Candidate, gaps: list[Gap], rng: np.random.Generator
 ) -> float:
     """Test that there are none of these gaps, which are given weakest first."""
     if not gaps:
@@ -164,7 +162,7 @@ def _p_value(
     z = _combined(gaps) if gaps[0].z > WEAKEST_Z else gaps[0].z
     if ndtr(-z) <= ALPHA:  # the copula can only weaken the evidence
         z = sum(
-            min(_combined(group), _against_copula(values, candidate, group, rng))
+            min(_combined(group), _against_copula(sample, candidate, group, rng))
             * (len(group) / len(gaps)) ** 0.5
             for group in _connected(gaps)
         )
@@ -172,30 +170,28 @@ def _p_value(
 
 
 def assess_existence(
-    values: Floats, candidates: Mapping[int, Candidate], seed: int | None = 0
+    sample: Sample, candidates: Mapping[int, Candidate], seed: int | None = 0
 ) -> Existence:
     """Go up through the numbers of classes, and accept each whose further gaps are significant.
 
     Parameters
     ----------
-    values : ndarray, shape (N, J)
-        Standardised variables that the classes differ in; NaN where missing.
+    sample : Sample
+        The people's indicators, or their levels and slopes.
     candidates : dict
         The fitted mixture for each number of classes above 1.
     seed : int, optional
         Seed of the copula's samples.
     """
-    rng, people = np.random.default_rng(seed), np.arange(len(values))
-    if len(people) > MAX_PEOPLE:
-        people = np.sort(rng.choice(people, MAX_PEOPLE, replace=False))
-    values, found, n_known = values[people], Existence(), 0
-    jittered = _jitter(values, np.array([rating_step(column) for column in values.T]), rng)
+    rng, n = np.random.default_rng(None if seed is None else [seed, 1]), len(sample.values)
+    skipped, found, n_known = rng.permutation(n) >= MAX_PEOPLE, Existence(), 0
     for count in sorted(candidates):
-        candidate = Candidate(candidates[count].labels[people], candidates[count].structure)
-        found.gaps[count] = gaps = find_gaps(jittered, candidate.labels)
+        labels, structure = candidates[count]
+        candidate = Candidate(np.where(skipped, -1, labels), structure)
+        found.gaps[count] = gaps = find_gaps(sample.values[~skipped], labels[~skipped])
         # The clearest gaps are accounted for by the classes that are already accepted.
         further = gaps[: max(len(gaps) - n_known, 0)]
-        found.p_values[count] = _p_value(values, candidate, further, rng)
+        found.p_values[count] = _p_value(sample, candidate, further, rng)
         if found.p_values[count] <= ALPHA:
             found.n_classes, n_known = count, len(gaps)
     return found

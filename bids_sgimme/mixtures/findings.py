@@ -1,7 +1,7 @@
 """The tables of a whole analysis, and the part of it that relates classes to other variables."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ from bids_sgimme.errors import DataError
 from bids_sgimme.mixtures.auxiliary import UnclearClassesError, aligned, coded
 from bids_sgimme.mixtures.estimator import Mixture
 from bids_sgimme.mixtures.search import NoFitError
+from bids_sgimme.mixtures.selection import Selection
 from bids_sgimme.partitions import UNASSIGNED, nullable
 
 #: Columns that hold whole numbers, or nothing.
@@ -21,12 +22,14 @@ _COUNTS = (
 def fit_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """Return a row per model; its cautions come last."""
     table = pd.DataFrame(rows)
+    if "lowest_bic" in table:
+        table["lowest_bic"] = table["lowest_bic"].eq(True)
     table["caution"] = table.pop("caution").replace("", None)
     return table.astype({name: "Int64" for name in _COUNTS if name in table})
 
 
-def check_outside(people: "pd.Index", **tables: Any) -> None:
-    """Refuse unusable outside variables before the long search, not after it."""
+def check_auxiliary(people: "pd.Index", **tables: Any) -> None:
+    """Refuse unusable auxiliary variables before the long search, not after it."""
     for role, table in tables.items():
         for name, column in aligned(table, people).items() if table is not None else ():
             if not column.count():
@@ -36,27 +39,43 @@ def check_outside(people: "pd.Index", **tables: Any) -> None:
 
 @dataclass
 class Findings:
-    """What an analysis found."""
+    """What an analysis of latent profiles or trajectories found.
 
-    #: The estimator of the chosen model.
+    Attributes
+    ----------
+    model : LatentProfiles or GrowthMixture
+        The chosen model; it has one class unless there is evidence of more.
+    bic_model : LatentProfiles or GrowthMixture
+        The model with the lowest BIC. Its partition is ``tables["members"]["bic_class"]``.
+    tables : dict of DataFrame
+        By the names that the command's output files end in.
+    cautions : list of str
+        What a reader must know before trusting the chosen model.
+    facts : dict
+        Single figures, such as ``ClassesByBIC``, ``ClassesSupported`` and ``ExistenceP``.
+    """
+
     model: Any
-    #: By the names that the command's output files end in.
+    bic_model: Any
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    #: What a reader must know before trusting the chosen model, as sentences.
     cautions: list[str] = field(default_factory=list)
-    #: Single figures.
     facts: dict[str, Any] = field(default_factory=dict)
 
-    def describe(self) -> None:
-        """Tabulate the chosen model's classes and members, and those left out."""
-        model = self.model
+    @classmethod
+    def of(cls, selection: Selection[Any]) -> Self:
+        """Tabulate the chosen model's classes and members, the gaps, and those left out."""
+        model = selection.chosen
         members = model.posteriors_.add_prefix("posterior_").reset_index(drop=True)
         members.insert(0, "class", nullable(model.labels_))
         members.insert(0, "participant_id", model.posteriors_.index.to_list())
-        self.tables |= {"classes": model.classes_, "members": members}
-        self.tables["exclusions"] = model.exclusions_
-        if model.cautions_:
-            self.cautions.append(f"In the chosen model, {'; '.join(model.cautions_)}.")
+        members["bic_class"] = nullable(selection.by_bic.labels_)
+        tables = {"classes": model.classes_, "members": members, "exclusions": model.exclusions_}
+        if selection.existence and any(selection.existence.gaps.values()):
+            tables["gaps"] = selection.existence.table()
+        cautions = [f"In the chosen model, {'; '.join(model.cautions_)}."] * bool(model.cautions_)
+        return cls(
+            model, selection.by_bic, tables, cautions + selection.cautions(), selection.facts()
+        )
 
     def _regress(self, covariates: pd.DataFrame) -> list[str]:
         """Run both regressions, and return the covariates that separate a class."""

@@ -1,6 +1,7 @@
 """The framework of Arnett and Flaherty (2022): the evidence on which to choose profiles."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +10,15 @@ import pandas as pd
 from bids_sgimme.errors import UsageError
 from bids_sgimme.mixtures.auxiliary import aligned
 from bids_sgimme.mixtures.bootstrap import bootstrap_test
-from bids_sgimme.mixtures.findings import Findings, check_outside, fit_table
+from bids_sgimme.mixtures.copula import IndicatorSample
+from bids_sgimme.mixtures.findings import Findings, check_auxiliary, fit_table
 from bids_sgimme.mixtures.gaussian import MAX_CORRELATED, UNRESTRICTED, GaussianModel
 from bids_sgimme.mixtures.indicators import Indicators, as_frame, as_indicators
 from bids_sgimme.mixtures.partitions import agreement, flow, match_classes
 from bids_sgimme.mixtures.profiles import LatentProfiles
 from bids_sgimme.mixtures.restrictions import Restrictions, alternatives, parse_restrictions
 from bids_sgimme.mixtures.search import NoFitError, search
+from bids_sgimme.mixtures.selection import select_model
 from bids_sgimme.partitions import nullable
 from bids_sgimme.settings.mixtures import Profiles
 from bids_sgimme.workers import SERIAL, Progress, Workers, workers
@@ -34,7 +37,7 @@ class Key(NamedTuple):
     n_classes: int
 
 
-def _one_cloud_bic(data: Indicators) -> float:
+def _one_class_bic(data: Indicators) -> float:
     """Return the BIC of a single class of correlated indicators, or NaN if it has none."""
     n, size = data.z.shape
     if not 1 < size <= MAX_CORRELATED or n < 2 * size:
@@ -54,12 +57,12 @@ class Exploration:
     """The steps of the framework, to be called in order."""
 
     def __init__(
-        self, table: Any, settings: Profiles, seed: int | None, outside: dict[str, Any]
+        self, table: Any, settings: Profiles, seed: int | None, auxiliary: dict[str, Any]
     ) -> None:
         self.table, self.settings, self.seed = as_frame(table), settings, seed
-        self.outside = outside
+        self.auxiliary = auxiliary
         self.data = self._prepare(self.table)
-        check_outside(self.data.index, **outside)
+        check_auxiliary(self.data.index, **auxiliary)
         self.restrictions = parse_restrictions(settings)
         self.alternatives = alternatives(self.restrictions, settings.sensitivity_means)
         self.fits: dict[Key, LatentProfiles] = {}
@@ -84,7 +87,7 @@ class Exploration:
             winsorize=settings.winsorize,
             random_state=self.seed,
             **vars(restrictions),
-        ).fit_prepared(data or self.data, pool)
+        )._fit_prepared(data or self.data, pool)
 
     def search(self, pool: Workers = SERIAL) -> None:
         """Fit every number of classes, with and without the restrictions, and choose one."""
@@ -108,21 +111,38 @@ class Exploration:
             self.rows[key] = key._asdict() | {"chosen": False} | found
             pool.progress("Fitting profiles", done, len(keys))
         eligible = [k for k in keys if k.model == keys[-1].model and asked in (None, k.n_classes)]
-        if not (fitted := [key for key in eligible if key in self.fits]):
+        if not any(key in self.fits for key in eligible):
             raise NoFitError(self.rows[eligible[0]]["caution"])
-        self.key = min(fitted, key=lambda key: self.fits[key].bic_)
-        self.rows[self.key]["chosen"] = True
-        self.findings = Findings(self.fits[self.key])
-        self.findings.describe()
+        self._select(keys[-1].model)
         self._judge()
+
+    def _select(self, family: str) -> None:
+        """Choose among the models of one family."""
+        settings = self.settings
+        selection = select_model(
+            [fit for key, fit in self.fits.items() if key.model == family],
+            one_class=[fit for key, fit in self.fits.items() if key.n_classes == 1],
+            asked=settings.n_profiles,
+            sample=None
+            if settings.as_published
+            else partial(IndicatorSample, self.data.z, self.seed),
+            seed=self.seed,
+        )
+        for key, fit in self.fits.items():
+            self.rows[key] |= selection.columns(fit)
+        keys = {id(fit): key for key, fit in self.fits.items()}
+        self.key = keys[id(selection.chosen)]
+        #: The bootstrap test goes at least as far as this model.
+        self.furthest = self.key if settings.n_profiles else keys[id(selection.by_bic)]
+        self.findings = Findings.of(selection)
 
     def _judge(self) -> None:
         """Say what the other models hold against the chosen one."""
         key, chosen, cautions = self.key, self.fits[self.key], self.findings.cautions
         single = self.fits.get(Key("unrestricted", key.structure, 1))
-        cloud = _one_cloud_bic(self.data)
+        correlated = _one_class_bic(self.data)
         self.findings.facts |= {
-            "OneCorrelatedClassBIC": cloud,
+            "OneCorrelatedClassBIC": correlated,
             "Winsorized": self.data.n_winsorized,
         }
         if (
@@ -131,9 +151,9 @@ class Exploration:
             and min(single.bic_ - chosen.bic_, single.aic_ - chosen.aic_) < 2
         ):
             cautions.append("One class is not clearly worse by AIC and BIC.")
-        elif key.n_classes > 1 and cloud < chosen.bic_:
+        elif key.n_classes > 1 and correlated < chosen.bic_:
             cautions.append(
-                f"One class with correlated indicators has a lower BIC ({cloud:.1f} against "
+                f"One class with correlated indicators has a lower BIC ({correlated:.1f} against "
                 f"{chosen.bic_:.1f}), so the profiles may only be slices of a continuum."
             )
         following = key._replace(n_classes=key.n_classes + 1)
@@ -149,7 +169,7 @@ class Exploration:
             replicates = REPLICATES if len(self.data.z) <= TESTED_PEOPLE else 0
         self.findings.facts["Replicates"] = replicates
         restrictions = self.restrictions
-        key = self.key._replace(n_classes=restrictions.fewest_classes + 1)
+        key = self.furthest._replace(n_classes=restrictions.fewest_classes + 1)
         while replicates and key in self.fits:
             model = GaussianModel(self.data, key.n_classes, key.structure, restrictions)
             try:
@@ -159,13 +179,13 @@ class Exploration:
             except NoFitError:
                 break
             self.rows[key] |= {"lrt": test.statistic, "lrt_p": test.p_value}
-            if not test.p_value <= ALPHA and key.n_classes >= self.key.n_classes:
+            if not test.p_value <= ALPHA and key.n_classes >= self.furthest.n_classes:
                 break
             key = key._replace(n_classes=key.n_classes + 1)
-        if self.alternatives:
+        if self.alternatives and self.key.model == "restricted":
             self.findings.tables["sensitivity"] = self._sensitivity(pool)
-        if self.outside.get("indicator") is not None:
-            self._joint(aligned(self.outside["indicator"], self.table.index), pool)
+        if self.auxiliary.get("indicator") is not None:
+            self._joint(aligned(self.auxiliary["indicator"], self.table.index), pool)
 
     def _agreement(self, other: LatentProfiles) -> float:
         pair = (pd.Series(nullable(fit.labels_)) for fit in (self.fits[self.key], other))
@@ -205,7 +225,8 @@ class Exploration:
     def _modes(self, key: Key) -> pd.DataFrame:
         """List a model's modes; the classes of the best two are matched with the chosen ones."""
         fit, chosen = self.fits[key].solution_, self.fits[self.key].solution_
-        pinned = self.restrictions.touches(self.data.names, self.key.n_classes)
+        restrictions = self.restrictions if self.key.model == "restricted" else UNRESTRICTED
+        pinned = restrictions.touches(self.data.names, self.key.n_classes)
         pairs = [
             match_classes(
                 means, chosen.model.means(chosen.theta), pinned & (key.model == self.key.model)
@@ -217,7 +238,7 @@ class Exploration:
         return pd.DataFrame(key._asdict(), table.index).join(table).join(matched)
 
     def relate(self) -> Findings:
-        """Tabulate everything, and relate the chosen classes to the outside variables."""
+        """Tabulate everything, and relate the chosen classes to the auxiliary variables."""
         tables, flows = self.findings.tables, []
         tables["fit"] = fit_table(list(self.rows.values()))
         tables["modes"] = pd.concat(map(self._modes, self.fits), ignore_index=True)
@@ -228,7 +249,7 @@ class Exploration:
                 flows.append(pd.DataFrame(key._asdict(), moved.index).join(moved))
         if flows:
             tables["flow"] = pd.concat(flows, ignore_index=True)
-        outcomes, covariates = self.outside.get("outcome"), self.outside.get("covariate")
+        outcomes, covariates = self.auxiliary.get("outcome"), self.auxiliary.get("covariate")
         self.findings.relate(outcomes, covariates, self.settings.class_draws)
         return self.findings
 
@@ -244,7 +265,11 @@ def explore_profiles(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Findings:
-    """Fit 1 to 8 profiles, test them, and relate the best to outside variables.
+    """Fit 1 to 8 profiles, test whether they exist, and relate them to auxiliary variables.
+
+    Everyone is in one class unless people are scarcer between classes than one population
+    explains. ``n_profiles=K`` describes K classes regardless, and ``as_published=True`` those
+    with the lowest BIC.
 
     Parameters
     ----------
@@ -254,6 +279,12 @@ def explore_profiles(
         To compare between the classes, and to predict them from.
     joint : DataFrame, optional
         Indicators of a second modality, for a joint model.
+    n_jobs : int
+        Threads; -1 for one per CPU. The result does not depend on it.
+    random_state : int
+        Seed of the starts and of all resampling.
+    progress : callable, optional
+        Called as ``progress(step, done, total)``.
     **settings
         The options of ``sgimme profiles``, such as ``max_profiles=6`` or
         ``fixed_means=("-0.5", "0.5")``.
@@ -262,9 +293,24 @@ def explore_profiles(
     -------
     Findings
         ``model`` is the chosen ``LatentProfiles``; ``tables`` and ``cautions`` hold the rest.
+
+    References
+    ----------
+    Arnett and Flaherty (2022). Journal of Neurodevelopmental Disorders.
+    doi:10.1186/s11689-022-09454-w
+
+    Examples
+    --------
+    Skewed scores are one population, whatever BIC says:
+
+    >>> import numpy as np
+    >>> scores = np.random.default_rng(0).lognormal(size=(200, 3))
+    >>> found = explore_profiles(scores, max_profiles=3, profile_starts=20, lrt_replicates=0)
+    >>> found.model.n_classes, found.bic_model.n_classes
+    (1, 3)
     """
-    outside = {"outcome": outcomes, "covariate": covariates, "indicator": joint}
-    steps = Exploration(table, replace(Profiles(), **settings), random_state, outside)
+    auxiliary = {"outcome": outcomes, "covariate": covariates, "indicator": joint}
+    steps = Exploration(table, replace(Profiles(), **settings), random_state, auxiliary)
     with workers(n_jobs, progress) as pool:
         steps.search(pool)
         steps.test(pool)

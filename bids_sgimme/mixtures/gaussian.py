@@ -12,7 +12,7 @@ from bids_sgimme.mixtures.kernel.diagonal import diagonal_step
 from bids_sgimme.mixtures.kernel.full import full_step
 from bids_sgimme.mixtures.kernel.softmax import BLOCK
 from bids_sgimme.mixtures.model import MAX_CLASSES, Model, distinct_draws, numbered
-from bids_sgimme.mixtures.optimize import MOST_STEPS, Summits, accelerated_em
+from bids_sgimme.mixtures.optimize import MAX_STEPS, Optima, accelerated_em
 from bids_sgimme.mixtures.restrictions import Restrictions
 from bids_sgimme.mixtures.search import NoFitError
 
@@ -120,7 +120,7 @@ class GaussianModel(Model):
             self.covariance_of_all, self.floors = np.diag(self.total), SHARED_FLOOR * self.total
             return
         single = GaussianModel(data, 1, "shared_full")
-        end = single.climb(np.r_[1.0, np.zeros(size), np.diag(self.total).ravel()][None, None])
+        end = single.maximize(np.r_[1.0, np.zeros(size), np.diag(self.total).ravel()][None, None])
         if np.isnan(end.loglik[0]):
             raise NoFitError(
                 "Even one class collapsed: {}. {}".format(*single.why_collapsed(end.theta))
@@ -151,7 +151,7 @@ class GaussianModel(Model):
         tied = theta.reshape(count, -1)[:, first[np.searchsorted(slots, self.slots)]]
         return np.where(self.slots >= 0, tied, self.fixed)
 
-    def climb(self, starts: Floats, most: int = MOST_STEPS) -> Summits:
+    def maximize(self, starts: Floats, most: int = MAX_STEPS) -> Optima:
         """Maximise from each start."""
         return accelerated_em(self.step, starts, most)
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from bids_sgimme.compiled import Ints
 from bids_sgimme.errors import UsageError
 from bids_sgimme.mixtures.estimator import Mixture, by_person, labels_of
-from bids_sgimme.mixtures.lines import GrowthModel, Lines
+from bids_sgimme.mixtures.growth_model import GrowthModel, VisitSums
 from bids_sgimme.mixtures.outcomes import Z95
 from bids_sgimme.mixtures.search import search
 from bids_sgimme.mixtures.visits import Visits, as_visits
@@ -55,15 +55,31 @@ class GrowthMixture(Mixture):
     psi_ : ndarray, shape (K, 2, 2)
     residual_variances_ : ndarray, shape (K,)
     classes_ : DataFrame
-        Each class's size and line, with 95% intervals.
+        Each class's size and line, with 95% intervals, and its ``first_level`` and ``last_level``
+        at the earliest and the latest observed time.
     modes_ : DataFrame
         Every distinct maximum, best first, with the starts that reached it.
     statistics_ : dict
-        The criteria, and the census of modes in brief.
+        The criteria, and the local optima in brief.
     cautions_ : list of str
         What speaks against trusting the fit.
     exclusions_ : DataFrame
         People without a usable visit, and values without a time.
+
+    See Also
+    --------
+    compare_trajectories : Chooses the number of classes, and tests whether they exist.
+
+    References
+    ----------
+    Martin and von Oertzen (2015). Structural Equation Modeling 22(2), 264–275.
+
+    Examples
+    --------
+    >>> from bids_sgimme.simulate import simulate_trajectories
+    >>> model = GrowthMixture(n_classes=2, n_starts=10).fit(simulate_trajectories())
+    >>> model.posteriors_.shape
+    (300, 2)
     """
 
     def __init__(
@@ -84,25 +100,52 @@ class GrowthMixture(Mixture):
     def fit(
         self, long: Any, *, id: str = "participant_id", time: str = "time", outcome: str = "y"
     ) -> Self:
-        """Fit a DataFrame with one row per visit; the keywords name its columns."""
+        """Estimate the classes by maximum likelihood.
+
+        Parameters
+        ----------
+        long : DataFrame
+            One row per visit.
+        id, time, outcome : str
+            The names of its columns.
+
+        Returns
+        -------
+        GrowthMixture
+            The fitted estimator.
+        """
         visits = as_visits(long, id, time, outcome)
         with workers(self.n_jobs) as pool:
-            self.fit_prepared(visits, pool)
+            self._fit_prepared(visits, pool)
         self._warn()
         return self
 
-    def fit_prepared(self, visits: Visits, pool: Workers) -> Self:
+    def _fit_prepared(self, visits: Visits, pool: Workers) -> Self:
         """Fit visits that are already checked, without warnings."""
         self._check(GROWTH_STRUCTURES)
-        self._model = model = GrowthModel(Lines(visits), self.n_classes, self.structure)
+        self._model = model = GrowthModel(VisitSums(visits), self.n_classes, self.structure)
         fit = search(model, self.n_starts, self.random_state, pool)
         self._adopt(fit, model.data.rows, visits.ids)
+        self._span = visits.time.min(), visits.time.max()
         self.ids_, self.exclusions_ = visits.ids, visits.exclusions()
         self.means_, self.psi_, self.residual_variances_ = model.in_units(fit.theta)
         return self
 
     def fit_predict(self, long: Any, **columns: str) -> Ints:
-        """Fit, and return ``labels_``."""
+        """Fit, and return ``labels_``.
+
+        Parameters
+        ----------
+        long : DataFrame
+            One row per visit.
+        **columns : str
+            ``id``, ``time`` and ``outcome``, as for ``fit``.
+
+        Returns
+        -------
+        ndarray, shape (N,)
+            Classes from 1, in the order of the sorted ids.
+        """
         return self.fit(long, **columns).labels_
 
     @property
@@ -115,6 +158,8 @@ class GrowthMixture(Mixture):
             table[name], table[f"{name}_se"] = mean, se
             table[f"{name}_lower"], table[f"{name}_upper"] = mean - Z95 * se, mean + Z95 * se
         return table.assign(
+            first_level=self.means_ @ [1, self._span[0]],
+            last_level=self.means_ @ [1, self._span[1]],
             intercept_variance=self.psi_[:, 0, 0],
             slope_variance=self.psi_[:, 1, 1],
             covariance=self.psi_[:, 0, 1],
@@ -124,22 +169,78 @@ class GrowthMixture(Mixture):
     @property
     def modes_(self) -> pd.DataFrame:
         """A row for each class of each mode."""
+        check_is_fitted(self)
         means = np.array([self._model.in_units(theta)[0] for theta in self.solution_.thetas])
         return self._modes(means, ["intercept", "slope"])
 
     def predict_proba(
         self, long: Any, *, id: str = "participant_id", time: str = "time", outcome: str = "y"
     ) -> pd.DataFrame:
-        """Return the class probabilities of new people, sorted by id."""
+        """Return the class probabilities of new people.
+
+        Parameters
+        ----------
+        long : DataFrame
+            One row per visit.
+        id, time, outcome : str
+            The names of its columns.
+
+        Returns
+        -------
+        DataFrame, shape (N, K)
+            Sorted by id; NaN for a person without a usable visit.
+        """
         check_is_fitted(self)
         visits = as_visits(long, id, time, outcome, to_fit=False)
-        data = Lines(visits, self._model.data)
+        data = VisitSums(visits, self._model.data)
         chances = self._model.on(data).posteriors(self.solution_.theta)
         return by_person(chances, data.rows, visits.ids)
 
     def predict(self, long: Any, **columns: str) -> Ints:
-        """Return the likeliest class of new people, sorted by id."""
+        """Return the likeliest class of new people.
+
+        Parameters
+        ----------
+        long : DataFrame
+            One row per visit.
+        **columns : str
+            ``id``, ``time`` and ``outcome``, as for ``fit``.
+
+        Returns
+        -------
+        ndarray, shape (N,)
+            Classes from 1, in the order of the sorted ids; -1 without a usable visit.
+        """
         return labels_of(self.predict_proba(long, **columns))
+
+    def score(
+        self,
+        long: Any,
+        y: None = None,
+        *,
+        id: str = "participant_id",
+        time: str = "time",
+        outcome: str = "y",
+    ) -> float:
+        """Return the mean log-likelihood per person.
+
+        Parameters
+        ----------
+        long : DataFrame
+            One row per visit.
+        y : None
+            Ignored.
+        id, time, outcome : str
+            The names of its columns.
+
+        Returns
+        -------
+        float
+            Higher is better. People without a usable visit do not count.
+        """
+        check_is_fitted(self)
+        data = VisitSums(as_visits(long, id, time, outcome, to_fit=False), self._model.data)
+        return self._mean_loglik(self._model.on(data))
 
     def loglik_at(
         self,
@@ -153,9 +254,24 @@ class GrowthMixture(Mixture):
         time: str = "time",
         outcome: str = "y",
     ) -> float:
-        """Return the log-likelihood at given parameters, shaped as the attributes are."""
+        """Return the log-likelihood at given parameters, such as another program's.
+
+        Parameters
+        ----------
+        long : DataFrame
+            One row per visit.
+        weights, means, psi, residual_variances : array
+            Shaped as the attributes of those names.
+        id, time, outcome : str
+            The names of its columns.
+
+        Returns
+        -------
+        float
+            Summed over people.
+        """
         self._check(GROWTH_STRUCTURES)
-        data = Lines(as_visits(long, id, time, outcome))
+        data = VisitSums(as_visits(long, id, time, outcome))
         model = GrowthModel(data, self.n_classes, self.structure)
         try:
             given = (np.asarray(v, float) for v in (weights, means, psi, residual_variances))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.mixtures.optimize import Step, Summits, inverse_information
+from bids_sgimme.mixtures.optimize import Optima, Step, inverse_information
 
 MAX_CLASSES = 50
 MAX_ROWS = 2_000_000
@@ -66,7 +66,7 @@ class Model(ABC):
         """Draw random starts."""
 
     @abstractmethod
-    def climb(self, starts: Floats, most: int) -> Summits:
+    def maximize(self, starts: Floats, most: int) -> Optima:
         """Maximise from each start, in at most about ``most`` steps."""
 
     @abstractmethod
@@ -110,7 +110,7 @@ class Model(ABC):
         """Return class × entry × entry covariances of the estimates; NaN where there is none."""
         held = np.zeros(self.slots.shape, bool)
         held[self.weights(theta).argmax(), 0] = True
-        around = Neighbourhood(self, theta, held)
+        around = FreeParameters(self, theta, held)
         if around.size > MAX_PARAMETERS:
             return np.broadcast_to(np.nan, (*theta.shape, theta.shape[1]))
 
@@ -124,7 +124,7 @@ class Model(ABC):
         return blocks * around.units[:, :, None] * around.units[:, None, :]
 
 
-class Neighbourhood:
+class FreeParameters:
     """The free parameters as a plain vector: 0 at ``centre``, and of natural size 1."""
 
     def __init__(self, model: Model, centre: Floats, held: Flags) -> None:

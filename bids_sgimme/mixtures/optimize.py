@@ -9,7 +9,7 @@ from bids_sgimme.compiled import Flags, Floats
 
 #: A start has converged when one step gains less than this in log-likelihood.
 TOLERANCE = 1e-8
-MOST_STEPS = 5000
+MAX_STEPS = 5000
 #: Less information than this, about a parameter of natural size 1, is none.
 _NO_INFORMATION = 1e-4
 
@@ -22,7 +22,7 @@ class Step(NamedTuple):
     score: Floats
 
 
-class Summits(NamedTuple):
+class Optima(NamedTuple):
     """Where each start ended. The log-likelihood is NaN where a class collapsed."""
 
     theta: Floats
@@ -41,12 +41,12 @@ def _enough(loglik: Floats) -> Floats:
 
 def accelerated_em(
     step: Callable[[Floats], Step], starts: Floats, most: int, shares: bool = True
-) -> Summits:
+) -> Optima:
     """Run EM with squared extrapolation (SQUAREM), which never lowers the likelihood.
 
     ``starts`` is start × class × entry. With ``shares``, the first entry is kept positive.
     """
-    found = Summits(starts.copy(), np.full(len(starts), np.nan), np.zeros(len(starts), bool))
+    found = Optima(starts.copy(), np.full(len(starts), np.nan), np.zeros(len(starts), bool))
     active, theta, longest = np.arange(len(starts)), starts, np.ones(len(starts))
     for left in range(most // 3, -1, -1):
         before, once, _ = step(theta)
@@ -76,7 +76,7 @@ def accelerated_em(
 
 
 def _bfgs_update(inverse: Floats, moved: Floats, turned: Floats, taken: Flags) -> None:
-    """Learn from the steps that were taken; where the surface is convex, grow bolder."""
+    """BFGS update; double the inverse Hessian when the curvature condition fails."""
     curvature = np.einsum("sp,sp->s", moved, turned)
     learns = taken & (curvature > 1e-100)
     rho = np.divide(1.0, curvature, out=np.zeros(len(moved)), where=learns)[:, None]
@@ -87,13 +87,13 @@ def _bfgs_update(inverse: Floats, moved: Floats, turned: Floats, taken: Flags) -
     inverse[taken & ~learns] *= 2
 
 
-def quasi_newton(objective: Objective, starts: Floats, n: int, most: int = MOST_STEPS) -> Summits:
+def quasi_newton(objective: Objective, starts: Floats, n: int, most: int = MAX_STEPS) -> Optima:
     """Run BFGS with backtracking, on parameters of natural size 1 that ``n`` people inform.
 
     A start that keeps running into parameters with no likelihood has collapsed.
     """
     count, size = starts.shape
-    found = Summits(starts.copy(), np.full(count, np.nan), np.zeros(count, bool))
+    found = Optima(starts.copy(), np.full(count, np.nan), np.zeros(count, bool))
     active, point = np.arange(count), starts.copy()
     value, gradient = objective(point)
     inverse = np.tile(np.eye(size) / n, (count, 1, 1))

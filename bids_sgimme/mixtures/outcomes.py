@@ -15,7 +15,16 @@ from bids_sgimme.mixtures.auxiliary import aligned, classification_matrix, coded
 #: The sandwich has no use in a class with fewer assigned people than this who have the outcome.
 FEWEST = 5
 Z95 = float(stats.norm.ppf(0.975))
-_TESTS = ["variable", "n", "statistic", "df", "p"]
+
+
+class _Test(NamedTuple):
+    """A statistic, with the degrees of freedom and the p-value that belong to it."""
+
+    test: str | None = None
+    statistic: float = np.nan
+    df: float = np.nan
+    df2: float = np.nan  #: of F's denominator
+    p: float = np.nan
 
 
 class Comparison(NamedTuple):
@@ -37,7 +46,7 @@ def _difference(
 ) -> dict[str, Floats]:
     found = _interval(estimate, variance, df)
     ratio = np.abs(estimate) / np.where(found["se"] > 0, found["se"], np.nan)
-    return found | {"p": 2 * stats.t.sf(ratio, df)}
+    return found | {"df": np.broadcast_to(df, ratio.shape), "p": 2 * stats.t.sf(ratio, df)}
 
 
 def _padded(share: Floats, size: Floats) -> Floats:
@@ -89,24 +98,25 @@ def _quadratic(means: Floats, covariance: Floats, known: Flags) -> tuple[float, 
     return float(difference @ inverse @ difference), rank
 
 
-def _test_means(means: Floats, covariance: Floats, own_df: Floats) -> tuple[float, float, float]:
-    """Return Wald's test. With small classes χ² rejects too often, so p is that of Welch's F."""
+def _test_means(means: Floats, covariance: Floats, own_df: Floats) -> _Test:
+    """Return Welch's F. With small classes, Wald's χ² rejects too often."""
     known, widen = np.isfinite(np.diag(covariance)), np.sqrt(1 + 1 / own_df)
-    statistic, df = _quadratic(means, covariance, known)
+    df = _quadratic(means, covariance, known)[1]
     if df != known.sum() - 1:
-        return np.nan, np.nan, np.nan
+        return _Test()
     wide = covariance * np.outer(widen, widen)
     weights = 1 / (np.diag(wide)[known] + 1e-12 * np.nanmax(wide))
     doubt = ((1 - weights / weights.sum()) ** 2 / own_df[known]).sum() / (df * (df + 2))
     ratio = _quadratic(means, wide, known)[0] / df / (1 + 2 * (df - 1) * doubt)
-    return statistic, df, float(stats.f.sf(ratio, df, 1 / (3 * doubt)))
+    df2 = 1 / (3 * doubt)
+    return _Test("Welch F", ratio, df, df2, float(stats.f.sf(ratio, df, df2)))
 
 
-def _test_proportions(shares: Floats, y: Floats, known: Flags) -> tuple[float, float, float]:
+def _test_proportions(shares: Floats, y: Floats, known: Flags) -> _Test:
     """Return χ² with the covariance under equal proportions; for certain classes, Pearson's."""
     spread = np.kron(np.cov(y.T, ddof=0), shares.T @ shares).astype(float)
     statistic, df = _quadratic(y.T @ shares, spread, known)
-    return statistic, df, float(stats.chi2.sf(statistic, df))
+    return _Test("chi-square", statistic, df, p=float(stats.chi2.sf(statistic, df)))
 
 
 def _rubin(estimates: Floats, variances: Floats, df: Floats) -> tuple[Floats, Floats, Floats]:
@@ -147,14 +157,14 @@ def _by_bch(
         yield found, _difference(mean[a] - mean[b], spread, joint_df)
 
 
-def _bch(weights: Floats, assigned: Ints, y: Floats) -> tuple[tuple[float, ...], Iterator[Columns]]:
+def _bch(weights: Floats, assigned: Ints, y: Floats) -> tuple[_Test, Iterator[Columns]]:
     """Return one outcome's test, and the columns of each of its levels."""
     members, totals = np.bincount(assigned, minlength=weights.shape[1]), weights.sum(axis=0)
     shares = weights / np.where((members > 0) & (totals > 0), totals, np.nan)
     means, covariance, size = _bch_moments(shares, assigned, y)
     df, binary = np.maximum(members - 1.0, 1), _is_binary(y)
     if not np.ptp(y, axis=0).any():
-        test = (np.nan, np.nan, np.nan)
+        test = _Test()
     elif binary:
         test = _test_proportions(shares, y, (members >= FEWEST) & (totals > 0))
     else:
@@ -240,7 +250,7 @@ def compare_outcomes(
             head = {"variable": name, "level": level, "method": method}
             means.append(pd.DataFrame(head | {"class": labels, "n": members} | own))
             contrasts.append(pd.DataFrame(head | {"class": labels[a], "other": labels[b]} | pairs))
-    summary = pd.DataFrame(tests, columns=_TESTS).assign(p_fdr=np.nan)
+    summary = pd.DataFrame(tests, columns=["variable", "n", *_Test._fields]).assign(p_fdr=np.nan)
     if (made := summary["p"].notna()).any():
         summary.loc[made, "p_fdr"] = stats.false_discovery_control(summary["p"][made])
     return Comparison(

@@ -71,12 +71,28 @@ class LatentProfiles(Mixture):
     modes_ : DataFrame
         Every distinct maximum, best first, with the starts that reached it.
     statistics_ : dict
-        The criteria, and the census of modes in brief.
+        The criteria, and the local optima in brief.
     cautions_ : list of str
         What speaks against trusting the fit.
     exclusions_ : DataFrame
         The rows without values.
     indicators_ : list of str
+
+    See Also
+    --------
+    explore_profiles : Chooses the number of profiles, and tests whether they exist.
+
+    References
+    ----------
+    Arnett and Flaherty (2022). Journal of Neurodevelopmental Disorders.
+    doi:10.1186/s11689-022-09454-w
+
+    Examples
+    --------
+    >>> from bids_sgimme.simulate import simulate_profiles
+    >>> table = simulate_profiles().filter(like="x")
+    >>> LatentProfiles(n_classes=3, n_starts=20).fit(table).means_.shape
+    (3, 5)
     """
 
     def __init__(
@@ -117,16 +133,26 @@ class LatentProfiles(Mixture):
         return GaussianModel(data, self.n_classes, self.structure, restrictions)
 
     def fit(self, table: Any, y: None = None) -> Self:
-        """Fit a person × indicator DataFrame or array; NaN is missing at random.
+        """Estimate the profiles by maximum likelihood.
 
-        Every column is an indicator, except ``participant_id``. ``y`` is ignored.
+        Parameters
+        ----------
+        table : DataFrame or array, shape (N, J)
+            Every column is an indicator, except ``participant_id``. NaN is missing at random.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        LatentProfiles
+            The fitted estimator.
         """
         with workers(self.n_jobs) as pool:
-            self.fit_prepared(self._prepare(table), pool)
+            self._fit_prepared(self._prepare(table), pool)
         self._warn()
         return self
 
-    def fit_prepared(self, data: Indicators, pool: Workers) -> Self:
+    def _fit_prepared(self, data: Indicators, pool: Workers) -> Self:
         """Fit indicators that are already checked and scaled, without warnings."""
         self._model = model = self._model_of(data)
         fit = search(model, self.n_starts, self.random_state, pool)
@@ -149,12 +175,14 @@ class LatentProfiles(Mixture):
     @property
     def modes_(self) -> pd.DataFrame:
         """A row for each class of each mode; means are z-scores."""
+        check_is_fitted(self)
         means = self._model.means(self.solution_.thetas)
         return self._modes(means, [f"z_{name}" for name in self.indicators_])
 
     @property
     def profiles_(self) -> pd.DataFrame:
         """Each class's means in the table's own units, with 95% intervals."""
+        check_is_fitted(self)
         model, theta, data = self._model, self.solution_.theta, self._model.data
         z, variances = model.means(theta), model.variances(theta)
         z_se = np.sqrt(model.means(np.einsum("kee->ke", self.solution_.covariance)))
@@ -170,26 +198,84 @@ class LatentProfiles(Mixture):
         }
         return pd.DataFrame(table)
 
-    def predict_proba(self, table: Any) -> Floats:
-        """Return the class probabilities of new people, shape (N, K)."""
+    def _model_for(self, table: Any) -> GaussianModel:
+        """Return the fitted model, bound to new people on the fitted scale."""
         check_is_fitted(self)
         frame = as_frame(table)
         if lacking := [name for name in self.indicators_ if name not in frame]:
             raise DataError(f"The table lacks the indicator {lacking[0]}.")
-        data = self._model.data.rescaled(as_values(frame[self.indicators_]), frame.index)
-        chances = self._model.on(data).posteriors(self.solution_.theta)
-        return by_person(chances, data.rows, frame.index).to_numpy()
+        values = as_values(frame[self.indicators_])
+        return self._model.on(self._model.data.rescaled(values, frame.index))
+
+    def predict_proba(self, table: Any) -> Floats:
+        """Return the class probabilities of new people.
+
+        Parameters
+        ----------
+        table : DataFrame or array, shape (N, J)
+            The indicators that were fitted.
+
+        Returns
+        -------
+        ndarray, shape (N, K)
+            NaN for a row without values.
+        """
+        model = self._model_for(table)
+        chances = model.posteriors(self.solution_.theta)
+        return by_person(chances, model.data.rows, model.data.index).to_numpy()
 
     def predict(self, table: Any) -> Ints:
-        """Return the likeliest class of new people."""
+        """Return the likeliest class of new people.
+
+        Parameters
+        ----------
+        table : DataFrame or array, shape (N, J)
+            The indicators that were fitted.
+
+        Returns
+        -------
+        ndarray, shape (N,)
+            Classes from 1; -1 for a row without values.
+        """
         return labels_of(pd.DataFrame(self.predict_proba(table)))
+
+    def score(self, table: Any, y: None = None) -> float:
+        """Return the mean log-likelihood per person, in the units of ``loglik_``.
+
+        With ``standardize`` those are the fitted sample's z-scores.
+
+        Parameters
+        ----------
+        table : DataFrame or array, shape (N, J)
+            The indicators that were fitted.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            Higher is better. Rows without values do not count.
+        """
+        return self._mean_loglik(self._model_for(table))
 
     def loglik_at(
         self, table: Any, weights: ArrayLike, means: ArrayLike, variances: ArrayLike
     ) -> float:
         """Return the log-likelihood at given parameters, such as another program's.
 
-        ``variances`` has the shape of ``variances_``, or of ``covariances_`` if they are full.
+        Parameters
+        ----------
+        table : DataFrame or array, shape (N, J)
+            As for ``fit``.
+        weights, means : array
+            Shaped as ``weights_`` and ``means_``.
+        variances : array
+            Shaped as ``variances_``, or as ``covariances_`` for a full structure.
+
+        Returns
+        -------
+        float
+            Summed over people.
         """
         model = self._model_of(data := self._prepare(table))
         units = np.outer(data.unit, data.unit) if model.full else data.unit**2
@@ -203,7 +289,20 @@ class LatentProfiles(Mixture):
         return float(model.step(theta).loglik[0] + model.jacobian)
 
     def bootstrap_test(self, n_replicates: int = 99) -> BootstrapTest:
-        """Test this number of profiles against one fewer: ``.statistic`` and ``.p_value``."""
+        """Test this number of profiles against one fewer, by the bootstrap likelihood ratio.
+
+        The null is a mixture of normals, so skew alone makes it reject.
+
+        Parameters
+        ----------
+        n_replicates : int
+            Samples from the model with a class fewer.
+
+        Returns
+        -------
+        BootstrapTest
+            With ``statistic`` and ``p_value``.
+        """
         check_is_fitted(self)
         with workers(self.n_jobs) as pool:
             return bootstrap_test(self._model, n_replicates, self.n_starts, self.random_state, pool)

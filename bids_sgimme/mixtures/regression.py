@@ -12,7 +12,7 @@ from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.mixtures.auxiliary import aligned, classification_matrix, coded, occupied
 from bids_sgimme.mixtures.indicators import check_varies
-from bids_sgimme.mixtures.model import MAX_PARAMETERS, Neighbourhood
+from bids_sgimme.mixtures.model import MAX_PARAMETERS, FreeParameters
 from bids_sgimme.mixtures.optimize import Objective, inverse_information, quasi_newton
 from bids_sgimme.mixtures.outcomes import Z95
 from bids_sgimme.mixtures.search import Fit, NoFitError
@@ -172,7 +172,7 @@ def one_step(fit: Fit, frame: pd.DataFrame, reference: int | None = None) -> Reg
     free, labels = _roles(pd.DataFrame(columns=range(1, classes + 1)), reference)
     held = np.zeros(model.slots.shape, bool)
     held[:, 0] = True
-    around, shares = Neighbourhood(fit.model, fit.theta, held), model.weights(fit.theta)
+    around, shares = FreeParameters(fit.model, fit.theta, held), model.weights(fit.theta)
 
     def single(point: Floats) -> tuple[float, Floats]:
         log_priors = design.log_priors(point[around.size :], free)

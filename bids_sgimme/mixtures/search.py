@@ -1,4 +1,4 @@
-"""Fit a mixture from many random starts, and take a census of the maxima that they reach."""
+"""Fit a mixture from many random starts, and list the local optima that they reach."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from scipy.special import entr
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.errors import DataError
 from bids_sgimme.mixtures.model import Model
-from bids_sgimme.mixtures.optimize import MOST_STEPS, Summits
+from bids_sgimme.mixtures.optimize import MAX_STEPS, Optima
 from bids_sgimme.workers import SERIAL, Workers
 
 #: Two solutions are one mode within these differences in log-likelihood and in means (SD).
@@ -70,7 +70,7 @@ class Fit:
 
     @cached_property
     def statistics(self) -> dict[str, float]:
-        """The criteria, the quality of the classification, and the census in brief."""
+        """The criteria, the quality of the classification, and the local optima in brief."""
         n, classes, size = self.model.n, self.model.n_classes, self.model.n_parameters
         posteriors, deviance = self.posteriors(), -2 * self.loglik
         disorder = float(entr(posteriors).sum())
@@ -132,8 +132,8 @@ def _like_first(means: Floats, empty: Flags, kinds: Ints) -> Flags:
     return (close.any(axis=2) | empty).all(axis=1) & (close.any(axis=1) | empty[0]).all(axis=1)
 
 
-def _census(model: Model, ends: Summits, counts: Ints, final: bool = True) -> list[Mode]:
-    """Group the ends into modes. In the ``final`` census, only the best may be unconverged."""
+def _distinct_modes(model: Model, ends: Optima, counts: Ints, final: bool = True) -> list[Mode]:
+    """Group the ends into modes. If they are ``final``, only the best may be unconverged."""
     order = np.argsort(-ends.loglik, kind="stable")[: np.isfinite(ends.loglik).sum()]
     if final:
         order = order[ends.converged[order] | (ends.loglik[order] > ends.loglik[order[:1]] - 1e-3)]
@@ -156,27 +156,27 @@ def _census(model: Model, ends: Summits, counts: Ints, final: bool = True) -> li
     return modes
 
 
-def _climb(model: Model, starts: Floats, pool: Workers, most: int = MOST_STEPS) -> Summits:
-    """Climb in batches whose make-up does not depend on the number of threads."""
-    ends = Summits(starts.copy(), np.empty(len(starts)), np.empty(len(starts), bool))
+def _maximize(model: Model, starts: Floats, pool: Workers, most: int = MAX_STEPS) -> Optima:
+    """Maximise in batches whose make-up does not depend on the number of threads."""
+    ends = Optima(starts.copy(), np.empty(len(starts)), np.empty(len(starts), bool))
     batch = max(1, min(500, 2_000_000 // (model.n_classes * max(model.n, model.slots.size))))
 
     def task(firsts: Ints) -> None:
         for first in firsts:
             part = slice(first, first + batch)
-            found = model.climb(starts[part], most)
+            found = model.maximize(starts[part], most)
             ends.theta[part], ends.loglik[part], ends.converged[part] = found
 
     pool.run(task, np.arange(0, len(starts), batch))
     return ends
 
 
-def _continue(model: Model, modes: list[Mode], pool: Workers) -> tuple[Summits, Ints]:
+def _continue(model: Model, modes: list[Mode], pool: Workers) -> tuple[Optima, Ints]:
     """Take screened modes further with everyone, and the best of them to its end."""
-    ends = _climb(model, np.array([mode.theta for mode in modes]), pool, SHORT)
+    ends = _maximize(model, np.array([mode.theta for mode in modes]), pool, SHORT)
     for at in np.argsort(-ends.loglik, kind="stable"):
         if not ends.converged[at]:
-            last = model.climb(ends.theta[at][None], MOST_STEPS)
+            last = model.maximize(ends.theta[at][None], MAX_STEPS)
             ends.theta[at], ends.loglik[at], ends.converged[at] = (part[0] for part in last)
         if np.isfinite(ends.loglik[at]):
             break
@@ -195,12 +195,12 @@ def search(model: Model, n_starts: int, seed: int | None, pool: Workers = SERIAL
     screen, screened = model, is_screened(model.n, n_starts)
     if screened and model.n > SCREENED:
         screen = model.subset(np.sort(rng.choice(model.n, SCREENED, replace=False)))
-    ends = _climb(screen, screen.starts(rng, n_starts), pool, SHORT if screened else MOST_STEPS)
+    ends = _maximize(screen, screen.starts(rng, n_starts), pool, SHORT if screened else MAX_STEPS)
     collapsed = ends.theta[np.isnan(ends.loglik)]
-    modes = _census(screen, ends, np.ones(n_starts, int), final=not screened)
+    modes = _distinct_modes(screen, ends, np.ones(n_starts, int), final=not screened)
     if modes and screened:
         ends, counts = _continue(model, modes[:CONTINUED], pool)
-        modes = _census(model, ends, counts)
+        modes = _distinct_modes(model, ends, counts)
     cause, advice = "", ""
     if len(collapsed) or not modes:
         cause, advice = model.why_collapsed(collapsed if modes else ends.theta)

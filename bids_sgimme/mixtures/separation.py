@@ -36,7 +36,7 @@ def gap_statistic(positions: Floats) -> tuple[float, float]:
     return float(2 * (harmonic**0.5 - middle**0.5) / variance**0.5), float(middle / harmonic)
 
 
-def _column_means(values: Floats) -> Floats:
+def column_means(values: Floats) -> Floats:
     """Return the means of the observed values; 0 where there are none."""
     seen = np.isfinite(values)
     return np.where(seen, values, 0).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
@@ -54,7 +54,7 @@ class Discriminant:
     @classmethod
     def fit(cls, values: Floats, labels: Ints) -> Self:
         """Estimate the centres, and a covariance that is shrunk a little to its diagonal."""
-        centres = np.array([_column_means(values[labels == k]) for k in range(labels.max() + 1)])
+        centres = np.array([column_means(values[labels == k]) for k in range(labels.max() + 1)])
         residuals = np.nan_to_num(values - centres[labels])
         counts = np.sqrt(np.maximum(np.isfinite(values).sum(axis=0), 1))
         within = residuals.T @ residuals / np.outer(counts, counts)
@@ -70,7 +70,9 @@ class Discriminant:
     def neighbours(self) -> list[tuple[int, int]]:
         """Return the K − 1 pairs of classes that the minimum spanning tree joins."""
         tree = minimum_spanning_tree(np.triu(self.distances() + 1, 1))
-        return sorted((int(min(pair)), int(max(pair))) for pair in zip(*tree.nonzero(), strict=True))
+        return sorted(
+            (int(min(pair)), int(max(pair))) for pair in zip(*tree.nonzero(), strict=True)
+        )
 
     def positions(self, first: int, second: int) -> Floats:
         """Return people's places on the axis from one centre (0) to the other (1)."""

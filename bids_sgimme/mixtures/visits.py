@@ -11,7 +11,7 @@ from bids_sgimme.errors import DataError
 from bids_sgimme.mixtures.indicators import MAX_VALUES, as_numbers, check_varies
 from bids_sgimme.mixtures.model import MAX_ROWS
 
-MOST_LINED_UP = 100
+MAX_ALIGNED_VISITS = 100
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,10 @@ class Visits:
     def by_visit(self) -> tuple[pd.DataFrame, str]:
         """Return person × visit values, in order of time, and how visits were lined up."""
         most = np.bincount(self.person).max()
-        if most > MOST_LINED_UP or most * len(self.ids) > MAX_VALUES:
+        if most > MAX_ALIGNED_VISITS or most * len(self.ids) > MAX_VALUES:
             raise DataError(
-                f"Somebody has {most:,} visits, and at most {MOST_LINED_UP} can be lined up, with "
-                f"{MAX_VALUES:,} values in all."
+                f"Somebody has {most:,} visits, and at most {MAX_ALIGNED_VISITS} can be lined up, "
+                f"with {MAX_VALUES:,} values in all."
             )
         order = pd.Series(self.time).groupby(self.person).cumcount() + 1
         keys, how = order.to_numpy(), "their order in time"

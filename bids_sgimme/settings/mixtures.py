@@ -32,6 +32,9 @@ class Classes(Section):
         (), "Columns that predict latent classes, in a class regression.", metavar="COLUMN"
     )
     class_draws: int = option(20, "Pseudo-class draws.", rule=whole(2, 10_000), metavar="N")
+    as_published: bool = option(
+        False, "Choose the number of latent classes by BIC, with no test that they exist."
+    )
     id_column: str | None = option(
         None,
         "The column of TABLE that names the people. Default: participant_id, subject or id.",
@@ -52,7 +55,7 @@ class Profiles(Classes):
     )
     n_profiles: int | None = option(
         None,
-        "Number of profiles to describe. Default: the one with the lowest BIC.",
+        "Number of profiles to describe. Default: as many as are separated by gaps, or one.",
         rule=CLASSES,
         metavar="K",
     )
@@ -133,15 +136,17 @@ class Growth(Classes):
         aliases=("--time",),
         metavar="COLUMN",
     )
-    time_origin: float = option(
-        0.0,
-        "The time that intercepts refer to. Dates count as years since a person's first.",
+    time_origin: float | None = option(
+        None,
+        "The time that intercepts refer to. Default: 0 if it is within the observed times, and "
+        "otherwise their start. Dates count as years since a person's first.",
         rule=("that is finite", math.isfinite),
         metavar="TIME",
     )
     n_trajectories: int | None = option(
         None,
-        "Number of trajectory classes to describe. Default: the one with the lowest BIC.",
+        "Number of trajectory classes to describe. Default: as many as are separated by gaps, "
+        "or one.",
         rule=CLASSES,
         metavar="K",
     )

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bids_sgimme.ergodicity.analysis import Analysis
-from bids_sgimme.ergodicity.complexity import Gauge
+from bids_sgimme.ergodicity.complexity import SizeEstimator
 from bids_sgimme.ergodicity.encoding import number_text, power_texts, primes, product_texts
 from bids_sgimme.ergodicity.index import Multiplex, information_index
 from bids_sgimme.limits import MAX_PEOPLE
@@ -57,9 +57,9 @@ def test_control_variates_keep_the_mean_and_lessen_the_noise(sample):
     table, rng = Multiplex(*sample, Ergodicity()).table(), np.random.default_rng(0)
     texts = (", ".join(rng.choice(table.rows, len(table.rows))) for _ in range(6000))
     plain = np.array([len(zlib.compress(text.encode())) for text in texts])
-    gauge, size = Gauge.fit(table, 2000, True, rng)
+    estimator, size = SizeEstimator.fit(table, 2000, True, rng)
     assert size.mean == pytest.approx(plain.mean(), abs=4 * plain.std() / 6000**0.5)
-    assert gauge.noise < plain.std() / 2
+    assert estimator.noise < plain.std() / 2
 
 
 @pytest.mark.parametrize("form", ["eganet", "paper"])

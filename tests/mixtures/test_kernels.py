@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from bids_sgimme.mixtures import gaussian, lines
+from bids_sgimme.mixtures import gaussian, growth_model
 from bids_sgimme.mixtures.indicators import as_indicators
-from bids_sgimme.mixtures.model import Neighbourhood, distinct_draws
+from bids_sgimme.mixtures.model import FreeParameters, distinct_draws
 from bids_sgimme.mixtures.restrictions import Restrictions
 from bids_sgimme.mixtures.search import search
 from bids_sgimme.mixtures.visits import as_visits
@@ -29,7 +29,7 @@ def profile_model(structure, seed, missing, restricted, n=40):
 def growth_model(structure, seed, n=25):
     long = simulate_trajectories(n, jitter=0.4, missing=0.3, random_state=seed)
     visits = as_visits(long, "participant_id", "time", "y")
-    return lines.GrowthModel(lines.Lines(visits), 2, structure), visits
+    return growth_model.GrowthModel(growth_model.VisitSums(visits), 2, structure), visits
 
 
 def stepped(model, seed):
@@ -37,7 +37,7 @@ def stepped(model, seed):
 
 
 def check_score(model, theta, seed):
-    around = Neighbourhood(model, theta, np.zeros(theta.shape, bool))
+    around = FreeParameters(model, theta, np.zeros(theta.shape, bool))
     direction = np.random.default_rng(seed).normal(size=(1, around.size))
     up, down = (model.step(around.theta(h * direction)).loglik[0] for h in (1e-6, -1e-6))
     slope = (around.gradient(model.step(theta[None]).score) * direction).sum()
@@ -65,7 +65,7 @@ def test_gaussian_step(structure, seed, missing, restricted):
         assert (means[1, [1, 3]] == means[2, [1, 3]]).all()
 
 
-@given(st.sampled_from(list(lines.STRUCTURES)), seeds)
+@given(st.sampled_from(list(growth_model.STRUCTURES)), seeds)
 def test_growth_step(structure, seed):
     model, visits = growth_model(structure, seed)
     theta, joint = stepped(model, seed), []
@@ -86,14 +86,14 @@ def test_growth_step(structure, seed):
 def test_em_ends_where_the_score_is_zero(structure, restricted):
     model = profile_model(structure, 1, 0.1, restricted, n=600)
     theta = search(model, 10, 0).theta
-    around = Neighbourhood(model, theta, np.zeros(theta.shape, bool))
+    around = FreeParameters(model, theta, np.zeros(theta.shape, bool))
     assert np.abs(around.gradient(model.step(theta[None]).score)).max() < 0.01
 
 
 def test_growth_information_matches_second_differences():
     model, _ = growth_model("shared", 3, n=200)
     fit = search(model, 10, 0)
-    around = Neighbourhood(model, fit.theta, model.slots == 0)
+    around = FreeParameters(model, fit.theta, model.slots == 0)
     nudges = 1e-4 * np.eye(around.size)
     curvature = sum(
         -a

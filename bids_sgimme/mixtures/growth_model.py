@@ -8,9 +8,9 @@ from scipy.special import softmax
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.mixtures.kernel.lines import lines_step
+from bids_sgimme.mixtures.kernel.growth import growth_step
 from bids_sgimme.mixtures.model import MAX_CLASSES, Model, distinct_draws, numbered
-from bids_sgimme.mixtures.optimize import Summits, accelerated_em, quasi_newton
+from bids_sgimme.mixtures.optimize import Optima, accelerated_em, quasi_newton
 from bids_sgimme.mixtures.search import NoFitError
 from bids_sgimme.mixtures.visits import Visits
 
@@ -24,14 +24,14 @@ STRUCTURES = {
 #: A class's own residual variance has collapsed below this share of the one about people's
 #: own lines; a shared one, below this share of the total variance.
 OWN_FLOOR, SHARED_FLOOR = 1e-3, 1e-9
-#: EM finds the hill, and then crawls where Ψ is nearly singular; BFGS takes over after this.
+#: EM slows down where Ψ is nearly singular, so BFGS takes over after this many steps.
 _EM_STEPS = 30
 
 
-class Lines:
+class VisitSums:
     """Each person's six sums of standardised times and values, sorted so that order is moot."""
 
-    def __init__(self, visits: Visits, like: "Lines | None" = None) -> None:
+    def __init__(self, visits: Visits, like: "VisitSums | None" = None) -> None:
         times, values = np.sort(visits.time), np.sort(visits.y)
         self.scales: Floats = (
             like.scales
@@ -52,7 +52,7 @@ class Lines:
         )
 
 
-def _own_lines(sums: Floats) -> tuple[Floats, float]:
+def _individual_trajectories(sums: Floats) -> tuple[Floats, float]:
     """Return each person's line, shrunk a little to the common one, and the residual variance."""
     design, cross = sums[[0, 1, 1, 2]].T.reshape(-1, 2, 2), sums[3:5].T[:, :, None]
     common = np.linalg.lstsq(design.sum(axis=0), cross.sum(axis=0))[0]
@@ -65,7 +65,7 @@ def _own_lines(sums: Floats) -> tuple[Floats, float]:
 class GrowthModel(Model):
     """Entries: log weight, intercept, slope, the Cholesky factor of Ψ, and log σ²."""
 
-    def __init__(self, data: Lines, n_classes: int, structure: str) -> None:
+    def __init__(self, data: VisitSums, n_classes: int, structure: str) -> None:
         self.data, self.structure = data, structure
         own_psi, own_noise = STRUCTURES[structure]
         self.random = own_psi is not None
@@ -82,7 +82,7 @@ class GrowthModel(Model):
     def _bind(self, sums: Floats) -> None:
         self._sums, self.n = np.ascontiguousarray(sums), sums.shape[1]
         self.jacobian = -float(sums[0].sum() * np.log(self.data.scales[3]))
-        lines, self._noise = _own_lines(sums)
+        lines, self._noise = _individual_trajectories(sums)
         self._lines = np.unique(lines, axis=0)
 
     def _check_room(self) -> None:
@@ -109,7 +109,7 @@ class GrowthModel(Model):
             raise UsageError(f"The limit is {MAX_CLASSES} classes, not {classes}. Ask for fewer.")
 
     def _fill(self, *arrays: Floats) -> None:
-        lines_step(self._sums, self.slots, self._log_floor, *arrays)
+        growth_step(self._sums, self.slots, self._log_floor, *arrays)
 
     def starts(self, rng: np.random.Generator, count: int) -> Floats:
         """Take means from random people's own lines, with a random part of their spread as Ψ."""
@@ -121,7 +121,7 @@ class GrowthModel(Model):
         theta[..., 6] = np.log(self._noise if self.random else 0.5)
         return theta
 
-    def climb(self, starts: Floats, most: int) -> Summits:
+    def maximize(self, starts: Floats, most: int) -> Optima:
         """Maximise from each start: a few steps of EM, then BFGS."""
         near = accelerated_em(self.step, starts, _EM_STEPS, shares=False)
         spread = (self.slots.reshape(-1, 1) == np.arange(self.slots.max() + 1)).astype(float)
@@ -155,10 +155,11 @@ class GrowthModel(Model):
         part._bind(self._sums[:, rows])
         return part
 
-    def on(self, data: Lines) -> Self:
+    def on(self, data: VisitSums) -> Self:
         """Return the same model for other people, on the same scales."""
         other = copy.copy(self)
         other.data, other._sums, other.n = data, data.sums, len(data.rows)
+        other.jacobian = -float(data.sums[0].sum() * np.log(data.scales[3]))
         return other
 
     def why_collapsed(self, theta: Floats) -> tuple[str, str]:

@@ -123,7 +123,7 @@ def _move_variances(theta: Floats, slots: Ints, totals: Floats, k: int, update: 
 
 
 @kernel
-def lines_step(
+def growth_step(
     sums: Floats,
     slots: Ints,
     log_floor: float,
