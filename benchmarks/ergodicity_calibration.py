@@ -101,11 +101,14 @@ def slightly_different(rng: Rng, people: int = PEOPLE, sd: float = 0.04) -> Peop
     return generate(rng, blocks(3) + rng.normal(0, sd, (people, 3, REGIONS)))
 
 
-def with_spikes(rng: Rng, people: People, size: float, common: bool) -> People:
-    """Give each person 0 to 10 spikes, of one value for all regions or of one for each."""
+def with_spikes(
+    rng: Rng, people: People, size: float, most: int = 10, common: bool = False
+) -> People:
+    """Give each person up to ``most`` spikes: ± ``size`` SD in all regions, or normal in each."""
     for (run,) in people:
-        rows = rng.choice(len(run), rng.integers(11), replace=False)
-        run[rows] += size * run.std() * rng.normal(size=(len(rows), 1 if common else run.shape[1]))
+        rows = rng.choice(len(run), rng.integers(most + 1), replace=False)
+        shape = rng.normal(size=(len(rows), run.shape[1]))
+        run[rows] += size * run.std() * (np.sign(shape[:, :1]) if common else shape)
     return people
 
 
@@ -134,14 +137,15 @@ def rejects(people: People, sites: np.ndarray | None = None) -> bool:
 def nuisance(samples: int = 200) -> None:
     """Set the verdict beside the plain test's, which neither censors nor looks for a signal."""
     designs = {
-        "spikes of 5 SD": lambda rng: with_spikes(rng, alike(rng), 5, common=False),
-        "spikes of 6 SD, alike in all regions": lambda rng: with_spikes(rng, alike(rng), 6, True),
-        "spikes, 6 regions": lambda rng: with_spikes(rng, chains(rng), 6, common=False),
+        "0 to 10 spikes of 5 SD": lambda rng: with_spikes(rng, alike(rng), 5),
+        "0 to 20 spikes of 8 SD": lambda rng: with_spikes(rng, alike(rng), 8, most=20),
+        "0 to 10 common spikes of 5 SD": lambda rng: with_spikes(rng, alike(rng), 5, common=True),
+        "the same, 6 regions": lambda rng: with_spikes(rng, chains(rng), 5, common=True),
         "global signal": lambda rng: with_global_signal(rng, alike(rng)),
         "uneven global signal": lambda rng: with_global_signal(rng, alike(rng), 0.5),
         "global signal, 6 regions": lambda rng: with_global_signal(rng, chains(rng)),
         "loadings differ slightly": slightly_different,
-        "one more path in half": partial(chains, extra=0.25),
+        "one more path in half": partial(chains, extra=0.5),
         "two groups, global signal": lambda rng: with_global_signal(rng, groups(rng, (13, 12))),
     }
     for name, design in designs.items():

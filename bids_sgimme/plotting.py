@@ -2,9 +2,9 @@
 
 from bids_sgimme.analyses.classes.plots import (
     plot_by_class,
-    plot_census,
     plot_criteria,
     plot_flow,
+    plot_local_optima,
     plot_mode,
     plot_profiles,
     plot_trajectories,
@@ -28,7 +28,6 @@ __all__ = [
     "plot_band_series",
     "plot_by_class",
     "plot_carpet",
-    "plot_census",
     "plot_covariances",
     "plot_criteria",
     "plot_differences",
@@ -37,6 +36,7 @@ __all__ = [
     "plot_effect_matrix",
     "plot_fit",
     "plot_flow",
+    "plot_local_optima",
     "plot_membership",
     "plot_mode",
     "plot_motion",

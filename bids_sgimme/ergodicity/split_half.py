@@ -16,7 +16,12 @@ import numpy as np
 
 from bids_sgimme.compiled import Ints
 from bids_sgimme.ergodicity.derivatives import Derivatives
-from bids_sgimme.ergodicity.global_signal import MIN_REGIONS, HalfPair, fit_loadings, without_global_signal
+from bids_sgimme.ergodicity.global_signal import (
+    MIN_REGIONS,
+    HalfPair,
+    fit_loadings,
+    without_global_signal,
+)
 from bids_sgimme.ergodicity.halves import (
     MIN_HALF,
     Stratum,
@@ -63,7 +68,9 @@ class SplitHalf:
         test = self.decisive
         orders = sum(math.lgamma(len(stratum.people) + 1) for stratum in self.strata)
         smallest = max(math.exp(-orders), 1 / (len(test.null) + 1))
-        return None if math.isnan(test.p_value) or smallest > self.alpha else test.p_value > self.alpha
+        return (
+            None if math.isnan(test.p_value) or smallest > self.alpha else test.p_value > self.alpha
+        )
 
     @property
     def differences(self) -> str | None:

@@ -1,1 +1,1 @@
-"""Kinds of people: latent profiles, trajectories, and how classes relate to other variables."""
+"""Latent profiles and trajectories, and how their classes relate to other variables."""

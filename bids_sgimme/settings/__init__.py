@@ -35,6 +35,10 @@ class Settings:
     execution: Execution = Execution()
     workflow: Workflow = Workflow()
 
+    def screens_spikes(self) -> bool:
+        """Say whether to censor spikes. The analyses share a study, so either can say no."""
+        return all(s.censor_spikes and not s.as_published for s in (self.gimme, self.ergodicity))
+
 
 #: The sections that each command takes.
 COMMAND_SECTIONS = {

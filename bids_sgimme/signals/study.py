@@ -220,7 +220,7 @@ def assemble(
     for run in runs:
         people[run.participant_id].append(run)
     sample = as_sample({name: [run.series for run in own] for name, own in people.items()})
-    if settings.gimme.censor_spikes and not settings.gimme.as_published:
+    if settings.screens_spikes():
         sample = censor_spikes(sample)
     reasons = unusable(sample, settings.gimme)
     kept = []

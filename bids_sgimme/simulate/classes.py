@@ -47,10 +47,25 @@ def simulate_profiles(
     missing: float = 0.0,
     random_state: int | None = 0,
 ) -> pd.DataFrame:
-    """Return ``participant_id``, indicators x1, x2, ... with unit variance, and ``true_class``.
+    """Simulate latent profiles of independent normal indicators with unit variance.
 
-    ``means`` is class × indicator, and ``shares`` are equal by default. Each value is missing
-    with probability ``missing``.
+    Parameters
+    ----------
+    n_people : int
+        The size of the sample.
+    means : array, shape (K, J)
+        Class × indicator.
+    shares : array, shape (K,), optional
+        The classes' probabilities; equal by default.
+    missing : float
+        The probability that a value is missing.
+    random_state : int, optional
+        The seed.
+
+    Returns
+    -------
+    DataFrame
+        ``participant_id``, the indicators x1, x2, ..., and ``true_class``.
     """
     rng, centres = np.random.default_rng(random_state), np.atleast_2d(np.asarray(means, float))
     classes = rng.choice(len(centres), n_people, p=None if shares is None else np.asarray(shares))
@@ -79,10 +94,27 @@ def simulate_trajectories(
     missing: float = 0.0,
     random_state: int | None = 0,
 ) -> pd.DataFrame:
-    """Return ``participant_id``, ``visit``, ``time``, ``y`` and ``true_class``, a row per visit.
+    """Simulate five visits of equal classes, as Martin and von Oertzen (2015) did.
 
-    The classes are of equal size, and ``differ`` in "slope", "intercept" or "both". Beyond the
-    paper, times can stray by up to ``jitter``, and visits be missed with probability ``missing``.
+    Parameters
+    ----------
+    n_people, n_classes : int
+        The size of the sample, and its number of classes.
+    distance : float
+        Mahalanobis distance between neighbouring classes' intercepts and slopes.
+    differ : {"slope", "intercept", "both"}
+        What the classes differ in.
+    jitter : float
+        Beyond the paper: how far a visit's time can stray.
+    missing : float
+        Beyond the paper: the probability that a visit is missed.
+    random_state : int, optional
+        The seed.
+
+    Returns
+    -------
+    DataFrame
+        ``participant_id``, ``visit``, ``time``, ``y`` and ``true_class``, a row per visit.
     """
     rng, classes = np.random.default_rng(random_state), np.arange(n_people) % n_classes
     lines = class_lines(n_classes, distance, differ)[classes]

@@ -15,7 +15,15 @@ BURN_IN = 200
 
 @dataclass(frozen=True)
 class FactorSample:
-    """Series by participant id, and each person's group from 1."""
+    """Series by participant id, and each person's group from 1.
+
+    Attributes
+    ----------
+    series : dict of DataFrame
+        Time × variable.
+    groups : dict of int
+        By participant id.
+    """
 
     series: dict[str, pd.DataFrame]
     groups: dict[str, int]
@@ -36,7 +44,23 @@ def simulate_factors(
 ) -> FactorSample:
     """Simulate autoregressive factors, each measured by an equal block of the variables.
 
-    Several ``n_factors`` make as many equal groups of people, each with its own structure.
+    Parameters
+    ----------
+    n_people, n_timepoints, n_variables : int
+        The size of the sample.
+    n_factors : int or list of int
+        Several make as many equal groups of people, each with its own structure.
+    loading, noise_sd : float
+        A variable is its factor times ``loading``, plus noise.
+    autoregression, shock_variance, shock_covariance : float
+        Of the factors, and of their innovations.
+    random_state : int or Generator, optional
+        The seed.
+
+    Returns
+    -------
+    FactorSample
+        The series, and each person's group.
     """
     counts = np.atleast_1d(n_factors).tolist()
     check_size(n_people, n_variables)

@@ -169,5 +169,7 @@ def test_distances_and_clusters(case, kind, tolerance):
 def test_split_half(case):
     expected, ours = case.json("split_half"), case.analysis.split_half
     assert case.analysis.halves.gap == expected["gap"]
-    assert ours.r == pytest.approx(expected["r"], abs=1e-9)
-    assert ours.p_value == pytest.approx(expected["p"], abs=4 * (expected["p"] / 6666) ** 0.5)
+    assert ours.overall.r == pytest.approx(expected["r"], abs=1e-9)
+    assert ours.overall.p_value == pytest.approx(
+        expected["p"], abs=4 * (expected["p"] / 6666) ** 0.5
+    )

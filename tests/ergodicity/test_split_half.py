@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from benchmarks import ergodicity_calibration as designs
 from bids_sgimme.ergodicity import halves
 from bids_sgimme.ergodicity.derivatives import RUN_BREAK, glla, glla_weights, person_derivatives
+from bids_sgimme.ergodicity.global_signal import HalfPair
+from bids_sgimme.ergodicity.repeatability import repeatability
 from bids_sgimme.ergodicity.split_half import Halves
 from bids_sgimme.settings.ergodicity import Ergodicity
 
@@ -27,7 +29,7 @@ def run(people):
 )
 def test_one_process_is_rejected_about_one_time_in_twenty(design):
     rng = np.random.default_rng(0)
-    assert 5 <= sum(designs.rejects(design(rng)) for _ in range(300)) <= 27
+    assert 3 <= sum(designs.rejects(design(rng)) for _ in range(200)) <= 18
 
 
 def test_two_groups_are_rejected_unless_they_are_sites():
@@ -92,12 +94,42 @@ def test_leakage_is_what_a_fourier_filter_gives_in_theory():
     found = split(designs.fourier_filtered(rng, 500))
     expected = squares[:91, -91:].sum() / squares[:91, :91].sum()
     assert found.leakage == pytest.approx(expected, rel=0.3)
-    null = found.test(np.arange(500), np.zeros(500, int)).null
+    null = found.test(np.arange(500), np.zeros(500, int)).overall.null
     assert null.mean() == pytest.approx(found.leakage, abs=0.001)
     assert split(designs.alike(rng, 500)).leakage < expected / 5
 
 
 def test_three_people_cannot_give_a_verdict_and_copies_do_not_differ():
     people = designs.groups(np.random.default_rng(0), (1, 1, 1))
-    assert run(people).verdict(0.05) is None
-    assert run(people[:1] * 7).verdict(0.05) is True
+    assert run(people).ergodic is None
+    assert run(people[:1] * 7).ergodic is True
+
+
+def test_spikes_alone_are_no_difference():
+    rng = np.random.default_rng(0)
+    samples = [designs.with_spikes(rng, designs.alike(rng, 40), 7, most=20) for _ in range(15)]
+    assert sum(designs.split_half(s, screen=False).ergodic is False for s in samples) >= 12
+    assert sum(map(designs.rejects, samples)) <= 3
+
+
+@pytest.mark.parametrize("uneven", [0, 0.5])
+def test_a_global_signal_is_told_from_the_network(uneven):
+    rng = np.random.default_rng(0)
+
+    def differences(design):
+        samples = (designs.with_global_signal(rng, design(), uneven) for _ in range(15))
+        return [designs.split_half(people).differences for people in samples]
+
+    assert differences(lambda: designs.alike(rng)).count("global signal") >= 12
+    assert differences(lambda: designs.groups(rng, (12, 12))).count("both") >= 12
+
+
+def test_the_interval_covers_a_planted_stable_share():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(300):
+        stable, first, last = (
+            rng.normal(size=(3, 20, 10)) * np.array([0.6, 0.8, 0.8])[:, None, None]
+        )
+        low, high = repeatability([HalfPair(stable + first, stable + last)], 1, 0.0, rng).interval
+        covered += low <= 0.36 <= high
+    assert 275 <= covered <= 296

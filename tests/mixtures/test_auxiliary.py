@@ -140,3 +140,18 @@ def test_restricted_classes_are_never_swapped():
     means, others = np.array([[0.0], [5], [9]]), np.array([[5.0], [0]])
     assert_allclose(match_classes(means, others, np.array([False]))[0], [2, 1, np.nan])
     assert_allclose(match_classes(means, others, np.array([True]))[0], [1, 2, np.nan])
+
+
+def test_each_statistic_gives_its_p_with_its_degrees_of_freedom():
+    rng, labels = np.random.default_rng(0), np.arange(45) % 3 + 1
+    table = pd.DataFrame({"mean": rng.normal(0, labels), "share": rng.choice(["a", "b"], 45)})
+    found = compare_outcomes(certain(labels), table)
+    mean, share = found.tests.itertuples()
+    groups = [table["mean"][labels == k] for k in (1, 2, 3)]
+    assert mean.p == pytest.approx(stats.f.sf(mean.statistic, mean.df, mean.df2))
+    assert share.p == pytest.approx(stats.chi2.sf(share.statistic, share.df))
+    first = found.contrasts.iloc[0]
+    welch = stats.ttest_ind(*groups[:2], equal_var=False)
+    assert [first["estimate"] / first["se"], first["df"]] == pytest.approx(
+        [welch.statistic, welch.df]
+    )

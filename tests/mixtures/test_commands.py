@@ -45,7 +45,7 @@ def test_the_profiles_recipe(tmp_path):
     ]
     assert saved.table("tests").set_index("variable")["p"]["diagnosis"] < 1e-6
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-    for title in ("Census of modes", "Who moves where", "Sensitivity refits", "Both modalities"):
+    for title in ("Local optima", "Who moves where", "Sensitivity refits", "Both modalities"):
         assert title in page
     assert "score_<b>" not in page
     assert "score_&lt;b&gt;$1$" in page
@@ -77,7 +77,9 @@ def test_a_tiny_table_says_what_it_cannot_hold(tmp_path, capsys):
 def test_one_profile_is_an_answer(tmp_path):
     table = simulate_profiles(80, [[0, 0, 0, 0]]).drop(columns="true_class")
     assert run("profiles", table, tmp_path, "--max-profiles", 1, "--outcomes", "x4") == 0
-    assert "they form no classes" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "No evidence of classes" in (tmp_path / "out" / "report.html").read_text(
+        encoding="utf-8"
+    )
 
 
 @pytest.mark.parametrize(

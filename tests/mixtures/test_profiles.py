@@ -182,7 +182,9 @@ def test_bootstrap_rejects_too_few_classes_and_keeps_its_level():
 
 
 def test_framework_chooses_and_accounts_for_everyone():
-    found = explore_profiles(TABLE, profile_structure=("pooled", "free"), **QUICK)
+    found = explore_profiles(
+        TABLE, profile_structure=("pooled", "free"), as_published=True, **QUICK
+    )
     assert (found.model.n_classes, found.model.structure) == (3, "pooled")
     assert_allclose(found.tables["flow"].groupby(["structure", "n_classes"])["expected"].sum(), 150)
     own = found.tables["modes"].query("structure == 'pooled' and n_classes == 3 and mode == 1")
@@ -194,7 +196,9 @@ def test_framework_chooses_and_accounts_for_everyone():
 def test_a_continuum_is_pointed_out(missing):
     rng = np.random.default_rng(0)
     table = rng.normal(size=(300, 1)) + rng.normal(0, 0.7, (300, 4))
-    found = explore_profiles(np.where(rng.random(table.shape) < missing, np.nan, table), **QUICK)
+    found = explore_profiles(
+        np.where(rng.random(table.shape) < missing, np.nan, table), as_published=True, **QUICK
+    )
     assert found.model.n_classes > 1
     assert any("slices of a continuum" in text for text in found.cautions)
 

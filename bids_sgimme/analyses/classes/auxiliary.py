@@ -1,12 +1,17 @@
 """What the stages of latent profiles and of trajectories share."""
 
+import logging
 from typing import Any
 
 import pandas as pd
 
+from bids_sgimme.mixtures.auxiliary import coded
+from bids_sgimme.privacy import MIN_CATEGORY, pool_rare
 from bids_sgimme.settings.mixtures import Classes
 from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.signals.tables.measures import Catalogue, dataset_catalogue
+
+logger = logging.getLogger(__name__)
 
 #: The EEG measures that are compared between classes without being asked for.
 EEG_OUTCOMES = ("eeg:*_log", "eeg:theta_beta")
@@ -25,7 +30,23 @@ def catalogue_of(dataset: DatasetJob, section: Classes) -> Catalogue:
     )
 
 
-def outside_variables(
+def reportable(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Keep the roles that have columns, and hide categories that would point to a few people."""
+    kept = {role: table.copy() for role, table in tables.items() if table.shape[1]}
+    for role, table in kept.items():
+        for name, column in table.items():
+            if role != "indicator" and column.count() and coded(column, role)[1] != [None]:
+                table[name] = pooled = pool_rare(column)
+                if not pooled.equals(column):
+                    logger.warning(
+                        "%s: categories of fewer than %d people are pooled, or count as missing.",
+                        name,
+                        MIN_CATEGORY,
+                    )
+    return kept
+
+
+def auxiliary_variables(
     catalogue: Catalogue, section: Classes, modelled: list[str], people: "pd.Index"
 ) -> tuple[dict[str, Any], list[str]]:
     """Return outcomes and covariates, and the names of the EEG measures among the outcomes.

@@ -4,7 +4,8 @@ from bids_sgimme.io.glossary import Glossary
 
 _TABLES = {
     "fit": "One row per model: its criteria, its classification, and its modes in brief.",
-    "modes": "The census: one row per class of every distinct maximum of every mixture.",
+    "modes": "One row per class of every local optimum of every mixture.",
+    "gaps": "The test that classes exist: one row per pair of neighbouring classes of each model.",
     "classes": "The chosen model's classes.",
     "members": "Each person's likeliest class; posterior_K is the probability of class K.",
     "outcomes": "Each outcome's mean, or each level's proportion, in each class.",
@@ -18,6 +19,16 @@ _COLUMNS = {
     "structure": "Which variances the classes have, and which they share.",
     "n_classes": "Number of classes, K.",
     "chosen": "Whether this is the model that is described.",
+    "lowest_bic": "Whether this is the model that BIC prefers.",
+    "existence_p": "Probability of gaps as deep between its classes, if there are only as many "
+    "classes as were accepted before it. n/a where the test was not made.",
+    "mahalanobis": "Distance between the two classes' centres, in SDs within classes.",
+    "density_ratio": "Density midway between them over the harmonic mean of that at their "
+    "centres. In one population it is 1 or more.",
+    "gap_z": "The gap's z against a flat density, before the comparison with the copula.",
+    "gap_p": "Its one-sided probability.",
+    "bic_class": "Likeliest class in the model with the lowest BIC, whether or not its classes "
+    "exist.",
     "n": "People: in the model or test, or assigned to the class.",
     "loglik": "Log-likelihood.",
     "n_parameters": "Free parameters.",
@@ -53,8 +64,10 @@ _COLUMNS = {
     "upper": "Upper end of the 95% interval.",
     "p": "Two-sided probability under no difference, uncorrected.",
     "p_fdr": "p, adjusted over all outcomes by Benjamini and Hochberg's method.",
-    "statistic": "For a mean, Wald's χ², whose p is Welch's. For proportions, χ² as Pearson's.",
-    "df": "Degrees of freedom.",
+    "test": "Welch F for a mean, or chi-square (as Pearson's) for proportions.",
+    "statistic": "That test's statistic.",
+    "df": "Degrees of freedom: of χ², of F's numerator, or of a difference's t.",
+    "df2": "Degrees of freedom of F's denominator; n/a for χ².",
     "draws_skipped": "Draws that left the class under two members.",
     "reference": "The class that the log odds are against.",
     "separated": "Whether the estimate is infinite, because a covariate separates the class.",

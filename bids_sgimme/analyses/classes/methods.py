@@ -3,6 +3,7 @@
 from bids_sgimme import __version__
 from bids_sgimme.mixtures.bootstrap import STARTS
 from bids_sgimme.mixtures.comparison import OTHER_STARTS
+from bids_sgimme.mixtures.existence import ALPHA, NULL_SAMPLES
 from bids_sgimme.mixtures.findings import Findings
 from bids_sgimme.mixtures.partitions import PERMUTATIONS
 from bids_sgimme.mixtures.search import CONTINUED, SCREENED, SHORT, is_screened
@@ -35,11 +36,19 @@ def _choice(findings: Findings, asked: int | None, starts: int) -> str:
             f"Each start had {SHORT} steps on {min(n, SCREENED):,} of the people, and the best "
             f"{CONTINUED} distinct solutions were continued on everyone. "
         )
-    how = "was chosen by the analyst" if asked else "had the lowest BIC"
-    return f"{text}The model with {count} class{'es' * (count > 1)} {how}."
+    model = f"The model with {count} class{'es' * (count > 1)}"
+    if asked or "ClassesSupported" not in findings.facts:
+        return f"{text}{model} {'was chosen by the analyst' if asked else 'had the lowest BIC'}."
+    return (
+        f"{text}BIC was lowest at {findings.facts['ClassesByBIC']}. Up to that number, "
+        "classes were accepted only if people were scarcer between neighbouring classes, "
+        f"on their discriminant axis, than both a flat density and {NULL_SAMPLES} samples from a "
+        f"Gaussian copula with the data's margins explained (α = {ALPHA:g}). {model} was chosen "
+        "by this test."
+    )
 
 
-def _outside(settings: Classes, findings: Findings) -> list[str]:
+def _auxiliary(settings: Classes, findings: Findings) -> list[str]:
     parts = []
     if "outcomes" in findings.tables:
         parts.append(
@@ -87,7 +96,7 @@ def profile_methods(settings: Profiles, findings: Findings) -> list[str]:
             f"{findings.facts['Replicates']} samples and {min(STARTS, settings.profile_starts)} "
             "starts."
         )
-    return [text + " Intervals are from the observed information.", *_outside(settings, findings)]
+    return [text + " Intervals are from the observed information.", *_auxiliary(settings, findings)]
 
 
 def growth_methods(settings: Growth, findings: Findings, followed: str, time: str) -> list[str]:
@@ -96,9 +105,9 @@ def growth_methods(settings: Growth, findings: Findings, followed: str, time: st
     structures = ", or ".join(_RANDOM_EFFECTS[name] for name in fit["structure"].unique())
     text = (
         f"Linear growth mixtures of {followed} over {time}, with intercepts at "
-        f"{settings.time_origin:g}, were estimated with bids-sgimme {__version__} from each "
-        "person's own visit times, treating missed visits as missing at random. Models had 1 to "
-        f"{fit['n_classes'].max()} classes, with {structures}. "
+        f"{findings.facts['TimeOrigin']:g}, were estimated with bids-sgimme {__version__} from "
+        "each person's own visit times, treating missed visits as missing at random. Models had "
+        f"1 to {fit['n_classes'].max()} classes, with {structures}. "
         + _choice(findings, settings.n_trajectories, settings.growth_starts)
     )
     if "VisitsMatchedBy" in findings.facts:
@@ -108,4 +117,4 @@ def growth_methods(settings: Growth, findings: Findings, followed: str, time: st
             "chosen by BIC, and by k-means of all visits and of the first, chosen by the mean "
             f"silhouette; each had {min(OTHER_STARTS, settings.growth_starts)} starts."
         )
-    return [text, *_outside(settings, findings)]
+    return [text, *_auxiliary(settings, findings)]

@@ -42,3 +42,8 @@ def write_findings(
     sizes = findings.tables["classes"]["n"]
     found = "one class" if len(sizes) == 1 else f"{len(sizes)} classes"
     logger.info("%s: %s, of %s people.", glossary.analysis, found, ", ".join(map(str, sizes)))
+    if findings.facts["ClassesByBIC"] > len(sizes) == findings.facts.get("ClassesSupported"):
+        logger.info(
+            "BIC alone would divide people further, but no gaps were found there. Its partition "
+            "is in the column bic_class."
+        )

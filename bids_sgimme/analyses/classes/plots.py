@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
 
 #: Of more people than this, an even selection is drawn.
-MOST_LINES = 300
+MAX_LINES = 300
 _MARKERS = "osD^vP*X"
 
 
@@ -35,13 +35,26 @@ def _legend(ax: Axes) -> None:
 
 
 def plot_profiles(profiles: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw each class's z-scores with 95% intervals, from ``LatentProfiles.profiles_``."""
+    """Plot each class's mean z-scores with 95% intervals.
+
+    Parameters
+    ----------
+    profiles : DataFrame
+        ``LatentProfiles.profiles_``.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     ax, count = axes_or_new(ax), profiles["class"].nunique()
     ax.axhline(0, color=FAINT, linewidth=0.8)
     for label, own in profiles.groupby("class"):
         at = np.arange(len(own)) + 0.25 * (label - (count + 1) / 2) / count
-        line = "--" if own["fixed"].all() else "-"
-        ax.plot(at, own["z"], line, markersize=4, label=f"class {label}", **_style(label))
+        name = f"class {label}" + " (fixed)" * bool(own["fixed"].all())
+        ax.plot(at, own["z"], markersize=4, label=name, **_style(label))
         margin = 1.96 * own["z_se"].fillna(0)
         ax.vlines(at, own["z"] - margin, own["z"] + margin, colour_of(label), linewidth=1)
     _name_ticks(ax, list(profiles["variable"].unique()))
@@ -51,7 +64,22 @@ def plot_profiles(profiles: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_criteria(fit: pd.DataFrame, columns: dict[str, str], ax: Axes | None = None) -> Axes:
-    """Draw columns of one family of models against the number of classes."""
+    """Plot fit criteria against the number of classes.
+
+    Parameters
+    ----------
+    fit : DataFrame
+        The rows of the table ``fit`` for one family of models.
+    columns : dict
+        The columns to plot, and their labels.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     ax = axes_or_new(ax)
     for k, (column, name) in enumerate(columns.items()):
         colour = PALETTE[k] if len(columns) > 1 else INK
@@ -66,8 +94,21 @@ def plot_criteria(fit: pd.DataFrame, columns: dict[str, str], ax: Axes | None = 
     return ax
 
 
-def plot_census(modes: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw each mode's distance below the best, with an area that counts its starts."""
+def plot_local_optima(modes: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot the local optima found by the random starts; area shows how many reached each.
+
+    Parameters
+    ----------
+    modes : DataFrame
+        The rows of the table ``modes`` for one family of models.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     ax, modes = axes_or_new(ax), modes.query("`class` == 1 and mode <= 50")
     groups = modes.groupby("n_classes")
     below = groups["loglik"].transform("max") - modes["loglik"]
@@ -81,9 +122,21 @@ def plot_census(modes: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_mode(mode: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw the profiles of one mode, from its rows of the table ``modes``.
+    """Plot the profiles of one local optimum.
 
     Width shows a class's share, and colour the chosen model's class that it matches.
+
+    Parameters
+    ----------
+    mode : DataFrame
+        Its rows of the table ``modes``.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
     """
     ax, means = axes_or_new(ax), mode.filter(regex="^z_").to_numpy()
     for row, share, like in zip(
@@ -96,7 +149,22 @@ def plot_mode(mode: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_flow(flow: pd.DataFrame, chosen: int, ax: Axes | None = None) -> Axes:
-    """Draw who moves where as classes are added. The classes of the ``chosen`` K are coloured."""
+    """Plot who moves where as classes are added.
+
+    Parameters
+    ----------
+    flow : DataFrame
+        The rows of the table ``flow`` for one family of models.
+    chosen : int
+        The number of classes to colour.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     ax, ribbons, colours = axes_or_new(ax), [], []
     first = flow[flow["n_classes"] == flow["n_classes"].min()]
     sizes = first.groupby("class")["expected"].sum()
@@ -141,14 +209,28 @@ def plot_trajectories(
     ax: Axes | None = None,
     classes: pd.DataFrame | None = None,
 ) -> Axes:
-    """Draw people's visits by class, and the lines of ``GrowthMixture.classes_`` if given.
+    """Plot people's visits, coloured by class.
 
-    ``visits`` has ``participant_id``, ``time`` and ``value``; ``labels`` is indexed by id.
+    Parameters
+    ----------
+    visits : DataFrame
+        With ``participant_id``, ``time`` and ``value``.
+    labels : Series
+        Classes from 1, indexed by id.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    classes : DataFrame, optional
+        ``GrowthMixture.classes_``, to add each class's line.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
     """
     ax, labels = axes_or_new(ax), labels.dropna().astype(int)
     visits = visits.assign(label=visits["participant_id"].map(labels)).dropna()
     shown = visits[
-        visits["participant_id"].isin(labels.index[:: 1 + len(labels) // (MOST_LINES + 1)])
+        visits["participant_id"].isin(labels.index[:: 1 + len(labels) // (MAX_LINES + 1)])
     ]
     people = np.split(
         shown[["time", "value", "label"]].to_numpy(float),
@@ -169,7 +251,20 @@ def plot_trajectories(
 
 
 def plot_by_class(means: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw one outcome's rows of ``Comparison.means``: filled for BCH, and open for draws."""
+    """Plot an outcome's means by class: filled for BCH, and open for pseudo-class draws.
+
+    Parameters
+    ----------
+    means : DataFrame
+        One outcome's rows of ``Comparison.means``.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     ax = axes_or_new(ax)
     for method, rows in means.groupby("method"):
         at = rows["class"] + 0.22 * (method == "draws")

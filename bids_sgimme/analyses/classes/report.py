@@ -1,5 +1,6 @@
 """The parts of the report that latent profiles and trajectories share."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -10,12 +11,20 @@ from matplotlib.figure import Figure
 
 from bids_sgimme.analyses.classes.plots import plot_by_class, short
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, Listing, Picture, listing, picture
+from bids_sgimme.report.blocks import (
+    Chapter,
+    Listing,
+    Picture,
+    Verdict,
+    listing,
+    picture,
+    strength_of,
+)
 from bids_sgimme.report.canvas import as_svg
-from bids_sgimme.report.wording import counted
+from bids_sgimme.report.wording import counted, joined, p_equals
 
-MOST_PANELS = 12
-MOST_ROWS = 1000
+MAX_PANELS = 12
+MAX_ROWS = 5000
 
 CLASS_HEADINGS = {
     "class": "Class",
@@ -23,7 +32,7 @@ CLASS_HEADINGS = {
     "n": "Assigned",
     "certainty": "Mean posterior",
 }
-CENSUS_HEADINGS = {
+OPTIMA_HEADINGS = {
     "n_classes": "K",
     "n_modes": "Modes",
     "starts_at_best": "Starts at the best",
@@ -33,6 +42,7 @@ CENSUS_HEADINGS = {
 }
 _INTERVAL = {"estimate": "Estimate", "se": "SE", "lower": "95% from", "upper": "to"}
 _METHODS = {"bch": "BCH", "draws": "draws", "three_step": "three-step", "one_step": "one-step"}
+_NAMES = {"method": _METHODS, "test": {"chi-square": "χ²", "Welch F": "Welch's F"}}
 
 
 def wide_picture(name: str, caption: str, draw: Callable[[Any], object], height: float) -> Picture:
@@ -47,8 +57,8 @@ def named(saved: Saved, name: str) -> pd.DataFrame:
 
 def tabulate(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Listing:
     """List those of the columns that have any value, with criteria to one decimal."""
-    if len(table) > MOST_ROWS:
-        caption, table = f"{caption}, the first rows of {len(table):,}", table[:MOST_ROWS]
+    if len(table) > MAX_ROWS:
+        caption, table = f"{caption}, the first rows of {len(table):,}", table[:MAX_ROWS]
     headings = {k: v for k, v in headings.items() if k in table and table[k].notna().any()}
     headings = {k: v for k, v in headings.items() if table[k].dtype != bool or table[k].any()}
     numeric = [pd.api.types.is_numeric_dtype(table[name]) for name in headings]
@@ -59,20 +69,53 @@ def tabulate(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Lis
         elif name in ("loglik", "aic", "bic", "sabic", "caic", "icl", "expected", "bic_change"):
             shown[name] = shown[name].map("{:.1f}".format, na_action="ignore")
         elif not is_number:
-            shown[name] = shown[name].replace(_METHODS if name == "method" else {}).fillna("")
+            shown[name] = shown[name].replace(_NAMES.get(name, {})).fillna("")
     return replace(listing(caption, shown, headings), numeric=numeric)
 
 
-def found_classes(saved: Saved, one: str, many: str, asked: int | None) -> str:
-    """Say how many classes there are, of what sizes, and how surely people are assigned."""
-    sizes, fit = saved.table("classes")["n"], saved.table("fit").query("chosen").iloc[0]
-    how = "As asked, there" if asked else "By BIC there"
+def class_verdict(saved: Saved, question: str, many: str, asked: int | None) -> Verdict:
+    """Say whether there are classes, of what sizes, and by which standard."""
+    about, sizes = saved.summary, saved.table("classes")["n"]
+    found = f"{len(sizes)} {many}, of {joined(list(sizes))} people."
+    found = found if len(sizes) > 1 else f"The {sizes.sum():,} people form no classes."
+    if asked:
+        return Verdict(question, f"As asked: {found}", evidence="the analyst chose the number")
+    if "ClassesSupported" not in about:
+        return Verdict(question, f"By BIC: {found}", evidence="no test that classes exist")
+    p, by_bic = about["ExistenceP"], about["ClassesByBIC"]
+    evidence = "one class has the lowest BIC"
+    if p is not None:
+        evidence = f"gaps between classes: {p_equals(p)}"
+        evidence += f"; BIC alone would take {by_bic} classes" * (by_bic != len(sizes))
     if len(sizes) == 1:
-        return f"{how} is one {one} among the {sizes.sum():,} people: they form no classes."
-    return (
-        f"{how} are {len(sizes)} {many}, of {', '.join(map(str, sizes))} people. Entropy is "
-        f"{fit['entropy']:.2f}, and {fit['share_certain']:.0%} have a posterior above 0.8."
-    )
+        return Verdict(question, "No evidence of classes: one population.", "none", evidence)
+    return Verdict(question, f"Yes: {found}", strength_of(p), evidence)
+
+
+def class_findings(saved: Saved, flag: str) -> list[str]:
+    """Say how surely people are assigned, and what became of the classes that BIC adds."""
+    about, fit = saved.summary, saved.table("fit").query("chosen").iloc[0]
+    found = [
+        f"Entropy is {fit['entropy']:.2f}, and {fit['share_certain']:.0%} of people have a "
+        "posterior above 0.8."
+    ] * bool(fit["n_classes"] > 1)
+    if about.get("ClassesByBIC", 0) > about.get("ClassesSupported", math.inf):
+        found.append(
+            f"BIC is lowest with {about['ClassesByBIC']} classes, but no gap was found between "
+            "some of them. Skew, floors, ratings and correlated measures have that effect in one "
+            "population, and so do real classes that overlap much. BIC's partition is in the "
+            f"column bic_class, and {flag} describes it."
+        )
+    return found
+
+
+def gap_listings(saved: Saved) -> list[Listing]:
+    """Return the evidence of the test that classes exist, if it was made."""
+    if not saved.has("gaps"):
+        return []
+    headings = {"n_classes": "K", "class": "Class", "other": "Neighbour"}
+    headings |= {"mahalanobis": "Distance, SD", "density_ratio": "Density between / within"}
+    return [tabulate("Gaps between classes", saved.table("gaps"), headings | {"gap_z": "z"})]
 
 
 def left_out(saved: Saved) -> tuple[list[str], Listing]:
@@ -110,21 +153,27 @@ def _outcomes(saved: Saved, title: str, name: str, eeg: bool) -> list[Chapter]:
     differing = list(tests["variable"][tests["p_fdr"] <= 0.05])
     which = f" ({', '.join(differing[:8])})" * bool(differing)
     finding = (
-        f"{title}: at a false discovery rate of 5%, the classes differ in {len(differing)} of "
+        "At a false discovery rate of 5%, the classes differ in {len(differing)} of "
         f"{counted(len(tests), 'measure')}{which}."
     )
     panel = means.groupby(["variable", "level"], sort=False, dropna=False).ngroup()
     caption = "Filled: BCH. Open: pseudo-class draws. Bars are 95% intervals."
-    caption += f" The first {MOST_PANELS} are drawn." * bool(panel.max() >= MOST_PANELS)
-    rows = min(panel.max(), MOST_PANELS - 1) // 4 + 1
-    svg = as_svg(partial(_draw_outcomes, means[panel < MOST_PANELS]), (11, 2.3 * rows))
+    caption += f" The first {MAX_PANELS} are drawn." * bool(panel.max() >= MAX_PANELS)
+    rows = min(panel.max(), MAX_PANELS - 1) // 4 + 1
+    svg = as_svg(partial(_draw_outcomes, means[panel < MAX_PANELS]), (11, 2.3 * rows))
     figure = Picture(name, caption, svg, wide=True)
     head = {"variable": "Measure", "level": "Level", "method": "Method", "class": "Class"}
-    test_headings = {"variable": "Measure", "n": "People", "statistic": "χ²", "df": "df"}
+    test_headings = {"variable": "Measure", "n": "People"}
+    if "test" in tests:  # without that column, the statistic is not the one behind p
+        test_headings |= {"test": "Test", "statistic": "Statistic", "df": "df", "df2": "df 2"}
     listings = [
         tabulate("Tests of equal means", tests, test_headings | {"p": "p", "p_fdr": "Adjusted p"}),
         tabulate("Means by class", means, head | {"n": "People"} | _INTERVAL),
-        tabulate("Differences", part("contrasts"), head | {"other": "Less", **_INTERVAL, "p": "p"}),
+        tabulate(
+            "Differences",
+            part("contrasts"),
+            head | {"other": "Less", **_INTERVAL, "df": "df", "p": "p"},
+        ),
     ]
     text = (
         "BCH corrects for people being assigned to the wrong class. Pseudo-class draws do not, "
@@ -146,10 +195,18 @@ def _regression(saved: Saved, one: str) -> list[Chapter]:
     if moved := saved.summary.get("OneStep"):
         text += f" The one-step regression moved a class mean by up to {moved['Shift']:.2f} SD."
     listings = [tabulate("Class regression", table, headings)]
-    return [Chapter(f"What predicts the {one}", [], text, [], listings)]
+    slopes = table[
+        (table["method"] == table["method"].iloc[0]) & (table["variable"] != "intercept")
+    ]
+    related = list(slopes["variable"][(slopes["p"] <= 0.05) | slopes["separated"]].unique())
+    finding = (
+        f"The classes differ in {joined(related)}" if related else "No covariate predicts class"
+    )
+    finding += " (p ≤ 0.05, uncorrected)."
+    return [Chapter(f"What predicts the {one}", [finding], text, [], listings)]
 
 
-def outside_chapters(saved: Saved, one: str) -> list[Chapter]:
+def auxiliary_chapters(saved: Saved, one: str) -> list[Chapter]:
     """Return the chapters on outcomes, EEG power and covariates by class."""
     return [
         *_outcomes(saved, f"Outcomes by {one}", f"{saved.analysis}outcomes", False),

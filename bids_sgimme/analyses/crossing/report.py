@@ -8,15 +8,15 @@ from bids_sgimme.report.blocks import Chapter, Listing
 from bids_sgimme.report.wording import p_equals
 
 #: Of a partition with more classes than this, the small ones are shown as one.
-MOST_CLASSES = 8
+MAX_CLASSES = 8
 
 
 def _members(labels: "pd.Series") -> pd.DataFrame:
     """Return a 0/1 column for each class of a partition."""
     ranks = labels.value_counts().index
-    columns = {f"{label:.0f}": labels == label for label in sorted(ranks[:MOST_CLASSES])}
-    if len(ranks) > MOST_CLASSES:
-        columns["others"] = labels.isin(ranks[MOST_CLASSES:])
+    columns = {f"{label:.0f}": labels == label for label in sorted(ranks[:MAX_CLASSES])}
+    if len(ranks) > MAX_CLASSES:
+        columns["others"] = labels.isin(ranks[MAX_CLASSES:])
     return pd.DataFrame(columns, labels.index).astype(int)
 
 

@@ -26,9 +26,24 @@ GLOSSARY = Glossary(
         "n_groups": "Groups in the partition.",
         "ergodic": "The verdict: False if split_half_p is at most alpha. True means only that no "
         "difference was found. n/a with too few people to tell.",
+        "differences": "What people differ in: none, global signal (one that is common to all "
+        "regions, and is not held against ergodicity), network, or both.",
         "split_half_r": "Effect size: the correlation between how people depart from the mean "
-        "in the first and in the second half of their series.",
+        "in the first and in the second half of their series. It is network_r where only a "
+        "global signal differs.",
         "split_half_p": "Permutation p-value of split_half_r. Small means NOT ergodic.",
+        "stable_share": "Share of the variance between people, in one half's connectivity, that "
+        "is stable. It grows with the length of the series.",
+        "stable_share_lower": "Lower end of its 95% interval.",
+        "stable_share_upper": "Upper end of its 95% interval.",
+        "global_r": "The split-half correlation of mean connectivity, which a global signal "
+        "moves; n/a below four regions.",
+        "global_p": "Its permutation p-value.",
+        "network_r": "The split-half correlation of what is left without the global signal.",
+        "network_p": "Its permutation p-value.",
+        "network_share": "stable_share without the global signal.",
+        "network_share_lower": "Lower end of its 95% interval.",
+        "network_share_upper": "Upper end of its 95% interval.",
         "n_compared": "People in the split-half test.",
         "eii": "Ergodicity Information Index. Higher means that pooling loses more. Compare it "
         "only between equal numbers of people, regions and communities.",
@@ -42,7 +57,7 @@ GLOSSARY = Glossary(
         "n_edges": "Edges of the network; of the pooled one for several people.",
         "n_communities": "Its communities of two regions or more.",
         "note": "Why something in this row is n/a.",
-        "explained": "Share of the lasting differences between people that lies between the "
+        "explained": "Share of the stable differences between people that lies between the "
         "groups; n/a if none were found. Optimistic for groups found in these data.",
         "within_r": "split_half_r when people are compared only with their own group.",
         "within_p": "Its p-value. Small means that differences remain within the groups.",

@@ -32,7 +32,11 @@ def _tests(settings: Ergodicity, gap: int, sites: str | None) -> str:
         f"similar length{f' and equal {sites}' if sites else ''}, and their correlation between "
         f"halves was compared with {settings.split_half_permutations:,} permutations of people "
         "within strata, allowing for the autocorrelation between halves "
-        f"(α = {settings.alpha:g}). The Ergodicity Information Index (Golino et "
+        f"(α = {settings.alpha:g}). With four regions or more, the test was repeated on mean "
+        "connectivity and on what a signal common to all regions left unexplained, and "
+        "differences in that signal alone were not held against ergodicity. The stable share of "
+        "variance is the intraclass correlation of the halves, with a jackknife interval. "
+        f"The Ergodicity Information Index (Golino et "
         f"al., 2022) was computed with the {settings.eii_encoding} encoding in {form} form"
         + (
             f", and compared with {settings.eii_repeats:,} scrambles of the edges that each "

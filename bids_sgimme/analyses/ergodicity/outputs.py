@@ -50,7 +50,8 @@ def _partitions(found: Findings) -> pd.DataFrame:
         row["n_people"] = sum(map(len, groups.values()))
         if tested := found.partitions.get(name):
             row["explained"] = tested.explained
-            row["within_r"], row["within_p"] = tested.within.r, tested.within.p_value
+            within = tested.within.decisive
+            row["within_r"], row["within_p"] = within.r, within.p_value
         if name != CLUSTER:
             row["agreement"] = agreement(groups, found.divisions[CLUSTER], size)
             row["ungated_agreement"] = agreement(groups, found.ungated, size)
@@ -106,7 +107,7 @@ def write_findings(job: StudyJob, found: Findings) -> None:
     rows = [{"partition": p, "group": g, **tests_row(tests)} for p, g, tests in found.tested()]
     writer.table("ergodicity", pd.DataFrame(rows))
     writer.table("partitions", _partitions(found))
-    nulls = {"split_half_r": overall.split_half.null, "eii": overall.index.null}
+    nulls = {"split_half_r": overall.split_half.decisive.null, "eii": overall.index.null}
     values = [(name, value) for name, null in nulls.items() for value in null.tolist()]
     writer.table("nulls", pd.DataFrame(values, columns=["statistic", "value"]))
     writer.table("clusters", _people(found, job.study.sample.ids))
@@ -122,6 +123,9 @@ def write_findings(job: StudyJob, found: Findings) -> None:
     writer.finish(
         {
             "Ergodic": overall.ergodic,
+            "Differences": overall.split_half.differences,
+            "StableShare": overall.split_half.overall.share,
+            "StableShareInterval": list(overall.split_half.overall.interval),
             "People": len(analysis.ids),
             "Regions": analysis.regions,
             "Compressor": f"zlib {zlib.ZLIB_RUNTIME_VERSION}, level 6",

@@ -34,10 +34,23 @@ def plot_dynamic_network(
     ax: Axes | None = None,
     coordinates: ArrayLike | None = None,
 ) -> Axes:
-    """Draw one of ``DynamicEGA``'s networks on a circle, or as a matrix past 30 regions.
+    """Plot a partial correlation network on a circle, or as a matrix past 30 regions.
 
-    Positive edges are black, negative ones red and dashed. Regions are coloured by community;
-    in a matrix they are sorted by it. With MNI ``coordinates`` they are drawn on a brain.
+    Parameters
+    ----------
+    network : DataFrame, shape (p, p)
+        One of ``DynamicEGA``'s networks.
+    communities : array, shape (p,), optional
+        Colours the regions; a matrix is sorted by it.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    coordinates : array, shape (p, 3), optional
+        MNI coordinates, to draw the regions on a brain.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
     """
     ax, weights = axes_or_new(ax), network.to_numpy()
     regions = [str(name) for name in network.columns]
@@ -63,7 +76,24 @@ def plot_dynamic_network(
 
 
 def plot_null(observed: float, null: ArrayLike, label: str, ax: Axes | None = None) -> Axes:
-    """Show a statistic against its null, such as ``eii`` against ``eii_null`` of a test."""
+    """Plot a statistic against its null distribution.
+
+    Parameters
+    ----------
+    observed : float
+        Such as a result's ``effect_size`` or ``eii``.
+    null : array
+        Its ``null`` or ``eii_null``.
+    label : str
+        The statistic's name.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     ax, values = axes_or_new(ax), np.asarray(null, dtype=float)
     counts, bins = np.histogram(values, 30, (values.min() - 1e-6, values.max() + 1e-6))
     ax.stairs(counts, bins, fill=True, color=FAINT, edgecolor=FAINT, linewidth=1, label="null")
@@ -91,7 +121,20 @@ def _plot_tree(linkage: np.ndarray, order: np.ndarray, ax: Axes) -> None:
 def plot_distances(
     distances: ArrayLike, linkage: ArrayLike, labels: ArrayLike, ax: Axes | None = None
 ) -> Axes:
-    """Show ``DynamicEGA``'s ``distances_`` under its ``linkage_``, with ``labels_`` as a band."""
+    """Plot the distances between people under their dendrogram, with the clusters as a band.
+
+    Parameters
+    ----------
+    distances, linkage, labels : array
+        ``DynamicEGA``'s ``distances_``, ``linkage_`` and ``labels_``.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     ax, matrix = axes_or_new(ax), np.asarray(distances, dtype=float)
     merges, people = np.array(linkage, float, order="C"), np.flatnonzero(matrix.diagonal() == 0)
     order = leaves_list(merges)

@@ -11,10 +11,18 @@ from bids_sgimme.analyses.ergodicity.plots import plot_distances, plot_dynamic_n
 from bids_sgimme.analyses.study.report import coordinates_of
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_matrix
-from bids_sgimme.report.blocks import Chapter, Listing, Picture, listing, picture
+from bids_sgimme.report.blocks import (
+    Chapter,
+    Listing,
+    Picture,
+    Verdict,
+    listing,
+    picture,
+    strength_of,
+)
 from bids_sgimme.report.wording import counted, p_equals, rounded_p
 
-MOST_NETWORKS_DRAWN = 8
+MAX_NETWORKS_DRAWN = 8
 _TEXT = ("partition", "group", "region_1", "region_2", "note")
 
 _TESTS = (
@@ -28,31 +36,58 @@ _TESTS = (
     "The index also grows with the numbers of people and of communities, so it does not rank "
     "the groups."
 )
+_ANSWERS = {
+    "none": "It may: no stable differences between people were found.",
+    "global signal": "It may: people differ only in a global signal, common to all regions.",
+    "network": "Not ergodic: people have stable differences in their networks.",
+    "both": "Not ergodic: people differ in their networks, and also in a global signal.",
+}
 _NETWORKS = (
     "These undirected networks hold partial correlations between the regions' rates of change. "
-    "Positive edges are black and negative ones red, and regions of one colour form a community."
+    "Regions of one colour form a community."
 )
 
 
-def _verdict(row: Any, saved: Saved) -> str:
+def _share(row: Any, name: str) -> str | None:
+    """Give a stable share of variance with its interval, if it was saved."""
+    share, low, high = (
+        getattr(row, f"{name}_share{end}", None) for end in ("", "_lower", "_upper")
+    )
+    return None if pd.isna(share) else f"{share:.0%} (95% interval {low:.0%} to {high:.0%})"
+
+
+def _verdict(row: Any, saved: Saved) -> Verdict:
+    question = "Does one network describe everyone?"
     if pd.isna(row.ergodic):
-        return "Ergodicity could not be judged."
-    site = saved.summary["SiteColumn"]
-    numbers = (
+        return Verdict(question, "Ergodicity could not be judged.")
+    site, share = saved.summary["SiteColumn"], _share(row, "stable")
+    evidence = (
         f"split-half r = {row.split_half_r:.2f}, {p_equals(row.split_half_p)}, "
         f"{row.n_compared:,} people" + (f", compared within {site}" if site else "")
     )
-    if row.ergodic:
-        return (
-            f"No lasting differences between people were found ({numbers}), so the group's network "
-            "may describe its members. This does not prove that it does."
+    evidence += f"; stable share of variance {share}" if share else ""
+    kind = getattr(row, "differences", "none" if row.ergodic else "network")
+    strength = strength_of(row.split_half_p, saved.summary["Settings"]["alpha"])
+    return Verdict(question, _ANSWERS[kind], strength, evidence)
+
+
+def _sources(row: Any) -> list[str]:
+    """Say how much is stable, and whether it lies in a global signal or in the network."""
+    sentences = []
+    if share := _share(row, "stable"):
+        sentences.append(
+            f"Of the variance between people in one half's connectivity, {share} is stable; the "
+            "rest is noise, or change within a person."
         )
-    mixed = saved.summary["MixedRepetitionTimes"] and not site
-    return (
-        f"Not ergodic: people differ lastingly ({numbers}), so the group's network does not "
-        "describe all of its members."
-        + (" Their repetition times differ, which can cause this alone." if mixed else "")
-    )
+    if getattr(row, "differences", None) in ("global signal", "both"):
+        sentences.append(
+            f"People differ in a signal common to all regions (r = {row.global_r:.2f}, "
+            f"{p_equals(row.global_p)}), as breathing, motion or arousal can cause. Without it the "
+            f"stable share is {_share(row, 'network')}, {p_equals(row.network_p)}."
+        )
+    if pd.notna(row.ergodic) and row.ergodic:
+        sentences.append("That no difference in networks was found does not prove there is none.")
+    return sentences
 
 
 def _published(p_value: float, alpha: float) -> str | None:
@@ -83,13 +118,17 @@ def _null_pictures(saved: Saved, row: Any) -> list[Picture]:
 def _test_listing(tests: pd.DataFrame, alpha: float) -> Listing:
     shown = tests.assign(
         who=(tests["partition"] + " " + tests["group"].fillna("")).str.strip(),
-        verdict=tests["ergodic"].map({True: "no difference found", False: "not ergodic"}),
+        verdict=tests["ergodic"].map({True: "no network difference found", False: "not ergodic"}),
         split_half_p=tests["split_half_p"].map(rounded_p),
         eii_p=tests["eii_p"].map(rounded_p),
         published=[_published(p_value, alpha) for p_value in tests["eii_p"]],
     )
     headings = {"who": "Who", "n_people": "People", "split_half_r": "Split-half r"}
-    headings |= {"split_half_p": "p", "verdict": "Verdict", "eii": "Index", "eii_p": "Its p"}
+    headings |= {"split_half_p": "p", "verdict": "Verdict"}
+    if "differences" in tests:
+        shown["stable"] = [_share(row, "stable") for row in tests.itertuples()]
+        headings |= {"differences": "Differences in", "stable": "Stable share"}
+    headings |= {"eii": "Index", "eii_p": "Its p"}
     headings |= {"published": "Published test says", "n_communities": "Communities"}
     if tests["note"].notna().any():
         shown["note"], headings["note"] = shown["note"].fillna(""), "Note"
@@ -98,11 +137,11 @@ def _test_listing(tests: pd.DataFrame, alpha: float) -> Listing:
 
 def _tests(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapter:
     row, alpha = next(tests.itertuples()), saved.summary["Settings"]["alpha"]
-    sentences = [_verdict(row, saved), *tests["note"][:1].dropna()]
+    sentences = [*_sources(row), *tests["note"][:1].dropna()]
+    text = _TESTS
     if says := _published(row.eii_p, alpha):
-        sentences.append(
-            f'The published test, which asks another question, says "{says}" '
-            f"(index {row.eii:.2f}, {p_equals(row.eii_p)})."
+        text += (
+            f' Here the published test says "{says}" (index {row.eii:.2f}, {p_equals(row.eii_p)}).'
         )
     explained = partitions.dropna(subset="explained")
     if shares := [f"{one.explained:.0%} by {one.partition}" for one in explained.itertuples()]:
@@ -122,8 +161,18 @@ def _tests(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapt
         listing("What the groups explain", within[within["within_r"].notna()], headings),
         listing("Left out", left_out, {"participant_id": "Person", "note": "Why"}),
     ]
-    pictures = _null_pictures(saved, row)
-    return Chapter("Ergodicity", [" ".join(sentences)], _TESTS, pictures, listings)
+    mixed = saved.summary["MixedRepetitionTimes"] and not saved.summary["SiteColumn"]
+    caution = "Repetition times differ, which alone can make people look not ergodic."
+    return Chapter(
+        "Ergodicity",
+        findings=sentences,
+        text=text,
+        pictures=_null_pictures(saved, row),
+        listings=listings,
+        verdicts=[_verdict(row, saved)],
+        cautions=[caution] * bool(mixed and saved.summary["Ergodic"] is False),
+        key_figures={"Stable share": f"{row.stable_share:.0%}"} if _share(row, "stable") else {},
+    )
 
 
 def _network_pictures(saved: Saved, tests: pd.DataFrame) -> list[Picture]:
@@ -137,7 +186,7 @@ def _network_pictures(saved: Saved, tests: pd.DataFrame) -> list[Picture]:
     rank = tests["partition"].map({EVERYONE: 0, CLUSTER: 1, SUBGROUP: 3}).fillna(2)
     drawn = tests.iloc[np.argsort(rank, kind="stable")].fillna({"group": ""})
     pictures = []
-    for k, row in enumerate(drawn[:MOST_NETWORKS_DRAWN].itertuples()):
+    for k, row in enumerate(drawn[:MAX_NETWORKS_DRAWN].itertuples()):
         own, labels = (
             table[(table["partition"] == row.partition) & (table["group"] == row.group)]
             for table in (edges, communities)

@@ -1,7 +1,7 @@
 """The stages of the ergodicity analysis."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -27,6 +27,13 @@ from bids_sgimme.workers import Workers
 logger = logging.getLogger(__name__)
 
 MAX_GROUPS = 50
+_VERDICTS = {
+    None: "no verdict",
+    "none": "no stable differences",
+    "global signal": "people differ in a global signal, but not in their networks",
+    "network": "not ergodic (networks differ)",
+    "both": "not ergodic (networks differ, and so does a global signal)",
+}
 
 
 @dataclass
@@ -75,11 +82,11 @@ def dynamic_networks(job: StudyJob, state: None, workers: Workers) -> State:
             )
     analysis = Analysis(
         study.sample,
-        settings,
+        replace(settings, censor_spikes=study.sample.spikes is not None),  # the study decides
         workers,
-        job.settings.execution.random_seed,
-        _labels(study.phenotypes[site]) if site else None,
-        min(study.repetition_times, default=None),
+        seed=job.settings.execution.random_seed,
+        sites=_labels(study.phenotypes[site]) if site else None,
+        tr=min(study.repetition_times, default=None),
     )
     for name, reason in analysis.excluded.items():
         logger.warning("Left %s out of the ergodicity analysis: %s", name, reason)
@@ -117,21 +124,20 @@ def ergodicity_tests(job: StudyJob, state: State, workers: Workers) -> None:
     if state.site_column:  # clusters may merely be sites
         divisions.setdefault(state.site_column, analysis.site_members)
     findings = Findings(
-        analysis,
-        state.site_column,
-        overall,
-        divisions,
-        partitions,
-        state.clusters,
-        _found(state.clusters.ungated),
-        state.distances,
-        state.to_population,
+        analysis=analysis,
+        site_column=state.site_column,
+        overall=overall,
+        divisions=divisions,
+        partitions=partitions,
+        clusters=state.clusters,
+        ungated=_found(state.clusters.ungated),
+        distances=state.distances,
+        to_population=state.to_population,
     )
     write_findings(job, findings)
-    verdict = {True: "no lasting differences", False: "not ergodic", None: "no verdict"}
     count = len(divisions[CLUSTER])
     clusters = f"{count} information clusters" if count > 1 else "no information clusters"
-    logger.info("%s: %s, %s.", job.title, verdict[overall.ergodic], clusters)
+    logger.info("%s: %s, %s.", job.title, _VERDICTS[overall.split_half.differences], clusters)
 
 
 def wanted(settings: Settings) -> bool:

@@ -22,6 +22,8 @@ GLOSSARY = class_glossary(
     {
         **_LINE,
         **{f"{n}_{part}": f"{text} of the {n}." for n in _LINE for part, text in _PARTS.items()},
+        "first_level": "The class's mean value at the earliest time that anyone was seen.",
+        "last_level": "The same at the latest time.",
         "intercept_variance": "Variance of people's intercepts within the class.",
         "slope_variance": "Variance of people's slopes within the class.",
         "covariance": "Their covariance.",

@@ -7,11 +7,13 @@ from matplotlib.axes import Axes
 
 from bids_sgimme.analyses.classes import plots as figures
 from bids_sgimme.analyses.classes.report import (
-    CENSUS_HEADINGS,
     CLASS_HEADINGS,
-    found_classes,
+    OPTIMA_HEADINGS,
+    auxiliary_chapters,
+    class_findings,
+    class_verdict,
+    gap_listings,
     left_out,
-    outside_chapters,
     tabulate,
     wide_picture,
 )
@@ -27,6 +29,7 @@ _METHODS = {
 }
 _LINES = {"intercept": "Intercept", "intercept_se": "SE", "slope": "Slope", "slope_se": "SE"}
 _LINES |= {"slope_lower": "95% from", "slope_upper": "to"}
+_LINES |= {"first_level": "At the first time", "last_level": "At the last"}
 _VARIANCES = {"class": "Class", "intercept_variance": "Intercept", "slope_variance": "Slope"}
 _VARIANCES |= {"covariance": "Covariance", "residual_variance": "Residual"}
 
@@ -35,25 +38,28 @@ def _trajectories(saved: Saved, visits: pd.DataFrame, members: pd.DataFrame) -> 
     about, classes, (gone, exclusions) = saved.summary, saved.table("classes"), left_out(saved)
     name, origin = about["Followed"], about["Settings"]["time_origin"]
     asked = about["Settings"]["n_trajectories"]
-    finding = found_classes(saved, f"trajectory of {name}", f"trajectories of {name}", asked)
+    verdict = class_verdict(saved, f"Are there classes of change in {name}?", "trajectories", asked)
 
     def draw(ax: Axes) -> None:
         lines = classes.assign(intercept=classes["intercept"] - origin * classes["slope"])
         figures.plot_trajectories(visits, members["class"], ax, lines)
         ax.set(xlabel=figures.short(about["Time"]), ylabel=figures.short(name))
 
-    caption = f"Each class's line, over the visits of up to {figures.MOST_LINES} people."
+    caption = f"Each class's line, over the visits of up to {figures.MAX_LINES} people."
+    figure = wide_picture("trajectories", caption, draw, 3.8)
     return Chapter(
         "Trajectories",
-        [" ".join([finding, *gone]), *(f"Trajectories: {text}" for text in about["Cautions"])],
-        f"Intercepts are the values where {about['Time']} is {origin:g}. A skewed outcome or a "
-        "curved course can also make classes, so look at the people's lines.",
-        [wide_picture("trajectories", caption, draw, 3.8)],
-        [
+        findings=[*class_findings(saved, "--n-trajectories"), *gone],
+        text=f"Intercepts are the values where {about['Time']} is {origin:g}.",
+        pictures=[figure],
+        listings=[
             tabulate("Classes", classes, CLASS_HEADINGS | _LINES),
             tabulate("Variances within classes", classes, _VARIANCES),
             exclusions,
         ],
+        verdicts=[verdict],
+        cautions=[f"Trajectories: {text}" for text in about["Cautions"]],
+        cover=figure,
     )
 
 
@@ -64,16 +70,27 @@ def _how_many(saved: Saved, fit: pd.DataFrame) -> Chapter:
     def draw(axes: Sequence[Axes]) -> None:
         figures.plot_criteria(own, {n: n.upper() for n in ("aic", "bic", "sabic")}, axes[0])
         figures.plot_criteria(own, {"entropy": "entropy"}, axes[1]).set_ylim(0, 1.03)
-        figures.plot_census(modes[modes["structure"] == structure], axes[2])
+        figures.plot_local_optima(modes[modes["structure"] == structure], axes[2])
 
     caption = "Criteria (lower is better), entropy, and the modes by the starts that reached them."
-    headings = {"structure": "Variances", "n_classes": "K", "chosen": "Chosen", "loglik": "LL"}
+    headings = {
+        "structure": "Variances",
+        "n_classes": "K",
+        "chosen": "Chosen",
+        "existence_p": "Gaps p",
+        "loglik": "LL",
+    }
     headings |= {"aic": "AIC", "bic": "BIC", "entropy": "Entropy", "smallest_class": "Smallest"}
-    headings |= {name: CENSUS_HEADINGS[name] for name in ("n_modes", "starts_at_best")}
+    headings |= {name: OPTIMA_HEADINGS[name] for name in ("n_modes", "starts_at_best")}
     return Chapter(
         "How many trajectories",
+        findings=[f"Models with 1 to {fit['n_classes'].max()} classes were compared."],
         pictures=[picture("growthfit", caption, draw, (11, 2.7), panels=3)],
-        listings=[tabulate("Fit by number of classes", fit, headings | {"caution": "Caution"})],
+        listings=[
+            tabulate("Fit by number of classes", fit, headings | {"caution": "Caution"}),
+            *gap_listings(saved),
+        ],
+        diagnostic=True,
     )
 
 
@@ -105,7 +122,7 @@ def _methods(
         [f"Number of classes by method: {', '.join(counts)}."],
         "The other three methods ignore time, and line visits up by "
         f"{saved.summary.get('VisitsMatchedBy', 'order')}. k-means cannot answer that there is "
-        "one class.",
+        "one class, and none of the three tests whether its classes exist.",
         [
             picture(
                 "growthmethods", "The same visits, by each method's classes.", draw, (11, 2.4), 4
@@ -115,18 +132,19 @@ def _methods(
             tabulate("Each method's choice", methods.replace({"method": _METHODS}), head | found),
             tabulate("The other methods' best for each K", others, head | scores),
         ],
+        diagnostic=True,
     )
 
 
 def chapters(saved: Saved) -> list[Chapter]:
-    """Return the chapters on the trajectories, their number, the methods and outside variables."""
+    """Return chapters on the trajectories, auxiliary variables, their number and the methods."""
     fit, visits = saved.table("fit"), saved.table("visits")
     visits["time"] += saved.summary["Settings"]["time_origin"]
     members, own = saved.table("members").set_index("participant_id"), fit["method"] == "growth"
     return [
         _trajectories(saved, visits, members),
+        *auxiliary_chapters(saved, "trajectory"),
         _how_many(saved, fit[own]),
         *([_methods(saved, fit[~own], visits, members)] if saved.has("methods") else []),
-        *outside_chapters(saved, "trajectory"),
         *reading_chapters(saved),
     ]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from bids_sgimme.analyses.base import Analysis, Partition, stage
-from bids_sgimme.analyses.classes.auxiliary import catalogue_of, outside_variables
+from bids_sgimme.analyses.classes.auxiliary import auxiliary_variables, catalogue_of, reportable
 from bids_sgimme.analyses.classes.methods import growth_methods
 from bids_sgimme.analyses.classes.outputs import write_findings
 from bids_sgimme.analyses.growth.glossary import GLOSSARY
@@ -26,7 +26,7 @@ State = tuple[TrajectoryComparison, dict[str, Any]]
 
 
 def gather_visits(job: DatasetJob | TableJob) -> State:
-    """Find the followed column, its times and the outside variables, and check them."""
+    """Find the followed column, its times and the auxiliary variables, and check them."""
     settings = job.settings.growth
     power: list[str] = []
     reading: list[str] = []
@@ -34,21 +34,23 @@ def gather_visits(job: DatasetJob | TableJob) -> State:
         table = read_people(job.table, settings.id_column, settings.missing_values)
         check_ids(table.index, job.table.name)
         followed = follow_table(table, settings)
-        outside = {
+        auxiliary = {
             "outcome": per_person(table, settings.outcomes, "outcomes"),
             "covariate": per_person(table, settings.covariates, "covariates"),
         }
-        reading = record_reading(table, followed.columns | outside)
+        reading = record_reading(table, followed.columns | auxiliary)
     else:
         catalogue = catalogue_of(job, settings)
         followed = follow_dataset(catalogue, settings)
         people = followed.visits.ids[followed.visits.person].unique()
-        outside, power = outside_variables(catalogue, settings, followed.name.split(" to "), people)
-    outside = {role: columns for role, columns in outside.items() if columns.shape[1]}
+        auxiliary, power = auxiliary_variables(
+            catalogue, settings, followed.name.split(" to "), people
+        )
+    auxiliary = reportable(auxiliary)
     seed = job.settings.execution.random_seed
     about = {"Followed": followed.name, "Time": followed.time, "EegOutcomes": power}
     about["Reading"] = reading
-    return TrajectoryComparison(followed.visits, settings, seed, outside), about
+    return TrajectoryComparison(followed.visits, settings, seed, auxiliary), about
 
 
 def fit_growth_mixtures(job: Job, state: State, workers: Workers) -> State:
@@ -65,7 +67,7 @@ def compare_methods(job: Job, state: State, workers: Workers) -> State:
 
 
 def relate_trajectories(job: Job, state: State, workers: Workers) -> None:
-    """Relate the classes to outside variables, and write the results."""
+    """Relate the classes to auxiliary variables, and write the results."""
     steps, about = state
     findings = steps.relate()
     methods = growth_methods(steps.settings, findings, about["Followed"], about["Time"])

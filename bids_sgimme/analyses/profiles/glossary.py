@@ -6,7 +6,7 @@ GLOSSARY = class_glossary(
     "profiles",
     "profile",
     {
-        "modes": "The census: one row per class of every distinct maximum of every model. "
+        "modes": "One row per class of every local optimum of every model. "
         "z_NAME is the class's mean of the indicator NAME, as a z-score.",
         "means": "The chosen profiles in the data's own units, with intervals.",
         "flow": "Who moves where: from each class, to each other class of the model with one more.",
@@ -17,7 +17,8 @@ GLOSSARY = class_glossary(
     {
         "model": "unrestricted, or restricted by fixed or equal parameters.",
         "lrt": "Twice the gain in log-likelihood over a class fewer, from at most 100 starts.",
-        "lrt_p": "Its bootstrap probability; n/a where the test was not made.",
+        "lrt_p": "Its bootstrap probability if classes are normal; skew alone makes it small. "
+        "n/a where the test was not made.",
         "like_class": "In the two best modes: the chosen model's class that this one matches.",
         "distance": "Root mean square difference from that class's means, in standard deviations.",
         "mean": "The class's mean, in the data's units.",

@@ -9,12 +9,14 @@ from matplotlib.figure import Figure
 
 from bids_sgimme.analyses.classes import plots as figures
 from bids_sgimme.analyses.classes.report import (
-    CENSUS_HEADINGS,
     CLASS_HEADINGS,
-    found_classes,
+    OPTIMA_HEADINGS,
+    auxiliary_chapters,
+    class_findings,
+    class_verdict,
+    gap_listings,
     left_out,
     named,
-    outside_chapters,
     tabulate,
     wide_picture,
 )
@@ -25,7 +27,7 @@ from bids_sgimme.report.reading import reading_chapters
 
 #: A class counts as a recurrence of a chosen profile within this distance, in SD.
 RECURS = 0.5
-MOST_COUNTS_DRAWN = 8
+MAX_COUNTS_DRAWN = 8
 
 _MODEL = {"model": "Model", "structure": "Variances"}
 _MEANS = {"class": "Class", "variable": "Indicator", "mean": "Mean", "lower": "95% from"}
@@ -40,39 +42,49 @@ def _family(table: pd.DataFrame, chosen: "pd.Series") -> pd.DataFrame:
 def _profiles(saved: Saved) -> Chapter:
     means, (gone, exclusions) = named(saved, "means"), left_out(saved)
     asked = saved.summary["Settings"]["n_profiles"]
-    finding = " ".join([found_classes(saved, "profile", "latent profiles", asked), *gone])
-    caption = "Class means with 95% intervals." + " Dashed profiles are fixed." * bool(
-        means["fixed"].any()
-    )
+    verdict = class_verdict(saved, "Are there latent profiles?", "profiles", asked)
+    caption, classes = "Class means with 95% intervals.", saved.table("classes")
     if turned := saved.summary["Settings"]["reverse_indicators"]:
         caption += f" Reversed here, but not in the table: {', '.join(turned)}."
+    pictures = []
+    if len(classes) > 1:  # one class's z-scores are all 0
+        draw = partial(figures.plot_profiles, means)
+        pictures.append(wide_picture("profiles", caption, draw, 3.6))
     return Chapter(
         "Latent profiles",
-        [finding, *(f"Profiles: {text}" for text in saved.summary["Cautions"])],
-        "No index decides alone. Weigh the evidence below with theory, and give --n-profiles to "
+        findings=[*class_findings(saved, "--n-profiles"), *gone],
+        text="No index decides alone. Weigh the evidence with theory, and give --n-profiles to "
         "describe another number.",
-        [wide_picture("profiles", caption, partial(figures.plot_profiles, means), 3.6)],
-        [
-            tabulate("Classes", saved.table("classes"), CLASS_HEADINGS),
+        pictures=pictures,
+        listings=[
+            tabulate("Classes", classes, CLASS_HEADINGS),
             tabulate("Profiles in the data's units", means, _MEANS),
             exclusions,
         ],
+        verdicts=[verdict],
+        cautions=[f"Profiles: {text}" for text in saved.summary["Cautions"]],
+        cover=pictures[0] if pictures else None,
     )
 
 
-def _how_many(fit: pd.DataFrame, modes: pd.DataFrame, chosen: "pd.Series") -> Chapter:
+def _how_many(saved: Saved, fit: pd.DataFrame, modes: pd.DataFrame, chosen: "pd.Series") -> Chapter:
     def draw(axes: Sequence[Axes]) -> None:
         own = _family(fit, chosen)
         figures.plot_criteria(own, {n: n.upper() for n in ("aic", "bic", "sabic", "icl")}, axes[0])
         shares = {"entropy": "entropy", "share_certain": "share with posterior > 0.8"}
         figures.plot_criteria(own, shares, axes[1]).set_ylim(0, 1.03)
-        figures.plot_census(modes, axes[2])
+        figures.plot_local_optima(modes, axes[2])
 
     caption = (
-        "Criteria (lower is better), the certainty of the classification, and the census of "
-        "modes: up to 50 maxima for each K, with areas that count the starts that reached them."
+        "Criteria (lower is better), the certainty of the classification, and the local "
+        "optima: up to 50 for each K, with areas that count the starts that reached them."
     )
-    headings = _MODEL | {"n_classes": "K", "chosen": "Chosen", "loglik": "LL"}
+    headings = _MODEL | {
+        "n_classes": "K",
+        "chosen": "Chosen",
+        "existence_p": "Gaps p",
+        "loglik": "LL",
+    }
     headings |= {
         "n_parameters": "Par.",
         **{n: n.upper() for n in ("aic", "bic", "sabic", "caic", "icl")},
@@ -80,11 +92,16 @@ def _how_many(fit: pd.DataFrame, modes: pd.DataFrame, chosen: "pd.Series") -> Ch
     headings |= {"entropy": "Entropy", "lrt_p": "Bootstrap p", "smallest_class": "Smallest"}
     return Chapter(
         "How many profiles",
+        findings=[f"Models with 1 to {fit['n_classes'].max()} classes were compared."],
+        text="The criteria and the bootstrap test take classes to be normal, so they also count "
+        "the classes that it takes to fit skew. The test of gaps does not.",
         pictures=[picture("profilefit", caption, draw, (11, 2.9), panels=3)],
         listings=[
             tabulate("Fit by number of profiles", fit, headings),
-            tabulate("Census of modes", fit, _MODEL | CENSUS_HEADINGS | {"caution": "Caution"}),
+            *gap_listings(saved),
+            tabulate("Local optima", fit, _MODEL | OPTIMA_HEADINGS | {"caution": "Caution"}),
         ],
+        diagnostic=True,
     )
 
 
@@ -113,7 +130,7 @@ def _draw_best_modes(modes: pd.DataFrame, figure: Figure) -> None:
 
 def _stability(saved: Saved, modes: pd.DataFrame, chosen: "pd.Series") -> Chapter:
     counts = sorted(set(modes["n_classes"]) - {1}, key=lambda k: abs(k - chosen["n_classes"]))
-    drawn = modes[modes["n_classes"].isin(counts[:MOST_COUNTS_DRAWN])]
+    drawn = modes[modes["n_classes"].isin(counts[:MAX_COUNTS_DRAWN])]
     pictures, listings = [], [_recurrence(modes)]
     if len(drawn):
         caption = (
@@ -140,7 +157,13 @@ def _stability(saved: Saved, modes: pd.DataFrame, chosen: "pd.Series") -> Chapte
             "The classes should survive plausible references, and implausible ones should fit "
             "clearly worse."
         )
-    return Chapter("Stability of the profiles", [], text, pictures, listings)
+    finding = (
+        f"{chosen['starts_at_best']:.0f} of {chosen['n_starts']:.0f} starts reached the best "
+        "solution of the chosen model."
+    )
+    return Chapter(
+        "Stability of the profiles", [finding], text, pictures, listings, diagnostic=True
+    )
 
 
 def _joint(saved: Saved) -> list[Chapter]:
@@ -168,15 +191,15 @@ def _joint(saved: Saved) -> list[Chapter]:
 
 
 def chapters(saved: Saved) -> list[Chapter]:
-    """Return the chapters on the profiles, their number, stability and outside variables."""
+    """Return the chapters on the profiles, auxiliary variables, their number and stability."""
     fit = saved.table("fit")
     chosen = fit[fit["chosen"]].iloc[0]
     modes = _family(saved.table("modes"), chosen)
     return [
         _profiles(saved),
-        _how_many(fit, modes, chosen),
-        _stability(saved, modes, chosen),
+        *auxiliary_chapters(saved, "profile"),
         *_joint(saved),
-        *outside_chapters(saved, "profile"),
+        _how_many(saved, fit, modes, chosen),
+        _stability(saved, modes, chosen),
         *reading_chapters(saved),
     ]

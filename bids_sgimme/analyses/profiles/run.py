@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.analyses.base import Analysis, Partition, stage
-from bids_sgimme.analyses.classes.auxiliary import catalogue_of, outside_variables
+from bids_sgimme.analyses.classes.auxiliary import auxiliary_variables, catalogue_of, reportable
 from bids_sgimme.analyses.classes.methods import profile_methods
 from bids_sgimme.analyses.classes.outputs import write_findings
 from bids_sgimme.analyses.profiles.glossary import GLOSSARY
@@ -30,18 +30,20 @@ def _from_table(job: TableJob) -> Gathered:
     settings = job.settings.profiles
     table = read_people(job.table, settings.id_column, settings.missing_values).sort_index()
     check_ids(table.index, job.table.name)
-    outside = {
+    auxiliary = {
         "outcome": table[choose(table, settings.outcomes, "outcomes")],
         "covariate": table[choose(table, settings.covariates, "covariates")],
         "indicator": table[choose(table, settings.joint_indicators, "joint-indicators")],
     }
     names = choose(table, settings.indicators, "indicators")
     if not names:
-        names = [n for n in measures_among(table) if not any(n in own for own in outside.values())]
-    for columns in (table[names], *outside.values()):
+        names = [
+            n for n in measures_among(table) if not any(n in own for own in auxiliary.values())
+        ]
+    for columns in (table[names], *auxiliary.values()):
         refuse_codes(columns)
-    reading = record_reading(table, {**outside, "indicator": [*names, *outside["indicator"]]})
-    return table[names], outside, {"EegOutcomes": [], "Reading": reading}
+    reading = record_reading(table, {**auxiliary, "indicator": [*names, *auxiliary["indicator"]]})
+    return table[names], auxiliary, {"EegOutcomes": [], "Reading": reading}
 
 
 def _from_dataset(dataset: DatasetJob) -> Gathered:
@@ -49,25 +51,25 @@ def _from_dataset(dataset: DatasetJob) -> Gathered:
     catalogue = catalogue_of(dataset, settings)
     table = catalogue.by_person(settings.indicators, "indicators")
     people = table.dropna(how="all").index
-    outside, power = outside_variables(catalogue, settings, list(table.columns), people)
-    outside["indicator"] = catalogue.by_person(settings.joint_indicators, "joint-indicators")
-    return table, outside, {"EegOutcomes": power}
+    auxiliary, power = auxiliary_variables(catalogue, settings, list(table.columns), people)
+    auxiliary["indicator"] = catalogue.by_person(settings.joint_indicators, "joint-indicators")
+    return table, auxiliary, {"EegOutcomes": power}
 
 
 def gather_indicators(job: DatasetJob | TableJob) -> State:
     """Find the named columns, and check them and the restrictions."""
-    table, outside, about = _from_table(job) if isinstance(job, TableJob) else _from_dataset(job)
+    table, auxiliary, about = _from_table(job) if isinstance(job, TableJob) else _from_dataset(job)
     for role in ("outcome", "covariate"):
-        if twice := [name for name in outside[role] if name in table]:
+        if twice := [name for name in auxiliary[role] if name in table]:
             raise UsageError(
-                f"{twice[0]} is both an indicator and an outside {role}, so its test would be "
+                f"{twice[0]} is both an indicator and an auxiliary {role}, so its test would be "
                 "circular. Give it one role."
             )
     settings = job.settings.profiles
     turned = choose(table, settings.reverse_indicators, "reverse-indicators")
     settings = replace(settings, reverse_indicators=tuple(turned))
-    outside = {role: columns for role, columns in outside.items() if columns.shape[1]}
-    return Exploration(table, settings, job.settings.execution.random_seed, outside), about
+    auxiliary = reportable(auxiliary)
+    return Exploration(table, settings, job.settings.execution.random_seed, auxiliary), about
 
 
 def fit_profiles(job: Job, state: State, workers: Workers) -> State:
@@ -83,7 +85,7 @@ def check_profiles(job: Job, state: State, workers: Workers) -> State:
 
 
 def relate_profiles(job: Job, state: State, workers: Workers) -> None:
-    """Relate the profiles to outside variables, and write the results."""
+    """Relate the profiles to auxiliary variables, and write the results."""
     steps, about = state
     findings = steps.relate()
     summary = about | {"Settings": asdict(steps.settings)}

@@ -22,7 +22,7 @@ def inclusion_methods(settings: Settings, repetition_times: list[float]) -> str:
     spikes = (
         "Time points at which many regions were far out at once (mean robust z² above 5) were "
         "censored as spikes, except in ratings. "
-    ) * (settings.gimme.censor_spikes and not settings.gimme.as_published)
+    ) * settings.screens_spikes()
     if not repetition_times:
         return f"{spikes}No repetition time was given, so usable time in seconds was not checked."
     times = ", ".join(f"{seconds:g}" for seconds in repetition_times)

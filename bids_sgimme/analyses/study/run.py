@@ -12,6 +12,7 @@ from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.locations import without_folders
 from bids_sgimme.io.tables.reading import reading_lines, reading_table
 from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.spikes import spike_table
 from bids_sgimme.workers import Workers
 
 
@@ -33,6 +34,8 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
         writer.table(name, table)
     if study.reading:
         writer.table("reading", reading_table(study.reading))
+    if study.sample.spikes is not None:
+        writer.table("spikes", spike_table(study.sample))
     writer.finish(
         {
             "Title": job.title,
