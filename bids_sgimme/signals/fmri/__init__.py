@@ -1,1 +1,1 @@
-"""fMRI runs, from images or from ready-made series, as regions over time."""
+"""fMRI runs, from images or from another pipeline's series, as regions over time."""

@@ -34,9 +34,9 @@ def _chapter(out: Path, series: Path) -> Chapter:
     finding += "" if motion is None else f" Mean framewise displacement is {motion:.2f} mm."
     if lost := table["missing"].notna().sum():
         finding += f" No values for {counted(lost, 'region')} of {len(table)}."
-    finding += "".join(f" {note}" for note in about.get("Notes", ()))
+    cautions = [f"fMRI, {title}: {note}" for note in about.get("Notes", ())]
     if about["Unusable"]:
-        finding += f" The run is left out: {about['Unusable']}"
+        cautions.append(f"fMRI, {title}: The run is left out: {about['Unusable']}")
     pictures = [
         Picture(name, caption, read_text(path), wide=True)
         for name, caption in _CAPTIONS.items()
@@ -44,9 +44,10 @@ def _chapter(out: Path, series: Path) -> Chapter:
     ]
     table = table.assign(number=range(1, len(table) + 1)).fillna({"missing": "", "network": ""})
     headings = {"number": "No.", "Node": "Region", "network": "Network", "coverage": "Coverage"}
-    listings = [listing("Coverage", table, headings | {"missing": "Why it has no values"})]
+    headings["missing"] = "Why it has no values"
+    listings = [listing("Coverage", table, headings, flags=table["missing"])]
     text = f"From {about['Sources'][0].split('/')[-1]}."
-    return Chapter(f"fMRI: {title}", [finding], text, pictures, listings)
+    return Chapter(f"fMRI: {title}", [finding], text, pictures, listings, cautions=cautions)
 
 
 def participant_chapters(out: Path, person: str) -> list[Chapter]:
