@@ -8,6 +8,7 @@ from bids_sgimme.analyses.comparison.conditions import PAIRED
 from bids_sgimme.analyses.comparison.run import COMPARISON
 from bids_sgimme.analyses.comparison.screen import SCREEN
 from bids_sgimme.analyses.crossing.run import crossing_of
+from bids_sgimme.analyses.eeg_comparison.run import EEG_COMPARISON
 from bids_sgimme.analyses.ergodicity.run import ERGODICITY
 from bids_sgimme.analyses.gimme.run import GIMME
 from bids_sgimme.analyses.growth.run import GROWTH
@@ -25,6 +26,7 @@ STUDY_ANALYSES: tuple[AnyAnalysis, ...] = (
 )
 #: Run once, when all studies are done.
 DATASET_ANALYSES: tuple[AnyAnalysis, ...] = (
+    EEG_COMPARISON,
     PAIRED,
     PROFILES,
     GROWTH,

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bids_sgimme.io.files import require_folder
 from bids_sgimme.io.glossary import Glossary
+from bids_sgimme.io.tables.phenotypes import read_phenotypes
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.settings import Settings
@@ -41,6 +42,7 @@ class StudyJob(Job):
     person_stems: dict[str, str]
     methods: list[str] = field(default_factory=list)  #: how the series were made
     signal: str | None = None  #: a signal's name; None for plain tables
+    noun: str | None = None  #: what a variable is, where that is no region of the brain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +64,11 @@ class DatasetJob(Job):
         """Return the table of phenotypes, if there is one."""
         tables = (folder / "participants.tsv" for folder in self.folders())
         return self.settings.people.participants_file or next(filter(Path.exists, tables), None)
+
+    def phenotypes(self, ids: list[str]) -> pd.DataFrame:
+        """Return a row for each of these people, without columns if there is no table."""
+        path = self.phenotype_file()
+        return read_phenotypes(path, ids) if path else pd.DataFrame(index=ids)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -72,6 +72,33 @@ def test_runs_are_pooled_and_tasks_kept_apart(tmp_path, undrawn):
     assert not any("task-closed" in saved.stem for saved in Saved.find(out))
 
 
+def test_a_task_effect_and_a_group_effect_are_found_in_their_bands(tmp_path, undrawn):
+    root, out, rng = tmp_path / "in", tmp_path / "out", np.random.default_rng(0)
+    rows = ["participant_id\tdiagnosis\tage"]
+    for k in range(12):
+        own = {band: power * rng.lognormal(0, 0.1) for band, power in RESTING.items()}
+        own["theta"] *= 2 if k % 2 else 1
+        for task, alpha in (("rest", own["alpha"]), ("maths", own["alpha"] / 2)):
+            data = simulate_eeg(12, rng, own | {"alpha": alpha})
+            write_recording(root, f"sub-{k:02}_task-{task}_desc-preproc", data)
+        rows.append(f"sub-{k:02}\t{('control', 'patient')[k % 2]}\t{rng.integers(20, 60)}")
+    (root / "participants.tsv").write_text("\n".join(rows))
+    flags = ("--test", "task", "diagnosis", "--adjust", "age", "--permutations", "999")
+    assert run(root, out, *POWER_ONLY, *flags) == 0
+    for stem, tested, band, contrast, effect in (
+        ("across-task", "task", "alpha", "maths − rest", -0.301),
+        ("task-rest", "diagnosis", "theta", "patient − control", 0.301),
+    ):
+        saved = Saved.of(out, f"group/{stem}_desc-eeg", "eegcomparison")
+        table = saved.table("effects").query("tested == @tested and family == 'band power'")
+        best = table.loc[table["p"].idxmin()]
+        assert (best["measure"], best["contrast"]) == (f"{band}_log", contrast)
+        assert best["effect"] == pytest.approx(effect, abs=0.08) and best["p_fwe"] < 0.05
+        assert saved.summary["Tests"][tested]["AdjustedFor"] == {"age": "named"}
+    page = (out / "group.html").read_text(encoding="utf-8")
+    assert "Yes, in alpha" in page and "patient (6)" in page
+
+
 def test_participant_work_is_reused_until_its_input_changes(tmp_path, undrawn, capsys):
     root, out = tmp_path / "in", tmp_path / "out"
     for name in PEOPLE:

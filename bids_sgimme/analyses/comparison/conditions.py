@@ -18,7 +18,7 @@ from bids_sgimme.comparison.design import listed
 from bids_sgimme.comparison.preparation import with_variables
 from bids_sgimme.comparison.results import NetworkComparison
 from bids_sgimme.errors import UsageError
-from bids_sgimme.io.derivatives import Writer
+from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.comparison import CONDITIONS
 from bids_sgimme.signals.base import DatasetJob, StudyJob
@@ -26,8 +26,6 @@ from bids_sgimme.signals.study import SAME_TR
 from bids_sgimme.workers import Workers
 
 _ENTITIES = {"session": "ses", "task": "task"}
-#: Conditions of these names come first, so that an effect is what follows less what went before.
-_FIRST = ("baseline", "base", "bl", "before", "pre", "test", "rest")
 
 
 @dataclass(frozen=True)
@@ -37,11 +35,6 @@ class Paired:
     by: str
     stem: str
     jobs: list[StudyJob]
-
-
-def _order(label: str) -> tuple[bool, list[str]]:
-    parts = re.split(r"(\d+)", label)
-    return label.lower() not in _FIRST, [p.zfill(12) if p.isdigit() else p for p in parts]
 
 
 def _by_condition(
@@ -76,7 +69,11 @@ def _pairings(job: DatasetJob, by: str) -> list[Paired]:
         for stem, jobs in sorted(sets.items())
         if len(jobs) > 1 or len(jobs[0].study.conditions(by).keys() - {""}) > 1
     ]
-    if not found:
+    of_eeg = any(
+        saved.stem.startswith(f"group/across-{by}")
+        for saved in Saved.find(job.out, "eegcomparison")
+    )
+    if not found and not of_eeg:
         raise UsageError(
             f"--test {by} needs two {by}s or more, and the data have one. Select them all; for "
             f"tables, put {{{_ENTITIES[by]}}} in --pattern, or give a long table a {by} column."
@@ -115,7 +112,7 @@ def _write(job: DatasetJob, paired: Paired) -> None:
     found = {
         k: v for own in paired.jobs for k, v in _by_condition(own, paired.by, variables).items()
     }
-    labels = sorted(found.keys() - {""}, key=_order)
+    labels = sorted(found.keys() - {""}, key=inputs.condition_order)
     people = reduce(
         pd.DataFrame.combine_first, (inputs.people_of(own.study) for own in paired.jobs)
     )

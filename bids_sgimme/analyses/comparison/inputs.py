@@ -1,6 +1,7 @@
 """Turn a study and the settings into what the comparisons take."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -27,6 +28,14 @@ logger = logging.getLogger(__name__)
 MOTION = "mean_fd"
 _PREPARING = ("detrend", "zscore", "latent", "latent_estimator", "latent_scores", "latent_scaling")
 COVARIATE_SETTINGS = ("adjust", "site_column", "motion_column", "length_column")
+#: Conditions of these names come first, so that an effect is what follows less what went before.
+_FIRST = ("baseline", "base", "bl", "before", "pre", "test", "rest")
+
+
+def condition_order(label: str) -> tuple[bool, list[str]]:
+    """Return the key that sorts the labels of sessions or tasks."""
+    parts = re.split(r"(\d+)", label)
+    return label.lower() not in _FIRST, [p.zfill(12) if p.isdigit() else p for p in parts]
 
 
 def tested_columns(settings: Settings) -> list[str]:

@@ -13,7 +13,6 @@ from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.dataset import refuse_inside
 from bids_sgimme.io.files import remove_partial_files
 from bids_sgimme.io.output_folder import OutputFolder
-from bids_sgimme.io.tables.phenotypes import read_phenotypes
 from bids_sgimme.limits import check_people
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import BATCH, read_plugin
@@ -74,9 +73,9 @@ def due(plan: Plan, output: OutputFolder) -> dict[int, Recording]:
 def _with_phenotypes(
     gather: Callable[[], StudyJob], dataset: DatasetJob, plans: list[Plan]
 ) -> StudyJob:
-    job, path = gather(), dataset.phenotype_file()
+    job = gather()
     ids = job.study.sample.ids
-    table = read_phenotypes(path, ids) if path else job.study.people[[]]
+    table = dataset.phenotypes(ids)
     for plan in plans:
         measures = plan.measures(job).reindex(ids)
         table = table.join(measures.rename(columns={c: f"{c}_measured" for c in table.columns}))

@@ -116,10 +116,10 @@ def series_methods(settings: Eeg) -> str:
     else:
         what = f"({_band(settings.eeg_series, settings)}) in {', '.join(SCALP_REGIONS)} sources"
         unmixing = (
-            "So that volume conduction would not join regions, the first principal components of "
-            "the regions' channels were separated into as many sources by cross-fitted joint "
+            "So that volume conduction would not join areas, the first principal components of "
+            "their channels were separated into as many sources by cross-fitted joint "
             "diagonalisation of their cross-spectra, and orthogonalised at each frequency. Each "
-            "source was assigned to a region by its scalp pattern."
+            "source was assigned to an area by its pattern."
         )
     return (
         f"The time series were the base-10 logarithm of band power {what}, in non-overlapping "

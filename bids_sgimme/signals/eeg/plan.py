@@ -250,7 +250,7 @@ class Plan:
         label = eeg.eeg_series.replace("_", "")
         session = "".join(f"{part}/" for part in name.split("_") if part.startswith("ses-"))
         stems = {who: f"{who}/{session}eeg/{who}_{name}seg-{label}" for who in people}
-        which = "bands" if eeg.eeg_series == "bands" else f"{eeg.eeg_series} by scalp region"
+        which = "bands" if eeg.eeg_series == "bands" else f"{eeg.eeg_series} by scalp area"
         return StudyJob(
             study=study,
             settings=settings,
@@ -261,6 +261,7 @@ class Plan:
             command=self.dataset.command,
             methods=[self._cleaning(name), series_methods(eeg)],
             signal=EEG.name,
+            noun="band" if eeg.eeg_series == "bands" else "scalp area",
         )
 
 

@@ -1,0 +1,1 @@
+"""``--test`` on the measures of EEG."""
