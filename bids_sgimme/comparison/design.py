@@ -78,7 +78,11 @@ class Adjustment:
     @property
     def columns(self) -> list[str]:
         """The named covariates."""
-        return [self.named] if isinstance(self.named, str) else list(self.named)
+        return (
+            [self.named]
+            if isinstance(self.named, str)
+            else list(() if self.named is None else self.named)
+        )
 
     def roles(self, people: pd.DataFrame, test: str | None = None) -> dict[str, str]:
         """Map each covariate's column to its role. The tested column is never a covariate."""
@@ -100,7 +104,7 @@ class Adjustment:
 def require_columns(people: pd.DataFrame, names: Sequence[str]) -> None:
     """Refuse a name that is not a column."""
     for name in names:
-        if name not in people.columns:
+        if isinstance(name, list) or name not in people.columns:
             known = ", ".join(map(str, people.columns[:30])) or "none"
             raise UsageError(f"The table of people has no column {name}. Its columns: {known}.")
 
@@ -126,7 +130,8 @@ def align(people: pd.DataFrame | None, ids: Sequence[str]) -> pd.DataFrame:
         raise DataError(
             f"The table of people lists none of the ids, such as {ids[0]}. Index it by them."
         )
-    return people.reindex(pd.Index(ids, name="participant_id")).replace([np.inf, -np.inf], np.nan)
+    people = people.reindex(pd.Index(ids, name="participant_id"))
+    return people.mask(people.isin([np.inf, -np.inf, ""]))
 
 
 def is_categorical(column: "pd.Series[Any]", role: str | None = None) -> bool:

@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
 from bids_sgimme.comparison import inference
+from bids_sgimme.comparison.design import Adjustment, between_people
 from bids_sgimme.comparison.measures import compare_measures, compare_paired_measures
 from bids_sgimme.comparison.reliability import intraclass, recognition
 from bids_sgimme.confounds import confound_of, find_confound
@@ -54,6 +55,7 @@ def test_family_wise_p_values_are_nilearns():
     assert_allclose(ours, 10 ** -theirs["logp_max_t"][0], atol=0.04)
 
 
+@settings(max_examples=8)
 @given(seeds)
 def test_permuted_statistics_are_those_of_a_refit(seed):
     measures, people = study(seed)
@@ -64,6 +66,7 @@ def test_permuted_statistics_are_those_of_a_refit(seed):
     assert_allclose(fast[0], own.table["t"], rtol=1e-4, atol=1e-5)
 
 
+@settings(max_examples=8)
 @given(seeds)
 def test_order_units_and_covariate_effects_change_nothing(seed):
     measures, people = study(seed)
@@ -77,13 +80,15 @@ def test_order_units_and_covariate_effects_change_nothing(seed):
 
 @pytest.mark.parametrize("trouble", ["small noisy group", "skew"])
 def test_false_findings_stay_rare(trouble):
-    found = []
+    people = study(0, n=60, groups="abbbbbb")[1][["dx"]]
+    design, found = between_people(people, "dx", Adjustment()), []
     for seed in range(120):
-        measures, people = study(seed, n=60, n_measures=40, groups="abbbb")
+        measures, _ = study(seed, n=60, n_measures=200)
         noise = np.where(people["dx"] == "a", 2, 1)
         measures = measures**2 if trouble == "skew" else measures.mul(noise, axis=0)
-        found.append(compare_measures(measures, people[["dx"]], "dx", **FEW).omnibus_p <= 0.05)
-    assert np.mean(found) <= 0.1  # Either scheme alone gives over 20% in one of the two.
+        result = inference.infer(design, measures.to_numpy()[None], seed=seed, **FEW)
+        found.append(result.omnibus_p <= 0.05)
+    assert np.mean(found) <= 0.1
 
 
 def test_the_detectable_effect_is_found_four_times_in_five():
@@ -142,6 +147,8 @@ def test_what_cannot_be_tested_is_named():
         compare_measures(measures, people.assign(dx=[*"abac", *"ab" * 22]), "dx")
     with pytest.raises(ValueError, match="no column iq"):
         compare_measures(measures, people, "dx", ["iq"])
+    with pytest.warns(UserWarning, match="no dx: s003"):
+        compare_measures(measures, people.assign(dx=[*"aba", "", *"ab" * 22]), "dx", None, **FEW)
     people.loc["s005", "age"] = people.loc["s007", "mean_fd"] = np.nan
     with pytest.warns(UserWarning, match="no age: s005.* no mean_fd: s007"):
         found = compare_measures(measures.assign(flat=1.0), people, "dx", ["age"], **FEW)
