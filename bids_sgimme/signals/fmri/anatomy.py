@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.io.images import read_volume
+from bids_sgimme.io.images import load_nifti
 from bids_sgimme.signals.atlas import fslr
 
 #: The label of a vertex that the run has no signal for.
@@ -53,8 +53,9 @@ def of_grayordinates(axis: Any, mean: Floats, labels: Ints) -> Anatomy | None:
 def _template() -> tuple[Any, Floats]:
     from nilearn.datasets import MNI152_FILE_PATH  # slow to import
 
-    values, affine = read_volume(MNI152_FILE_PATH)
-    return values[::2, ::2, ::2].astype(np.float32), affine @ np.diag([2, 2, 2, 1])
+    image = load_nifti(MNI152_FILE_PATH, 3)
+    values = image.dataobj.get_unscaled()[::2, ::2, ::2]
+    return values.astype(np.float32), image.affine @ np.diag([2, 2, 2, 1])
 
 
 def on_template(anatomy: Anatomy) -> tuple[Anatomy, Any]:

@@ -22,6 +22,7 @@ from bids_sgimme.signals.atlas import fslr
 CENSORED = "#E69F00"
 #: Regions are named in a figure up to this many, and shown in at most this many slices.
 MOST_NAMED, MOST_SLICES = 30, 16
+FEWEST_SLICES = 4
 #: The tint of anatomy for which the run has no signal.
 _TEMPLATE = np.array([0.42, 0.5, 0.66])
 _BOX = {"color": "black", "pad": 1}
@@ -40,7 +41,11 @@ def _slices(labels: Any) -> list[int]:
     while shows.any() and len(chosen) < MOST_SLICES:
         chosen.append(int(shows.sum(axis=1).argmax()))
         shows = shows[:, ~shows[chosen[-1]]]
-    return sorted(chosen) or [labels.shape[2] // 2]
+    # Fill the first row, with the slices of regions that are furthest from those chosen.
+    levels, chosen = np.flatnonzero(areas[:, 1:].any(axis=1)), chosen or [labels.shape[2] // 2]
+    while len(chosen) < min(len(levels), FEWEST_SLICES):
+        chosen.append(int(levels[np.abs(levels[:, None] - chosen).min(axis=1).argmax()]))
+    return sorted(chosen)
 
 
 def _grey(values: Any) -> Any:
@@ -55,11 +60,14 @@ def _painted(background: Any, labels: Any) -> Any:
 
 
 def _number_regions(ax: Axes, labels: Any, left: int, top: int) -> None:
-    """Write each region's number at its right edge, in a tile that has this corner."""
+    """Write each region's number at its outer edge, in a tile that has this corner."""
     for number in np.unique(labels[labels > 0]):
         down, across = np.nonzero(labels == number)
-        place = (left + across.max() + 1.5, top + down[across.argmax()])
-        ax.text(*place, str(number), color="#F0E442", va="center", bbox=_BOX, size=8)
+        outwards = 1 if 2 * across.mean() >= labels.shape[1] - 1 else -1
+        edge = (outwards * across).argmax()
+        place = (left + across[edge] + 2 * outwards, top + down[edge])
+        side = "left" if outwards > 0 else "right"
+        ax.text(*place, str(number), color="#F0E442", ha=side, va="center", bbox=_BOX, size=8)
 
 
 def plot_regions(
@@ -99,7 +107,7 @@ def plot_regions(
     )
     background = np.where(signal[..., None], own[..., None], behind[..., None] ** 2 * _TEMPLATE)
     rows = -(-len(slices) // 6)
-    columns = max(-(-len(slices) // rows), 4)
+    columns = max(-(-len(slices) // rows), FEWEST_SLICES)
     mosaic = np.zeros((rows * high, columns * wide, 3))
     ax.set(frame_on=False, xticks=[], yticks=[])
     for k, z in enumerate(slices):
@@ -152,6 +160,8 @@ def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
             inside = ndimage.distance_transform_cdt(labels == number)
             if inside.max() > 1:
                 down, across = np.unravel_index(inside.argmax(), inside.shape)
+                if inside.max() < 8:  # above a region that the number would hide
+                    down = np.nonzero(labels == number)[0].min() - 8
                 style: dict[str, Any] = {"ha": "center", "va": "center", "size": 7, "bbox": _BOX}
                 ax.text(left + across, down, str(number), color="#F0E442", **style)
     ax.imshow(np.hstack(tiles), interpolation="none")
