@@ -1,4 +1,4 @@
-"""Read a matrix of numbers from a NumPy or MATLAB file, or the series that CONN saves."""
+"""Read a matrix of numbers from a NumPy, MATLAB or CIFTI file, or CONN's series."""
 
 import re
 import warnings
@@ -12,7 +12,7 @@ from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.tables.workbook import UnreadableError, check_bytes
 
-ARRAYS = (".npy", ".mat")
+ARRAYS = (".npy", ".mat", ".ptseries.nii")
 #: What CONN saves among its regions: tissues, conditions and first-level covariates.
 _CONN_OTHERS = re.compile(
     r"(gr[ae]y matter|white matter|csf|realignment|scrubbing)$|effect of |qc_", re.IGNORECASE
@@ -89,6 +89,10 @@ def _from_conn(variables: dict[str, Any]) -> Array:
 def read_array(path: Path, variable: str | None = None) -> Array:
     """Return a file's one matrix, or the one named, or CONN's regions."""
     check_bytes(path)
+    if path.suffix.lower() == ".nii":
+        from bids_sgimme.io.images import read_parcellated  # slow to import
+
+        return Array(*read_parcellated(path)[:2])
     try:
         variables = _variables(path)
         cells = "names" in variables and isinstance(variables.get("data"), list)

@@ -10,8 +10,10 @@ import pandas as pd
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.tables.grid import name_key
 from bids_sgimme.io.tables.ids import check_ids
+from bids_sgimme.io.tables.names import find_id, likeliest_id, named_as
+from bids_sgimme.io.tables.patterns import combined
 from bids_sgimme.io.tables.phenotypes import typed_table
-from bids_sgimme.io.tables.roles import Roles, Wishes, decide, find_id, likeliest_id, named_as
+from bids_sgimme.io.tables.roles import Roles, Wishes, decide
 from bids_sgimme.io.tables.sheet import Column, Sheet, read_sheet
 from bids_sgimme.io.tables.timeline import holds_dates
 from bids_sgimme.io.tables.timeseries import Table, split_runs
@@ -61,7 +63,7 @@ def _with_ids(sheet: Sheet, id_column: str | None) -> tuple[Sheet, Column]:
 def _widened(sheet: Sheet, who: Column, wishes: Wishes) -> Sheet:
     """Give each region its column, where a table has one row per region and time."""
     regions, values = named_as(sheet.columns, "region"), named_as(sheet.columns, "value")
-    if not regions or not values or len(np.unique(regions[0].keys())) < 2:
+    if not regions or not values or not 1 < len(regions[0].words) < len(sheet.lines) / 2:
         return sheet
     region, value = regions[0], values[0]
     roles = ("session", "run", "day", "prompt", "time")
@@ -72,10 +74,8 @@ def _widened(sheet: Sheet, who: Column, wishes: Wishes) -> Sheet:
         raise DataError(f"{sheet.path} has a row per region, but no time. Give --time-column.")
     if fault := sheet.fault(value):
         raise DataError(fault)
-    labels = pd.DataFrame({k: column.keys() for k, column in enumerate((who, *keys))})
-    when = labels.groupby(list(labels), sort=False).ngroup().to_numpy()
-    which = region.keys()
-    if (wrong := pd.DataFrame({0: when, 1: which}).duplicated().to_numpy() | (which < 0)).any():
+    when, which = combined(*(c.keys() for c in (who, *keys))), region.keys()
+    if (wrong := pd.Index(when * len(region.words) + which).duplicated() | (which < 0)).any():
         row = int(wrong.argmax())
         raise DataError(
             f"{sheet.where(row)}: {region.cell(row) or 'no region'} has a second value at this "
@@ -90,9 +90,8 @@ def _widened(sheet: Sheet, who: Column, wishes: Wishes) -> Sheet:
     wide = replace(sheet, columns=kept).take(first)
     codes = {region.words[code]: code for code in np.unique(which)}
     check_size(1, 2 if wishes.chooses else len(codes))
-    by_region = pd.Series(which).groupby(which).indices
     for k, name in enumerate(sorted(codes), len(sheet.columns)):
-        numbers, rows = np.full(len(first), np.nan), by_region[codes[name]]
+        numbers, rows = np.full(len(first), np.nan), which == codes[name]
         numbers[when[rows]] = value.numbers[rows]
         wide.columns.append(Column(name, k, numbers))
     return replace(wide, lengths=np.full(len(first), wide.columns[-1].position + 1))

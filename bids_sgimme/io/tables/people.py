@@ -9,8 +9,8 @@ import pandas as pd
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.tables.dates import dates_of_numbers, dates_of_text
 from bids_sgimme.io.tables.ids import check_ids as check_ids
+from bids_sgimme.io.tables.names import find_id
 from bids_sgimme.io.tables.phenotypes import read_filled_rows, records_of, typed_table
-from bids_sgimme.io.tables.roles import find_id
 
 #: What a column of times is called, the likeliest first.
 TIME_COLUMNS = (

@@ -15,9 +15,9 @@ from bids_sgimme.io.files import read_json
 from bids_sgimme.io.tables.codes import code_message, undeclared_code, without_codes
 from bids_sgimme.io.tables.grid import MISSING, name_key
 from bids_sgimme.io.tables.ids import match_ids
+from bids_sgimme.io.tables.names import find_id, is_id_name
 from bids_sgimme.io.tables.numbers import is_doubtful, read_number
 from bids_sgimme.io.tables.reading import Entry, listed, note
-from bids_sgimme.io.tables.roles import find_id, is_id_name
 from bids_sgimme.io.tables.sheet import Column, Sheet, read_sheet
 from bids_sgimme.privacy import identifying_columns
 

@@ -10,6 +10,7 @@ logger = logging.getLogger(__name__)
 
 #: So many names are spelt out in a line. The table has them all.
 SHOWN = 6
+ORDER = ("id", "session", "run", "day", "prompt", "time", "variable", "indicator", "")
 COUNTED = ("variable", "phenotype", "indicator", "outcome", "covariate")
 
 
@@ -42,7 +43,7 @@ def listed(names: list[str]) -> str:
 def reading_lines(entries: Iterable[Entry]) -> list[str]:
     """Sum the record up in a few lines: the columns in use, what was not used, and the notes."""
     groups: dict[tuple[str, str], dict[str, list[str]]] = {}
-    for entry in entries:
+    for entry in sorted(entries, key=lambda e: ORDER.index(e.role if e.role in ORDER else "")):
         groups.setdefault((entry.item, entry.role), {}).setdefault(entry.reason, []).append(
             entry.name
         )

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,7 @@ from bids_sgimme.io.tables.grid import (
 from bids_sgimme.io.tables.numbers import decimal_mark, read_number, why_no_number
 from bids_sgimme.limits import check_people
 
-BLOCK_CELLS = 50_000
+BLOCK_CELLS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,16 @@ class Column:
     def filled(self) -> Flags:
         """Which rows are not missing."""
         return self.text | ~np.isnan(self.numbers)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether most of its cells are text."""
+        return self.codes is not None and bool(2 * self.text.sum() > self.filled.sum())
+
+    @property
+    def texts(self) -> list[str]:
+        """The distinct cells that are text."""
+        return list(compress(self.words, self.wordy))
 
     def keys(self) -> Ints:
         """Number the distinct values from 0; a missing one is -1."""

@@ -75,15 +75,16 @@ class Placed:
     n_repeated: int = 0  #: second answers to one prompt, which are left out
 
 
-def _text_of(column: Column) -> list[str]:
-    return [word for word, wordy in zip(column.words, column.wordy, strict=True) if wordy]
-
-
 def holds_dates(column: Column) -> bool:
     """Say whether a column's text is mostly dates or times of day."""
-    words = _text_of(column)[:20]
+    words = column.texts[:20]
     dated = sum(is_date(word) or not np.isnan(seconds_of_day(word)) for word in words)
-    return 2 * dated > len(words) and 2 * column.text.sum() > column.filled.sum()
+    return 2 * dated > len(words) and column.is_text
+
+
+def holds_date_numbers(column: Column) -> bool:
+    """Say whether a column's numbers spell dates, as 20191231 does."""
+    return dates_of_numbers(pd.Series(column.numbers, name=column.name, dtype=float)) is not None
 
 
 def _of_dates(column: Column, dates: "pd.Series", rows: Ints | slice) -> Times:
@@ -96,11 +97,11 @@ def _of_dates(column: Column, dates: "pd.Series", rows: Ints | slice) -> Times:
 def _of_text(sheet: Sheet, column: Column, codes: Ints) -> Times | None:
     """Read dates, times of day, or labels that differ only in a number, such as Day 3."""
     if not holds_dates(column):
-        if len({re.sub(r"\d+", "0", word, count=1) for word in _text_of(column)}) > 1:
+        if len({re.sub(r"\d+", "0", word, count=1) for word in column.texts}) > 1:
             return None
         found = (re.search(r"\d+", word) for word in column.words)
         return Times(column, np.array([float(m[0]) if m else np.nan for m in found])[codes])
-    if not any(map(is_date, _text_of(column)[:20])):
+    if not any(map(is_date, column.texts[:20])):
         return Times(
             column, np.array(list(map(seconds_of_day, column.words)))[codes], "time of day"
         )
@@ -113,7 +114,7 @@ def _of_text(sheet: Sheet, column: Column, codes: Ints) -> Times | None:
 
 def read_times(sheet: Sheet, column: Column, required: bool = False) -> Times | None:
     """Read a column as numbers, dates or times of day; None if it is none and not ``required``."""
-    if column.codes is not None and 2 * column.text.sum() > column.filled.sum():
+    if column.codes is not None and column.is_text:
         times = _of_text(sheet, column, column.codes)
         if required and (times is None or np.isnan(times.values).all()):
             row = int(column.text.argmax())

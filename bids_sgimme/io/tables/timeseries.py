@@ -1,6 +1,7 @@
 """Read one person's table of time series."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -40,6 +41,13 @@ class Table:
     n_planned: int | None = None  #: time points or prompts, with the missed ones
     n_repeated: int = 0  #: second answers to one prompt, which are left out
 
+    def without(self, names: Collection[str]) -> "Table":
+        """Return the table less these columns."""
+        kept = {k: name for k, name in enumerate(self.names or ()) if name not in names}
+        faults = {new: self.faults[old] for new, old in enumerate(kept) if old in self.faults}
+        values = self.values.take(list(kept), axis=1)
+        return replace(self, values=values, names=list(kept.values()), faults=faults)
+
     def where(self, row: int, column: int) -> str:
         """Name a cell for a message."""
         down = f"time point {row + 1}" if self.lines is None else f"line {self.lines[row]}"
@@ -50,18 +58,16 @@ class TransposedError(UsageError):
     """A table seems to have its regions in rows, and nobody said so."""
 
 
-def _names(sheet: Sheet, variables: list[Column]) -> list[str] | None:
-    if not sheet.named:
-        return None
-    names = [column.name for column in variables]
-    if "" in names:
-        raise DataError(
-            f"{sheet.path}: region {names.index('') + 1} has no name. Name every region."
-        )
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise DataError(f"{sheet.path}: two regions are named {name}. Give each its own name.")
-    return names
+def _faults(sheet: Sheet, variables: list[Column]) -> dict[int, str]:
+    counts, faults = Counter(column.name for column in variables), {}
+    for k, column in enumerate(variables):
+        if sheet.named and not column.name:
+            faults[k] = f"{sheet.path}: region {k + 1} has no name. Name every region."
+        elif sheet.named and counts[column.name] > 1:
+            faults[k] = f"{sheet.path}: two regions are named {column.name}. Give each its own."
+        elif fault := sheet.fault(column):
+            faults[k] = fault
+    return faults
 
 
 def _check_short_rows(sheet: Sheet, variables: list[Column], answered: Flags) -> None:
@@ -111,9 +117,14 @@ def split_runs(sheet: Sheet, roles: Roles, wishes: Wishes) -> list[tuple[int, Ta
     for column in (column for column in variables if column not in clock):
         answered |= ~np.isnan(without_codes(column.numbers, declared))
     _check_short_rows(sheet, variables, answered)
-    faults = {k: fault for k, column in enumerate(variables) if (fault := sheet.fault(column))}
-    model = Table(sheet.path, np.empty((0, 0)), _names(sheet, variables), faults=faults)
-    model = replace(model, reading=tuple(roles.entries), is_diary=roles.clock.is_diary)
+    model = Table(
+        path=sheet.path,
+        values=np.empty((0, 0)),
+        names=[column.name for column in variables] if sheet.named else None,
+        faults=_faults(sheet, variables),
+        reading=tuple(roles.entries),
+        is_diary=roles.clock.is_diary,
+    )
     runs = []
     for rows in _groups(sheet, roles, answered):
         first = rows[answered[rows].argmax()]
@@ -160,7 +171,7 @@ def _refuse_matrix(values: Floats) -> None:
 def read_runs(path: Path, wishes: Wishes) -> list[Table]:
     """Read one person's file, which may hold several sessions or runs."""
     options = wishes.tables
-    if path.suffix.lower() in ARRAYS:
+    if path.name.lower().endswith(ARRAYS):
         tables = _from_array(path, options)
         _refuse_matrix(tables[0].values)
         return tables

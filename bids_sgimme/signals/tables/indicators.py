@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.io.tables.names import is_id_name
+from bids_sgimme.io.tables.patterns import is_whole
 from bids_sgimme.io.tables.reading import Entry, announce_reading, note, reading_lines
-from bids_sgimme.io.tables.roles import is_id_name, is_whole
 from bids_sgimme.privacy import identifying_columns
 
 

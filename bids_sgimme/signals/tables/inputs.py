@@ -103,6 +103,26 @@ def _check_width(table: Table, n_people: int, wishes: Wishes) -> None:
         check_size(n_people, width)
 
 
+def _take_phenotypes(inputs: Inputs, wishes: Wishes) -> None:
+    """A column that is constant in everyone's files, and not zero, describes the person."""
+    found: dict[str, dict[str, float]] = {}
+    for k, run in enumerate(inputs.runs):
+        names, values = run.table.names or [], run.table.values
+        for name in list(found) if k else set(names):
+            own = values[:, names.index(name)] if name in names else np.empty(0)
+            own = own[~np.isnan(own)]
+            if len(own) < 2 or (own != own[0]).any() or name.casefold() in wishes.modelled:
+                found.pop(name, None)
+            else:
+                found.setdefault(name, {}).setdefault(run.participant_id, own[0])
+    found = {name: own for name, own in sorted(found.items()) if any(own.values())}
+    for k, run in enumerate(inputs.runs if found else ()):
+        inputs.runs[k] = replace(run, table=run.table.without(found))
+    for name, own in found.items():
+        inputs.phenotypes[name] = pd.Series(own)
+        inputs.reading.append(Entry("column", name, "phenotype"))
+
+
 def _read_folder(folder: Path, settings: Settings, skip: set[Path], progress: Progress) -> Inputs:
     wishes = wishes_of(settings)
     sources, passed = find_tables(folder, settings.tables.pattern, skip)
@@ -130,6 +150,7 @@ def _read_folder(folder: Path, settings: Settings, skip: set[Path], progress: Pr
         )
     ids = {run.participant_id for run in inputs.runs} | {name for name, _ in inputs.errors}
     inputs.phenotypes = pd.DataFrame(index=sorted(ids))
+    _take_phenotypes(inputs, wishes)
     return inputs
 
 

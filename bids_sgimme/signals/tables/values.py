@@ -8,7 +8,7 @@ import numpy as np
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError
 from bids_sgimme.io.tables.codes import code_message, undeclared_code
-from bids_sgimme.io.tables.roles import is_whole
+from bids_sgimme.io.tables.patterns import is_whole
 from bids_sgimme.io.tables.timeseries import Table
 
 #: Whole numbers up to this size are ratings or counts, where zero is an answer like any other.
