@@ -118,7 +118,10 @@ def test_a_long_pause_begins_a_run(stacked, read_long):
 def test_sessions_belong_to_one_person(stacked, read_long, series, own):
     tables = read_long(stacked(SES=2, **own))
     sessions = tables.study(tables.ids, Settings()).conditions("session")
-    assert {key: list(people) for key, people in sessions.items()} == {"1": tables.ids, "2": tables.ids}
+    assert {key: list(people) for key, people in sessions.items()} == {
+        "1": tables.ids,
+        "2": tables.ids,
+    }
     assert_array_equal(sessions["2"]["p1"][0], series(1)[30:])
     assert roles(tables)["SES"] == "phenotype"
 
