@@ -101,7 +101,8 @@ def _left_out(saved: Saved) -> Chapter:
         ("region", "regions"): int((kinds == "region").sum()),
     }
     gone = ", ".join(counted(count, *words) for words, count in counts.items() if count)
-    finding = f"{saved.summary['People']:,} people and {n_regions} regions were analysed. "
+    variables = counted(n_regions, saved.summary.get("Noun", "region"))
+    finding = f"{saved.summary['People']:,} people and {variables} were analysed. "
     finding += f"Left out: {gone}." if gone else "Nobody and no region was left out."
     if (spikes := saved.table("people").get("n_spikes")) is not None and spikes.any():
         finding += (
@@ -119,7 +120,7 @@ def _left_out(saved: Saved) -> Chapter:
         listings=[listing("Exclusions", table.fillna(""), headings)],
         sample=Sample(
             people=saved.summary["People"],
-            variables=counted(n_regions, saved.summary.get("Noun", "region")),
+            variables=variables,
             left_out=_by_reason(table),
         ),
         diagnostic=True,

@@ -9,7 +9,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.special import chdtri
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.series import FLAT, Sample
 
 DEGREES = {"none": 0, "linear": 1, "quadratic": 2}
@@ -65,7 +65,7 @@ def _evidence(sample: Sample, columns: list[int]) -> tuple[Floats, Ints]:
     return squared, np.repeat(np.arange(len(sample.ids)), [len(own) for own in sample.runs])
 
 
-def _drifts(squared: Floats, axis: int) -> np.ndarray:
+def _drifts(squared: Floats, axis: int) -> Flags:
     """Say where the mean t² along an axis is more than 1 above what chance allows."""
     count = np.maximum(np.isfinite(squared).sum(axis=axis), 1)
     return np.nansum(squared, axis=axis) > count + chdtri(count, LEVEL)
@@ -79,7 +79,7 @@ def trend_degrees(sample: Sample, columns: list[int]) -> Ints:
     """
     squared, person = _evidence(sample, columns)
     alone = (squared > 1 + chdtri(1, LEVEL / len(columns))).any(axis=2)
-    drifting = alone | _drifts(squared, 2) | _drifts(squared, 1).any(axis=1)[:, None]
+    drifting = alone | _drifts(squared, 2) | _drifts(squared, 1).any(axis=1, keepdims=True)
     degrees = np.zeros(len(sample.ids), np.int64)
     np.maximum.at(degrees, person, np.where(drifting[1], 2, drifting[0]))
     return degrees

@@ -124,7 +124,7 @@ class _Builder:
 
     def __init__(self, name: str, verbatim: bool, missing: Collection[str], strict: bool) -> None:
         self.name, self.verbatim, self.missing, self.strict = name, verbatim, missing, strict
-        self.numbers: list[Floats] = []
+        self.numbers: list[np.ndarray] = []
         self.codes: list[Ints | None] = []
         self.words: dict[str, int] = {}
         self.values: list[float] = []  # of the words

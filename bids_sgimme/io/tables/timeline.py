@@ -268,7 +268,7 @@ def place_rows(sheet: Sheet, clock: Clock, rows: Ints, answered: Flags, lags: in
     cuts = np.flatnonzero(steps > max(LONGEST_GAP, 7 * per_day)) + 1
     steps[cuts - 1] = 1
     positions = np.append(0, np.cumsum(np.minimum(steps, 10 * LONGEST_GAP) + lags * nights))
-    runs = []
+    runs: list[Placed] = []
     for own, at in zip(np.split(rows, cuts), np.split(positions.astype(int), cuts), strict=True):
         planned = len(own)
         if clock.day and clock.prompt:

@@ -65,7 +65,7 @@ def _side_by_side(tables: dict[str, Table]) -> Table:
     names = [name for part in own for name in own[part]]
     if len(set(names)) < len(names):
         names = [f"{name}_{part}" for part in own for name in own[part]]
-    faults, start = {}, 0
+    faults, start = dict[int, str](), 0
     for table in tables.values():
         faults |= {start + k: fault for k, fault in table.faults.items()}
         start += table.values.shape[1]
@@ -118,8 +118,8 @@ def _take_phenotypes(inputs: Inputs, wishes: Wishes) -> None:
     found = {name: own for name, own in sorted(found.items()) if any(own.values())}
     for k, run in enumerate(inputs.runs if found else ()):
         inputs.runs[k] = replace(run, table=run.table.without(found))
-    for name, own in found.items():
-        inputs.phenotypes[name] = pd.Series(own)
+    for name, by_person in found.items():
+        inputs.phenotypes[name] = pd.Series(by_person)
         inputs.reading.append(Entry("column", name, "phenotype"))
 
 
