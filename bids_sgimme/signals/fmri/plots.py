@@ -160,8 +160,8 @@ def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
             inside = ndimage.distance_transform_cdt(labels == number)
             if inside.max() > 1:
                 down, across = np.unravel_index(inside.argmax(), inside.shape)
-                if inside.max() < 8:  # above a region that the number would hide
-                    down = np.nonzero(labels == number)[0].min() - 8
+                if np.count_nonzero(inside) < 200:  # above a region that the number would hide
+                    down = np.flatnonzero(inside[:, across]).min() - 8
                 style: dict[str, Any] = {"ha": "center", "va": "center", "size": 7, "bbox": _BOX}
                 ax.text(left + across, down, str(number), color="#F0E442", **style)
     ax.imshow(np.hstack(tiles), interpolation="none")
