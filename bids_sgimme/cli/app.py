@@ -27,7 +27,8 @@ def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int
         else:
             from bids_sgimme.pipeline.commands.app import run_app
 
-            return run_app(arguments.bids_dir, out, level, settings, command, progress)
+            root, flags = arguments.bids_dir, vars(arguments)
+            return run_app(root, out, level, settings, command, progress, flags=flags)
     return 0
 
 

@@ -16,7 +16,7 @@ def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int
     how = Submission(
         arguments.launcher, arguments.sbatch, arguments.resampling_jobs, arguments.dependency
     )
-    write_script(arguments.bids_dir, arguments.output_dir, settings, how)
+    write_script(arguments.bids_dir, arguments.output_dir, settings, how, flags=vars(arguments))
     return 0
 
 

@@ -14,7 +14,7 @@ from bids_sgimme.io.tables.phenotypes import read_phenotypes
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.settings import Settings
-from bids_sgimme.signals.study import Exclusion, Study
+from bids_sgimme.signals.study import Exclusion, Study, in_brief
 
 logger = logging.getLogger(__name__)
 
@@ -149,7 +149,6 @@ class Signal:
 
 def announce(exclusions: list[Exclusion]) -> int:
     """Tell the user what is left out; return the exit code that this calls for."""
-    for exclusion in exclusions:
-        level = logging.ERROR if exclusion.exit_code else logging.WARNING
-        logger.log(level, "Left out %s", exclusion)
+    for line, code in in_brief(exclusions):
+        logger.log(logging.ERROR if code else logging.WARNING, "Left out %s", line)
     return max((exclusion.exit_code for exclusion in exclusions), default=0)

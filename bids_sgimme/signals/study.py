@@ -1,5 +1,6 @@
 """Decide which people, runs and regions enter an analysis, and record the rest."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +17,8 @@ from bids_sgimme.settings import Settings
 from bids_sgimme.spikes import censor_spikes
 
 MIN_PEOPLE = 2
+#: From this many exclusions with one cause, they are told of together.
+MANY = 3
 #: Repetition times within this ratio count as the same.
 SAME_TR = 1.01
 
@@ -175,9 +178,28 @@ def _mean_fd(runs: list[Run]) -> float:
     return float(np.average([run.mean_fd for run in runs], weights=[len(r.series) for r in runs]))
 
 
+def in_brief(exclusions: list[Exclusion]) -> list[tuple[str, int]]:
+    """Return a line and an exit code for each exclusion. A cause that many share is said once."""
+    alike = defaultdict(list)
+    for item in exclusions:
+        cause = re.sub(r"\S*sub-\S+|\d+(\.\d+)?", "", item.reason.replace(item.file or "\0", ""))
+        alike[item.excluded, cause, item.exit_code].append(item)
+    lines = []
+    for (kind, _, code), own in alike.items():
+        if len(own) < MANY:
+            lines += [(str(item), code) for item in own]
+            continue
+        names = list(dict.fromkeys(str(item.participant_id or item.region) for item in own))
+        count = f"{len(own)} {kind}s" if kind != "participant" else f"{len(names)} people"
+        shown = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
+        lines.append((f"{count} ({shown}) for one cause, as with {own[0]}", code))
+    return lines
+
+
 def _too_few(record: list[Exclusion], left: int) -> DataError:
-    listed = "".join(f"\n  {exclusion}" for exclusion in record[:10])
-    more = f"\n  and {len(record) - 10} more" if len(record) > 10 else ""
+    lines = [line for line, _ in in_brief(record)]
+    listed = "".join(f"\n  {line}" for line in lines[:10])
+    more = f"\n  and {len(lines) - 10} more" if len(lines) > 10 else ""
     error = DataError(
         f"An analysis needs at least {MIN_PEOPLE} people, and {left} can be used."
         + (f" Left out:{listed}{more}" if record else " Add more people.")

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -127,6 +128,28 @@ def test_short_and_unreadable_recordings_are_on_the_record(tmp_path, undrawn):
     assert "cannot be read as EEG" in reasons[1] and "6 s of EEG are usable" in reasons[2]
     assert str(tmp_path) not in reasons[1]
     assert power_in(out).index.tolist() == ["sub-01"]
+
+
+def test_a_minute_with_a_pop_gets_a_network(tmp_path, undrawn):
+    root, out = tmp_path / "in", tmp_path / "out"
+    for seed, name in enumerate(PEOPLE):
+        data = simulate_eeg(60, np.random.default_rng(seed))
+        data[3, 3740:3765] += 900
+        write_recording(root, f"{name}_task-rest_desc-preproc", data)
+    assert run(root, out, "--no-ergodicity", "--resamples", "0") == 0
+    assert len(Saved.find(out, "gimme")[0].table("fit")) == len(PEOPLE)
+    methods = (out / "logs/CITATION.md").read_text(encoding="utf-8")
+    assert not re.search(r"\b(TR|scans?|ha?emodynamic)\b", methods)
+
+
+def test_a_fault_that_everybody_has_is_said_once(tmp_path, capsys):
+    for k in range(1, 7):
+        data = simulate_eeg(4, np.random.default_rng(k))
+        write_recording(tmp_path / "in", f"sub-0{k}_task-rest_desc-preproc", data * 1e6)
+    for level in ("participant", "group"):
+        assert run(tmp_path / "in", tmp_path / "out", level=level) == 65
+        said = capsys.readouterr().err
+        assert said.count("Correct the units") == 1 and "sub-06" in said
 
 
 def test_nobody_usable_is_an_error_with_the_reason(shared, tmp_path, capsys):

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import mne
 import numpy as np
@@ -6,8 +7,9 @@ import pandas as pd
 import pytest
 
 from bids_sgimme.errors import DataError
+from bids_sgimme.io.names import Scan, entities_of
 from bids_sgimme.settings.eeg import COMPONENT_KINDS, Eeg
-from bids_sgimme.signals.eeg.choices import Choice, with_choices
+from bids_sgimme.signals.eeg.choices import Choice, read_choices, with_choices
 from bids_sgimme.signals.eeg.components import decide
 from bids_sgimme.signals.eeg.export import export
 from bids_sgimme.signals.eeg.recording import PoorRecording
@@ -115,6 +117,28 @@ def test_the_signals_at_the_eyes_settle_a_doubtful_component(facts, status):
 def test_a_choice_made_on_another_decomposition_is_refused(choice, cause):
     with pytest.raises(DataError, match=cause):
         with_choices(decide(evidence(0.1, 0.9, 0.1), Eeg()), [choice])
+
+
+def test_the_users_table_is_matched_to_one_recording(tmp_path):
+    names = ("sub-01_task-rest", "sub-01_task-maths", "sub-02_task-rest")
+    scans = [Scan(Path(f"{name}_eeg.edf"), entities_of(Path(f"{name}_eeg.edf"))) for name in names]
+    table = tmp_path / "choices.csv"
+    rows = "File,Component,Status\nsub-01/eeg/sub-01_task-rest_eeg.edf,3,Removed\n02,1,kept\n"
+    table.write_text(rows)
+    assert read_choices(table, scans) == {
+        "sub-01_task-rest": (Choice(3, remove=True),),
+        "sub-02_task-rest": (Choice(1, remove=False),),
+    }
+    for row, cause in (
+        ("sub-01,1,kept", "fits 2 EEG recordings"),
+        ("sub-03,1,kept", "fits 0 EEG recordings"),
+        ("sub-02,0,kept", "counted from 1"),
+        ("sub-02,2,maybe", "kept or removed"),
+        ("sub-02,1,removed", "says otherwise"),
+    ):
+        table.write_text(rows + row)
+        with pytest.raises(DataError, match=f"line 4.*{cause}"):
+            read_choices(table, scans)
 
 
 def test_without_positions_the_skipped_steps_are_on_the_record(tmp_path, measured, resting):

@@ -17,12 +17,14 @@ def timing_methods(study: Study) -> list[str]:
     ]
 
 
-def inclusion_methods(settings: Settings, repetition_times: list[float]) -> str:
+def inclusion_methods(settings: Settings, repetition_times: list[float], signal: str | None) -> str:
     """Describe who was analysed."""
     spikes = (
         "Time points at which many regions were far out at once (mean robust z² above 5) were "
         "censored as spikes, except in ratings. "
     ) * settings.screens_spikes()
+    if signal == "eeg":
+        return f"{spikes}People needed {settings.people.min_time:g} s in usable windows."
     if not repetition_times:
         return f"{spikes}No repetition time was given, so usable time in seconds was not checked."
     times = ", ".join(f"{seconds:g}" for seconds in repetition_times)

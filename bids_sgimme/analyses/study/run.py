@@ -42,13 +42,13 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
             "Command": job.command,
             "Signal": job.signal,
             "People": len(study.people),
-            "Noun": "variable" if study.diary else "region",
+            "Noun": job.noun or ("variable" if study.diary else "region"),
             "Reading": reading_lines(study.reading),
             "RepetitionTimes": study.repetition_times,
             "Methods": [
                 *job.methods,
                 *timing_methods(study),
-                inclusion_methods(job.settings, study.repetition_times),
+                inclusion_methods(job.settings, study.repetition_times, job.signal),
             ],
         }
     )

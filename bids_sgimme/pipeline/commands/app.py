@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,9 @@ from bids_sgimme.pipeline.group import GroupLevel
 from bids_sgimme.pipeline.pages import publish_participant_pages
 from bids_sgimme.pipeline.start import open_output, save_settings
 from bids_sgimme.settings import Settings
+from bids_sgimme.settings.effects import Call, check_effects
 from bids_sgimme.signals.base import DatasetJob, Plan, Recording, Signal, StudyJob, announce
+from bids_sgimme.signals.eeg.saved import RecordingJob
 from bids_sgimme.signals.fmri.sources import dataset_root
 from bids_sgimme.signals.registry import SIGNALS
 from bids_sgimme.signals.study import Exclusion
@@ -37,10 +39,28 @@ def _inputs(dataset: DatasetJob) -> list[Path]:
     return [dataset.root, *filter(None, (selection.raw_dir, selection.fmriprep_dir, eeg.eeg_dir))]
 
 
+def _call(level: str, settings: Settings, plans: Plans) -> Call:
+    """Say what the input holds. One person's job gets the flags that are meant for everyone."""
+    if level == "participant" and settings.selection.participant_label:
+        return Call("app", settings)
+    found = {signal.name: plan.recordings for signal, plan in plans}
+    raw = any(isinstance(job, RecordingJob) and job.cleaning for job in found.get("eeg", ()))
+    return Call("app", settings, fmri="fmri" in found, eeg="eeg" in found, raw_eeg=raw)
+
+
 def plan_app(
-    bids_dir: Path, out: Path, level: str, settings: Settings, command: str
+    bids_dir: Path,
+    out: Path,
+    level: str,
+    settings: Settings,
+    command: str,
+    *,
+    flags: Collection[str] = (),
 ) -> tuple[DatasetJob, Plans]:
-    """Check a call and find its recordings, before anything is written."""
+    """Check a call and find its recordings, before anything is written.
+
+    ``flags`` names the settings that were typed, which are refused if they can have no effect.
+    """
     root = dataset_root(bids_dir).absolute()
     dataset = DatasetJob(root=root, out=out.absolute(), settings=settings, command=command)
     if settings.workflow.part() and level != "group":
@@ -53,6 +73,7 @@ def plan_app(
         check_people(len(labels or [path for path in root.glob("sub-*") if path.is_dir()]))
     present = [signal for signal in SIGNALS if signal.is_present(dataset)]
     plans = [(signal, signal.plan(dataset)) for signal in present or SIGNALS[:1]]
+    check_effects(_call(level, settings, plans), flags)
     for _, plan in plans:
         if known := plan.variables():
             check_variables(*known, settings, analyses_of("app"))
@@ -161,10 +182,12 @@ def run_app(
     settings: Settings,
     command: str = "",
     progress: Progress = silent,
+    *,
+    flags: Collection[str] = (),
 ) -> int:
     """Run the participant or the group level, and return the exit code."""
     plugin = read_plugin(settings.workflow.use_plugin)
-    dataset, plans = plan_app(bids_dir, out, level, settings, command)
+    dataset, plans = plan_app(bids_dir, out, level, settings, command, flags=flags)
     people = sorted({person for _, plan in plans for person in plan.people})
     alone = level == "group" and not settings.workflow.part()
     with open_output(dataset.out, dataset.root, alone=alone) as output:

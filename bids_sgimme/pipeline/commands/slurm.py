@@ -4,6 +4,7 @@ import logging
 import re
 import shlex
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,13 +46,15 @@ def fill_in(script: str, values: dict[str, str | list[str]]) -> str:
     return re.sub(f"^({'|'.join(values)})=.*$", assignment, script, flags=re.MULTILINE)
 
 
-def write_script(bids_dir: Path, out: Path, settings: Settings, how: Submission) -> Path:
+def write_script(
+    bids_dir: Path, out: Path, settings: Settings, how: Submission, *, flags: Collection[str] = ()
+) -> Path:
     """Write the script and its settings under ``out/code``, and return the script."""
     if not 0 <= how.resampling_jobs <= MAX_ARRAY:
         raise UsageError(f"--resampling-jobs must be from 0 to {MAX_ARRAY}.")
     if settings.workflow.use_plugin or settings.workflow.part():
         raise UsageError("The script submits its own jobs. Drop --use-plugin or --resampling-part.")
-    dataset, plans = plan_app(bids_dir, out, "group", settings, "")
+    dataset, plans = plan_app(bids_dir, out, "group", settings, "", flags=flags)
     tasks = [task for _, plan in plans for task in due(plan, OutputFolder(dataset.out)).values()]
     people = sorted({task.person for task in tasks})
     gigabytes = max([LEAST_GB, *(round(MEMORY_MARGIN * task.memory_gb) for task in tasks)])

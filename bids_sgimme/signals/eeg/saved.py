@@ -94,6 +94,6 @@ class RecordingJob:
         for name, table in tables.items():
             write_tsv(self.output(name), table)
             write_json(self.output(name).with_suffix(".json"), sidecars[name])
-        if self.settings.eeg_save_cleaned:
+        if self.settings.eeg_save_cleaned and self.cleaning:
             start = self.record.with_name(f"{self.source.scan.source}_desc-clean")
             export(found.cleaned, start, self.settings)
