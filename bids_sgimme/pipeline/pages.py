@@ -19,6 +19,8 @@ from bids_sgimme.workers import Progress
 
 logger = logging.getLogger(__name__)
 
+#: The report of the BIDS App, which alone writes a page for each person.
+GROUP_PAGE = "group.html"
 #: In the order of the report.
 REPORTERS: tuple[Reporter, ...] = (
     STUDY_ANALYSES[0],
@@ -32,15 +34,18 @@ _OUTDATED = (
 )
 
 
-def report_bundle(results: Path, folder: Path, page: str) -> Bundle:
+def report_bundle(results: Path, folder: Path, page: str, link_people: bool = True) -> Bundle:
     """Write the report on the results in one folder into another."""
-    return Bundle.of(folder, page, write_report(results, folder, page, REPORTERS))
+    link_people &= page == GROUP_PAGE
+    files = write_report(results, folder, page, reporters=REPORTERS, link_people=link_people)
+    return Bundle.of(folder, page, files)
 
 
 def publish_report(output: OutputFolder, page: str) -> None:
     """Build the report again from the results that are there."""
     with tempfile.TemporaryDirectory() as folder:
-        output.publish([report_bundle(output.root, Path(folder), page)])
+        link_people = any(output.root.glob("sub-*.html"))
+        output.publish([report_bundle(output.root, Path(folder), page, link_people)])
     logger.info("The report is %s", output.root / page)
 
 
@@ -60,7 +65,7 @@ def _notices(output: OutputFolder, person: str, errors: Sequence[str]) -> list[C
         for error in errors
     ]
     texts += [_OUTDATED] * output.has_newer_series(person)
-    return [Chapter("Out of date", findings=texts, text=" ".join(texts))] if texts else []
+    return [Chapter("Out of date", cautions=texts)] if texts else []
 
 
 def publish_participant_pages(
@@ -77,6 +82,7 @@ def publish_participant_pages(
         [bundle.contents for bundle in Bundle.find(root, SUMMARIES)],
         [saved.record for saved in Saved.find(root)],
     )
+    group_page = GROUP_PAGE if Saved.find(root) else None
     for done, person in enumerate(people, 1):
         page, notices = f"{person}.html", _notices(output, person, (errors or {}).get(person, ()))
         key = fingerprint(group, notices, [b.files for b in Bundle.find(root, f"{person}/**/*")])
@@ -87,7 +93,13 @@ def publish_participant_pages(
             results = [chapter for chapters in current for chapter in chapters(person)]
             with tempfile.TemporaryDirectory() as name:
                 if signals or results:
-                    files = write_participant_page(Path(name), person, notices + signals, results)
+                    files = write_participant_page(
+                        Path(name),
+                        person,
+                        recordings=signals,
+                        results=notices + results,
+                        group_page=group_page,
+                    )
                     output.publish([Bundle.of(Path(name), page, files, key)])
                 else:
                     output.publish([], withdraw=[page])

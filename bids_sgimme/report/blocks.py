@@ -42,6 +42,13 @@ class Picture:
     caption: str
     svg: str
     wide: bool = False
+    view: str = ""  #: the name of its tab, if it has other views
+    other_views: tuple["Picture", ...] = ()
+
+    @property
+    def views(self) -> tuple["Picture", ...]:
+        """Itself and its other views."""
+        return (self, *self.other_views)
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,13 @@ class Listing:
     numeric: list[bool]
     flags: dict[int, str] = field(default_factory=dict)  #: why a row is marked, by its position
     person_column: int | None = None  #: its cells link to the people's pages
+
+    @property
+    def noted_rows(self) -> list[list[str]]:
+        """The rows, with a last cell that says why a row is marked, if any is."""
+        if not self.flags:
+            return self.rows
+        return [[*row, self.flags.get(k, "")] for k, row in enumerate(self.rows)]
 
 
 @dataclass(frozen=True)

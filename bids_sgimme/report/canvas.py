@@ -10,9 +10,13 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-#: Okabe and Ito's colours, which colour-blind readers can tell apart.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-INK, FAINT = "#1a1a1a", "#b3b3b3"
+#: Red and blue are kept for the sign of a weight or a difference, as in this colour map.
+POSITIVE, NEGATIVE, SIGNED = "#c0272d", "#2166ac", "RdBu_r"
+#: For groups and classes. From Okabe and Ito's and Tol's sets for colour-blind readers.
+PALETTE = ("#009E73", "#E69F00", "#AA4499", "#999933", "#332288", "#8C613C")
+INK, GREY, FAINT = "#1a1a1a", "#666666", "#b3b3b3"
+#: A drawing with more characters than this has its points and lines turned into an image.
+LARGEST_SVG = 300_000
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -49,15 +53,26 @@ def report_style() -> Iterator[None]:
         yield
 
 
+def _saved(figure: Figure, crop: bool) -> str:
+    text, nothing = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(text, format="svg", bbox_inches="tight" if crop else None, metadata=nothing)
+    return text.getvalue()[text.getvalue().index("<svg") :]
+
+
 def as_svg(draw: Callable[[Figure], object], size: tuple[float, float], crop: bool = True) -> str:
     """Draw on a new figure; return the same text for the same drawing. Cropping draws it twice."""
-    text, nothing = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
     with report_style(), warnings.catch_warnings():
         # The reader's browser draws the text, with fonts that matplotlib does not have.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         draw(figure := Figure(figsize=size))
-        figure.savefig(text, format="svg", bbox_inches="tight" if crop else None, metadata=nothing)
-    return text.getvalue()[text.getvalue().index("<svg") :]
+        svg = _saved(figure, crop)
+        marks = [mark for ax in figure.axes for mark in (*ax.collections, *ax.lines)]
+        if len(svg) <= LARGEST_SVG or not marks:
+            return svg
+        for mark in marks:
+            mark.set_rasterized(True)
+        with matplotlib.rc_context({"savefig.dpi": 200}):
+            return min(svg, _saved(figure, crop), key=len)
 
 
 def panels_svg(draw: Callable[[Any], object], size: tuple[float, float], panels: int = 1) -> str:

@@ -1,68 +1,36 @@
 """Put the pages together, with their figures and methods text beside them."""
 
 import functools
-import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
 
-from bids_sgimme import __version__
 from bids_sgimme.errors import MissingInputError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import write_text
-from bids_sgimme.report.blocks import Chapter
-from bids_sgimme.report.references import Reference, cited_in
+from bids_sgimme.report.articles import DATASET, Article, articles_of, results_first
+from bids_sgimme.report.blocks import Chapter, Listing
+from bids_sgimme.report.embedding import inline, packed, titled, width_of
+from bids_sgimme.report.overview import overview_of
 from bids_sgimme.report.reporter import Reporter
 
-
-@dataclass(frozen=True)
-class Article:
-    """What a page says of one study, or of one person."""
-
-    title: str
-    chapters: list[Chapter]
-    findings: list[str] = field(default_factory=list)
-    methods: list[str] = field(default_factory=list)
-    references: list[Reference] = field(default_factory=list)
-    version: str = __version__
-    command: str = ""
+_STRENGTHS = {
+    "strong": "strong evidence",
+    "moderate": "moderate evidence",
+    "weak": "weak evidence",
+    "none": "no evidence",
+    "descriptive": "descriptive",
+}
 
 
-def _chapters(saved: Saved, reporter: Reporter) -> list[Chapter]:
-    if "Error" in saved.summary:
-        text = f"{reporter.title} failed. {saved.summary['Error']}"
-        return [Chapter("Error", [text], text)]
-    return reporter.chapters(saved)
-
-
-def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
-    """Describe the analyses that share a stem."""
-    analyses = sorted(analyses, key=lambda saved: list(reporters).index(saved.analysis))
-    first = analyses[0]
-    by_analysis = [_chapters(saved, reporters[saved.analysis]) for saved in analyses]
-    findings = [
-        text
-        for chapter in itertools.chain(*by_analysis)
-        for text in (*(v.answer for v in chapter.verdicts), *chapter.cautions, *chapter.findings)
-    ]
-    if first.analysis == "study":  # found first, shown last
-        by_analysis.append(by_analysis.pop(0))
-    methods = [text for saved in analyses for text in saved.summary["Methods"]]
-    return Article(
-        first.summary.get("Title", Path(first.stem).name.removeprefix("desc-")),
-        list(itertools.chain(*by_analysis)),
-        findings,
-        methods,
-        cited_in(methods),
-        first.summary["Version"],
-        first.summary.get("Command", ""),
-    )
-
-
-def _figures(chapters: list[Chapter], prefix: str) -> dict[str, str]:
-    return {f"{prefix}{p.name}.svg": p.svg for chapter in chapters for p in chapter.pictures}
+def _figures(chapters: Sequence[Chapter], title: str, prefix: str) -> dict[str, str]:
+    pictures = [p for chapter in chapters for p in (*chapter.pictures, chapter.cover) if p]
+    return {
+        f"{prefix}{view.name}.svg": titled(view.svg, f"{title}. {view.caption}")
+        for picture in pictures
+        for view in picture.views
+    }
 
 
 def _write(folder: Path, files: dict[str, str]) -> list[str]:
@@ -71,8 +39,8 @@ def _write(folder: Path, files: dict[str, str]) -> list[str]:
     return list(files)
 
 
-def _citation(articles: list[Article]) -> dict[str, str]:
-    parts = [f"## {article.title}\n\n" + "\n\n".join(article.methods) for article in articles]
+def _citation(articles: Sequence[Article]) -> dict[str, str]:
+    parts = [f"## {a.title}\n\n" + "\n\n".join(a.methods) for a in articles if a.methods]
     references = sorted({reference for article in articles for reference in article.references})
     parts.append("## References\n\n" + "\n".join(f"- {reference}" for reference in references))
     return {
@@ -82,7 +50,7 @@ def _citation(articles: list[Article]) -> dict[str, str]:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bids_sgimme.report"),
         autoescape=True,
@@ -91,34 +59,62 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.get_template("report.html")
+    environment.filters |= {"inline": inline, "packed": packed, "width_of": width_of}
+    environment.globals["strengths"] = _STRENGTHS
+    return environment.get_template(name)
+
+
+def _people(articles: Sequence[Article]) -> Listing:
+    """List everyone who has a recording, with where they were analysed."""
+    studies = [article for article in articles if article.name != DATASET]
+    people = sorted({person for study in studies for person in study.people})
+    rows = [
+        [
+            person,
+            "; ".join(study.title for study in studies if person in study.analysed),
+            "; ".join(study.title for study in studies if person in study.left_out),
+        ]
+        for person in people
+    ]
+    return Listing(
+        "Each person's page",
+        header=["Person", "Analysed in", "Left out of"],
+        rows=rows,
+        numeric=[False] * 3,
+        person_column=0,
+    )
 
 
 def write_report(
-    results: Path, folder: Path, name: str, reporters: Sequence[Reporter]
+    results: Path, folder: Path, name: str, *, reporters: Sequence[Reporter], link_people: bool
 ) -> list[str]:
     """Write one self-contained page on all results into a folder; return the files' names."""
-    by_stem: dict[str, list[Saved]] = {}
-    for saved in Saved.find(results, failed=True):
-        by_stem.setdefault(saved.stem, []).append(saved)
-    if not by_stem:
+    if not (articles := articles_of(results, reporters)):
         raise MissingInputError(f"{results} holds no group results. Run the group level first.")
-    by_name = {reporter.name: reporter for reporter in reporters}
-    studies_first = sorted(by_stem, key=lambda stem: by_stem[stem][0].sibling("study") is None)
-    articles = {stem: _article(by_stem[stem], by_name) for stem in studies_first}
-    files = _citation(list(articles.values()))
-    for stem, article in articles.items():
-        files |= _figures(article.chapters, f"group/figures/{Path(stem).name}_")
-    earlier = sorted({Path(saved.stem).name for saved in Saved.earlier(results)})
-    files[name] = _template().render(analyses=list(articles.values()), earlier=earlier)
+    files = _citation(articles)
+    for article in articles:
+        files |= _figures(article.chapters, article.title, f"group/figures/{article.name}_")
+    people = _people(articles if link_people else [])
+    files[name] = _template("group.html").render(
+        articles=articles,
+        overview=overview_of(articles),
+        people=people,
+        linked=dict.fromkeys(row[0] for row in people.rows),
+        earlier=sorted({Path(saved.stem).name for saved in Saved.earlier(results)}),
+    )
     return _write(folder, files)
 
 
 def write_participant_page(
-    folder: Path, person: str, recordings: list[Chapter], results: list[Chapter]
+    folder: Path,
+    person: str,
+    *,
+    recordings: list[Chapter],
+    results: list[Chapter],
+    group_page: str | None,
 ) -> list[str]:
     """Write a person's page, and the figures of their results; return the files' names."""
-    chapters = recordings + results
-    findings = [text for chapter in chapters for text in chapter.findings]
-    page = _template().render(analyses=[Article(person, chapters, findings)], earlier=[])
-    return _write(folder, _figures(results, f"{person}/figures/") | {f"{person}.html": page})
+    article = Article(title=person, chapters=results_first(results + recordings))
+    page = _template("person.html").render(articles=[article], group_page=group_page, linked={})
+    figures = _figures(results, person, f"{person}/figures/")
+    return _write(folder, figures | {f"{person}.html": page})

@@ -1,29 +1,104 @@
 "use strict";
-// A click on a heading sorts its table. Missing values go last either way.
+// Tables that filter, sort and save. All rows are kept as text, and only some are in the page.
+const ROWS_AT_ONCE = 500, MOST_PRINTED = 200;
 const collator = new Intl.Collator("en", { numeric: true });
+const peopleWithPages = new Set(JSON.parse(document.getElementById("linked").textContent));
+const pageOf = (person) => encodeURIComponent(person) + ".html";
 
-document.addEventListener("click", (event) => {
-  const heading = event.target.closest("th");
-  if (!heading) return;
-  const sign = heading.ariaSort === "ascending" ? -1 : 1;
-  const numeric = heading.classList.contains("n");
-  const body = heading.closest("table").tBodies[0];
-  const rows = Array.from(body.rows, (row) => {
-    const text = row.cells[heading.cellIndex].textContent;
-    const key = numeric ? parseFloat(text) : text;
-    return { row, key, missing: text === "n/a" || Number.isNaN(key) };
-  });
-  const compare = numeric ? (a, b) => a - b : collator.compare;
-  rows.sort((a, b) => a.missing - b.missing || (a.missing ? 0 : sign * compare(a.key, b.key)));
-  body.replaceChildren();
-  for (const { row } of rows) body.append(row);
-  for (const other of heading.parentNode.cells) other.ariaSort = null;
-  heading.ariaSort = sign > 0 ? "ascending" : "descending";
-});
+// The number that a cell begins with, as in "-0.31", "1,200", "< 0.001" or "12%"; otherwise NaN.
+function numberIn(text) {
+  const found = text.replace("−", "-").match(/^[<>≤≥[(\s]*([-+]?(?:inf$|[\d.][\d,.]*(?:e[-+]?\d+)?(?![\p{L}\d])))/u);
+  return found ? Number(found[1].replaceAll(",", "").replace("inf", "Infinity")) : NaN;
+}
 
-// Folded tables print unfolded, unless they would fill many pages.
-addEventListener("beforeprint", () => {
-  for (const part of document.querySelectorAll("details")) {
-    part.open ||= part.querySelector("tbody").rows.length <= 200;
+// As in the derivatives, text that a spreadsheet would take for a formula gets an apostrophe.
+function tsvCell(text) {
+  const safe = /^'*(=|[-+@](?![\d.]*([eE][-+]?\d+)?$))/.test(text) ? "'" + text : text;
+  return /["\t\r\n]/.test(safe) ? '"' + safe.replaceAll('"', '""') + '"' : safe;
+}
+
+class Table {
+  constructor(root) {
+    this.root = root;
+    this.body = root.querySelector("tbody");
+    this.headings = Array.from(root.querySelectorAll("th"));
+    this.search = root.querySelector("[type=search]");
+    this.rows = Array.from(this.body.rows, (row) => Array.from(row.cells, (cell) => cell.textContent));
+    this.limit = ROWS_AT_ONCE;
+    this.search.addEventListener("input", () => this.show());
+    root.querySelector(".more").addEventListener("click", () => {
+      this.limit *= 4;
+      this.show();
+    });
+    root.querySelector("[data-save]").addEventListener("click", () => this.save());
+    for (const heading of this.headings) heading.addEventListener("click", () => this.sortBy(heading));
   }
+
+  fill(rows) {
+    this.rows = rows;
+    for (const heading of this.headings) heading.removeAttribute("aria-sort");
+    this.show();
+  }
+
+  matching() {
+    const words = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    return this.rows.filter((row) => words.every((word) => row.some((cell) => cell.toLowerCase().includes(word))));
+  }
+
+  // Missing values go last either way.
+  sortBy(heading) {
+    const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1, column = heading.cellIndex;
+    const absent = (text) => text === "n/a" || text === "";
+    const numeric = heading.classList.contains("n") ||
+      this.rows.every((row) => absent(row[column]) || !Number.isNaN(numberIn(row[column])));
+    const keyed = this.rows.map((row) => {
+      const text = row[column], number = numeric ? numberIn(text) : 0;
+      return { row, text, number, missing: absent(text) || Number.isNaN(number) };
+    });
+    keyed.sort((a, b) => a.missing - b.missing || sign * (a.number - b.number || collator.compare(a.text, b.text)));
+    this.fill(keyed.map(({ row }) => row));
+    heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+  }
+
+  rowOf(cells) {
+    const row = document.createElement("tr"), { flagged, person } = this.root.dataset;
+    if (flagged !== undefined && cells.at(-1)) row.className = "flagged";
+    cells.forEach((text, column) => {
+      let place = Object.assign(row.insertCell(), { className: this.headings[column].className });
+      if (String(column) === person && peopleWithPages.has(text)) {
+        place = place.appendChild(Object.assign(document.createElement("a"), { href: pageOf(text) }));
+      }
+      place.textContent = text;
+    });
+    return row;
+  }
+
+  show() {
+    const rows = this.matching(), shown = rows.slice(0, this.limit), fragment = new DocumentFragment();
+    for (const cells of shown) fragment.append(this.rowOf(cells));
+    this.body.replaceChildren(fragment);
+    this.root.querySelector(".more").hidden = shown.length === rows.length;
+    this.root.querySelector(".count").textContent = shown.length === this.rows.length ? "" :
+      "Showing " + shown.length.toLocaleString("en") + " of " + this.rows.length.toLocaleString("en") + " rows.";
+  }
+
+  // Every row that the filter lets through, in the present order.
+  save() {
+    const lines = [this.headings.map((heading) => heading.textContent), ...this.matching()];
+    const text = lines.map((cells) => cells.map(tsvCell).join("\t") + "\n").join("");
+    download(new Blob([text], { type: "text/tab-separated-values" }), this.root.dataset.name, "tsv");
+  }
+}
+
+for (const root of document.querySelectorAll("details.listing")) {
+  const table = new Table(root), rest = root.querySelector("script");
+  if (rest) unpack(rest).then((rows) => table.fill(table.rows.concat(rows)));
+}
+
+// Folded parts print unfolded, unless they are tables that would fill many pages.
+addEventListener("beforeprint", () => {
+  const folded = Array.from(document.querySelectorAll("details:not([open])")).filter(
+    (part) => !part.matches(".listing") || part.querySelector("tbody").rows.length <= MOST_PRINTED);
+  for (const part of folded) part.open = true;
+  addEventListener("afterprint", () => folded.forEach((part) => (part.open = false)), { once: true });
 });

@@ -1,32 +1,48 @@
-"""An analysis's networks in the form that suits its regions."""
+"""An analysis's networks in the forms that suit its regions."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN, as_xy, lay_out
-from bids_sgimme.analyses.gimme.plots.networks import plot_network, plot_path_matrix
+from bids_sgimme.analyses.gimme.plots.connections import View, draw_connections, scale_for
+from bids_sgimme.analyses.gimme.plots.labels import points_per_unit
+from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN, fits_on_brain, lay_out
+from bids_sgimme.analyses.gimme.plots.networks import MEASURE, common_edges, plot_path_matrix
 from bids_sgimme.analyses.study.report import coordinates_of, regions_of
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Picture, picture
-from bids_sgimme.report.canvas import FAINT, INK, PALETTE, colour_of
+from bids_sgimme.report.canvas import as_svg, colour_of
 from bids_sgimme.report.wording import short_names
 
-LEVELS = ["group", "subgroup", "individual"]
-KEY = "Group paths are black, subgroup paths coloured and individual paths grey. Dashed is lagged."
+VIEW_NAMES = {"top": "From above", "side": "From the side", "circle": "Circle", "matrix": "Matrix"}
+#: Among many regions, a drawing shows at most this many connections.
+MOST_LINES = 40
+
+
+def _strongest(edges: pd.DataFrame) -> pd.DataFrame:
+    """Return the strongest connections, as many as join few enough nodes to be named."""
+    edges = edges.sort_values("weight", key=np.abs, ascending=False, kind="stable")[:MOST_LINES]
+    new_nodes = ~pd.Series(edges[["source", "target"]].to_numpy().ravel()).duplicated()
+    return edges[new_nodes.cumsum().to_numpy()[1::2] <= MOST_DRAWN - 6]
 
 
 class Drawing:
-    """Draws some people's paths on a brain, on a circle, or as matrices."""
+    """Draws connections on a brain, on a circle, or as a matrix."""
 
     def __init__(self, saved: Saved) -> None:
         self.nodes: list[str] = saved.summary.get("Variables") or regions_of(saved)
+        self.names = short_names(self.nodes)
         self.coordinates = coordinates_of(saved, self.nodes)
+        regions = (saved.sibling("study") or saved).table("regions", ("network",))
+        known = regions.set_index("region").reindex(index=self.nodes, columns=["network"])
+        self.networks: list[str] = known["network"].fillna("").tolist()
         self.crowded = len(self.nodes) > MOST_DRAWN
+        on_brain: list[View] = ["top", "side"] if fits_on_brain(self.coordinates) else []
+        self.views: list[View] = [*on_brain, "circle", "matrix"]
 
     def matrices(self, name: str, caption: str, paths: pd.DataFrame) -> Picture:
         """Show who has each path."""
@@ -35,34 +51,62 @@ class Drawing:
             for lag, ax in enumerate(axes):
                 plot_path_matrix(paths, self.nodes, lag, ax)
 
-        return picture(name, caption, draw, (11, 4.6), panels=2)
+        return picture(name, caption, draw, (10, 4.2), panels=2)
+
+    def connections(
+        self,
+        name: str,
+        caption: str,
+        edges: pd.DataFrame,
+        *,
+        measure: str = MEASURE,
+        view: View | None = None,
+        scale: float | None = None,
+    ) -> Picture:
+        """Draw edges as ``draw_connections`` takes them; among many regions, the strongest."""
+        view, shown = view or self.views[0], list(range(len(self.nodes)))
+        if self.crowded and edges.empty:
+            view = "matrix"
+        if self.crowded and view != "matrix":
+            total, edges = len(edges), _strongest(edges)
+            shown = np.flatnonzero(np.isin(self.nodes, edges[["source", "target"]])).tolist()
+            some = f"the {len(edges)} strongest of {total:,} connections" * (len(edges) < total)
+            caption += f" Shown are {some or 'the connections'}, and only the regions they join."
+        coordinates, networks = self.coordinates[shown], [self.networks[k] for k in shown]
+        view = view if view == "matrix" or fits_on_brain(coordinates) else "circle"
+
+        def draw(figure: Figure) -> None:
+            ax = draw_connections(
+                figure.add_axes((0, 0, 1, 1)),
+                edges,
+                [self.nodes[k] for k in shown],
+                coordinates=coordinates,
+                view=view,
+                networks=networks,
+                labels=[self.names[k] for k in shown],
+                measure=measure,
+                scale=scale,
+            )
+            if view == "matrix":
+                points = np.clip(16 * len(shown), 170, 310) / len(shown)
+            else:
+                points = points_per_unit(lay_out(len(shown), coordinates, view))
+            figure.set_size_inches(np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) * points / 72)
+
+        return Picture(name, caption, as_svg(draw, (5, 5)), wide=view == "matrix")
+
+    def every_view(
+        self, name: str, caption: str, edges: pd.DataFrame, *, measure: str = MEASURE
+    ) -> Picture:
+        """Draw edges in each view, as tabs of one picture."""
+        scale, pictures = scale_for(edges["weight"]), []
+        for k, view in enumerate(["matrix"] if self.crowded and edges.empty else self.views):
+            own = name + view * bool(k)
+            drawn = self.connections(own, caption, edges, measure=measure, view=view, scale=scale)
+            pictures.append(replace(drawn, view=VIEW_NAMES[view]))
+        return replace(pictures[0], other_views=tuple(pictures[1:]))
 
     def network(self, name: str, caption: str, paths: pd.DataFrame, subgroup: int = 1) -> Picture:
-        """Show the paths by level, unless there are too many regions."""
-        if self.crowded:
-            return self.matrices(name, caption, paths)
-        colour, where = colour_of(subgroup), self.coordinates
-        draw = partial(plot_network, paths, self.nodes, colour=colour, coordinates=where)
-        return picture(name, caption, draw, (4.6, 4.6))
-
-    def explorer(self, paths: pd.DataFrame, people: pd.DataFrame) -> dict[str, Any]:
-        """Return what ``explorer.js`` needs. A path is two numbers, to keep the page small."""
-        nodes, paths = pd.Index(self.nodes), paths[paths["source"] != paths["target"]]
-        code = paths["lag"].to_numpy() * len(LEVELS) + pd.Index(LEVELS).get_indexer(paths["level"])
-        for end in ("target", "source"):
-            code = code * len(nodes) + nodes.get_indexer(paths[end])
-        pairs = np.column_stack([code, np.rint(100 * paths["beta_std"].fillna(0))]).astype(int)
-        rows = paths.groupby("participant_id").indices
-        layout = lay_out(len(nodes), None if self.crowded else self.coordinates)
-        return {
-            "names": short_names(self.nodes),
-            "places": None if self.crowded else as_xy(layout.places).round(3).tolist(),
-            "outlines": [as_xy(curve).round(3).tolist() for curve in layout.outlines],
-            "colours": {"group": INK, "individual": FAINT, "subgroups": PALETTE},
-            "people": [
-                {"id": name, "subgroup": label, "paths": pairs[rows.get(name, [])].ravel().tolist()}
-                for name, label in zip(
-                    people["participant_id"], people["subgroup"].fillna(0).tolist(), strict=True
-                )
-            ],
-        }
+        """Show some people's shared and common paths; among many regions, as a matrix."""
+        edges = common_edges(paths, colour_of(subgroup))
+        return self.connections(name, caption, edges, view="matrix" if self.crowded else None)

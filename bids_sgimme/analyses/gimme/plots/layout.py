@@ -1,33 +1,27 @@
-"""Where a network's nodes go: on a glass brain, or on a circle. Points are complex numbers."""
+"""Where a network's nodes and lines go, on a glass brain or a circle. Points are complex numbers."""
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgba_array
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
-from bids_sgimme.report.canvas import INK
-from bids_sgimme.report.wording import short_names
-
-NODE_RADIUS = 0.07
+NODE_RADIUS = 0.036
 #: Past this many regions a drawing is a tangle, and matrices take over.
 MOST_DRAWN = 30
-#: The middle of the brain in MNI x and y, and the millimetres to a unit.
-_MIDDLE, _UNIT = -17j, 82.0
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Nodes within about one unit of the origin."""
-
-    places: np.ndarray
-    outlines: tuple[np.ndarray, ...] = ()  #: of the brain; none for a circle
+#: The least distance between nodes on the brain, which leaves room for lines between them.
+_SPACING = 0.24
+_MILLIMETRES = 82.0
+#: For each view: nilearn's name, the MNI axes across and up, the middle, and the marked sides.
+_PROJECTIONS = {
+    "top": ("z", [0, 1], -17j, {"L": -0.75 + 0.95j, "R": 0.75 + 0.95j}),
+    "side": ("x", [1, 2], -17 + 5j, {"back": -0.95 + 0.8j, "front": 0.95 + 0.8j}),
+}
+_STEPS = np.linspace(0, 1, 61)
 
 
 def as_xy(points: np.ndarray) -> np.ndarray:
@@ -35,90 +29,112 @@ def as_xy(points: np.ndarray) -> np.ndarray:
     return np.column_stack([points.real, points.imag])
 
 
+def curve(start: complex, end: complex, bend: ArrayLike) -> np.ndarray:
+    """Return points of a quadratic curve, whose control point is ``bend`` to the left."""
+    control = (start + end) / 2 + 1j * np.asarray(bend)[..., None] * (end - start) / abs(end - start)
+    return np.asarray(
+        (1 - _STEPS) ** 2 * start + 2 * _STEPS * (1 - _STEPS) * control + _STEPS**2 * end
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Nodes within about one unit of the origin."""
+
+    places: np.ndarray
+    radius: float = NODE_RADIUS
+    outlines: tuple[np.ndarray, ...] = ()  #: of the brain; none for a circle
+    sides: dict[str, complex] = field(default_factory=dict)  #: where to write "L" and "R"
+    networks: dict[str, list[int]] = field(default_factory=dict)  #: neighbours on the circle
+
+    def bends(self, first: int, second: int, count: int) -> list[float]:
+        """Return the bends of ``count`` lines between two nodes that keep clear of all others."""
+        start, end = self.places[first], self.places[second]
+        if not self.outlines:
+            inward = -(np.conj(1j * (end - start) / abs(end - start)) * (start + end) / 2).real
+            depth = abs(inward) * (0.07 + 0.45 * abs(end - start))
+            return [float(np.copysign(depth + 0.16 * k, inward)) for k in range(count)]
+        tried = np.linspace(-1, 1, 61) * (0.3 + 0.3 * abs(end - start))
+        others = np.delete(self.places, [first, second])
+        gaps = np.abs(curve(start, end, tried)[..., None] - others).min(axis=(1, 2), initial=1)
+        cost = np.abs(tried) + 5 * np.maximum(3 - gaps / self.radius, 0) ** 3
+        chosen = []
+        for _ in range(count):
+            chosen.append(float(tried[cost.argmin()]))
+            cost = cost + 30 * np.maximum(0.13 - np.abs(tried - chosen[-1]), 0)
+        return chosen
+
+
 @functools.cache
-def _brain_from_above() -> tuple[np.ndarray, ...]:
+def _brain(view: str) -> tuple[np.ndarray, ...]:
     from nilearn.plotting.glass_brain import plot_brain_schematics  # slow to import
 
+    direction, _, middle, _ = _PROJECTIONS[view]
     ax = Figure().subplots()
-    plot_brain_schematics(ax, "z")
+    plot_brain_schematics(ax, direction)
     curves = []
     for patch in ax.patches:
         # Curves are flattened to about a unit, so they are enlarged first.
         path = patch.get_path().transformed(patch.get_transform() - ax.transData)
         curves += path.transformed(Affine2D().scale(3)).to_polygons(closed_only=False)
-    return tuple((np.asarray(curve) @ [1, 1j] / 3 - _MIDDLE) / _UNIT for curve in curves)
+    return tuple((np.asarray(points) @ [1, 1j] / 3 - middle) / _MILLIMETRES for points in curves)
 
 
-def _apart(places: np.ndarray) -> np.ndarray:
-    """Nudge nodes that hide each other in the projection, within their own hemisphere."""
-    side = np.sign(places.real) * (np.abs(places.real) > 0.02)
+def _apart(places: np.ndarray, keep_sides: bool) -> np.ndarray:
+    """Nudge nodes that hide each other in the projection, if asked within their hemisphere."""
+    side = np.sign(places.real) * (np.abs(places.real) > 0.02) * keep_sides
+    spacing = _SPACING * min(1, (MOST_DRAWN / len(places)) ** 0.75)
     places = places + 1e-4 * np.exp(2.4j * np.arange(len(places)))
     for _ in range(60):
         offsets = places[:, None] - places
         distances = np.abs(offsets) + np.eye(len(places))
-        places = places + (offsets * np.maximum(3.6 * NODE_RADIUS / distances - 1, 0)).sum(1) / 4
+        places = places + (offsets * np.maximum(spacing / distances - 1, 0)).sum(1) / 4
         places.real = np.where(side * places.real < 0.02 * np.abs(side), 0.02 * side, places.real)
     return places
 
 
-def lay_out(count: int, coordinates: ArrayLike | None = None) -> Layout:
-    """Place nodes at their MNI x and y if most have them, and the others below the brain."""
-    known = np.full(count, np.nan + 0j)
-    if coordinates is not None:
-        known = (np.asarray(coordinates, dtype=float)[:, :2] @ [1, 1j] - _MIDDLE) / _UNIT
-    absent = np.isnan(known)
-    if 2 * absent.sum() >= count:
-        return Layout(1j * np.exp(-2j * np.pi * np.arange(count) / count))
-    known[absent] = np.linspace(-1, 1, absent.sum() + 2)[1:-1] - 1.2j
-    return Layout(_apart(known), _brain_from_above())
+def by_network(count: int, networks: Sequence[str] | None) -> dict[str, list[int]]:
+    """Return the nodes of each network, in order of appearance; "" holds those without one."""
+    labels = pd.Series([""] * count if networks is None else list(networks)).fillna("").astype(str)
+    return {name: np.flatnonzero(labels == name).tolist() for name in labels.unique()}
 
 
-def _label_circle(ax: Axes, names: list[str], places: np.ndarray) -> None:
-    radial = len(names) > 14 or max(map(len, names)) > 16
-    for name, place in zip(names, places, strict=True):
-        left, angle = place.real < -0.01, np.degrees(np.angle(place))
-        align = "center" if abs(place.real) < 0.01 and not radial else "right" if left else "left"
-        ax.text(
-            1.13 * place.real,
-            1.13 * place.imag,
-            name,
-            ha=align,
-            va="center",
-            rotation=angle + 180 * left if radial else 0,
-            rotation_mode="anchor",
-            parse_math=False,
-        )
+def _circle(count: int, networks: Sequence[str] | None) -> Layout:
+    members, turns = by_network(count, networks), np.zeros(count)
+    gap, done = (0.7 * max(1, count / MOST_DRAWN) if len(members) > 1 else 0), 0.0
+    for nodes in members.values():
+        turns[nodes] = done + np.arange(len(nodes))
+        done += len(nodes) + gap
+    return Layout(
+        places=1j * np.exp(-2j * np.pi * turns / done),
+        radius=min(1.25 * NODE_RADIUS, 2 / done),
+        networks={name: nodes for name, nodes in members.items() if name and len(members) > 1},
+    )
 
 
-def _label_brain(ax: Axes, names: list[str], layout: Layout, colours: str | Sequence[str]) -> None:
-    outlines = [as_xy(curve) for curve in layout.outlines]
-    ax.add_collection(LineCollection(outlines, colors="#dcdcdc", linewidths=0.7, zorder=0))
-    dark = np.broadcast_to(to_rgba_array(colours)[:, :3] @ [0.3, 0.6, 0.1] < 0.5, len(names))
-    for k, (x, y) in enumerate(as_xy(layout.places)):
-        ink = "white" if dark[k] else INK
-        ax.text(x, y, str(k + 1), color=ink, ha="center", va="center", size=7, zorder=5)
-    key = "\n".join(f"{number}: {name}" for number, name in enumerate(names, 1))
-    ax.text(1.1, 0, key, va="center", size=8 if len(names) < 22 else 7, parse_math=False)
-    for side, x in (("L", -0.8), ("R", 0.8)):
-        ax.text(x, 1, side, ha="center", color="#666666")
+def fits_on_brain(coordinates: ArrayLike | None) -> bool:
+    """Say whether most nodes have coordinates."""
+    return coordinates is not None and bool(
+        np.isnan(np.asarray(coordinates, dtype=float)).any(axis=1).mean() < 0.5
+    )
 
 
-def draw_nodes(
-    ax: Axes,
-    regions: Sequence[str],
-    colours: str | Sequence[str] = "white",
+def lay_out(
+    count: int,
     coordinates: ArrayLike | None = None,
-) -> np.ndarray:
-    """Draw and name the regions; return their places."""
-    layout, names = lay_out(len(regions), coordinates), short_names(regions)
-    places = layout.places
-    size = 170 if layout.outlines or len(regions) <= 24 else 40
-    ax.scatter(places.real, places.imag, s=size, c=colours, edgecolors=INK, zorder=4, clip_on=False)
-    if layout.outlines:
-        _label_brain(ax, names, layout, colours)
-    else:
-        _label_circle(ax, names, places)
-    half = 1.05 if layout.outlines else 1.2
-    ax.set(xlim=(-half, half), ylim=(min(places.imag.min() - 0.1, -1.2), 1.2), aspect="equal")
-    ax.set_axis_off()
-    return places
+    view: str = "top",
+    networks: Sequence[str] | None = None,
+) -> Layout:
+    """Place nodes at their MNI coordinates, those without any below the brain, or on a circle."""
+    if view == "circle" or not fits_on_brain(coordinates):
+        return _circle(count, networks)
+    _, axes, middle, sides = _PROJECTIONS[view]
+    known = (np.asarray(coordinates, dtype=float)[:, axes] @ [1, 1j] - middle) / _MILLIMETRES
+    absent = np.isnan(known)
+    known[absent] = np.linspace(-1, 1, absent.sum() + 2)[1:-1] - 1.2j
+    return Layout(
+        places=_apart(known, keep_sides=view == "top"),
+        radius=NODE_RADIUS * min(1, (MOST_DRAWN / count) ** 0.5),
+        outlines=_brain(view),
+        sides=sides,
+    )

@@ -5,40 +5,48 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
 from numpy.typing import ArrayLike
 
-from bids_sgimme.analyses.gimme.plots.layout import NODE_RADIUS, as_xy, draw_nodes
-from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new
+from bids_sgimme.analyses.gimme.plots.connections import View, draw_connections
+from bids_sgimme.report.canvas import PALETTE, axes_or_new
 from bids_sgimme.report.wording import short_names
 
 #: Individual paths are drawn when at least this share of the people shown has them.
 COMMON = 0.2
+MEASURE = "standardised weight"
+
+
+def crossing_paths(paths: pd.DataFrame) -> pd.DataFrame:
+    """Drop autoregressions, add ``directed``, and name undetermined connections one way round."""
+    crossing = paths[paths["source"] != paths["target"]]
+    if "direction" not in crossing:
+        return crossing.assign(directed=True)
+    source, target = crossing["source"], crossing["target"]
+    directed = crossing["direction"] != "undetermined"
+    loose = pd.MultiIndex.from_frame(crossing.loc[~directed, ["source", "target"]]).unique()
+    reversed_too = pd.MultiIndex.from_arrays([target, source]).isin(loose)
+    turn = ~directed & reversed_too & (source > target)
+    return crossing.assign(
+        source=source.mask(turn, target), target=target.mask(turn, source), directed=directed
+    )
 
 
 def summarise_paths(paths: pd.DataFrame) -> pd.DataFrame:
     """Return each path once per level, with the share of people who have it and its mean weight."""
-    crossing = paths[paths["source"] != paths["target"]]
-    summary = crossing.groupby(["level", "source", "target", "lag"], as_index=False).agg(
-        n=("beta_std", "size"), mean=("beta_std", "mean"), sd=("beta_std", "std")
-    )
+    keys = ["level", "source", "target", "lag", "directed"]
+    weights = crossing_paths(paths).groupby(keys, as_index=False)["beta_std"]
+    summary = weights.agg(n="size", mean="mean", sd="std")
     return summary.assign(share=summary["n"] / max(paths["participant_id"].nunique(), 1))
 
 
-def _arrow(start: complex, end: complex, bend: float, head: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return a curve that stops short of both nodes, and its head, as complex points."""
-    control = (start + end) / 2 + 1j * bend * (end - start) / abs(end - start) ** 0.5
-    t = np.linspace(0, 1, 120)
-    curve = (1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end
-    curve = curve[(abs(curve - start) > NODE_RADIUS) & (abs(curve - end) > NODE_RADIUS)]
-    if len(curve) < 3:  # the nodes touch
-        curve = np.linspace(start, end, 9)[3:6]
-    shaft = curve[abs(curve - curve[-1]) >= head]
-    if len(shaft) < 2:
-        shaft = curve[:2]
-    across = 0.42j * (curve[-1] - shaft[-1])
-    points = np.r_[shaft[:-1:5], shaft[-1]]
-    return points, np.array([curve[-1], shaft[-1] + across, shaft[-1] - across])
+def common_edges(paths: pd.DataFrame, colour: str = PALETTE[0]) -> pd.DataFrame:
+    """Return shared paths and common individual ones, as ``draw_connections`` takes them."""
+    summary = summarise_paths(paths).rename(columns={"mean": "weight"})
+    summary = summary[(summary["level"] != "individual") | (summary["share"] >= COMMON)]
+    return summary.assign(
+        pale=(summary["level"] == "individual") & (summary["level"] != "individual").any(),
+        halo=np.where(summary["level"] == "subgroup", colour, ""),
+    )
 
 
 def plot_network(
@@ -47,37 +55,67 @@ def plot_network(
     ax: Axes | None = None,
     colour: str = PALETTE[0],
     coordinates: ArrayLike | None = None,
+    *,
+    view: View | None = None,
+    labels: bool | Sequence[str] = True,
+    threshold: float = 0.0,
+    networks: Sequence[str] | None = None,
 ) -> Axes:
-    """Draw the paths of the people in ``paths`` (rows of ``SGIMME.paths_``).
+    """Draw the network of one person or of many, with a key.
 
-    With MNI ``coordinates``, shape (regions, 3), they lie on a glass brain; otherwise on a circle.
-    Group paths are black, subgroup paths have ``colour``, and individual paths that at least a
-    fifth of these people have are grey. Lagged paths are dashed; autoregressive ones are left out.
+    Positive paths are red and negative ones blue, and a line's width shows the mean standardised
+    weight among those who have the path. Lagged paths are dashed. A path whose direction is
+    undetermined has no head. Individual paths are pale, and are drawn if a fifth of these people
+    have them. Autoregressive paths are left out.
+
+    Parameters
+    ----------
+    paths : pandas.DataFrame
+        Rows of ``SGIMME.paths_`` or of ``paths.tsv``.
+    regions : sequence of str
+        Every node, such as ``SGIMME.variables_``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+    colour : str
+        Of the band behind subgroup paths.
+    coordinates : array-like of shape (n_regions, 3), optional
+        MNI x, y and z in mm; NaN where unknown. Nodes that would hide each other are moved apart.
+    view : {"top", "side", "circle", "matrix"}, optional
+        By default "top" with ``coordinates``, and "circle" without. A matrix has targets in rows.
+    labels : bool or sequence of str
+        Whether to name the nodes, or a name for each.
+    threshold : float
+        Paths whose mean weight is smaller than this, in absolute value, are left out.
+    networks : sequence of str, optional
+        Each region's network, by which a circle or a matrix is ordered.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from matplotlib.figure import Figure
+    >>> paths = pd.DataFrame(
+    ...     {"source": ["A", "B"], "target": ["B", "C"], "beta_std": [0.6, -0.05]}
+    ... ).assign(participant_id="01", lag=0, level="group", direction="supported")
+    >>> ax = plot_network(paths, ["A", "B", "C"], Figure().subplots(), threshold=0.1)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['+0.6', '+0.15', '−0.6', '−0.15', 'directed']
     """
-    ax = axes_or_new(ax)
-    places = dict(zip(regions, draw_nodes(ax, regions, coordinates=coordinates), strict=True))
-    summary = summarise_paths(paths)
-    for order, (level, ink) in enumerate(
-        (("individual", FAINT), ("group", INK), ("subgroup", colour))
-    ):
-        shown = summary[summary["level"] == level]
-        shown = shown[shown["share"] >= COMMON] if level == "individual" else shown
-        arrows = [
-            _arrow(places[row.source], places[row.target], 0.1 + 0.2 * row.lag**0.5, 0.075)
-            for row in shown.itertuples()
-        ]
-        if arrows:
-            lines = LineCollection(
-                [as_xy(shaft) for shaft, _ in arrows],
-                colors=ink,
-                linewidths=(0.5 + 1.5 * shown["share"]).tolist(),
-                linestyles=[(0, (2.5, 1.5)) if lag else "solid" for lag in shown["lag"]],
-                zorder=order + 1,
-            )
-            heads = [as_xy(head) for _, head in arrows]
-            ax.add_collection(lines)
-            ax.add_collection(PolyCollection(heads, facecolors=ink, zorder=order + 1))
-    return ax
+    return draw_connections(
+        axes_or_new(ax),
+        common_edges(paths, colour),
+        regions,
+        coordinates=coordinates,
+        view=view,
+        networks=networks,
+        labels=labels,
+        threshold=threshold,
+        measure=MEASURE,
+    )
 
 
 def plot_path_matrix(
@@ -85,19 +123,38 @@ def plot_path_matrix(
 ) -> Axes:
     """Show the share of people who have each path; targets are in rows.
 
-    A ``lag`` of 1 stands for all lagged paths.
+    A connection whose direction is undetermined counts in both of its cells.
+
+    Parameters
+    ----------
+    paths : pandas.DataFrame
+        Rows of ``SGIMME.paths_`` or of ``paths.tsv``.
+    regions : sequence of str
+        Every node, in the order of the rows and columns.
+    lag : int
+        0 for contemporaneous paths, and 1 for all lagged ones.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     ax = axes_or_new(ax)
     chosen, position = paths[paths["lag"].clip(upper=1) == lag], pd.Index(regions)
+    if "direction" in chosen:
+        loose = chosen[chosen["direction"] == "undetermined"]
+        chosen = pd.concat([chosen, loose.assign(source=loose["target"], target=loose["source"])])
     chosen = chosen.drop_duplicates(["participant_id", "source", "target"])
     shares = np.zeros((len(regions), len(regions)))
     cells = (position.get_indexer(chosen["target"]), position.get_indexer(chosen["source"]))
     np.add.at(shares, cells, 1 / max(paths["participant_id"].nunique(), 1))
-    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    image = ax.imshow(shares, cmap="Greys", vmin=0, vmax=1, interpolation="none")
     ticks = range(0, len(regions), 1 + len(regions) // 26)
     names = short_names(regions)[:: ticks.step]
-    ax.set_xticks(ticks, names, rotation=90, fontsize=7, parse_math=False)
-    ax.set_yticks(ticks, names, fontsize=7, parse_math=False)
+    ax.set_xticks(ticks, names, rotation=90, fontsize=8, parse_math=False)
+    ax.set_yticks(ticks, names, fontsize=8, parse_math=False)
     ax.set(xlabel="from", ylabel="to", title="Lagged" if lag else "Contemporaneous")
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="share of people")
     return ax

@@ -1,0 +1,172 @@
+"""Gather the chapters of each study, and of the dataset, from saved results."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bids_sgimme import __version__
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.report.blocks import Chapter, Picture, Sample, Verdict
+from bids_sgimme.report.references import Reference, cited_in
+from bids_sgimme.report.reporter import Reporter
+
+#: Begins the names of the results that belong to no single study.
+DATASET = "desc-dataset"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An analysis that ended with an error."""
+
+    title: str
+    lines: list[str]  #: of its message
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Article:
+    """What a page says of one study, of the dataset as a whole, or of one person."""
+
+    title: str
+    chapters: list[Chapter]
+    name: str = ""  #: begins the names of its files
+    is_study: bool = False
+    analysed: frozenset[str] = frozenset()
+    left_out: frozenset[str] = frozenset()
+    failures: list[Failure] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    version: str = __version__
+    command: str = ""
+
+    @property
+    def references(self) -> list[Reference]:
+        """The works that its methods text cites."""
+        return cited_in(self.methods)
+
+    @property
+    def people(self) -> frozenset[str]:
+        """Everyone whom it names."""
+        tables = [table for chapter in self.chapters for table in chapter.listings]
+        listed = {
+            row[t.person_column] for t in tables if t.person_column is not None for row in t.rows
+        }
+        return (self.analysed | self.left_out | listed) - {"", "n/a"}
+
+    @property
+    def verdicts(self) -> list[tuple[int, Verdict]]:
+        """Every verdict, with the number of its chapter."""
+        return [(k, v) for k, chapter in enumerate(self.chapters, 1) for v in chapter.verdicts]
+
+    @property
+    def cover(self) -> Picture | None:
+        """Its picture for the first screen."""
+        return next((chapter.cover for chapter in self.chapters if chapter.cover), None)
+
+    @property
+    def sample(self) -> Sample | None:
+        """Who was analysed, and who was not."""
+        return next((chapter.sample for chapter in self.chapters if chapter.sample), None)
+
+    @property
+    def key_figures(self) -> dict[str, str]:
+        """Its cells in the table of studies."""
+        return {k: v for chapter in self.chapters for k, v in chapter.key_figures.items()}
+
+
+def results_first(chapters: Iterable[Chapter]) -> list[Chapter]:
+    """Move the diagnostics to the end."""
+    return sorted(chapters, key=lambda chapter: chapter.diagnostic)
+
+
+def renaming(noun: str, names: Iterable[str]) -> Callable[[str], str]:
+    """Return a function that says ``noun`` for "region", except in options and users' names."""
+    kept = sorted((name for name in names if "region" in name.lower()), key=len, reverse=True)
+    pattern = "".join(rf"(?<!\w){re.escape(name)}(?!\w)|" for name in kept)
+    pattern += r"(?<![\w-])(?P<initial>[Rr])egion(?P<plural>s?)(?![\w-]|\.\w)"
+
+    def rename(found: re.Match[str]) -> str:
+        if not found["initial"]:
+            return found[0]
+        return (noun.capitalize() if found["initial"] == "R" else noun) + found["plural"]
+
+    return lambda text: re.sub(pattern, rename, text)
+
+
+def _reworded(chapter: Chapter, say: Callable[[str], str]) -> Chapter:
+    def recaptioned(picture: Picture) -> Picture:
+        others = tuple(map(recaptioned, picture.other_views))
+        return replace(picture, caption=say(picture.caption), other_views=others)
+
+    return replace(
+        chapter,
+        title=say(chapter.title),
+        text=say(chapter.text),
+        findings=list(map(say, chapter.findings)),
+        cautions=list(map(say, chapter.cautions)),
+        verdicts=[
+            Verdict(say(v.question), say(v.answer), v.strength, say(v.evidence))
+            for v in chapter.verdicts
+        ],
+        pictures=list(map(recaptioned, chapter.pictures)),
+        cover=chapter.cover and recaptioned(chapter.cover),
+        listings=[
+            replace(table, caption=say(table.caption), header=list(map(say, table.header)))
+            for table in chapter.listings
+        ],
+    )
+
+
+def _with_study(article: Article, study: Saved) -> Article:
+    """Add who is in a study, and call its variables what it calls them."""
+    if "Error" in study.summary:
+        return replace(article, left_out=frozenset(study.summary.get("LeftOut", ())))
+    excluded = study.table("exclusions").query("excluded == 'participant'")
+    article = replace(
+        article,
+        analysed=frozenset(study.table("people")["participant_id"]),
+        left_out=frozenset(excluded["participant_id"].dropna()),
+    )
+    if (noun := study.summary.get("Noun", "region")) == "region":
+        return article
+    say = renaming(noun, [article.title, *study.table("regions")["region"].dropna()])
+    chapters = [_reworded(chapter, say) for chapter in article.chapters]
+    return replace(article, chapters=chapters, methods=list(map(say, article.methods)))
+
+
+def _title(analyses: Sequence[Saved], name: str) -> str:
+    """Return the recorded title, or else spell out the entities of the files' names."""
+    spelled = name.removeprefix("desc-").replace("-", " ").replace("_", ", ")
+    return next((str(s.summary["Title"]) for s in analyses if "Title" in s.summary), spelled)
+
+
+def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
+    """Describe the analyses that share a stem."""
+    analyses = sorted(analyses, key=lambda saved: list(reporters).index(saved.analysis))
+    first, name = analyses[0], Path(analyses[0].stem).name
+    finished = [saved for saved in analyses if "Error" not in saved.summary]
+    study_last = sorted(finished, key=lambda saved: saved.analysis == "study")
+    article = Article(
+        title=_title(analyses, name),
+        name=name,
+        chapters=results_first(c for s in study_last for c in reporters[s.analysis].chapters(s)),
+        is_study=first.analysis == "study",
+        failures=[
+            Failure(reporters[saved.analysis].title, saved.summary["Error"].splitlines())
+            for saved in analyses
+            if "Error" in saved.summary
+        ],
+        methods=[text for saved in analyses for text in saved.summary["Methods"]],
+        version=first.summary["Version"],
+        command=first.summary.get("Command", ""),
+    )
+    return _with_study(article, first) if article.is_study else article
+
+
+def articles_of(results: Path, reporters: Sequence[Reporter]) -> list[Article]:
+    """Describe all current results in a folder: the studies, then the dataset."""
+    by_stem: dict[str, list[Saved]] = {}
+    for saved in Saved.find(results, failed=True):
+        by_stem.setdefault(saved.stem, []).append(saved)
+    by_name = {reporter.name: reporter for reporter in reporters}
+    articles = [_article(analyses, by_name) for analyses in by_stem.values()]
+    return sorted(articles, key=lambda article: article.name == DATASET)

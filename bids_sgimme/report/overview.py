@@ -1,0 +1,100 @@
+"""What the first screen says of the whole dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bids_sgimme.report.articles import Article
+from bids_sgimme.report.blocks import Listing
+from bids_sgimme.report.wording import counted
+
+#: Up to this many studies have their verdicts in columns; more get a row of figures each.
+MOST_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Who was analysed, and how the studies are set side by side."""
+
+    title: str
+    analysed: str
+    left_out: list[str]
+    compared: list[Article]  #: the studies with results, if there are several
+    questions: list[str]  #: of the compared studies, if they fit in columns
+    studies: Listing | None
+    cautions: dict[str, str]  #: each once, with the studies that it concerns
+
+
+def _analysed(studies: Sequence[Article], articles: Sequence[Article]) -> str:
+    analysed = frozenset[str]().union(*(study.analysed for study in studies))
+    left_out = frozenset[str]().union(*(study.left_out for study in studies)) - analysed
+    samples = [article.sample for article in studies or articles if article.sample]
+    if not studies:
+        return f"{_people_were(max(s.people for s in samples))} analysed." if samples else ""
+    finished, dropped = sum(bool(s.analysed) for s in studies), sum(not s.analysed for s in studies)
+    text = f"{_people_were(len(analysed))} analysed" if analysed else "Nobody was analysed"
+    text += f" in {finished} studies" * (finished > 1)
+    variables = {sample.variables for sample in samples if sample.variables}
+    text += f", with {variables.pop()}." if len(variables) == 1 else "."
+    if left_out:
+        text += f" {_people_were(len(left_out))} left out."
+    if dropped and finished:
+        text += f" {counted(dropped, 'study', 'studies')} could not be analysed at all."
+    elif not (dropped or any(study.left_out for study in studies)):
+        text += " Nobody was left out."
+    return text
+
+
+def _people_were(count: int) -> str:
+    return counted(count, "person was", "people were")
+
+
+def _studies(studies: Sequence[Article]) -> Listing:
+    columns = list(dict.fromkeys(name for study in studies for name in study.key_figures))
+    rows = [
+        [
+            study.title,
+            str(len(study.analysed)),
+            str(len(study.left_out)) if study.analysed or study.left_out else "all",
+            *(study.key_figures.get(name, "n/a") for name in columns),
+        ]
+        for study in studies
+    ]
+    digits = [all(row[k].isdigit() or row[k] == "n/a" for row in rows) for k in range(len(rows[0]))]
+    return Listing(
+        "The studies side by side",
+        header=["Study", "People", "Left out", *columns],
+        rows=rows,
+        numeric=[False, True, True, *digits[3:]],
+        flags={k: "not analysed" for k, study in enumerate(studies) if not study.analysed},
+    )
+
+
+def _cautions(articles: Sequence[Article], named: bool) -> dict[str, str]:
+    concerned: dict[str, list[str]] = {}
+    for article in articles:
+        for caution in dict.fromkeys(c for chapter in article.chapters for c in chapter.cautions):
+            concerned.setdefault(caution, []).append(article.title)
+    return {caution: "; ".join(titles) * named for caution, titles in concerned.items()}
+
+
+def overview_of(articles: Sequence[Article]) -> Overview:
+    """Sum up all articles of a page."""
+    studies = [article for article in articles if article.is_study]
+    finished = [study for study in studies if study.analysed]
+    compared = finished if len(finished) > 1 else []
+    questions = [verdict.question for study in compared for _, verdict in study.verdicts]
+    named = len(studies) > 1 or sum(bool(article.sample) for article in articles) > 1
+    return Overview(
+        title=f"{len(studies)} studies" if len(studies) > 1 else articles[0].title,
+        analysed=_analysed(studies, articles),
+        left_out=[
+            f"{article.title}: " * named + line
+            for article in articles
+            if article.sample
+            for line in article.sample.left_out
+        ],
+        compared=compared,
+        questions=list(dict.fromkeys(questions)) if len(compared) <= MOST_COLUMNS else [],
+        studies=_studies(studies) if len(studies) > 1 else None,
+        cautions=_cautions(articles, named=len(studies) > 1),
+    )
