@@ -20,6 +20,8 @@ class SgimmeError(Exception):
     """Its message names the file or person, the cause and the remedy."""
 
     exit_code = ExitCode.FAILURE
+    #: If it ends a whole study: that study's people, each with why they were not analysed.
+    left_out: tuple[tuple[str, str], ...] = ()
 
 
 class UsageError(SgimmeError, ValueError):

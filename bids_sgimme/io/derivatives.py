@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme import __version__
-from bids_sgimme.errors import DataError
+from bids_sgimme.errors import DataError, SgimmeError
 from bids_sgimme.io.dataset import FORMAT_VERSION, NAME, check_format
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_matrix, write_tsv
 from bids_sgimme.io.glossary import ORIENTATION, Glossary
@@ -171,7 +171,8 @@ class Writer:
         write_json(path, head | summary | files)
 
 
-def record_failure(root: Path, stem: str, analysis: str, error: str) -> None:
+def record_failure(root: Path, stem: str, analysis: str, error: SgimmeError) -> None:
     """Write, in place of an analysis's results, why it has none."""
-    summary = {"Error": without_folders(error), "Methods": []}
+    left_out = {person: without_folders(reason) for person, reason in error.left_out}
+    summary = {"Error": without_folders(str(error)), "LeftOut": left_out, "Methods": []}
     Writer(root, stem, Glossary(analysis, {}, {})).finish(summary)

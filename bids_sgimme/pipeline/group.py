@@ -107,7 +107,7 @@ class GroupLevel:
     def fail(self, analysis: AnyAnalysis, stem: str, error: SgimmeError) -> None:
         """Record why an analysis has no results. The others go on."""
         logger.error("%s, %s: %s", Path(stem).name, analysis.name, error)
-        record_failure(self.folder, stem, analysis.name, str(error))
+        record_failure(self.folder, stem, analysis.name, error)
         self.exit_code = error.exit_code
 
     def _attempt(self, analyses: Sequence[AnyAnalysis], job: StudyJob | DatasetJob) -> None:

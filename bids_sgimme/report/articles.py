@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import pandas as pd
+
 from bids_sgimme import __version__
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, Picture, Sample, Verdict
+from bids_sgimme.report.blocks import Chapter, Picture, Sample, Verdict, listing
 from bids_sgimme.report.references import Reference, cited_in
 from bids_sgimme.report.reporter import Reporter
+from bids_sgimme.report.wording import counted
 
 #: Begins the names of the results that belong to no single study.
 DATASET = "desc-dataset"
@@ -116,10 +119,26 @@ def _reworded(chapter: Chapter, say: Callable[[str], str]) -> Chapter:
     )
 
 
+def _dropped(article: Article, reasons: dict[str, str]) -> Article:
+    """List the people of a study that could not be analysed, where they were recorded."""
+    if not reasons:
+        return article
+    table = pd.DataFrame(sorted(reasons.items()), columns=["participant_id", "reason"])
+    chapter = Chapter(
+        "Who was left out",
+        findings=[f"The whole study was left out: {counted(len(table), 'person', 'people')}."],
+        listings=[listing("Exclusions", table, {"participant_id": "Person", "reason": "Reason"})],
+    )
+    first, reason = table.iloc[0]
+    cause = article.failures[0].lines[0].removesuffix(" Left out:")
+    failure = replace(article.failures[0], lines=[f"{cause} For example, {first}: {reason}"])
+    return replace(article, chapters=[chapter], failures=[failure], left_out=frozenset(reasons))
+
+
 def _with_study(article: Article, study: Saved) -> Article:
     """Add who is in a study, and call its variables what it calls them."""
     if "Error" in study.summary:
-        return replace(article, left_out=frozenset(study.summary.get("LeftOut", ())))
+        return _dropped(article, study.summary.get("LeftOut", {}))
     excluded = study.table("exclusions").query("excluded == 'participant'")
     article = replace(
         article,

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from bids_sgimme.report.dois import DOIS
+
 
 class Reference(NamedTuple):
     """An article, found in the methods text by ``cited_as``."""
@@ -12,7 +14,22 @@ class Reference(NamedTuple):
     title: str
     journal: str
 
+    @property
+    def doi(self) -> str:
+        """Its digital object identifier, if one is known."""
+        return DOIS.get(self.cited_as, "")
+
+    @property
+    def url(self) -> str:
+        """Where its DOI resolves."""
+        return f"https://doi.org/{self.doi}" if self.doi else ""
+
     def __str__(self) -> str:
+        return f"{self.citation} {self.url}".strip()
+
+    @property
+    def citation(self) -> str:
+        """Its entry in a list of references, without the DOI."""
         authors = self.authors.replace(" and others", " et al.").replace(" and ", ", ")
         return f"{authors} ({self.year}). {self.title}. {self.journal}."
 
@@ -20,6 +37,7 @@ class Reference(NamedTuple):
         """Return its BibTeX entry."""
         key = f"{self.authors.split(',')[0].lower()}{self.year}"
         parts = {"author": self.authors, "title": f"{{{self.title}}}", "journal": self.journal}
+        parts |= {"doi": self.doi} if self.doi else {}
         lines = "".join(f"  {name} = {{{value}}},\n" for name, value in parts.items())
         return f"@article{{{key},\n{lines}  year = {{{self.year}}}\n}}\n"
 

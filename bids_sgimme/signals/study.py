@@ -196,15 +196,17 @@ def in_brief(exclusions: list[Exclusion]) -> list[tuple[str, int]]:
     return lines
 
 
-def _too_few(record: list[Exclusion], left: int) -> DataError:
+def _too_few(record: list[Exclusion], left: list[str]) -> DataError:
     lines = [line for line, _ in in_brief(record)]
     listed = "".join(f"\n  {line}" for line in lines[:10])
     more = f"\n  and {len(lines) - 10} more" if len(lines) > 10 else ""
     error = DataError(
-        f"An analysis needs at least {MIN_PEOPLE} people, and {left} can be used."
+        f"An analysis needs at least {MIN_PEOPLE} people, and {len(left)} can be used."
         + (f" Left out:{listed}{more}" if record else " Add more people.")
     )
     error.exit_code = ExitCode(max((e.exit_code for e in record), default=0) or error.exit_code)
+    reasons = {e.participant_id: e.reason for e in record if e.participant_id}
+    error.left_out = tuple((reasons | dict.fromkeys(left, "too few people remain.")).items())
     return error
 
 
@@ -237,7 +239,7 @@ def assemble(
     if runs:
         runs = _covered_regions(_same_regions(runs, record), settings.regions.max_missing, record)
     if not runs:
-        raise _too_few(_name_the_people(record, set()), 0)
+        raise _too_few(_name_the_people(record, set()), [])
     people = defaultdict(list)
     for run in runs:
         people[run.participant_id].append(run)
@@ -260,7 +262,7 @@ def assemble(
     sample = sample.subset(kept)
     record = _name_the_people(record, set(sample.ids))
     if len(kept) < MIN_PEOPLE:
-        raise _too_few(record, len(kept))
+        raise _too_few(record, list(sample.ids))
     used = [people[name] for name in sample.ids]
     times = _repetition_times([run for own in used for run in own], settings.people.pool_trs)
     about = {

@@ -5,15 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
-from bids_sgimme.analyses.gimme.plots.layout import as_xy, draw_nodes
-from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new
+from bids_sgimme.analyses.gimme.plots.connections import draw_connections
+from bids_sgimme.report.canvas import INK, axes_or_new
 from bids_sgimme.report.wording import short_names
 
-LOWER, HIGHER = PALETTE[:2]
+MEASURE = "standardised effect, d"
 MOST_LINES = 60
+
+
+def as_edges(connections: pd.DataFrame) -> pd.DataFrame:
+    """Return compared connections as ``draw_connections`` takes them."""
+    names = {"first": "source", "second": "target", "d": "weight", "lag": "lag"}
+    return connections[list(names)].rename(columns=names)
 
 
 def plot_differences(
@@ -23,7 +28,7 @@ def plot_differences(
     coordinates: ArrayLike | None = None,
     alpha: float = 0.05,
 ) -> Axes:
-    """Draw the connections that differ: orange for a positive effect, blue for a negative one.
+    """Draw the connections that differ: red for a positive effect, blue for a negative one.
 
     Parameters
     ----------
@@ -44,23 +49,10 @@ def plot_differences(
     Axes
         Those that were drawn on.
     """
-    ax = axes_or_new(ax)
-    places = dict(zip(regions, draw_nodes(ax, regions, coordinates=coordinates), strict=True))
     shown = connections[connections["q"] <= alpha].nsmallest(MOST_LINES, "p")
-    if len(shown):
-        start, end = (shown[side].map(places).to_numpy(complex) for side in ("first", "second"))
-        bend = (start + end) / 2 + 1j * (0.08 + 0.15 * shown["lag"].to_numpy()) * (end - start)
-        t = np.linspace(0, 1, 20)[:, None]
-        curves = (1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end
-        lines = LineCollection(
-            [as_xy(curve) for curve in curves.T],
-            colors=np.where(shown["effect"] > 0, HIGHER, LOWER).tolist(),
-            linewidths=(0.5 + 2.5 * shown["d"].abs() / shown["d"].abs().max()).tolist(),
-            linestyles=[(0, (2.5, 1.5)) if lag else "solid" for lag in shown["lag"]],
-            zorder=1,
-        )
-        ax.add_collection(lines)
-    return ax
+    return draw_connections(
+        axes_or_new(ax), as_edges(shown), regions, coordinates=coordinates, measure=MEASURE
+    )
 
 
 def plot_effect_matrix(
@@ -107,5 +99,5 @@ def plot_effect_matrix(
     ax.set_yticks(ticks, names, fontsize=7, parse_math=False)
     if lag:
         ax.set(xlabel="from", ylabel="to")
-    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="standardised effect, d")
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, label=MEASURE)
     return ax

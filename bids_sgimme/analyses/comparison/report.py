@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.analyses.comparison import findings
-from bids_sgimme.analyses.comparison.plots import plot_differences, plot_effect_matrix
-from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN
-from bids_sgimme.analyses.study.report import coordinates_of
+from bids_sgimme.analyses.comparison.plots import MEASURE, as_edges, plot_effect_matrix
+from bids_sgimme.analyses.gimme.plots.drawing import Drawing
 from bids_sgimme.confounds import confound_of
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import (
@@ -64,16 +63,11 @@ def _pictures(saved: Saved, connections: pd.DataFrame, name: str, alpha: float) 
         own = connections[connections["contrast"] == contrast]
         found = own[own["q"] <= alpha].sort_values("p", kind="stable")
         if len(found):
-            ends = set(pd.unique(found[["first", "second"]].to_numpy().ravel())[:MOST_DRAWN])
-            nodes = regions if len(regions) <= MOST_DRAWN else [r for r in regions if r in ends]
-            found = found[found["first"].isin(ends) & found["second"].isin(ends)]
-            where = coordinates_of(saved, nodes)
-            draw = partial(plot_differences, found, nodes, coordinates=where, alpha=alpha)
-            caption = (
-                f"{contrast}: the clearest connections with q ≤ {alpha:g}. Orange is a positive "
-                "effect, blue a negative one, and dashed is lagged."
+            caption = f"{contrast}: the connections with q ≤ {alpha:g}."
+            edges = as_edges(found)
+            pictures.append(
+                Drawing(saved).connections(f"{name}brain{k}", caption, edges, measure=MEASURE)
             )
-            pictures.append(picture(f"{name}brain{k}", caption, draw, (4.6, 4.6)))
         for lag in own["lag"].unique():
             draw = partial(plot_effect_matrix, own, regions, lag, alpha=alpha)
             kind = "lagged" if lag else "same-time"

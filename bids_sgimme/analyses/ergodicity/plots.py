@@ -7,7 +7,8 @@ from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import leaves_list
 
-from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN, draw_nodes
+from bids_sgimme.analyses.gimme.plots.connections import draw_connections
+from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN
 from bids_sgimme.analyses.gimme.plots.people import MOST_SHOWN
 from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
 from bids_sgimme.report.wording import short_names
@@ -21,7 +22,7 @@ def _colours(labels: ArrayLike) -> list[str]:
 
 
 def _plot_weights(weights: np.ndarray, regions: list[str], ax: Axes) -> None:
-    image = ax.imshow(weights, cmap="RdGy", vmin=-STRONG, vmax=STRONG, interpolation="none")
+    image = ax.imshow(weights, cmap="RdBu_r", vmin=-STRONG, vmax=STRONG, interpolation="none")
     ticks, names = range(0, len(regions), 1 + len(regions) // 31), short_names(regions)
     ax.set_xticks(ticks, [names[k] for k in ticks], rotation=90, fontsize=7, parse_math=False)
     ax.set_yticks(ticks, [names[k] for k in ticks], fontsize=7, parse_math=False)
@@ -59,20 +60,17 @@ def plot_dynamic_network(
         order = np.argsort(labels, kind="stable")
         _plot_weights(weights[np.ix_(order, order)], [regions[k] for k in order], ax)
         return ax
-    places = draw_nodes(ax, regions, _colours(labels), coordinates)
-    ends = np.argwhere(np.triu(weights, 1))
-    values = weights[ends[:, 0], ends[:, 1]]
-    strengths = np.minimum(np.abs(values) / STRONG, 1)
-    if len(values):
-        lines = LineCollection(
-            list(np.stack([places.real[ends], places.imag[ends]], axis=-1)),
-            colors=[INK if value > 0 else "#b2182b" for value in values],
-            linewidths=(0.3 + 3.7 * strengths).tolist(),
-            linestyles=["solid" if value > 0 else "dashed" for value in values],
-            alpha=0.3 + 0.7 * strengths,
-        )
-        ax.add_collection(lines)
-    return ax
+    first, second = np.nonzero(np.triu(weights, 1))
+    ends = {"source": np.array(regions)[first], "target": np.array(regions)[second]}
+    return draw_connections(
+        ax,
+        pd.DataFrame(ends | {"weight": weights[first, second]}),
+        regions,
+        coordinates=coordinates,
+        measure="partial correlation",
+        scale=STRONG,
+        node_colours=_colours(labels),
+    )
 
 
 def plot_null(observed: float, null: ArrayLike, label: str, ax: Axes | None = None) -> Axes:

@@ -7,8 +7,9 @@ import pandas as pd
 from bids_sgimme.analyses.gimme.chapters import models
 from bids_sgimme.analyses.gimme.chapters.evidence import evidence_chapters, existence_finding
 from bids_sgimme.analyses.gimme.chapters.fit import fit_chapter
+from bids_sgimme.analyses.gimme.chapters.network import explorer_chapter, group_chapter
 from bids_sgimme.analyses.gimme.glossary import SIMILARITIES
-from bids_sgimme.analyses.gimme.plots.drawing import KEY, Drawing
+from bids_sgimme.analyses.gimme.plots.drawing import Drawing
 from bids_sgimme.analyses.gimme.plots.networks import summarise_paths
 from bids_sgimme.analyses.gimme.plots.people import plot_similarity
 from bids_sgimme.io.derivatives import Saved
@@ -16,45 +17,9 @@ from bids_sgimme.report.blocks import Chapter, Picture, listing, picture
 from bids_sgimme.report.wording import counted
 
 MOST_SUBGROUPS_DRAWN = 8
-MOST_PATHS_NAMED = 3
 
 _PATH_HEADINGS = {"source": "From", "target": "To", "lag": "Lag"}
 _PATH_HEADINGS |= {"mean": "Mean standardised weight", "sd": "SD"}
-_SCOPES = {
-    "individual": "Each person was searched alone, so no path is the group's.",
-    "pooled": "One model was fitted to everyone's pooled series.",
-}
-
-
-def _group_finding(shared: pd.DataFrame) -> str:
-    finding = f"Besides any autoregressions, the group shares {counted(len(shared), 'path')}"
-    if shared.empty:
-        return f"{finding}."
-    lagged = int((shared["lag"] > 0).sum())
-    strongest = shared.loc[shared["mean"].abs().nlargest(MOST_PATHS_NAMED).index]
-    named = "; ".join(
-        f"{row.source} → {row.target} ({'lagged, ' * (row.lag > 0)}{row.mean:.2f})"
-        for row in strongest.itertuples()
-    )
-    kinds = f"{len(shared) - lagged} contemporaneous and {lagged} lagged"
-    return f"{finding}: {kinds}. Strongest, by mean standardised weight: {named}."
-
-
-def _group(drawing: Drawing, paths: pd.DataFrame, drawn: pd.DataFrame, scope: str) -> Chapter:
-    shared = summarise_paths(paths).query("level == 'group'")
-    finding = _SCOPES.get(scope) or _group_finding(shared)
-    pictures = [drawing.matrices("counts", "Who has each path, at any level.", paths)]
-    text = ""
-    if not drawing.crowded:
-        pictures.insert(
-            0, drawing.network("group", "Everyone.", drawn.query("level != 'subgroup'"))
-        )
-        text = (
-            f"{KEY} An individual path is drawn if a fifth of the people shown have it. "
-            "Autoregressive paths are not drawn."
-        )
-    table = listing("Group paths", shared, _PATH_HEADINGS)
-    return Chapter("Group network", [finding], text, pictures, [table])
 
 
 def _similarity(saved: Saved, labels: "pd.Series[int]", used: bool) -> Picture:
@@ -103,9 +68,9 @@ def chapters(saved: Saved) -> list[Chapter]:
     fit = saved.table("fit").astype({"subgroup": "Int64"})
     drawn = paths if settings["plot_individual_paths"] else paths.query("level != 'individual'")
     return [
-        _group(drawing, paths, drawn, settings["scope"]),
+        group_chapter(saved, drawing, paths),
         *_subgroups(saved, drawing, drawn),
-        Chapter("Explore the networks", explorer=drawing.explorer(paths, fit)),
+        explorer_chapter(drawing, paths, fit),
         *evidence_chapters(saved),
         *models.chapters(saved),
         fit_chapter(fit, settings),

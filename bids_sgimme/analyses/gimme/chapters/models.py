@@ -31,9 +31,7 @@ def _covariances(saved: Saved) -> Chapter:
     )
     if not saved.summary["Settings"]["plot_individual_paths"]:
         table = table[table["level"] != "individual"]
-    caption = (
-        "Residual covariances: the group's black, subgroups' blue, common individual ones grey."
-    )
+    caption = "Shared residual covariances, and the individual ones that a fifth of people have."
     draw = partial(plot_covariances, table, regions, count)
     headings = {"first": "Between", "second": "And", "level": "Level", **_WEIGHT}
     return Chapter(

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.analyses.gimme.plots.drawing import KEY, Drawing
+from bids_sgimme.analyses.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, Picture, listing
+from bids_sgimme.report.blocks import Chapter, listing
 from bids_sgimme.report.wording import counted
 
 _HEADINGS = {"source": "From", "target": "To", "lag": "Lag", "level": "Level"}
-_HEADINGS |= {"beta_std": "Standardised weight", "se": "SE", "z": "z"}
+_HEADINGS |= {"direction": "Direction", "beta_std": "Standardised weight", "se": "SE", "z": "z"}
 
 
 class OwnNetworks:
@@ -31,14 +31,23 @@ class OwnNetworks:
         if person not in self.people.index:
             reasons = self.left_out["reason"][self.left_out["participant_id"] == person]
             text = f"Left out of the analysis ({self.title}): {' '.join(reasons)}"
-            return [Chapter(title, [text], text)] if len(reasons) else []
+            return [Chapter(title, cautions=[text])] if len(reasons) else []
         about, paths = self.people.loc[person], self.paths.iloc[self.rows.get(person, [])]
         divided = self.divided and pd.notna(about["subgroup"])
         subgroup = int(about["subgroup"]) if divided else 1
-        crossing = int((paths["source"] != paths["target"]).sum())
-        finding = f"{self.title}: the network has {counted(crossing, 'path')} between regions "
-        finding += f"({about['status']})." + f" The person is in subgroup {subgroup}." * divided
-        caption = "This person's paths." if self.drawing.crowded else KEY
-        drawn = self.drawing.network(name, caption, paths, subgroup)
-        picture = Picture(name, caption, drawn.svg, wide=self.drawing.crowded)
-        return [Chapter(title, [finding], "", [picture], [listing("Paths", paths, _HEADINGS)])]
+        levels = paths["level"][paths["source"] != paths["target"]]
+        own = int((levels == "individual").sum())
+        finding = f"The network has {counted(len(levels), 'connection')}: {len(levels) - own} "
+        finding += f"shared with others and {own} of this person's own."
+        finding += f" The person is in subgroup {subgroup}." * divided
+        sound = about["status"] == "converged normally"
+        headings = {k: v for k, v in _HEADINGS.items() if k in paths and paths[k].notna().any()}
+        return [
+            Chapter(
+                title,
+                findings=[finding],
+                cautions=[] if sound else [f"The status of this model is: {about['status']}."],
+                pictures=[self.drawing.network(name, "This person's network.", paths, subgroup)],
+                listings=[listing("Paths", paths, headings)],
+            )
+        ]

@@ -91,7 +91,9 @@ class Drawing:
                 points = np.clip(16 * len(shown), 170, 310) / len(shown)
             else:
                 points = points_per_unit(lay_out(len(shown), coordinates, view))
-            figure.set_size_inches(np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) * points / 72)
+            figure.set_size_inches(
+                np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) * points / 72
+            )
 
         return Picture(name, caption, as_svg(draw, (5, 5)), wide=view == "matrix")
 

@@ -1,4 +1,4 @@
-"""Where a network's nodes and lines go, on a glass brain or a circle. Points are complex numbers."""
+"""Where a network's nodes and lines go, on a brain or a circle. Points are complex numbers."""
 
 import functools
 from collections.abc import Sequence
@@ -31,7 +31,9 @@ def as_xy(points: np.ndarray) -> np.ndarray:
 
 def curve(start: complex, end: complex, bend: ArrayLike) -> np.ndarray:
     """Return points of a quadratic curve, whose control point is ``bend`` to the left."""
-    control = (start + end) / 2 + 1j * np.asarray(bend)[..., None] * (end - start) / abs(end - start)
+    control = (start + end) / 2 + 1j * np.asarray(bend)[..., None] * (end - start) / abs(
+        end - start
+    )
     return np.asarray(
         (1 - _STEPS) ** 2 * start + 2 * _STEPS * (1 - _STEPS) * control + _STEPS**2 * end
     )
