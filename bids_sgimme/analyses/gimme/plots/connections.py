@@ -5,10 +5,13 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
+from matplotlib.legend_handler import HandlerPatch
 from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrow
 from numpy.typing import ArrayLike
 
 from bids_sgimme.analyses.gimme.plots.labels import FONT_SIZE, bounds, place_labels
@@ -129,15 +132,20 @@ def draw_nodes(
     ax.set_axis_off()
 
 
+def _arrow_in_key(width: float, height: float, **_: Any) -> FancyArrow:
+    size: dict[str, Any] = {"width": 0.5, "head_width": 4, "head_length": 5}
+    return FancyArrow(0, height / 2, width, 0, length_includes_head=True, **size)
+
+
 def _draw_key(ax: Axes, edges: pd.DataFrame, scale: float, measure: str) -> None:
-    key = {
+    key: dict[str, Artist] = {
         f"{sign}{share * scale:g}": Line2D([], [], color=ink, linewidth=THINNEST + WIDTH * share)
         for sign, ink in (("+", POSITIVE), ("−", NEGATIVE))
         for share in (1, 0.25)
     }
-    arrow: dict[str, Any] = {"marker": ">", "markevery": [-1], "markersize": 5}
+    if edges["directed"].any():
+        key["directed"] = FancyArrow(0, 0, 1, 0, color=INK)
     kinds: list[tuple[str, Any, dict[str, Any]]] = [
-        ("directed", edges["directed"].any(), arrow),
         ("direction undetermined", edges.attrs.get("undetermined"), {}),
         ("lagged", (edges["lag"] > 0).any(), {"linestyle": _DASHES}),
         ("individual", edges["pale"].any(), {"alpha": PALE}),
@@ -156,7 +164,7 @@ def _draw_key(ax: Axes, edges: pd.DataFrame, scale: float, measure: str) -> None
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         ncols=(len(key) + 1) // 2,
-        numpoints=2,
+        handler_map={FancyArrow: HandlerPatch(patch_func=_arrow_in_key)},
         frameon=False,
         fontsize=8,
         title_fontsize=8,

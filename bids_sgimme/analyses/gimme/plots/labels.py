@@ -32,11 +32,10 @@ def _half_size(text: str, layout: Layout) -> complex:
     return complex(_LETTER_WIDTH * len(text), _LINE_HEIGHT) / 2 / points_per_unit(layout)
 
 
-def _reach(half: complex, direction: np.ndarray) -> np.ndarray:
-    """Return how far the edge of a box is from its centre."""
-    return np.asarray(
-        1 / np.maximum(abs(direction.real) / half.real, abs(direction.imag) / half.imag)
-    )
+def _beyond(half: complex, direction: np.ndarray) -> np.ndarray:
+    """Return the step from a point to the centre of a box that touches it from this direction."""
+    across, up = np.clip(3 * direction.real, -1, 1), np.clip(3 * direction.imag, -1, 1)
+    return np.asarray(across * half.real + 1j * up * half.imag)
 
 
 def _overlaps(centres: np.ndarray, half: complex, others: np.ndarray, halves: object) -> np.ndarray:
@@ -47,12 +46,12 @@ def _overlaps(centres: np.ndarray, half: complex, others: np.ndarray, halves: ob
 def _beside_nodes(names: Sequence[str], layout: Layout, lines: np.ndarray) -> list[Label]:
     """Try places around each node, from the middle of the brain outwards, and take the best."""
     labels: list[Label] = []
-    gaps = np.repeat(layout.radius + np.array([0.015, 0.1, 0.2, 0.35]), len(_DIRECTIONS))
+    gaps = np.repeat(layout.radius + np.array([0.008, 0.1, 0.2, 0.35]), len(_DIRECTIONS))
     directions, margin = np.tile(_DIRECTIONS, 4), 1.2 * layout.radius * (1 + 1j)
     for node in np.argsort(np.abs(layout.places), kind="stable").tolist():
         place, half = layout.places[node], _half_size(names[node], layout)
         edges = place + gaps * directions
-        centres = edges + _reach(half, directions) * directions
+        centres = edges + _beyond(half, directions)
         taken = np.array([label.place for label in labels], dtype=complex)
         halves = np.array([_half_size(label.text, layout) for label in labels], dtype=complex)
         others = np.delete(layout.places, node)
@@ -80,8 +79,7 @@ def _around_circle(names: Sequence[str], layout: Layout) -> list[Label]:
             angle = _upright(np.degrees(np.angle(place)))
             labels.append(Label(name, place * (rim + half.real), angle, node))
         else:
-            across = np.clip(3 * place.real, -1, 1) * half.real
-            labels.append(Label(name, place * (rim + half.imag) + across, 0, node))
+            labels.append(Label(name, complex(place * rim + _beyond(half, place)), 0, node))
     outside = rim + 2 * _half_size("x" * (longest + 2), layout).real
     for name, nodes in layout.networks.items():
         first, last = layout.places[[nodes[0], nodes[-1]]]

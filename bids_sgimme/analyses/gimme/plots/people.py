@@ -14,7 +14,22 @@ THRESHOLDS = {"rmsea": 0.05, "srmr": 0.05, "nnfi": 0.95, "cfi": 0.95}
 
 
 def plot_similarity(similarity: ArrayLike, labels: ArrayLike, ax: Axes | None = None) -> Axes:
-    """Show a person × person matrix ordered by subgroup, with each subgroup outlined."""
+    """Show a person × person matrix ordered by subgroup, with each subgroup outlined.
+
+    Parameters
+    ----------
+    similarity : array-like of shape (n_people, n_people)
+        Such as ``SGIMME.similarity_``.
+    labels : array-like of shape (n_people,)
+        Subgroups, numbered from 1. People with 0 are left out.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     ax = axes_or_new(ax)
     matrix, groups = np.asarray(similarity, dtype=float), np.asarray(labels)
     order = np.lexsort((-np.nansum(matrix, axis=1), groups))
@@ -41,8 +56,19 @@ def plot_membership(
 ) -> Axes:
     """Stack each person's probabilities of membership, ordered by subgroup and certainty.
 
-    ``membership`` is ``stability_.membership``; ``subgroups`` has ``participant_id`` and
-    ``subgroup``.
+    Parameters
+    ----------
+    membership : pandas.DataFrame
+        ``SGIMME.stability_.membership``.
+    subgroups : pandas.DataFrame
+        With the columns ``participant_id`` and ``subgroup``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     ax = axes_or_new(ax)
     wide = membership.pivot(index="participant_id", columns="subgroup", values="probability")
@@ -66,12 +92,29 @@ def plot_fit(
     ax: Axes | None = None,
     threshold: float | None = None,
 ) -> Axes:
-    """Show the spread of one fit index, and its threshold for excellent fit."""
+    """Show the spread of one fit index, and its threshold for excellent fit.
+
+    Parameters
+    ----------
+    participants : pandas.DataFrame
+        A row for each person, with the index as a column, as in ``fit.tsv``.
+    index : {"rmsea", "srmr", "nnfi", "cfi"}
+        Which to show.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+    threshold : float, optional
+        Where to draw the line. By default 0.05, or 0.95 for NNFI and CFI.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     ax = axes_or_new(ax)
     values = participants[index].dropna()
     if len(values):
         ax.stairs(*np.histogram(values, bins=15), fill=True, color=FAINT)
-    ax.axvline(THRESHOLDS[index] if threshold is None else threshold, color=INK, linestyle=":")
+    ax.axvline(THRESHOLDS[index] if threshold is None else threshold, color=INK, linewidth=1.2)
     ax.locator_params(nbins=4)
     ax.locator_params(axis="y", integer=True)
     ax.set(xlabel=index.upper())
