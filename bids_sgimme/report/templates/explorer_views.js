@@ -84,6 +84,9 @@ function drawNetwork(svg, paths, view, data) {
   for (const outline of view.outlines) {
     shape(svg, "polyline", { points: outline.join(" "), fill: "none", stroke: "#dcdcdc", "stroke-width": 0.7 });
   }
+  for (const arc of view.arcs) {
+    shape(svg, "polyline", { points: arc.join(" "), fill: "none", stroke: "#e3e3e3", "stroke-width": 13, "stroke-linecap": "square" });
+  }
   for (const { node, leader } of view.labels.filter((label) => label.leader)) {
     shape(svg, "polyline", { points: [view.places[node], leader].join(" "), stroke: GREY, "stroke-width": 0.4 });
   }

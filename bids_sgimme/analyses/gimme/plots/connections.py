@@ -40,7 +40,7 @@ def scale_for(weights: ArrayLike) -> float:
     sizes = np.abs(np.asarray(weights, dtype=float))
     largest = sizes[np.isfinite(sizes)].max(initial=0) or 1.0
     steps = np.array([2, 4, 6, 8, 10]) * 10 ** np.floor(np.log10(largest))
-    return float(steps[steps >= largest * (1 - 1e-9)][0])
+    return float(f"{steps[steps >= largest * (1 - 1e-9)][0]:.1g}")
 
 
 def _routes(edges: pd.DataFrame, layout: Layout) -> list[np.ndarray]:
@@ -106,9 +106,8 @@ def draw_nodes(
     """Draw the brain or the networks' arcs, and the nodes with their names."""
     outlines, places, size = list(map(as_xy, layout.outlines)), layout.places, 2 * layout.radius
     ax.add_collection(LineCollection(outlines, colors="#dcdcdc", linewidths=0.7, zorder=0))
-    for nodes in layout.networks.values():
-        ends = np.unwrap(np.angle(places[nodes]))[[0, -1]] + [size, -size]
-        ax.plot(*as_xy(np.exp(1j * np.linspace(*ends))).T, color="#e3e3e3", linewidth=13, zorder=0)
+    for arc in layout.arcs():
+        ax.plot(*as_xy(arc).T, color="#e3e3e3", linewidth=13, zorder=0)
     style: dict[str, Any] = {"facecolors": colours, "edgecolors": INK, "linewidths": 0.9}
     ax.add_collection(
         EllipseCollection(

@@ -14,13 +14,15 @@ from bids_sgimme.analyses.gimme.plots.labels import (
     place_labels,
     points_per_unit,
 )
-from bids_sgimme.analyses.gimme.plots.layout import as_xy, by_network, lay_out
+from bids_sgimme.analyses.gimme.plots.layout import as_xy, by_network, curve, lay_out
 from bids_sgimme.analyses.gimme.plots.networks import crossing_paths
 from bids_sgimme.report.canvas import NEGATIVE, PALETTE, POSITIVE
 
 LEVELS = ["group", "subgroup", "individual"]
 #: Single people are offered until their paths number this many, which take about 3 MB of the page.
 MOST_WEIGHTS = 1_500_000
+#: Two nodes have room for this many lines between them.
+MOST_LANES = 6
 _KEYS = ["level", "subgroup", "lag", "source", "target", "directed"]
 
 
@@ -32,9 +34,12 @@ def _view(drawing: Drawing, view: str, kinds: pd.DataFrame) -> dict[str, Any]:
     def points(places: Any) -> Any:
         return as_xy(np.conj(np.asarray(places, dtype=complex)) * unit).round(1).tolist()
 
-    labels = place_labels(drawing.names, layout, np.zeros(0, dtype=complex))
-    low, high = bounds(layout, labels)
     pairs = Counter(map(tuple, np.sort(kinds[["source", "target"]].to_numpy()).tolist()))
+    bends = {(a, b): layout.bends(a, b, min(n, MOST_LANES)) for (a, b), n in pairs.items()}
+    shared = np.sort(kinds.loc[kinds["level"] == LEVELS.index("group"), ["source", "target"]])
+    lines = [curve(layout.places[a], layout.places[b], bends[a, b][0]) for a, b in shared]
+    labels = place_labels(drawing.names, layout, np.ravel(lines).astype(complex))
+    low, high = bounds(layout, labels)
     return {
         "name": VIEW_NAMES[view],
         "places": points(layout.places),
@@ -47,10 +52,8 @@ def _view(drawing: Drawing, view: str, kinds: pd.DataFrame) -> dict[str, Any]:
             for label in labels
         ]
         + [{"text": side, "at": points([at])[0], "angle": 0} for side, at in layout.sides.items()],
-        "bends": {
-            f"{first} {second}": [round(b * unit) for b in layout.bends(first, second, min(n, 6))]
-            for (first, second), n in pairs.items()
-        },
+        "arcs": [points(arc) for arc in layout.arcs()],
+        "bends": {f"{a} {b}": [round(x * unit) for x in own] for (a, b), own in bends.items()},
     }
 
 

@@ -49,6 +49,11 @@ class Layout:
     sides: dict[str, complex] = field(default_factory=dict)  #: where to write "L" and "R"
     networks: dict[str, list[int]] = field(default_factory=dict)  #: neighbours on the circle
 
+    def arcs(self) -> list[np.ndarray]:
+        """Return the stretch of the circle that each network takes."""
+        angles = (np.unwrap(np.angle(self.places[nodes])) for nodes in self.networks.values())
+        return [np.exp(1j * np.linspace(a[0] + self.radius, a[-1] - self.radius)) for a in angles]
+
     def bends(self, first: int, second: int, count: int) -> list[float]:
         """Return the bends of ``count`` lines between two nodes that keep clear of all others."""
         start, end = self.places[first], self.places[second]
