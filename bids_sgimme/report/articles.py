@@ -158,6 +158,10 @@ def _title(analyses: Sequence[Saved], name: str) -> str:
     return next((str(s.summary["Title"]) for s in analyses if "Title" in s.summary), spelled)
 
 
+def _chapters(saved: Saved, reporters: dict[str, Reporter]) -> list[Chapter]:
+    return reporters[saved.analysis].chapters(saved)
+
+
 def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
     """Describe the analyses that share a stem."""
     analyses = sorted(analyses, key=lambda saved: list(reporters).index(saved.analysis))
@@ -167,7 +171,7 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
     article = Article(
         title=_title(analyses, name),
         name=name,
-        chapters=results_first(c for s in study_last for c in reporters[s.analysis].chapters(s)),
+        chapters=results_first(c for saved in study_last for c in _chapters(saved, reporters)),
         is_study=first.analysis == "study",
         failures=[
             Failure(reporters[saved.analysis].title, saved.summary["Error"].splitlines())

@@ -31,7 +31,7 @@ def findings(saved):
 
 @pytest.fixture
 def no_page(monkeypatch):
-    monkeypatch.setattr("bids_sgimme.report.page._chapters", lambda *_: [])
+    monkeypatch.setattr("bids_sgimme.report.articles._chapters", lambda *_: [])
 
 
 @pytest.mark.parametrize("name", ["confirm", "hybrid"])
@@ -171,7 +171,7 @@ def test_an_unknown_variable_is_refused(draw, tmp_path, capsys):
 
 def test_the_app_finds_task_paths_from_events(draw, tmp_path, monkeypatch):
     monkeypatch.setattr("bids_sgimme.signals.fmri.extracted.write_figures", lambda *_: {})
-    monkeypatch.setattr("bids_sgimme.report.page._chapters", lambda *_: [])
+    monkeypatch.setattr("bids_sgimme.report.articles._chapters", lambda *_: [])
     raw, rng, times = tmp_path / "raw", np.random.default_rng(0), np.arange(300) * 2.0
     root, parcel = raw / "derivatives/fmriprep", np.searchsorted([2, 5, 7, 11], builders.slabs())
     write_json(raw / "dataset_description.json", {"Name": "task", "BIDSVersion": "1.10.0"})

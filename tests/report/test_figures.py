@@ -3,20 +3,38 @@ import pkgutil
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 import bids_sgimme
 from bids_sgimme import plotting
-from bids_sgimme.analyses.gimme.plots.layout import NODE_RADIUS, lay_out
+from bids_sgimme.analyses.gimme.plots.layout import NODE_RADIUS, curve, lay_out
+from bids_sgimme.analyses.gimme.plots.networks import summarise_paths
+from bids_sgimme.errors import UsageError
+from bids_sgimme.report.canvas import NEGATIVE, POSITIVE
 from bids_sgimme.simulate import simulate_sgimme
 
 PATHS = simulate_sgimme(n_people=4).paths.rename(columns={"beta": "beta_std"})
 REGIONS = [f"V{k + 1}" for k in range(10)]
+
+
+def some_paths(*rows):
+    table = pd.DataFrame(rows, columns=["source", "target", "lag", "beta_std", "direction"])
+    return table.assign(participant_id="01", level="group")
+
+
+def drawn(paths, **options):
+    """Return the axes, the lines of the paths, and the tips of their heads."""
+    ax = plotting.plot_network(paths, REGIONS, Figure().subplots(), **options)
+    lines = next(c for c in ax.collections if isinstance(c, LineCollection) and c.zorder == 4)
+    heads = [p for c in ax.collections if isinstance(c, PolyCollection) for p in c.get_paths()]
+    return ax, lines, [head.vertices[0] @ [1, 1j] for head in heads]
 
 
 @given(st.integers(0, 10**6), st.integers(2, 30))
@@ -24,8 +42,74 @@ def test_nodes_on_the_brain_never_hide_each_other_or_change_sides(seed, count):
     coordinates = np.random.default_rng(seed).uniform(-60, 60, (count, 3))
     coordinates[1, :2] = coordinates[0, :2]
     places = lay_out(count, coordinates).places
-    assert np.abs(places[:, None] - places)[np.triu_indices(count, 1)].min() > 2.5 * NODE_RADIUS
+    assert np.abs(places[:, None] - places)[np.triu_indices(count, 1)].min() > 5 * NODE_RADIUS
     assert (np.sign(places.real) == np.sign(coordinates[:, 0]))[abs(coordinates[:, 0]) > 2].all()
+
+
+@given(st.integers(0, 10**6), st.integers(3, 30), st.sampled_from(["top", "side", "circle"]))
+def test_no_line_touches_a_node_that_it_only_passes(seed, count, view):
+    rng = np.random.default_rng(seed)
+    layout = lay_out(count, rng.uniform(-60, 60, (count, 3)), view, rng.choice(list("abc"), count))
+    for _ in range(5):
+        ends = np.sort(rng.choice(count, 2, replace=False))
+        bends = layout.bends(*ends, count=2)
+        points = curve(*layout.places[ends], bends)
+        assert np.abs(points[..., None] - np.delete(layout.places, ends)).min() > layout.radius
+        assert abs(bends[0] - bends[1]) > layout.radius
+
+
+def test_colour_is_sign_and_width_is_strength():
+    rows = [("V1", "V2", 0, 0.73), ("V3", "V4", 0, -0.83), ("V5", "V6", 1, 0.1)]
+    ax, lines, _ = drawn(some_paths(*[(*row, "supported") for row in rows]))
+    order = np.argsort(lines.get_linewidths())
+    assert [to_hex(c) for c in lines.get_colors()[order]] == [POSITIVE, POSITIVE, NEGATIVE]
+    assert [lines.get_linestyles()[k][1] is not None for k in order] == [True, False, False]
+    key = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert key == ["+1", "+0.25", "−1", "−0.25", "directed", "lagged"]
+
+
+def test_an_undetermined_connection_has_no_head_and_fills_both_cells():
+    paths = some_paths(("V1", "V2", 0, 0.5, "undetermined"), ("V3", "V7", 0, -0.2, "supported"))
+    _, lines, tips = drawn(paths)
+    assert len(lines.get_segments()) == 2
+    assert [np.abs(lay_out(10).places - tip).argmin() for tip in tips] == [6]
+    cells = plotting.plot_network(paths, REGIONS, Figure().subplots(), view="matrix").images[0]
+    assert np.argwhere(~cells.get_array().mask).tolist() == [[0, 1], [1, 0], [6, 2]]
+
+
+def test_an_undetermined_connection_is_one_whichever_way_people_have_it():
+    paths = some_paths(("V1", "V2", 0, 0.2, "undetermined"), ("V2", "V1", 0, 0.4, "undetermined"))
+    summary = summarise_paths(paths.assign(participant_id=["01", "02"]))
+    assert summary[["n", "share"]].to_numpy().tolist() == [[2, 1]]
+
+
+def test_threshold_and_labels():
+    paths = some_paths(("V1", "V2", 0, 0.1, "supported"), ("V3", "V4", 0, -0.4, "supported"))
+    ax, lines, _ = drawn(paths, threshold=0.2, labels=list("abcdefghij"))
+    assert [to_hex(c) for c in lines.get_colors()] == [NEGATIVE]
+    assert [text.get_text() for text in ax.texts] == list("abcdefghij")
+    assert not drawn(paths, labels=False)[0].texts
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"view": "front"}, "top, side, circle, matrix"),
+        ({"view": "side"}, "coordinates"),
+        ({"labels": ["a"]}, "1 labels for 10"),
+        ({"coordinates": np.zeros((3, 3))}, "shape"),
+    ],
+)
+def test_what_cannot_be_drawn_is_refused(options, message):
+    with pytest.raises(UsageError, match=message):
+        drawn(PATHS, **options)
+
+
+def test_from_the_side_the_front_is_right_and_a_circle_keeps_networks_together():
+    front, back = lay_out(2, [[-40, 40, 50], [40, -80, 0]], "side").places
+    assert front.real > back.real and front.imag > back.imag
+    places = lay_out(4, networks=["a", "b", "a", "b"]).places
+    assert np.argsort(np.angle(places[0] / places) % (2 * np.pi)).tolist() == [0, 2, 1, 3]
 
 
 def test_left_is_left_and_the_front_is_up():

@@ -155,7 +155,8 @@ def _draw_key(ax: Axes, edges: pd.DataFrame, scale: float, measure: str) -> None
     ]
     for name, present, style in kinds:
         if present:
-            key[name] = Line2D([], [], **{"color": INK, "linewidth": 1.4} | style)
+            key[name] = Line2D([], [], color=INK, linewidth=1.4)
+            key[name].update(style)
     legend = ax.legend(
         list(key.values()),
         list(key),

@@ -102,7 +102,7 @@ class Drawing:
     ) -> Picture:
         """Draw edges in each view, as tabs of one picture."""
         scale, pictures = scale_for(edges["weight"]), []
-        for k, view in enumerate(["matrix"] if self.crowded and edges.empty else self.views):
+        for k, view in enumerate(self.views[-1:] if self.crowded and edges.empty else self.views):
             own = name + view * bool(k)
             drawn = self.connections(own, caption, edges, measure=measure, view=view, scale=scale)
             pictures.append(replace(drawn, view=VIEW_NAMES[view]))
