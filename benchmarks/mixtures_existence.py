@@ -8,7 +8,9 @@ import time
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 
+from benchmarks.common import SHARED
 from benchmarks.mixtures_designs import PROFILES, TRAJECTORIES
 from bids_sgimme.mixtures.comparison import TrajectoryComparison
 from bids_sgimme.mixtures.framework import Exploration

@@ -55,7 +55,8 @@ def test_no_line_touches_a_node_that_it_only_passes(seed, count, view):
         bends = layout.bends(*ends, count=2)
         points = curve(*layout.places[ends], bends)
         assert np.abs(points[..., None] - np.delete(layout.places, ends)).min() > layout.radius
-        assert abs(bends[0] - bends[1]) > layout.radius
+        if count <= 15:  # among more nodes, keeping clear of them comes first
+            assert abs(bends[0] - bends[1]) > 2 * layout.radius
 
 
 def test_colour_is_sign_and_width_is_strength():

@@ -61,14 +61,15 @@ class Layout:
             inward = -(np.conj(1j * (end - start) / abs(end - start)) * (start + end) / 2).real
             depth = abs(inward) * (0.07 + 0.45 * abs(end - start))
             return [float(np.copysign(depth + 0.16 * k, inward)) for k in range(count)]
-        tried = np.linspace(-1, 1, 61) * (0.3 + 0.3 * abs(end - start))
+        tried = np.linspace(-1, 1, 81) * (0.4 + 0.45 * abs(end - start))
         others = np.delete(self.places, [first, second])
         gaps = np.abs(curve(start, end, tried)[..., None] - others).min(axis=(1, 2), initial=1)
-        cost = np.abs(tried) + 5 * np.maximum(3 - gaps / self.radius, 0) ** 3
+        radii = gaps / self.radius
+        cost = np.abs(tried) + np.maximum(3 - radii, 0) ** 2 + 100 * np.maximum(1.5 - radii, 0)
         chosen = []
         for _ in range(count):
             chosen.append(float(tried[cost.argmin()]))
-            cost = cost + 30 * np.maximum(0.13 - np.abs(tried - chosen[-1]), 0)
+            cost = cost + 400 * np.maximum(0.12 - np.abs(tried - chosen[-1]), 0)
         return chosen
 
 
