@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import signal
 from scipy.io import loadmat
 
@@ -93,3 +94,21 @@ def abide(regions: Sequence[int] = ELEVEN_REGIONS) -> list[np.ndarray]:
     """Return the 100 people of ABIDE."""
     files = sorted(SHARED.glob("data/abide_aal/Functional/*.mat"))
     return [loadmat(path)["ROISignals"][:, list(regions)] for path in files]
+
+
+def mtl() -> list[np.ndarray]:
+    """Return the 24 people of the 7 T study, with the 20 subregions that its authors kept."""
+    people = []
+    for folder in sorted(SHARED.glob("data/mtl_7t/functional/S*")):
+        files = sorted(folder.glob("res_tcourse_?.txt"))
+        rows = [line.split() for path in files for line in path.read_text().splitlines()[1:]]
+        kept = [row[1:] for row in rows if row and not re.search("BG|HEAD|MISC", row[0])]
+        people.append(np.array(kept, float).T)
+    return people
+
+
+def abide_cc200() -> tuple[list[np.ndarray], pd.DataFrame]:
+    """Return the 518 people of ABIDE with 47 regions, and their phenotypes."""
+    folder = SHARED / "data" / "abide_cc200" / "series"
+    people = pd.read_csv(folder / "participants.tsv", sep="\t")
+    return [np.load(folder / f"{n}.npy").astype(float) for n in people["participant_id"]], people

@@ -10,12 +10,15 @@ from bids_sgimme.simulate import SimulatedSample
 MEASURES = ("path recall", "path precision", "direction recall", "direction precision")
 
 
-def found_paths(model: SGIMME, level: str | None = None) -> np.ndarray:
+def found_paths(
+    model: SGIMME, level: str | None = None, direction: str | None = None
+) -> np.ndarray:
     """Mark each person's paths, without the autoregressions; shape (N, p, 2p)."""
     paths, names = model.paths_, pd.Index(model.variables_)
     paths = paths[
         (paths["source"] != paths["target"]) & (paths["level"] == (level or paths["level"]))
     ]
+    paths = paths[paths["direction"] == (direction or paths["direction"])]
     found = np.zeros((len(model.labels_), len(names), 2 * len(names)), bool)
     who = pd.Index(model.participants_["participant_id"]).get_indexer(paths["participant_id"])
     columns = names.get_indexer(paths["source"]) + len(names) * paths["lag"].to_numpy()

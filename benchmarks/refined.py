@@ -1,112 +1,198 @@
-"""The refined search beside the published one, away from the paper's design. Guards are on."""
+"""The default search on networks with a known answer, beside the published one and PCMCI+.
+
+python -m benchmarks.refined [PART...] [--samples N] [--seed N] [--methods NAME...]
+
+PCMCI+ runs per person, on the first few, and needs tigramite to be installed.
+"""
 
 import argparse
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_discrete_lyapunov
 
-from benchmarks.designs import abide, cni, feedback, netsim, paper_samples
-from benchmarks.recovery import found_paths, score, undirected
+from benchmarks.designs import band_pass, feedback, netsim, paper_samples
+from benchmarks.recovery import found_paths, undirected
 from bids_sgimme import SGIMME
 from bids_sgimme.partitions import adjusted_rand
+from bids_sgimme.simulate import SimulatedSample, simulate_bold, simulate_sgimme
+from bids_sgimme.simulate.networks import is_stationary, named_series, run_process
 
-SEARCHES = ("published", "refined")
-DESIGNS = {
-    "half strength": {"strength": 0.25},
-    "6 paths from a pool of 8": {"pool": 8},
-    "100 time points": {"n_timepoints": 100},
-}
+PCMCI_PEOPLE = 3
+Row = dict[str, object]
 
 
-def show(rows: list[dict[str, object]]) -> None:
-    table = pd.DataFrame(rows).groupby(["data", "search"], sort=False).mean()
-    print(table.round(2).to_string(), end="\n\n", flush=True)
+def pcmci(series: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each person's links, and those of them that have an arrow."""
+    from tigramite.data_processing import DataFrame
+    from tigramite.independence_tests.parcorr import ParCorr
+    from tigramite.pcmci import PCMCI
+
+    graphs = [
+        PCMCI(DataFrame(values), ParCorr()).run_pcmciplus(tau_max=1, pc_alpha=0.01)["graph"]
+        for values in series[:PCMCI_PEOPLE]
+    ]
+    links = np.array([np.hstack([graph[:, :, 0].T, graph[:, :, 1].T]) for graph in graphs])
+    p = links.shape[1]
+    links[:, np.tile(np.eye(p, dtype=bool), 2)] = ""
+    open_ends = np.isin(links, ("o-o", "x-x")) & np.tile(np.tri(p, dtype=bool), 2)
+    return (links == "-->") | open_ends, links == "-->"
 
 
-def harder_designs(replications: int) -> None:
-    rows = []
-    for name, changes in DESIGNS.items():
-        for _, sample in paper_samples(replications, 200_000, **changes):
-            for search in SEARCHES:
-                found = score(SGIMME(search=search).fit(sample.series), sample)
-                kept = ("ARI", "other direction recall", "other direction precision")
-                rows.append({"data": name, "search": search} | {k: found[k] for k in kept})
-    show(rows)
+def find(method: str, series: list[np.ndarray], signal: str) -> tuple[np.ndarray, ...]:
+    """Return the paths, the arrows that the method stands by, and the subgroups."""
+    if method == "pcmci":
+        return *pcmci(series), np.zeros(0)
+    if method == "correlations":  # each pair whose correlation is significant and above 0.1
+        z = np.arctanh(0.999 * np.array([np.corrcoef(values.T) for values in series]))
+        kept = np.abs(z.mean(axis=0)) > np.maximum(0.1, 3.5 * z.std(axis=0) / np.sqrt(len(z)))
+        paths = np.tile(np.hstack([np.tril(kept, -1), 0 * kept]) > 0, (len(z), 1, 1))
+        return paths, np.zeros_like(paths), np.zeros(0)
+    model = SGIMME(search=method, signal=signal).fit(series)
+    paths = found_paths(model)
+    arrows = found_paths(model, direction="supported") if method == "refined" else paths
+    return paths, arrows, model.labels_
 
 
-def known_networks() -> None:
-    """Score edges at either lag, and directions by the contemporaneous paths."""
+def percent(these: np.ndarray, among: np.ndarray) -> float:
+    return 100 * (these & among).sum() / these.sum() if these.any() else np.nan
+
+
+def arrays(sample: SimulatedSample) -> list[np.ndarray]:
+    return [table.to_numpy() for table in sample.series.values()]
+
+
+def score_paths(method: str, series: list, sample: SimulatedSample, signal: str = "generic") -> Row:
+    paths, arrows, labels = find(method, series, signal)
+    p, levels = paths.shape[1], sample.levels[: len(paths)]
+    true = (sample.weights[: len(paths)] != 0) & ~np.tile(np.eye(p, dtype=bool), 2)
+    return {
+        "recall": percent(true, paths),
+        "precision": percent(paths, true),
+        "supported recall": percent(true, arrows),
+        "supported precision": percent(arrows, true),
+        "own paths": percent(true & (levels == 2), paths),
+        "false a person": (paths & ~true).sum() / len(paths),
+        "ARI": adjusted_rand(labels, sample.labels) if len(labels) else np.nan,
+    }
+
+
+def score_edges(method: str, series: list[np.ndarray], edges: np.ndarray) -> Row:
+    """Score edges and arrows at either lag."""
+    paths, arrows = (
+        np.any(np.split(m, 2, axis=2), axis=0) for m in find(method, series, "bold")[:2]
+    )
+    true = np.broadcast_to(edges, paths.shape)
+    return {
+        "edges found": percent(undirected(true), undirected(paths)),
+        "edges true": percent(undirected(paths), undirected(true)),
+        "arrow recall": percent(true, arrows),
+        "arrow precision": percent(arrows, true),
+        "wrong arrows per edge": 100 * (arrows & ~true).sum() / true.sum(),
+    }
+
+
+def paper(method: str, samples: int, seed: int) -> Iterator[Row]:
+    for _, sample in paper_samples(-(-samples // 3), seed):
+        yield {"data": "15 conditions"} | score_paths(method, arrays(sample), sample)
+    harder = {
+        "1,000 time points, own paths of .15–.4": {},
+        "half strength": {"strength": 0.25},
+        "6 paths from a pool of 8": {"pool": 8, "n_subgroups": 3},
+        "60 time points": {"n_timepoints": 60},
+    }
+    for name, design in harder.items():
+        for k in range(samples):
+            if "1,000" in name:
+                sample = weak_own_paths(seed + k)
+            else:
+                sample = simulate_sgimme(random_state=seed + k, **design)
+            yield {"data": name} | score_paths(method, arrays(sample), sample)
+
+
+def weak_own_paths(seed: int) -> SimulatedSample:
+    rng, sample = np.random.default_rng(seed), simulate_sgimme(random_state=seed, n_people=30)
+    weights = sample.weights.copy()
+    for own, levels in zip(weights, sample.levels, strict=True):
+        cells, full = (levels == 2) & (own != 0), own.copy()
+        own[cells] = full[cells] * rng.uniform(0.3, 0.8, cells.sum())
+        while not is_stationary(own):
+            own[cells] = full[cells] * rng.uniform(0.3, 0.8, cells.sum())
+    series = named_series(run_process(weights, 1000, rng))
+    return SimulatedSample(series, sample.labels, weights, sample.levels)
+
+
+def filtered(method: str, samples: int, seed: int) -> Iterator[Row]:
+    for k in range(samples):
+        sample = simulate_sgimme(random_state=seed + k, n_timepoints=300)
+        for seconds in (2.0, 0.8):
+            series = [band_pass(values, seconds) for values in arrays(sample)]
+            for signal in ("generic", "bold")[: 1 + (method == "refined")]:
+                name = f"band-passed, TR {seconds} s, {signal}"
+                yield {"data": name} | score_paths(method, series, sample, signal)
+
+
+def published_bold(method: str, samples: int, seed: int) -> Iterator[Row]:
     sets = {f"NetSim {number}": netsim(number) for number in (1, 2, 3, 4)}
     sets |= {name: feedback(name) for name in ("Network1_amp", "Network4_amp", "Network5_cont")}
-    rows = []
     for name, (series, edges) in sets.items():
-        true = np.broadcast_to(edges, (len(series), *edges.shape))
-        for search in SEARCHES:
-            now, past = np.split(found_paths(SGIMME(search=search).fit(series)), 2, axis=2)
-            joined, truly = undirected(now | past), undirected(true)
-            shares = {
-                "edge recall": joined[truly],
-                "edge precision": truly[joined],
-                "direction recall": now[true],
-                "direction precision": true[now],
-            }
-            rows.append({"data": name, "search": search} | {k: v.mean() for k, v in shares.items()})
-    show(rows)
+        if method != "pcmci" or len(edges) < 50:
+            yield {"data": name} | score_edges(method, list(series), edges)
 
 
-def _pairs(series: np.ndarray) -> np.ndarray:
-    pairs = np.hstack([series[1:], series[:-1]])
-    return pairs - pairs.mean(axis=0)
+def own_bold(method: str, samples: int, seed: int) -> Iterator[Row]:
+    designs = {
+        "bursts": {},
+        "Gaussian": {"bursts": False},
+        "bursts, TR 0.8 s, delays of 1 s": {"tr": 0.8, "n_timepoints": 600, "delay_sd": 1.0},
+        "bursts, noise up to 1.2": {"noise": (0.3, 1.2)},
+    }
+    for name, design in designs.items():
+        for k in range(samples):
+            sample = simulate_bold(random_state=seed + k, n_people=40, n_subgroups=1, **design)
+            edges = sample.weights[0, :, :10] != 0
+            yield {"data": name} | score_edges(method, arrays(sample), edges)
 
 
-def unseen_loglik(model: SGIMME, seen: list[np.ndarray], unseen: list[np.ndarray]) -> np.ndarray:
-    """Return each person's log-likelihood per unseen time point, given the previous one."""
-    names, values = pd.Index(model.variables_), np.full(len(seen), np.nan)
-    ids, p = pd.Index(model.participants_["participant_id"]), len(model.variables_)
-    for person, paths in model.paths_.groupby("participant_id"):
-        k, rows = ids.get_loc(person), np.eye(p, 2 * p)
-        columns = names.get_indexer(paths["source"]) + p * paths["lag"].to_numpy()
-        rows[names.get_indexer(paths["target"]), columns] = -paths["beta"]
-        psi, error = (((_pairs(half[k]) @ rows.T) ** 2).mean(axis=0) for half in (seen, unseen))
-        values[k] = (
-            np.linalg.slogdet(rows[:, :p])[1] - (np.log(2 * np.pi * psi) + error / psi).sum() / 2
+def coverage(method: str, samples: int, seed: int) -> Iterator[Row]:
+    """Set intervals of true shared paths against each person's true standardised weight."""
+    for k in range(samples if method in ("refined", "published") else 0):
+        sample = simulate_sgimme(random_state=seed + k)
+        effects = np.linalg.inv(np.eye(10) - sample.weights[:, :, :10])
+        parts = zip(effects, sample.weights[:, :, 10:], strict=True)
+        sd = np.sqrt([solve_discrete_lyapunov(e @ lag, e @ e.T).diagonal() for e, lag in parts])
+        truth = sample.paths.assign(
+            true=(sample.weights * np.tile(sd, 2)[:, None] / sd[:, :, None])[sample.weights != 0]
         )
-    return values
+        paths = SGIMME(search=method).fit(sample.series).paths_
+        keys = ["participant_id", "source", "target", "lag"]
+        paths = paths.merge(truth[[*keys, "true"]], how="left").fillna({"true": 0.0})
+        paths = paths[(paths["level"] != "individual") & (paths["source"] != paths["target"])]
+        covered = (paths["beta_std"] - paths["true"]).abs() < 1.96 * paths["se"]
+        yield {"data": "shared paths", "coverage": 100 * covered.mean()}
 
 
-def real_data() -> None:
-    rows = []
-    for name, people in (("cni_adhd", cni()), ("abide_aal", abide())):
-        people = [series / series.std(axis=0) for series in people]
-        first, second = zip(*(np.array_split(series, 2) for series in people), strict=True)
-        for guards in (True, False):
-            for search in SEARCHES:
-                model = SGIMME(search=search, as_published=not guards)
-                found, labels, loglik = [], [], []
-                for seen, unseen in ((first, second), (second, first)):
-                    found.append(found_paths(model.fit(seen)))
-                    labels.append(model.labels_)
-                    loglik.append(unseen_loglik(model, seen, unseen))
-                divided = np.max(labels) > 1
-                rows.append(
-                    {
-                        "data": name + ", guards off" * (not guards),
-                        "search": search,
-                        "paths a person": np.sum(found) / (2 * len(people)),
-                        "path overlap": np.all(found, axis=0).sum() / np.any(found, axis=0).sum(),
-                        "ARI of halves": adjusted_rand(*labels) if divided else np.nan,
-                        "median unseen loglik": np.nanmedian(loglik),
-                    }
-                )
-    show(rows)
+PARTS: dict[str, Callable[[str, int, int], Iterator[Row]]] = {
+    part.__name__: part for part in (paper, filtered, published_bold, own_bold, coverage)
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replications", type=int, default=10)
-    known_networks()
-    real_data()
-    harder_designs(parser.parse_args().replications)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--samples", type=int, default=12)
+    parser.add_argument("--seed", type=int, default=700_000)
+    parser.add_argument("--methods", nargs="+", default=["refined", "published"])
+    options = parser.parse_args()
+    for name in options.parts:
+        rows = [
+            {"method": method} | row
+            for method in options.methods
+            for row in PARTS[name](method, options.samples, options.seed)
+        ]
+        table = pd.DataFrame(rows).groupby(["data", "method"], sort=False).mean()
+        print(table.sort_index().round(2).to_string(), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,36 +1,57 @@
-"""One S-GIMME analysis with its guards, in stages that can run in one call or as separate jobs."""
+"""One S-GIMME analysis, in two stages that can run in one call or as separate jobs."""
 
+import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.errors import DataError
+from bids_sgimme.gimme.choice import choose_search
 from bids_sgimme.gimme.communities import check_method
+from bids_sgimme.gimme.description import Description, are_smooth, describe_recordings
 from bids_sgimme.gimme.evidence import stability
 from bids_sgimme.gimme.evidence.existence import SubgroupTest, check_subgroups
 from bids_sgimme.gimme.evidence.summary import Stability, summarise
+from bids_sgimme.gimme.inputs.denoising import Denoising, Removed
 from bids_sgimme.gimme.inputs.given import numbered
 from bids_sgimme.gimme.inputs.observed import Observed, missing_rule, observe, pool
 from bids_sgimme.gimme.inputs.prepare import layout_for, prepare
 from bids_sgimme.gimme.inputs.rows import centred, usable_rows
 from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
-from bids_sgimme.gimme.kernel.model import GROUP, SUBGROUP
+from bids_sgimme.gimme.inputs.spectra import Recording, as_recording
+from bids_sgimme.gimme.kernel.assess import ADEQUACY, STABILITY, WEIGHTS
+from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, GROUP, INDIVIDUAL, SUBGROUP
+from bids_sgimme.gimme.refined.method import Grouping, Refined, refined_search
 from bids_sgimme.gimme.results.tables import covariance_table, fit_columns, path_table
-from bids_sgimme.gimme.search.individual import STATUSES
+from bids_sgimme.gimme.search.cohort import Cohort
+from bids_sgimme.gimme.search.individual import STATUSES, statuses
+from bids_sgimme.gimme.search.published import Partition, partition_by_strengths
 from bids_sgimme.gimme.search.stages import Stages
+from bids_sgimme.gimme.shared_model import SharedModel
+from bids_sgimme.gimme.subgroups import Quality, find_subgroups
 from bids_sgimme.partitions import nullable
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.spikes import censor_spikes
 from bids_sgimme.workers import SERIAL, Workers
 
-#: Fit indices average over all pairs of regions. Among more regions than this, they look
-#: excellent while many paths are still missing.
-MOST_JUDGED_BY_FIT = 20
+#: The levels of the paths whose weights are estimated.
+ESTIMATED = (FORCED, GROUP, SUBGROUP, INDIVIDUAL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Known:
+    """What may be known of people besides their series, each by id."""
+
+    labels: Mapping[str, Any] | None = None  #: of confirmatory subgroups
+    intervals: Mapping[str, float] = field(default_factory=dict)  #: seconds between time points
+    removed: Mapping[str, Removed] = field(default_factory=dict)  #: the confounds of each run
+    motion: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,13 +67,14 @@ class Result:
     clustering: str  #: exact, or sampled
 
 
-class Analysis:
-    """Holds the models between stages. Call the methods in the order in which they are defined.
+def screened(sample: Sample, settings: Gimme) -> Sample:
+    """Censor the sample's spikes. With events, many regions are far out at once by design."""
+    wanted = settings.censor_spikes and not (settings.as_published or settings.convolve)
+    return censor_spikes(sample) if wanted else sample
 
-    ``given`` maps ids to the labels of confirmatory subgroups, and ``intervals`` to the seconds
-    between time points, which convolution needs. ``least_factors`` allows for the degrees of
-    freedom that denoising took.
-    """
+
+class Analysis:
+    """The one door of the estimator and the commands. Call ``find_subgroups``, then ``finish``."""
 
     def __init__(
         self,
@@ -60,24 +82,23 @@ class Analysis:
         settings: Gimme,
         seed: int,
         workers: Workers,
-        given: Mapping[str, Any] | None = None,
-        intervals: Mapping[str, float] | None = None,
-        least_factors: Mapping[str, float] | None = None,
+        known: Known | None = None,
     ) -> None:
-        self.layout = layout_for(sample.variables, settings)
-        many = len(self.layout.targets) > MOST_JUDGED_BY_FIT
-        if many and settings.stop == "standard" and not settings.as_published:
-            settings = replace(settings, stop="significance")
-        self.settings, self.seed, self.divided = settings, seed, False
+        self.layout, self.known = layout_for(sample.variables, settings), known or Known()
+        self.settings, self.seed, self.workers = settings, seed, workers
         if settings.finds_subgroups:
             check_method(settings.subgroup_method, len(sample.ids))
-        self.prepared = prepare(sample, settings, intervals or {})
+        self.prepared = prepare(screened(sample, settings), settings, self.known.intervals)
         #: the modelled people, and the models' owners: the same, unless everyone is pooled
-        self.people, observed = self._usable(workers)
-        self.sample, self.factors = self.people, np.ones(len(self.people.ids))
+        self.people, observed = self._usable()
+        self.sample, self.denoising = self.people, self._denoising(sample)
+        self.smoothness = self.factors = np.ones(len(self.people.ids))
         if not settings.as_published:
-            least = [(least_factors or {}).get(name, 1.0) for name in self.people.ids]
-            self.factors = np.maximum(smoothness_factors(self.people, observed, workers), least)
+            self.smoothness = smoothness_factors(self.people, observed, workers)
+            self.factors = np.maximum(self.smoothness, [own.factor for own in self.denoising])
+        #: (N,) whose series are BOLD, filtered or denoised
+        self.filtered: Flags = (self.factors > 1) | (settings.signal == "bold")
+        self.settings, self.search_note = choose_search(settings, observed, self.filtered)
         if settings.scope == "pooled":
             worth = (observed.moments.n_pairs / self.factors).sum() / observed.moments.n_pairs.sum()
             # R leaves people's means in, where differences between them pass for paths.
@@ -86,15 +107,20 @@ class Analysis:
         self.observed, self.moments = observed, observed.moments
         self.given: Ints | None = None
         self.names: list[str | None] | None = None
-        if given:
-            self.given, self.names = numbered(given, self.sample.ids)
-        self.stages = self.fresh_stages(workers)
+        if self.known.labels:
+            self.given, self.names = numbered(self.known.labels, self.sample.ids)
+        self._reset()
 
-    def _usable(self, workers: Workers) -> tuple[Sample, Observed]:
+    def _reset(self) -> None:
+        self.stages = self.fresh_stages(self.workers)
+        self.cohort, self.partition = self.stages.cohort, self.stages.partition
+        self.labels, self.divided = self.partition.labels, False
+        self.refined: Refined | None = None
+
+    def _usable(self) -> tuple[Sample, Observed]:
         sample, self.excluded = self.prepared.sample, dict(self.prepared.excluded)
-        observed, reasons = observe(
-            sample, self.layout, missing_rule(self.settings, self.layout), workers
-        )
+        rule = missing_rule(self.settings, self.layout)
+        observed, reasons = observe(sample, self.layout, rule, self.workers)
         self.excluded |= {sample.ids[k]: reason for k, reason in reasons.items()}
         if len(reasons) == len(sample.ids):
             name, reason = next(iter(self.excluded.items()))
@@ -104,83 +130,211 @@ class Analysis:
         usable = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
         return sample.subset(usable.tolist()), observed.subset(usable)
 
+    def _denoising(self, given: Sample) -> list[Denoising]:
+        runs = dict(zip(given.ids, given.runs, strict=True))
+        removed = {} if self.settings.as_published else self.known.removed
+        return [
+            Denoising.of(name, runs[name], removed[name]) if name in removed else Denoising()
+            for name in self.people.ids
+        ]
+
     def fresh_stages(self, workers: Workers = SERIAL) -> Stages:
-        """Return a search that has not begun."""
+        """Return a published search that has not begun."""
         cohort = self.observed.cohort(self.moments.n_pairs / self.factors, workers)
         return Stages(cohort, self.factors, self.settings, self.seed, self.given)
 
     @property
-    def workers(self) -> Workers:
-        """The threads of the present stage."""
-        return self.stages.cohort.workers
+    def is_refined(self) -> bool:
+        """Whether the refined search runs, and not the published one."""
+        return self.settings.search == "refined"
 
-    @workers.setter
-    def workers(self, workers: Workers) -> None:
-        self.stages.cohort.workers = workers
+    @cached_property
+    def _recordings(self) -> list[Recording]:
+        at = [self.people.variables.index(name) for name in self.layout.targets]
+        return [as_recording([run[:, at] for run in runs]) for runs in self.people.runs]
+
+    @cached_property
+    def described(self) -> tuple[Description, Floats]:
+        """The description of the modelled people, and their strengths. No label enters them."""
+        factors = self.smoothness
+        if self.settings.as_published and self.settings.scope != "pooled":
+            factors = smoothness_factors(self.people, self.observed, SERIAL)
+        smooth = are_smooth(self.settings.signal, factors)
+        return describe_recordings(self.layout.targets, self._recordings, smooth)
+
+    @property
+    def strengths(self) -> pd.DataFrame:
+        """Each modelled person's strength on every connection."""
+        description, values = self.described
+        index = pd.Index(self.people.ids, name="participant_id")
+        return pd.DataFrame(values, index=index, columns=description.columns)
+
+    @cached_property
+    def reliability(self) -> pd.DataFrame:
+        """The reliability of each connection's strength."""
+        return self.described[0].reliability(self.people)
+
+    @cached_property
+    def _subgroups(self) -> tuple[SubgroupTest, Ints]:
+        description, strengths = self.described
+        p, width = len(self.layout.targets), len(description.reference)
+        abruptness = np.array([recording.abruptness() for recording in self._recordings])
+        quality = Quality(self.moments.correlation[:, :p, :width], abruptness)
+        return find_subgroups(strengths, self.settings.alpha, self.seed, quality)
 
     @cached_property
     def test(self) -> SubgroupTest:
         """Whether subgroups exist."""
-        data = (self.moments.correlation, self.stages.n)
-        return check_subgroups(*data, self.settings.alpha, self.seed, self.layout)
-
-    def search_group(self) -> None:
-        """Find the paths that most people have."""
-        self.stages.search_group()
+        if self.is_refined:
+            return self._subgroups[0]
+        alpha, n = self.settings.alpha, self.moments.n_pairs / self.factors
+        test = check_subgroups(self.moments.correlation, n, alpha, self.seed, self.layout)
+        if test.supported and self.search_note and (cause := self._subgroups[0].cause):
+            return replace(test, supported=self._subgroups[0].supported, cause=cause)
+        return test
 
     def find_subgroups(self) -> None:
-        """Cluster people, and decide whether the clusters are used."""
-        if self.settings.finds_subgroups:
-            untested = self.settings.as_published or self.given is not None
+        """Put people into subgroups, if they have any. The published search needs group paths."""
+        settings, self.cohort.workers = self.settings, self.workers
+        if not self.is_refined:
+            self.stages.search_group()
+        if not settings.finds_subgroups:
+            return
+        untested = settings.as_published or self.given is not None
+        if self.is_refined:
+            self.divided = untested or self.test.supported
+            self.labels = self._subgroups[1] if self.given is None else self.given
+            self.partition = partition_by_strengths(
+                self.described[1], settings, self.seed, self.given, self.workers
+            )
+        else:
             # Much of clustering takes one thread, so the test runs beside it.
             verdict = self.workers.begin(lambda: untested or self.test.supported)
             self.stages.cluster()
-            self.divided = verdict()
+            self.partition, self.divided = self.stages.partition, verdict()
+
+    def _search_refined(self) -> Ints:
+        motion = np.array([self.known.motion.get(name, np.nan) for name in self.people.ids])
+        if self.settings.signal == "bold" and np.isnan(motion).any():
+            motion = np.array([recording.abruptness() for recording in self._recordings])
+        self.refined = refined_search(
+            self.observed,
+            {k: self._recordings[k] for k in np.flatnonzero(self.filtered).tolist()},
+            n=self.moments.n_pairs / [own.factor for own in self.denoising],
+            motion=motion,
+            grouping=Grouping(*self.described, self.labels, self.given is not None),
+            settings=self.settings,
+            seed=self.seed,
+            workers=self.workers,
+        )
+        taken_back = self.refined.estimate(self.cohort, self.refined.networks.level)
+        return statuses(self.cohort, taken_back, self.settings)
+
+    def _undo_denoising(self, cohort: Cohort) -> None:
+        """Correct the autoregressions, each by as much as it rests on the region's own residual."""
+        people = np.flatnonzero([own.expected is not None for own in self.denoising])
+        if not (len(people) and self._allows_for_search and self.sample is self.people):
+            return
+        p, own = len(self.layout.targets), np.arange(len(self.layout.targets))
+        for k in cohort.assess(people, WEIGHTS | ADEQUACY | STABILITY):
+            estimates = cohort.model.theta[k, own, p + own]
+            share = np.minimum(cohort.model.psi[k] / np.maximum(1 - estimates**2, 1e-9), 1)
+            change = share * self.denoising[k].correction(estimates)
+            change *= np.isin(cohort.level[k, own, p + own], ESTIMATED)
+            cohort.model.theta[k, own, p + own] += change
+            cohort.scores.beta[k, own, p + own] += change
+        cohort.freeze(people)
+
+    @property
+    def _allows_for_search(self) -> bool:
+        """Whether the user left the choice of search to us."""
+        return self.is_refined or self.search_note is not None
+
+    def _supported(self) -> Flags:
+        """Mark the directions that rest on evidence. Otherwise only time and exogeneity give it."""
+        if self.refined is not None:
+            return self.refined.networks.supported
+        layout, p = self.layout, len(self.layout.targets)
+        given = (layout.node >= p) | (layout.node == np.arange(p)[:, None])
+        lagged = (layout.lag > 0) & (self.settings.signal != "bold")
+        return np.broadcast_to(given | lagged, self.cohort.level.shape)
+
+    def _paths(self) -> pd.DataFrame:
+        paths = path_table(
+            self.cohort, self.moments, self.sample.ids, self.layout.nodes, self._supported()
+        )
+        if self._allows_for_search:  # the same data chose these paths for their size
+            paths.loc[(paths["level"] == "individual").to_numpy(), ["se", "z", "p"]] = np.nan
+        return paths
+
+    def _search(self) -> Ints:
+        self.cohort.workers = self.workers
+        if self.is_refined:
+            return self._search_refined()
+        status, self.labels = self.stages.finish(self.divided), self.stages.labels
+        return status
 
     def finish(self) -> Result:
-        """Find the subgroups' and each person's paths."""
-        status = self.stages.finish(self.divided)
-        cohort, ids, partition = self.stages.cohort, self.sample.ids, self.stages.partition
-        paths = path_table(cohort, self.moments, ids, self.layout.nodes)
-        gaps = self.observed.gaps
+        """Find everyone's paths."""
+        status, ids, gaps = self._search(), self.sample.ids, self.observed.gaps
+        self._undo_denoising(self.cohort)
+        self.__dict__.pop("_recordings", None)
         participants = pd.DataFrame(
             {
                 "participant_id": ids,
-                "subgroup": nullable(self.stages.labels),
-                "walktrap": nullable(partition.labels),
+                "subgroup": nullable(self.labels),
+                "walktrap": nullable(self.partition.labels),
                 **({} if self.names is None else {"subgroup_name": self.names}),
                 "status": np.array(STATUSES, dtype=object)[status],
                 "n_pairs": self.moments.n_pairs,
                 **({"fiml": [own is not None for own in gaps]} if any(gaps) else {}),
-                "n_effective": cohort.n,
-                **fit_columns(cohort, self.moments),
+                "n_effective": self.refined.search.data.n if self.refined else self.cohort.n,
+                **fit_columns(self.cohort, self.moments),
             }
         )
-        similarity = None
-        if partition.compared is not None:
-            names = [ids[k] for k in partition.compared]
-            similarity = pd.DataFrame(partition.similarity, index=names, columns=names, copy=False)
-            if not partition.sampled and len(names) < len(ids):
-                similarity = similarity.reindex(index=ids, columns=ids)
         return Result(
-            self.layout.nodes,
-            paths,
-            participants,
-            similarity,
-            partition.modularity,
-            self.excluded,
-            "sampled" if partition.sampled else "exact",
+            variables=self.layout.nodes,
+            paths=self._paths(),
+            participants=participants,
+            similarity=_similarity_table(self.partition, ids),
+            modularity=self.partition.modularity,
+            excluded=self.excluded,
+            clustering="sampled" if self.partition.sampled else "exact",
         )
 
+    @cached_property
     def weights(self) -> pd.DataFrame:
-        """Refit everyone with all group and subgroup paths, so that each has an estimate."""
-        found = self.stages.cohort
-        shared = np.isin(found.level, (GROUP, SUBGROUP)).any(axis=0)
-        cohort = self.observed.cohort(found.n, SERIAL)
+        """Everyone refitted with all group and subgroup paths of a search that saw no labels."""
+        if self.given is not None:
+            blind = copy.copy(self)
+            blind.given, blind.workers = None, SERIAL
+            blind._reset()
+            blind.find_subgroups()
+            blind._search()
+            return blind.weights
+        found, p = self.cohort.level, len(self.layout.targets)
+        shared = np.isin(found, (GROUP, SUBGROUP)).any(axis=0)
+        cohort = self.observed.cohort(self.cohort.n, SERIAL)
         # Individual paths stay, since leaving them out would bias the others.
-        cohort.set_levels(np.where(shared, GROUP, found.level))
+        level: Codes = np.where(shared, GROUP, found).astype(np.int8)
+        if self.refined is None:
+            cohort.set_levels(level)
+        else:
+            level[:, :, :p] *= (level[:, :, :p] != INDIVIDUAL) | ~shared[:, :p].T
+            self.refined.estimate(cohort, level)
+        self._undo_denoising(cohort)
         table = path_table(cohort, self.moments, self.sample.ids, self.layout.nodes)
         return table[table["level"] == "group"].drop(columns="level").reset_index(drop=True)
+
+    @cached_property
+    def shared_model(self) -> SharedModel:
+        """What applies to new people."""
+        p, count = len(self.layout.targets), len(self.people.ids)
+        labels = self.labels if self.sample is self.people else np.ones(count, np.int64)
+        level = self.cohort.level[:, :, : 2 * p]
+        held = level != ABSENT if len(level) == 1 else (level != ABSENT) & (level != INDIVIDUAL)
+        first = [np.argmax(self.labels == k) for k in range(1, max(labels.max(), 1) + 1)]
+        return SharedModel.fit(*self.described, self.people, labels, held[first])
 
     @property
     def responses(self) -> pd.DataFrame | None:
@@ -190,9 +344,25 @@ class Analysis:
 
     def covariances(self) -> pd.DataFrame:
         """Return everyone's residual covariances."""
-        return covariance_table(self.stages.cohort, self.moments, self.sample.ids)
+        return covariance_table(self.cohort, self.moments, self.sample.ids)
+
+    def without_series(self) -> Self:
+        """Return a copy that has all that was learnt from the series, but not the series."""
+        for name in ("weights", "test", "reliability", "shared_model"):
+            getattr(self, name)
+        light = copy.copy(self)
+        light.__dict__.pop("_recordings", None)
+        light.people, light.sample = (
+            Sample(own.ids, own.variables, [[] for _ in own.ids])
+            for own in (self.people, self.sample)
+        )
+        light.prepared = replace(self.prepared, sample=light.people, indicators=None)
+        light.known, light.refined = replace(self.known, removed={}), None
+        return light
 
     def _pairs(self, k: int) -> Floats:
+        if self.refined is not None and k in self.refined.bands.series:
+            return np.ascontiguousarray(self.refined.bands.series[k].rows().T)
         runs, names, partial = self.sample.runs[k], self.sample.variables, self.observed.gaps[k]
         blocks = usable_rows(runs, names, self.layout, partial is not None)
         return np.ascontiguousarray(centred(blocks, len(self.layout.columns)).T)
@@ -207,18 +377,27 @@ class Analysis:
         self, count: int, run: Callable[..., stability.Tally] = stability.resample
     ) -> Stability:
         """Repeat the search ``count`` times on resampled data, and on the halves of the scans."""
-        stages = self.stages
         subject = stability.Subject(
-            [self._pairs(k) for k in range(len(self.sample.ids))],
-            self.factors,
-            self.settings,
-            self.divided,
-            stages.labels if self.divided else stages.partition.labels,
-            self.layout,
-            self.seed,
-            self.given is not None,
+            pairs=[self._pairs(k) for k in range(len(self.sample.ids))],
+            factors=self.factors,
+            settings=self.settings,
+            divided=self.divided,
+            labels=self.labels if self.divided or self.refined else self.partition.labels,
+            layout=self.layout,
+            seed=self.seed,
+            given=self.given is not None,
+            refined=self.refined,
         )
-        found = stability.chosen_paths(stages.cohort.level)
+        found = stability.chosen_paths(self.cohort.level)
         tally = run(subject, found.shape, np.arange(count), self.seed, self.workers)
         halves = stability.compare_halves(subject)
         return summarise(subject, tally, halves, found, self.sample.ids)
+
+
+def _similarity_table(partition: Partition, ids: list[str]) -> pd.DataFrame | None:
+    if partition.compared is None:
+        return None
+    names = [ids[k] for k in partition.compared]
+    table = pd.DataFrame(partition.similarity, index=names, columns=names, copy=False)
+    whole = partition.sampled or len(names) == len(ids)
+    return table if whole else table.reindex(index=ids, columns=ids)

@@ -5,15 +5,15 @@ shrunk towards the sample's, and their matrix logarithm is taken, which removes 
 merely indirect (Varoquaux et al. 2010).
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.errors import DataError
 from bids_sgimme.gimme.inputs.layout import build_layout
 from bids_sgimme.gimme.inputs.observed import missing_rule, observe, unusable
@@ -59,7 +59,22 @@ def _less_mean(values: Floats) -> Floats:
     return values - np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
 
 
-def _usable(sample: Sample) -> Flags:
+def with_variables(sample: Sample, variables: list[str]) -> Sample:
+    """Return a sample with a model's variables alone, in their order."""
+    if sample.variables == variables:
+        return sample
+    if not set(variables) <= set(sample.variables):
+        raise DataError(
+            "These series do not have the model's regions: the sample "
+            f"{describe_mismatch(sample.variables, variables)}. Give the same regions."
+        )
+    at = [sample.variables.index(name) for name in variables]
+    runs = [[run[:, at] for run in own] for own in sample.runs]
+    return replace(sample, variables=variables, runs=runs)
+
+
+def usable_people(sample: Sample) -> Flags:
+    """Say who can be described."""
     usable = np.ones(len(sample.ids), bool)
     usable[list(unusable(sample, Modelling()))] = False
     return usable
@@ -88,15 +103,18 @@ class Description:
         return cls(variables, smooth, reference, shrinkage)
 
     @cached_property
+    def cells(self) -> tuple[Ints, Ints, Ints]:
+        """The positions of each connection's first and second variable, and its lag."""
+        p = len(self.variables)
+        first, second = np.triu_indices(p, 1)
+        targets, sources = np.nonzero(~np.eye(p, dtype=bool) & (not self.smooth))
+        lag = np.repeat([0, 1], [len(first), len(sources)])
+        return np.r_[first, sources], np.r_[second, targets], lag
+
+    @cached_property
     def connections(self) -> pd.DataFrame:
         """``first``, ``second`` and ``lag`` of each strength. At lag 1, ``first`` leads."""
-        p, names = len(self.variables), np.array(self.variables, dtype=object)
-        first, second = np.triu_indices(p, 1)
-        lag = np.zeros(len(first), np.int64)
-        if not self.smooth:
-            targets, sources = np.nonzero(~np.eye(p, dtype=bool))
-            first, second = np.r_[first, sources], np.r_[second, targets]
-            lag = np.r_[lag, np.ones(len(sources), np.int64)]
+        names, (first, second, lag) = np.array(self.variables, dtype=object), self.cells
         return pd.DataFrame({"first": names[first], "second": names[second], "lag": lag})
 
     @property
@@ -131,22 +149,10 @@ class Description:
         parts = range(0, len(correlations), size)
         return np.concatenate([self._strengths(correlations[k : k + size]) for k in parts])
 
-    def aligned(self, sample: Sample) -> Sample:
-        """Return a sample with the described variables alone, in their order."""
-        if sample.variables == self.variables:
-            return sample
-        if not set(self.variables) <= set(sample.variables):
-            raise DataError(
-                "These series do not have the model's regions: the sample "
-                f"{describe_mismatch(sample.variables, self.variables)}. Give the same regions."
-            )
-        at = [sample.variables.index(name) for name in self.variables]
-        return Sample(sample.ids, self.variables, [[run[:, at] for run in r] for r in sample.runs])
-
     def _table(self, sample: Sample, task: Callable[[list[Floats]], Floats]) -> pd.DataFrame:
-        sample = self.aligned(sample)
+        sample = with_variables(sample, self.variables)
         values = np.full((len(sample.ids), len(self.connections)), np.nan)
-        people = np.flatnonzero(_usable(sample))
+        people = np.flatnonzero(usable_people(sample))
         size = max(BATCH_CELLS // self.reference.size, 1)
         for part in np.split(people, range(size, len(people), size)) if len(people) else ():
             values[part] = task([sample.runs[k] for k in part])
@@ -164,9 +170,8 @@ class Description:
 
     def correlations(self, sample: Sample) -> pd.DataFrame:
         """Return plain correlations, as Fisher's z, with the rows and columns of ``transform``."""
-        p, position = len(self.variables), pd.Index(self.variables)
-        second = position.get_indexer(self.connections["second"])
-        first = position.get_indexer(self.connections["first"]) + p * self.connections["lag"]
+        first, second, lag = self.cells
+        first = first + len(self.variables) * lag
 
         def plain(runs: list[Floats]) -> Floats:
             rows = [np.hstack([run[1:], run[:-1]]) if not self.smooth else run for run in runs]
@@ -183,8 +188,8 @@ class Description:
         That is the correlation between the halves of their series, stepped up to the whole length
         by Spearman and Brown's formula, and no less than 0. It needs four people.
         """
-        sample, halves = self.aligned(sample), []
-        for k in np.flatnonzero(_usable(sample)):
+        sample, halves = with_variables(sample, self.variables), []
+        for k in np.flatnonzero(usable_people(sample)):
             rows = described_rows(as_recording(sample.runs[k]), self.smooth)
             parts = [own - own.mean(axis=0) for own in np.array_split(rows, 2)]
             halves.append(self.strengths(np.array([correlation_of(own) for own in parts])))
@@ -216,6 +221,16 @@ def are_smooth(signal: str, factors: Floats) -> bool:
     return signal == "bold" or bool((factors > 1).mean() > 0.5)
 
 
+def describe_recordings(
+    variables: list[str], recordings: Iterable[Recording], smooth: bool
+) -> tuple[Description, Floats]:
+    """Fit the description to these people, and return it with their strengths."""
+    each = (described_rows(recording, smooth) for recording in recordings)
+    correlations, n = map(np.array, zip(*((correlation_of(r), len(r)) for r in each), strict=True))
+    description = Description.of(variables, smooth, correlations, n)
+    return description, description.strengths(correlations)
+
+
 def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.DataFrame]:
     """Fit the description to a sample, and return it with their strengths, as ``transform``."""
     layout = build_layout(sample.variables, Modelling())
@@ -228,12 +243,7 @@ def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.D
     smooth = signal == "bold" or are_smooth(
         signal, smoothness_factors(usable, observed.subset(people), SERIAL)
     )
-    width = len(sample.variables) * (1 if smooth else 2)
-    correlations, n = np.empty((len(people), width, width)), np.empty(len(people))
-    for k, runs in enumerate(usable.runs):
-        rows = described_rows(as_recording(runs), smooth)
-        correlations[k], n[k] = correlation_of(rows), len(rows)
-    description = Description.of(sample.variables, smooth, correlations, n)
-    strengths = description.strengths(correlations)
+    recordings = (as_recording(runs) for runs in usable.runs)
+    description, strengths = describe_recordings(sample.variables, recordings, smooth)
     table = pd.DataFrame(strengths, index=usable.ids, columns=description.columns, copy=False)
     return description, table.reindex(pd.Index(sample.ids, name="participant_id"))

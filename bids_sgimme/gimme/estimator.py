@@ -1,24 +1,51 @@
 """The scikit-learn face of S-GIMME."""
 
 from collections.abc import Mapping
-from numbers import Real
-from typing import Self
+from numbers import Integral, Real
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 
+from bids_sgimme.compiled import Ints
 from bids_sgimme.errors import UsageError
-from bids_sgimme.gimme.analysis import Analysis
-from bids_sgimme.gimme.description import describe
-from bids_sgimme.gimme.evidence.existence import SubgroupTest
+from bids_sgimme.gimme.analysis import Analysis, Known, Result, screened
+from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.gimme.fitted import Fitted
+from bids_sgimme.gimme.inputs.denoising import Removed
 from bids_sgimme.gimme.inputs.given import labels_by_id
+from bids_sgimme.gimme.inputs.observed import unusable
+from bids_sgimme.gimme.inputs.prepare import prepare
 from bids_sgimme.gimme.parameters import Parameters
 from bids_sgimme.gimme.results.solutions import find_solutions
 from bids_sgimme.partitions import UNASSIGNED
-from bids_sgimme.series import Series, as_sample, exclusion_table
+from bids_sgimme.series import Sample, Series, as_sample, exclusion_table
+from bids_sgimme.settings.model import Modelling
+from bids_sgimme.spikes import spike_table
 from bids_sgimme.workers import SERIAL, Progress, workers
+
+
+def _by_id(values: Any, ids: list[str], name: str) -> dict[str, Any]:
+    """Take a mapping by id, or a list in the order of the ids."""
+    if values is None:
+        return {}
+    if isinstance(values, Mapping | pd.Series):
+        known = {str(key): value for key, value in values.items()}
+        if absent := [key for key in ids if key not in known]:
+            raise UsageError(f"{name} lacks {absent[0]}. Give it for everyone.")
+        return known
+    if not hasattr(values, "__len__") or len(values) != len(ids):
+        raise UsageError(f"{name} must have an entry for each of the {len(ids)} people.")
+    return dict(zip(ids, values, strict=True))
+
+
+def _removed(given: Any) -> Removed:
+    runs = given if isinstance(given, list | tuple) else [given]
+    return [
+        int(run) if isinstance(run, Integral) else np.asarray(run, float).reshape(len(run), -1)
+        for run in runs
+    ]
 
 
 class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
@@ -28,18 +55,22 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
     ----------
     subgroups : bool
         Look for subgroups. If False, everybody is in subgroup 1.
-    search : {"published", "refined"}
-        The paper's search, or ours, which goes on from it and is more accurate.
+    search : {"refined", "published"}
+        Ours, or the paper's. The paper's also runs for a model that ours does not cover, and
+        where one of its own settings is changed; ``search_note_`` then says why.
+    signal : {"generic", "bold"}
+        With "bold", directions rest on the skew of BOLD, and never on the likelihood.
+    censor_spikes : bool
+        Censor the time points at which many regions are far out at once.
     as_published : bool
-        Turn off both guards, the test of subgroups and the allowance for smooth series, and
-        give R's result.
+        Run the paper's search without any of our guards, and give R's result.
     similarity : {"paths", "correlations", "lagged correlations"}
-        What people are clustered on. The last two are the paper's baselines.
+        What the published search clusters people on. The last two are the paper's baselines.
     stop : {"standard", "significance", "model fit"}
-        A person's search ends at excellent fit or when no path is significant; only when no
-        path is significant; or only at excellent fit, which is R's default.
+        A person's published search ends at excellent fit or when no path is significant; only
+        when no path is significant; or only at excellent fit, which is R's default.
     group_cutoff, subgroup_cutoff : float
-        The share of the group, or of a subgroup, for whom a shared path must be significant.
+        The share of the group, or of a subgroup, who must have a shared path.
     alpha : float
         Significance level, before Bonferroni correction.
     model : {"usem", "hybrid", "var"}
@@ -108,26 +139,36 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
     ----------
     paths_ : DataFrame
         One row per person and path: ``participant_id``, ``source``, ``target``, ``lag``,
-        ``level``, ``beta`` in the data's units, and ``beta_std`` with its ``se``, ``z``
-        and ``p``.
+        ``level``, ``direction`` ("supported" or "undetermined"), ``beta`` in the data's units,
+        and ``beta_std`` with its ``se``, ``z`` and ``p``. These three are NaN for individual
+        paths, unless the published search was asked for.
     participants_ : DataFrame
-        One row per person, sorted by id: ``subgroup``, ``walktrap`` (the partition, whether
-        or not it is used), ``status``, ``n_pairs``, ``n_effective`` and the fit indices.
+        One row per person, sorted by id: ``subgroup``, ``walktrap`` (Walktrap's partition,
+        whether or not it is used), ``status``, ``n_pairs``, ``n_effective`` and the fit indices.
         A person who cannot be modelled has the status "excluded".
     labels_ : ndarray, shape (N,)
         Subgroups from 1, in the order of ``participants_``; -1 for a person without one.
     similarity_ : DataFrame, shape (N, N), or None
-        The number of significant, equally signed paths that two people share, less the
-        smallest such number.
+        How alike two people's strengths are or, in the published search, the number of
+        significant, equally signed paths that they share; less the smallest value.
     clustering_ : {"exact", "sampled"}
         Past 1,500 people a sample is clustered and the rest join it. ``similarity_`` and
         ``modularity_`` are then the sample's.
     modularity_ : float
         Of the Walktrap partition.
     subgroup_test_ : SubgroupTest
-        ``p_value`` and ``supported``. With ``as_published`` it decides nothing.
+        ``p_value``, ``supported``, and the ``cause`` of a gap that is due to data quality. With
+        ``as_published`` it decides nothing.
+    search_, search_note_ : str, and str or None
+        The search that ran, and why if the refined one had to give way.
     weights_ : DataFrame
-        Everyone's weight on every group and subgroup path, for comparisons between people.
+        Everyone's weight on every group and subgroup path. Given subgroups play no part in it.
+    reliability_ : DataFrame
+        ``first``, ``second``, ``lag`` and ``reliability`` of each column of ``transform``.
+    shared_model_ : SharedModel
+        What applies to new people. Its ``to_dict`` can be saved as JSON.
+    spikes_ : DataFrame
+        ``participant_id``, ``run`` and ``time_point`` of each censored spike.
     stability_ : Stability
         Set by ``resample``.
     covariances_ : DataFrame
@@ -142,6 +183,27 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         ``participant_id`` and ``reason`` of each excluded person.
     variables_ : list of str
         The regions (V1, V2, ... for arrays) or factors, then the exogenous variables.
+
+    Notes
+    -----
+    A pickled model keeps its results, and applies to new people, but does not carry the series.
+
+    References
+    ----------
+    Gates, K. M., Lane, S. T., Varangis, E., Giovanello, K., and Guskiewicz, K. (2017).
+    Unsupervised classification during time-series model building. Multivariate Behavioral
+    Research, 52, 129–148.
+
+    Examples
+    --------
+    >>> from bids_sgimme import SGIMME
+    >>> from bids_sgimme.simulate import simulate_sgimme
+    >>> sample = simulate_sgimme(n_people=20, n_subgroups=2)
+    >>> model = SGIMME().fit(sample.series)
+    >>> model.participants_["subgroup"].value_counts().tolist()
+    [10, 10]
+    >>> model.transform(sample.series).shape
+    (20, 135)
     """
 
     def _intervals(self, ids: list[str]) -> dict[str, float]:
@@ -149,7 +211,15 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
             return {str(name): float(seconds) for name, seconds in self.tr.items()}
         return dict.fromkeys(ids, float(self.tr)) if isinstance(self.tr, Real) else {}
 
-    def fit(self, series: Series, y: None = None, *, progress: Progress | None = None) -> Self:
+    def fit(
+        self,
+        series: Series,
+        y: None = None,
+        *,
+        removed_confounds: Any = None,
+        motion: Any = None,
+        progress: Progress | None = None,
+    ) -> Self:
         """Search everyone's networks.
 
         Parameters
@@ -159,63 +229,184 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
             them, one per run. A plain list of people works too. NaN marks censored values.
         y : None
             Ignored.
+        removed_confounds : dict or list, optional
+            Arranged like ``series``: the time × regressor tables that have been regressed out of
+            them. Tests allow for the lost degrees of freedom, and autoregressions for their
+            bias. A number of regressors in place of a table gives only the former.
+        motion : dict or list, optional
+            Each person's mean displacement. In BOLD, a direction must also show in the half who
+            moved least; by default, in the half whose series are least abrupt.
         progress : callable, optional
             Called as ``progress(step, done, total)``; ``total`` is None where it is unknown.
+
+        Returns
+        -------
+        SGIMME
+            The fitted estimator.
         """
         settings = self._settings()
-        sample = as_sample(series)
-        seed = self.random_state
+        sample = screened(as_sample(series), settings)
+        seed, ids = self.random_state, sample.ids
         if not isinstance(seed, int | np.integer):
             seed = int(np.random.default_rng(seed).integers(2**32))
-        given = labels_by_id(self.confirm_subgroups, sample.ids) if settings.confirmatory else None
+        removed = _by_id(removed_confounds, ids, "removed_confounds")
+        known = Known(
+            labels=labels_by_id(self.confirm_subgroups, ids) if settings.confirmatory else None,
+            intervals=self._intervals(ids),
+            removed={name: _removed(given) for name, given in removed.items()},
+            motion=_by_id(motion, ids, "motion"),
+        )
         with workers(self.n_jobs, progress) as pool:
-            analysis = Analysis(sample, settings, seed, pool, given, self._intervals(sample.ids))
-            analysis.search_group()
+            analysis = Analysis(sample, settings, seed, pool, known)
             analysis.find_subgroups()
             result = analysis.finish()
-        analysis.workers, self._analysis, self._result = SERIAL, analysis, result
+        analysis.workers = analysis.cohort.workers = SERIAL
+        self._analysis, self._result, self._inputs = analysis, result, sample.variables
         self.solutions_ = find_solutions(analysis) if settings.multiple_solutions else None
+        self.search_, self.search_note_ = analysis.settings.search, analysis.search_note
+        self.spikes_ = spike_table(sample)
+        self.exclusions_ = exclusion_table(result.excluded, "Excluded from the analysis")
+        self._keep(result, ids)
+        return self
+
+    def _keep(self, result: Result, ids: list[str]) -> None:
         self.__dict__.pop("stability_", None)
         people, similarity = result.participants, result.similarity
-        if result.excluded and settings.scope != "pooled":
-            people = people.set_index("participant_id").reindex(sample.ids).reset_index()
+        if result.excluded and self.scope != "pooled":
+            people = people.set_index("participant_id").reindex(ids).reset_index()
             people["status"] = people["status"].fillna("excluded")
             if similarity is not None and result.clustering == "exact":
-                similarity = similarity.reindex(index=sample.ids, columns=sample.ids)
+                similarity = similarity.reindex(index=ids, columns=ids)
         self.paths_ = result.paths
         self.participants_ = people
         self.labels_ = people["subgroup"].to_numpy(dtype=int, na_value=UNASSIGNED)
         self.similarity_ = similarity
         self.clustering_ = result.clustering
         self.modularity_ = result.modularity
-        self.exclusions_ = exclusion_table(result.excluded, "Excluded from the analysis")
         self.variables_ = result.variables
-        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave everyone's series behind."""
+        state = dict(super().__getstate__())
+        if "_analysis" in state and any(self._analysis.people.runs):
+            state["_analysis"] = self._analysis.without_series()
+        return state
+
+    def _as_modelled(self, series: Series) -> Sample:
+        """Prepare any people's series as ``fit`` did. Whoever cannot be modelled keeps no runs."""
+        analysis, sample = self._fitted(), as_sample(series)
+        sample = screened(with_variables(sample, self._inputs), analysis.settings)
+        prepared = prepare(sample, analysis.settings, self._intervals(sample.ids))
+        kept = with_variables(prepared.sample, analysis.layout.targets)
+        reasons = {kept.ids[k]: why for k, why in unusable(kept, Modelling()).items()}
+        exclusion_table(prepared.excluded | reasons, "Cannot be modelled")
+        runs = dict(zip(kept.ids, kept.runs, strict=True))
+        return Sample(sample.ids, kept.variables, [runs.get(name, []) for name in sample.ids])
 
     def transform(self, series: Series) -> pd.DataFrame:
-        """Return a row per id: everyone's strength on every connection."""
-        description, _ = describe(self._analysis.people, self.signal)
-        return description.transform(as_sample(series))
+        """Give people a strength on every connection, from a model that is the same for all.
 
-    @property
-    def subgroup_test_(self) -> SubgroupTest:
-        """Whether subgroups exist."""
-        return self._analysis.test
+        Parameters
+        ----------
+        series : dict or list
+            As for ``fit``; the same people or others.
 
-    @property
-    def weights_(self) -> pd.DataFrame:
-        """Everyone's weight on every group and subgroup path."""
-        return self._analysis.weights()
+        Returns
+        -------
+        DataFrame
+            A row per id, sorted; NaN for whoever cannot be modelled. The columns are ``A -- B``
+            for each pair and, unless the series are BOLD or filtered, ``A -> B`` at lag 1.
+            ``reliability_`` describes them.
+        """
+        return self._fitted().described[0].transform(self._as_modelled(series))
+
+    def fit_transform(self, series: Series, y: None = None, **options: Any) -> pd.DataFrame:
+        """Fit, and return the same people's strengths.
+
+        Parameters
+        ----------
+        series : dict or list
+            As for ``fit``.
+        y : None
+            Ignored.
+        **options
+            Those of ``fit``.
+
+        Returns
+        -------
+        DataFrame
+            As ``transform``.
+        """
+        return self.fit(series, **options).transform(series)
+
+    def predict(self, series: Series) -> Ints:
+        """Assign people to the fitted subgroups, by their strengths.
+
+        Parameters
+        ----------
+        series : dict or list
+            As for ``fit``.
+
+        Returns
+        -------
+        ndarray, shape (N,)
+            Subgroups from 1, in the order of the sorted ids; -1 for whoever cannot be modelled.
+        """
+        return self.shared_model_.predict(self._as_modelled(series))
+
+    def predict_proba(self, series: Series) -> pd.DataFrame:
+        """Give people's probabilities of the fitted subgroups.
+
+        Parameters
+        ----------
+        series : dict or list
+            As for ``fit``.
+
+        Returns
+        -------
+        DataFrame
+            A row per id, sorted, and a column per subgroup.
+        """
+        return self.shared_model_.probabilities(self._as_modelled(series))
+
+    def score(self, series: Series, y: None = None) -> float:
+        """Measure how well the subgroups' mean networks describe people.
+
+        Parameters
+        ----------
+        series : dict or list
+            As for ``fit``.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            The log-likelihood of a standardised time point given the one before, as a mean over
+            each person's time points and then over people. Higher is better.
+        """
+        return float(self.shared_model_.log_likelihoods(self._as_modelled(series)).mean())
 
     def resample(self, n_resamples: int | None = None, *, progress: Progress | None = None) -> Self:
         """Repeat the fitted search on resampled people and time, and set ``stability_``.
 
-        The default is 100 repeats, or down to 20 for large data. The series must not have been
-        changed since ``fit``.
+        The series must not have been changed since ``fit``.
+
+        Parameters
+        ----------
+        n_resamples : int, optional
+            The default is 100, or down to 20 for large data.
+        progress : callable, optional
+            As for ``fit``.
+
+        Returns
+        -------
+        SGIMME
+            The estimator itself.
         """
-        if not hasattr(self, "_analysis") or (n_resamples is not None and n_resamples < 1):
-            raise UsageError("Call fit first, and ask for one resample or more.")
-        analysis = self._analysis
+        analysis = self._with_series()
+        if n_resamples is not None and n_resamples < 1:
+            raise UsageError("Ask for one resample or more.")
         count = n_resamples or analysis.default_resamples()
         try:
             with workers(self.n_jobs, progress) as analysis.workers:

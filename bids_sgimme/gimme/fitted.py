@@ -4,14 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import UsageError
 from bids_sgimme.gimme.analysis import Analysis, Result
+from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.results import dynamics
 from bids_sgimme.gimme.results.graphs import group_graph, person_graph
 from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
 from bids_sgimme.gimme.results.rtables import r_files
+from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.limits import MAX_TIME_POINTS
 
 #: By participant id: a table, or a list of tables for a person with several runs.
@@ -31,60 +34,128 @@ class Fitted:
 
     def _fitted(self) -> Analysis:
         if not hasattr(self, "_analysis"):
-            raise UsageError("Call fit first.")
+            raise NotFittedError("This SGIMME is not fitted yet. Call fit first.")
         return self._analysis
+
+    def _with_series(self) -> Analysis:
+        analysis = self._fitted()
+        if not any(analysis.people.runs):
+            raise UsageError(
+                "This needs the series, which a pickled or copied model does not carry. Call fit "
+                "again with them."
+            )
+        return analysis
+
+    @property
+    def subgroup_test_(self) -> SubgroupTest:
+        """Whether subgroups exist."""
+        return self._fitted().test
+
+    @property
+    def weights_(self) -> pd.DataFrame:
+        """Everyone's weight on every shared path of a search that saw no given labels."""
+        return self._fitted().weights
+
+    @property
+    def reliability_(self) -> pd.DataFrame:
+        """The connections of ``transform``, in its order, with their split-half reliability."""
+        return self._fitted().reliability
+
+    @property
+    def shared_model_(self) -> SharedModel:
+        """All that ``transform``, ``predict`` and ``score`` need."""
+        return self._fitted().shared_model
 
     @property
     def covariances_(self) -> pd.DataFrame:
         """The residual covariances of a hybrid or VAR model."""
-        return self._analysis.covariances()
+        return self._fitted().covariances()
 
     @property
     def responses_(self) -> pd.DataFrame | None:
         """Each person's response to each convolved event."""
-        return self._analysis.responses
+        return self._fitted().responses
 
     @property
     def loadings_(self) -> pd.DataFrame | None:
         """Each person's measurement model."""
-        return loading_table(self._analysis) if self._analysis.settings.latent else None
+        return loading_table(self._with_series()) if self._fitted().settings.latent else None
 
     @property
     def latent_paths_(self) -> pd.DataFrame | None:
         """The paths between factors, by model-implied instrumental variables."""
-        return latent_path_table(self._analysis) if self._analysis.settings.latent else None
+        return latent_path_table(self._with_series()) if self._fitted().settings.latent else None
 
     @property
     def series_(self) -> PerPerson:
         """The modelled series: with factor scores, and with events convolved."""
-        sample = self._analysis.people
+        sample = self._with_series().people
         people = zip(sample.ids, sample.runs, strict=True)
         return {name: _tables(runs, sample.variables) for name, runs in people}
 
-    def _each_run(self, task: Callable[[dynamics.Network, Floats], Floats]) -> PerPerson:
+    def _each_run(self, task: Callable[[dynamics.FittedPerson, Floats], Floats]) -> PerPerson:
         return {
             own.name: _tables([task(own, run) for run in own.runs], own.layout.targets)
-            for own in dynamics.networks(self._fitted())
+            for own in dynamics.networks(self._with_series())
         }
 
-    def predict(self) -> PerPerson:
-        """Predict each variable from its sources' observed values, row for row with the input."""
-        return self._each_run(dynamics.Network.predictions)
+    def fitted_values(self) -> PerPerson:
+        """Predict each variable from the observed values of its sources.
+
+        Returns
+        -------
+        dict
+            By id, a table with the rows of the input, or a list of them for several runs.
+        """
+        return self._each_run(dynamics.FittedPerson.predictions)
 
     def residuals(self, standardize: bool = False) -> PerPerson:
-        """Return the series less their predictions, if asked over the residuals' deviations."""
+        """Subtract the fitted values from the series.
+
+        Parameters
+        ----------
+        standardize : bool
+            Divide by the residuals' standard deviations.
+
+        Returns
+        -------
+        dict
+            As ``fitted_values``.
+        """
         return self._each_run(
             lambda own, run: own.residuals(run) / own.psi.diagonal() ** (0.5 * standardize)
         )
 
     def whiteness(self, lags: int | None = None) -> pd.DataFrame:
-        """Test each person's residuals for autocorrelation, by default up to 10 lags."""
-        return dynamics.whiteness_table(self._fitted(), lags)
+        """Test each person's residuals for autocorrelation.
+
+        Parameters
+        ----------
+        lags : int, optional
+            The longest lag that is tested; by default up to 10.
+
+        Returns
+        -------
+        DataFrame
+            Per person and region, the Ljung–Box and Box–Pierce statistics with their p values.
+        """
+        return dynamics.whiteness_table(self._with_series(), lags)
 
     def simulate(self, n_timepoints: int | None = None, random_state: Any = 0) -> PerPerson:
-        """Draw new series from each person's model, by default as long as their own.
+        """Draw new series from each person's model.
 
-        Exogenous variables keep their values, and repeat in a longer series.
+        Parameters
+        ----------
+        n_timepoints : int, optional
+            By default as many as the person's own. Exogenous variables keep their values, and
+            repeat in a longer series.
+        random_state : int or Generator
+            Seed of the draws.
+
+        Returns
+        -------
+        dict
+            By id, a table, or a list of them for several runs.
         """
         if n_timepoints is not None and not 1 <= n_timepoints <= MAX_TIME_POINTS:
             raise UsageError(f"n_timepoints must be from 1 to {MAX_TIME_POINTS:,}.")
@@ -92,16 +163,24 @@ class Fitted:
             own.name: _tables(
                 dynamics.simulated_runs(own, n_timepoints, random_state), own.variables
             )
-            for own in dynamics.networks(self._fitted())
+            for own in dynamics.networks(self._with_series())
         }
 
     def to_igraph(self, participant_id: str | None = None) -> Any:
-        """Return one person's network or, by default, everyone's with counts."""
-        pairs, paths, nodes = (
-            self._fitted().covariances(),
-            self._result.paths,
-            self._result.variables,
-        )
+        """Return a network as a graph.
+
+        Parameters
+        ----------
+        participant_id : str, optional
+            Whose network. By default everyone's paths, with the ``count`` of people.
+
+        Returns
+        -------
+        igraph.Graph
+            Directed, with the columns of ``paths_`` as attributes of its edges.
+        """
+        pairs = self._fitted().covariances()
+        paths, nodes = self._result.paths, self._result.variables
         if participant_id is None:
             return group_graph(paths, pairs, nodes)
         if str(participant_id) not in self._analysis.sample.ids:
@@ -110,5 +189,11 @@ class Fitted:
         return person_graph(next(own), next(own), nodes)
 
     def r_tables(self) -> dict[str, pd.DataFrame]:
-        """Return R gimme's output files as tables, by their names."""
-        return {name: table for name, table, _ in r_files(self._fitted(), self._result)}
+        """Lay the results out as R gimme does.
+
+        Returns
+        -------
+        dict
+            Its output files as tables, by their names.
+        """
+        return {name: table for name, table, _ in r_files(self._with_series(), self._result)}

@@ -76,11 +76,24 @@ def fit_usem(
     Parameters
     ----------
     series : DataFrame or ndarray, shape (time, variable), or a list of them, one per run
+        One person's series, taken as they are. NaN marks missing values.
     paths : str, or iterable of (source, target, lag)
         The paths besides the autoregressive ones; a text is in lavaan's syntax.
     **options
         ``model``, ``lags``, ``ar``, ``exogenous``, ``outcome``, ``products``,
         ``center_products`` and ``missing``, as in ``SGIMME``.
+
+    Returns
+    -------
+    UnifiedSEM
+        The weights with their standard errors, modification indices, and fit indices.
+
+    Examples
+    --------
+    >>> from bids_sgimme.simulate import simulate_sgimme
+    >>> series = simulate_sgimme(n_people=2).series["sub-01"]
+    >>> len(fit_usem(series, [("V1", "V2", 0)]).paths)
+    11
     """
     if unknown := sorted(set(options) - set(OPTIONS)):
         raise UsageError(f"fit_usem has no option {unknown[0]}. It has {', '.join(OPTIONS)}.")

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from bids_sgimme.settings.base import NOT_NEGATIVE, POSITIVE, PROBABILITY, SHARE, Section, option
 from bids_sgimme.settings.model import Modelling
-from bids_sgimme.settings.syntax import prior_paths
 
 
 @dataclass(frozen=True)
@@ -13,10 +12,10 @@ class Gimme(Modelling):
 
     subgroups: bool = option(True, "Look for subgroups of people.")
     search: str = option(
-        "published",
-        "The paper's search, or ours, which goes on to add, drop and turn paths and to cluster "
-        "again.",
-        choices=("published", "refined"),
+        "refined",
+        "Our search, or the paper's. The paper's also runs for a model that ours does not cover, "
+        "and where one of its own settings is changed; the output then says so.",
+        choices=("refined", "published"),
     )
     signal: str = option(
         "generic",
@@ -30,23 +29,24 @@ class Gimme(Modelling):
         "left alone, and so is everything under --as-published.",
     )
     as_published: bool = option(
-        False, "Turn the guards off, such as the test of subgroups, and give R's result."
+        False, "Run the paper's search without any of our guards, and give R's result."
     )
     similarity: str = option(
         "paths",
-        "What people are clustered on: their significant paths, as in S-GIMME, or the paper's "
+        "What the published search clusters people on: their significant paths, or the paper's "
         "baselines, which are their correlations without or with those at lag 1.",
         choices=("paths", "correlations", "lagged correlations"),
     )
     stop: str = option(
         "standard",
-        "When a person's search ends: at excellent fit or no significant path (standard), only "
-        "at no significant path (significance), or only at excellent fit (model fit, as in R).",
+        "When a person's published search ends: at excellent fit or no significant path "
+        "(standard), only at no significant path (significance), or only at excellent fit (model "
+        "fit, as in R).",
         choices=("standard", "significance", "model fit"),
     )
     group_cutoff: float = option(
         0.75,
-        "Share of people for whom a group path must be significant.",
+        "Share of people who must have a group path.",
         rule=SHARE,
         metavar="SHARE",
     )
@@ -61,22 +61,8 @@ class Gimme(Modelling):
         return self.subgroups and self.scope == "group"
 
     def _contradictions(self) -> list[tuple[object, str]]:
-        beyond = {
-            f"model {self.model!r}": self.model != "usem",
-            f"scope {self.scope!r}": self.scope != "group",
-            "multiple_solutions": self.multiple_solutions,
-            "fixed values or covariances in paths": any(
-                path.value or (path.operator == "~~" and path.value is None)
-                for path in prior_paths(self.paths)
-            ),
-        }
-        unserved = [name for name, chosen in beyond.items() if chosen]
         return [
             *super()._contradictions(),
-            (
-                self.search == "refined" and unserved,
-                f"The refined search does not take {' or '.join(unserved)}. Leave one of them out.",
-            ),
             (
                 self.confirmatory and not self.subgroups,
                 "Subgroups are given, but subgroups are turned off. Leave one of the two out.",

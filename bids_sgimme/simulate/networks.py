@@ -106,11 +106,17 @@ def _overlapping(
     )
 
 
-def draw_networks(design: Simulation, rng: np.random.Generator) -> tuple[Ints, Floats, Ints]:
-    """Return each person's subgroup, path weights and path levels."""
+def _never_drawn(p: int, lagged: bool) -> Flags:
+    return np.hstack([np.eye(p, dtype=bool), np.eye(p, dtype=bool) | (not lagged)])
+
+
+def draw_networks(
+    design: Simulation, rng: np.random.Generator, lagged: bool = True
+) -> tuple[Ints, Floats, Ints]:
+    """Return each person's subgroup, path weights and path levels; all at lag 0 if not lagged."""
     p, labels = design.n_regions, _subgroup_labels(design)
-    taken = np.tile(np.eye(p, dtype=bool), 2)
-    group = np.hstack([np.zeros((p, p)), design.autoregression * np.eye(p)])[None]
+    taken = _never_drawn(p, lagged)
+    group = np.hstack([np.zeros((p, p)), lagged * design.autoregression * np.eye(p)])[None]
     opposed = min(design.opposed_paths, design.group_paths)
     _draw_paths(group, design.group_paths - opposed, taken, design.strength, rng)
     subgroups = np.repeat(group, design.n_subgroups, axis=0)
@@ -123,15 +129,19 @@ def draw_networks(design: Simulation, rng: np.random.Generator) -> tuple[Ints, F
     elif design.n_subgroups > 1:
         for k in range(design.n_subgroups):
             _draw_paths(subgroups[k : k + 1], design.subgroup_paths, taken, design.strength, rng)
-    return labels, *add_individual_paths(subgroups, labels, design, rng)
+    return labels, *add_individual_paths(subgroups, labels, design, rng, lagged)
 
 
 def add_individual_paths(
-    subgroups: Floats, labels: Ints, design: Simulation, rng: np.random.Generator
+    subgroups: Floats,
+    labels: Ints,
+    design: Simulation,
+    rng: np.random.Generator,
+    lagged: bool = True,
 ) -> tuple[Floats, Ints]:
     """Give each person their subgroup's weights and paths that none has; return the levels too."""
     shared, taken = (subgroups != 0).all(axis=0), (subgroups != 0).any(axis=0)
-    taken |= np.tile(np.eye(len(taken), dtype=bool), 2)
+    taken |= _never_drawn(len(taken), lagged)
     weights = subgroups[labels - 1]
     levels = np.where(shared, 0, np.where(weights != 0, 1, 2))
     for k in range(len(labels)):
@@ -150,23 +160,40 @@ def run_process(weights: Floats, length: int, rng: np.random.Generator) -> Float
     return values[:, BURN_IN:]
 
 
+def named_series(people: Floats) -> dict[str, pd.DataFrame]:
+    """Give the people of an array (N, time, p) ids, and their regions names."""
+    names = pd.Index([f"V{k + 1}" for k in range(people.shape[2])])
+    digits = max(len(str(len(people))), 2)
+    return {
+        f"sub-{k + 1:0{digits}}": pd.DataFrame(values, columns=names)
+        for k, values in enumerate(people)
+    }
+
+
 def simulate_sgimme(*, random_state: int | None = 0, **design: Any) -> SimulatedSample:
     """Simulate a sample as in the Monte Carlo study of Gates et al. (2017).
 
     Parameters
     ----------
     random_state : int
+        Seed of the networks and the series.
     **design
         The options of ``sgimme simulate``, with underscores: ``n_people=50``,
         ``n_subgroups=2``, ``n_regions=10``, ``n_timepoints=200`` and so on.
+
+    Returns
+    -------
+    SimulatedSample
+        ``series``, and the true ``labels`` and ``paths``.
+
+    Examples
+    --------
+    >>> sample = simulate_sgimme(n_people=6, n_subgroups=2)
+    >>> sample.labels.tolist()
+    [1, 1, 1, 2, 2, 2]
     """
     settings, rng = Simulation(**design), np.random.default_rng(random_state)
     check_size(settings.n_people, settings.n_regions)
     labels, weights, levels = draw_networks(settings, rng)
-    names = pd.Index([f"V{k + 1}" for k in range(settings.n_regions)])
-    digits = max(len(str(settings.n_people)), 2)
-    series = {
-        f"sub-{k + 1:0{digits}}": pd.DataFrame(values, columns=names)
-        for k, values in enumerate(run_process(weights, settings.n_timepoints, rng))
-    }
+    series = named_series(run_process(weights, settings.n_timepoints, rng))
     return SimulatedSample(series, labels, weights, levels)

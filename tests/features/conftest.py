@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,16 +5,8 @@ import pytest
 
 @pytest.fixture(scope="session")
 def reference(shared):
-    """Find a folder among R's shared outputs or, failing that, among those of r_runs.R."""
-
-    def find(name):
-        if (folder := shared / "reference/gimme" / name).exists():
-            return folder
-        if "SGIMME_R_RUNS" not in os.environ:
-            pytest.skip("needs the outputs of tests/features/r_runs.R; set SGIMME_R_RUNS")
-        return Path(os.environ["SGIMME_R_RUNS"], name)
-
-    return find
+    """Find a folder among R's outputs."""
+    return lambda name: shared / "reference/gimme" / name
 
 
 @pytest.fixture(scope="session")

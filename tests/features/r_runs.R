@@ -1,9 +1,8 @@
 # Write the further outputs of R gimme 10.0 that test_r_runs.py and test_commands.py compare with.
 #
 #     Rscript tests/features/r_runs.R SHARED FOLDER [NAME...]    # about five minutes
-#     SGIMME_R_RUNS=FOLDER tests/run tests/features
 #
-# They derive from the shared inputs, so FOLDER belongs outside the repository.
+# They derive from the shared inputs, so they are kept in SHARED/reference/gimme.
 suppressMessages(library(gimme))
 arguments <- commandArgs(TRUE)
 inputs <- normalizePath(file.path(arguments[1], "reference/gimme/inputs"))

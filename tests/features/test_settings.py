@@ -46,8 +46,6 @@ CELLS = [(s, t, lag) for s in "ABCD" for t in "ABCD" for lag in (0, 1, 2) if s !
         ({"n_excellent": 5}, "n_excellent must be"),
         ({"group_correction": "Bonferroni Group"}, "'people', 'paths', 'fdr'"),
         ({"similarity_threshold": 25}, "below 1"),
-        ({"search": "refined", "model": "hybrid"}, "does not take model 'hybrid'"),
-        ({"search": "refined", "paths": "B ~ 0.5*A"}, "does not take fixed values"),
         ({"confirm_subgroups": [1, 1, 2], "subgroups": False}, "turned off"),
         ({"confirm_subgroups": [1, 1, 2], "scope": "individual"}, "has none"),
         ({"confirm_subgroups": {"s00": 1}}, "lacks s01"),
@@ -94,7 +92,9 @@ def test_the_estimator_takes_every_setting_that_is_not_about_files(draw):
     names = {setting.name for setting in fields(Gimme)} - files - {"plot_individual_paths"}
     assert names <= set(SGIMME().get_params())
     model = clone(SGIMME(model="hybrid", exogenous=["D"])).fit(draw({}, count=3))
-    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model)).whiteness(), model.whiteness())
+    pd.testing.assert_frame_equal(
+        pickle.loads(pickle.dumps(model)).covariances_, model.covariances_
+    )
 
 
 @given(st.sets(st.sampled_from(CELLS), max_size=5), st.integers(0, 99))

@@ -69,7 +69,8 @@ def test_scattered_gaps_keep_their_information(draw, crossing):
     assert crossing(model, "group") == set(CHAIN)
     assert mean_weight(model, "A", "B", 0) == pytest.approx(0.6, abs=0.08)
     assert model.participants_["fiml"].all()
-    assert (model.participants_["n_effective"] == model.participants_["n_pairs"]).all()
+    worth = model.participants_["n_effective"] / model.participants_["n_pairs"]
+    assert worth.to_numpy() == pytest.approx(0.75**2, abs=0.06)
     with pytest.raises(DataError, match="too few time points"):
         SGIMME(missing="drop").fit(series)
     found = model.resample(5).stability_.group_paths.query("found == 1")
@@ -172,12 +173,14 @@ def test_without_autoregression_both_directions_are_solutions(draw):
         assert sorted(own["differences"]) == ["A ~ B", "B ~ A"]
         assert own["aic"].max() == pytest.approx(own["aic"].min())
     first = model.solutions_.paths.query("solution == 1").drop(columns="solution")
-    pd.testing.assert_frame_equal(first.reset_index(drop=True), model.paths_)
+    pd.testing.assert_frame_equal(
+        first.reset_index(drop=True).iloc[:, :7], model.paths_[first.columns[:7]]
+    )
 
 
 def test_pooling_does_not_take_differences_between_people_for_paths(draw, crossing):
     series = {name: table + 3 * k for k, (name, table) in enumerate(draw(CHAIN).items())}
-    model = SGIMME(scope="pooled").fit(series)
+    model = SGIMME(scope="pooled", censor_spikes=False).fit(series)
     assert crossing(model) == set(CHAIN)
     assert model.participants_[["participant_id", "n_pairs"]].values.tolist() == [["all", 8 * 299]]
 

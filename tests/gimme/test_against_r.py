@@ -73,13 +73,13 @@ def test_the_authors_sample_matches(shared):
     r.assert_same_subgroups(model)
     assert group_paths(model.paths_) == group_paths(r.paths)
     assert r.agreement(model.paths_) >= 0.99
-    guarded = SGIMME(stop="model fit").fit(r.series)
+    guarded = SGIMME(search="published", stop="model fit").fit(r.series)
     pd.testing.assert_frame_equal(guarded.paths_, model.paths_)
 
 
 def test_dropping_censored_pairs_gives_the_same_paths(shared):
     r = Reference(shared, "censored-standard")
-    model = SGIMME().fit(r.series)
+    model = SGIMME(search="published").fit(r.series)
     r.assert_same_subgroups(model, similarity_within=1)
     assert r.agreement(model.paths_) == 1
 

@@ -74,7 +74,8 @@ def test_no_pair_spans_runs_or_censored_volumes(series):
 
 def test_subgroups_and_shared_paths_are_found_despite_unequal_lengths():
     sample = simulate_sgimme(n_people=30, n_timepoints=300, individual_paths=1)
-    model = SGIMME().fit([v[: 200 + 3 * k] for k, v in enumerate(sample.series.values())])
+    series = [v[: 200 + 3 * k] for k, v in enumerate(sample.series.values())]
+    model = SGIMME(censor_spikes=False).fit(series)
     assert adjusted_rand(model.labels_, sample.labels) == 1
     assert model.participants_["n_pairs"].tolist() == [199 + 3 * k for k in range(30)]
     found = model.paths_.merge(sample.paths, on=KEYS[:4])
@@ -84,13 +85,16 @@ def test_subgroups_and_shared_paths_are_found_despite_unequal_lengths():
 def test_the_stopping_rules_differ_as_documented():
     series = simulate_sgimme(n_people=12, n_timepoints=80, strength=0.25).series
     fits = {
-        stop: SGIMME(stop=stop, subgroups=False).fit(series).participants_
+        stop: SGIMME(search="published", stop=stop, subgroups=False).fit(series).participants_
         for stop in ("standard", "significance", "model fit")
     }
     assert (fits["standard"]["status"] == "no additional significant paths").any()
     assert (fits["model fit"]["status"] == "converged normally").all()
     strong = simulate_sgimme(n_people=12).series
-    early, late = (len(SGIMME(stop=s).fit(strong).paths_) for s in ("standard", "significance"))
+    early, late = (
+        len(SGIMME(search="published", stop=s).fit(strong).paths_)
+        for s in ("standard", "significance")
+    )
     assert early < late
 
 

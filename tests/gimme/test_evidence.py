@@ -68,7 +68,7 @@ def test_weights_exist_for_paths_that_a_person_lacks(model, sample):
 
 @pytest.mark.parametrize("measure", ["correlations", "lagged correlations"])
 def test_baselines_correlate_peoples_correlations(sample, measure):
-    model = SGIMME(similarity=measure).fit(sample.series)
+    model = SGIMME(similarity=measure, censor_spikes=False).fit(sample.series)
     profiles = []
     for table in sample.series.values():
         r = np.corrcoef(np.hstack([table[1:], table[:-1]]).T)

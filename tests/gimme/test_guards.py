@@ -54,7 +54,10 @@ def test_the_tails_of_one_mode_seldom_look_like_a_subgroup(shape):
 @pytest.mark.parametrize("number", [1, 2])
 def test_netsim_stays_whole_and_walktraps_partition_is_kept(shared, number):
     series, _ = netsim(number)
-    guarded, published = (SGIMME(as_published=off).fit(series) for off in (False, True))
+    guarded, published = (
+        SGIMME(search="published", censor_spikes=False, as_published=off).fit(series)
+        for off in (False, True)
+    )
     assert set(guarded.labels_) == {1}
     assert "subgroup" not in set(guarded.paths_["level"])
     assert guarded.participants_["walktrap"].max() > 1

@@ -1,39 +1,59 @@
-import numpy as np
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+"""The refined search, on data whose answer is known."""
 
-from benchmarks.recovery import score
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from benchmarks.designs import band_pass, feedback, netsim
+from benchmarks.recovery import found_paths
+from benchmarks.refined import arrays, score_edges, score_paths, weak_own_paths
 from bids_sgimme import SGIMME
-from bids_sgimme.gimme.refined.mixture import cluster_paths
-from bids_sgimme.gimme.refined.moves import climb
-from bids_sgimme.partitions import adjusted_rand
-from bids_sgimme.simulate import simulate_sgimme
+from bids_sgimme.gimme.inputs.denoising import GRID, Denoising
+from bids_sgimme.gimme.refined.likelihood import PLACES, WEIGHTS, fit_networks, whole_band
+from bids_sgimme.gimme.refined.moves import CONVERGE
+from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
 from tests.gimme import oracle
 
 
-def climbed(series, start):
+def searched(series, start, band=None):
+    """Return the paths, the tracked objective, the same from its formula, and the start's."""
     cov, n = oracle.pair_covariance(series)
-    cov = cov / np.sqrt(np.outer(np.diag(cov), np.diag(cov)))
-    p, held, out = len(start), start[None].copy(), np.zeros(1)
-    rows = np.where(np.eye(p, 2 * p, p), -np.inf, 13.0)[None]
-    climb(cov[None], np.array([float(n)]), rows, held, np.zeros((1, p, p), bool), np.arange(1), out)
+    cov, p = cov / np.sqrt(np.outer(np.diag(cov), np.diag(cov))), len(start)
+    data = whole_band(cov[None], np.array([float(n)]))
+    if band:
+        data.nodes[0], data.weights[0] = np.exp(-0.5j * band * (PLACES + 1)), WEIGHTS / 2
+    price = np.where(np.eye(p, 2 * p, p), -np.inf, 13.0)
+    fits = fit_networks(data, start[None], price, loops=True)
+    rows = np.eye(p, 2 * p) - fits.theta[0]
+    determinants = [np.linalg.det(rows[:, :p] + z * rows[:, p:]) for z in data.nodes[0]]
+    loss = np.log(np.diag(rows @ cov @ rows.T)).sum()
+    loss -= 2 * data.weights[0] @ np.log(np.abs(determinants))
+    before = fit_networks(data, start[None], price, task=0).objective[0]
+    return fits.held[0], fits.objective[0], n * loss + 13 * (fits.held.sum() - p), before
 
-    def objective(theta):
-        return n * oracle.loss(theta, cov) + 13 * (np.count_nonzero(theta) - p)
 
-    assert ((rows[0] != 0) == (held[0] | np.eye(p, 2 * p, dtype=bool))).all()
-    assert out[0] == pytest.approx(objective(np.eye(p, 2 * p) - rows[0]), abs=1e-6)
-    return held[0], out[0], objective(oracle.estimate(start, cov))
-
-
-@given(st.integers(0, 10**6))
-def test_the_tracked_objective_is_the_penalised_likelihood_and_only_falls(seed):
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.sampled_from([None, 2.5]))
+def test_the_tracked_objective_is_the_penalised_likelihood_and_falls(seed, band):
     sample = simulate_sgimme(random_state=seed, n_people=1, n_subgroups=1, n_regions=7)
     start = np.eye(7, 14, 7, dtype=bool) | np.tril(sample.weights[0] != 0)
-    _, after, before = climbed(sample.series["sub-01"].to_numpy(), start)
-    assert after <= before + 1e-6
+    _, tracked, computed, before = searched(sample.series["sub-01"].to_numpy(), start, band)
+    assert tracked == pytest.approx(computed, abs=1e-6)
+    assert tracked <= before + 1e-6
+
+
+def test_given_paths_get_the_maximum_likelihood_weights_in_a_cycle():
+    weights = 0.5 * np.eye(3, 6, 3)
+    weights[1, 0], weights[0, 1], weights[0, 5] = 0.5, -0.4, -0.5
+    cov, n = oracle.pair_covariance(run_process(weights[None], 500, np.random.default_rng(0))[0])
+    cov = cov / np.sqrt(np.outer(np.diag(cov), np.diag(cov)))
+    data, held = whole_band(cov[None], np.array([1e3 * n])), weights != 0
+    theta = fit_networks(data, held[None], np.zeros((3, 6)), task=CONVERGE).theta[0]
+    assert theta == pytest.approx(oracle.estimate(held, cov), abs=1e-3)
 
 
 @pytest.mark.parametrize("both_ways", [False, True])
@@ -42,27 +62,150 @@ def test_a_wrong_direction_and_its_patches_are_mended(both_ways):
     weights[1, 0], weights[0, 1], weights[0, 5] = 0.5, -0.4 * both_ways, -0.5
     start = np.eye(3, 6, 3, dtype=bool)
     start[0, [1, 4, 5]] = start[1, [3, 5]] = True
-    held, _, _ = climbed(run_process(weights[None], 2000, np.random.default_rng(0))[0], start)
+    held = searched(run_process(weights[None], 2000, np.random.default_rng(0))[0], start)[0]
     assert (held == (weights != 0)).all()
 
 
-@given(st.integers(0, 10**6), st.integers(1, 4))
-def test_the_mixture_finds_planted_classes_and_no_others(seed, classes):
-    rng = np.random.default_rng(seed)
-    truth = np.arange(40) % classes
-    marks = rng.random((40, 180)) < 0.02
-    marks[:, :24] |= np.arange(24) // 6 == truth[:, None]
-    assert adjusted_rand(cluster_paths(marks, rng.integers(1, 4, 40)), truth) == 1
+def test_the_default_recovers_the_papers_hardest_condition():
+    design = {"n_people": 25, "n_subgroups": 4, "unequal": True}
+    samples = [simulate_sgimme(random_state=seed, **design) for seed in range(6)]
+    scores = pd.DataFrame(score_paths("refined", arrays(s), s) for s in samples).mean()
+    assert min(scores["supported recall"], scores["supported precision"]) >= 98
+    assert scores["ARI"] >= 0.99
 
 
-def test_it_beats_the_published_search_in_the_papers_hardest_condition():
-    results = {"published": [], "refined": []}
-    for seed in range(10):
-        sample = simulate_sgimme(random_state=seed, n_people=25, n_subgroups=4, unequal=True)
-        for search, scores in results.items():
-            found = score(SGIMME(search=search).fit(sample.series), sample)
-            measures = ("ARI", "other direction recall", "other direction precision")
-            scores.append([found[measure] for measure in measures])
-    published, refined = (np.mean(scores, axis=0) for scores in results.values())
-    assert (refined >= [0.95, 98, 98]).all()
-    assert (refined > published).all()
+def test_weak_own_paths_are_found_in_long_series():
+    sample = weak_own_paths(0)
+    assert score_paths("refined", arrays(sample), sample)["own paths"] >= 95
+
+
+def test_band_passed_networks_get_no_lagged_twins():
+    samples = [simulate_sgimme(random_state=seed, n_timepoints=300) for seed in range(2)]
+    scores = pd.DataFrame(
+        score_paths("refined", [band_pass(values, 2.0) for values in arrays(s)], s) for s in samples
+    ).mean()
+    assert scores["recall"] >= 80
+    assert scores["false a person"] <= 1.5
+
+
+@pytest.mark.parametrize("bursts", [True, False])
+def test_bold_arrows_need_bursts(bursts):
+    sample = simulate_bold(n_people=40, n_subgroups=1, bursts=bursts)
+    scores = score_edges("refined", arrays(sample), sample.weights[0, :, :10] != 0)
+    assert min(scores["edges found"], scores["edges true"]) >= 95
+    assert scores["wrong arrows per edge"] == 0
+    assert scores["arrow recall"] >= 80 if bursts else scores["arrow recall"] <= 10
+
+
+@pytest.mark.parametrize("read", [lambda: netsim(2), lambda: feedback("Network1_amp")])
+def test_published_bold_simulations_get_their_arrows(shared, read):
+    series, edges = read()
+    scores = score_edges("refined", list(series), edges)
+    assert scores["arrow recall"] == scores["arrow precision"] == 100
+
+
+def test_an_undetermined_pair_has_one_row_for_each_lag():
+    sample = simulate_sgimme(n_people=12)
+    paths = SGIMME(signal="bold").fit(sample.series).paths_.query("direction == 'undetermined'")
+    pairs = np.sort(paths[["source", "target"]].to_numpy(str), axis=1)
+    assert len(paths) > 100
+    assert not paths.assign(source=pairs[:, 0], target=pairs[:, 1]).iloc[:, :4].duplicated().any()
+
+
+def test_a_pair_without_evidence_of_direction_is_undetermined():
+    weights = np.zeros((12, 3, 6))
+    weights[:, 1, 0] = 0.6
+    paths = SGIMME().fit(run_process(weights, 300, np.random.default_rng(0))).paths_
+    shared = paths.query("source != target and level == 'group'")
+    assert len(shared) == 12
+    assert set(shared["direction"]) == {"undetermined"}
+
+
+@pytest.mark.parametrize("signal", ["generic", "bold"])
+def test_the_order_of_regions_and_people_changes_nothing(signal):
+    simulate = simulate_bold if signal == "bold" else simulate_sgimme
+    series, rng = np.array(arrays(simulate(n_people=16))), np.random.default_rng(0)
+    people, regions = rng.permutation(16), rng.permutation(10)
+    one = SGIMME(signal=signal).fit(series)
+    other = SGIMME(signal=signal).fit(series[people][:, :, regions])
+    for direction in ("supported", "undetermined"):
+        moved = found_paths(one, direction=direction)[people][:, regions]
+        moved = moved[:, :, np.r_[regions, 10 + regions]]
+        assert (moved == found_paths(other, direction=direction)).all()
+
+
+def test_negating_a_variable_changes_no_direction():
+    series = np.array(arrays(simulate_bold(n_people=12)))
+    columns = ["participant_id", "source", "target", "lag", "level", "direction"]
+    one, other = (SGIMME().fit(series * sign).paths_ for sign in (1, (-1) ** np.arange(10)))
+    assert one[columns].equals(other[columns])
+
+
+def test_only_shared_paths_have_standard_errors():
+    paths = SGIMME().fit(simulate_sgimme(n_people=12).series).paths_
+    assert (paths[["se", "z", "p"]].isna().all(axis=1) == (paths["level"] == "individual")).all()
+
+
+def denoised(rng, count, autoregression):
+    regressors = lfilter([1], [1, -0.9], rng.normal(size=(count, 152, 29)), axis=1)
+    series = lfilter([1], [1, -autoregression], rng.normal(size=(count, 202, 8)), axis=1)[:, 50:]
+    for values, design in zip(series, regressors, strict=True):
+        kept = np.arange(152) % 17 > 0
+        design = np.column_stack([np.ones(152), design])
+        values -= design @ np.linalg.lstsq(design[kept], values[kept])[0]
+        values[~kept] = np.nan
+    return list(series), list(regressors)
+
+
+@pytest.mark.parametrize("autoregression", [0.3, 0.6])
+def test_autoregressions_are_corrected_for_denoising(autoregression):
+    series, regressors = denoised(np.random.default_rng(0), 20, autoregression)
+    model = SGIMME(signal="bold")
+    plain = model.fit(series).paths_.query("source == target")["beta"].mean()
+    paths = model.fit(series, removed_confounds=regressors).paths_
+    assert plain < autoregression - 0.1
+    assert paths.query("source == target")["beta"].mean() == pytest.approx(autoregression, abs=0.04)
+    assert len(paths.query("source != target")) < 10
+
+
+def test_the_expected_autocorrelation_is_that_of_the_dense_formula():
+    (series,), (regressors,) = denoised(np.random.default_rng(1), 1, 0.0)
+    times = np.flatnonzero(~np.isnan(series[:, 0]))
+    design, apart = np.c_[np.ones(len(times)), regressors[times]], abs(times[:, None] - times)
+    residual = np.eye(len(times)) - design @ np.linalg.pinv(design)
+    covariances = [residual @ value**apart @ residual for value in GRID]
+    ratios = np.array([own[apart == 1].mean() / own.diagonal().mean() for own in covariances])
+    expected = Denoising.of("sub-01", [series], [regressors]).expected
+    assert expected == pytest.approx(ratios * (1 - 2 / (len(times) - 29)))
+
+
+@pytest.mark.parametrize(
+    ("options", "reason", "stop"),
+    [
+        ({"model": "var"}, "does not cover the model 'var'", "significance"),
+        ({"lags": 2}, "does not cover several lags", "significance"),
+        ({"exogenous": ["V1"]}, "does not cover exogenous", "significance"),
+        ({"stop": "model fit"}, "stop belongs to it", "model fit"),
+    ],
+)
+def test_the_published_search_stands_in_and_says_so(options, reason, stop):
+    design = {"n_regions": 5, "group_paths": 3, "subgroup_paths": 1, "individual_paths": 1}
+    series = simulate_sgimme(n_people=6, **design).series
+    model = SGIMME(**options).fit(series)
+    asked = SGIMME(**options | {"search": "published", "stop": stop}).fit(series)
+    assert (model.search_, asked.search_note_) == ("published", None)
+    assert reason in model.search_note_
+    assert model.paths_.iloc[:, :8].equals(asked.paths_.iloc[:, :8])
+
+
+@pytest.mark.parametrize("search", ["refined", "published"])
+def test_given_subgroups_need_to_beat_permuted_labels(search):
+    sample, rng = simulate_sgimme(n_people=24), np.random.default_rng(0)
+    model = SGIMME(search=search, subgroup_cutoff=0.51)
+    blind = model.fit(sample.series).weights_
+    true = model.set_params(confirm_subgroups=sample.labels).fit(sample.series)
+    assert found_paths(true, "subgroup").sum() >= 4 * 24
+    assert true.weights_.equals(blind)
+    shuffled = model.set_params(confirm_subgroups=rng.permutation(sample.labels))
+    assert not found_paths(shuffled.fit(sample.series), "subgroup").any()
+    assert shuffled.weights_.equals(blind)

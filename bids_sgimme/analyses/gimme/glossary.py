@@ -3,8 +3,9 @@
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.settings.model import MAX_LAGS
 
-#: What each choice of ``--similarity`` measures.
+#: What the refined search's similarity measures, and each choice of ``--similarity``.
 SIMILARITIES = {
+    "strengths": "How alike two people's departures from the mean strengths are",
     "paths": "The number of significant, equally signed paths that two people share",
     "correlations": "The correlation of two people's lag-0 correlations",
     "lagged correlations": "The correlation of two people's lag-0 and lag-1 correlations",
@@ -16,7 +17,10 @@ GLOSSARY = Glossary(
         "paths": "One row per person and free path.",
         "fit": "How well each person's model fits.",
         "subgroups": "Each analysed person's subgroup.",
-        "weights": "Everyone refitted with all group and subgroup paths, for comparing people.",
+        "weights": "Everyone refitted with all shared paths of a search that saw no given labels.",
+        "strengths": "Everyone's strength on every connection, from one model for all. A column "
+        "'A -- B' is a pair within a time point, and 'A -> B' a lag of one.",
+        "reliability": "The connections of the strengths, in the order of their columns.",
         "membership": "How often each person fell in each subgroup under resampling.",
         "stability": "How well each subgroup came back under resampling.",
         "selection": "How often each person's paths were chosen under resampling.",
@@ -37,15 +41,19 @@ GLOSSARY = Glossary(
     },
     columns={
         "level": "Who has the path: the whole group, the person's subgroup, or the individual.",
+        "direction": "supported, if there is evidence that the path runs from source to target; or "
+        "undetermined, if it may as well run the other way.",
+        "reliability": "Split-half reliability of people's differences in this strength.",
         "beta": "Weight, in the units of the series.",
         "beta_std": "Standardised weight.",
-        "se": "Standard error of beta_std. It does not allow for the search that chose the path.",
+        "se": "Standard error of beta_std. n/a for individual and two-way paths; if the published "
+        "search was asked for, given but too small, since it does not allow for the search.",
         "z": "beta_std / se.",
         "p": "Two-sided probability, uncorrected.",
         "status": "How the person's search ended.",
         "n_pairs": "Usable pairs of consecutive time points.",
-        "n_effective": "n_pairs over the factor for filtering or denoising; tests use it.",
-        "walktrap": "The person's cluster, kept even if no subgroups exist.",
+        "n_effective": "What n_pairs are worth after filtering and denoising; tests use it.",
+        "walktrap": "The person's Walktrap cluster, whether or not it is used as a subgroup.",
         "probability": "Share of resamples that put the person in this subgroup.",
         "partition": "subgroup; or walktrap, for clusters that are not used as subgroups.",
         "label": "The subgroup or cluster.",
@@ -78,7 +86,7 @@ GLOSSARY = Glossary(
         "fiml": "Whether the person's gaps were handled by full-information maximum likelihood.",
         "subgroup_name": "The label that the subgroup was given.",
         "reason": "Why.",
-        "first": "One of the two regions whose residuals covary.",
+        "first": "One of the two regions; at a lag of one, the earlier.",
         "second": "The other.",
         "covariance": "Of the residuals, in the units of the series.",
         "correlation": "Of the residuals. In its table, se, z and p belong to it.",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bids_sgimme import __version__
 from bids_sgimme.analyses.gimme.model_methods import RESPONSE_METHOD, model_methods
+from bids_sgimme.analyses.gimme.refined_methods import DESCRIPTION, refined_methods
 from bids_sgimme.gimme.inputs.prepare import Prepared
 from bids_sgimme.gimme.sampled_clustering import MOST_EXACT
 from bids_sgimme.settings.gimme import Gimme
@@ -96,7 +97,7 @@ def _published(gimme: Gimme, fiml: bool) -> list[str]:
     return sentences
 
 
-def _ours(gimme: Gimme, resamples: int) -> list[str]:
+def _ours(gimme: Gimme) -> list[str]:
     sentences = ["The following steps are bids-sgimme's own, and not part of the published method."]
     if not gimme.as_published:
         sentences.append(
@@ -111,26 +112,51 @@ def _ours(gimme: Gimme, resamples: int) -> list[str]:
             "two modes in the leading components of people's partial correlations, against an "
             f"even spread, or a test of spacings found a small group apart, at α = {gimme.alpha:g}."
         )
+    if gimme.confirmatory and not gimme.as_published:
+        sentences.append("A subgroup's paths had to differ more than under permuted labels.")
     if gimme.convolve:
         sentences.append(RESPONSE_METHOD)
-    if gimme.search == "refined":
-        sentences.append(
-            "Paths were then added, dropped and reversed to minimise a penalised likelihood, with "
-            "lower penalties for paths that a person's peers had. Any subgroups found from paths "
-            "were estimated again with a Bernoulli mixture."
-        )
-    if resamples:
-        sentences.append(
-            f"Stability was assessed by repeating the search on {resamples} resamples (80% of the "
-            "people, with a circular block bootstrap of their time points) and on each half of the "
-            "scans."
-        )
-    sentences.append(
-        "Any comparisons with phenotypes and confounds used rank or permutation tests, with "
-        "control of the false discovery rate (Benjamini & Hochberg, 1995); path weights came from "
-        "refitting everyone with all group and subgroup paths."
+    return [*sentences, DESCRIPTION]
+
+
+def _evidence(resamples: int) -> list[str]:
+    stability = (
+        f"Stability was assessed by repeating the search on {resamples} resamples (80% of the "
+        "people, with a circular block bootstrap of their time points) and on each half of the "
+        "scans."
     )
-    return sentences
+    comparisons = (
+        "Any comparisons of subgroups on phenotypes and confounds used rank or permutation tests, "
+        "with control of the false discovery rate (Benjamini & Hochberg, 1995)."
+    )
+    return [stability] * bool(resamples) + [comparisons]
+
+
+def size_methods(many_regions: bool, clustering: str) -> list[str]:
+    """Describe what the size of the data changed."""
+    regions = "With so many regions, fit indices did not end the individual search."
+    people = (
+        f"A random sample of {MOST_EXACT:,} people was clustered, and each other person joined the "
+        "subgroup to which they added the most modularity."
+    )
+    return [regions] * many_regions + [people] * (clustering == "sampled")
+
+
+def gimme_methods(
+    gimme: Gimme,
+    resamples: int,
+    fiml: bool = False,
+    departures: Sequence[str] = (),
+    *,
+    on_band: bool = False,
+    denoised: bool = False,
+) -> list[str]:
+    """Describe the search in one paragraph, and the steps around it in another."""
+    if gimme.search == "refined" and not gimme.as_published:
+        search, around = refined_methods(gimme, fiml, on_band, denoised), []
+    else:
+        search, around = _published(gimme, fiml), _ours(gimme)
+    return [" ".join(search), " ".join([*around, *_evidence(resamples), *departures])]
 
 
 def preparation_methods(prepared: Prepared) -> list[str]:
@@ -147,20 +173,3 @@ def preparation_methods(prepared: Prepared) -> list[str]:
             "centred together, with no lag between them."
         )
     return sentences
-
-
-def size_methods(many_regions: bool, clustering: str) -> list[str]:
-    """Describe what the size of the data changed."""
-    regions = "With so many regions, fit indices did not end the individual search."
-    people = (
-        f"A random sample of {MOST_EXACT:,} people was clustered, and each other person joined the "
-        "subgroup to which they added the most modularity."
-    )
-    return [regions] * many_regions + [people] * (clustering == "sampled")
-
-
-def gimme_methods(
-    gimme: Gimme, resamples: int, fiml: bool = False, departures: Sequence[str] = ()
-) -> list[str]:
-    """Describe the published steps in one paragraph, and ours in another."""
-    return [" ".join(_published(gimme, fiml)), " ".join([*_ours(gimme, resamples), *departures])]

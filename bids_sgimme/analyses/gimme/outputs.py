@@ -14,12 +14,13 @@ from bids_sgimme.gimme.analysis import Analysis, Result
 from bids_sgimme.gimme.evidence.associations import check_confounds, compare_subgroups
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.derivatives import Writer
+from bids_sgimme.io.files import write_json
 from bids_sgimme.signals.base import StudyJob
 
 logger = logging.getLogger(__name__)
 
 
-def _write_matrices(writer: Writer, job: StudyJob, result: Result) -> None:
+def _write_matrices(writer: Writer, job: StudyJob, result: Result, refined: bool) -> None:
     names, paths, ids = result.variables, result.paths, list(result.participants["participant_id"])
     lags = job.settings.gimme.lags + 1
     position = pd.Index(names)
@@ -44,7 +45,7 @@ def _write_matrices(writer: Writer, job: StudyJob, result: Result) -> None:
             )
     if result.similarity is not None:
         lowest = job.settings.gimme.similarity_threshold == "lowest"
-        measure = SIMILARITIES[job.settings.gimme.similarity]
+        measure = SIMILARITIES["strengths" if refined else job.settings.gimme.similarity]
         measure += ", less the minimum" if lowest else ", with the lowest set to zero"
         compared = result.similarity.index.tolist()
         writer.matrix("similarity", result.similarity.to_numpy(), compared, measure, directed=False)
@@ -67,8 +68,7 @@ def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis, result
     people = result.participants.set_index("participant_id")
     phenotypes = job.study.phenotypes.reindex(people.index)
     labels = people["subgroup"].fillna(0).to_numpy(int)
-    weights = analysis.weights()
-    writer.table("weights", weights)
+    writer.table("weights", analysis.weights)
     if labels.max() > 1:
         measured = job.study.people.dropna(axis=1, how="all").join(people["n_pairs"], how="right")
         known = measured.join(phenotypes.rename(columns={c: f"{c} (phenotype)" for c in measured}))
@@ -76,6 +76,32 @@ def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis, result
         writer.table("confounds", confounds)
         if len(phenotypes.columns):
             writer.table("phenotypes", compare_subgroups(labels, phenotypes, analysis.seed))
+
+
+def _write_description(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
+    """Write everyone's strengths, and what ``--apply-from`` needs to describe other people."""
+    strengths = analysis.strengths
+    about = dict.fromkeys(strengths.columns, "The strength of this connection.")
+    writer.table("strengths", strengths.reset_index(), about)
+    writer.table("reliability", analysis.reliability)
+    state = analysis.shared_model.to_dict() | {"RepetitionTime": job.study.repetition_times}
+    write_json(writer.own(job.out / f"{job.stem}_model.json"), state)
+
+
+def _methods(job: StudyJob, analysis: Analysis, result: Result, resamples: int) -> list[str]:
+    settings, note = analysis.settings, analysis.search_note
+    departures = [note, "Its individual paths have no standard errors."] if note else []
+    if not analysis.is_refined:
+        many = settings.stop != job.settings.gimme.stop and not note
+        departures += size_methods(many, result.clustering)
+    return gimme_methods(
+        settings,
+        resamples,
+        fiml="fiml" in result.participants,
+        departures=departures + preparation_methods(analysis.prepared),
+        on_band=bool(analysis.filtered.any()),
+        denoised=any(own.factor > 1 for own in analysis.denoising),
+    )
 
 
 def write_results(
@@ -94,22 +120,23 @@ def write_results(
     writer.table("paths", result.paths)
     writer.table("fit", people.drop(columns="walktrap"))
     writer.table("subgroups", subgroups)
-    _write_matrices(writer, job, result)
+    _write_matrices(writer, job, result, analysis.is_refined)
     if settings.scope != "pooled":
         _write_comparisons(writer, job, analysis, result)
+    _write_description(writer, job, analysis)
     summary |= write_extras(writer, job, analysis, result)
     tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
-    departures = size_methods(settings.stop != job.settings.gimme.stop, result.clustering)
-    departures += preparation_methods(analysis.prepared)
     writer.finish(
         summary
         | {
+            "Search": settings.search,
+            "SearchNote": analysis.search_note,
             "Modularity": result.modularity,
             "Clustering": result.clustering,
             "SubgroupTest": asdict(analysis.test) if tested else None,
             "Settings": asdict(settings),
             "TrendDegrees": analysis.prepared.trends,
-            "Methods": gimme_methods(settings, count, "fiml" in people, departures),
+            "Methods": _methods(job, analysis, result, count),
         }
     )
     sizes = people["subgroup"].value_counts().sort_index().tolist()

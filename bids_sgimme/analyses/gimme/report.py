@@ -24,7 +24,9 @@ _PATH_HEADINGS |= {"mean": "Mean standardised weight", "sd": "SD"}
 
 def _similarity(saved: Saved, labels: "pd.Series[int]", used: bool) -> Picture:
     order = "subgroup" if used else "clusters that are not used"
-    caption = f"{SIMILARITIES[saved.summary['Settings']['similarity']]}, by {order}."
+    refined = saved.summary.get("Search") == "refined"
+    measure = SIMILARITIES["strengths" if refined else saved.summary["Settings"]["similarity"]]
+    caption = f"{measure}, by {order}."
     if saved.summary["Clustering"] == "sampled":
         caption += " Only the sample that was clustered is shown."
     matrix = saved.table("similarity")

@@ -17,16 +17,9 @@ from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.workers import Workers
 
 
-def group_search(job: StudyJob, state: None, workers: Workers) -> Analysis:
-    """Find the paths that most people have."""
+def subgrouping(job: StudyJob, state: None, workers: Workers) -> Analysis:
+    """Test for subgroups of people, and find them."""
     analysis = start_analysis(job, workers)
-    analysis.search_group()
-    return analysis
-
-
-def subgrouping(job: StudyJob, analysis: Analysis, workers: Workers) -> Analysis:
-    """Find subgroups of people, and test them."""
-    analysis.workers = workers
     analysis.find_subgroups()
     return analysis
 
@@ -34,19 +27,18 @@ def subgrouping(job: StudyJob, analysis: Analysis, workers: Workers) -> Analysis
 def individual_search(
     job: StudyJob, analysis: Analysis, workers: Workers
 ) -> tuple[Analysis, Result]:
-    """Find the subgroups' and each person's paths."""
+    """Find everyone's paths."""
     analysis.workers = workers
     return analysis, analysis.finish()
 
 
 def gather(job: StudyJob) -> object:
     """Return what the results depend on."""
-    return study_data(job), job.settings.gimme, job.settings.resampling
+    return study_data(job), job.signal, job.settings.gimme, job.settings.resampling
 
 
 def _search(job: StudyJob, workers: Workers) -> tuple[Analysis, Result]:
-    analysis = stage(group_search, job, None, workers)
-    analysis = stage(subgrouping, job, analysis, workers)
+    analysis = stage(subgrouping, job, None, workers)
     analysis, result = stage(individual_search, job, analysis, workers)
     analysis.workers = workers
     return analysis, result

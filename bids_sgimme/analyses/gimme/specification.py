@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import MissingInputError, UsageError
-from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.gimme.analysis import Analysis, Known
+from bids_sgimme.gimme.inputs.denoising import Removed
 from bids_sgimme.gimme.inputs.layout import unknown_variable
 from bids_sgimme.gimme.inputs.prepare import layout_for
 from bids_sgimme.io.tables.events import events_named, read_events, sampled
@@ -59,7 +61,7 @@ def _with_events(study: Study, names: list[str]) -> Sample:
         columns = [_event_columns(run, names) for run in runs]
         most = np.maximum(np.concatenate(columns).max(axis=0), 1)  # events may overlap
         people.append([np.hstack([a, b / most]) for a, b in zip(series, columns, strict=True)])
-    return Sample(study.sample.ids, [*study.sample.variables, *names], people)
+    return replace(study.sample, variables=[*study.sample.variables, *names], runs=people)
 
 
 def _intervals(study: Study) -> dict[str, float]:
@@ -75,14 +77,13 @@ def _intervals(study: Study) -> dict[str, float]:
     return intervals
 
 
-def _denoising_factors(study: Study) -> dict[str, float]:
-    """Return n / (n − k) for each person, where k confounds were regressed out of n volumes."""
-    factors = {}
-    for name, runs in zip(study.sample.ids, study.runs, strict=True):
-        if used := sum(run.n_regressors for run in runs):
-            kept = sum(run.n_uncensored for run in runs)
-            factors[name] = kept / max(kept - used, 1)
-    return factors
+def _removed_confounds(study: Study) -> dict[str, Removed]:
+    """Return the confounds that were regressed out of each run, or else their number."""
+    return {
+        name: [run.n_regressors if run.regressors is None else run.regressors for run in runs]
+        for name, runs in zip(study.sample.ids, study.runs, strict=True)
+        if any(run.n_regressors for run in runs)
+    }
 
 
 def _given_labels(study: Study, settings: Gimme) -> dict[str, Any] | None:
@@ -107,14 +108,19 @@ def check_study(study: Study, settings: Gimme) -> list[str]:
 def start_analysis(job: StudyJob, workers: Workers) -> Analysis:
     """Gather the series, events and labels, and set the search up."""
     study, settings = job.study, job.settings.gimme
+    if job.signal == "fmri":
+        settings = replace(settings, signal="bold")
     events = check_study(study, settings)
-    analysis = Analysis(
-        _with_events(study, events) if events else study.sample,
-        *(settings, job.settings.execution.random_seed, workers),
-        _given_labels(study, settings),
-        _intervals(study) if settings.convolve else None,
-        _denoising_factors(study),
+    known = Known(
+        labels=_given_labels(study, settings),
+        intervals=_intervals(study) if settings.convolve else {},
+        removed=_removed_confounds(study),
+        motion=dict(study.people["mean_fd"].items()),
     )
+    sample = _with_events(study, events) if events else study.sample
+    analysis = Analysis(sample, settings, job.settings.execution.random_seed, workers, known)
+    if analysis.search_note:
+        logger.info("%s: %s", job.title, analysis.search_note)
     for name, reason in analysis.excluded.items():
         logger.warning("Left out of S-GIMME: %s: %s", name, reason)
     return analysis

@@ -14,6 +14,7 @@ from bids_sgimme.gimme.inputs.moments import Moments, correlate
 from bids_sgimme.gimme.inputs.observed import Observed, measure_rows
 from bids_sgimme.gimme.inputs.rows import MIN_PAIRS, centred, is_estimable
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
+from bids_sgimme.gimme.refined.method import Refined
 from bids_sgimme.gimme.search.stages import Stages
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.settings.gimme import Gimme
@@ -43,10 +44,11 @@ class Subject:
     factors: Floats  #: (N,) pairs per effective pair
     settings: Gimme
     divided: bool  #: whether the subgroups are used
-    labels: Ints  #: (N,) the subgroups if they are used, and otherwise Walktrap's partition
+    labels: Ints  #: (N,) the subgroups if they are used, else the published search's partition
     layout: Layout
     seed: int
     given: bool = False  #: whether the user named the subgroups
+    refined: Refined | None = None  #: the search to repeat, if it is not the published one
 
     def _observe(self, people: Ints, chosen: Sequence[Ints]) -> tuple[Observed, Flags]:
         count, width = len(people), len(self.pairs[0])
@@ -68,6 +70,10 @@ class Subject:
         if not usable.any():
             return people[:0], people[:0], np.zeros((0, 1, 1), bool)
         people, observed = people[usable], observed.subset(np.flatnonzero(usable))
+        if self.refined is not None:
+            share = observed.moments.n_pairs / [self.pairs[k].shape[1] for k in people]
+            labels, level = self.refined.repeat(people, observed.moments.correlation, share)
+            return people, labels, chosen_paths(level)
         cohort = observed.cohort(observed.moments.n_pairs / self.factors[people], SERIAL)
         given = self.labels[people] if self.given else None
         stages = Stages(cohort, self.factors[people], self.settings, self.seed, given)

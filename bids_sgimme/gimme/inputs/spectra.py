@@ -19,10 +19,14 @@ from bids_sgimme.gimme.inputs.rows import column_means
 BRIDGE = 12
 #: The band ends where the spectrum falls below this share of its typical level.
 STOP_BAND = 0.03
+#: It also ends near a floor of white noise, over which the spectrum falls by less than this.
+FLAT_FLOOR = 1.35
 #: Its edges are then trimmed while they are below this share of the frequencies next to them.
 EDGE = 0.5
 #: A spectrum is smoothed over this share of the band, and over at least this many values.
 BIN, VALUES_PER_BIN = 1 / 8, 40
+#: Each end of a series is tapered over this many independent values.
+TAPER = 3.0
 #: With a smaller share of whole rows, single missing cells are interpolated.
 WHOLE_ROWS = 0.75
 
@@ -117,7 +121,11 @@ def _passband(cosines: Floats) -> slice:
     ordered = np.sort(spectrum)
     # A few large values at the lowest frequencies must not set the level.
     level = ordered[np.searchsorted(np.cumsum(np.sqrt(ordered)), np.sqrt(ordered).sum() / 2)]
-    inside = np.flatnonzero(spectrum > STOP_BAND * level)
+    third, floor = (np.median(part) for part in np.array_split(spectrum, 4)[2:])
+    noise = min(3 * floor, level / 2.5) if third < FLAT_FLOOR * floor else 0.0
+    inside = np.flatnonzero(spectrum > max(STOP_BAND * level, noise))
+    if noise > STOP_BAND * level:  # chance peaks in the floor are no part of the band
+        inside = inside[: np.argmax(np.diff(inside, append=2 * count) > count / 10) + 1]
     start, stop = max(inside[0], 1), inside[-1] + 1
     # Smoothing blurs a filter's edges. What leaks past them comes from the ends of the series.
     own, reach = _smooth((cosines**2).mean(axis=1), 10 / p), max((stop - start) // 6, 2)
@@ -135,23 +143,28 @@ class Spectrum:
     cosines: Floats  #: (frequencies in the band, p)
     band: slice
     present: Flags  #: (T,)
+    share: float  #: the number of independent values per time point
 
     @classmethod
     def of(cls, recording: Recording) -> "Spectrum":
-        """Transform a recording, and find its band."""
-        cosines = dct(recording.values, axis=0, norm="ortho")
+        """Find a recording's band, and transform it.
+
+        The ends are tapered, since filters leave transients there that all regions share.
+        """
+        cosines, count = dct(recording.values, axis=0, norm="ortho"), len(recording.values)
         band = _passband(cosines)
-        return cls(cosines[band], band, recording.present)
+        share = (band.stop - band.start) / count
+        if share < 0.9:
+            inwards = np.minimum(np.arange(count), np.arange(count)[::-1]) + 0.5
+            taper = np.sin(np.pi / 2 * np.minimum(inwards / min(TAPER / share, count / 8), 1))
+            cosines = dct(recording.values * taper[:, None], axis=0, norm="ortho")
+            share *= np.mean(taper**2) ** 2 / np.mean(taper**4)
+        return cls(cosines[band], band, recording.present, share)
 
     @property
     def frequencies(self) -> Floats:
         """Those of the band, in radians per time point."""
         return np.pi * np.arange(self.band.start, self.band.stop) / len(self.present)
-
-    @property
-    def share(self) -> float:
-        """The number of independent values per time point."""
-        return len(self.cosines) / len(self.present)
 
     def gain(self, cosines: Floats | None = None) -> Floats:
         """Return the smooth spectrum that the regions, or these residuals, have in common."""

@@ -1,1 +1,1 @@
-"""Our own search, which continues from the published one."""
+"""The default search: pooled evidence, on the band that the series fill."""

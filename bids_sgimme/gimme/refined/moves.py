@@ -1,58 +1,106 @@
-"""One person's local search on n F plus a price for each path.
+"""One network's local search on −2 log L plus a price for each path.
 
-Let W = I − A, and c be column i of W⁻¹, with zeros for the lagged values. With the other rows
-held, the best row i on the columns G is proportional to S_GG⁻¹ c_G, and F changes by
-−log(q ψ_i), where q = c_G' S_GG⁻¹ c_G. So one small factorisation prices every addition to a
-row and every removal from it, in cycles too.
+With B(z) = I − A − Φz, r_i its rows and ψ_i = r_i' S r_i, Whittle's likelihood over a band is
+
+    −2 log L = n [ Σ_i log ψ_i − 2 Σ_q w_q log |det B(z_q)| ]
+
+for nodes z_q on the band. Over all frequencies the one node z = 0 is exact, and gives the usual
+likelihood. Let c be the weighted mean of Re(e_q, z_q e_q), where e_q is column i of B(z_q)⁻¹.
+With the other rows held, the best row i on the columns G is proportional to S_GG⁻¹ c_G: exactly
+for z = 0, and as a step towards it on a band. So one small factorisation prices every addition
+to a row and every removal from it, in cycles too.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bids_sgimme.compiled import Flags, Floats, Ints, helper, kernel
 
+Complexes = NDArray[np.complex128]
+
 #: A change must gain this much, in units of χ².
 GAIN = 0.05
-MAX_SWEEPS = 12
+MAX_SWEEPS, MAX_STEPS = 12, 12
 #: Between unit-variance series, a weight this large means that the row is lost.
 RUNAWAY = 20.0
+#: What to do with the starting paths; combine with |. They are always fitted.
+SEARCH, WEIGH_DIRECTIONS, CONVERGE = 1, 2, 4
 
 
-class Network(NamedTuple):
-    """One person's state. Row i is the residual of variable i, with weight 1 on itself."""
+class Likelihoods(NamedTuple):
+    """All that the likelihood needs of N people; one person's lack the first axis."""
 
-    held: Flags  #: (p, D) the columns in each row, its own included
-    rows: Floats  #: (p, D)
+    cov: Floats  #: (N, 2p, 2p) correlations of the current and the previous values
+    n: Floats  #: (N,) independent values
+    nodes: Complexes  #: (N, Q)
+    weights: Floats  #: (N, Q) of the nodes; those of 0 come last
+    #: (N, 2) the autoregression that rows start from, and the weight of a penalty on leaving it
+    prior: Floats
+
+    def subset(self, people: Ints) -> "Likelihoods":
+        """Return the people at these positions."""
+        return Likelihoods._make(values[people] for values in self)
+
+
+class Fits(NamedTuple):
+    """The networks of N people, and what the search learnt about each of their cells."""
+
+    held: Flags  #: (N, p, 2p)
+    theta: Floats  #: (N, p, 2p)
+    #: (N, p, 2p) each path's partial correlation with its target, given the target's other paths
+    partial: Floats
+    #: (N, p, 2p) the variance of each held weight, times n
+    variance: Floats
+    reversal: Floats  #: (N, p, p) the rise in the objective if a held path is turned round
+    objective: Floats  #: (N,) infinite if the fit is lost
+
+
+class _State(NamedTuple):
+    """One person's network. Row i is the residual of variable i, with weight 1 on itself."""
+
+    held: Flags  #: (p, 2p) the columns in each row, its own included
+    rows: Floats  #: (p, 2p)
     psi: Floats  #: (p,)
-    effects: Floats  #: (p, p) row i is column i of W⁻¹
+    effects: Complexes  #: (Q, p, p) row i is column i of B(z)⁻¹
 
 
-class Scratch(NamedTuple):
-    """Room for the factorisation of one row."""
+class _Work(NamedTuple):
+    """One person's data and prices, and room for the factorisation of one row."""
 
-    columns: Ints  #: (D,)
-    basis: Floats  #: (D, D + 1) the row's columns, orthonormalised, against all columns and c
-    inverse: Floats  #: (D, D) of the Cholesky factor
-    vectors: Floats  #: (4, D + 1)
+    cov: Floats
+    n: float
+    nodes: Complexes
+    weights: Floats
+    prior: Floats
+    worth: Floats  #: (p, 2p) exp(price / n): infinite for a barred path, 0 for one that must stay
+    order: Ints  #: (p,) the rows by their autocorrelation, so that their given order is idle
+    columns: Ints  #: (2p,)
+    basis: Floats  #: (2p, 2p) the row's columns, orthonormalised, against all columns
+    inverse: Floats  #: (2p, 2p) of the Cholesky factor
+    vectors: Floats  #: (5, 2p)
+
+
+# Rows of ``_Work.vectors``.
+ROW, RATIO, LEFT, LACK, PULL = range(5)
 
 
 @helper
-def _price_row(cov: Floats, held: Flags, c: Floats, scratch: Scratch) -> float:
-    """Return q, or 0 if singular. Leave the row in ``vectors[0]``; in ``vectors[1]``, q's ratio.
+def _price_row(work: _Work, held: Flags, i: int) -> float:
+    """Return q = c' S⁻¹ c over the held columns, or 0 if they are singular.
 
-    That is the factor by which q changes if a column is added or removed.
+    Leaves the row, and for each column the ratio by which q changes if it is added or removed.
     """
+    cov, columns, basis, inverse = work.cov, work.columns, work.basis, work.inverse
+    row, ratio = work.vectors[ROW], work.vectors[RATIO]
+    left, lack = work.vectors[LEFT], work.vectors[LACK]
     width, size, q = len(cov), 0, 0.0
-    columns, basis, inverse = scratch.columns, scratch.basis, scratch.inverse
-    row, ratio, left, lack = (
-        scratch.vectors[0],
-        scratch.vectors[1],
-        scratch.vectors[2],
-        scratch.vectors[3],
-    )
+    past, centre, penalty = width // 2 + i, work.prior[0], work.prior[1]
     for j in range(width):
-        row[j], left[j], lack[j] = 0.0, 1.0, c[j] if j < len(c) else 0.0
+        row[j], left[j], lack[j] = 0.0, 1.0, work.vectors[PULL, j]
+    left[i] += penalty * centre**2
+    left[past] += penalty
     for g in range(width):
         if not held[g]:
             continue
@@ -62,6 +110,10 @@ def _price_row(cov: Floats, held: Flags, c: Floats, scratch: Scratch) -> float:
         loading = lack[g] * scale
         for j in range(width):
             basis[size, j] = cov[g, j] * scale
+        if g in (i, past):
+            own = penalty * scale * (centre if g == i else 1.0)
+            basis[size, i] += own * centre
+            basis[size, past] += own
         for b in range(size):
             inverse[size, b] = 0.0
         inverse[size, size] = scale
@@ -86,23 +138,63 @@ def _price_row(cov: Floats, held: Flags, c: Floats, scratch: Scratch) -> float:
         for b in range(a, size):
             variance += inverse[b, a] ** 2
         ratio[columns[a]] = 1.0 - row[columns[a]] ** 2 / (variance * q)
+        left[columns[a]] = variance
     return q
 
 
 @helper
-def _improve_row(
-    cov: Floats, n: float, worth: Floats, net: Network, i: int, scratch: Scratch, steps: int
-) -> float:
+def _set_pull(work: _Work, net: _State, i: int) -> None:
+    """Compute c, the gradient of the log determinant in row i."""
+    p, pull = len(net.psi), work.vectors[PULL]
+    for j in range(2 * p):
+        pull[j] = 0.0
+    for q in range(len(work.nodes)):
+        for j in range(p):
+            effect = net.effects[q, i, j] * work.weights[q]
+            pull[j] += effect.real
+            pull[p + j] += (effect * work.nodes[q]).real
+
+
+@helper
+def _replace_row(work: _Work, net: _State, i: int) -> float:
+    """Adopt the priced row, update B⁻¹ as Sherman and Morrison do, and return Δ log |det B|."""
+    p, row, growth, size = len(net.psi), work.vectors[ROW], 0.0, 0
+    for j in range(2 * p):
+        net.rows[i, j] = row[j] / row[i]
+        if row[j] != 0.0:
+            work.columns[size] = j
+            size += 1
+    for q in range(len(work.nodes)):
+        effects = net.effects[q]
+        for turn in range(p):
+            k, product = (i + turn) % p, 0.0j
+            for j in work.columns[:size]:
+                value = effects[k, j] if j < p else effects[k, j - p] * work.nodes[q]
+                product += net.rows[i, j] * value
+            if k == i:
+                size_squared = max(product.real**2 + product.imag**2, 1e-300)
+                growth += work.weights[q] * np.log(size_squared) / 2
+                ratio = product.conjugate() * (1.0 / size_squared)
+                for j in range(p):
+                    effects[i, j] *= ratio
+            elif abs(product.real) + abs(product.imag) > 1e-12:
+                for j in range(p):
+                    effects[k, j] -= product * effects[i, j]
+    return growth
+
+
+@helper
+def _improve_row(work: _Work, net: _State, i: int, steps: int) -> float:
     """Add, drop and exchange paths into i, then refit it; return the change in the objective.
 
-    ``worth`` is exp(price / n): infinite for a barred path, 0 for one that must stay. The change
-    is infinite if the row is lost, which leaves it and its columns in disagreement.
+    The change is infinite if the row is lost, which leaves it and its columns in disagreement.
     """
-    p, width = net.rows.shape
-    held, c, row, ratio = net.held[i], net.effects[i], scratch.vectors[0], scratch.vectors[1]
+    width, n, worth, held = len(work.cov), work.n, work.worth[i], net.held[i]
+    row, ratio = work.vectors[ROW], work.vectors[RATIO]
     paid, tried, owed, q = 1.0, -1, 0.0, 0.0
+    _set_pull(work, net, i)
     for step in range(steps + 1):
-        q = _price_row(cov, held, c, scratch)
+        q = _price_row(work, held, i)
         best, most = -1, 0.0
         for j in range(width if step < steps and q > 0.0 else 0):
             gain = ratio[j] * worth[j] if held[j] else ratio[j] / worth[j]
@@ -121,133 +213,193 @@ def _improve_row(
             break
         paid = paid / worth[best] if held[best] else paid * worth[best]
         held[best] = not held[best]
-    own = row[i]
     for j in range(width):
-        if not abs(row[j]) < RUNAWAY * abs(own) or q <= 0.0:
+        if not abs(row[j]) < RUNAWAY * abs(row[i]) or q <= 0.0:
             return np.inf
-    change = n * np.log(paid / (q * net.psi[i]))
-    net.psi[i] = q / own**2
-    # Sherman and Morrison's update of W⁻¹; the determinant grows by q / own.
-    for j in range(p):
-        scratch.vectors[2, j] = c[j] * own / q
-    for k in range(p):
-        weight = -1.0 if k == i else 0.0
-        for j in range(p):
-            weight += row[j] / own * net.effects[k, j]
-        if abs(weight) > 1e-14:
-            for j in range(p):
-                net.effects[k, j] -= weight * scratch.vectors[2, j]
-    for j in range(width):
-        net.rows[i, j] = row[j] / own
-    return change
+    before, net.psi[i] = net.psi[i], q / row[i] ** 2
+    return float(n * (np.log(paid * net.psi[i] / before) - 2.0 * _replace_row(work, net, i)))
 
 
 @helper
-def _copy(source: Network, target: Network, one: int, other: int) -> None:
+def _copy(source: _State, target: _State, one: int, other: int) -> None:
     """Copy two rows, and the effects."""
     p, width = source.rows.shape
     for i in (one, other):
         target.psi[i] = source.psi[i]
         for j in range(width):
             target.held[i, j], target.rows[i, j] = source.held[i, j], source.rows[i, j]
-    for i in range(p):
-        for j in range(p):
-            target.effects[i, j] = source.effects[i, j]
+    for q in range(len(source.effects)):
+        for i in range(p):
+            for j in range(p):
+                target.effects[q, i, j] = source.effects[q, i, j]
 
 
 @helper
-def _try_move(
-    cov: Floats,
-    n: float,
-    worth: Floats,
-    net: Network,
-    spare: Network,
-    move: tuple[int, int, bool],
-    scratch: Scratch,
-) -> float:
-    """Improve row i if j is i. Else turn j → i round, or join it by i → j, and mend both rows.
+def _turn(work: _Work, net: _State, i: int, j: int, loop: bool) -> float:
+    """Turn j → i round, or join it by i → j, and mend both rows; return the change.
 
-    Return the change in the objective; a move that does not pay is undone.
+    A path that must stay is turned at no price, for the evidence of its direction.
     """
-    i, j, loop = move
-    _copy(net, spare, i, j)
-    change, own_i, own_j = 0.0, worth[i, j], worth[j, i]
-    if i != j:
-        net.held[j, i], worth[j, i] = True, 0.0
-        net.held[i, j], worth[i, j] = loop, 0.0 if loop else np.inf
-        change = n * np.log(own_j if loop else own_j / own_i)
-        # Lagged paths between the two can stand in for a loop, and would leave it unidentified.
-        for k, column in ((i, len(net.psi) + j), (j, len(net.psi) + i)):
-            if loop and column < len(cov) and net.held[k, column] and worth[k, column] > 0.0:
-                net.held[k, column] = False
-                change -= n * np.log(worth[k, column])
-    for turn in range(1 if i == j else 6 if loop else 2):
-        k = j if turn % 2 else i
-        change += _improve_row(cov, n, worth[k], net, k, scratch, 0 if loop and turn < 4 else 12)
+    worth, n, p = work.worth, work.n, len(net.psi)
+    own_i, own_j = worth[i, j], worth[j, i]
+    net.held[j, i], worth[j, i] = True, 0.0
+    net.held[i, j], worth[i, j] = loop, 0.0 if loop else np.inf
+    change = n * np.log(own_j if loop else own_j / own_i) if own_i > 0.0 else 0.0
+    # Lagged paths between the two can stand in for a loop, and would leave it unidentified.
+    for k, column in ((i, p + j), (j, p + i)):
+        if loop and net.held[k, column] and worth[k, column] > 0.0:
+            net.held[k, column] = False
+            change -= n * np.log(worth[k, column])
+    for turn in range(6 if loop else 2 + 2 * (len(work.nodes) > 1)):
+        steps = MAX_STEPS * (not loop or turn > 3)
+        change += _improve_row(work, net, j if turn % 2 else i, steps)
         if change == np.inf:
             break
     worth[i, j], worth[j, i] = own_i, own_j
-    if change < (0.0 if i == j else -GAIN):
-        return change
-    _copy(spare, net, i, j)
-    return 0.0
+    return float(change)
+
+
+@helper
+def _start(work: _Work, net: _State, passes: int) -> float:
+    """Fit the held paths, from the autoregressions alone; return the objective."""
+    p, centre, total = len(net.psi), work.prior[0], 0.0
+    for i in range(p):
+        net.held[i, i], work.worth[i, i] = True, 0.0
+        for j in range(2 * p):
+            net.rows[i, j] = 1.0 if j == i else -centre if j == p + i else 0.0
+            if net.held[i, j] and work.worth[i, j] > 0.0:
+                total += np.log(work.worth[i, j])
+        net.psi[i] = 1.0
+        for q in range(len(work.nodes)):
+            own = 1.0 - centre * work.nodes[q]
+            for j in range(p):
+                net.effects[q, i, j] = own.conjugate() * ((i == j) / (own.real**2 + own.imag**2))
+            total -= work.weights[q] * np.log(own.real**2 + own.imag**2)
+    total *= work.n
+    lost = False
+    for _ in range(passes):
+        before, lost = total, False
+        for i in work.order:
+            change = _improve_row(work, net, i, 0 * p)
+            total += change if change < np.inf else 0.0
+            lost |= change == np.inf
+        if not abs(total - before) > 1e-4:
+            break
+    return np.inf if lost else total
+
+
+@helper
+def _search(work: _Work, net: _State, spare: _State, loops: bool) -> float:
+    """Sweep to a local minimum; return the change in the objective."""
+    p, total, worth = len(net.psi), 0.0, work.worth
+    age = np.zeros(p, np.int64)
+    for sweep in range(MAX_SWEEPS):
+        before = total
+        for i in work.order:  # first each row by itself
+            for j in range(2 * p):
+                spare.held[i, j] = net.held[i, j]
+            change = _improve_row(work, net, i, MAX_STEPS + 0 * p)
+            for j in range(2 * p if change == np.inf else 0):
+                net.held[i, j] = spare.held[i, j]
+            total += change if change < np.inf else 0.0
+            age[i] = sweep + 1 if change < -1.0 else age[i]
+        for cell in range(p * p):  # then the paths next to a row that has lately changed
+            i, j = work.order[cell // p], work.order[cell % p]
+            for move in range(1 + loops):
+                if not net.held[i, j] or net.held[j, i] or max(age[i], age[j]) < sweep:
+                    break
+                if worth[j, i] == np.inf or worth[i, j] == 0.0:
+                    break
+                _copy(net, spare, i, j)
+                change = _turn(work, net, i, j, move == 1)
+                if change < -GAIN:
+                    total += change
+                    age[i] = age[j] = sweep + (change < -1.0)
+                else:
+                    _copy(spare, net, i, j)
+        if total > before - 0.5:
+            break
+    return total
+
+
+@helper
+def _weigh_directions(work: _Work, net: _State, spare: _State, reversal: Floats) -> None:
+    p = len(net.psi)
+    for cell in range(p * p):
+        i, j = divmod(cell, p)
+        reversal[i, j] = 0.0
+        if net.held[i, j] and not net.held[j, i] and work.worth[j, i] < np.inf:
+            _copy(net, spare, i, j)
+            reversal[i, j] = _turn(work, net, i, j, i == j)
+            _copy(spare, net, i, j)
+
+
+@helper
+def _report(work: _Work, net: _State, theta: Floats, partial: Floats, variance: Floats) -> None:
+    p, width = net.rows.shape
+    row, ratio, lack = work.vectors[ROW], work.vectors[RATIO], work.vectors[LACK]
+    for i in range(p):
+        _set_pull(work, net, i)
+        q = _price_row(work, net.held[i], i)
+        for j in range(width):
+            theta[i, j] = partial[i, j] = variance[i, j] = 0.0
+            if j == i or q <= 0.0:
+                continue
+            if net.held[i, j]:
+                theta[i, j] = -net.rows[i, j]
+                partial[i, j] = -np.sign(row[j]) * np.sqrt(max(1.0 - ratio[j], 0.0))
+                # The row's own weight is held at 1, which takes this share of the variance.
+                variance[i, j] = (work.vectors[LEFT, j] - row[j] ** 2 / q) * q / row[i] ** 2
+            else:
+                partial[i, j] = -np.sign(lack[j]) * np.sqrt(1.0 - 1.0 / ratio[j])
+    for i in range(p):
+        net.held[i, i] = False
 
 
 @kernel
-def climb(
-    cov: Floats, n: Floats, price: Floats, held: Flags, settled: Flags, people: Ints, out: Floats
+def search_people(
+    data: Likelihoods, price: Floats, kind: Ints, task: int, loops: bool, fits: Fits, people: Ints
 ) -> None:
-    """Search from each person's ``held`` paths (N, p, D) to a local minimum, in place.
+    """Fit these people's held paths and do the ``task``, in place.
 
-    A path's ``price`` is +inf if it is barred and -inf if it must stay. The ``settled`` paths
-    (N, p, p) are not turned round. ``out`` gets the objective, and ``price`` is overwritten with
-    the rows.
+    Person k pays ``price[kind[k]]``, shape (p, 2p): +inf bars a path, and -inf keeps it. With
+    ``loops``, each path at lag 0 is also tried both ways at once.
     """
-    _, p, width = held.shape
-    scratch = Scratch(
-        np.empty(width, np.int64),
-        np.empty((width, width)),
-        np.empty((width, width)),
-        np.empty((4, width)),
-    )
-    worth, age = np.empty((p, width)), np.empty((2, p), np.int64)
-    room = np.empty((4, p, width))
-    effects, psi = np.empty((2, p, p)), np.empty((2, p))
-    spare = Network(np.empty((p, width), np.bool_), room[0], psi[0], effects[0])
+    _, p, width = fits.held.shape
+    room, squares = np.empty((3, p, width)), np.empty((2, width, width))
+    vectors, columns, psi = np.empty((5, width)), np.empty(width, np.int64), np.empty((2, p))
+    effects = np.empty((2, data.nodes.shape[1], p, p), np.complex128)
+    spare_held, order = np.empty((p, width), np.bool_), np.zeros(p, np.int64)
     for k in people:
-        net, total = Network(held[k], room[1], psi[1], effects[1]), 0.0
+        size = 0
+        for weight in data.weights[k]:
+            size += weight > 0.0
         for i in range(p):
-            for j in range(width):
-                worth[i, j], net.rows[i, j] = np.exp(price[k, i, j] / n[k]), i == j
-                total += price[k, i, j] if held[k, i, j] and worth[i, j] > 0.0 else 0.0
+            rank, own = 0, data.cov[k, i, p + i]
             for j in range(p):
-                net.effects[i, j] = i == j
-            held[k, i, i], worth[i, i], net.psi[i], age[0, i] = True, 0.0, 1.0, 0
-        for i in range(2 * p):
-            total += _improve_row(cov[k], n[k], worth[i % p], net, i % p, scratch, 0 * p)
-        for sweep in range(MAX_SWEEPS if total < np.inf else 0):
-            before = total
-            for cell in range(p + 2 * p * p):
-                # First each row by itself; then the paths next to a row that has lately changed.
-                i, j = (cell, cell) if cell < p else divmod((cell - p) // 2, p)
-                if cell >= p and (
-                    not held[k, i, j]
-                    or held[k, j, i]
-                    or settled[k, i, j]
-                    or max(age[0, i], age[0, j]) < sweep
-                    or worth[j, i] == np.inf
-                    or worth[i, j] == 0.0
-                ):
-                    continue
-                move = (i, j, cell >= p and (cell - p) % 2 == 1)
-                change = _try_move(cov[k], n[k], worth, net, spare, move, scratch)
-                total += change
-                if change < -1.0:
-                    age[0, i] = age[0, j] = sweep + 1
-            if total > before - 0.5:
-                break
-        out[k] = total
-        for i in range(p):
-            held[k, i, i] = False
+                rank += data.cov[k, j, p + j] > own or (data.cov[k, j, p + j] == own and j < i)
+            order[rank] = i
             for j in range(width):
-                price[k, i, j] = net.rows[i, j]
+                room[0, i, j] = np.exp(price[kind[k], i, j] / data.n[k])
+        work = _Work(
+            data.cov[k],
+            data.n[k],
+            data.nodes[k, :size],
+            data.weights[k, :size],
+            data.prior[k],
+            room[0],
+            order,
+            columns,
+            squares[0],
+            squares[1],
+            vectors,
+        )
+        net = _State(fits.held[k], room[1], psi[0], effects[0, :size])
+        spare = _State(spare_held, room[2], psi[1], effects[1, :size])
+        total = _start(work, net, 100 if task & CONVERGE else 2 + 2 * (size > 1))
+        if task & SEARCH and total < np.inf:
+            total += _search(work, net, spare, loops)
+        if task & WEIGH_DIRECTIONS and total < np.inf:
+            _weigh_directions(work, net, spare, fits.reversal[k])
+        fits.objective[k] = total
+        _report(work, net, fits.theta[k], fits.partial[k], fits.variance[k])

@@ -1,130 +1,225 @@
-"""Alternate between each person's search and what the others say is likely."""
+"""The refined search for paths: shared ones from pooled evidence, and each person's own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Flags, Floats, Ints
-from bids_sgimme.gimme.kernel.assess import STABILITY, UNSOUND
-from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, GROUP, INDIVIDUAL, SUBGROUP
-from bids_sgimme.gimme.refined.mixture import cluster_paths
-from bids_sgimme.gimme.refined.moves import climb
-from bids_sgimme.gimme.search.cohort import Cohort
-from bids_sgimme.gimme.search.published import members_of
+from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.gimme.refined.likelihood import fit_networks, pooled
+from bids_sgimme.gimme.refined.moves import SEARCH, WEIGH_DIRECTIONS, Fits, Likelihoods
+from bids_sgimme.gimme.refined.pooling import LEAST_SIZE, pool_evidence
+from bids_sgimme.gimme.refined.separation import inseparable_pairs
 from bids_sgimme.gimme.search.thresholds import chi2_above
 from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.workers import SERIAL, Workers
 
 #: The price of a path that nearly all the others have: Akaike's.
 CHEAPEST = 2.0
+MAX_ROUNDS = 8
+#: A pooled network takes strong paths first, so that weak ones do not patch their mistakes.
+STARTING_SIZES = (0.4, 0.3, 0.2)
+#: Restarts cost a search for each path, which only small networks can afford.
+MOST_RESTARTED = 20
+#: On a narrow band a value and its past are nearly one, and paths that a person's series are too
+#: short to show leave traces in others. A shared path must then exceed this many standard errors.
+NARROW_BAND = 1.4
+#: With n independent values, a person's own path costs 1 + SMALL_SAMPLE / n times as much.
+SMALL_SAMPLE = 15.0
 
 
-class Refinement:
-    """Everyone's paths, as they are being improved."""
+@dataclass(frozen=True)
+class Peers:
+    """People who share paths: everyone, or a subgroup."""
 
-    def __init__(self, cohort: Cohort, settings: Gimme) -> None:
-        self.cohort, self.settings = cohort, settings
-        self.held: Flags = cohort.level != ABSENT
-        self.forced: Flags = cohort.level[0] == FORCED
-        self.dearest = chi2_above(settings.alpha / max(int(cohort.allowed.sum()), 1))
-        # With gaps, moves are judged on the estimated correlations, which rest on fewer rows.
-        self.seen = np.array([1.0 if own is None else own.seen.mean() ** 2 for own in cohort.gaps])
-        self.positive = np.zeros_like(self.held)
+    people: Ints
+    pooled: Likelihoods
+    shareable: Flags  #: (p, 2p)
+    least: Floats  #: (p, 2p) the least partial correlation of a shared path
+    cutoff: float
 
-    def _shares(self, labels: Ints) -> tuple[Floats, Flags]:
-        """Return the share of a person's peers who have each path, and what most of them have.
 
-        One peer is not counted, since two people share some path by chance.
+@dataclass(frozen=True)
+class Search:
+    """Everyone's likelihoods, and the paths that are given or open to the search."""
+
+    data: Likelihoods
+    forced: Flags  #: (p, 2p)
+    allowed: Flags  #: (p, 2p)
+    settings: Gimme
+    workers: Workers = SERIAL
+
+    @property
+    def is_bold(self) -> bool:
+        """Whether the likelihood is no guide to directions."""
+        return self.settings.signal == "bold"
+
+    @property
+    def level(self) -> float:
+        """The level of each test: α over the number of candidates."""
+        p = len(self.allowed)
+        return self.settings.alpha / (2 * p * (p - 1))
+
+    @property
+    def dearest(self) -> float:
+        """The price of a path that nobody else has."""
+        return chi2_above(self.level) * (1 + SMALL_SAMPLE / float(self.data.n.mean()))
+
+    def prices(self, price: Floats | float, kept: Flags | bool = False) -> Floats:
+        """Return this price for open cells, as the kernel takes prices."""
+        return np.where(self.forced | kept, -np.inf, np.where(self.allowed, price, np.inf))
+
+    def peers(self, kind: Ints) -> list[Peers]:
+        """Return the people of each kind, numbered from 0."""
+        found, p, settings = [], len(self.allowed), self.settings
+        for label in range(kind.max() + 1):
+            people = np.flatnonzero(kind == label)
+            data, shareable = pooled(self.data, people), self.allowed
+            on_band = np.mean(self.data.weights[people, 0] < 1)
+            narrow = on_band * NARROW_BAND / np.sqrt(self.data.n[people].mean())
+            least = np.full(shareable.shape, max(LEAST_SIZE, narrow))
+            if self.is_bold:
+                shareable = shareable & np.tile(inseparable_pairs(data.cov[0]), 2)
+                least[:, :p] = LEAST_SIZE  # the screen guards these
+            cutoff = settings.subgroup_cutoff if kind.max() else settings.group_cutoff
+            found.append(Peers(people, data, shareable, least, cutoff))
+        return found
+
+    def _pooled_price(self, peers: Peers, size: float) -> Floats:
+        price = max(self.dearest, -peers.pooled.n[0] * np.log1p(-(size**2)))
+        return self.prices(np.where(peers.shareable, price, np.inf))
+
+    def pooled_network(self, peers: Peers, start: Flags, restart: bool = True) -> Flags:
+        """Search one network for the peers' mean correlations, as a first guess at what they share.
+
+        A band leaves many local minima. A restart searches without one path, then with it again.
         """
-        shares, usual = np.empty(self.held.shape), np.empty_like(self.held)
-        for label in np.unique(labels):
-            members = labels == label
-            own = self.held[members]
-            counts = own.sum(axis=0)
-            shares[members] = np.maximum(counts - own - 1, 0) / len(own)
-            usual[members] = 2 * counts > len(own)
-        return shares, usual
+        held, loops = (start & peers.shareable | self.forced)[None], not self.is_bold
+        for size in STARTING_SIZES:
+            price = self._pooled_price(peers, size)
+            fits = fit_networks(peers.pooled, held, price, loops=loops)
+            held = fits.held if np.isfinite(fits.objective[0]) else self.forced[None]
+        best, objective = held[0], fits.objective[0]
+        restart &= len(best) <= MOST_RESTARTED and peers.pooled.weights[0, 0] < 1
+        for _ in range(MAX_ROUNDS if restart else 0):
+            cells = np.flatnonzero(best & ~self.forced)
+            each = np.arange(len(cells))
+            copies, barred = peers.pooled.subset(0 * each), np.zeros((len(cells), best.size), bool)
+            barred[each, cells] = True
+            barred = barred.reshape(len(cells), *best.shape)
+            dear = np.where(barred, np.inf, 2 * price)
+            fits = fit_networks(copies, best & ~barred, dear, kind=each, loops=loops)
+            fits = fit_networks(copies, fits.held, price, loops=loops)
+            if not fits.objective.min(initial=np.inf) < objective - CHEAPEST:
+                break
+            best, objective = fits.held[fits.objective.argmin()], fits.objective.min()
+        return np.asarray(best)
 
-    def _climb(self, held: Flags, price: Floats, settled: Flags) -> tuple[Floats, Flags]:
-        cohort, objective = self.cohort, np.zeros(len(held))
-        rows = np.where(self.forced, -np.inf, np.where(cohort.allowed, price, np.inf))
-        arrays = (cohort.model.cov, cohort.n * self.seen, rows, held, settled)
-        cohort.workers.run(lambda people: climb(*arrays, people, objective), cohort.everyone)
-        return objective, rows < 0
+    def people(self, held: Flags, price: Floats, kind: Ints, task: int = SEARCH) -> Fits:
+        """Search each person from these paths, at the prices of their kind.
 
-    def search_alone(self) -> None:
-        """Improve each person's paths at full price, so that no earlier mistake is shared."""
-        count, p, _ = self.held.shape
-        start, price = self.held.copy(), np.full(self.held.shape, self.dearest)
-        objective, self.positive = self._climb(self.held, price, np.zeros((count, p, p), bool))
-        self.held[np.isinf(objective)] = start[np.isinf(objective)]
+        Whoever's fit is lost begins again from the paths that must stay.
+        """
+        loops = not self.is_bold
+        fits = fit_networks(
+            self.data, held, price, kind=kind, task=task, loops=loops, workers=self.workers
+        )
+        if len(lost := np.flatnonzero(np.isinf(fits.objective))):
+            data, kept = self.data.subset(lost), np.isneginf(price[kind[lost]])
+            again = fit_networks(data, kept, price, kind=kind[lost], task=task)
+            for values, new in zip(fits, again, strict=True):
+                values[lost] = new
+        return fits
 
-    def search_together(self, labels: Ints) -> None:
-        """Price paths by their odds among peers; search from one's own paths and the usual ones."""
-        shares, usual = self._shares(labels)
-        shares = np.maximum(shares, self._shares(np.ones_like(labels))[0] ** 2)
-        odds = (1 - shares) / np.maximum(shares, 1e-12)
-        price = np.log(self.cohort.n)[:, None, None] + 2 * np.log(odds)
-        price = np.clip(price, min(CHEAPEST, self.dearest), self.dearest)
-        settled = np.ascontiguousarray(usual[:, :, : usual.shape[1]])
-        best = np.full(len(labels), np.inf)
-        for held in (self.held.copy(), usual):
-            objective, positive = self._climb(held, price, settled)
-            better = objective < best - 1e-6
-            best[better] = objective[better]
-            self.held[better], self.positive[better] = held[better], positive[better]
+    def own_prices(self, fits: Fits, people: Ints, shared: Flags) -> Floats:
+        """Price the paths that these people do not share.
 
-    def cluster(self, labels: Ints) -> Ints:
-        """Cluster the signed paths, starting from ``labels``."""
-        paths = self.held & ~self.forced
-        marks = np.concatenate([paths & self.positive, paths & ~self.positive], axis=1)
-        return cluster_paths(marks.reshape(len(marks), -1), labels)
+        A person's estimate must stand out from the others' and not merely from zero, as under
+        Efron's empirical null. A path that many have at that price becomes cheaper.
+        """
+        candidates, n = self.allowed & ~shared, self.data.n[people]
+        if len(people) < 5 or not candidates.any():
+            return np.full(shared.shape, self.dearest)
+        z = np.arctanh(0.999 * fits.partial[people]) * np.sqrt(n)[:, None, None]
+        centre = np.median(z, axis=0)
+        spread = max(float(np.median(np.abs(z - centre)[:, candidates])) / 0.6745, 1.0)
+        centre = np.clip(np.abs(centre) - 2 / np.sqrt(len(people)), 0, 2)
+        full = (centre + spread * np.sqrt(self.dearest)) ** 2
+        holders = (fits.held[people] & (z**2 > full)).sum(axis=0)
+        # The person and one other are not counted, since two people share some path by chance.
+        share = np.maximum(holders - 2, 0) / len(people)
+        by_odds = np.log(n.mean()) + 2 * np.log((1 - share) / np.maximum(share, 1e-12))
+        return np.asarray(np.where(share > 0.1, np.clip(by_odds, CHEAPEST, full), full))
 
-    def levels(self, labels: Ints) -> Codes:
-        """Give everyone the paths that most of the group, or of their subgroup, have."""
-        level = np.where(self.held, INDIVIDUAL, ABSENT).astype(np.int8)
-        for people in members_of(labels) if labels.max() > 1 else ():
-            shared = self.held[people].mean(axis=0) > self.settings.subgroup_cutoff
-            level[people] = np.where(shared, SUBGROUP, level[people])
-        if len(level) > 1:
-            level[:, self.held.mean(axis=0) > self.settings.group_cutoff] = GROUP
-        level[:, self.forced] = FORCED
-        return level
+    def _reviewed(self, fits: Fits, peers: Peers, shared: Flags) -> Flags:
+        """Drop each target's weakest shared path that fails, or add its strongest that passes."""
+        p, people = len(shared), peers.people
+        evidence = pool_evidence(
+            fits.partial[people], self.data.n[people], self.level, peers.cutoff
+        )
+        passing = evidence.significant & evidence.general & (evidence.size > peers.least)
+        failing, shared = shared & ~passing & ~self.forced, shared.copy()
+        busy = failing.any(axis=1)
+        shared[busy, np.where(failing, evidence.size, np.inf).argmin(axis=1)[busy]] = False
+        wanted, votes = passing & peers.shareable & ~shared, fits.held[people].mean(axis=0)
+        cells = np.flatnonzero(wanted)
+        for cell in cells[np.argsort(-(evidence.size + votes).flat[cells], kind="stable")]:
+            target, column = divmod(cell, 2 * p)
+            agreed = votes.flat[cell] > peers.cutoff
+            if column < p and shared[column, target] and (self.is_bold or not agreed):
+                continue
+            if agreed or not (busy[target] or busy[column % p]):
+                shared.flat[cell] = busy[target] = True
+        return shared
 
+    def _turned(self, fits: Fits, peers: Peers, shared: Flags) -> Flags:
+        """Turn round the shared paths that fit these people better so, one per variable."""
+        p, shared, most = len(shared), shared.copy(), 3 * self.dearest
+        cost = np.clip(fits.reversal[peers.people], -most, most).sum(axis=0)
+        cost *= shared[:, :p] & ~self.forced[:, :p]
+        busy = np.zeros(p, bool)
+        for cell in np.argsort(cost, axis=None)[: (cost < -CHEAPEST).sum()]:
+            i, j = divmod(cell, p)
+            if not (busy[i] or busy[j]):
+                shared[i, j], shared[j, i], busy[i], busy[j] = False, True, True, True
+        return shared
 
-def _is_sound(cohort: Cohort) -> Flags:
-    """Say whose fit converged, with feedback inside a time point that dies out.
+    def refitted(self, fits: Fits, kind: Ints, before: Flags, shared: Flags) -> Fits:
+        """Give each kind of people new shared paths (K, p, 2p), and search their own again."""
+        p = len(self.forced)
+        own = [self.own_prices(fits, np.flatnonzero(kind == k), s) for k, s in enumerate(shared)]
+        held = fits.held & ~before[kind]
+        held[:, :, :p] &= ~shared[kind, :, :p].swapaxes(1, 2)
+        price = self.prices(np.array(own), shared)
+        if self.is_bold:  # only skew can show feedback
+            price[:, :, :p][shared[:, :, :p].swapaxes(1, 2) & ~shared[:, :, :p]] = np.inf
+        return self.people(held | shared[kind], price, kind, SEARCH | WEIGH_DIRECTIONS)
 
-    The published rule also tests Φ, which rejects some stationary processes.
-    """
-    sound, p = np.zeros(len(cohort.everyone), bool), cohort.level.shape[1]
-    sound[cohort.assess(cohort.everyone, STABILITY)] = True
-    doubtful = np.flatnonzero(sound & (cohort.scores.flags[:, UNSOUND] == 1))
-    sound[doubtful] = (np.linalg.eigvals(cohort.model.theta[doubtful, :, :p]).real < 1).all(axis=1)
-    return sound
+    def _proposals(self, fits: Fits, groups: list[Peers], shared: Flags) -> Iterator[Flags]:
+        for peers, own in zip(groups, shared, strict=True):
+            reviewed = self._reviewed(fits, peers, own)
+            yield self._turned(fits, peers, own) if (reviewed == own).all() else reviewed
 
+    def settle(self, kind: Ints, groups: list[Peers], shared: Flags) -> tuple[Fits, Flags]:
+        """Alternate between everyone's own paths and those that each kind of people share.
 
-def _adopt(cohort: Cohort, level: Codes) -> Flags:
-    """Fit the new paths. Where that is unsound, drop individual paths, strongest first."""
-    cohort.set_levels(level)
-    taken_back = np.zeros(len(level), bool)
-    while True:
-        own = (cohort.level == INDIVIDUAL).reshape(len(level), -1)
-        people = np.flatnonzero(~_is_sound(cohort) & own.any(axis=1))
-        if len(people) == 0:
-            return taken_back
-        size = np.abs(cohort.model.theta[people]).reshape(len(people), -1)
-        cohort.set_paths(people, np.where(own[people], size, -1).argmax(axis=1), ABSENT)
-        taken_back[people] = True
+        At first people may drop or turn the shared paths, which are only a guess.
+        """
+        price = self.prices(np.where(shared, CHEAPEST, self.dearest))
+        fits, seen = self.people(shared[kind], price, kind), set()
+        for done in range(MAX_ROUNDS):
+            self.workers.progress("Search", done + 1, None)
+            proposed = np.array(list(self._proposals(fits, groups, shared)))
+            if proposed.tobytes() in seen:
+                break
+            seen.add(proposed.tobytes())
+            fits, shared = self.refitted(fits, kind, shared, proposed), proposed
+        return fits, shared
 
-
-def refine(cohort: Cohort, labels: Ints, recluster: bool, settings: Gimme) -> tuple[Ints, Flags]:
-    """Improve the cohort's paths; return the subgroups, and who had paths taken back."""
-    refinement = Refinement(cohort, settings)
-    refinement.search_alone()
-    # People are clustered before they borrow from a subgroup, which would confirm it.
-    refinement.search_together(np.ones_like(labels))
-    if recluster:
-        found = refinement.cluster(labels)
-        labels = found if found.max() > 1 else labels
-    refinement.search_together(labels)
-    if labels.max() > 1:
-        refinement.search_together(labels)
-    return labels, _adopt(cohort, refinement.levels(labels))
+    def first_guess(self, kind: Ints, groups: list[Peers], restart: bool = True) -> Flags:
+        """Return each kind's pooled network, searched from everyone's."""
+        everyone = self.peers(0 * kind)[0] if len(groups) > 1 else groups[0]
+        group = self.pooled_network(everyone, self.forced, restart)
+        if len(groups) == 1:
+            return group[None]
+        return np.array([self.pooled_network(peers, group, restart) for peers in groups])

@@ -18,7 +18,7 @@ BURN_IN = 200
 
 
 @dataclass(frozen=True)
-class Network:
+class FittedPerson:
     """One person's fitted model in the data's units, with their data."""
 
     name: str
@@ -86,10 +86,10 @@ class Network:
         return series[BURN_IN:]
 
 
-def networks(analysis: Analysis) -> Iterator[Network]:
+def networks(analysis: Analysis) -> Iterator[FittedPerson]:
     """Yield the model of each person whose fit converged."""
     cohort, layout, sample, sd = (
-        analysis.stages.cohort,
+        analysis.cohort,
         analysis.layout,
         analysis.sample,
         analysis.moments.sd,
@@ -100,7 +100,9 @@ def networks(analysis: Analysis) -> Iterator[Network]:
         psi = np.diag(cohort.model.psi[k] * sd[k, :p] ** 2)
         if layout.has_covariances:
             psi += cells[:, size:] + cells[:, size:].T
-        yield Network(sample.ids[k], layout, sample.variables, sample.runs[k], cells[:, :size], psi)
+        yield FittedPerson(
+            sample.ids[k], layout, sample.variables, sample.runs[k], cells[:, :size], psi
+        )
 
 
 def portmanteau(runs: list[Floats], lags: int | None, fitted_lags: int) -> dict[str, Floats]:
@@ -145,7 +147,7 @@ def whiteness_table(analysis: Analysis, lags: int | None = None) -> pd.DataFrame
 
 
 def simulated_runs(
-    network: Network, length: int | None, seed: int | np.random.Generator | None
+    network: FittedPerson, length: int | None, seed: int | np.random.Generator | None
 ) -> list[Floats]:
     """Draw each of a person's runs. A seed gives each id a stream of its own."""
     if isinstance(seed, int | np.integer):

@@ -7,7 +7,8 @@ import pandas as pd
 
 def _edges(paths: pd.DataFrame, covariances: pd.DataFrame) -> pd.DataFrame:
     names = {"first": "source", "second": "target", "covariance": "beta", "correlation": "beta_std"}
-    pairs = covariances.rename(columns=names).assign(lag=0, kind="covariance")
+    pairs = covariances.rename(columns=names)
+    pairs = pairs.assign(lag=0, kind="covariance", direction="undetermined")
     return pd.concat([paths.assign(kind="path"), *([pairs] if len(pairs) else [])])
 
 
@@ -31,6 +32,7 @@ def person_graph(paths: pd.DataFrame, covariances: pd.DataFrame, nodes: list[str
 
 def group_graph(paths: pd.DataFrame, covariances: pd.DataFrame, nodes: list[str]) -> Any:
     """Return an edge per path and level, with the ``count`` of people and their mean weight."""
-    by_path = _edges(paths, covariances).groupby(["source", "target", "lag", "kind", "level"])
+    keys = ["source", "target", "lag", "kind", "level", "direction"]
+    by_path = _edges(paths, covariances).groupby(keys)
     edges = by_path.agg(count=("beta_std", "size"), beta_std=("beta_std", "mean"))
     return _graph(edges.reset_index(), nodes)

@@ -83,7 +83,7 @@ def _equation(analysis: Analysis, runs: list[list[Floats]], level: Codes, i: int
 
 def latent_path_table(analysis: Analysis) -> pd.DataFrame:
     """One row per person and free path, in the units of the scaling indicators."""
-    cohort, layout, rows = analysis.stages.cohort, analysis.layout, []
+    cohort, layout, rows = analysis.cohort, analysis.layout, []
     for k in cohort.assess(cohort.everyone, WEIGHTS).tolist():
         runs, level = _stand_ins(analysis, k), cohort.level[k]
         for i, target in enumerate(layout.targets):

@@ -49,7 +49,7 @@ def _estimates(analysis: Analysis, result: Result) -> pd.DataFrame:
 def _unexplained(analysis: Analysis, k: int) -> Floats:
     """Return each target's residual variance over the variance that the model implies."""
     cohort, p, size = (
-        analysis.stages.cohort,
+        analysis.cohort,
         len(analysis.layout.targets),
         len(analysis.layout.columns),
     )
@@ -68,7 +68,7 @@ def _unexplained(analysis: Analysis, k: int) -> Floats:
 
 
 def _person(analysis: Analysis, k: int, prefix: str) -> Iterator[File]:
-    cohort, layout, sd = analysis.stages.cohort, analysis.layout, analysis.moments.sd
+    cohort, layout, sd = analysis.cohort, analysis.layout, analysis.moments.sd
     p, size = len(layout.targets), len(layout.columns)
     held, units = cohort.level[k] != ABSENT, layout.units(sd[[k]])[0]
     raw, standard = cohort.model.theta[k] * units, np.where(held, cohort.scores.beta[k], 0.0)
@@ -103,7 +103,7 @@ def _fit(analysis: Analysis, result: Result, converged: Ints) -> pd.DataFrame:
 
 def _counts(analysis: Analysis, people: Ints, prefix: str, named: bool) -> Iterator[File]:
     layout = analysis.layout
-    counts = (analysis.stages.cohort.level[people] != ABSENT).sum(axis=0)
+    counts = (analysis.cohort.level[people] != ABSENT).sum(axis=0)
     yield f"{prefix}PathCountsMatrix.csv", _matrix(counts, layout, named), True
     if layout.has_covariances:
         pairs = counts[:, len(layout.columns) :]
@@ -126,8 +126,8 @@ def _shared(
     yield from _counts(analysis, converged, "summary", named=False)
     if result.similarity is not None:
         yield "similarityMatrix.csv", result.similarity, False
-    for people in members_of(analysis.stages.labels) if analysis.divided else ():
-        prefix = f"subgroup/subgroup{analysis.stages.labels[people[0]]}"
+    for people in members_of(analysis.labels) if analysis.divided else ():
+        prefix = f"subgroup/subgroup{analysis.labels[people[0]]}"
         yield from _counts(analysis, np.intersect1d(people, converged), prefix, named=True)
 
 
@@ -146,7 +146,7 @@ def _latent(analysis: Analysis) -> pd.DataFrame:
 
 def r_files(analysis: Analysis, result: Result) -> Iterator[File]:
     """Yield the files that R gimme would leave in its output folder."""
-    cohort, estimates = analysis.stages.cohort, _estimates(analysis, result)
+    cohort, estimates = analysis.cohort, _estimates(analysis, result)
     converged = cohort.assess(cohort.everyone, WEIGHTS | RAW_ERRORS)
     pooled = analysis.settings.scope == "pooled"
     yield "summaryFit.csv", _fit(analysis, result, converged), True

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr
 
-from bids_sgimme.compiled import Ints
+from bids_sgimme.compiled import Flags, Ints
 from bids_sgimme.gimme.inputs.moments import Moments
 from bids_sgimme.gimme.kernel.adequacy import INDICES
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, WEIGHTS
@@ -15,10 +15,16 @@ from bids_sgimme.gimme.search.cohort import Cohort
 
 # By the codes of kernel.model. Everyone has the forced and fixed paths, so they are the group's.
 LEVELS = np.array(["", "group", "group", "subgroup", "individual", "group"], dtype=object)
+DIRECTIONS = ["undetermined", "supported"]
 
 
 def _cell_table(
-    cohort: Cohort, moments: Moments, ids: list[str], names: list[str], part: slice
+    cohort: Cohort,
+    moments: Moments,
+    ids: list[str],
+    names: list[str],
+    part: slice,
+    supported: Flags | None = None,
 ) -> pd.DataFrame:
     converged = cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY)
     layout = cohort.layout
@@ -27,7 +33,11 @@ def _cell_table(
     cells = (who, target, column)
     beta = cohort.scores.beta[cells]
     se = np.where(cohort.level[cells] == FIXED, np.nan, cohort.scores.se[cells])
-    variables = pd.array(names, dtype="str")
+    variables, direction = pd.array(names, dtype="str"), {}
+    if supported is not None:
+        direction["direction"] = pd.array(DIRECTIONS, dtype="str").take(
+            supported[cells].astype(int)
+        )
     return pd.DataFrame(
         {
             "participant_id": pd.array(ids, dtype="str").take(who),
@@ -35,6 +45,7 @@ def _cell_table(
             "target": variables.take(target),
             "lag": layout.lag[column],
             "level": pd.array(LEVELS, dtype="str").take(cohort.level[cells]),
+            **direction,
             "beta": cohort.model.theta[cells] * layout.units(moments.sd)[cells],
             "beta_std": beta,
             "se": se,
@@ -45,9 +56,18 @@ def _cell_table(
     )
 
 
-def path_table(cohort: Cohort, moments: Moments, ids: list[str], names: list[str]) -> pd.DataFrame:
-    """One row per path of each person whose fit converged; ``names`` are the layout's nodes."""
-    return _cell_table(cohort, moments, ids, names, slice(0, len(cohort.layout.columns)))
+def path_table(
+    cohort: Cohort,
+    moments: Moments,
+    ids: list[str],
+    names: list[str],
+    supported: Flags | None = None,
+) -> pd.DataFrame:
+    """One row per path of each person whose fit converged; ``names`` are the layout's nodes.
+
+    With ``supported``, shaped like the cohort's levels, there is a column ``direction``.
+    """
+    return _cell_table(cohort, moments, ids, names, slice(0, len(cohort.layout.columns)), supported)
 
 
 def covariance_table(cohort: Cohort, moments: Moments, ids: list[str]) -> pd.DataFrame:

@@ -9,9 +9,9 @@ from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.gimme.inputs.gaps import Gaps, general_state
 from bids_sgimme.gimme.inputs.layout import Layout, plain_layout
 from bids_sgimme.gimme.kernel.adequacy import N_INDICES
-from bids_sgimme.gimme.kernel.assess import CONVERGED, Scores, assess_people
+from bids_sgimme.gimme.kernel.assess import CONVERGED, KNOWN, Scores, assess_people
 from bids_sgimme.gimme.kernel.general.assess import assess_general
-from bids_sgimme.gimme.kernel.model import ABSENT, STALE, Model, set_paths
+from bids_sgimme.gimme.kernel.model import ABSENT, FITTED, STALE, Model, set_paths
 from bids_sgimme.workers import Workers
 
 
@@ -93,6 +93,10 @@ class Cohort:
         if len(plain):
             self.workers.run(partial(assess_people, self.model, *asked), plain)
         return people[self.scores.flags[people, CONVERGED] == 1]
+
+    def freeze(self, people: Ints) -> None:
+        """Keep these people's estimates and scores as they are, for they were made elsewhere."""
+        self.model.state[people], self.scores.flags[people, KNOWN] = FITTED, -1
 
     def set_paths(self, people: Ints, cells: Ints, level: int) -> None:
         """Free one path of each person at some level, or remove it. Cells count along the rows."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme import sampled_clustering
 from bids_sgimme.gimme.communities import communities, modularity, thinned
 from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
@@ -15,6 +15,7 @@ from bids_sgimme.gimme.search.ties import Ties
 from bids_sgimme.gimme.similarity import correlation_profiles, path_profiles
 from bids_sgimme.partitions import UNASSIGNED
 from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,37 @@ def find_subgroups(
     else:
         people, lagged = cohort.everyone, settings.similarity == "lagged correlations"
         profiles = correlation_profiles(cohort.model.cov, cohort.level.shape[1], lagged)
+    count = len(cohort.everyone)
+    return _clustered(profiles, people, count, settings, seed, given, cohort.workers)
+
+
+def partition_by_strengths(
+    strengths: Floats, settings: Gimme, seed: int, given: Ints | None, workers: Workers
+) -> Partition:
+    """Do step 4 on how alike people's departures from the mean strengths are, for comparison."""
+    profiles = strengths - strengths.mean(axis=0)
+    profiles /= np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), 1e-300)
+    count = len(profiles)
+    return _clustered(profiles, np.arange(count), count, settings, seed, given, workers)
+
+
+def _clustered(
+    profiles: Floats,
+    people: Ints,
+    count: int,
+    settings: Gimme,
+    seed: int,
+    given: Ints | None,
+    workers: Workers,
+) -> Partition:
+    """Cluster those ``people`` of ``count`` who have profiles."""
     chosen = sampled_clustering.clustered_exactly(len(people), seed)
     sample, how = profiles[chosen], settings.similarity_threshold
     counts = (sample @ sample.T).astype(np.float64)
     floor = counts.min(initial=np.inf) if how == "lowest" else 0.0
     if given is None:
-        similarity, found, quality = communities(counts, settings, seed, cohort.workers)
-        labels = np.full(len(cohort.everyone), UNASSIGNED)
+        similarity, found, quality = communities(counts, settings, seed, workers)
+        labels = np.full(count, UNASSIGNED)
         everyone = len(chosen) == len(people)
         labels[people] = (
             found if everyone else sampled_clustering.join(profiles, chosen, found, floor)
@@ -82,7 +107,7 @@ def search_subgroups(cohort: Cohort, labels: Ints, settings: Gimme) -> None:
         search_each()
 
 
-def promote(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> bool:
+def promote(cohort: Cohort, subgroups: list[Ints], settings: Gimme, differing: Flags) -> bool:
     """Step 8: share the paths that most people found by themselves; say if there were any."""
     count, level = len(cohort.everyone), cohort.level
     optional = (level == INDIVIDUAL) | (level == SUBGROUP)
@@ -90,18 +115,21 @@ def promote(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> bool:
     moves = [(cohort.everyone, common, GROUP)]
     for people in subgroups:
         held = (level[people] == INDIVIDUAL).sum(axis=0)
-        moves.append((people, (held > settings.subgroup_cutoff * len(people)) & ~common, SUBGROUP))
+        most = held > settings.subgroup_cutoff * len(people)
+        moves.append((people, most & differing & ~common, SUBGROUP))
     for people, paths, new_level in moves:
         for target, column in np.argwhere(paths).tolist():
             cohort.set_path(people, target, column, new_level)
     return any(paths.any() for _, paths, _ in moves)
 
 
-def search_individuals(cohort: Cohort, subgroups: list[Ints], settings: Gimme) -> Ints:
-    """Steps 7 and 8; return each person's status."""
+def search_individuals(
+    cohort: Cohort, subgroups: list[Ints], settings: Gimme, differing: Flags
+) -> Ints:
+    """Steps 7 and 8; return each person's status. Only ``differing`` paths can be a subgroup's."""
     status = IndividualSearch(cohort, settings).run()
     # R takes step 8 only where it looks for subgroups.
-    if settings.finds_subgroups and promote(cohort, subgroups, settings):
+    if settings.finds_subgroups and promote(cohort, subgroups, settings, differing):
         cohort.set_levels(cohort.level * (cohort.level != INDIVIDUAL))
         status = IndividualSearch(cohort, settings).run()
     return status

@@ -1,14 +1,14 @@
-"""The course of one search, from correlations to paths. Resampling repeats it."""
+"""The course of one published search, from correlations to paths. Resampling repeats it."""
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.gimme.evidence.contrasts import beats_permuted_labels
 from bids_sgimme.gimme.inputs.smoothness import voting_factors
-from bids_sgimme.gimme.kernel.assess import KNOWN
-from bids_sgimme.gimme.refined.search import refine
+from bids_sgimme.gimme.kernel.assess import CANDIDATES, KNOWN, WEIGHTS
+from bids_sgimme.gimme.kernel.model import ABSENT
 from bids_sgimme.gimme.search import published
 from bids_sgimme.gimme.search.cohort import Cohort
-from bids_sgimme.gimme.search.individual import statuses
 from bids_sgimme.gimme.search.shared import corrected_alpha
 from bids_sgimme.gimme.search.ties import Ties
 from bids_sgimme.settings.gimme import Gimme
@@ -46,21 +46,31 @@ class Stages:
         """Cluster people by how they depart from the group model, or by their correlations."""
         self.partition = published.find_subgroups(self.cohort, self.settings, self.seed, self.given)
 
+    def _differing(self) -> Flags:
+        """Mark the paths on which given subgroups differ by more than permuted ones would."""
+        cohort, settings = self.cohort, self.settings
+        if self.given is None or settings.as_published:
+            return np.ones_like(cohort.allowed)
+        people, scores = cohort.assess(cohort.everyone, CANDIDATES | WEIGHTS), cohort.scores
+        if len(people) < 4:
+            return np.zeros_like(cohort.allowed)
+        absent = np.sign(scores.epc) * np.sqrt(scores.mi / cohort.n[:, None, None])
+        values = np.where(cohort.level == ABSENT, absent, scores.beta) * cohort.allowed
+        return beats_permuted_labels(values[people], self.given[people], settings.alpha, self.seed)
+
     def finish(self, divided: bool) -> Ints:
         """Find the other paths, with subgroups if ``divided``; return each person's status."""
         cohort, settings, subgroups = self.cohort, self.settings, []
+        allowed, differing = cohort.allowed, self._differing()
         if divided:
             self.labels = self.partition.labels
             subgroups = published.members_of(self.labels)
             self._prepare_votes(subgroups, settings.subgroup_cutoff)
+            cohort.allowed = allowed & differing
             published.search_subgroups(cohort, self.labels, settings)
+            cohort.allowed = allowed
         self._prepare_votes([], 1.0)
-        status = published.search_individuals(cohort, subgroups, settings)
-        if settings.search == "refined":
-            recluster = divided and settings.similarity == "paths" and self.given is None
-            self.labels, taken_back = refine(cohort, self.labels, recluster, settings)
-            status = statuses(cohort, taken_back, settings)
-        return status
+        return published.search_individuals(cohort, subgroups, settings, differing)
 
     def run(self, divided: bool) -> None:
         """Do all three."""

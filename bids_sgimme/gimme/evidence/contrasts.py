@@ -1,0 +1,39 @@
+"""In which connections a subgroup differs from the other people."""
+
+import numpy as np
+
+from bids_sgimme.compiled import Flags, Floats, Ints
+
+PERMUTATIONS = 499
+
+
+def _standardised(values: Floats) -> Floats:
+    flat = values.reshape(len(values), -1)
+    return np.asarray((flat - flat.mean(axis=0)) / np.maximum(flat.std(axis=0), 1e-12))
+
+
+def _contrasts(values: Floats, labels: Ints) -> Floats:
+    members = (labels == np.arange(1, labels.max() + 1)[:, None]).astype(float)
+    counts = members.sum(axis=1, keepdims=True)
+    spread = np.sqrt(np.maximum(counts * (len(labels) - counts) / (len(labels) - 1), 1))
+    return np.asarray((np.abs(members @ values) / spread).max(axis=0))
+
+
+def largest_contrasts(values: Floats, labels: Ints) -> Floats:
+    """Return, per cell of ``values`` (N, ...), the largest |z| of a subgroup against the rest."""
+    return _contrasts(_standardised(values), labels).reshape(values.shape[1:])
+
+
+def beats_permuted_labels(values: Floats, labels: Ints, alpha: float, seed: int) -> Flags:
+    """Mark the cells of ``values`` (N, ...) in which some subgroup differs from the others.
+
+    The family-wise error over all cells and subgroups is held at α by the largest contrast of
+    permuted labels. The values must not depend on the labels.
+    """
+    flat = _standardised(values)
+    order = np.argsort((flat**2).sum(axis=1), kind="stable")  # so that ids do not matter
+    flat, labels, rng = flat[order], labels[order], np.random.default_rng(seed)
+    largest = [_contrasts(flat, rng.permutation(labels)).max() for _ in range(PERMUTATIONS)]
+    below = np.searchsorted(np.sort(largest), _contrasts(flat, labels) * (1 - 1e-9))
+    p_values = (1 + PERMUTATIONS - below) / (1 + PERMUTATIONS)
+    return np.asarray(p_values <= alpha).reshape(values.shape[1:])

@@ -1,0 +1,129 @@
+"""The course of one refined search, from people's series to their weights."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bids_sgimme.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.gimme.description import Description
+from bids_sgimme.gimme.evidence.contrasts import beats_permuted_labels, largest_contrasts
+from bids_sgimme.gimme.inputs.observed import Observed
+from bids_sgimme.gimme.inputs.spectra import Recording, Spectrum
+from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
+from bids_sgimme.gimme.refined.directions import skew_moments
+from bids_sgimme.gimme.refined.gains import Bands, common_autoregression
+from bids_sgimme.gimme.refined.likelihood import whole_band
+from bids_sgimme.gimme.refined.networks import Networks, Skew, find_networks, kinds_of, oriented
+from bids_sgimme.gimme.refined.search import Search
+from bids_sgimme.gimme.refined.weights import put_band_weights, take_back_unsound
+from bids_sgimme.gimme.search.cohort import Cohort
+from bids_sgimme.gimme.subgroups import partition
+from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.workers import SERIAL, Workers
+
+#: Subgroups that were found from the strengths differ on a pair from this |z| on.
+FOUND_CONTRAST = 2.5
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """People's subgroups, and the description that they are held against."""
+
+    description: Description
+    strengths: Floats
+    labels: Ints
+    given: bool  #: whether the user named them
+
+    def differing(self, alpha: float, seed: int) -> Flags:
+        """Mark the pairs (p, p) on which subgroups may have paths of their own."""
+        p = len(self.description.variables)
+        pairs = np.zeros((p, p), bool)
+        if len(np.unique(self.labels)) > 1:
+            if self.given:
+                differs = beats_permuted_labels(self.strengths, self.labels, alpha, seed)
+            else:
+                differs = largest_contrasts(self.strengths, self.labels) > FOUND_CONTRAST
+            first, second, _ = self.description.cells
+            pairs[first[differs], second[differs]] = True
+        return pairs | pairs.T
+
+
+@dataclass(frozen=True)
+class Refined:
+    """A finished search, with what is needed to estimate its weights and to repeat it."""
+
+    search: Search
+    bands: Bands
+    on_band: Ints
+    skew: Skew | None
+    grouping: Grouping
+    networks: Networks
+    seed: int
+
+    def estimate(self, cohort: Cohort, level: Codes) -> Flags:
+        """Fit a fresh cohort with these paths; say who had paths taken back."""
+        people, mirrored = self.on_band, self.networks.mirrored.any(axis=0) & (level != ABSENT)
+        p = level.shape[1]
+        mirrored[:, :, :p] &= (level[:, :, :p] != ABSENT).swapaxes(1, 2)
+        cohort.set_levels(level * ~mirrored)
+        taken_back = take_back_unsound(cohort, np.setdiff1d(cohort.everyone, people))
+        if len(people):
+            data, units = self.search.data.subset(people), self.bands.units[people]
+            put_band_weights(cohort, people, data, units, level[people], mirrored[people])
+        return taken_back
+
+    def repeat(self, people: Ints, correlation: Floats, share: Floats) -> tuple[Ints, Codes]:
+        """Search again on a ``share`` of some people's pairs; return their labels and levels.
+
+        Each person's gain and skew, and the verdict of the test of subgroups, are held.
+        """
+        data = self.search.data.subset(people)
+        search = replace(self.search, data=data._replace(cov=correlation, n=data.n * share))
+        grouping, labels = self.grouping, self.grouping.labels[people]
+        strengths, description = grouping.strengths[people], grouping.description
+        if grouping.labels.max() > 1:
+            width = len(description.reference)
+            own = np.ascontiguousarray(correlation[:, :width, :width])
+            description = replace(description, reference=own.mean(axis=0))
+            strengths = description.strengths(own)
+            labels = labels if grouping.given else partition(strengths)
+        differing = Grouping(description, strengths, labels, grouping.given).differing(
+            search.settings.alpha, self.seed
+        )
+        skew = None if self.skew is None else self.skew.subset(people)
+        return labels, find_networks(search, labels, differing, skew).level
+
+
+def refined_search(
+    observed: Observed,
+    recordings: dict[int, Recording],
+    *,
+    n: Floats,
+    motion: Floats,
+    grouping: Grouping,
+    settings: Gimme,
+    seed: int,
+    workers: Workers,
+) -> Refined:
+    """Search everyone's paths.
+
+    The people of ``recordings``, by position, are fitted on their bands. ``n`` counts everyone's
+    pairs, less the degrees of freedom that denoising took.
+    """
+    layout, spectra = observed.layout, {k: Spectrum.of(own) for k, own in recordings.items()}
+    # With gaps, paths are judged on the estimated correlations, which rest on fewer rows.
+    shares = [1.0 if own is None else own.seen.mean() ** 2 for own in observed.gaps]
+    data = whole_band(observed.moments.correlation.copy(), n * shares)
+    for k, spectrum in spectra.items():
+        data.n[k] *= spectrum.share
+    search = Search(data, layout.start == FORCED, layout.allowed, settings, workers)
+    skew = None
+    if settings.signal == "bold":
+        skew = Skew(np.array([skew_moments(own) for own in spectra.values()]), motion)
+    differing, labels = grouping.differing(settings.alpha, seed), grouping.labels
+    kind = kinds_of(labels)[0] * differing.any()
+    common = common_autoregression(oriented(search, skew), spectra, kind) if spectra else 0.0
+    bands = Bands.start(search, spectra, common)
+    networks = find_networks(search, labels, differing, skew, bands.regain if spectra else None)
+    on_band = np.array(list(spectra), np.int64)
+    return Refined(replace(search, workers=SERIAL), bands, on_band, skew, grouping, networks, seed)
