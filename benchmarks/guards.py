@@ -49,7 +49,9 @@ def false_paths(count: int) -> None:
         for k in range(count):
             noise = np.random.default_rng(SEED + k).normal(size=(25, 300, 10))
             series = [band_pass(signal.lfilter([1], [1, -0.3], x, axis=0), seconds) for x in noise]
-            models = [SGIMME(as_published=off).fit(series) for off in (True, False)]
+            models = [
+                SGIMME(search="published", as_published=off).fit(series) for off in (True, False)
+            ]
             people = models[1].participants_
             factor = (people["n_pairs"] / people["n_effective"]).median()
             rows.append([*(found_paths(model).sum() / 25 for model in models), factor])
@@ -62,7 +64,9 @@ def false_paths(count: int) -> None:
 def unfiltered(replications: int) -> None:
     same = []
     for _, sample in paper_samples(replications, SEED):
-        one, other = (SGIMME(as_published=off).fit(sample.series) for off in (True, False))
+        one, other = (
+            SGIMME(search="published", as_published=off).fit(sample.series) for off in (True, False)
+        )
         same += (found_paths(one) == found_paths(other)).all(axis=(1, 2)).tolist()
     print(f"Unfiltered: {np.mean(same):.1%} of {len(same)} people get the published paths")
 
@@ -77,7 +81,7 @@ def power(count: int) -> None:
         for seconds in (0.8, 2.0):
             series = [band_pass(table.to_numpy(), seconds) for table in sample.series.values()]
             for guard in (False, True):
-                found = found_paths(SGIMME(as_published=not guard).fit(series))
+                found = found_paths(SGIMME(search="published", as_published=not guard).fit(series))
                 rows.append(
                     {
                         "TR": seconds,

@@ -313,7 +313,7 @@ class Analysis:
             blind._search()
             return blind.weights
         found, p = self.cohort.level, len(self.layout.targets)
-        shared = np.isin(found, (GROUP, SUBGROUP)).any(axis=0)
+        shared = np.asarray(np.isin(found, (GROUP, SUBGROUP)).any(axis=0))
         cohort = self.observed.cohort(self.cohort.n, SERIAL)
         # Individual paths stay, since leaving them out would bias the others.
         level: Codes = np.where(shared, GROUP, found).astype(np.int8)

@@ -136,7 +136,7 @@ class Description:
             logarithm = centre + _apply(np.log, root @ shrunk @ root) / (1 - self.shrinkage)
             return np.asarray(logarithm[:, first, second])
         # The current rows of the precision matrix, in units of each variable's own innovation.
-        rows = np.linalg.inv(shrunk)[:, :p]
+        rows = np.asarray(np.linalg.inv(shrunk)[:, :p], float)
         unit = 1 / np.sqrt(np.einsum("kii->ki", rows[:, :, :p]))
         rows *= unit[:, :, None] * np.tile(unit, 2)[:, None]
         now = -_apply(np.log, rows[:, :, :p])[:, first, second]
@@ -149,7 +149,7 @@ class Description:
         parts = range(0, len(correlations), size)
         return np.concatenate([self._strengths(correlations[k : k + size]) for k in parts])
 
-    def _table(self, sample: Sample, task: Callable[[list[Floats]], Floats]) -> pd.DataFrame:
+    def _table(self, sample: Sample, task: Callable[[list[list[Floats]]], Floats]) -> pd.DataFrame:
         sample = with_variables(sample, self.variables)
         values = np.full((len(sample.ids), len(self.connections)), np.nan)
         people = np.flatnonzero(usable_people(sample))
@@ -162,7 +162,7 @@ class Description:
     def transform(self, sample: Sample) -> pd.DataFrame:
         """Return a row of strengths per id; NaN for a person who cannot be modelled."""
 
-        def task(people: list[Any]) -> Floats:
+        def task(people: list[list[Floats]]) -> Floats:
             rows = (described_rows(as_recording(runs), self.smooth) for runs in people)
             return self.strengths(np.array([correlation_of(own) for own in rows]))
 

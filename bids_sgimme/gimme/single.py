@@ -88,6 +88,12 @@ def fit_usem(
     UnifiedSEM
         The weights with their standard errors, modification indices, and fit indices.
 
+    References
+    ----------
+    Kim, J., Zhu, W., Chang, L., Bentler, P. M., and Ernst, T. (2007). Unified structural equation
+    modeling approach for the analysis of multisubject, multivariate functional MRI data. Human
+    Brain Mapping, 28, 85–93.
+
     Examples
     --------
     >>> from bids_sgimme.simulate import simulate_sgimme

@@ -16,6 +16,12 @@ from bids_sgimme.simulate.networks import SimulatedSample, draw_networks, named_
 STEPS, RESPONSE = 4, 32.0
 #: The mean length of a burst, and the mean time from one to the next, in seconds.
 BURST, INTERVAL = 2.5, 12.5
+USUAL: dict[str, Any] = {
+    "strength": 0.4,
+    "n_timepoints": 300,
+    "subgroup_paths": 3,
+    "individual_paths": 0,
+}
 
 
 def _drive(shape: tuple[int, int], step: float, bursts: bool, rng: np.random.Generator) -> Floats:
@@ -69,8 +75,7 @@ def simulate_bold(
     """
     if not (0 < tr < RESPONSE / 4 and delay_sd >= 0 and 0 <= noise[0] <= noise[1]):
         raise UsageError("Give a tr below 8 s, a delay_sd of 0 or more, and noise as (low, high).")
-    usual = {"strength": 0.4, "n_timepoints": 300, "subgroup_paths": 3, "individual_paths": 0}
-    settings, rng = Simulation(**usual | design), np.random.default_rng(random_state)
+    settings, rng = Simulation(**USUAL | design), np.random.default_rng(random_state)
     check_size(settings.n_people, settings.n_regions)
     labels, weights, levels = draw_networks(settings, rng, lagged=False)
     p, step = settings.n_regions, tr / STEPS

@@ -17,12 +17,24 @@ LEVELS = np.array(["group", "subgroup", "individual"])
 
 @dataclass(frozen=True)
 class SimulatedSample:
-    """Series and the truth behind them, for N people and p regions."""
+    """Series and the truth behind them, for N people and p regions.
+
+    Parameters
+    ----------
+    series : dict
+        By id, a time × region DataFrame.
+    labels : ndarray, shape (N,)
+        The true subgroups, from 1.
+    weights : ndarray, shape (N, p, 2p)
+        Targets in rows; contemporaneous sources, then lagged ones.
+    levels : ndarray, shape (N, p, 2p)
+        0, 1 or 2 for a group, subgroup or individual path, where the weight is not zero.
+    """
 
     series: dict[str, pd.DataFrame]
-    labels: Ints  #: (N,) true subgroups, from 1
-    weights: Floats  #: (N, p, 2p) targets in rows; contemporaneous sources, then lagged ones
-    levels: Ints  #: (N, p, 2p) index into LEVELS where the weight is not zero
+    labels: Ints
+    weights: Floats
+    levels: Ints
 
     @property
     def paths(self) -> pd.DataFrame:

@@ -76,7 +76,7 @@ def test_an_interrupted_analysis_goes_on_from_its_last_stage(
     with monkeypatch.context() as patch:
         patch.setattr(gimme, "write_results", interrupt)
         assert app(root, out, "group", "-w", tmp_path / "work")[0] == 130
-    monkeypatch.setattr(gimme.Analysis, "search_group", interrupt)
+    monkeypatch.setattr(gimme.Analysis, "find_subgroups", interrupt)
     code, said = app(root, out, "group", "-w", tmp_path / "work", "--write-graph")
     assert code == 0 and "going on after" in said and tables(out) == tables(finished)
     assert "->" in next(out.glob("logs/*/ergodicity_wf.dot")).read_text()

@@ -64,7 +64,7 @@ class Denoising:
             )
         used, count, sums = 0, 0, np.zeros((4, len(GRID)))
         for run, own in zip(runs, removed, strict=True):
-            kept = ~np.isnan(run).all(axis=1)
+            kept = np.asarray(~np.isnan(run).all(axis=1))
             if isinstance(own, np.ndarray) and len(own) != len(run):
                 raise DataError(
                     f"{name}: a run has {len(run)} rows, and its regressors {len(own)}. Give a row "

@@ -95,9 +95,9 @@ def as_recording(runs: list[Floats]) -> Recording:
     """Join a person's runs. A row that lacks some cells is a gap, unless many rows do."""
     values = _joined(runs)
     missing = np.isnan(values)
-    present = ~missing.any(axis=1)
+    present = np.asarray(~missing.any(axis=1))
     if not present.all():
-        touched = ~missing.all(axis=1)
+        touched = np.asarray(~missing.all(axis=1))
         if present.sum() < WHOLE_ROWS * touched.sum():
             present = touched
         _interpolate(values)

@@ -53,7 +53,9 @@ def fit_networks(
 def whole_band(correlation: Floats, n: Floats) -> Likelihoods:
     """Return the usual likelihood of pairs with these correlations."""
     weights = np.tile(np.eye(1, len(PLACES)), (len(n), 1))
-    return Likelihoods(correlation, n, 0j * weights, weights, np.zeros((len(n), 2)))
+    return Likelihoods(
+        correlation, n, np.zeros(weights.shape, np.complex128), weights, np.zeros((len(n), 2))
+    )
 
 
 def pooled(data: Likelihoods, people: Ints) -> Likelihoods:

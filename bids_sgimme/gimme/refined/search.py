@@ -159,7 +159,7 @@ class Search:
         )
         passing = evidence.significant & evidence.general & (evidence.size > peers.least)
         failing, shared = shared & ~passing & ~self.forced, shared.copy()
-        busy = failing.any(axis=1)
+        busy = np.asarray(failing.any(axis=1))
         shared[busy, np.where(failing, evidence.size, np.inf).argmin(axis=1)[busy]] = False
         wanted, votes = passing & peers.shareable & ~shared, fits.held[people].mean(axis=0)
         cells = np.flatnonzero(wanted)

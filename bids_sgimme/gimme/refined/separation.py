@@ -44,7 +44,7 @@ def inseparable_pairs(cov: Floats) -> Flags:
     for order in range(2, MOST_GIVEN + 1):
         first, second = np.nonzero(np.triu(kept))
         ends = np.column_stack([first, second])
-        closeness = (kept[first] | kept[second]) * size[first] * size[second]
+        closeness = size[first] * size[second] * (kept[first] | kept[second])
         np.put_along_axis(closeness, ends, 0.0, axis=1)
         nearest = np.argsort(-closeness, axis=1, kind="stable")[:, :NEIGHBOURS]
         usable = np.take_along_axis(closeness, nearest, axis=1) > 0
