@@ -49,7 +49,7 @@ def fill_gap(ordered: Floats, centres: Floats, step: float) -> None:
     floor and a ceiling stay as they are, and ratings stay on their scale.
     """
     low, high = np.sort(centres)
-    if high - low < 1e-9 or gap_statistic((ordered - low) / (high - low))[0] <= 0:
+    if not high - low > 1e-9 or gap_statistic((ordered - low) / (high - low))[0] <= 0:
         return
     inside = np.abs((ordered - low) / (high - low) - 0.5) <= 0.5 + HALF_WIDTH
     inside &= (ordered > ordered[0]) & (ordered < ordered[-1])
@@ -73,8 +73,7 @@ class IndicatorSample:
 
     def one_population(self, people: Ints, labels: Ints, pairs: Ints) -> NullSampler:
         """Return a Gaussian copula of these people, with no gap between these pairs of classes."""
-        varies = np.array([len(np.unique(own[np.isfinite(own)])) > 1 for own in self._z[people].T])
-        values, steps = self._z[people][:, varies], self._steps[varies]
+        values, steps = self._z[people], self._steps
         factor = _latent_factor(values)
         margins = [np.sort(column[np.isfinite(column)]) for column in values.T]
         for pair in pairs:
@@ -85,7 +84,7 @@ class IndicatorSample:
         def draw(rng: np.random.Generator) -> tuple[Floats, Floats]:
             ranks = ndtr(factor @ rng.standard_normal(values.shape).T)
             columns = [
-                margin.take((own * len(margin)).astype(int), mode="clip")
+                margin.take((own * len(margin)).astype(int), mode="clip") if len(margin) else own
                 for margin, own in zip(margins, ranks, strict=True)
             ]
             drawn = np.where(np.isnan(values), np.nan, np.column_stack(columns))

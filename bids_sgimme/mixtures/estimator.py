@@ -1,8 +1,10 @@
 """What the estimators of profiles and of trajectories have in common."""
 
+import copy
 import warnings
+from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -60,6 +62,17 @@ class Mixture(ClusterMixin, BaseEstimator):
         self.posteriors_ = by_person(fit.posteriors(), rows, people)
         self.labels_ = labels_of(self.posteriors_)
         self.cautions_ = fit.flaws + fit.doubts
+        self._keep_parameters(fit.theta)
+
+    def _keep_parameters(self, theta: Floats) -> None:
+        """Set the attributes that hold the parameters in the user's units."""
+        raise NotImplementedError
+
+    def _at_mode(self, rank: int) -> Self:
+        """Return a copy that describes another local optimum."""
+        other = copy.copy(self)
+        other._adopt(replace(self.solution_, rank=rank), self._rows, self.posteriors_.index)
+        return other
 
     def _warn(self) -> None:
         if len(left := self.exclusions_):

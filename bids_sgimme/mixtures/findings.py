@@ -64,7 +64,7 @@ class Findings:
     @classmethod
     def of(cls, selection: Selection[Any]) -> Self:
         """Tabulate the chosen model's classes and members, the gaps, and those left out."""
-        model = selection.chosen
+        model = selection.described
         members = model.posteriors_.add_prefix("posterior_").reset_index(drop=True)
         members.insert(0, "class", nullable(model.labels_))
         members.insert(0, "participant_id", model.posteriors_.index.to_list())

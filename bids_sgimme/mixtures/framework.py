@@ -134,6 +134,7 @@ class Exploration:
         self.key = keys[id(selection.chosen)]
         #: The bootstrap test goes at least as far as this model.
         self.furthest = self.key if settings.n_profiles else keys[id(selection.by_bic)]
+        self.fits[self.key] = selection.described
         self.findings = Findings.of(selection)
 
     def _judge(self) -> None:

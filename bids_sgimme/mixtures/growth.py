@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from bids_sgimme.compiled import Ints
+from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import UsageError
 from bids_sgimme.mixtures.estimator import Mixture, by_person, labels_of
 from bids_sgimme.mixtures.growth_model import GrowthModel, VisitSums
@@ -128,8 +128,10 @@ class GrowthMixture(Mixture):
         self._adopt(fit, model.data.rows, visits.ids)
         self._span = visits.time.min(), visits.time.max()
         self.ids_, self.exclusions_ = visits.ids, visits.exclusions()
-        self.means_, self.psi_, self.residual_variances_ = model.in_units(fit.theta)
         return self
+
+    def _keep_parameters(self, theta: Floats) -> None:
+        self.means_, self.psi_, self.residual_variances_ = self._model.in_units(theta)
 
     def fit_predict(self, long: Any, **columns: str) -> Ints:
         """Fit, and return ``labels_``.

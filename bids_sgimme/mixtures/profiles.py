@@ -158,14 +158,17 @@ class LatentProfiles(Mixture):
         fit = search(model, self.n_starts, self.random_state, pool)
         self._adopt(fit, data.rows, data.index)
         self.indicators_ = data.names
-        self.means_ = data.origin + data.unit * model.means(fit.theta)
-        self.variances_ = data.unit**2 * model.variances(fit.theta)
-        self.covariances_ = np.outer(data.unit, data.unit) * model.covariances(fit.theta)
         left = {"participant_id": data.index[self.labels_ == UNASSIGNED].to_list()}
         self.exclusions_ = pd.DataFrame(left).assign(
             excluded="participant", reason="No indicator has a value."
         )
         return self
+
+    def _keep_parameters(self, theta: Floats) -> None:
+        model, data = self._model, self._model.data
+        self.means_ = data.origin + data.unit * model.means(theta)
+        self.variances_ = data.unit**2 * model.variances(theta)
+        self.covariances_ = np.outer(data.unit, data.unit) * model.covariances(theta)
 
     @property
     def classes_(self) -> pd.DataFrame:

@@ -43,11 +43,12 @@ class Fit:
     n_collapsed: int
     n_unconverged: int
     why_collapsed: str
+    rank: int = 0  #: of the mode that is described
 
     @property
     def theta(self) -> Floats:
-        """The best parameters."""
-        return self.modes[0].theta
+        """The parameters of the mode that is described."""
+        return self.modes[self.rank].theta
 
     @property
     def thetas(self) -> Floats:
@@ -56,8 +57,8 @@ class Fit:
 
     @property
     def loglik(self) -> float:
-        """The best log-likelihood."""
-        return self.modes[0].loglik
+        """Its log-likelihood."""
+        return self.modes[self.rank].loglik
 
     @property
     def bic(self) -> float:
@@ -91,7 +92,7 @@ class Fit:
             "starts_collapsed": self.n_collapsed,
             "starts_unconverged": self.n_unconverged,
             "n_modes": len(self.modes),
-            "gap": self.loglik - self.modes[1].loglik if len(self.modes) > 1 else np.nan,
+            "gap": self.modes[0].loglik - self.modes[1].loglik if len(self.modes) > 1 else np.nan,
         }
 
     @cached_property
@@ -122,6 +123,11 @@ class Fit:
         found, reached = [], self.modes[0].starts
         if self.model.n_classes > 1 and reached < max(0.1 * self.n_starts, 2):
             found.append(f"only {reached} of {self.n_starts} starts reached the best mode")
+        if self.rank:
+            found.append(
+                f"mode {self.rank + 1} is described, since its classes have gaps between them and "
+                f"the best mode's do not (log-likelihood {self.modes[0].loglik:.1f})"
+            )
         return found + [f"there are {len(self.modes)} modes"] * (len(self.modes) >= 50)
 
 

@@ -4,11 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from bids_sgimme.mixtures.estimator import Mixture
 from bids_sgimme.mixtures.existence import ALPHA, Candidate, Existence, Sample, assess_existence
 from bids_sgimme.mixtures.gaussian import GaussianModel
 
 M = TypeVar("M", bound=Mixture)
+#: Local optima of each model that are searched for gaps.
+MAX_MODES = 20
 
 
 def lowest_bic(models: Sequence[M]) -> M:
@@ -20,6 +24,7 @@ def lowest_bic(models: Sequence[M]) -> M:
 class Selection(Generic[M]):
     """The model that is described, beside the one that BIC prefers."""
 
+    described: M  #: ``chosen``, or a copy of it at another local optimum
     chosen: M
     by_bic: M
     tested: dict[int, M]  #: by number of classes
@@ -30,6 +35,8 @@ class Selection(Generic[M]):
         row: dict[str, Any] = {"chosen": model is self.chosen, "lowest_bic": model is self.by_bic}
         if self.existence and self.tested.get(model.n_classes) is model:
             row["existence_p"] = self.existence.p_values[model.n_classes]
+        if model is self.chosen:
+            row |= self.described.statistics_ | {"caution": "; ".join(self.described.cautions_)}
         return row
 
     def facts(self) -> dict[str, Any]:
@@ -52,11 +59,14 @@ class Selection(Generic[M]):
         ]
 
 
-def _candidate(model: Mixture) -> Candidate:
-    """Return a fit's partition. A growth mixture's random effects are always correlated."""
+def _candidates(model: Mixture, modes: int) -> list[Candidate]:
+    """Return the partitions of a fit's best modes. Random effects are always correlated."""
     own = model.solution_.model
     structure = own.structure if isinstance(own, GaussianModel) else "shared_full"
-    return Candidate(model.solution_.posteriors().argmax(axis=1), structure)
+    return [
+        Candidate(own.posteriors(theta).argmax(axis=1).astype(np.int8), structure, rank)
+        for rank, theta in enumerate(model.solution_.thetas[:modes])
+    ]
 
 
 def select_model(
@@ -89,13 +99,15 @@ def select_model(
     }
     chosen = best[asked] if asked else by_bic
     if sample is None:
-        return Selection(chosen, by_bic, {}, None)
+        return Selection(chosen, chosen, by_bic, {}, None)
     most = max(by_bic.n_classes, chosen.n_classes)
     tested = {count: model for count, model in best.items() if 1 < count <= most}
     existence = Existence()
     if tested:
-        candidates = {count: _candidate(model) for count, model in tested.items()}
+        modes = 1 if asked else MAX_MODES  # an analyst who asks gets the best mode
+        candidates = {count: _candidates(model, modes) for count, model in tested.items()}
         existence = assess_existence(sample(), candidates, seed)
     if not asked:
         chosen = best.get(existence.n_classes) or lowest_bic(one_class)
-    return Selection(chosen, by_bic, tested, existence)
+    described = chosen._at_mode(existence.rank) if existence.rank else chosen
+    return Selection(described, chosen, by_bic, tested, existence)

@@ -67,9 +67,11 @@ class Discriminant:
         steps = self.centres[:, None] - self.centres
         return np.sqrt(np.vecdot(steps @ self.precision, steps))
 
-    def neighbours(self) -> list[tuple[int, int]]:
-        """Return the K − 1 pairs of classes that the minimum spanning tree joins."""
-        tree = minimum_spanning_tree(np.triu(self.distances() + 1, 1))
+    def neighbours(self, parents: Ints) -> list[tuple[int, int]]:
+        """Return the minimum spanning tree's K − 1 pairs, joining those of one parent first."""
+        lengths = self.distances() + 1
+        lengths += lengths.max() * (parents[:, None] != parents)
+        tree = minimum_spanning_tree(np.triu(lengths, 1))
         return sorted(
             (int(min(pair)), int(max(pair))) for pair in zip(*tree.nonzero(), strict=True)
         )
