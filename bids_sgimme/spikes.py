@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri, ndtr
+from scipy.special import chdtrc, ndtr
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.series import FLAT, Sample
@@ -18,6 +18,9 @@ from bids_sgimme.series import FLAT, Sample
 THRESHOLD, CAP = 5.0, 16.0
 #: and above what a Gaussian series with the same correlations exceeds with this probability.
 GAUSSIAN_TAIL = 1e-4
+#: Chance alone gives some run one such point. So a run has spikes only if one of them has this
+#: probability, or if there are this many separate ones.
+FAR_TAIL, MIN_SEPARATE = 1e-8, 3
 #: Fewer time points give no usable scale, and in fewer regions "many at once" means nothing.
 MIN_TIME_POINTS, MIN_REGIONS = 20, 3
 #: Ratings have ties on a scale of at most this many steps, or this share of values at one end.
@@ -44,11 +47,11 @@ def _robust_z(values: Floats, times: Ints) -> Floats:
     return (values - median) / np.maximum(scale, (high - low) / 2 + 1e-300)
 
 
-def _gaussian_limit(z: Floats) -> float:
-    """Return the mean z² that correlated Gaussian regions seldom pass (Satterthwaite's χ²)."""
+def _gaussian_tail(mean_squares: Floats, z: Floats) -> Floats:
+    """Return how often Gaussian regions, correlated as ``z``, pass these (Satterthwaite's χ²)."""
     scatter = z.T @ z
     df = np.trace(scatter) ** 2 / np.vdot(scatter, scatter)
-    return float(chdtri(df, GAUSSIAN_TAIL) / df)
+    return chdtrc(df, df * mean_squares)
 
 
 def find_spikes(run: Floats) -> Ints:
@@ -66,7 +69,10 @@ def find_spikes(run: Floats) -> Ints:
     broad = np.minimum(squares, CAP).mean(axis=1) > THRESHOLD
     if not broad.any():
         return times[:0]
-    return times[broad & (squares.mean(axis=1) > _gaussian_limit(z[~broad]))]
+    tails = _gaussian_tail(squares[broad].mean(axis=1), z[~broad])
+    rows = times[broad][tails < GAUSSIAN_TAIL]
+    separate = 1 + np.count_nonzero(np.diff(rows) > 2)
+    return rows if tails.min() < FAR_TAIL or separate >= MIN_SEPARATE else rows[:0]
 
 
 def censor_spikes(sample: Sample) -> Sample:

@@ -36,8 +36,12 @@ class Settings:
     workflow: Workflow = Workflow()
 
     def screens_spikes(self) -> bool:
-        """Say whether to censor spikes. The analyses share a study, so either can say no."""
-        return all(s.censor_spikes and not s.as_published for s in (self.gimme, self.ergodicity))
+        """Say whether to censor spikes. The analyses share a study, so either can say no.
+
+        The response to modelled events puts many regions far out at once, and is no spike.
+        """
+        wanted = all(s.censor_spikes and not s.as_published for s in (self.gimme, self.ergodicity))
+        return wanted and not self.gimme.convolve
 
 
 #: The sections that each command takes.

@@ -17,7 +17,7 @@ BURN_IN = 200
 class FactorSample:
     """Series by participant id, and each person's group from 1.
 
-    Attributes
+    Parameters
     ----------
     series : dict of DataFrame
         Time × variable.

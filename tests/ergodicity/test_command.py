@@ -90,7 +90,7 @@ def test_an_empty_population_network_is_explained_and_the_rest_is_written(folder
 def test_a_person_shorter_than_the_window_is_recorded(folder):
     path = folder / "sub-02.csv"
     pd.read_csv(path)[:35].to_csv(path, index=False)
-    code, out = run(folder, "--no-censor-spikes", "--glla-window", "36", "--no-subgroups")
+    code, out = run(folder, "--glla-window", "36", "--no-subgroups")
     assert code == 0
     notes = read(out, "clusters").set_index("participant_id")["note"].dropna()
     assert notes.index.tolist() == ["sub-02"]

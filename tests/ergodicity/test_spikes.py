@@ -37,6 +37,12 @@ def test_heavy_tails_and_ratings_are_not_spikes():
         assert not len(find_spikes(ratings / ratings.std(axis=0)))
 
 
+def test_gaussian_series_are_left_whole():
+    rng = np.random.default_rng(0)
+    shocks = rng.standard_normal((300, 150, 5)) + rng.standard_normal((300, 150, 1))
+    assert not any(len(find_spikes(smooth(own))) for own in shocks)
+
+
 def test_a_sample_is_screened_once_and_on_the_record():
     runs = np.random.default_rng(0).standard_normal((3, 100, 6))
     runs[2, 40] = 9
