@@ -105,11 +105,13 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
     scope : {"group", "individual", "pooled"}
         GIMME; each person alone (indSEM); or one model, named "all", of everyone (aggSEM).
     group_correction : {"people", "paths", "fdr"} or float
+        What ``alpha`` is corrected for in the published votes; a number is the level itself.
     individual_correction : {"bonferroni", "fdr"}
-        What ``alpha`` is corrected for; a number is the level itself.
+        The same in each person's published search.
     direction_cutoff : float
         The share of people for whom a shared contemporaneous path must beat its reverse.
     rmsea_cutoff, srmr_cutoff, nnfi_cutoff, cfi_cutoff : float
+        The values from which the four fit indices are excellent.
     n_excellent : int
         A fit is excellent when this many of the four indices reach their cutoffs.
     subgroup_method : str
@@ -122,14 +124,17 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
     confirm_subgroups : dict, Series or DataFrame
         Each id's label. These are the subgroups, and none are looked for.
     multiple_solutions : bool
+        Also follow every other choice between tied paths.
     tie_tolerance : float
-        Also follow every other choice between modification indices this close.
+        Modification indices this close are tied.
     latent : str
         Factors that replace their indicators: ``"L1 =~ V1 + V2 + V3; L2 =~ V4 + V5 + V6"``.
     latent_estimator : {"miiv", "pml", "svd"}
+        How loadings are estimated.
     latent_scores : {"regression", "bartlett"}
+        How factors are scored.
     latent_scaling : {"first", "group", "individual"}
-        How loadings are estimated, factors scored, and scaling indicators chosen.
+        Which indicator gives a factor its scale.
     n_jobs : int
         Threads; -1 for one per CPU. The result does not depend on it.
     random_state : int

@@ -90,6 +90,7 @@ def test_a_subgroup_of_one_and_a_failed_fit_leave_the_counts_right(draw, tmp_pat
     code, saved = fit(
         *(folder, tmp_path / "out", "--subgroup-column", "kind", "--exogenous", "x", "y", "z"),
         *("--paths", "A ~ x + y + z", "--r-format", "--graphml", "--save-series", "--resamples", 3),
+        "--as-published",  # or else a subgroup of two could not beat permuted labels
     )
     assert code == 0
     people, paths = saved.table("fit"), saved.table("paths")
