@@ -1,6 +1,8 @@
 """Keep what could identify a person out of results, which people send to others."""
 
 import re
+from collections.abc import Hashable
+from functools import lru_cache
 
 import pandas as pd
 
@@ -27,7 +29,8 @@ _LABELS = {"a record number": r"\b(id|identifier)$", "a name": r"\bname$"}
 _DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}"
 
 
-def words_of(name: object) -> str:
+@lru_cache(maxsize=10_000)
+def words_of(name: Hashable) -> str:
     """Spell a column's name as lower-case words: ``ScanDirID`` becomes ``scan dir id``."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", str(name))
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
@@ -48,7 +51,7 @@ def _by_content(values: "pd.Series") -> str | None:
     return "free text" if text.nunique() > max(len(text) / 2, MIN_CATEGORY) else None
 
 
-def _kind(name: object, values: "pd.Series") -> str | None:
+def _kind(name: Hashable, values: "pd.Series") -> str | None:
     words, shared = words_of(name), values.nunique() <= max(len(values) / MIN_CATEGORY, 2)
     for kind, pattern in (*_BY_NAME.items(), *(() if shared else _LABELS.items())):
         if re.search(pattern, words) and not (words.startswith("age ") and kind == "a date"):

@@ -67,8 +67,10 @@ class DatasetJob(Job):
 
     def phenotypes(self, ids: list[str]) -> pd.DataFrame:
         """Return a row for each of these people, without columns if there is no table."""
-        path = self.phenotype_file()
-        return read_phenotypes(path, ids) if path else pd.DataFrame(index=ids)
+        path, options = self.phenotype_file(), self.settings.profiles
+        if path is None:
+            return pd.DataFrame(index=ids)
+        return read_phenotypes(path, ids, options.id_column, options.missing_values)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -150,4 +150,9 @@ def unusable(sample: Sample, settings: Modelling) -> dict[int, str]:
     inputs = tuple(name for name in settings.inputs if name in sample.variables)
     layout = build_layout(sample.variables, Modelling(lags=settings.lags, exogenous=inputs))
     rule = settings.missing if settings.latent else missing_rule(settings, layout)
-    return _screen(join_short_runs(sample, settings.lags), layout, rule, SERIAL)[1]
+    reasons: dict[int, str] = {}
+    for start in range(0, len(sample.ids), 32):  # a few at a time, since the screen copies them
+        some = sample.subset(range(start, min(start + 32, len(sample.ids))))
+        found = _screen(join_short_runs(some, settings.lags), layout, rule, SERIAL)[1]
+        reasons |= {start + k: reason for k, reason in found.items()}
+    return reasons

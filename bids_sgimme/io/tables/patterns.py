@@ -81,13 +81,14 @@ class Rows:
 
     def rises(self, column: Column, sign: int = 1) -> bool:
         """Say whether a column rises in every row, which no measurement does for long."""
-        first = self.order[:4]
+        first = self.order[:20]
         start = sign * column.numbers[first[self.unit[first] == self.unit[first[:1]]]]
         if (start[1:] <= start[:-1]).any():
             return False
         steps = sign * self.steps(column.numbers, ~np.isnan(column.numbers))
-        equal = len(steps) > 3 and np.allclose(steps, steps[0], 1e-6, 0)
-        return bool((steps > 0).all()) and (equal or len(steps) >= 20)
+        if len(steps) < 4 or not (steps > 0).all():
+            return False
+        return len(steps) >= 20 or np.allclose(steps, steps[0], 1e-6, 0)
 
     def climbs(self, column: Column) -> bool:
         """Say whether whole numbers only ever rise, a stretch of rows at a time, as days do."""

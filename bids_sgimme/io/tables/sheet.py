@@ -165,7 +165,7 @@ class _Builder:
             numbers = np.fromiter(map(self.values.__getitem__, codes.tolist()), float, len(cells))
         with np.errstate(over="ignore"):
             single = numbers.astype(np.float32)
-        self.numbers.append(single if np.array_equal(single, numbers, equal_nan=True) else numbers)
+        self.numbers.append(numbers if ((single < numbers) | (single > numbers)).any() else single)
         self.codes.append(codes)
 
     def finish(self, position: int) -> Column:

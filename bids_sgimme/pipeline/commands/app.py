@@ -13,6 +13,8 @@ from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.dataset import refuse_inside
 from bids_sgimme.io.files import remove_partial_files
 from bids_sgimme.io.output_folder import OutputFolder
+from bids_sgimme.io.tables.phenotypes import describe_phenotypes
+from bids_sgimme.io.tables.reading import announce_reading
 from bids_sgimme.limits import check_people
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import BATCH, read_plugin
@@ -96,11 +98,13 @@ def _with_phenotypes(
 ) -> StudyJob:
     job = gather()
     ids = job.study.sample.ids
-    table = dataset.phenotypes(ids)
+    table, path = dataset.phenotypes(ids), dataset.phenotype_file()
+    reading = describe_phenotypes(path, table) if path else []
+    announce_reading(reading)
     for plan in plans:
         measures = plan.measures(job).reindex(ids)
         table = table.join(measures.rename(columns={c: f"{c}_measured" for c in table.columns}))
-    return replace(job, study=replace(job.study, phenotypes=table))
+    return replace(job, study=replace(job.study, phenotypes=table, reading=reading))
 
 
 def _group_level(dataset: DatasetJob, plans: list[Plan], engine: Engine) -> int:
