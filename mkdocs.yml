@@ -12,6 +12,6 @@ nav:
   - tutorial.md
   - reading.md
   - Input: [fmri.md, eeg.md, tables.md]
-  - Methods: [methods.md, models.md, ergodicity.md, profiles.md, trajectories.md, validation.md]
+  - Methods: [methods.md, models.md, comparison.md, ergodicity.md, profiles.md, trajectories.md, validation.md]
   - Running: [options.md, outputs.md, cluster.md, containers.md, coming-from-r.md, api.md, nipype.md, reference.md]
   - Developing: [architecture.md]

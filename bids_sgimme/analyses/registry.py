@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bids_sgimme.analyses.base import AnyAnalysis
 from bids_sgimme.analyses.comparison.conditions import PAIRED
+from bids_sgimme.analyses.comparison.replication import REPLICATION
 from bids_sgimme.analyses.comparison.run import COMPARISON
 from bids_sgimme.analyses.comparison.screen import SCREEN
 from bids_sgimme.analyses.crossing.run import crossing_of
@@ -20,6 +21,7 @@ from bids_sgimme.settings import Settings
 STUDY_ANALYSES: tuple[AnyAnalysis, ...] = (
     STUDY,
     GIMME,
+    REPLICATION,
     COMPARISON,
     SCREEN,
     ERGODICITY,

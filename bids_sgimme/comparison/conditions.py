@@ -21,7 +21,6 @@ from bids_sgimme.comparison.preparation import (
     pooled,
     screened,
     usable_people,
-    with_variables,
 )
 from bids_sgimme.comparison.reliability import intraclass, recognition
 from bids_sgimme.comparison.results import (
@@ -31,7 +30,7 @@ from bids_sgimme.comparison.results import (
     run_tests,
 )
 from bids_sgimme.errors import DataError
-from bids_sgimme.gimme.description import describe
+from bids_sgimme.gimme.description import describe, with_variables
 from bids_sgimme.gimme.subgroups import find_subgroups
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.series import Sample, Series, describe_mismatch

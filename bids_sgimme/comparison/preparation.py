@@ -6,6 +6,7 @@ import numpy as np
 
 from bids_sgimme import spikes
 from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.gimme.inputs.prepare import prepare
 from bids_sgimme.series import Sample, Series, as_sample
@@ -18,14 +19,6 @@ def screened(series: Series | Sample, signal: str, censor_spikes: bool) -> Sampl
         raise UsageError(f"signal must be 'generic' or 'bold', not {signal!r}.")
     sample = as_sample(series)
     return spikes.censor_spikes(sample) if censor_spikes else sample
-
-
-def with_variables(sample: Sample, variables: list[str]) -> Sample:
-    """Return a sample with these of its variables alone."""
-    if variables == sample.variables:
-        return sample
-    at = [sample.variables.index(name) for name in variables]
-    return Sample(sample.ids, variables, [[run[:, at] for run in own] for own in sample.runs])
 
 
 def modelled(sample: Sample, settings: Modelling) -> Sample:

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import pandas as pd
 
+from bids_sgimme.errors import UsageError
 from bids_sgimme.io.files import require_folder
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.io.tables.phenotypes import read_phenotypes
@@ -53,6 +54,14 @@ class DatasetJob(Job):
     stem: str = "group/desc-dataset"
     title: str = "Latent profiles and trajectories"
     studies: tuple[StudyJob, ...] = ()  #: all tasks, sessions and sets, once they are gathered
+
+    def __post_init__(self) -> None:
+        earlier = self.settings.comparison.apply_from
+        if earlier is not None and earlier.resolve() == self.out.resolve():
+            raise UsageError(
+                f"--apply-from {earlier} is also the output folder, so this run would replace the "
+                "model that it applies. Choose another output folder."
+            )
 
     def folders(self) -> list[Path]:
         """Return where raw data and phenotypes may be, the likeliest first."""

@@ -3,12 +3,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
-from bids_sgimme import compare_networks
+from bids_sgimme import SGIMME, compare_networks
 from bids_sgimme.cli.tools import main
 from bids_sgimme.comparison.planting import plant
 
-QUICK = ["--resamples", "0", "--permutations", "199", "--nprocs", "1", "--no-subgroups"]
+QUICK = ["--resamples", "0", "--nprocs", "1"]
 
 
 def write_study(folder, seed, sessions=("",), tr_column=2, start=0):
@@ -47,7 +48,10 @@ def page(folder):
 def discovery(tmp_path_factory):
     folder = tmp_path_factory.mktemp("discovery")
     series, people = write_study(folder, 0)
-    assert fit(folder, "--test", "DX", "age", "--adjust", "age", "--tr", "tr") == 0
+    assert (
+        fit(folder, "--permutations", 199, "--test", "DX", "age", "--adjust", "age", "--tr", "tr")
+        == 0
+    )
     return folder, series, people
 
 
@@ -56,22 +60,23 @@ def test_the_command_gives_the_librarys_answer_and_says_what_it_used(discovery):
     expected = compare_networks(series, people, "dx", ["age"], n_permutations=199)
     written = table(folder, "connections").query("tested == 'dx'")
     columns = ["effect", "p", "q", "p_fwe"]
-    np.testing.assert_allclose(written[columns], expected.connections[columns], rtol=1e-4)
+    assert_allclose(written[columns], expected.connections[columns], rtol=1e-4)
     (summary,) = folder.glob("out/group/*analysis-comparison_summary.json")
     tests = json.loads(summary.read_text(encoding="utf-8"))["Tests"]
     assert tests["dx"]["AdjustedFor"] == {"age": "named", "site": "site"}
     assert "Yes, networks differ by dx." in page(folder)
     assert "No evidence that networks vary with age." in page(folder)
+    assert "would have shown" in page(folder)
     assert not list(folder.glob("out/group/*associations.tsv"))
 
 
 def test_without_a_test_there_is_a_screen_that_names_nobody(tmp_path):
     write_study(tmp_path, 1)
-    assert fit(tmp_path) == 0
+    assert fit(tmp_path, "--no-subgroups") == 0
     best = table(tmp_path, "associations").sort_values("p").iloc[0]
     assert best[["variable", "source", "target", "higher_in"]].tolist() == ["dx", *"AB", "patient"]
     assert "exploratory screen" in page(tmp_path)
-    assert fit(tmp_path, "--test", "surname") == 64
+    assert fit(tmp_path, "--test", "surname", "--no-subgroups") == 64
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert not any(b"Lovelace" in path.read_bytes() for path in files)
 
@@ -100,3 +105,40 @@ def test_the_workflow_compares_files(discovery, tmp_path):
     (node,) = (node for node in workflow.run().nodes if node.name == "comparison")
     ours = pd.read_csv(node.result.outputs.connections, sep="\t")
     assert ours["effect"].equals(table(folder, "connections").query("tested == 'dx'")["effect"])
+
+
+def test_a_finished_run_is_applied_to_new_people(discovery, tmp_path):
+    folder, old, _ = discovery
+    new, _ = write_study(tmp_path, 3, start=50)
+    assert fit(tmp_path, "--apply-from", folder / "out", "--tr", "tr") == 0
+    assert not list(tmp_path.glob("out/group/*paths.tsv"))
+    model, applied = SGIMME(random_state=0).fit(old), table(tmp_path, "applied")
+    assert_allclose(table(tmp_path, "strengths").iloc[:, 1:], model.transform(new), atol=1e-5)
+    assert applied["subgroup"].tolist() == model.predict(new).tolist()
+    assert applied["log_likelihood"].mean() == pytest.approx(model.score(new), abs=1e-4)
+    for name, pair in ("shared", ["C", "D"]), ("effect", ["A", "B"]):
+        recurring = table(tmp_path, f"{name}replication").query("replicated")
+        assert pair in recurring[["first", "second"]].to_numpy().tolist()
+    patterns = table(tmp_path, "patternreplication").set_index("tested")["replicated"]
+    assert patterns.to_dict() == {"age": False, "dx": True}
+    assert "Yes, its pattern recurs here." in page(tmp_path)
+
+
+def test_another_design_is_not_applied(discovery, tmp_path, capsys):
+    write_study(tmp_path, 3, tr_column=3)
+    earlier = discovery[0] / "out"
+    assert fit(tmp_path, "--apply-from", earlier, "--tr", "tr") == 65
+    assert "repetition time (TR) of 3 s, and the model's had 2 s" in capsys.readouterr().err
+    assert fit(tmp_path, "--apply-from", earlier, "--regions", *"ABC") == 65
+    assert "the sample lacks D" in capsys.readouterr().err
+    assert fit(discovery[0], "--apply-from", earlier) == 64
+    assert table(discovery[0], "paths").size
+
+
+def test_no_subgroups_comes_with_those_that_would_have_shown(tmp_path):
+    write_study(tmp_path, 4, sessions=("pre",))
+    assert fit(tmp_path) == 0
+    (path,) = tmp_path.glob("out/group/*analysis-gimme_summary.json")
+    about = json.loads(path.read_text(encoding="utf-8"))["DetectableSubgroups"]
+    assert about["Paths"] == 2 and 0.2 <= about["Weight"] <= 0.7
+    assert f"2 paths of {about['Weight']} in half of the people would have shown" in page(tmp_path)

@@ -25,7 +25,7 @@ def test_fenced_examples_run(page, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if page.name == "tutorial.md":
-        Path("cni").symlink_to(request.getfixturevalue("shared") / "data" / "cni_adhd")
+        Path("abide").symlink_to(request.getfixturevalue("shared") / "data" / "abide_cc200")
     if page.name == "coming-from-r.md":
         subprocess.run(["sgimme", "simulate", "series", "--n-people", "6"], check=True)
     names = {}
@@ -55,7 +55,7 @@ def test_flags_and_benchmarks_that_a_page_names_exist(page):
 
 def test_the_site_builds_without_a_broken_link(tmp_path):
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, check=True)
-    assert "ADHD" in text_of(tmp_path / "tutorial" / "index.html")
+    assert "autism" in text_of(tmp_path / "tutorial" / "index.html")
 
 
 def test_the_citation_has_this_version():

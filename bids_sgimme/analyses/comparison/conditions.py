@@ -15,9 +15,9 @@ from bids_sgimme.analyses.comparison.outputs import write_comparisons
 from bids_sgimme.analyses.comparison.report import condition_chapters
 from bids_sgimme.comparison.conditions import compare_paired
 from bids_sgimme.comparison.design import listed
-from bids_sgimme.comparison.preparation import with_variables
 from bids_sgimme.comparison.results import NetworkComparison
 from bids_sgimme.errors import UsageError
+from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.series import Sample
 from bids_sgimme.settings.comparison import CONDITIONS

@@ -43,7 +43,9 @@ def write_comparisons(
         }
         for test, own in results.items()
     }
+    pairs = next(iter(results.values())).connections[["first", "second"]]
     return {
+        "Variables": pd.unique(pairs.to_numpy().ravel()).tolist(),
         "Tests": about,
         "Alpha": tester.alpha,
         "Permutations": tester.n_permutations,

@@ -55,7 +55,7 @@ def _sample(table: pd.DataFrame) -> Listing:
 
 
 def _pictures(saved: Saved, connections: pd.DataFrame, name: str, alpha: float) -> list[Picture]:
-    regions, pictures = pd.unique(connections[["first", "second"]].to_numpy().ravel()).tolist(), []
+    regions, pictures = saved.summary["Variables"], []
     clearest = (
         connections.groupby("contrast", sort=False)["p"].min().nsmallest(MOST_CONTRASTS_DRAWN)
     )

@@ -10,7 +10,9 @@ import pandas as pd
 from bids_sgimme.analyses.gimme.glossary import GLOSSARY, SIMILARITIES
 from bids_sgimme.analyses.gimme.methods import gimme_methods, preparation_methods, size_methods
 from bids_sgimme.analyses.gimme.model_outputs import person_stem, write_extras
+from bids_sgimme.comparison import planting
 from bids_sgimme.gimme.analysis import Analysis, Result
+from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.gimme.evidence.associations import check_confounds, compare_subgroups
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.derivatives import Writer
@@ -88,6 +90,17 @@ def _write_description(writer: Writer, job: StudyJob, analysis: Analysis) -> Non
     write_json(writer.own(job.out / f"{job.stem}_model.json"), state)
 
 
+def _detectable(analysis: Analysis) -> dict[str, Any]:
+    """Return the subgroups that a sample without any would have shown."""
+    description = analysis.described[0]
+    sample = with_variables(analysis.people, description.variables)
+    weight = planting.detectable_subgroups(
+        description, sample, alpha=analysis.settings.alpha, seed=analysis.seed
+    )
+    paths = min(planting.PATHS, len(sample.variables) // 2)
+    return {"Paths": paths, "Weight": weight, "Largest": planting.WEIGHTS[-1]}
+
+
 def _methods(job: StudyJob, analysis: Analysis, result: Result, resamples: int) -> list[str]:
     settings, note = analysis.settings, analysis.search_note
     departures = [note, "Its individual paths have no standard errors."] if note else []
@@ -126,6 +139,8 @@ def write_results(
     _write_description(writer, job, analysis)
     summary |= write_extras(writer, job, analysis, result)
     tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
+    if tested and analysis.is_refined and not analysis.test.supported:
+        summary["DetectableSubgroups"] = _detectable(analysis)
     writer.finish(
         summary
         | {

@@ -4,6 +4,7 @@ from functools import partial
 
 import pandas as pd
 
+from bids_sgimme.analyses.comparison.findings import detectable_subgroups
 from bids_sgimme.analyses.gimme.chapters import models
 from bids_sgimme.analyses.gimme.chapters.evidence import evidence_chapters, existence_finding
 from bids_sgimme.analyses.gimme.chapters.fit import fit_chapter
@@ -57,6 +58,8 @@ def _subgroups(saved: Saved, drawing: Drawing, drawn: pd.DataFrame) -> list[Chap
     if saved.has("similarity"):
         pictures.append(_similarity(saved, labels, len(sizes) > 1))
     finding = existence_finding(saved.summary["SubgroupTest"], sizes.tolist(), int(labels.max()))
+    if shown := detectable_subgroups(saved.summary):
+        finding += f" In this sample, {shown}."
     if given:
         finding = f"{counted(len(sizes), 'subgroup')} were given, and none was looked for."
     headings = {"subgroup": "Subgroup", **_PATH_HEADINGS}

@@ -66,6 +66,7 @@ GIMME = base.Analysis(
     chapters=chapters,
     person_chapters=OwnNetworks,
     commands=("app", "fit", "ergodicity"),
+    wanted=lambda settings: settings.comparison.apply_from is None,
     check=check,
     gather=gather,
     run=run,
