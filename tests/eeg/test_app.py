@@ -139,7 +139,7 @@ def test_a_minute_with_a_pop_gets_a_network(tmp_path, undrawn):
     assert run(root, out, "--no-ergodicity", "--resamples", "0") == 0
     assert len(Saved.find(out, "gimme")[0].table("fit")) == len(PEOPLE)
     methods = (out / "logs/CITATION.md").read_text(encoding="utf-8")
-    assert not re.search(r"\b(TR|scans?|ha?emodynamic)\b", methods)
+    assert not re.search(r"\b(TR|scans?|regions?|ha?emodynamic)\b", methods)
 
 
 def test_a_fault_that_everybody_has_is_said_once(tmp_path, capsys):

@@ -8,10 +8,10 @@ from bids_sgimme.analyses.eeg_comparison.families import AT
 from bids_sgimme.report.canvas import FAINT, INK, colour_of
 from bids_sgimme.signals.eeg.bands import Bands
 from bids_sgimme.signals.eeg.plots import label_spectrum, shade_bands
-from bids_sgimme.signals.eeg.scalp import plot_heads
+from bids_sgimme.signals.eeg.scalp import draw_heads
 
 
-def plot_mean_spectra(spectra: pd.DataFrame, ax: Axes) -> None:
+def draw_mean_spectra(spectra: pd.DataFrame, ax: Axes) -> None:
     """Plot each group's geometric mean spectrum, with a standard error to either side."""
     for k, (group, own) in enumerate(spectra.groupby("group", sort=False), 1):
         label, colour = f"{group} ({own['n_people'].iloc[0]})", colour_of(k)
@@ -22,7 +22,7 @@ def plot_mean_spectra(spectra: pd.DataFrame, ax: Axes) -> None:
     ax.legend(frameon=False, fontsize=8)
 
 
-def plot_spectrum_effect(effects: pd.DataFrame, bands: Bands, alpha: float, ax: Axes) -> None:
+def draw_spectrum_effect(effects: pd.DataFrame, bands: Bands, alpha: float, ax: Axes) -> None:
     """Plot one contrast's effect on log density, with its interval and corrected findings."""
     hertz, found = effects["measure"].astype(float), effects["p_fwe"] <= alpha
     ax.axhline(0, color=FAINT, lw=1)
@@ -33,14 +33,14 @@ def plot_spectrum_effect(effects: pd.DataFrame, bands: Bands, alpha: float, ax: 
     shade_bands(ax, bands)
 
 
-def plot_scalp_effects(
+def draw_scalp_effects(
     effects: pd.DataFrame, electrodes: pd.DataFrame, bands: Bands, alpha: float, ax: Axes
 ) -> None:
     """Plot one contrast's effect on each band at each of these electrodes, indexed by name."""
     names = [f"{band}{AT}{channel}" for band in bands for channel in electrodes.index]
     table = effects.set_index("measure").reindex(names)
     maps = table["effect"].fillna(0).to_numpy().reshape(len(bands), -1)
-    image = plot_heads(
+    image = draw_heads(
         maps,
         electrodes[["x", "y", "z"]].to_numpy(),
         ax,

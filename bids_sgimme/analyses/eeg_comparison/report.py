@@ -10,9 +10,9 @@ import pandas as pd
 from bids_sgimme.analyses.comparison.methods import adjusted_for
 from bids_sgimme.analyses.eeg_comparison.families import AT, CHANNELS, PRIMARY, SPECTRUM
 from bids_sgimme.analyses.eeg_comparison.plots import (
-    plot_mean_spectra,
-    plot_scalp_effects,
-    plot_spectrum_effect,
+    draw_mean_spectra,
+    draw_scalp_effects,
+    draw_spectrum_effect,
 )
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Picture, Verdict, listing, picture, strength_of
@@ -81,12 +81,12 @@ def _findings(effects: pd.DataFrame, alpha: float) -> Iterator[str]:
 def _pictures(saved: Saved, tested: str, effects: pd.DataFrame, name: str) -> Iterator[Picture]:
     bands, alpha = saved.summary["Bands"], saved.summary["Alpha"]
     spectra = saved.table("meanspectra", ("tested", "group"))
-    means = partial(plot_mean_spectra, spectra[spectra["tested"] == tested])
+    means = partial(draw_mean_spectra, spectra[spectra["tested"] == tested])
     caption = "Mean spectra over the whole scalp, ± one standard error, without adjustment."
     yield picture(f"{name}spectra", caption, means, (5, 3.4))
     electrodes = saved.table("electrodes", ("channel",)).set_index("channel").dropna()
     for k, (contrast, own) in enumerate(list(effects.groupby("contrast", sort=False))[:MOST_DRAWN]):
-        draw = partial(plot_spectrum_effect, own[own["family"] == SPECTRUM], bands, alpha)
+        draw = partial(draw_spectrum_effect, own[own["family"] == SPECTRUM], bands, alpha)
         caption = f"{contrast}, with its interval. Dots survive family-wise correction."
         yield picture(f"{name}difference{k + 1}", caption, draw, (5, 3.4))
         channels = own[own["family"] == CHANNELS]
@@ -94,7 +94,7 @@ def _pictures(saved: Saved, tested: str, effects: pd.DataFrame, name: str) -> It
             electrodes.index.isin([m.partition(AT)[2] for m in channels["measure"]])
         ]
         if len(mapped) >= MIN_MAPPED:
-            draw = partial(plot_scalp_effects, channels, mapped, bands, alpha)
+            draw = partial(draw_scalp_effects, channels, mapped, bands, alpha)
             caption = f"{contrast} at each channel. White dots survive family-wise correction."
             drawn = picture(f"{name}scalp{k + 1}", caption, draw, heads_size(len(bands)))
             yield replace(drawn, wide=True)

@@ -34,7 +34,7 @@ class SpectralFit:
 
 
 def _alpha_peak(frequencies: Floats, excess: Floats) -> float:
-    """Return the centre of gravity of the upper half of the highest peak in ``ALPHA_RANGE``.
+    """Return the centroid of the highest peak in ``ALPHA_RANGE``, above its lowest quarter.
 
     FOOOF often models one peak by two Gaussians, neither of them at its centre.
     """
@@ -49,9 +49,9 @@ def _alpha_peak(frequencies: Floats, excess: Floats) -> float:
         return np.nan
     top = tops[np.argmax(curve[tops])]
     whole = (curve[[top]], np.array([0], np.intp), np.array([len(fine) - 1], np.intp))
-    _, _, left, right = peak_widths(curve, [top], 0.5, whole)
+    _, _, left, right = peak_widths(curve, [top], 0.75, whole)
     upper = slice(int(np.ceil(left[0])), int(right[0]) + 1)
-    return float(np.average(fine[upper], weights=curve[upper] - curve[top] / 2))
+    return float(np.average(fine[upper], weights=curve[upper] - curve[top] / 4))
 
 
 def fit_range(settings: Eeg, low_pass: float) -> tuple[float, float]:

@@ -93,7 +93,7 @@ def _correlations(sources: Floats, signals: Sequence[Floats], rate: float) -> Fl
 
 
 def decide(evidence: pd.DataFrame, settings: Eeg) -> pd.DataFrame:
-    """Add each component's likeliest ``kind``, its ``status``, and the ``reason`` for removal."""
+    """Add each component's ``kind``, its ``status``, and the ``reason`` for removal."""
     probabilities = evidence[list(COMPONENT_KINDS)]
     kind, probability = probabilities.idxmax(axis=1), probabilities.max(axis=1)
     eye, brain, eyes = evidence["eye"], evidence["brain"], "eye" in settings.eeg_ica_remove
@@ -106,6 +106,8 @@ def decide(evidence: pd.DataFrame, settings: Eeg) -> pd.DataFrame:
         "blinks": eyes & (frontal >= SAME_SIGNAL) & (evidence["kurtosis"] >= BLINK_KURTOSIS),
     }
     reason = np.select(list(rules.values()), list(rules), "")
+    as_eye = ~np.isin(reason, ["", "ICLabel"])
+    kind, probability = kind.mask(as_eye, "eye"), probability.mask(as_eye, eye)
     decision = {"status": np.where(reason == "", "kept", "removed"), "reason": reason}
     decision |= {"kind": kind.to_numpy(), "probability": probability.to_numpy()}
     return pd.DataFrame({"component": evidence.index + 1} | decision).join(evidence)

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 
 from bids_sgimme.report.canvas import as_svg
 from bids_sgimme.settings.eeg import Eeg
+from bids_sgimme.signals.eeg.aperiodic import fit_range
 from bids_sgimme.signals.eeg.channels import MIN_CHANNELS
 from bids_sgimme.signals.eeg.extraction import Extracted
 from bids_sgimme.signals.eeg.plots import plot_band_series, plot_spectrum
-from bids_sgimme.signals.eeg.scalp import heads_size, plot_heads
+from bids_sgimme.signals.eeg.scalp import draw_heads, heads_size
 
 #: Components in a row.
 ACROSS = 9
@@ -34,13 +35,14 @@ def _svg(
 def draw(found: Extracted, settings: Eeg) -> dict[str, str]:
     """Return the SVG of each figure that the recording allows."""
     recording, parts, bands = found.cleaned.recording, found.cleaned.components, found.bands
-    spectrum = found.spectrum.assign(
-        aperiodic=found.fit.background(found.spectrum["frequency"].to_numpy())
-    )
+    hertz = found.spectrum["frequency"]
+    fitted = hertz.between(*fit_range(settings, recording.low_pass))
+    background = np.where(fitted, found.fit.background(hertz.to_numpy()), np.nan)
+    spectrum = found.spectrum.assign(aperiodic=background)
     windows = partial(plot_band_series, found.series[list(bands)], settings.eeg_window)
     figures = {
         "spectrum": _svg(
-            partial(plot_spectrum, spectrum, bands), (5.6, 3.7), (0.14, 0.13, 0.83, 0.73)
+            partial(plot_spectrum, spectrum, bands), (5.6, 3.7), (0.14, 0.13, 0.83, 0.83)
         ),
         "windows": _svg(windows, (5.6, 3.7), (0.16, 0.13, 0.8, 0.8)),
     }
@@ -51,7 +53,7 @@ def draw(found: Extracted, settings: Eeg) -> dict[str, str]:
     power = found.topography[list(bands)]
     titles = [f"{band.replace('_', ' ')}\n0 to {power[band].max():.3g} µV²" for band in bands]
     maps = (power / power.max()).to_numpy().T
-    heads = partial(plot_heads, maps, positions, titles=titles, marked=crossed, signed=False)
+    heads = partial(draw_heads, maps, positions, titles=titles, marked=crossed, signed=False)
     figures["topography"] = _svg(heads, heads_size(len(maps)))
     if parts:
         rows = parts.table.to_dict("records")
@@ -60,6 +62,6 @@ def draw(found: Extracted, settings: Eeg) -> dict[str, str]:
         ]
         maps = parts.patterns / np.abs(parts.patterns).max(axis=1, keepdims=True)
         removed = (parts.table["status"] == "removed").to_numpy()
-        heads = partial(plot_heads, maps, positions, titles=titles, ringed=removed, across=ACROSS)
+        heads = partial(draw_heads, maps, positions, titles=titles, ringed=removed, across=ACROSS)
         figures["components"] = _svg(heads, heads_size(len(maps), ACROSS))
     return figures

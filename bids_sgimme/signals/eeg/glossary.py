@@ -19,7 +19,7 @@ COMPONENT_COLUMNS = {
     "component": "Its number, from 1. MNE counts from 0.",
     "status": "Whether it was kept or removed.",
     "reason": "The rule that removed it, or the user's table.",
-    "kind": "The class that ICLabel finds likeliest.",
+    "kind": "The class as which it was removed, or else the one that ICLabel finds likeliest.",
     "probability": "ICLabel's probability of that class.",
     **{kind: f"ICLabel's probability of the class {kind}." for kind in COMPONENT_KINDS},
     "variance_share": "Its share of the variance from 1 to 100 Hz, on the average reference.",
@@ -57,7 +57,8 @@ FIGURES = {
     "spectrum": "Power over the whole scalp. Bands are shaded.",
     "windows": "Power in each window. Grey marks the windows that were not used.",
     "topography": "Power in each band. Crosses mark interpolated channels.",
-    "components": "Independent components, with ICLabel's likeliest class and its probability.",
+    "components": "Independent components, each with its class and ICLabel's probability of that. "
+    "A thick ring marks those that were removed.",
 }
 
 GLOSSARY = Glossary(

@@ -8,20 +8,21 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 from numpy.typing import ArrayLike
 
-from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new
+from bids_sgimme.report.canvas import FAINT, GREY, INK, SIGNED, axes_or_new
 from bids_sgimme.signals.eeg.bands import Bands
-from bids_sgimme.signals.eeg.scalp import plot_heads
+from bids_sgimme.signals.eeg.scalp import draw_heads
 
 #: More spectra than this would hide each other, and swell the page.
 MOST_SHOWN = 100
 
 
 def shade_bands(ax: Axes, bands: Bands) -> None:
-    """Shade the bands, and put the legend above the axes."""
+    """Shade and name the bands."""
+    style: dict[str, Any] = {"rotation": 90, "ha": "center", "fontsize": 7, "color": GREY}
     for k, (name, (low, high)) in enumerate(bands.items()):
-        colour = PALETTE[k % len(PALETTE)]
-        ax.axvspan(low, high, color=colour, alpha=0.15, lw=0, label=name.replace("_", " "))
-    ax.legend(frameon=False, fontsize=8, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
+        ax.axvspan(low, high, color=INK, alpha=0.1 if k % 2 else 0.05, lw=0)
+        spoken, along = name.replace("_", " "), ax.get_xaxis_transform()
+        ax.text((low + high) / 2, 0.02, spoken, transform=along, **style)
 
 
 def label_spectrum(ax: Axes) -> None:
@@ -53,9 +54,11 @@ def plot_spectrum(spectrum: pd.DataFrame, bands: Bands, ax: Axes | None = None) 
         ax.plot(shown["frequency"], shown["before"], color=FAINT, lw=2, label="before")
     label = "after" if "before" in shown else None
     ax.plot(shown["frequency"], shown["density"], color=INK, lw=1, label=label)
-    if "aperiodic" in shown and shown["aperiodic"].notna().all():
+    if "aperiodic" in shown and shown["aperiodic"].notna().any():
         fitted = shown[shown["frequency"] >= 1]
         ax.plot(fitted["frequency"], fitted["aperiodic"], ":", color=INK, lw=1, label="aperiodic")
+    if ax.get_legend_handles_labels()[1]:
+        ax.legend(frameon=False, fontsize=8)
     label_spectrum(ax)
     shade_bands(ax, bands)
     return ax
@@ -85,6 +88,7 @@ def plot_spectra(spectra: pd.DataFrame, bands: Bands, ax: Axes | None = None) ->
     steps = people[0]["frequency"]
     densities = [np.interp(steps, own["frequency"], own["density"]) for own in people]
     ax.plot(steps, np.median(densities, axis=0), color=INK, label="median")
+    ax.legend(frameon=False, fontsize=8)
     label_spectrum(ax)
     shade_bands(ax, bands)
     return ax
@@ -108,7 +112,7 @@ def plot_band_power(power: pd.DataFrame, bands: Bands, ax: Axes | None = None) -
     """
     ax, spread = axes_or_new(ax), np.linspace(-0.2, 0.2, len(power) + 2)[1:-1]
     for k, name in enumerate(bands):
-        ax.plot(k + spread, power[f"{name}_log"], ".", color=PALETTE[k % len(PALETTE)])
+        ax.plot(k + spread, power[f"{name}_log"], ".", color=INK)
     ax.set_xticks(range(len(bands)), [name.replace("_", " ") for name in bands])
     ax.set(ylabel="log10 µV²")
     return ax
@@ -133,7 +137,7 @@ def plot_band_series(series: pd.DataFrame, seconds: float, ax: Axes | None = Non
     ax, values = axes_or_new(ax), ((series - series.mean()) / series.std()).to_numpy().T
     extent = (0, len(series) * seconds, len(values) - 0.5, -0.5)
     style: dict[str, Any] = {"aspect": "auto", "interpolation": "none", "extent": extent}
-    image = ax.imshow(values, cmap="RdBu_r", vmin=-3, vmax=3, **style)
+    image = ax.imshow(values, cmap=SIGNED, vmin=-3, vmax=3, **style)
     ax.set(facecolor="#808080", xlabel="seconds")
     ax.set_yticks(range(len(values)), [name.replace("_", " ") for name in series])
     ax.figure.colorbar(image, ax=ax, label="z of log power", ticks=[-3, 0, 3])
@@ -168,7 +172,7 @@ def plot_scalp_map(
     """
     ax, maps = axes_or_new(ax), np.asarray(values, float)[None]
     top, places = float(np.abs(maps).max()), np.asarray(positions, float)
-    image = plot_heads(
+    image = draw_heads(
         maps, places, ax, titles=[""], marked=crossed, signed=not unit, top=top, across=1
     )
     if unit:

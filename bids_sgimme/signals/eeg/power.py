@@ -1,6 +1,6 @@
 """Spectra and band power, in windows that lie wholly within unbroken signal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -116,8 +116,13 @@ def power_series(recording: Recording, windows: Windows, bands: Bands) -> pd.Dat
     return _as_series(power, recording, windows, bands)
 
 
-def unmixed_series(recording: Recording, bands: Bands, settings: Eeg) -> pd.DataFrame:
-    """Return the same columns with each source in one band, or one region, only."""
+def unmixed_series(
+    recording: Recording, bands: Bands, settings: Eeg, *, by_region: Iterable[str] | None = None
+) -> pd.DataFrame:
+    """Return the same columns with each source in one band, or one region, only.
+
+    ``by_region`` names the bands whose regions are wanted; by default, all.
+    """
     windows = usable_windows(recording, settings.series_window, settings.eeg_max_amplitude)
     frequencies, regions = frequencies_of(recording, windows), _regions(recording)
     step, power = frequencies[1], {}
@@ -131,7 +136,7 @@ def unmixed_series(recording: Recording, bands: Bands, settings: Eeg) -> pd.Data
             [batch[:, :top].copy() for batch in _coefficients(recording, windows)]
         )
         power = {name: own * step for name, own in power_by_band(coefficients, bins).items()}
-        for name in bands if regions else ():
+        for name in (by_region or bands) if regions else ():
             sources = power_by_region(coefficients[:, bins[name]], list(regions.values()))
             if sources is not None:
                 power |= {f"{name}_{r}": sources[:, k] * step for k, r in enumerate(regions)}

@@ -14,7 +14,7 @@ from bids_sgimme.report.blocks import Chapter, Listing, Picture, Verdict, listin
 from bids_sgimme.report.wording import counted
 from bids_sgimme.signals.eeg.glossary import ENDINGS, FIGURES
 from bids_sgimme.signals.eeg.plots import plot_band_power, plot_spectra
-from bids_sgimme.signals.eeg.scalp import MIN_MAPPED, heads_size, plot_heads
+from bids_sgimme.signals.eeg.scalp import MIN_MAPPED, draw_heads, heads_size
 
 _LOSSES = {
     "FlatSeconds": "flat or missing",
@@ -44,7 +44,7 @@ def _pictures(saved: Saved, power: pd.DataFrame) -> list[Picture]:
         maps, places = usual[list(bands)], usual[["x", "y", "z"]].to_numpy()
         titles = [f"{_spoken(band)}\n0 to {maps[band].max():.3g} µV²" for band in bands]
         shares = (maps / maps.max()).to_numpy().T
-        heads = partial(plot_heads, shares, places, titles=titles, signed=False)
+        heads = partial(draw_heads, shares, places, titles=titles, signed=False)
         drawn = picture("scalp", "Median power at each channel.", heads, heads_size(len(bands)))
         pictures.append(replace(drawn, wide=True))
     return pictures
@@ -138,7 +138,7 @@ def _components(path: Path) -> list[Listing]:
     if not path.exists():
         return []
     table = read_tsv(path, ("reason",)).dropna(axis=1, how="all").fillna({"reason": ""})
-    headings = {"component": "Component", "status": "Status", "reason": "By", "kind": "Likeliest"}
+    headings = {"component": "Component", "status": "Status", "reason": "By", "kind": "Class"}
     headings |= {"brain": "P(brain)", "eye": "P(eye)", "frontal_correlation": "r frontal"}
     headings |= {"eog_correlation": "r EOG", "variance_share": "Share of variance"}
     return [listing("Components", table, {k: v for k, v in headings.items() if k in table})]
@@ -176,6 +176,8 @@ def _chapter(path: Path, figures: Path) -> Chapter:
     notes += [f"Positions are from {record['Positions']}."] * bool(record["Positions"])
     if peak := record.get("AlphaPeak"):
         notes.append(f"Alpha peaks at {peak:.1f} Hz.")
+    if exponent := record.get("AperiodicExponent"):
+        notes.append(f"The aperiodic exponent is {exponent:.2f}.")
     if record.get("UnitsFrom") == "channels.tsv":
         notes.append("Units are from channels.tsv, since those in its header are missing or wrong.")
     if projectors := record.get("Projectors"):

@@ -10,10 +10,10 @@ from matplotlib.path import Path
 from numpy.typing import ArrayLike
 
 from bids_sgimme.compiled import Floats
-from bids_sgimme.report.canvas import INK, PALETTE
+from bids_sgimme.report.canvas import INK, PALETTE, SIGNED
 
 #: Pixels across a head, and across and down the cell that holds it with its title.
-HEAD, CELL_WIDTH, CELL_HEIGHT = 32, 38, 50
+HEAD, CELL_WIDTH, CELL_HEIGHT = 40, 48, 62
 #: The width of a row of heads, in inches.
 PAGE = 9.5
 #: Fewer channels make no map.
@@ -39,11 +39,11 @@ def _pixels(maps: Floats, points: Floats) -> Floats:
 
 
 def heads_size(count: int, across: int = 6) -> tuple[float, float]:
-    """Return the size in inches of a figure that ``plot_heads`` fills."""
+    """Return the size in inches of a figure that ``draw_heads`` fills."""
     return PAGE, PAGE / across * CELL_HEIGHT / CELL_WIDTH * math.ceil(count / across)
 
 
-def plot_heads(
+def draw_heads(
     maps: Floats,
     positions: Floats,
     ax: Axes,
@@ -63,14 +63,14 @@ def plot_heads(
     """
     points, rows = _from_above(positions), math.ceil(len(maps) / across)
     row, column = np.divmod(np.arange(len(maps)), across)
-    corners = np.column_stack([column * CELL_WIDTH + 3, (rows - 1 - row) * CELL_HEIGHT + 2])
+    corners = np.column_stack([column * CELL_WIDTH + 4, (rows - 1 - row) * CELL_HEIGHT + 2])
     mosaic = np.zeros((rows * CELL_HEIGHT, across * CELL_WIDTH))
     for (x, y), pixels, title in zip(corners, _pixels(maps, points), titles, strict=True):
         mosaic[y - 1 : y + HEAD + 1, x - 1 : x + HEAD + 1] = np.pad(pixels, 1, "edge")
-        ax.text(x + HEAD / 2, y + HEAD + 3.5, title, ha="center", va="bottom", fontsize=8)
+        ax.text(x + HEAD / 2, y + HEAD + 4.5, title, ha="center", va="bottom", fontsize=8)
     image = ax.imshow(
         mosaic,
-        cmap="RdBu_r" if signed else "viridis",
+        cmap=SIGNED if signed else "viridis",
         clim=(-top if signed else 0, top),
         extent=(0, mosaic.shape[1], 0, mosaic.shape[0]),
         origin="lower",
@@ -82,7 +82,7 @@ def plot_heads(
     turn = np.exp(1j * np.linspace(np.pi / 2 + 0.14, 2.5 * np.pi - 0.14, 40))
     outline = radius * np.array([*turn, 1.14j, turn[0], np.nan])
     rings = np.broadcast_to(np.asarray(ringed, bool), len(maps))
-    for chosen, colour, width in ((~rings, INK, 0.7), (rings, PALETTE[1], 2.5)):
+    for chosen, colour, width in ((~rings, INK, 0.7), (rings, INK, 3)):
         lines = ((centres[chosen] @ [1, 1j])[:, None] + outline).ravel()
         ax.plot(lines.real, lines.imag, color=colour, lw=width)
     spots = centres[:, None] + radius * points
