@@ -11,7 +11,8 @@ nav:
   - index.md
   - tutorial.md
   - reading.md
-  - Input: [fmri.md, eeg.md, tables.md]
+  - privacy.md
+  - Input: [fmri.md, eeg.md, tables.md, diaries.md]
   - Methods: [methods.md, models.md, comparison.md, ergodicity.md, profiles.md, trajectories.md, validation.md]
   - Running: [options.md, outputs.md, cluster.md, containers.md, coming-from-r.md, api.md, nipype.md, reference.md]
   - Developing: [architecture.md]

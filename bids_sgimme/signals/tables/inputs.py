@@ -88,7 +88,7 @@ def _read_source(source: Source, expected: set[str], wishes: Wishes) -> list[Tab
 
 def _refuse_pooled_tasks(sources: list[Source], settings: Settings) -> None:
     tasks = sorted({source.task for source in sources} - {""})
-    if len(tasks) > 1 and not settings.tables.pattern:
+    if len(tasks) > 1 and not settings.tables.pattern and "task" not in settings.comparison.test:
         raise UsageError(
             f"The files are of several tasks: {', '.join(tasks)}. Choose one with --pattern "
             f"'{{id}}_*task-{tasks[0]}*', or take all with --pattern '{{id}}_*task-{{task}}*'."
