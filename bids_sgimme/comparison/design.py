@@ -194,6 +194,13 @@ def checked_basis(
             "effects apart. Leave that covariate out (for site, motion or length, give 'none' as "
             "its column), and read the result as the effect of either."
         )
+    left = tested - basis @ (basis.T @ tested)
+    shares = left**2 / (left @ left)
+    if ((shares > 1e-8) & (shares + (basis**2).sum(axis=1) > 1 - 1e-6)).any():
+        raise DataError(
+            f"{test} is collinear with {listed(list(covariates)) or 'a constant'} in all but one "
+            "or two people, so its effect would rest on them alone. Adjust for less."
+        )
     return basis
 
 

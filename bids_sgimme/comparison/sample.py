@@ -30,7 +30,8 @@ def describe_sample(design: Design) -> pd.DataFrame:
     for name, column in table.drop(columns=list(identifying_columns(table))).items():
         if is_categorical(column, design.covariates.get(name)):
             shown = _printable(column)
-            for level in shown.cat.categories:
+            # Counts of the only category that may be shown would give the others away.
+            for level in shown.cat.categories if shown.nunique() > 1 else ():
                 counts = {group: (shown[ids] == level).sum() for group, ids in groups.items()}
                 rows += [(name, level, group, n, None, None) for group, n in counts.items()]
             continue

@@ -10,6 +10,7 @@ from bids_sgimme.comparison.planting import detectable_subgroups, plant
 from bids_sgimme.comparison.screen import screen
 from bids_sgimme.comparison.summaries import summarise
 from bids_sgimme.gimme.description import describe
+from bids_sgimme.gimme.evidence.associations import compare_subgroups
 from bids_sgimme.series import as_sample
 
 FEW = {"n_permutations": 199}
@@ -114,3 +115,12 @@ def test_longer_scans_would_show_weaker_subgroups():
     samples = [as_sample(study(7, length=length)[0]) for length in (40, 600)]
     short, long = (detectable_subgroups(describe(own)[0], own) for own in samples)
     assert long <= 0.3 < short
+
+
+def test_a_rare_category_cannot_be_told_by_subtraction():
+    series, people = study(8)
+    people["status"] = ["positive"] * 2 + ["negative"] * 38
+    sample = compare_networks(series, people, "dx", ["status"], **FEW).sample
+    assert sample["variable"].unique().tolist() == ["people"]
+    row = compare_subgroups([1, 2] * 20, people[["status"]]).iloc[0]
+    assert row["test"].startswith("not tested") and pd.isna(row["by_subgroup"])

@@ -93,10 +93,10 @@ def _shown(category: object) -> str:
 
 
 def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
-    parts, categorical = [], _is_categorical(column)
-    for label, own in (pool_rare(column) if categorical else column).groupby(labels):
-        if categorical:
-            counts = own.dropna().map(_shown).value_counts()
+    parts = []
+    for label, own in column.groupby(labels):
+        if _is_categorical(column):
+            counts = own.map(_shown).value_counts()
             parts.append(f"{label}: " + ", ".join(f"{n} × {v}" for v, n in counts.items()))
         else:
             parts.append(f"{label}: median {own.median():.4g}")
@@ -124,9 +124,14 @@ def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.Dat
     """
     labels, rows, private = np.asarray(labels), [], identifying_columns(table)
     for name, column in table.items():
-        known = column.notna().to_numpy() & (labels > 0)
-        column, own = column[known], labels[known]
-        row: dict[str, Any] = {"variable": name, "n_people": len(own), "test": _untestable(column)}
+        column = column.where(labels > 0)
+        row: dict[str, Any] = {"variable": name, "test": _untestable(column.dropna())}
+        if row["test"] is None and _is_categorical(column):
+            column = pool_rare(column)
+            if column.nunique() < 2:
+                row["test"] = "not tested: only one category has five people"
+        column, own = column.dropna(), labels[column.notna().to_numpy()]
+        row["n_people"] = len(own)
         if row["test"] is None and name in private:
             row["test"] = f"not tested: holds {private[name]}"
         if row["test"] is None and len(np.unique(own)) < 2:
