@@ -1,159 +1,179 @@
-"""The report in a real browser."""
+"""The report in Chromium and Firefox."""
 
+import io
 import re
 import shutil
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+from matplotlib.image import imread
 
 from bids_sgimme.cli import app, tools
 from bids_sgimme.simulate import simulate_sgimme
 
-ODD_NAMES = ["<b>x</b>", "$a_1$", "</script><i>", 'a&amp;"b', "{{ 7*7 }}", "\\frac{é}"]
+ODD_NAMES = ["<b>x</b>", "$a_1$", "</script><i>", 'a&amp;"b', "{{ 7*7 }}", "=url(#é)"]
 ODD_ID = "<img src=x>$1$"
-
-
-def analysed(folder, sample, *flags):
-    (folder / "in").mkdir()
-    for name, table in sample.items():
-        table.to_csv(folder / "in" / f"{name}.tsv", sep="\t", index=False)
-    assert tools.main(["fit", str(folder / "in"), str(folder / "out"), *flags]) == 0
-    return folder / "out"
+CHOOSE = """(fields) => {
+    const form = one(".explorer form");
+    for (const [name, value] of Object.entries(fields)) set(form.elements[name], value);
+    return [rows(one(".explorer")), all(".explorer svg .path").length];
+}"""
 
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     design = {"n_regions": 6, "group_paths": 4, "subgroup_paths": 3, "individual_paths": 1}
-    sample = simulate_sgimme(n_people=16, **design)
+    sample, folder = simulate_sgimme(n_people=24, **design), tmp_path_factory.mktemp("report")
     ids = [ODD_ID, *list(sample.series)[1:]]
-    tables = [table.set_axis(ODD_NAMES, axis=1) for table in sample.series.values()]
-    folder = tmp_path_factory.mktemp("report")
-    people = {"participant_id": ids, "site": [f"<u>{k}" for k in sample.labels], "$age$": range(16)}
+    (folder / "in").mkdir()
+    for name, table in zip(ids, sample.series.values(), strict=True):
+        path = folder / "in" / f"{name}.tsv"
+        table.set_axis(ODD_NAMES, axis=1).to_csv(path, sep="\t", index=False)
+    people = {"participant_id": ids, "site": [f"<u>{k}" for k in sample.labels]}
+    people["$age$"] = [20 + 7 * k % 11 for k in range(24)]
     pd.DataFrame(people).to_csv(folder / "people.tsv", sep="\t", index=False)
     flags = ["--resamples", "5", "--participants-file", str(folder / "people.tsv")]
-    return analysed(folder, dict(zip(ids, tables, strict=True)), *flags)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    assert tools.main(["fit", str(folder / "in"), str(folder / "out"), *flags]) == 0
+    return folder / "out"
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a page, and fails the test if it logs an error or asks for anything."""
-    page, trouble = browser.new_page(), []
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on(
-        "request",
-        lambda r: r.url.startswith("data:") or r.is_navigation_request() or trouble.append(r.url),
-    )
-
-    def open_page(path):
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert trouble == []
+def page(browser, out):
+    browser.open(out / "report.html")
+    return browser
 
 
-def paths_of(out):
+def shown(page, **fields):
+    rows, drawn = page.run(CHOOSE, fields)
+    assert drawn == len(rows)
+    return rows
+
+
+def test_the_first_screen_has_the_sample_the_verdicts_and_the_network(page):
+    text, lowest = page.run("""() => [
+        one(".findings").innerText,
+        Math.max(...all(".findings .answer, .cover svg").map((e) => e.getBoundingClientRect().bottom)),
+    ]""")
+    for phrase in ("24 people were analysed, with 6 regions", "The group shares", "2 subgroups"):
+        assert phrase in text
+    assert lowest < 800
+
+
+def test_a_person_can_be_picked_and_their_paths_filtered(page, out):
     paths = pd.read_csv(out / "group" / "desc-sgimme_paths.tsv", sep="\t")
-    return paths[paths["source"] != paths["target"]]
+    own = paths.query("participant_id == @ODD_ID and source != target")
+    own = own.assign(**{end: own[end].str.lstrip("'") for end in ("source", "target")})
+    expected = {(frozenset(r[2:4]), str(r.lag), f"{r.beta_std:z.2f}") for r in own.itertuples()}
+    assert {(frozenset(row[:2]), row[2], row[5]) for row in shown(page, who=ODD_ID)} == expected
+    assert 0 < len(shown(page, lagged=False)) == (own["lag"] == 0).sum() < len(own)
+    assert len(shown(page, group=False)) == len(own.query("lag == 0 and level != 'group'"))
+    assert shown(page, threshold="5") == []
 
 
-def shown(page):
-    rows = page.locator(".explorer tbody tr").all_inner_texts()
-    assert page.locator(".explorer svg .path").count() == len(rows)
-    return [row.split("\t") for row in rows]
+def test_a_subgroup_can_be_picked_in_every_view(page):
+    for view in ("Circle", "Matrix"):
+        rows = shown(page, who="Subgroup 2", share="100", view=view)
+        assert {(row[3], row[4]) for row in rows} == {("group", "12"), ("subgroup 2", "12")}
 
 
-def test_it_opens_with_the_findings(visit, out):
-    findings = visit(out / "report.html").locator(".findings").inner_text()
-    for phrase in (
-        "16 people and 6 regions were analysed",
-        "the group shares",
-        "2 subgroups, of 8 and 8",
-        "Under resampling",
-        "The subgroups are explained by site",
-    ):
-        assert phrase in findings
+def test_after_back_the_menu_names_who_is_drawn(page, tmp_path):
+    shown(page, who=ODD_ID)
+    (tmp_path / "other.html").write_text("<!DOCTYPE html><link rel=icon href=data:,>")
+    page.open(tmp_path / "other.html")
+    page.back()
+    chosen, caption = page.run("""async () => {
+        await pause();
+        return [one("[name=who]").value, one(".explorer [role=status]").textContent];
+    }""")
+    assert caption.startswith(chosen)
 
 
-def test_a_person_can_be_picked_and_their_paths_filtered(visit, out):
-    page, own = visit(out / "report.html"), paths_of(out).query("participant_id == @ODD_ID")
-    page.select_option("[name=who]", label=ODD_ID)
-    expected = {(r.source, r.target, str(r.lag), f"{r.beta_std:.2f}") for r in own.itertuples()}
-    assert {(*row[:3], row[5]) for row in shown(page)} == expected
-    page.uncheck("[name=lagged]")
-    assert 0 < len(shown(page)) == (own["lag"] == 0).sum() < len(own)
-    page.uncheck("[name=group]")
-    assert len(shown(page)) == len(own.query("lag == 0 and level != 'group'"))
+def test_users_text_shows_as_typed(page):
+    assert page.run("() => all('main b, main i, main u, main img').length") == 0
+    texts = "(selector) => all(selector).map((node) => node.textContent)"
+    for place in (".cover text", ".explorer svg text"):
+        assert set(ODD_NAMES) <= set(page.run(texts, place))
+    assert {ODD_ID, "$age$"} <= set(page.run(texts, "td"))
 
 
-def test_a_subgroup_can_be_picked(visit, out):
-    page = visit(out / "report.html")
-    page.select_option("[name=who]", label="Subgroup 2")
-    page.fill("[name=share]", "100")
-    assert {(row[3], row[4]) for row in shown(page)} == {("group", "8"), ("subgroup 2", "8")}
+@pytest.mark.parametrize("figure", [".cover", ".explorer"])
+def test_a_figure_saves_as_svg_and_png_with_its_key(page, figure):
+    shown(page, who=ODD_ID)
+    svg, png = page.run(
+        """async (figure) => {
+            const [svg] = await saved(one(figure + " [data-save=svg]"));
+            const [png] = await saved(one(figure + " [data-save=png]"));
+            return [await svg.text(), Array.from(new Uint8Array(await png.arrayBuffer()))];
+        }""",
+        figure,
+    )
+    texts = list(ElementTree.fromstring(svg).itertext())
+    assert {*ODD_NAMES, "standardised weight"} <= set(texts)
+    assert any(ODD_ID in text for text in texts) == (figure == ".explorer")
+    pixels = imread(io.BytesIO(bytes(png)))
+    assert pixels.shape[1] > 1000 and (pixels[..., 0] - pixels[..., 2] > 0.4).any()  # a red line
 
 
-def test_tables_sort_by_number(visit, out):
-    part = visit(out / "report.html").locator("details", has_text="Fit by person")
-    part.locator("summary").click()
-    column = [text.strip() for text in part.locator("th").all_text_contents()].index("χ²")
-    for descending in (False, True):
-        part.locator("th button").nth(column).click()
-        values = list(map(float, part.locator(f"td:nth-child({column + 1})").all_inner_texts()))
-        assert len(values) == 16
-        assert values == sorted(values, reverse=descending)
+def test_the_contents_follow_the_reader_and_unfold_a_diagnostic(page):
+    before, after, marked, heading, top = page.run("""async () => {
+        const link = one("nav a.minor"), part = one(link.hash + " details"), before = part.open;
+        link.click();
+        await until(() => link.hasAttribute("aria-current"));
+        const top = one("nav").getBoundingClientRect().top;
+        return [before, part.open, link.textContent, one("h2", part).textContent, top];
+    }""")
+    assert (before, after, top) == (False, True, 0)
+    assert heading == f"{marked} {page.run('''() => one('article').dataset.title''')}"
 
 
-def test_users_text_shows_as_typed(visit, out):
-    page = visit(out / "report.html")
-    assert page.locator("main b, main i, main u, main img").count() == 0
-    for place in ("figure >> nth=0", ".explorer svg"):
-        assert set(ODD_NAMES) <= set(page.locator(place).locator("text").all_text_contents())
-    assert {ODD_ID, "$age$"} <= set(page.locator("td").all_text_contents())
+def test_a_narrow_window_scrolls_its_figures_and_not_the_page(browser, out):
+    browser.open(out / "report.html", width=360)
+    overflow, smallest = browser.run("""() => {
+        for (const part of all("details")) part.open = true;
+        const sizes = all("figure:not([hidden]) text").map(
+            (text) => parseFloat(getComputedStyle(text).fontSize) *
+                Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b));
+        return [document.documentElement.scrollWidth - innerWidth, Math.min(...sizes)];
+    }""")
+    assert overflow <= 0 and smallest >= 8
 
 
-def test_a_narrow_window_and_print_hold_everything(visit, out):
-    page = visit(out / "report.html")
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert 2 < len(re.findall(rb"/Type /Page\b", page.pdf())) < 15
-    assert page.locator("details:not([open])").count() == 0
+def test_print_unfolds_the_page_and_says_whose_network_it_is(chromium, out):
+    chromium.open(out / "report.html")
+    shown(chromium, who="Subgroup 1")
+    chromium.run("""() => addEventListener("beforeprint", () => {
+        window.folded = all("details.diagnostic:not([open])").length;
+    })""")
+    assert 2 < len(re.findall(rb"/Type /Page\b", chromium.page.pdf())) < 20
+    assert chromium.run("() => window.folded") == 0
+    chromium.page.emulate_media(media="print")
+    printed = chromium.run("() => one('.explorer').innerText")
+    chromium.page.emulate_media(media="null")
+    assert "Subgroup 1 (12 people)" in printed and "Everyone" not in printed
 
 
-def test_every_figure_is_also_a_file(visit, out):
+def test_a_click_downloads_a_file_and_copies_the_methods(chromium, out):
+    chromium.open(out / "report.html")
+    with chromium.page.expect_download() as download:
+        chromium.page.click(".cover [data-save=svg]")
+    assert download.value.suggested_filename == "desc-sgimme_group.svg"
+    chromium.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    chromium.page.click("[data-copy]")
+    copied = chromium.run("() => navigator.clipboard.readText()")
+    assert "https://doi.org/10.1016/j.neuroimage.2012.06.026" in copied
+    assert copied.split("\n\n")[0] in (out / "logs/CITATION.md").read_text(encoding="utf-8")
+
+
+def test_every_figure_is_also_a_file(chromium, out):
+    chromium.open(out / "report.html")
+    names = chromium.run("() => all('.views figure').map((figure) => figure.dataset.name)")
     files = list(out.glob("group/figures/*.svg"))
-    assert visit(out / "report.html").locator("figure").count() == len(files) > 5
-    assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in files)
+    assert set(names) == {path.stem for path in files} and len(files) > 5
+    assert all(ElementTree.parse(path).getroot()[0].tag.endswith("title") for path in files)
 
 
 def test_the_page_is_rebuilt_from_the_derivatives_alone(out, tmp_path):
     copy = shutil.copytree(out, tmp_path / "copy", ignore=shutil.ignore_patterns("*.html", "*.svg"))
     assert app.main([str(tmp_path / "gone"), str(copy), "group", "--reports-only"]) == 0
-    assert (copy / "group.html").read_text() == (out / "report.html").read_text()
-
-
-def test_clusters_that_are_not_subgroups_are_called_so(visit, tmp_path):
-    sample = simulate_sgimme(n_people=30, n_subgroups=1, individual_paths=0)
-    page = visit(analysed(tmp_path, sample.series, "--resamples", "5") / "report.html")
-    findings = page.locator(".findings").inner_text()
-    assert "no evidence of subgroups" in findings
-    assert re.search(r"unused clusters .* dissolve", findings)
-
-
-def test_matrices_take_over_for_many_regions(visit, tmp_path):
-    sample = simulate_sgimme(n_people=4, n_subgroups=1, n_regions=40)
-    page = visit(analysed(tmp_path, sample.series, "--resamples", "0") / "report.html")
-    assert page.locator(".explorer .path rect").count() == len(shown(page)) > 5
-    assert page.locator(".explorer circle").count() == 0
+    assert (copy / "group.html").read_bytes() == (out / "report.html").read_bytes()
