@@ -93,8 +93,10 @@ def firefox(tmp_path_factory):
         port = probe.getsockname()[1]
     log = tmp_path_factory.mktemp("firefox") / "log"
     program = _program("firefox-esr", "firefox")
-    marionette = Marionette(bin=program, port=port, headless=True, gecko_log=str(log))
-    marionette.start_session()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ResourceWarning)  # of sockets with which it waits
+        marionette = Marionette(bin=program, port=port, headless=True, gecko_log=str(log))
+        marionette.start_session()
     yield Firefox(marionette)
     marionette.quit(in_app=False)
     marionette.cleanup()

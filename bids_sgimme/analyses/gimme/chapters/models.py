@@ -14,7 +14,6 @@ from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, listing, picture
 from bids_sgimme.report.wording import counted
 
-MOST_ROWS = 2000
 _WEIGHT = {"n": "People", "mean": "Mean standardised weight", "sd": "SD"}
 
 
@@ -22,7 +21,7 @@ def _covariances(saved: Saved) -> Chapter:
     table = saved.table("covariances", ("first", "second"))
     pairs = summarise_pairs(table)
     if pairs.empty:
-        return Chapter("Residual covariances", ["Nobody has a residual covariance."], "None found.")
+        return Chapter("Residual covariances", ["Nobody has a residual covariance."])
     regions = [v for v in saved.summary["Variables"] if v not in saved.summary["Exogenous"]]
     shared, count = int((pairs["level"] == "group").sum()), len(saved.table("fit"))
     finding = (
@@ -107,7 +106,7 @@ def _solutions(saved: Saved) -> Chapter:
     table = saved.table("solutions", ("differences",))
     counts = table.groupby("participant_id").size()
     if counts.max() == 1 and saved.summary["AllSolutions"]:
-        return Chapter("Multiple solutions", ["Everyone has a single solution."], "None found.")
+        return Chapter("Multiple solutions", ["Everyone has a single solution."])
     finding = (
         f"{(counts > 1).sum()} of {len(counts)} people have more than one solution (at most "
         f"{counts.max()}), from {counted(int(table['group_solution'].max()), 'group model')}."
@@ -118,7 +117,7 @@ def _solutions(saved: Saved) -> Chapter:
     )
     headings = {"participant_id": "Person", "solution": "Solution", "group_solution": "Group model"}
     headings |= {"aic": "AIC", "rmsea": "RMSEA", "differences": "Paths that not all solutions have"}
-    several = table[table["participant_id"].map(counts) > 1][:MOST_ROWS]
+    several = table[table["participant_id"].map(counts) > 1]
     return Chapter(
         "Multiple solutions", [finding], text, listings=[listing("Solutions", several, headings)]
     )
@@ -132,20 +131,18 @@ def _residuals(saved: Saved) -> Chapter:
         f"{share:.0%} of the residual series are autocorrelated (Ljung-Box, p < .05), where 5% "
         "would be by chance."
     )
-    findings = (
-        [f"{text} Filtering or too few lags (--lags) can cause that."] if share > 0.25 else []
-    )
+    findings = [text + " Filtering or too few lags (--lags) can cause that." * int(share > 0.25)]
     if "fiml" in fit:
         findings.append(
             f"For {fit['fiml'].sum()} of {len(fit)}, time points with missing values were kept by "
             "full-information maximum likelihood."
         )
-    headings = {"region": "Region", "p": "Share of people with autocorrelated residuals"}
+    headings = {"region": "Region", "share": "Share of people with autocorrelated residuals"}
     return Chapter(
         "Residuals",
         findings,
-        text,
-        listings=[listing("Whiteness", coloured.reset_index(), headings)],
+        listings=[listing("Whiteness", coloured.reset_index(name="share"), headings)],
+        diagnostic=True,
     )
 
 
@@ -153,7 +150,8 @@ def _unmodelled(saved: Saved) -> Chapter:
     table = saved.table("unmodelled")
     finding = f"This model cannot take {counted(len(table), 'person', 'people')} of the study."
     headings = {"participant_id": "Person", "reason": "Reason"}
-    return Chapter("Not modelled", [finding], listings=[listing("Not modelled", table, headings)])
+    listings = [listing("Not modelled", table, headings)]
+    return Chapter("Not modelled", cautions=[finding], listings=listings)
 
 
 def chapters(saved: Saved) -> list[Chapter]:

@@ -60,7 +60,7 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
     if scope := _SCOPES.get(settings["scope"]):
         verdict = Verdict(_QUESTION, scope)
     if note := saved.summary.get("SearchNote"):
-        findings.append(f"The published search was used. {note[0].upper()}{note[1:].rstrip('.')}.")
+        findings.append(note)
     text = (
         "A connection says that one region predicts another beyond the rest of the model, at the "
         "same time point (contemporaneous) or from an earlier one (lagged). "
