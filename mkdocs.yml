@@ -10,6 +10,7 @@ validation:
 nav:
   - index.md
   - tutorial.md
+  - report.md
   - reading.md
   - privacy.md
   - Input: [fmri.md, eeg.md, tables.md, diaries.md]

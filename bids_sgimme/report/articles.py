@@ -154,7 +154,7 @@ def _with_study(article: Article, study: Saved) -> Article:
 
 def _title(analyses: Sequence[Saved], name: str) -> str:
     """Return the recorded title, or else spell out the entities of the files' names."""
-    spelled = name.removeprefix("desc-").replace("-", " ").replace("_", ", ")
+    spelled = re.sub(r"_desc-\w+$|^desc-", "", name).replace("-", " ").replace("_", ", ")
     return next((str(s.summary["Title"]) for s in analyses if "Title" in s.summary), spelled)
 
 
@@ -186,10 +186,10 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
 
 
 def articles_of(results: Path, reporters: Sequence[Reporter]) -> list[Article]:
-    """Describe all current results in a folder: the studies, then the dataset."""
+    """Describe all current results in a folder: the studies, the dataset, and failed studies."""
     by_stem: dict[str, list[Saved]] = {}
     for saved in Saved.find(results, failed=True):
         by_stem.setdefault(saved.stem, []).append(saved)
     by_name = {reporter.name: reporter for reporter in reporters}
     articles = [_article(analyses, by_name) for analyses in by_stem.values()]
-    return sorted(articles, key=lambda article: article.name == DATASET)
+    return sorted(articles, key=lambda a: (a.is_study and not a.analysed, a.name == DATASET))

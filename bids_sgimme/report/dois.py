@@ -19,6 +19,8 @@ DOIS = {
     "Power et al., 2011": "10.1016/j.neuron.2011.09.006",
     "Seitzman et al., 2020": "10.1016/j.neuroimage.2019.116290",
     "Shrout & Fleiss, 1979": "10.1037/0033-2909.86.2.420",
+    "Varoquaux et al., 2010": "10.1007/978-3-642-15705-9_25",
     "Vermunt, 2010": "10.1093/pan/mpq025",
     "Winkler et al., 2014": "10.1016/j.neuroimage.2014.01.060",
+    "Worsley et al., 2002": "10.1006/nimg.2001.0933",
 }

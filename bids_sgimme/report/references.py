@@ -206,6 +206,28 @@ REFERENCES = (
         "Latent class modeling with covariates: two improved three-step approaches",
         "Political Analysis",
     ),
+    Reference(
+        "Hyvärinen & Smith, 2013",
+        "Hyvärinen, A. and Smith, S. M.",
+        2013,
+        "Pairwise likelihood ratios for estimation of non-Gaussian structural equation models",
+        "Journal of Machine Learning Research",
+    ),
+    Reference(
+        "Varoquaux et al., 2010",
+        "Varoquaux, G. and Baronnet, F. and Kleinschmidt, A. and Fillard, P. and Thirion, B.",
+        2010,
+        "Detection of brain functional-connectivity difference in post-stroke patients using "
+        "group-level covariance modeling",
+        "Medical Image Computing and Computer-Assisted Intervention (MICCAI 2010)",
+    ),
+    Reference(
+        "Worsley et al., 2002",
+        "Worsley, K. J. and Liao, C. H. and Aston, J. and others",
+        2002,
+        "A general statistical analysis for fMRI data",
+        "NeuroImage",
+    ),
 )
 
 

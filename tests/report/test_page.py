@@ -53,7 +53,7 @@ def shown(page, **fields):
 def test_the_first_screen_has_the_sample_the_verdicts_and_the_network(page):
     text, lowest = page.run("""() => [
         one(".findings").innerText,
-        Math.max(...all(".findings .answer, .cover svg").map((e) => e.getBoundingClientRect().bottom)),
+        Math.max(...all("header .answer, .cover svg").map((e) => e.getBoundingClientRect().bottom)),
     ]""")
     for phrase in ("24 people were analysed, with 6 regions", "The group shares", "2 subgroups"):
         assert phrase in text
@@ -161,7 +161,7 @@ def test_a_click_downloads_a_file_and_copies_the_methods(chromium, out):
     chromium.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     chromium.page.click("[data-copy]")
     copied = chromium.run("() => navigator.clipboard.readText()")
-    assert "https://doi.org/10.1016/j.neuroimage.2012.06.026" in copied
+    assert "https://doi.org/10.1080/00273171.2016.1256187" in copied
     assert copied.split("\n\n")[0] in (out / "logs/CITATION.md").read_text(encoding="utf-8")
 
 

@@ -1,7 +1,10 @@
 """Pages on results that are made up here: several studies, long tables, and many people."""
 
+import ast
 import io
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import bids_sgimme
 from bids_sgimme.analyses.gimme.chapters.network import explorer_chapter
 from bids_sgimme.analyses.gimme.plots import explorer
 from bids_sgimme.analyses.gimme.plots.drawing import Drawing
@@ -18,8 +22,8 @@ from bids_sgimme.io.derivatives import Writer, record_failure
 from bids_sgimme.report.articles import renaming
 from bids_sgimme.report.blocks import Chapter, Sample, Verdict, listing, picture, strength_of
 from bids_sgimme.report.canvas import LARGEST_SVG
-from bids_sgimme.report.page import write_participant_page, write_report
 from bids_sgimme.report.dois import DOIS
+from bids_sgimme.report.page import write_participant_page, write_report
 from bids_sgimme.report.references import REFERENCES
 from bids_sgimme.report.reporter import Reporter
 
@@ -172,3 +176,12 @@ def test_every_doi_belongs_to_a_reference_and_reaches_bibtex():
     with_doi = [reference for reference in REFERENCES if reference.doi]
     assert {reference.cited_as for reference in with_doi} == set(DOIS)
     assert all(f"doi = {{{reference.doi}}}" in reference.bibtex() for reference in with_doi)
+
+
+def test_every_work_that_a_methods_text_cites_is_in_the_references():
+    cited = set()
+    for path in Path(bids_sgimme.__file__).parent.rglob("*methods.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                cited |= set(re.findall(r"[A-Z][\w-]+(?: et al\.| & [\w ]+)?, \d{4}", node.value))
+    assert len(cited) > 10 and cited <= {reference.cited_as for reference in REFERENCES}

@@ -10,7 +10,7 @@ function markPlace() {
   for (const link of links) link.toggleAttribute("aria-current", link === current);
   current.setAttribute("aria-current", "location");
   const studies = document.querySelectorAll(".study-links");
-  for (const other of studies) other.classList.toggle("folded", studies.length > 2 && other !== study);
+  for (const other of studies) other.classList.toggle("folded", links.length > 34 && other !== (study ?? studies[0]));
   const title = (study?.querySelector(".study") ?? document.querySelector("h1")).textContent;
   where.textContent = current.matches(".study") ? title : title + " › " + current.textContent;
 }

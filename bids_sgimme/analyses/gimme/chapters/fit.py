@@ -19,13 +19,27 @@ _FAULTS = {
 POOR_RMSEA, POOR_CFI = 0.08, 0.90
 
 
+def _poor(fit: pd.DataFrame) -> "pd.Series[bool]":
+    return (fit["rmsea"] > POOR_RMSEA) & (fit["cfi"] < POOR_CFI)
+
+
 def _flags(fit: pd.DataFrame) -> list[str]:
-    poor = (fit["rmsea"] > POOR_RMSEA) & (fit["cfi"] < POOR_CFI)
-    return fit["status"].where(fit["status"].isin(_FAULTS), np.where(poor, "poor fit", "")).tolist()
+    """Mark failed and poor fits. If most fit poorly, mark only those far worse than the rest."""
+    poor = _poor(fit)
+    marks = np.where(poor, "poor fit", "")
+    if poor.mean() > 0.5:
+        lower, upper = fit["rmsea"].quantile([0.25, 0.75])
+        marks = np.where(fit["rmsea"] > upper + 1.5 * (upper - lower), "worse than the rest", "")
+    return list(fit["status"].where(fit["status"].isin(_FAULTS), marks))
 
 
 def _notes(fit: pd.DataFrame) -> list[str]:
     notes, factors = [], fit["n_pairs"] / fit["n_effective"]
+    if _poor(fit).mean() > 0.5:
+        notes.append(
+            "One lag cannot reproduce filtered or very smooth series, so such series fit poorly "
+            "whatever the network. Only people whose RMSEA is an outlier are marked."
+        )
     if singular := int((fit["chisq"].isna() & fit["srmr"].notna()).sum()):
         people = counted(singular, "person", "people")
         notes.append(f"For {people}, the series are too short or smooth for χ² to exist.")
@@ -44,7 +58,7 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
     flags = _flags(fit)
     finding = (
         f"The model fits excellently for {np.count_nonzero(met >= needed):,} of {len(fit):,} "
-        f"people, and poorly for {flags.count('poor fit') or 'none'}."
+        f"people, and poorly for {_poor(fit).sum() or 'none'}."
     )
     cautions = [
         f"For {counted(count, 'person', 'people')}, the model {what}."
@@ -66,7 +80,7 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
         "Each person's fit",
         findings=[finding, *_notes(fit)],
         cautions=cautions,
-        text=f"Fit is marked as poor if RMSEA is above {POOR_RMSEA} and CFI below {POOR_CFI:.2f}.",
+        text=f"Fit is poor if RMSEA is above {POOR_RMSEA} and CFI below {POOR_CFI:.2f}.",
         pictures=[picture("fit", caption, draw, (10, 1.8), panels=4)],
         listings=[listing("Fit by person", fit, headings, flags)],
         diagnostic=True,

@@ -72,12 +72,13 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
     )
     kinds = np.where(shared["directed"], "supported" if tested else "not tested", "undetermined")
     who = "The share of people who have each path, at any level. The diagonal is autoregression."
+    counts = replace(drawing.matrices("counts", who, paths), view="Who has each path")
     return Chapter(
         "Group network",
         verdicts=[verdict],
         findings=findings,
         text=f"{text} Each region's dependence on its own past (autoregression) is not drawn.",
-        pictures=[network, drawing.matrices("counts", who, paths)],
+        pictures=[replace(network, other_views=(*network.other_views, counts))],
         listings=[listing("Shared connections", shared.assign(direction=kinds), _HEADINGS)],
         cover=replace(network, other_views=()),
         key_figures={"Shared connections": str(len(shared))},

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN, Layout
+from bids_sgimme.analyses.gimme.plots.layout import Layout
 
 #: In points. Figures are sized by ``points_per_unit``, so that names keep this size.
 FONT_SIZE = 8.5
@@ -70,16 +70,16 @@ def _upright(angle: float) -> float:
 
 
 def _around_circle(names: Sequence[str], layout: Layout) -> list[Label]:
+    rim, halves = 1.04 + layout.radius, np.array([_half_size(name, layout) for name in names])
+    level = layout.places * rim + np.array(list(map(_beyond, halves, layout.places)))
+    touching = any(_overlaps(level[[k]], half, level, halves) > 1 for k, half in enumerate(halves))
+    if not (touching or layout.networks):
+        return [Label(name, complex(level[k]), node=k) for k, name in enumerate(names)]
+    labels = [
+        Label(name, place * (rim + half.real), _upright(np.degrees(np.angle(place))), k)
+        for k, (name, place, half) in enumerate(zip(names, layout.places, halves, strict=True))
+    ]
     longest = max(map(len, names))
-    radial = len(names) > MOST_DRAWN or len(names) * (longest + 2) > 150 or bool(layout.networks)
-    labels, rim = [], 1.04 + layout.radius
-    for node, (name, place) in enumerate(zip(names, layout.places, strict=True)):
-        half = _half_size(name, layout)
-        if radial:
-            angle = _upright(np.degrees(np.angle(place)))
-            labels.append(Label(name, place * (rim + half.real), angle, node))
-        else:
-            labels.append(Label(name, complex(place * rim + _beyond(half, place)), 0, node))
     outside = rim + 2 * _half_size("x" * (longest + 2), layout).real
     for name, nodes in layout.networks.items():
         first, last = layout.places[[nodes[0], nodes[-1]]]
