@@ -98,7 +98,7 @@ def paired(rng: np.random.Generator, weight: float) -> dict[str, float]:
 
 def given_subgroups(rng: np.random.Generator) -> dict[str, bool]:
     """Random labels by the other route: as given subgroups of the search."""
-    series, people = draw(rng, 60)
+    series, people = draw(rng, 40)
     labels = people["label"]
     model = SGIMME(signal="bold", confirm_subgroups=labels.to_dict(), random_state=0).fit(series)
     tests = compare_weights(model.weights_, labels.to_frame())

@@ -266,7 +266,7 @@ def complete_cases(
         if name not in varying and name in required:
             notes.append(f"{name} is the same for everyone, so it needs no adjusting for.")
         elif name in varying and (unknown := list(table.index[table[name].isna()])):
-            notes.append(f"Kept with a mean of their own, having no {name}: {listed(unknown)}.")
+            notes.append(f"Kept, and adjusted for as unknown, with no {name}: {listed(unknown)}.")
     return table, varying, excluded, notes
 
 

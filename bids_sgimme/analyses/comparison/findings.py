@@ -63,8 +63,8 @@ def single_connections(whole: "pd.Series[Any]", connections: pd.DataFrame, alpha
     """Say where the effect lies."""
     tests, count = counted(int(whole["n_tests"]), "test"), int(whole["n_fdr"])
     if not count:
-        spread = " So the effect is spread out." * bool(whole["p"] <= alpha)
-        return f"Of {tests} of single connections, none survives correction.{spread}"
+        none = f"Of {tests} of single connections, none survives correction"
+        return f"{none}{_detectable(whole)}." if whole["p"] <= alpha else f"{none}."
     return (
         f"Of {tests} of single connections, {count} survive{'s' * (count == 1)} false-discovery "
         f"and {int(whole['n_fwe']) or 'none'} family-wise correction. "

@@ -197,6 +197,7 @@ def run(job: StudyJob, gathered: tuple[Discovery, object], workers: Workers) -> 
         {
             "DiscoveryPeople": len(discovery.strengths),
             "Subgroups": chances.shape[1],
+            "DiscoveryScore": discovery.model["Score"],
             "Score": float(applied["log_likelihood"].mean()),
             "Alpha": alpha,
             "Notes": notes,

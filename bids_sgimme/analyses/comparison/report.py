@@ -23,9 +23,16 @@ from bids_sgimme.report.blocks import (
 from bids_sgimme.report.wording import counted, joined, p_equals
 
 MOST_LISTED, FEWEST_LISTED, MOST_CONTRASTS_DRAWN = 100, 10, 6
+MOST_UNCORRECTED = 15
 _TEXT = ("tested", "first", "second", "contrast", "of", "category", "group", "higher_in")
 _PAIR = {"first": "Region", "second": "Region ", "lag": "Lag"}
-_EFFECT = {"contrast": "Contrast", "effect": "Effect", "ci_low": "From", "ci_high": "To", "d": "d"}
+_EFFECT = {
+    "contrast": "Contrast",
+    "effect": "Effect",
+    "ci_low": "CI low",
+    "ci_high": "CI high",
+    "d": "d",
+}
 _EFFECT |= {"p": "p", "q": "q"}
 _FAMILIES = {"family": "Family", "n_tests": "Tests", "p": "p of the whole", "n_fdr": "Survive FDR"}
 _FAMILIES |= {"n_fwe": "Survive FWE", "detectable_effect": "Detectable", "detectable_d": "as d"}
@@ -54,7 +61,9 @@ def _sample(table: pd.DataFrame) -> Listing:
     )
 
 
-def _pictures(saved: Saved, connections: pd.DataFrame, name: str, alpha: float) -> list[Picture]:
+def _pictures(saved: Saved, connections: pd.DataFrame, name: str, differ: bool) -> list[Picture]:
+    """Draw each contrast. If the networks ``differ`` only as a whole, show where they do most."""
+    alpha = saved.summary["Alpha"]
     regions, pictures = saved.summary["Variables"], []
     clearest = (
         connections.groupby("contrast", sort=False)["p"].min().nsmallest(MOST_CONTRASTS_DRAWN)
@@ -62,12 +71,13 @@ def _pictures(saved: Saved, connections: pd.DataFrame, name: str, alpha: float) 
     for k, contrast in enumerate(clearest.index, 1):
         own = connections[connections["contrast"] == contrast]
         found = own[own["q"] <= alpha].sort_values("p", kind="stable")
+        caption = f"{contrast}: the connections with q ≤ {alpha:g}."
+        if found.empty and differ:
+            found = own.nsmallest(MOST_UNCORRECTED, "p")
+            caption = f"{contrast}: the clearest connections. None survives correction by itself."
         if len(found):
-            caption = f"{contrast}: the connections with q ≤ {alpha:g}."
-            edges = as_edges(found)
-            pictures.append(
-                Drawing(saved).connections(f"{name}brain{k}", caption, edges, measure=MEASURE)
-            )
+            edges, drawing = as_edges(found), Drawing(saved)
+            pictures.append(drawing.connections(f"{name}brain{k}", caption, edges, measure=MEASURE))
         for lag in own["lag"].unique():
             draw = partial(plot_effect_matrix, own, regions, lag, alpha=alpha)
             kind = "lagged" if lag else "same-time"
@@ -112,7 +122,7 @@ def chapters(saved: Saved) -> list[Chapter]:
             * (absent > 0.1 * about["People"]),
             text="The test of the whole network answers the question. Summaries and correlations "
             "are families of their own, and are not corrected for it or for each other.",
-            pictures=_pictures(saved, connections, f"comparison{k}", alpha),
+            pictures=_pictures(saved, connections, f"comparison{k}", whole["p"] <= alpha),
             listings=_listings(own, alpha)
             + [listing("Not compared", own["uncompared"], left_out)] * (absent > 0),
             key_figures={tested: p_equals(whole["p"])},
@@ -126,7 +136,12 @@ def condition_chapters(saved: Saved) -> list[Chapter]:
     reliability, agreement = (saved.table(name, _TEXT) for name in ("reliability", "agreement"))
     pairs = {"first": "Condition", "second": "Condition ", "n_people": "People"}
     pairs |= {"recognised": "Recognised", "chance": "Chance", "adjusted_rand": "Subgroups' index"}
-    icc = _PAIR | {"icc": "ICC", "ci_low": "From", "ci_high": "To", "icc_agreement": "Agreement"}
+    icc = _PAIR | {
+        "icc": "ICC",
+        "ci_low": "CI low",
+        "ci_high": "CI high",
+        "icc_agreement": "Agreement",
+    }
     listings = [
         listing("Each two conditions", agreement, pairs),
         listing("The most reliable connections", reliability.nlargest(MOST_LISTED, "icc"), icc),
@@ -200,7 +215,8 @@ def replication_chapters(saved: Saved) -> list[Chapter]:
     finding = (
         f"A model of {summary['DiscoveryPeople']} people was applied to {sizes.sum()}, with no new "
         f"search. {placed if summary['Subgroups'] > 1 else 'It has no subgroups.'} Their "
-        f"log-likelihood is {summary['Score']:.3f} per time point."
+        f"log-likelihood is {summary['Score']:.3f} per time point, and the "
+        f"discovery's own was {summary['DiscoveryScore']:.3f}."
     )
     recur = Verdict(
         question="Do the shared connections replicate?",
@@ -208,7 +224,13 @@ def replication_chapters(saved: Saved) -> list[Chapter]:
         strength="descriptive",
         evidence=f"the same sign in {sizes.sum()} new people, at q ≤ {summary['Alpha']:g}",
     )
-    tail = {"discovery": "Discovery", "effect": "Here", "ci_low": "From", "ci_high": "To", "p": "p"}
+    tail = {
+        "discovery": "Discovery",
+        "effect": "Here",
+        "ci_low": "CI low",
+        "ci_high": "CI high",
+        "p": "p",
+    }
     tail |= {"q": "q", "replicated": "Replicates"}
     verdicts, listings = [recur], [listing("Shared connections", shared, _PAIR | tail)]
     if saved.has("patternreplication"):

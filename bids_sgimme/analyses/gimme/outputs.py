@@ -87,6 +87,7 @@ def _write_description(writer: Writer, job: StudyJob, analysis: Analysis) -> Non
     writer.table("strengths", strengths.reset_index(), about)
     writer.table("reliability", analysis.reliability)
     state = analysis.shared_model.to_dict() | {"RepetitionTime": job.study.repetition_times}
+    state["Score"] = float(analysis.shared_model.log_likelihoods(analysis.people).mean())
     write_json(writer.own(job.out / f"{job.stem}_model.json"), state)
 
 
