@@ -14,9 +14,15 @@ import pandas as pd
 
 from benchmarks.common import SHARED
 from bids_sgimme import SGIMME, compare_conditions, compare_networks
+from bids_sgimme.comparison.design import Adjustment
+from bids_sgimme.comparison.networks import with_lengths
 from bids_sgimme.comparison.planting import plant
+from bids_sgimme.comparison.preparation import usable_people
 from bids_sgimme.comparison.results import NetworkComparison
+from bids_sgimme.comparison.screen import screen
+from bids_sgimme.gimme.description import describe
 from bids_sgimme.gimme.evidence.associations import compare_weights
+from bids_sgimme.series import as_sample
 
 FOLDER = SHARED / "data" / "abide_cc200" / "series"
 OPTIONS = {"signal": "bold", "n_permutations": 199}
@@ -76,6 +82,18 @@ def null_labels(rng: np.random.Generator, tie: str | None) -> dict[str, bool]:
         shares = people["label"].map({0: 0.05, 1: 0.25})
         series = {name: censored(scan, shares[name], rng) for name, scan in series.items()}
     return any_finding(compare_networks(series, people, "label", random_state=rng, **OPTIONS))
+
+
+def screened_labels(rng: np.random.Generator) -> dict[str, bool]:
+    """The screen, which adjusts for length but censors nobody alike."""
+    series, people = draw(rng, 100)
+    shares = people["label"].map({0: 0.05, 1: 0.25})
+    sample = as_sample({name: censored(scan, shares[name], rng) for name, scan in series.items()})
+    sample, _ = usable_people(sample)
+    description, strengths = describe(sample, "bold")
+    people = with_lengths(people.assign(coin=rng.integers(2, size=100)), sample)
+    _, found = screen(strengths, description.connections, people, ["coin", "label"], Adjustment())
+    return dict(zip(("random: any q", "censoring: any q"), found["n_fdr"] > 0, strict=True))
 
 
 def planted_paths(rng: np.random.Generator) -> dict[str, float]:
@@ -163,6 +181,7 @@ SCENARIOS: dict[str, tuple[Callable[[np.random.Generator], dict], int]] = {
     "paired": (partial(paired, weight=WEIGHT), 200),
     "peers": (against_peers, 10),
     "speed": (speed, 1),
+    "screen": (screened_labels, 200),
 }
 
 

@@ -29,7 +29,7 @@ def _changes(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, Floats]:
     changes = {}
     for name in first.columns.intersection(second.columns):
         change = (second[name] - first[name]).astype(float)
-        if change.fillna(0).any():
+        if (change.abs() > 1e-9 * first[name].abs()).any():
             changes[f"change in {name}"] = change.fillna(change.mean()).to_numpy()[:, None]
     return changes
 

@@ -51,7 +51,8 @@ def _by_condition(
             if person in series
         }
         table = pd.DataFrame({inputs.MOTION: motion})
-        found[label or (named[1] if named else "")] = (
+        name = label or (named[1] if named else "")
+        found[f"{by} {name}" if name.isdigit() else name] = (
             with_variables(sample, variables),
             table,
         )
