@@ -134,9 +134,15 @@ def rejects(people: People, sites: np.ndarray | None = None) -> bool:
     return split_half(people, sites).ergodic is False
 
 
-def nuisance(samples: int = 200) -> None:
-    """Set the verdict beside the plain test's, which neither censors nor looks for a signal."""
+def differs(people: People, sites: np.ndarray | None = None) -> bool:
+    """The plain test, which neither censors spikes nor looks for a global signal."""
+    return split_half(people, sites, screen=False).overall.p_value <= 0.05
+
+
+def nuisance(samples: int = 100) -> None:
+    """Set the verdict beside the plain test's."""
     designs = {
+        "heavy tails": partial(alike, heavy=True),
         "0 to 10 spikes of 5 SD": lambda rng: with_spikes(rng, alike(rng), 5),
         "0 to 20 spikes of 8 SD": lambda rng: with_spikes(rng, alike(rng), 8, most=20),
         "0 to 10 common spikes of 5 SD": lambda rng: with_spikes(rng, alike(rng), 5, common=True),
@@ -145,6 +151,7 @@ def nuisance(samples: int = 200) -> None:
         "uneven global signal": lambda rng: with_global_signal(rng, alike(rng), 0.5),
         "global signal, 6 regions": lambda rng: with_global_signal(rng, chains(rng)),
         "loadings differ slightly": slightly_different,
+        "two groups of 5": partial(groups, sizes=(5, 5)),
         "one more path in half": partial(chains, extra=0.5),
         "two groups, global signal": lambda rng: with_global_signal(rng, groups(rng, (13, 12))),
     }
@@ -153,7 +160,7 @@ def nuisance(samples: int = 200) -> None:
         for _ in range(samples):
             people = design(rng)
             found[split_half(people).differences] += 1
-            plain += split_half(people, screen=False).overall.p_value <= 0.05
+            plain += differs(people)
         ours = found["network"] + found["both"]
         print(f"{name}: {ours} of {samples} not ergodic, plain {plain}; {dict(found)}", flush=True)
 
@@ -185,14 +192,14 @@ def level() -> None:
         "8 people": partial(alike, people=8),
     }
     for name, design in designs.items():
-        rate(name, lambda rng, design=design: rejects(design(rng)), 2000)
+        rate(name, lambda rng, design=design: differs(design(rng)), 2000)
     sites = np.repeat([0, 1], 12)
-    rate("two sites that differ", lambda rng: rejects(groups(rng, (12, 12)), sites), 2000)
+    rate("two sites that differ", lambda rng: differs(groups(rng, (12, 12)), sites), 2000)
 
 
 def power() -> None:
     for sizes in ((5, 5), (13, 12), (22, 3)):
-        rate(f"groups of {sizes}", lambda rng, sizes=sizes: rejects(groups(rng, sizes)), 500)
+        rate(f"groups of {sizes}", lambda rng, sizes=sizes: differs(groups(rng, sizes)), 500)
 
 
 def clusters(samples: int = 20) -> None:

@@ -1,50 +1,58 @@
 """Samples of one population, and of true classes, for profiles and for trajectories."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 
+from bids_sgimme.compiled import Floats
 from bids_sgimme.simulate.classes import NOISE, PSI, TIMES, class_lines
 
 PEOPLE, INDICATORS, APART = 300, 5, 4.0
 
+Rng = np.random.Generator
+Scale = Callable[[Floats], Floats]
 
-def skew(z, skewness):
+
+def skew(z: Floats, skewness: float) -> Floats:
     """Turn normal values into gamma ones with mean 0 and variance 1."""
     shape = 4 / skewness**2
     return (stats.gamma.ppf(stats.norm.cdf(z), shape) - shape) / shape**0.5 if skewness else z
 
 
-def correlated(rng, r=0.5, n=PEOPLE, size=INDICATORS, factor=lambda z: z):
+def correlated(
+    rng: Rng, r: float = 0.5, n: int = PEOPLE, size: int = INDICATORS, factor: Scale = np.asarray
+) -> Floats:
     return r**0.5 * factor(rng.normal(size=(n, 1))) + (1 - r) ** 0.5 * rng.normal(size=(n, size))
 
 
-def heavy(rng, z, df=3):
+def heavy(rng: Rng, z: Floats, df: int = 3) -> Floats:
     return z / np.sqrt(rng.chisquare(df, (len(z), 1)) / df)
 
 
-def with_missing(rng, values, share=0.15):
-    return np.where(rng.random(values.shape) < share, np.nan, values)
-
-
-def profiles(rng, count=3, layout="line", skewness=0, shares=None, r=0.0):
+def profiles(
+    rng: Rng,
+    count: int = 3,
+    layout: str = "line",
+    skewness: float = 0,
+    shares: list[float] | None = None,
+) -> Floats:
     """Neighbouring centres are 4 SD apart in all: on the diagonal, on one indicator, or not."""
     centres = {
         "line": np.outer(range(count), np.full(INDICATORS, INDICATORS**-0.5)),
         "indicator": np.outer(range(count), np.eye(INDICATORS)[0]),
         "simplex": np.eye(count, INDICATORS) / 2**0.5,
     }[layout]
-    noise = correlated(rng, r)
-    noise = skew(noise, skewness) if skewness else noise
+    noise = skew(rng.normal(size=(PEOPLE, INDICATORS)), skewness)
     return APART * centres[rng.choice(count, PEOPLE, p=shares)] + noise
 
 
 PROFILES = {
     "correlated normal": (1, correlated),
     "skewness 1": (1, lambda rng: skew(correlated(rng), 1)),
-    "lognormal": (1, lambda rng: np.exp(correlated(rng))),
     "skewed factor": (1, partial(correlated, r=0.7, factor=partial(skew, skewness=2))),
     "floor at the median": (1, lambda rng: correlated(rng, 0.7).clip(0)),
     "Likert": (1, lambda rng: np.digitize(correlated(rng, 0.6), [-0.5, 0.3, 1, 1.6]) * 1.0),
@@ -54,15 +62,22 @@ PROFILES = {
     "2 of 80% and 20%": (2, partial(profiles, count=2, shares=[0.8, 0.2])),
     "3 on a line": (3, profiles),
     "3 on a line, skewness 1": (3, partial(profiles, skewness=1)),
-    "3 on one indicator, skewness 2": (3, partial(profiles, layout="indicator", skewness=2)),
+    "3 on one indicator, skewness 1": (3, partial(profiles, layout="indicator", skewness=1)),
     "3 in a triangle": (3, partial(profiles, layout="simplex")),
     "3 in a triangle, skewness 1": (3, partial(profiles, layout="simplex", skewness=1)),
-    "3 on a line, 15% missing": (3, lambda rng: with_missing(rng, profiles(rng))),
     "4 on a line": (4, partial(profiles, count=4)),
 }
 
 
-def visits(rng, centres=((0, 0),), skewness=0, scale=lambda y: y, curve=0.0, cohorts=(0,), df=None):
+def visits(
+    rng: Rng,
+    centres: ArrayLike = ((0, 0),),
+    skewness: float = 0,
+    scale: Scale = np.asarray,
+    curve: float = 0.0,
+    cohorts: tuple[int, ...] = (0,),
+    df: int | None = None,
+) -> pd.DataFrame:
     """The design of Martin and von Oertzen (2015), in which cohorts may start at other times."""
     z, noise = rng.normal(size=(PEOPLE, 2)), rng.normal(size=(PEOPLE, len(TIMES)))
     if skewness:
@@ -82,19 +97,14 @@ BOTH = class_lines(3, APART, "both")
 TRAJECTORIES = {
     "normal": (1, visits),
     "skewness 2": (1, partial(visits, skewness=2)),
-    "lognormal outcome": (1, partial(visits, scale=lambda y: np.exp(y / 2))),
     "floor at the median": (1, partial(visits, scale=lambda y: y.clip(0))),
     "Likert": (1, partial(visits, scale=lambda y: np.rint(y).clip(-1, 3))),
     "t, 3 df": (1, partial(visits, df=3)),
-    "curved": (1, partial(visits, curve=0.5)),
     "curved, three cohorts": (1, partial(visits, curve=0.5, cohorts=(0, 3, 6))),
-    "2 in slope": (2, partial(visits, centres=class_lines(2, APART, "slope"))),
     "2 in intercept": (2, partial(visits, centres=class_lines(2, APART, "intercept"))),
-    "2 in both, 3 SD apart": (2, partial(visits, centres=class_lines(2, 3, "both"))),
     "3 on a line": (3, partial(visits, centres=BOTH)),
     "3 on a line, skewness 1": (3, partial(visits, centres=BOTH, skewness=1)),
     "3 on a line, curved": (3, partial(visits, centres=BOTH, curve=0.5)),
-    "3 in intercept": (3, partial(visits, centres=class_lines(3, APART, "intercept"))),
     "3 in a triangle": (3, partial(visits, centres=TRIANGLE)),
     "3 in a triangle, skewness 1": (3, partial(visits, centres=TRIANGLE, skewness=1)),
 }

@@ -7,8 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.ergodicity import distances
-from bids_sgimme.ergodicity.clusters import Clusters, gated_clusters, published_clusters
 from bids_sgimme.ergodicity.derivatives import (
     Derivatives,
     person_derivatives,
@@ -16,6 +14,7 @@ from bids_sgimme.ergodicity.derivatives import (
     refuse_copies,
 )
 from bids_sgimme.ergodicity.index import Index, information_index
+from bids_sgimme.ergodicity.information_clustering import InformationClustering, cluster_networks
 from bids_sgimme.ergodicity.labels import Labels, labels_of, members_by_label
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, estimate_network
 from bids_sgimme.ergodicity.split_half import Halves, SplitHalf
@@ -120,22 +119,16 @@ class Analysis:
         people = [self.derivatives[k] for k in members]
         return self._network(pooled_correlation(people), sum(len(own.times) for own in people))
 
-    def distances(self, workers: Workers) -> tuple[Floats, Floats]:
-        """Return the distances between people, and from each to the population's network."""
-        signed = self.settings.signed_distances or self.settings.as_published
-        stack = np.empty((len(self.ids), len(self.regions), len(self.regions)))
-        for k, network in enumerate(self.networks):
-            stack[k] = distances.density(network.matrix(), signed)
-        pooled = distances.density(self.population.matrix(), signed)
-        return distances.distance_matrix(stack, workers), distances.distances_to(pooled, stack)
-
-    def clusters(self, between: Floats) -> Clusters:
-        """Cluster people by the distances between them."""
-        if self.settings.as_published:
-            return published_clusters(between)
-        has_edges = np.array([network.edges.any() for network in self.networks])
-        differ = self.split_half.ergodic is False
-        return gated_clusters(between, has_edges, differ, self.settings.alpha, self.seed)
+    def cluster(self, workers: Workers) -> InformationClustering:
+        """Cluster people by the distances between their networks."""
+        return cluster_networks(
+            self.networks,
+            self.population,
+            self.settings,
+            people_differ=self.split_half.ergodic is False,
+            seed=self.seed,
+            workers=workers,
+        )
 
     def test(self, members: Ints, workers: Workers) -> Tests:
         """Run both tests on these people and their pooled network. Partitions can share a group."""

@@ -56,7 +56,8 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
     communities_, group_communities_ : DataFrame
         The same with one row per person, and per group.
     distances_ : DataFrame, shape (N, N)
-        Jensen–Shannon distances between people; NaN for an excluded person.
+        Jensen–Shannon distances between people; NaN for an excluded person. Above 1,500 people,
+        this and ``linkage_`` cover a random 1,500.
     labels_ : ndarray, shape (N,)
         Clusters from 1, in the order of ``participants_``; all 1 unless there is evidence of
         clusters. -1 for an excluded person and, where there are clusters, for an empty network.
@@ -186,22 +187,22 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         self.population_communities_ = pd.Series(analysis.population.communities, regions)
 
     def _keep_clusters(self, analysis: Analysis, ids: list[str], pool: Workers) -> None:
-        between, to_population = analysis.distances(pool)
-        clusters = analysis.clusters(between)
+        found = analysis.cluster(pool)
+        clusters, measured = found.clusters, [analysis.ids[k] for k in found.measured]
 
         def for_all(labels: Ints) -> Ints:
             return pd.Series(labels, analysis.ids).reindex(ids, fill_value=UNASSIGNED).to_numpy()
 
         self.labels_, self.ungated_labels_ = for_all(clusters.labels), for_all(clusters.ungated)
-        self.distances_ = pd.DataFrame(between, analysis.ids, analysis.ids, copy=False).reindex(
-            index=ids, columns=ids
-        )
+        self.distances_ = pd.DataFrame(found.distances, measured, measured, copy=False)
+        if len(measured) == len(analysis.ids):
+            self.distances_ = self.distances_.reindex(index=ids, columns=ids)
         self.linkage_: Floats = clusters.merges
         self.modularity_ = float(max(clusters.modularities, default=np.nan))
         self.split_half_p_value_ = analysis.split_half.decisive.p_value
         self.one_mode_p_value_ = clusters.one_mode_p_value
         people = network_summaries(analysis.networks).set_axis(analysis.ids)
-        people.insert(0, "distance_to_population", to_population)
+        people.insert(0, "distance_to_population", found.to_population)
         people = people.reindex(ids).reset_index(names="participant_id")
         people.insert(1, "cluster", nullable(self.labels_))
         self.participants_ = people

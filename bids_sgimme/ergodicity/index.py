@@ -26,6 +26,8 @@ CLOSE, CLOSE_DRAWS = 3.0, 64
 BLOCK, CLOSE_BYTES = 25, 20_000_000
 #: Repeats share their draws if they have at least this many.
 SHARED_DRAWS = 16
+#: The repeats of the test by default: the most up to this size of table, then fewer.
+MIN_REPEATS, MAX_REPEATS, LARGE_BYTES = 100, 1000, 8000
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,14 @@ class Multiplex:
 def scrambler(seed: int, repeat: int) -> np.random.Generator:
     """Return one repeat's own generator, so that it can be made again, on any thread."""
     return np.random.default_rng([seed, 1, repeat])
+
+
+def _repeats(table: Table, settings: Ergodicity) -> int:
+    if settings.eii_repeats is not None:
+        return settings.eii_repeats
+    return int(
+        np.clip(round(MAX_REPEATS * (LARGE_BYTES / table.bytes) ** 2, -2), MIN_REPEATS, MAX_REPEATS)
+    )
 
 
 def _draws(table: Table, budget: tuple[int, int, int], settings: Ergodicity) -> int:
@@ -187,10 +197,11 @@ def information_index(
     _, pooled = SizeEstimator.fit(common, draws, multiplex.resample, rng)
     sizes, rows = np.array([own.mean]), np.array([len(observed.rows)], dtype=float)
     noise = math.nan
-    if settings.eii_repeats and settings.eii_encoding != "edge list":
+    repeats = _repeats(observed, settings)
+    if repeats and settings.eii_encoding != "edge list":
         draws = _draws(observed, QUICK_BUDGET if quick else SHOWN_BUDGET, settings)
         null = _Null(multiplex, observed, own.mean, estimator, seed, workers)
-        more_sizes, more_rows = null.sizes(settings.eii_repeats, draws)
+        more_sizes, more_rows = null.sizes(repeats, draws)
         null.sharpen(more_sizes, more_rows, draws, settings.alpha)
         sizes, rows = np.r_[sizes, more_sizes], np.r_[rows, more_rows]
         noise = estimator.noise / draws**0.5

@@ -53,8 +53,12 @@ class Ergodicity(Section):
         "somebody has (paper).",
         choices=("eganet", "paper"),
     )
-    eii_repeats: int = option(
-        1000, "Repeats of the published test; 0 to skip it.", rule=whole(0, 100_000), metavar="N"
+    eii_repeats: int | None = option(
+        None,
+        "Repeats of the published test; 0 to skip it. Default: 1,000, falling to EGAnet's 100 "
+        "between about 25 and 45 regions.",
+        rule=whole(0, 100_000),
+        metavar="N",
     )
     eii_draws: int | None = option(
         None,

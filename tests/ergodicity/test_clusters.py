@@ -9,10 +9,11 @@ from scipy.cluster.hierarchy import cut_tree
 
 from benchmarks import ergodicity_calibration as designs
 from bids_sgimme.ergodicity.clusters import gated_clusters, published_clusters
-from bids_sgimme.ergodicity.distances import density, distance_matrix
+from bids_sgimme.ergodicity.distances import Densities, density
 from bids_sgimme.ergodicity.estimator import DynamicEGA
 from bids_sgimme.ergodicity.modes import LEVELS
 from bids_sgimme.excess_mass import excess_mass
+from bids_sgimme.partitions import adjusted_rand
 
 SEEDS = st.integers(0, 2**32)
 
@@ -20,7 +21,7 @@ SEEDS = st.integers(0, 2**32)
 def random_distances(seed, people):
     rng = np.random.default_rng(seed)
     upper = np.triu(rng.normal(size=(people, 6, 6)) * (rng.random((people, 6, 6)) < 0.5), 1)
-    return distance_matrix([density(half + half.T) for half in upper])
+    return Densities([density(half + half.T) for half in upper]).distance_matrix()
 
 
 @given(SEEDS)
@@ -84,3 +85,20 @@ def test_empty_networks_neither_form_a_cluster_nor_hide_one():
     found = gated_clusters(distances, has_edges, True, 0.05)
     assert found.labels.tolist() == [1] * 10 + [2] * 10 + [-1] * 8
     assert set(gated_clusters(distances[10:, 10:], has_edges[10:], True, 0.05).labels) == {1}
+
+
+@given(st.integers(2, 30), st.floats(0, 1), st.integers(0, 1000))
+def test_the_quadrature_gives_the_eigenvalues_distances(regions, filled, seed):
+    rng = np.random.default_rng(seed)
+    shape = (4, regions, regions)
+    upper = np.triu(rng.lognormal(0, 3, shape) * (rng.random(shape) < filled), 1)
+    stack = [density(half + half.T) for half in upper]
+    ours, exact = (Densities(stack, signed).distance_matrix() for signed in (False, True))
+    assert ours**2 == pytest.approx(exact**2, abs=1e-10)
+
+
+def test_people_beyond_the_measured_join_their_cluster(monkeypatch):
+    monkeypatch.setattr("bids_sgimme.ergodicity.information_clustering.MAX_MEASURED", 30)
+    model = DynamicEGA().fit(designs.groups(np.random.default_rng(0), (30, 30)))
+    assert model.distances_.shape == (30, 30)
+    assert adjusted_rand(np.repeat([0, 1], 30), model.labels_) == 1

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.clusters import published_clusters
 from bids_sgimme.ergodicity.derivatives import glla, glla_weights, pooled_correlation
-from bids_sgimme.ergodicity.distances import density, distance_matrix, distances_to
+from bids_sgimme.ergodicity.distances import Densities, density
 from bids_sgimme.ergodicity.encoding import number_text
 from bids_sgimme.ergodicity.estimator import DynamicEGA
 from bids_sgimme.ergodicity.index import Multiplex, information_index
@@ -151,9 +151,9 @@ def test_distances_and_clusters(case, kind, tolerance):
     signed, expected = kind == "signed", case.json("clusters")[kind]
     theirs = case.table(f"jsd_{kind}", index_col=0)
     stack = np.array([density(network.matrix(), signed) for network in case.stored_people])
-    distances = distance_matrix(stack)
+    distances = Densities(stack, signed).distance_matrix()
     assert_allclose(distances, theirs, rtol=0, atol=1e-9)
-    away = distances_to(density(case.stored_population.matrix(), signed), stack)
+    away = Densities(stack, signed).distances_from(density(case.stored_population.matrix(), signed))
     assert_allclose(away, expected["jsd_to_population"], rtol=0, atol=1e-9)
     clusters = published_clusters(distances)
     assert_allclose(clusters.merges[:, 2], expected["merge_heights"], rtol=0, atol=1e-9)

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
-from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
+from bids_sgimme.report.canvas import FAINT, GREY, INK, axes_or_new, colour_of
 
 #: Of more people than this, an even selection is drawn.
 MAX_LINES = 300
@@ -82,8 +82,8 @@ def plot_criteria(fit: pd.DataFrame, columns: dict[str, str], ax: Axes | None = 
     """
     ax = axes_or_new(ax)
     for k, (column, name) in enumerate(columns.items()):
-        colour = PALETTE[k] if len(columns) > 1 else INK
-        ax.plot(fit["n_classes"], fit[column], "o-", markersize=3, color=colour, label=name)
+        style = {"marker": _MARKERS[k % len(_MARKERS)], "color": GREY if k % 2 else INK}
+        ax.plot(fit["n_classes"], fit[column], markersize=4, linewidth=1, label=name, **style)
     for count in fit["n_classes"][fit["chosen"]]:
         ax.axvline(count, color=FAINT, linestyle=":")
     ax.set(xlabel="classes", xticks=fit["n_classes"].to_numpy(int)[:: 1 + len(fit) // 13])
@@ -113,7 +113,7 @@ def plot_local_optima(modes: pd.DataFrame, ax: Axes | None = None) -> Axes:
     groups = modes.groupby("n_classes")
     below = groups["loglik"].transform("max") - modes["loglik"]
     area = 3 + 250 * modes["starts"] / modes.groupby("n_classes")["starts"].transform("sum").max()
-    colours = np.where(modes["mode"] == 1, PALETTE[0], INK)
+    colours = np.where(modes["mode"] == 1, INK, GREY)
     ax.scatter(modes["n_classes"], below, area, colours, alpha=0.45, linewidths=0, clip_on=False)
     ax.set(xlabel="classes", ylabel="log-likelihood below the best", xticks=list(groups.groups))
     ax.set_ylim(max(1.05 * below.max(), 1), -0.06 * max(below.max(), 1))

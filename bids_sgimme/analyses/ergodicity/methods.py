@@ -1,5 +1,6 @@
 """The methods text of the ergodicity analysis, from the settings that were used."""
 
+from bids_sgimme.ergodicity.information_clustering import MAX_MEASURED
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 _ORDERS = ("Smoothed values", "First derivatives", "Second derivatives")
@@ -47,11 +48,14 @@ def _tests(settings: Ergodicity, gap: int, sites: str | None) -> str:
     )
 
 
-def _clusters(settings: Ergodicity) -> str:
+def _clusters(settings: Ergodicity, n_people: int) -> str:
     signed = settings.signed_distances or settings.as_published
     return (
         "People were clustered by Ward's linkage of the Jensen–Shannon distances between their "
         f"{'signed' if signed else 'absolute'} networks, cut at the largest modularity. "
+        + f"The tree was that of a random {MAX_MEASURED:,} people, and the others joined the "
+        "nearest cluster. "
+        * (n_people > MAX_MEASURED)
         + (
             "This cut divides every sample, and was not tested."
             if settings.as_published
@@ -62,6 +66,8 @@ def _clusters(settings: Ergodicity) -> str:
     )
 
 
-def ergodicity_methods(settings: Ergodicity, gap: int, sites: str | None) -> list[str]:
+def ergodicity_methods(
+    settings: Ergodicity, gap: int, sites: str | None, n_people: int
+) -> list[str]:
     """Describe the networks, the tests and the clusters."""
-    return [_networks(settings), _tests(settings, gap, sites), _clusters(settings)]
+    return [_networks(settings), _tests(settings, gap, sites), _clusters(settings, n_people)]

@@ -1,16 +1,16 @@
 """The writing of the ergodicity analysis's results."""
 
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from bids_sgimme.analyses.ergodicity.glossary import CLUSTER, EVERYONE, GLOSSARY
 from bids_sgimme.analyses.ergodicity.methods import ergodicity_methods
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.compiled import Ints
 from bids_sgimme.ergodicity.analysis import Analysis, Tests
-from bids_sgimme.ergodicity.clusters import Clusters
+from bids_sgimme.ergodicity.information_clustering import InformationClustering
 from bids_sgimme.ergodicity.partitions import Partition, agreement, tests_row
 from bids_sgimme.ergodicity.tables import community_table, edge_table, network_summaries
 from bids_sgimme.io.derivatives import Writer
@@ -29,10 +29,8 @@ class Findings:
     overall: Tests
     divisions: dict[str, dict[Any, Ints]]  #: by partition, the members of each group
     partitions: dict[str, Partition]  #: those divisions whose groups were tested
-    clusters: Clusters
+    clustering: InformationClustering
     ungated: dict[Any, Ints]
-    distances: Floats
-    to_population: Floats
 
     def tested(self) -> list[tuple[str, str | None, Tests]]:
         """Return the partition, label and tests of everyone and then of each group."""
@@ -61,7 +59,7 @@ def _partitions(found: Findings) -> pd.DataFrame:
 
 
 def _people(found: Findings, everyone: list[str]) -> pd.DataFrame:
-    analysis, labels = found.analysis, found.clusters.labels
+    analysis, labels = found.analysis, found.clustering.clusters.labels
     ids, halves = analysis.ids, analysis.split_half
     notes = {name: [f"No network: {why}"] for name, why in analysis.excluded.items()}
     notes |= {ids[k]: [f"Not in the split-half test: {why}"] for k, why in halves.left_out.items()}
@@ -70,8 +68,8 @@ def _people(found: Findings, everyone: list[str]) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             "cluster": nullable(labels),
-            "ungated_cluster": found.clusters.ungated,
-            "distance_to_population": found.to_population,
+            "ungated_cluster": found.clustering.clusters.ungated,
+            "distance_to_population": found.clustering.to_population,
         },
         index=ids,
     ).reindex(everyone)
@@ -102,7 +100,7 @@ def _write_networks(writer: Writer, job: StudyJob, found: Findings) -> None:
 
 def write_findings(job: StudyJob, found: Findings) -> None:
     """Write every table, then the summary."""
-    analysis, clusters, overall = found.analysis, found.clusters, found.overall
+    analysis, clusters, overall = found.analysis, found.clustering.clusters, found.overall
     writer = Writer(job.out, job.stem, GLOSSARY)
     rows = [{"partition": p, "group": g, **tests_row(tests)} for p, g, tests in found.tested()]
     writer.table("ergodicity", pd.DataFrame(rows))
@@ -114,9 +112,10 @@ def write_findings(job: StudyJob, found: Findings) -> None:
     writer.table(
         "linkage", pd.DataFrame(clusters.merges, None, ["left", "right", "height", "size"])
     )
+    measured = [analysis.ids[k] for k in found.clustering.measured]
     measure = "Jensen–Shannon distance between networks of derivatives"
     writer.matrix(
-        "distances", found.distances, analysis.ids, measure, directed=False, diagonal=True
+        "distances", found.clustering.distances, measured, measure, directed=False, diagonal=True
     )
     _write_networks(writer, job, found)
     sites = found.site_column if len(set(analysis.sites.tolist())) > 1 else None
@@ -136,6 +135,11 @@ def write_findings(job: StudyJob, found: Findings) -> None:
             "OneModeP": clusters.one_mode_p_value,
             "MixedRepetitionTimes": len(job.study.repetition_times) > 1,
             "Settings": asdict(analysis.settings),
-            "Methods": ergodicity_methods(analysis.settings, analysis.halves.gap, sites),
+            "Methods": ergodicity_methods(
+                replace(analysis.settings, eii_repeats=len(overall.index.null)),
+                gap=analysis.halves.gap,
+                sites=sites,
+                n_people=len(analysis.ids),
+            ),
         }
     )

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import leaves_list
 from bids_sgimme.analyses.gimme.plots.connections import draw_connections
 from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN
 from bids_sgimme.analyses.gimme.plots.people import MOST_SHOWN
-from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
+from bids_sgimme.report.canvas import FAINT, INK, axes_or_new, colour_of
 from bids_sgimme.report.wording import short_names
 
 #: A partial correlation of this size gets the widest line and the darkest cell.
@@ -95,7 +95,7 @@ def plot_null(observed: float, null: ArrayLike, label: str, ax: Axes | None = No
     ax, values = axes_or_new(ax), np.asarray(null, dtype=float)
     counts, bins = np.histogram(values, 30, (values.min() - 1e-6, values.max() + 1e-6))
     ax.stairs(counts, bins, fill=True, color=FAINT, edgecolor=FAINT, linewidth=1, label="null")
-    ax.axvline(observed, color=PALETTE[1], linewidth=2, label="observed")
+    ax.axvline(observed, color=INK, linewidth=2, label="observed")
     ax.locator_params(nbins=5)
     ax.set(xlabel=label, ylabel="repeats")
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)

@@ -10,7 +10,7 @@ from bids_sgimme.analyses.ergodicity.glossary import CLUSTER, EVERYONE, SUBGROUP
 from bids_sgimme.analyses.ergodicity.plots import plot_distances, plot_dynamic_network, plot_null
 from bids_sgimme.analyses.study.report import coordinates_of
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.files import read_matrix
+from bids_sgimme.io.files import read_tsv
 from bids_sgimme.report.blocks import (
     Chapter,
     Listing,
@@ -230,7 +230,8 @@ def _clusters(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Ch
     people = saved.table("clusters", _TEXT).dropna(subset="ungated_cluster")
     pictures = _network_pictures(saved, tests)
     if len(people) > 1:
-        distances, labels = read_matrix(saved.path("distances")), people["cluster"].fillna(0)
+        distances = read_tsv(saved.path("distances"))
+        labels = people.set_index("participant_id")["cluster"][distances.pop("Node")].fillna(0)
         draw = partial(plot_distances, distances, saved.table("linkage"), labels)
         caption = "Distances between people's networks. The band shows the clusters."
         pictures.insert(1, picture("distances", caption, draw, (5, 5.4)))

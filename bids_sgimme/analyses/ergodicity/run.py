@@ -11,10 +11,10 @@ from bids_sgimme.analyses.base import stage, study_data
 from bids_sgimme.analyses.ergodicity.glossary import CLUSTER, GLOSSARY, SUBGROUP
 from bids_sgimme.analyses.ergodicity.outputs import Findings, write_findings
 from bids_sgimme.analyses.ergodicity.report import chapters
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.compiled import Ints
 from bids_sgimme.confounds import find_confound
 from bids_sgimme.ergodicity.analysis import Analysis
-from bids_sgimme.ergodicity.clusters import Clusters
+from bids_sgimme.ergodicity.information_clustering import InformationClustering
 from bids_sgimme.ergodicity.labels import members_by_label
 from bids_sgimme.ergodicity.partitions import examine
 from bids_sgimme.errors import UsageError
@@ -43,9 +43,7 @@ class State:
     analysis: Analysis
     site_column: str | None
     known: dict[str, dict[Any, Ints]]  #: by phenotype column, the members of each group
-    distances: Floats = field(init=False)
-    to_population: Floats = field(init=False)
-    clusters: Clusters = field(init=False)
+    clustering: InformationClustering = field(init=False)
 
 
 def _column(phenotypes: pd.DataFrame, name: str, flag: str) -> str:
@@ -98,8 +96,7 @@ def dynamic_networks(job: StudyJob, state: None, workers: Workers) -> State:
 
 def information_clustering(job: StudyJob, state: State, workers: Workers) -> State:
     """Measure the distances between people's networks, and look for clusters."""
-    state.distances, state.to_population = state.analysis.distances(workers)
-    state.clusters = state.analysis.clusters(state.distances)
+    state.clustering = state.analysis.cluster(workers)
     return state
 
 
@@ -112,7 +109,7 @@ def ergodicity_tests(job: StudyJob, state: State, workers: Workers) -> None:
     analysis, divisions = state.analysis, dict(state.known)
     if (subgroups := _subgroups(job)) is not None:
         divisions[SUBGROUP] = analysis.members(_labels(subgroups))
-    divisions[CLUSTER] = _found(state.clusters.labels)
+    divisions[CLUSTER] = _found(state.clustering.clusters.labels)
     overall = analysis.test(analysis.everyone, workers)
     for note in overall.notes:
         logger.warning("%s", note)
@@ -129,10 +126,8 @@ def ergodicity_tests(job: StudyJob, state: State, workers: Workers) -> None:
         overall=overall,
         divisions=divisions,
         partitions=partitions,
-        clusters=state.clusters,
-        ungated=_found(state.clusters.ungated),
-        distances=state.distances,
-        to_population=state.to_population,
+        clustering=state.clustering,
+        ungated=_found(state.clustering.clusters.ungated),
     )
     write_findings(job, findings)
     count = len(divisions[CLUSTER])
