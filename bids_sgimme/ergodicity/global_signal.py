@@ -64,8 +64,10 @@ def fit_loadings(strata: Sequence[HalfPair], n_regions: int) -> Floats:
         length = np.linalg.norm(tangent)
         cosine = slopes @ tangent / length
         outer = (slopes - cosine * tangent / length) / length * stretch
-        gradient = np.bincount(j, outer * (b - typical * a), n_regions)
-        return -cosine, -gradient - np.bincount(k, outer * (a - typical * b), n_regions)
+        gradient = np.zeros(n_regions)
+        gradient -= np.bincount(j, outer * (b - typical * a), n_regions)
+        gradient -= np.bincount(k, outer * (a - typical * b), n_regions)
+        return -float(cosine), gradient
 
     start, bounds = np.full(n_regions, 0.7), [(SMALLEST_LOADING, 1.0)] * n_regions
     loadings = minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds).x

@@ -82,7 +82,10 @@ def plot_criteria(fit: pd.DataFrame, columns: dict[str, str], ax: Axes | None = 
     """
     ax = axes_or_new(ax)
     for k, (column, name) in enumerate(columns.items()):
-        style = {"marker": _MARKERS[k % len(_MARKERS)], "color": GREY if k % 2 else INK}
+        style: dict[str, Any] = {
+            "marker": _MARKERS[k % len(_MARKERS)],
+            "color": GREY if k % 2 else INK,
+        }
         ax.plot(fit["n_classes"], fit[column], markersize=4, linewidth=1, label=name, **style)
     for count in fit["n_classes"][fit["chosen"]]:
         ax.axvline(count, color=FAINT, linestyle=":")
