@@ -3,18 +3,24 @@
 import atexit
 import functools
 import hashlib
+import logging
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 import platformdirs
+from numba.core import event
 from numpy.typing import NDArray
+
+logger = logging.getLogger(__name__)
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -31,6 +37,11 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
+#: Kernels that ship in ``SGIMME_KERNELS``, as in the container, are compiled for these CPUs.
+BASELINE = "x86-64-v3"
+BASELINE_FEATURES = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
+#: Every kernel of the modules that have been imported.
+KERNELS: list[Any] = []
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from bids_sgimme\.([\w.]+) import", re.MULTILINE)
@@ -46,20 +57,86 @@ def _compiled_sources(module: str) -> frozenset[str]:
     return frozenset([source]).union(*map(_compiled_sources, _IMPORT.findall(source)))
 
 
-@functools.cache
-def _cache_root() -> Path:
-    """Return a writable folder for compiled code, never inside the installation."""
-    folder = (
-        Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()) / "bids-sgimme"
-    )
+def _is_writable(folder: Path) -> bool:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
-        # Cached code is executed, so it must not come from a folder that others can guess.
-        folder = Path(tempfile.mkdtemp(prefix="bids-sgimme-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+        return False
+    return True
+
+
+def _has_baseline() -> bool:
+    """Say whether this CPU can run code that was compiled for the baseline."""
+    from llvmlite.binding import get_host_cpu_features
+
+    features = get_host_cpu_features()
+    return all(features.get(name) for name in BASELINE_FEATURES)
+
+
+@functools.cache
+def _cache() -> tuple[Path, bool]:
+    """Return a writable folder for compiled code, and whether it ends with this process."""
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir(), "bids-sgimme")
+    shipped = "SGIMME_KERNELS" in os.environ and _has_baseline()
+    if shipped:
+        os.environ.update(NUMBA_CPU_NAME=BASELINE, NUMBA_CPU_FEATURES="")
+        numba.config.reload_config()
+        folder = Path(os.environ["SGIMME_KERNELS"])
+    if _is_writable(folder):
+        return folder, False
+    # Cached code is executed, so it must not come from a folder that others can guess.
+    own = Path(tempfile.mkdtemp(prefix="bids-sgimme-"))
+    atexit.register(shutil.rmtree, own, ignore_errors=True)
+    if shipped and folder.is_dir():  # numba reads no cache that it cannot write to
+        for path in folder.rglob("*.nb?"):
+            (own / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, own / path.relative_to(folder))
+    return own, True
+
+
+def cache_folder() -> Path:
+    """Return where compiled code is kept: never inside the package."""
+    return _cache()[0]
+
+
+def is_temporary() -> bool:
+    """Say whether what is compiled now is lost when this process ends."""
+    return _cache()[1]
+
+
+def is_cached(module: ModuleType) -> bool:
+    """Say whether any kernel of a module has been compiled from its present source."""
+    own = (kernel for kernel in KERNELS if kernel.__module__ == module.__name__)
+    return any(any(Path(kernel.stats.cache_path).glob("*.nbi")) for kernel in own)
+
+
+@functools.cache
+def say_once_that_it_compiles() -> None:
+    """Tell the user why this run is slow."""
+    if is_temporary():
+        logger.warning(
+            "Compiling the numerical kernels, which takes about a minute. No cache folder can be "
+            "written, so every run will; set NUMBA_CACHE_DIR to one that can."
+        )
+    else:
+        logger.info("Compiling the numerical kernels. This happens only once.")
+
+
+class _Notice(event.Listener):
+    """Hears when numba compiles a function, as it does only for one that is not in its cache."""
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].__module__.startswith("bids_sgimme."):
+            say_once_that_it_compiles()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+def compilation_notice() -> AbstractContextManager[object]:
+    """Return a context in which the user is told when a kernel is compiled."""
+    return event.install_listener("numba:compile", _Notice())
 
 
 def kernel(function: F) -> F:
@@ -71,13 +148,16 @@ def kernel(function: F) -> F:
     sources = _compiled_sources(function.__module__.removeprefix("bids_sgimme."))
     digest = hashlib.sha256("".join(sorted(sources)).encode()).hexdigest()[:16]
     config: Any = numba.config
-    elsewhere, config.CACHE_DIR = config.CACHE_DIR, str(_cache_root() / digest)
+    folder = str(cache_folder() / digest)
+    elsewhere, config.CACHE_DIR = config.CACHE_DIR, folder
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        KERNELS.append(numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(F, KERNELS[-1])
     finally:
         config.CACHE_DIR = elsewhere
 
 
 def helper(function: F) -> F:
     """Compile a function that only other compiled functions call."""
+    cache_folder()  # which settles the CPU before numba first looks at it
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -18,6 +18,7 @@ ENV PATH=/opt/bids-sgimme/bin:/usr/bin:/bin \
     LANG=C.UTF-8 \
     NIPYPE_NO_ET=1 \
     ORT_DISABLE_TELEMETRY=1 \
+    SGIMME_KERNELS=/opt/bids-sgimme/kernels \
     PYTHONNOUSERSITE=1 \
     PYTHONPATH=
 # The only place written besides the output. As a volume it stays writable under --read-only.

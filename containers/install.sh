@@ -9,4 +9,5 @@ pip install --no-cache-dir --no-compile --no-deps /source
 pip check
 find /opt/bids-sgimme -type d -name tests -prune -exec rm -r {} +
 # Nothing can be compiled into a read-only image later.
+SGIMME_KERNELS=/opt/bids-sgimme/kernels sgimme compile
 python -m compileall -q -j 0 /opt/bids-sgimme/lib

@@ -47,6 +47,9 @@ def _bounded(settings: Settings) -> Iterator[None]:
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
             stack.callback(signal.signal, signal.SIGTERM, before)
         stack.enter_context(memory_bound(settings.execution))
+        from bids_sgimme.compiled import compilation_notice
+
+        stack.enter_context(compilation_notice())
         yield
 
 

@@ -46,6 +46,12 @@ def _table(name: str, stem: str) -> Work:
     return partial(analyse_table, name=name, stem=stem)
 
 
+def _compile() -> Work:
+    from bids_sgimme.pipeline.compilation import run_compile
+
+    return run_compile
+
+
 def _simulate() -> Work:
     from bids_sgimme.pipeline.commands.simulation import run_simulation
 
@@ -72,6 +78,7 @@ COMMANDS: dict[str, tuple[Callable[[], Work], str, str]] = {
         "Find classes of trajectories.",
     ),
     "simulate": (_simulate, "OUT", "Write tables with known networks and subgroups."),
+    "compile": (_compile, "", "Compile every kernel now, and not on its first use."),
 }
 
 
@@ -102,7 +109,7 @@ def build_parser() -> Parser:
         command = commands.add_parser(name, help=text, description=text, usage=usage)
         for path in paths.split():
             command.add_argument(path, type=Path, help=_PATHS[path])
-        if paths != "OUT":
+        if len(paths.split()) > 1:
             rebuild = "Rebuild the report from the results in OUT."
             command.add_argument("--reports-only", action="store_true", help=rebuild)
         add_options(command, name)

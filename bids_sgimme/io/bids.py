@@ -7,9 +7,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bids import BIDSLayout, BIDSLayoutIndexer
-from bids.layout.models import Config
-
 from bids_sgimme.errors import NoMatchError, UsageError
 from bids_sgimme.io.files import read_json
 from bids_sgimme.io.names import SOURCE_ENTITIES, Scan, same_label
@@ -39,6 +36,8 @@ def participants_in(root: Path, asked: list[str]) -> list[str]:
 @functools.cache
 def _short_names() -> dict[str, str]:
     """Map pybids' long entity names, which filter files use, to those in file names."""
+    from bids.layout.models import Config  # pybids is slow to import
+
     names = {"resolution": "res", "density": "den", "processing": "proc", "description": "desc"}
     for config in ("bids", "derivatives"):
         for name, entity in Config.load(config).entities.items():
@@ -84,6 +83,8 @@ def read_filters(selection: Selection) -> Filters:
 
 def functional_files(root: Path, people: list[str]) -> list[Path]:
     """List the files in these people's ``func`` folders."""
+    from bids import BIDSLayout, BIDSLayoutIndexer
+
     chosen = "|".join(map(re.escape, people))
     ignore = [re.compile(rf"^/(?!({chosen})(/|$))"), re.compile(r"/(\.|(anat|figures|log)(/|$))")]
     indexer = BIDSLayoutIndexer(validate=False, index_metadata=False, ignore=ignore)

@@ -74,4 +74,5 @@ COMMAND_SECTIONS = {
     "growth": ("growth", "execution"),
     "simulate": ("simulation", "execution"),
     "demo": ("execution",),
+    "compile": (),
 }

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.io.tables.phenotypes import describe_phenotypes
 from bids_sgimme.io.tables.reading import announce_reading
 from bids_sgimme.limits import check_people
+from bids_sgimme.pipeline.compilation import compiling_beside
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import BATCH, read_plugin
 from bids_sgimme.pipeline.engine.workdir import working_folder
@@ -200,7 +202,11 @@ def run_app(
         for folder in logs:
             save_settings(folder, settings, "app")
         started = logs[0].stat().st_mtime  # by the file system's clock, maybe another machine's
-        with working_folder(settings.workflow, logs[0] if plugin.name in BATCH else None) as work:
+        here = plugin.name not in BATCH
+        with (
+            working_folder(settings.workflow, None if here else logs[0]) as work,
+            compiling_beside(settings) if here and level == "group" else nullcontext(),
+        ):
             engine = Engine(work, logs[0], settings, progress, plugin, output)
             code = _run_level(dataset, level, people, plans, engine)
         if alone:
