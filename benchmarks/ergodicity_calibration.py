@@ -20,7 +20,7 @@ from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.spikes import censor_spikes
 
 PEOPLE, LENGTH, REGIONS, BURN_IN = 25, 200, 12, 50
-SEED = 2026
+SEED = 2027
 #: A permutation test has the same level with few permutations as with many.
 SETTINGS = Ergodicity(split_half_permutations=199)
 

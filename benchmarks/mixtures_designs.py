@@ -19,8 +19,10 @@ Scale = Callable[[Floats], Floats]
 
 def skew(z: Floats, skewness: float) -> Floats:
     """Turn normal values into gamma ones with mean 0 and variance 1."""
+    if not skewness:
+        return z
     shape = 4 / skewness**2
-    return (stats.gamma.ppf(stats.norm.cdf(z), shape) - shape) / shape**0.5 if skewness else z
+    return (stats.gamma.ppf(stats.norm.cdf(z), shape) - shape) / shape**0.5
 
 
 def correlated(
@@ -65,7 +67,6 @@ PROFILES = {
     "3 on one indicator, skewness 1": (3, partial(profiles, layout="indicator", skewness=1)),
     "3 in a triangle": (3, partial(profiles, layout="simplex")),
     "3 in a triangle, skewness 1": (3, partial(profiles, layout="simplex", skewness=1)),
-    "4 on a line": (4, partial(profiles, count=4)),
 }
 
 

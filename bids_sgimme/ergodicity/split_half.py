@@ -35,6 +35,10 @@ from bids_sgimme.ergodicity.leakage import leakage
 from bids_sgimme.ergodicity.repeatability import Repeatability, repeatability
 from bids_sgimme.settings.ergodicity import Ergodicity
 
+#: Networks that differ also move mean connectivity. So a global signal must explain this share
+#: of the stable variance to be named as one source of the differences, and as the only one.
+PARTLY_GLOBAL, ONLY_GLOBAL = 0.2, 0.85
+
 
 @dataclass(frozen=True)
 class SplitHalf:
@@ -55,12 +59,15 @@ class SplitHalf:
     @property
     def decisive(self) -> Repeatability:
         """The test behind the verdict: the network's, if only a global signal differs."""
-        only_global = self._global_differs and self.network.p_value > self.alpha
+        only_global = self._global_share >= ONLY_GLOBAL and self.network.p_value > self.alpha
         return self.network if only_global else self.overall
 
     @property
-    def _global_differs(self) -> bool:
-        return self.overall.p_value <= self.alpha and self.global_signal.p_value <= self.alpha
+    def _global_share(self) -> float:
+        """The share of the stable variance that a global signal explains; 0 without evidence."""
+        found = self.overall.p_value <= self.alpha and self.global_signal.p_value <= self.alpha
+        total = self.overall.stable_variance
+        return 1 - self.network.stable_variance / total if found and total > 0 else 0.0
 
     @property
     def ergodic(self) -> bool | None:
@@ -77,7 +84,7 @@ class SplitHalf:
         """What people differ in: "none", "global signal", "network" or "both"."""
         if self.ergodic is None:
             return None
-        if self._global_differs:
+        if self._global_share >= PARTLY_GLOBAL:
             return "global signal" if self.ergodic else "both"
         return "none" if self.ergodic else "network"
 

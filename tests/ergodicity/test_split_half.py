@@ -122,6 +122,7 @@ def test_a_global_signal_is_told_from_the_network(uneven):
 
     assert differences(lambda: designs.alike(rng)).count("global signal") >= 12
     assert differences(lambda: designs.groups(rng, (12, 12))).count("both") >= 12
+    assert run(designs.groups(rng, (12, 12))).differences == "network"
 
 
 def test_the_interval_covers_a_planted_stable_share():
