@@ -116,7 +116,9 @@ def _decimals(values: np.ndarray) -> int:
     if (finite == np.rint(finite)).all():
         return 0
     magnitude = math.floor(math.log10(np.median(finite[finite > 0])))
-    return max(0, 2 - magnitude) if magnitude >= 0 else min(max(3, 1 - magnitude), 8)
+    if magnitude < 0:
+        return min(max(3, 1 - magnitude), 8)
+    return 2 if magnitude == 0 else 1 if magnitude < 4 else 0
 
 
 def _cells(column: "pd.Series[Any]") -> list[str]:

@@ -70,13 +70,15 @@ function drawKey(svg, paths, middle, top, data) {
   }
   const left = middle - KEY_WIDTH / 2, key = shape(svg, "g", { class: "key" });
   write(key, "standardised weight", { x: left, y: top + 8, fill: GREY });
+  let [x, y] = [left, top + 22];
   entries.forEach(([text, path], k) => {
-    const [column, row] = k < 4 ? [k >> 1, k % 2] : [2 + (k % 2), (k - 4) >> 1];
-    const x = left + [0, 64, 128, 222][column], y = top + 22 + 13 * row;
+    const width = 40 + 0.58 * data.style.font * text.length;
+    if (k === 4 || x + width > left + KEY_WIDTH + 10) [x, y] = [left, y + 13];
     drawLine(shape(key, "g", {}), path, [[x, y], [x + 11, y], [x + 22, y]], 0, data);
     write(key, text, { x: x + 26, y });
+    x += width;
   });
-  return top + 20 + 13 * Math.max(2, Math.ceil((entries.length - 4) / 2));
+  return y + 8;
 }
 
 // Each drawing returns the box that it fills: left, top, right, bottom.
