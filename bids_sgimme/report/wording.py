@@ -17,6 +17,15 @@ def joined(items: Sequence[object], word: str = "and") -> str:
     return f"{', '.join(first)} {word} {last}" if first else last
 
 
+def sized(many: str, sizes: Sequence[int]) -> str:
+    """Return, for example, '2 subgroups of 12 people each' or '2 subgroups, of 9 and 15 people'."""
+    if len(set(sizes)) == 1:
+        return f"{len(sizes)} {many} of {counted(sizes[0], 'person', 'people')} each"
+    if len(sizes) > 6:
+        return f"{len(sizes)} {many}, of {min(sizes):,} to {max(sizes):,} people"
+    return f"{len(sizes)} {many}, of {joined([f'{size:,}' for size in sizes])} people"
+
+
 def rounded_p(value: float) -> str | None:
     """Give a probability three digits, or two if it is small."""
     return None if pd.isna(value) else f"{value:.3g}" if value > 0.01 else f"{value:.2g}"

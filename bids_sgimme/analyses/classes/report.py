@@ -21,10 +21,9 @@ from bids_sgimme.report.blocks import (
     strength_of,
 )
 from bids_sgimme.report.canvas import as_svg
-from bids_sgimme.report.wording import counted, joined, p_equals
+from bids_sgimme.report.wording import counted, joined, p_equals, rounded_p, sized
 
 MAX_PANELS = 12
-MAX_ROWS = 5000
 
 CLASS_HEADINGS = {
     "class": "Class",
@@ -40,7 +39,7 @@ OPTIMA_HEADINGS = {
     "starts_collapsed": "Collapsed",
     "starts_unconverged": "Unconverged",
 }
-_INTERVAL = {"estimate": "Estimate", "se": "SE", "lower": "95% from", "upper": "to"}
+_INTERVAL = {"estimate": "Estimate", "se": "SE", "lower": "CI low", "upper": "CI high"}
 _METHODS = {"bch": "BCH", "draws": "draws", "three_step": "three-step", "one_step": "one-step"}
 _NAMES = {"method": _METHODS, "test": {"chi-square": "χ²", "Welch F": "Welch's F"}}
 
@@ -57,8 +56,6 @@ def named(saved: Saved, name: str) -> pd.DataFrame:
 
 def tabulate(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Listing:
     """List those of the columns that have any value, with criteria to one decimal."""
-    if len(table) > MAX_ROWS:
-        caption, table = f"{caption}, the first rows of {len(table):,}", table[:MAX_ROWS]
     headings = {k: v for k, v in headings.items() if k in table and table[k].notna().any()}
     headings = {k: v for k, v in headings.items() if table[k].dtype != bool or table[k].any()}
     numeric = [pd.api.types.is_numeric_dtype(table[name]) for name in headings]
@@ -76,7 +73,7 @@ def tabulate(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Lis
 def class_verdict(saved: Saved, question: str, many: str, asked: int | None) -> Verdict:
     """Say whether there are classes, of what sizes, and by which standard."""
     about, sizes = saved.summary, saved.table("classes")["n"]
-    found = f"{len(sizes)} {many}, of {joined(list(sizes))} people."
+    found = f"{sized(many, list(sizes))}."
     found = found if len(sizes) > 1 else f"The {sizes.sum():,} people form no classes."
     if asked:
         return Verdict(question, f"As asked: {found}", evidence="the analyst chose the number")
@@ -85,7 +82,7 @@ def class_verdict(saved: Saved, question: str, many: str, asked: int | None) -> 
     p, by_bic = about["ExistenceP"], about["ClassesByBIC"]
     evidence = "one class has the lowest BIC"
     if p is not None:
-        evidence = f"gaps between classes: {p_equals(p)}"
+        evidence = f"test for gaps between classes: {p_equals(p)}"
         evidence += f"; BIC alone would take {by_bic} classes" * (by_bic != len(sizes))
     if len(sizes) == 1:
         return Verdict(question, "No evidence of classes: one population.", "none", evidence)
@@ -142,7 +139,7 @@ def _draw_outcomes(means: pd.DataFrame, figure: Figure) -> None:
         ax.set(frame_on=False, xticks=[], yticks=[])
 
 
-def _outcomes(saved: Saved, title: str, name: str, eeg: bool) -> list[Chapter]:
+def _outcomes(saved: Saved, one: str, eeg: bool) -> list[Chapter]:
     def part(table: str) -> pd.DataFrame:
         rows = named(saved, table)
         return rows[rows["variable"].isin(saved.summary["EegOutcomes"]) == eeg]
@@ -151,35 +148,39 @@ def _outcomes(saved: Saved, title: str, name: str, eeg: bool) -> list[Chapter]:
         return []
     tests = part("tests").dropna(subset="p")
     differing = list(tests["variable"][tests["p_fdr"] <= 0.05])
-    which = f" ({', '.join(differing[:8])})" * bool(differing)
-    finding = (
-        "At a false discovery rate of 5%, the classes differ in {len(differing)} of "
-        f"{counted(len(tests), 'measure')}{which}."
+    shown = differing[:3] + [f"{len(differing) - 3} more"] * (len(differing) > 3)
+    verdict = Verdict(
+        question=f"Do the {one} classes differ in {'EEG power' if eeg else 'the outcomes'}?",
+        answer=f"Yes, in {joined(shown)}." if differing else "No evidence that they do.",
+        strength=strength_of(tests["p_fdr"].min()),
+        evidence=f"{counted(len(tests), 'measure')} tested; smallest q = "
+        f"{rounded_p(tests['p_fdr'].min())}",
     )
     panel = means.groupby(["variable", "level"], sort=False, dropna=False).ngroup()
     caption = "Filled: BCH. Open: pseudo-class draws. Bars are 95% intervals."
     caption += f" The first {MAX_PANELS} are drawn." * bool(panel.max() >= MAX_PANELS)
     rows = min(panel.max(), MAX_PANELS - 1) // 4 + 1
     svg = as_svg(partial(_draw_outcomes, means[panel < MAX_PANELS]), (11, 2.3 * rows))
-    figure = Picture(name, caption, svg, wide=True)
+    figure = Picture(f"{saved.analysis}{'eeg' if eeg else 'outcomes'}", caption, svg, wide=True)
     head = {"variable": "Measure", "level": "Level", "method": "Method", "class": "Class"}
     test_headings = {"variable": "Measure", "n": "People"}
     if "test" in tests:  # without that column, the statistic is not the one behind p
         test_headings |= {"test": "Test", "statistic": "Statistic", "df": "df", "df2": "df 2"}
     listings = [
-        tabulate("Tests of equal means", tests, test_headings | {"p": "p", "p_fdr": "Adjusted p"}),
+        tabulate("Tests of equal means", tests, test_headings | {"p": "p", "p_fdr": "q"}),
         tabulate("Means by class", means, head | {"n": "People"} | _INTERVAL),
         tabulate(
             "Differences",
             part("contrasts"),
-            head | {"other": "Less", **_INTERVAL, "df": "df", "p": "p"},
+            head | {"other": "Minus class", **_INTERVAL, "df": "df", "p": "p"},
         ),
     ]
     text = (
-        "BCH corrects for people being assigned to the wrong class. Pseudo-class draws do not, "
-        "and shrink real differences. A class with under five people has no BCH interval."
+        "The BCH method corrects for people being assigned to the wrong class. Pseudo-class draws "
+        "do not, and shrink real differences. A class of under five people has no BCH interval."
     )
-    return [Chapter(title, [finding] * bool(len(tests)), text, [figure], listings)]
+    title = f"{'EEG power' if eeg else 'Outcomes'} by {one}"
+    return [Chapter(title, [], text, [figure], listings, verdicts=[verdict] * bool(len(tests)))]
 
 
 def _regression(saved: Saved, one: str) -> list[Chapter]:
@@ -209,7 +210,7 @@ def _regression(saved: Saved, one: str) -> list[Chapter]:
 def auxiliary_chapters(saved: Saved, one: str) -> list[Chapter]:
     """Return the chapters on outcomes, EEG power and covariates by class."""
     return [
-        *_outcomes(saved, f"Outcomes by {one}", f"{saved.analysis}outcomes", False),
-        *_outcomes(saved, f"EEG power by {one}", f"{saved.analysis}eeg", True),
+        *_outcomes(saved, one, eeg=False),
+        *_outcomes(saved, one, eeg=True),
         *_regression(saved, one),
     ]

@@ -92,7 +92,8 @@ SCREEN_GLOSSARY = Glossary(
         "test": "The test that was made.",
         "effect_name": "difference, between groups, or slope, per unit of a score.",
         "p": "Two-sided probability, uncorrected.",
-        "higher_in": "The group in which the connection is stronger; n/a for a score.",
+        "higher_in": "The group in which the strength is more positive. For a negative "
+        "connection, that is the group in which it is weaker. n/a for a score.",
         "smallest_q": "The smallest q of the family.",
         "adjusted_for": "The covariates.",
         "not_tested": "Why no test was made.",

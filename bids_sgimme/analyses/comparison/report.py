@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bids_sgimme.analyses.comparison import findings
@@ -22,7 +21,7 @@ from bids_sgimme.report.blocks import (
 )
 from bids_sgimme.report.wording import counted, joined, p_equals
 
-MOST_LISTED, FEWEST_LISTED, MOST_CONTRASTS_DRAWN = 100, 10, 6
+MOST_LISTED, MOST_CONTRASTS_DRAWN = 20_000, 6
 MOST_UNCORRECTED = 15
 _TEXT = ("tested", "first", "second", "contrast", "of", "category", "group", "higher_in")
 _PAIR = {"first": "Region", "second": "Region ", "lag": "Lag"}
@@ -34,15 +33,18 @@ _EFFECT = {
     "d": "d",
 }
 _EFFECT |= {"p": "p", "q": "q"}
-_FAMILIES = {"family": "Family", "n_tests": "Tests", "p": "p of the whole", "n_fdr": "Survive FDR"}
-_FAMILIES |= {"n_fwe": "Survive FWE", "detectable_effect": "Detectable", "detectable_d": "as d"}
+_FAMILIES = {"family": "Family", "n_tests": "Tests", "p": "Omnibus p", "n_fdr": "Survive FDR"}
+_FAMILIES |= {"n_fwe": "Survive FWE", "detectable_effect": "Detectable effect"}
+_FAMILIES |= {"detectable_d": "Detectable d"}
 _PREDICTION = {"family": "From", "contrast": "Contrast", "folds": "Folds", "metric": "Metric"}
 _PREDICTION |= {"score": "Score", "p": "p"}
 
 
-def _clearest(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    count = int(np.clip((table["q"] <= alpha).sum(), FEWEST_LISTED, MOST_LISTED))
-    return table.sort_values("p", kind="stable").head(count)
+def _by_p(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Listing:
+    """List tests, the clearest first, as many as a page has room for."""
+    if len(table) > MOST_LISTED:
+        caption += f", the {MOST_LISTED:,} clearest of {len(table):,}"
+    return listing(caption, table.sort_values("p", kind="stable")[:MOST_LISTED], headings)
 
 
 def _sample(table: pd.DataFrame) -> Listing:
@@ -57,7 +59,9 @@ def _sample(table: pd.DataFrame) -> Listing:
     wide = wide.pivot(index="row", columns="group", values="cell").loc[rows.unique(), groups]
     wide = wide.set_axis(list(map(str, range(len(groups)))), axis=1).reset_index()
     return listing(
-        "The sample: counts, or mean (SD)", wide, dict(zip(wide, ["", *groups], strict=True))
+        "The sample: counts, or mean (SD)",
+        wide,
+        dict(zip(wide, ["Variable", *groups], strict=True)),
     )
 
 
@@ -71,30 +75,28 @@ def _pictures(saved: Saved, connections: pd.DataFrame, name: str, differ: bool) 
     for k, contrast in enumerate(clearest.index, 1):
         own = connections[connections["contrast"] == contrast]
         found = own[own["q"] <= alpha].sort_values("p", kind="stable")
-        caption = f"{contrast}: the connections with q ≤ {alpha:g}."
+        caption = f"Contrast {contrast}: the connections with q ≤ {alpha:g}."
         if found.empty and differ:
             found = own.nsmallest(MOST_UNCORRECTED, "p")
-            caption = f"{contrast}: the clearest connections. None survives correction by itself."
+            caption = f"Contrast {contrast}: the clearest connections; none survives correction."
         if len(found):
             edges, drawing = as_edges(found), Drawing(saved)
             pictures.append(drawing.connections(f"{name}brain{k}", caption, edges, measure=MEASURE))
         for lag in own["lag"].unique():
             draw = partial(plot_effect_matrix, own, regions, lag, alpha=alpha)
-            kind = "lagged" if lag else "same-time"
-            caption = f"{contrast}: every {kind} connection. Dots mark q ≤ {alpha:g}."
+            kind = "lagged" if lag else "contemporaneous"
+            caption = f"Contrast {contrast}: every {kind} connection. Dots mark q ≤ {alpha:g}."
             pictures.append(picture(f"{name}matrix{k}lag{lag}", caption, draw, (5.2, 4.6)))
     return pictures
 
 
-def _listings(tables: dict[str, pd.DataFrame], alpha: float) -> list[Listing]:
+def _listings(tables: dict[str, pd.DataFrame]) -> list[Listing]:
     effect, summary = _EFFECT | {"p_fwe": "p (FWE)"}, {"summary": "Summary", "of": "Of"}
     return [
         _sample(tables["sample"]),
-        listing("Each family as a whole", tables["comparison"], _FAMILIES),
-        listing(
-            "The clearest connections", _clearest(tables["connections"], alpha), _PAIR | effect
-        ),
-        listing("The clearest summaries", _clearest(tables["summaries"], alpha), summary | effect),
+        listing("Omnibus tests", tables["comparison"], _FAMILIES),
+        _by_p("Connections", tables["connections"], _PAIR | effect),
+        _by_p("Summaries of the network", tables["summaries"], summary | effect),
         listing("Prediction in people held out", tables["prediction"], _PREDICTION),
     ]
 
@@ -121,9 +123,11 @@ def chapters(saved: Saved) -> list[Chapter]:
             cautions=[f"The test of {tested} leaves out {counted(absent, 'person', 'people')}."]
             * (absent > 0.1 * about["People"]),
             text="The test of the whole network answers the question. Summaries and correlations "
-            "are families of their own, and are not corrected for it or for each other.",
+            "are families of their own, and are not corrected for it or for each other. For a "
+            "contrast A − B, a positive effect means a more positive strength in A; for a negative "
+            "connection, that is a weaker one.",
             pictures=_pictures(saved, connections, f"comparison{k}", whole["p"] <= alpha),
-            listings=_listings(own, alpha)
+            listings=_listings(own)
             + [listing("Not compared", own["uncompared"], left_out)] * (absent > 0),
             key_figures={tested: p_equals(whole["p"])},
         )
@@ -144,7 +148,7 @@ def condition_chapters(saved: Saved) -> list[Chapter]:
     }
     listings = [
         listing("Each two conditions", agreement, pairs),
-        listing("The most reliable connections", reliability.nlargest(MOST_LISTED, "icc"), icc),
+        listing("Reliability by connection", reliability.nlargest(MOST_LISTED, "icc"), icc),
     ]
     finding = findings.reliability_finding(reliability, agreement)
     return [
@@ -182,11 +186,11 @@ def screen_chapters(saved: Saved) -> list[Chapter]:
         "not_tested": "Not tested",
     }
     order = screened.sort_values("smallest_q", kind="stable")
-    tests = _clearest(saved.table("associations", _TEXT), alpha)
+    tests = saved.table("associations", _TEXT).fillna({"higher_in": ""})
     pair = {"variable": "Phenotype", "source": "Region", "target": "Region ", "lag": "Lag"}
     listings = [
         listing("Phenotypes", order.fillna({"adjusted_for": "", "not_tested": ""}), columns),
-        listing("The clearest associations", tests, pair | _EFFECT),
+        _by_p("Associations", tests, pair | _EFFECT | {"higher_in": "More positive in"}),
     ]
     return [Chapter(title="Exploratory screen", findings=[finding], text=text, listings=listings)]
 

@@ -17,8 +17,12 @@ from bids_sgimme.report.wording import short_names
 STRONG = 0.5
 
 
-def _colours(labels: ArrayLike) -> list[str]:
-    return [colour_of(int(k)) if k > 0 else "white" for k in np.asarray(labels, dtype=float)]
+def _shades(labels: ArrayLike) -> list[str]:
+    """Shade the communities in greys, since colours stand for groups of people."""
+    numbers = np.nan_to_num(np.asarray(labels, dtype=float))
+    return [
+        f"{0.85 * (k - 1) / max(numbers.max() - 1, 1):.2f}" if k > 0 else "white" for k in numbers
+    ]
 
 
 def _plot_weights(weights: np.ndarray, regions: list[str], ax: Axes) -> None:
@@ -42,7 +46,7 @@ def plot_dynamic_network(
     network : DataFrame, shape (p, p)
         One of ``DynamicEGA``'s networks.
     communities : array, shape (p,), optional
-        Colours the regions; a matrix is sorted by it.
+        Shades the regions; a matrix is sorted by it.
     ax : Axes, optional
         Where to draw; by default a new figure.
     coordinates : array, shape (p, 3), optional
@@ -69,7 +73,7 @@ def plot_dynamic_network(
         coordinates=coordinates,
         measure="partial correlation",
         scale=STRONG,
-        node_colours=_colours(labels),
+        node_colours=_shades(labels),
     )
 
 
@@ -151,7 +155,8 @@ def plot_distances(
     band, clusters = ax.inset_axes((0, 0.725, 0.86, 0.035)), np.asarray(labels)[people[order]]
     starts = np.flatnonzero(np.r_[True, clusters[1:] != clusters[:-1]])
     widths = np.diff(np.r_[starts, size])
-    band.bar(starts, 1, widths, align="edge", color=_colours(clusters[starts]))
+    colours = [colour_of(int(k)) if k > 0 else "white" for k in clusters[starts]]
+    band.bar(starts, 1, widths, align="edge", color=colours)
     for start, width in zip(starts, widths, strict=True):
         if clusters[start] > 0 and width >= 0.03 * size:
             text = f"{clusters[start]:.0f}"

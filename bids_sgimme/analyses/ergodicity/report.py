@@ -1,5 +1,6 @@
 """The report's chapters on ergodicity and information clusters."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +21,7 @@ from bids_sgimme.report.blocks import (
     picture,
     strength_of,
 )
-from bids_sgimme.report.wording import counted, p_equals, rounded_p
+from bids_sgimme.report.wording import counted, p_equals, rounded_p, sized
 
 MAX_NETWORKS_DRAWN = 8
 _TEXT = ("partition", "group", "region_1", "region_2", "note")
@@ -39,12 +40,12 @@ _TESTS = (
 _ANSWERS = {
     "none": "It may: no stable differences between people were found.",
     "global signal": "It may: people differ only in a global signal, common to all regions.",
-    "network": "Not ergodic: people have stable differences in their networks.",
-    "both": "Not ergodic: people differ in their networks, and also in a global signal.",
+    "network": "No: people have stable differences in their networks.",
+    "both": "No: people differ in their networks, and also in a global signal.",
 }
 _NETWORKS = (
     "These undirected networks hold partial correlations between the regions' rates of change. "
-    "Regions of one colour form a community."
+    "Regions of one shade form a community."
 )
 
 
@@ -66,6 +67,7 @@ def _verdict(row: Any, saved: Saved) -> Verdict:
         f"{row.n_compared:,} people" + (f", compared within {site}" if site else "")
     )
     evidence += f"; stable share of variance {share}" if share else ""
+    evidence = evidence if row.ergodic else f"Not ergodic: {evidence}"
     kind = getattr(row, "differences", "none" if row.ergodic else "network")
     strength = strength_of(row.split_half_p, saved.summary["Settings"]["alpha"])
     return Verdict(question, _ANSWERS[kind], strength, evidence)
@@ -76,8 +78,8 @@ def _sources(row: Any) -> list[str]:
     sentences = []
     if share := _share(row, "stable"):
         sentences.append(
-            f"Of the variance between people in one half's connectivity, {share} is stable; the "
-            "rest is noise, or change within a person."
+            f"Of the variance in connectivity between people, {share} recurs in both halves of "
+            "their series. The rest is noise, or change within a person."
         )
     if getattr(row, "differences", None) in ("global signal", "both"):
         sentences.append(
@@ -128,7 +130,7 @@ def _test_listing(tests: pd.DataFrame, alpha: float) -> Listing:
     if "differences" in tests:
         shown["stable"] = [_share(row, "stable") for row in tests.itertuples()]
         headings |= {"differences": "Differences in", "stable": "Stable share"}
-    headings |= {"eii": "Index", "eii_p": "Its p"}
+    headings |= {"eii": "EII", "eii_p": "p of EII"}
     headings |= {"published": "Published test says", "n_communities": "Communities"}
     if tests["note"].notna().any():
         shown["note"], headings["note"] = shown["note"].fillna(""), "Note"
@@ -196,13 +198,14 @@ def _network_pictures(saved: Saved, tests: pd.DataFrame) -> list[Picture]:
         weights[ends] = own["weight"]
         network = pd.DataFrame(weights + weights.T, regions, regions)
         caption = (
-            f"{f'By {row.partition}, {row.group}' if k else 'Population'}: "
+            f"{f'The network of {row.partition} {row.group}' if k else 'The pooled network'}: "
             f"{counted(row.n_people, 'person', 'people')}, {counted(row.n_edges, 'edge')}, "
             f"{counted(row.n_communities, 'community', 'communities')}."
         )
         draw = partial(plot_dynamic_network, network, labels["community"], coordinates=coordinates)
-        pictures.append(picture(f"dynnetwork{k}" if k else "population", caption, draw, (4.6, 4.6)))
-    return pictures
+        one = picture(f"dynnetwork{k}" if k else "population", caption, draw, (5.8, 5.8))
+        pictures.append(replace(one, view=f"{row.partition} {row.group}".strip()))
+    return [replace(pictures[0], other_views=tuple(pictures[1:]))] if pictures else []
 
 
 def _cluster_finding(saved: Saved, sizes: pd.Series, partitions: pd.DataFrame) -> str:
@@ -214,8 +217,7 @@ def _cluster_finding(saved: Saved, sizes: pd.Series, partitions: pd.DataFrame) -
             "Information clustering finds one cluster: people differ, but no separate groups "
             f"were found among them (test of one mode, {p_equals(summary['OneModeP'])})."
         )
-    finding = f"Information clustering finds {len(sizes)} clusters, of "
-    finding += f"{', '.join(map(str, sizes))} people"
+    finding = f"Information clustering finds {sized('clusters', sizes.tolist())}"
     if summary["Settings"]["as_published"]:
         finding += ". As published it divides every sample, so this does not show that they exist."
     else:
@@ -244,6 +246,7 @@ def _clusters(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Ch
         _NETWORKS,
         pictures,
         [listing("Agreement, as the adjusted Rand index", others, headings)],
+        diagnostic=people["cluster"].nunique() < 2,
     )
 
 

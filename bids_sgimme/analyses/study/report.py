@@ -103,7 +103,7 @@ def _left_out(saved: Saved) -> Chapter:
     gone = ", ".join(counted(count, *words) for words, count in counts.items() if count)
     variables = counted(n_regions, saved.summary.get("Noun", "region"))
     finding = f"{saved.summary['People']:,} people and {variables} were analysed. "
-    finding += f"Left out: {gone}." if gone else "Nobody and no region was left out."
+    finding += f"Left out: {gone}." if gone else "This study left out nobody, and no region."
     if (spikes := saved.table("people").get("n_spikes")) is not None and spikes.any():
         finding += (
             f" Censored: {counted(int(spikes.sum()), 'spike')} in "
@@ -116,7 +116,6 @@ def _left_out(saved: Saved) -> Chapter:
     return Chapter(
         "Who was left out",
         [finding],
-        "" if gone else "Nobody, and no region.",
         listings=[listing("Exclusions", table.fillna(""), headings)],
         sample=Sample(
             people=saved.summary["People"],

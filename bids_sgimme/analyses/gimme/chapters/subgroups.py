@@ -20,7 +20,7 @@ from bids_sgimme.report.blocks import (
     picture,
     strength_of,
 )
-from bids_sgimme.report.wording import counted, joined, p_equals
+from bids_sgimme.report.wording import counted, p_equals, sized
 
 MOST_DRAWN = 8
 _QUESTION = "Are there subgroups with different networks?"
@@ -28,20 +28,14 @@ _HEADINGS = {"subgroup": "Subgroup", "source": "From", "target": "To", "lag": "L
 _HEADINGS |= {"directed": "Directed", "mean": "Mean standardised weight", "sd": "SD between people"}
 
 
-def _sized(sizes: list[int]) -> str:
-    if len(set(sizes)) == 1:
-        return f"{len(sizes)} subgroups of {counted(sizes[0], 'person', 'people')} each"
-    if len(sizes) > 6:
-        return f"{len(sizes)} subgroups, of {min(sizes):,} to {max(sizes):,} people"
-    return f"{len(sizes)} subgroups, of {joined([f'{size:,}' for size in sizes])} people"
-
-
 def _verdict(summary: dict[str, Any], sizes: list[int]) -> Verdict:
     if (test := summary["SubgroupTest"]) is None:
         if len(sizes) < 2:
             return Verdict(_QUESTION, "Clustering finds none.", evidence="No test was made.")
         evidence = "No test was made, and clustering divides nearly any sample."
-        return Verdict(_QUESTION, f"Clustering gives {_sized(sizes)}.", evidence=evidence)
+        return Verdict(
+            _QUESTION, f"Clustering gives {sized('subgroups', sizes)}.", evidence=evidence
+        )
     evidence = f"Test for a gap between people: {p_equals(test['p_value'])}."
     if not test["supported"]:
         shown = detectable_subgroups(summary)
@@ -51,7 +45,7 @@ def _verdict(summary: dict[str, Any], sizes: list[int]) -> Verdict:
         answer = "Unclear: there is a gap between people, but clustering finds no subgroups."
         return Verdict(_QUESTION, answer, "weak", evidence)
     strength = strength_of(test["p_value"], summary["Settings"]["alpha"])
-    return Verdict(_QUESTION, f"Yes: {_sized(sizes)}.", strength, evidence)
+    return Verdict(_QUESTION, f"Yes: {sized('subgroups', sizes)}.", strength, evidence)
 
 
 def _similarity(saved: Saved, people: pd.DataFrame, divided: bool) -> list[Picture]:
