@@ -28,7 +28,7 @@ from bids_sgimme.signals.eeg.recording import Recording
 from bids_sgimme.signals.eeg.saved import RecordingJob
 from bids_sgimme.simulate import eeg as simulate
 
-PEOPLE, RATE, SEED = 20, 50, 2027
+PEOPLE, RATE, SEED = 20, 50, 2028
 #: The pair that 'coupled' joins, in each kind of series.
 PLANTED = {"bands": {"theta", "alpha"}, "alpha": {"frontal", "occipital"}}
 

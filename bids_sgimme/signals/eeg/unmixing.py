@@ -24,11 +24,14 @@ RHYTHM_SHARE = 0.5
 #: Filters are fitted without the part of the recording that they are applied to. Fitted to all of
 #: it they would make power trade off between sources, and so give negative paths.
 FOLDS = 6
-#: Consecutive windows whose covariance is pooled to follow the sources' power.
-BLOCK = 4
+#: Sources are told apart by how their power changes over blocks of so many windows. At any one
+#: length, a coupling of their power could just offset the beats between them.
+BLOCKS = (1, 8)
+#: Fewer windows than this cannot separate sources.
+MIN_WINDOWS = 24
 SWEEPS = 6
 #: The weight of the sources' spectra against that of their changes in power, in separating them.
-SPECTRAL_WEIGHT = 10.0
+SPECTRAL_WEIGHT = 2.5
 #: Variances below this share of the largest are rounding error.
 TINY = 1e-7
 
@@ -116,7 +119,20 @@ def _of_pair(two: Floats, matrices: Coefficients) -> tuple[Floats, Floats, Coeff
     return pair[..., 0].real, pair[..., 3].real, pair[..., 1]
 
 
-def _angle(two: Floats, blocks: Coefficients, spectra: Coefficients, weights: Floats) -> Floats:
+def _temporal_tilt(
+    pair: tuple[Floats, Floats, Coefficients], weights: Floats, size: int
+) -> Coefficients:
+    """Return what blocks of ``size`` windows say of four times the angle, and how firmly."""
+    starts = np.arange(0, weights.shape[1] - size + 1, size)
+    first, second, cross, weights = (np.add.reduceat(a, starts, axis=1) for a in (*pair, weights))
+    total = first + second + 0.2 * size  # so that no loud or quiet block decides alone
+    points = (first - second + 2j * cross.real) / total
+    imaginary = (weights * (2 * cross.imag / total) ** 2).sum(axis=1) + TINY
+    excess = (weights * np.abs(points) ** 2).sum(axis=1) / imaginary - 2
+    return excess * (weights * points**2).sum(axis=1) / imaginary / size
+
+
+def _angle(two: Floats, windows: Coefficients, spectra: Coefficients, weights: Floats) -> Floats:
     """Return, for each fit, the rotation that separates the signals behind ``two`` filters.
 
     Turning them by an angle turns the point (difference in power, twice the real cross-spectrum)
@@ -126,27 +142,23 @@ def _angle(two: Floats, blocks: Coefficients, spectra: Coefficients, weights: Fl
     """
     first, second, cross = _of_pair(two, spectra)
     spectral = ((first - second + 2j * cross.real) ** 2).sum(axis=1)
-    first, second, cross = _of_pair(two, blocks)
-    total = first + second + 0.2  # so that no loud or quiet block decides alone
-    points = (first - second + 2j * cross.real) / total
-    imaginary = (weights * (2 * cross.imag / total) ** 2).sum(axis=1) + TINY
-    excess = (weights * np.abs(points) ** 2).sum(axis=1) / imaginary - 2
-    temporal = excess * (weights * points**2).sum(axis=1) / imaginary
+    pair = _of_pair(two, windows)
+    temporal = sum(_temporal_tilt(pair, weights, size) for size in BLOCKS)
     return np.angle(temporal + SPECTRAL_WEIGHT * spectral) / 4
 
 
-def _separate(blocks: Coefficients, used: Flags) -> Floats:
-    """Return filters, (fit, source, signal), from cross-spectra by block and frequency.
+def _separate(signals: Coefficients, used: Flags) -> Floats:
+    """Return filters, (fit, source, signal). Each fit takes the windows that ``used`` marks.
 
-    Each fit takes the blocks that its row of ``used`` marks. It orthogonalises the signals, and
-    then turns them pair by pair, as Jacobi's method does.
+    It orthogonalises the signals, and then turns them pair by pair, as Jacobi's method does.
     """
     weights = used / used.sum(axis=1, keepdims=True)
-    spectra, blocks = np.einsum("kt,tfij->kfij", weights, blocks), blocks.sum(axis=1)
+    products = signals[..., None] * signals[..., None, :].conj()
+    spectra, windows = np.tensordot(weights, products, 1), products.sum(axis=1)
     filters = np.asarray(_inverse_root(spectra.real.sum(axis=1)), float)
-    for i, j in [*combinations(range(blocks.shape[1]), 2)] * SWEEPS:
+    for i, j in [*combinations(range(signals.shape[2]), 2)] * SWEEPS:
         two = filters[:, [i, j]]
-        angle = _angle(two, blocks, spectra, weights)[:, None]
+        angle = _angle(two, windows, spectra, weights)[:, None]
         filters[:, i] = np.cos(angle) * two[:, 0] + np.sin(angle) * two[:, 1]
         filters[:, j] = np.cos(angle) * two[:, 1] - np.sin(angle) * two[:, 0]
     return filters
@@ -169,21 +181,16 @@ def power_by_region(coefficients: Coefficients, regions: Sequence[Flags]) -> Flo
     covariance = _covariances(coefficients).mean(axis=0)
     leading = _leading_signals(covariance, regions)
     variances = np.linalg.eigvalsh(leading @ covariance @ leading.T)
-    if len(coefficients) < BLOCK * FOLDS or variances[0] <= TINY * variances[-1]:
+    if len(coefficients) < MIN_WINDOWS or variances[0] <= TINY * variances[-1]:
         return None
     signals = coefficients @ leading.T
-    firsts = np.arange(0, len(signals) - BLOCK + 1, BLOCK)
-    blocks: Coefficients = (
-        np.add.reduceat(signals[..., None] * signals[..., None, :].conj(), firsts) / BLOCK
-    )
-    fold = np.arange(len(blocks)) * FOLDS // len(blocks)
-    # The last fit takes every block, and only tells which source is which.
-    *held_out, whole = _separate(blocks, fold != np.arange(FOLDS + 1)[:, None])
+    folds = np.arange(len(signals)) * FOLDS // len(signals)
+    # The last fit takes every window, and only tells which source is which.
+    *held_out, whole = _separate(signals, folds != np.arange(FOLDS + 1)[:, None])
     patterns = covariance @ (whole @ leading).T
     reach = np.array([(patterns[inside] ** 2).mean(axis=0) for inside in regions])
     rows, order = linear_sum_assignment(reach, maximize=True)
     power = np.empty((len(signals), len(regions)))
-    folds = fold[np.minimum(np.arange(len(signals)) // BLOCK, len(fold) - 1)]
     for k, filters in enumerate(held_out):
         likeness = (patterns.T[order] @ leading.T @ filters.T) ** 2
         match = linear_sum_assignment(likeness, maximize=True)[1]
