@@ -14,6 +14,8 @@ ALPHA_RANGE = (6.5, 13.5)
 PEAK_WIDTHS, MAX_PEAKS, MIN_PEAK_HEIGHT = (1.0, 8.0), 6, 0.1
 #: With fewer bins the background cannot be told from the peaks.
 MIN_BINS = 12
+#: How far, in Hz, a peak's flanks may move its centre from that of its upper half.
+MOST_DRAG = 0.1
 #: The share of a low-pass edge up to which a filter is taken to leave power alone.
 PASSBAND = 0.8
 
@@ -34,12 +36,12 @@ class SpectralFit:
 
 
 def _alpha_peak(frequencies: Floats, excess: Floats) -> float:
-    """Return the centroid of the highest peak in ``ALPHA_RANGE``, above its lowest quarter.
+    """Return the centre of gravity of the highest peak in ``ALPHA_RANGE``.
 
     FOOOF often models one peak by two Gaussians, neither of them at its centre.
     """
     from scipy.interpolate import CubicSpline
-    from scipy.signal import find_peaks, peak_widths
+    from scipy.signal import find_peaks
 
     fine = np.arange(frequencies[0], frequencies[-1], 0.01)
     curve = CubicSpline(frequencies, excess)(fine)
@@ -48,10 +50,15 @@ def _alpha_peak(frequencies: Floats, excess: Floats) -> float:
     if not len(tops):
         return np.nan
     top = tops[np.argmax(curve[tops])]
-    whole = (curve[[top]], np.array([0], np.intp), np.array([len(fine) - 1], np.intp))
-    _, _, left, right = peak_widths(curve, [top], 0.75, whole)
-    upper = slice(int(np.ceil(left[0])), int(right[0]) + 1)
-    return float(np.average(fine[upper], weights=curve[upper] - curve[top] / 4))
+
+    def centre_above(share: float) -> float:
+        low = np.flatnonzero(curve < share * curve[top])
+        inside = slice(low[low < top].max(initial=-1) + 1, low[low > top].min(initial=len(fine)))
+        return float(np.average(fine[inside], weights=curve[inside] - share * curve[top]))
+
+    # More of the peak gives a steadier centre, but a neighbouring peak could drag that away.
+    narrow = centre_above(0.5)
+    return float(np.clip(centre_above(0.25), narrow - MOST_DRAG, narrow + MOST_DRAG))
 
 
 def fit_range(settings: Eeg, low_pass: float) -> tuple[float, float]:

@@ -95,7 +95,7 @@ def power_methods(settings: Eeg, fit_range: tuple[float, float]) -> str:
         + f"by FOOOF {version('fooof')} (Donoghue et al., 2020), without a knee and with up to "
         f"{MAX_PEAKS} peaks that were {PEAK_WIDTHS[0]:g}–{PEAK_WIDTHS[1]:g} Hz wide and at least "
         f"{MIN_PEAK_HEIGHT:g} log10 units high. The alpha peak was the centre of gravity of the "
-        f"top three quarters of the highest peak above that background from {ALPHA_RANGE[0]:g} to "
+        f"highest peak above that background from {ALPHA_RANGE[0]:g} to "
         f"{ALPHA_RANGE[1]:g} Hz. "
         + "Every band's edges were scaled by the recording's alpha peak over 10 Hz, if it had one. "
         * settings.eeg_anchor_bands
