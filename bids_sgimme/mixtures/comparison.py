@@ -105,7 +105,7 @@ class TrajectoryComparison:
         """Say where intercepts and straight lines may mislead."""
         findings, time = self.findings, self.visits.time
         findings.facts["TimeOrigin"] = self.origin
-        if not time.min() <= 0 <= time.max():
+        if max(time.min(), -time.max()) > 0.1 * (time.max() - time.min()):
             findings.cautions.append(
                 f"Intercepts refer to time {self.origin:g}, outside the observed "
                 f"{time.min() + self.origin:g} to {time.max() + self.origin:g}. Give another "

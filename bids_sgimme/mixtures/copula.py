@@ -51,12 +51,14 @@ def fill_gap(ordered: Floats, centres: Floats, step: float) -> None:
     low, high = np.sort(centres)
     if not high - low > 1e-9 or gap_statistic((ordered - low) / (high - low))[0] <= 0:
         return
-    inside = np.abs((ordered - low) / (high - low) - 0.5) <= 0.5 + HALF_WIDTH
-    inside &= (ordered > ordered[0]) & (ordered < ordered[-1])
-    if inside.any():
-        first, last = ordered[inside][[0, -1]]
-        even = np.linspace(-0.499 * step, last - first + 0.499 * step, inside.sum())
-        ordered[inside] = first + (step * np.rint(even / step) if step else even)
+    above, reach = ordered - ordered[0], HALF_WIDTH * (high - low)
+    first, last = np.clip([low - reach, high + reach] - ordered[0], step / 2, above[-1] - step / 2)
+    if step:  # take whole steps of the scale
+        first, last = step * (np.floor(np.array([first, last]) / step + 1e-9) + 0.5)
+    inside = (above > first) & (above < min(last, above[-1]))
+    even = np.linspace(first, last, inside.sum() + 2)[1:-1]
+    ordered[inside] = ordered[0] + (step * np.rint(even / step) if step else even)
+    ordered.sort()
 
 
 def _jitter(values: Floats, steps: Floats, rng: np.random.Generator) -> Floats:

@@ -4,6 +4,7 @@ Where people are seen at different times, a curve gives them different straight 
 taken out before the lines are searched for gaps.
 """
 
+import itertools
 from contextlib import suppress
 from dataclasses import replace
 
@@ -103,7 +104,7 @@ class RandomEffects:
         """Return a Gaussian copula of these people's visits.
 
         Latent normal values follow one mixed model, and the values keep their own distribution,
-        less any gap between these pairs of classes.
+        less any gap between these pairs of classes, early or late.
         """
         visits, label = self._visits, np.full(len(self._visits.ids), -1)
         label[self._rows[people]] = labels
@@ -111,9 +112,12 @@ class RandomEffects:
         y, label = visits.y[own], label[visits.person[own]]
         latent = LatentGrowth(visits.person[own], self._model.t[own], self._basis[own], y)
         latent.fit(np.random.default_rng(self._seed))
-        margin = np.sort(y)
-        for pair in pairs:
-            fill_gap(margin, np.array([y[label == k].mean() for k in pair]), self._step)
+        margin, time = np.sort(y), visits.time[own]
+        early, late = np.quantile(time, [1 / 3, 2 / 3])
+        for pair, when in itertools.product(pairs, (time <= early, time >= late)):
+            sides = [y[when & (label == k)] for k in pair]
+            if all(map(len, sides)):
+                fill_gap(margin, np.array([values.mean() for values in sides]), self._step)
         kept = people[self._informative[people]]
 
         def draw(rng: np.random.Generator) -> tuple[Floats, Floats]:

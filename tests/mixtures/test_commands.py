@@ -47,6 +47,7 @@ def test_the_profiles_recipe(tmp_path):
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     for title in ("Local optima", "Who moves where", "Sensitivity refits", "Both modalities"):
         assert title in page
+    assert "Yes, in diagnosis." in page
     assert "score_<b>" not in page
     assert "score_&lt;b&gt;$1$" in page
 

@@ -86,7 +86,7 @@ def test_the_nodes_join_every_partition_and_eeg(call, tmp_path):
     differing = found.table("tests").query("p_fdr < 0.01")["variable"]
     assert differing.tolist() == ["symptoms", "theta_log"]
     assert "EEG power by profile" in [chapter.title for chapter in profiles.chapters(found)]
-    assert growth.chapters(crossed.sibling("growth"))[-1].title == "EEG power by trajectory"
+    assert growth.chapters(crossed.sibling("growth"))[1].title == "EEG power by trajectory"
 
 
 def test_one_failing_analysis_leaves_the_others(call, tmp_path):

@@ -15,6 +15,7 @@ from bids_sgimme import GrowthMixture, LatentProfiles, compare_trajectories, exp
 from bids_sgimme.mixtures.copula import IndicatorSample, fill_gap
 from bids_sgimme.mixtures.existence import find_gaps
 from bids_sgimme.mixtures.separation import gap_statistic
+from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_trajectories
 
 QUICK = {"max_profiles": 4, "profile_starts": 8, "lrt_replicates": 0}
@@ -85,6 +86,11 @@ def test_true_profiles_are_counted_in_any_order_of_rows(name):
     assert found.facts["ExistenceP"] == turned.facts["ExistenceP"]
 
 
+def test_a_class_at_the_floor_is_found_beside_one_far_above():
+    table = (6 + np.random.default_rng(0).normal(size=(200, 3))) * (np.arange(200) % 2)[:, None]
+    assert explore_profiles(table, **QUICK).model.n_classes == 2
+
+
 def test_classes_that_are_asked_for_are_described_with_a_caution():
     found = explore_profiles(drawn(PROFILES, "skewness 1"), n_profiles=3, **QUICK)
     assert found.model.n_classes == 3
@@ -130,3 +136,15 @@ def test_scores_are_mean_log_likelihoods_of_any_people():
         model = pickle.loads(pickle.dumps(model.fit(data)))
         halves = model.score(data[:half]), model.score(data[half:])
         assert np.mean(halves) == pytest.approx(model.loglik_ / len(model.labels_))
+
+
+def test_a_lesser_optimum_is_described_if_only_it_has_gaps():
+    rng = np.random.default_rng(0)
+    truth = np.arange(300) % 2
+    table = np.c_[4.5 * truth + rng.normal(size=300), rng.lognormal(0, 1.2, (300, 3))]
+    found = explore_profiles(table, **QUICK | {"max_profiles": 2, "profile_starts": 40})
+    assert found.model.loglik_ < found.bic_model.loglik_
+    assert adjusted_rand(truth, found.tables["members"]["class"]) > 0.85
+    assert found.tables["fit"].query("chosen")["loglik"].item() == found.model.loglik_
+    assert np.ptp(found.tables["means"].query("variable == 'V1'")["mean"]) > 4
+    assert any("is described" in text for text in found.cautions)

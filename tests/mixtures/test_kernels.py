@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from bids_sgimme.mixtures import gaussian, growth_model
+from bids_sgimme.mixtures import gaussian
+from bids_sgimme.mixtures.growth_model import STRUCTURES, GrowthModel, VisitSums
 from bids_sgimme.mixtures.indicators import as_indicators
 from bids_sgimme.mixtures.model import FreeParameters, distinct_draws
 from bids_sgimme.mixtures.restrictions import Restrictions
@@ -29,7 +30,7 @@ def profile_model(structure, seed, missing, restricted, n=40):
 def growth_model(structure, seed, n=25):
     long = simulate_trajectories(n, jitter=0.4, missing=0.3, random_state=seed)
     visits = as_visits(long, "participant_id", "time", "y")
-    return growth_model.GrowthModel(growth_model.VisitSums(visits), 2, structure), visits
+    return GrowthModel(VisitSums(visits), 2, structure), visits
 
 
 def stepped(model, seed):
@@ -65,7 +66,7 @@ def test_gaussian_step(structure, seed, missing, restricted):
         assert (means[1, [1, 3]] == means[2, [1, 3]]).all()
 
 
-@given(st.sampled_from(list(growth_model.STRUCTURES)), seeds)
+@given(st.sampled_from(list(STRUCTURES)), seeds)
 def test_growth_step(structure, seed):
     model, visits = growth_model(structure, seed)
     theta, joint = stepped(model, seed), []

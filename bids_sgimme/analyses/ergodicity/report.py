@@ -28,14 +28,14 @@ _TEXT = ("partition", "group", "region_1", "region_2", "note")
 
 _TESTS = (
     "The two tests ask different questions. The split-half test asks whether everyone's series "
-    "comes from one process: if not, a person departs from the mean in the same way in both "
-    "halves of their series, and a small p means not ergodic. It gives the verdict. Head motion, "
-    "site and haemodynamics make people differ too. The published test asks whether people share "
-    "the pooled network's edges more consistently than if they held them at random, and calls a "
-    "small p ergodic. It says so of most small samples with two clear groups. Within subgroups "
-    "and clusters, which were found in these same data, people look more alike than they are. "
-    "The index also grows with the numbers of people and of communities, so it does not rank "
-    "the groups."
+    "comes from one process: if not, a person departs from the mean in the same way in both halves "
+    "of their series, and a small p means not ergodic. It gives the verdict. Differences in "
+    "measurement, such as site or artefacts, make people differ too. The published test asks "
+    "whether people share the pooled network's edges more consistently than if they held them at "
+    "random, and calls a small p ergodic. It says so of most small samples with two clear groups. "
+    "Within subgroups and clusters, which were found in these same data, people look more alike "
+    "than they are. The index also grows with the numbers of people and of communities, so it does "
+    "not rank the groups."
 )
 _ANSWERS = {
     "none": "It may: no stable differences between people were found.",
@@ -61,14 +61,15 @@ def _verdict(row: Any, saved: Saved) -> Verdict:
     question = "Does one network describe everyone?"
     if pd.isna(row.ergodic):
         return Verdict(question, "Ergodicity could not be judged.")
-    site, share = saved.summary["SiteColumn"], _share(row, "stable")
-    evidence = (
+    kind = getattr(row, "differences", "none" if row.ergodic else "network")
+    only_global, site = kind == "global signal", saved.summary["SiteColumn"]
+    share = _share(row, "network" if only_global else "stable")
+    evidence = "without that signal: " * only_global + (
         f"split-half r = {row.split_half_r:.2f}, {p_equals(row.split_half_p)}, "
         f"{row.n_compared:,} people" + (f", compared within {site}" if site else "")
     )
     evidence += f"; stable share of variance {share}" if share else ""
     evidence = evidence if row.ergodic else f"Not ergodic: {evidence}"
-    kind = getattr(row, "differences", "none" if row.ergodic else "network")
     strength = strength_of(row.split_half_p, saved.summary["Settings"]["alpha"])
     return Verdict(question, _ANSWERS[kind], strength, evidence)
 
@@ -84,7 +85,7 @@ def _sources(row: Any) -> list[str]:
     if getattr(row, "differences", None) in ("global signal", "both"):
         sentences.append(
             f"People differ in a signal common to all regions (r = {row.global_r:.2f}, "
-            f"{p_equals(row.global_p)}), as breathing, motion or arousal can cause. Without it the "
+            f"{p_equals(row.global_p)}), as arousal or artefacts can cause. Without it the "
             f"stable share is {_share(row, 'network')}, {p_equals(row.network_p)}."
         )
     if pd.notna(row.ergodic) and row.ergodic:
@@ -128,10 +129,11 @@ def _test_listing(tests: pd.DataFrame, alpha: float) -> Listing:
     headings = {"who": "Who", "n_people": "People", "split_half_r": "Split-half r"}
     headings |= {"split_half_p": "p", "verdict": "Verdict"}
     if "differences" in tests:
-        shown["stable"] = [_share(row, "stable") for row in tests.itertuples()]
-        headings |= {"differences": "Differences in", "stable": "Stable share"}
+        del headings["verdict"]
+        headings |= {"differences": "Differences", "stable_share": "Stable share"}
+        headings |= {"stable_share_lower": "95% from", "stable_share_upper": "to"}
     headings |= {"eii": "EII", "eii_p": "p of EII"}
-    headings |= {"published": "Published test says", "n_communities": "Communities"}
+    headings |= {"published": "Published test says"}
     if tests["note"].notna().any():
         shown["note"], headings["note"] = shown["note"].fillna(""), "Note"
     return listing("Both tests, for everyone and within groups", shown, headings)

@@ -29,7 +29,7 @@ _METHODS = {
 }
 _LINES = {"intercept": "Intercept", "intercept_se": "SE", "slope": "Slope", "slope_se": "SE"}
 _LINES |= {"slope_lower": "95% from", "slope_upper": "to"}
-_LINES |= {"first_level": "At the first time", "last_level": "At the last"}
+_LEVELS = {"class": "Class", "first_level": "At the first time", "last_level": "At the last"}
 _VARIANCES = {"class": "Class", "intercept_variance": "Intercept", "slope_variance": "Slope"}
 _VARIANCES |= {"covariance": "Covariance", "residual_variance": "Residual"}
 
@@ -54,6 +54,7 @@ def _trajectories(saved: Saved, visits: pd.DataFrame, members: pd.DataFrame) -> 
         pictures=[figure],
         listings=[
             tabulate("Classes", classes, CLASS_HEADINGS | _LINES),
+            *[tabulate("Mean levels", classes, _LEVELS)] * ("first_level" in classes),
             tabulate("Variances within classes", classes, _VARIANCES),
             exclusions,
         ],
