@@ -145,6 +145,11 @@ def _with_study(article: Article, study: Saved) -> Article:
         analysed=frozenset(study.table("people")["participant_id"]),
         left_out=frozenset(excluded["participant_id"].dropna()),
     )
+    return _in_own_words(article, study)
+
+
+def _in_own_words(article: Article, study: Saved) -> Article:
+    """Call the regions what the study calls them."""
     if (noun := study.summary.get("Noun", "region")) == "region":
         return article
     say = renaming(noun, [article.title, *study.table("regions")["region"].dropna()])
@@ -182,7 +187,7 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
         version=first.summary["Version"],
         command=first.summary.get("Command", ""),
     )
-    return _with_study(article, first) if article.is_study else article
+    return _with_study(article, first) if article.is_study else _in_own_words(article, first)
 
 
 def articles_of(results: Path, reporters: Sequence[Reporter]) -> list[Article]:

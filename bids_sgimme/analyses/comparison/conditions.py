@@ -100,6 +100,13 @@ def _check_repetition_times(paired: Paired) -> None:
         )
 
 
+def _title(paired: Paired) -> str:
+    entities = Path(paired.stem).name.split("_")[1:]
+    named = ", ".join(part.replace("-", " ") for part in entities if not part.startswith("desc-"))
+    networks = "EEG networks" if paired.jobs[0].signal == "eeg" else "Networks"
+    return f"{networks} across {paired.by}s" + f": {named}" * bool(named)
+
+
 def _write(job: DatasetJob, paired: Paired) -> None:
     _check_repetition_times(paired)
     first, settings, tester = (
@@ -140,9 +147,8 @@ def _write(job: DatasetJob, paired: Paired) -> None:
     writer.table("regions", regions[regions["region"].isin(variables)])
     writer.table("reliability", result.reliability)
     writer.table("agreement", result.agreement)
-    study = Path(paired.stem).name.partition("_")[2].removesuffix("desc-sgimme").strip("_")
-    title = f"Across {paired.by}s" + f": {study.replace('_', ', ').replace('-', ' ')}" * bool(study)
-    about = {"Title": title, "Command": job.command, "Conditions": labels}
+    noun = first.noun or ("variable" if first.study.diary else "region")
+    about = {"Title": _title(paired), "Command": job.command, "Conditions": labels, "Noun": noun}
     writer.finish(about | write_comparisons(writer, results, tester, paired=True))
 
 

@@ -20,7 +20,7 @@ REPLICATION_METHODS = (
     "weighted by the discovery's effects over their variances."
 )
 _RELIABILITY = (
-    "One model described the scans of all conditions, and what was regressed was each person's "
+    "One model described the series of all conditions, and what was regressed was each person's "
     "change between two of them. Reliability is ICC(3,1) (Shrout & Fleiss, 1979)."
 )
 
