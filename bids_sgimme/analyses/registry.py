@@ -14,6 +14,7 @@ from bids_sgimme.analyses.ergodicity.run import ERGODICITY
 from bids_sgimme.analyses.gimme.run import GIMME
 from bids_sgimme.analyses.growth.run import GROWTH
 from bids_sgimme.analyses.profiles.run import PROFILES
+from bids_sgimme.analyses.recovery.run import RECOVERY
 from bids_sgimme.analyses.study.run import STUDY
 from bids_sgimme.settings import Settings
 
@@ -28,6 +29,7 @@ STUDY_ANALYSES: tuple[AnyAnalysis, ...] = (
 )
 #: Run once, when all studies are done.
 DATASET_ANALYSES: tuple[AnyAnalysis, ...] = (
+    RECOVERY,
     EEG_COMPARISON,
     PAIRED,
     PROFILES,

@@ -12,7 +12,6 @@ from bids_sgimme.gimme.evidence.existence import (
     SubgroupTest,
     find_gap,
     leading_components,
-    noise_shares,
 )
 
 MAX_SUBGROUPS = 12
@@ -193,7 +192,7 @@ def find_subgroups(
     cause = None
     for last in (False, False, True):
         components = leading_components(strengths, MAX_SUBGROUPS - 1, weakest=NEAREST / 2)
-        test, side = find_gap(components, alpha, seed, noise_shares(strengths, components))
+        test, side = find_gap(components, alpha, seed)
         if not test.supported:
             break
         found = None if quality is None else _cause(quality, side)

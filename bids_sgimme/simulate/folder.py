@@ -19,6 +19,10 @@ def write_truth(out: Path, sample: SimulatedSample) -> None:
     people = {"participant_id": list(sample.series), "true_subgroup": sample.labels}
     write_tsv(out / "participants.tsv", pd.DataFrame(people))
     write_tsv(out / "truth" / "edges.tsv", sample.paths)
+    write_tsv(
+        out / "truth" / "subgroups.tsv",
+        pd.DataFrame(people).rename(columns={"true_subgroup": "subgroup"}),
+    )
 
 
 def write_simulation(out: Path, design: Simulation, seed: int) -> None:

@@ -8,9 +8,15 @@ from scipy.stats import gamma
 
 from bids_sgimme import SGIMME
 from bids_sgimme.analyses.gimme.chapters import models
+from bids_sgimme.analyses.recovery.report import chapters as recovery_chapters
 from bids_sgimme.cli import app, tools
+from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.files import write_json, write_tsv
+from bids_sgimme.io.files import read_json, write_json, write_tsv
+from bids_sgimme.series import as_sample
+from bids_sgimme.settings.gimme import Simulation
+from bids_sgimme.simulate import simulate_sgimme
+from bids_sgimme.simulate.folder import write_simulation
 from tests.fmri import builders
 
 
@@ -206,3 +212,20 @@ def test_the_app_finds_task_paths_from_events(draw, tmp_path, monkeypatch):
         in findings(saved)
     )
     assert "0 of 4 people have a response of their own to stop" in findings(saved)
+
+
+def test_a_simulation_is_held_against_its_truth_and_its_model_is_saved(tmp_path, no_page):
+    write_simulation(tmp_path / "in", Simulation(n_people=16), 0)
+    code, saved = fit(tmp_path / "in", tmp_path / "out", "--resamples", 0)
+    assert (code, saved.summary["Search"]) == (0, "refined")
+    recovery = saved.sibling("recovery")
+    table = recovery.table("recovery").set_index("level")
+    assert table["n_planted"].tolist() == [160, 96, 64]
+    assert table["n_arrows"].sum() > 310 and table["n_false"].sum() < 8
+    assert recovery.summary["AdjustedRand"] == 1
+    assert "of the connections were found" in recovery_chapters(recovery)[0].verdicts[0].answer
+    model = SharedModel.from_dict(read_json(saved.root / f"{saved.stem}_model.json"))
+    strengths = saved.table("strengths").set_index("participant_id")
+    people = as_sample(simulate_sgimme(n_people=16).series)
+    assert model.description.transform(people).to_numpy() == pytest.approx(strengths, abs=1e-3)
+    assert len(saved.table("reliability")) == strengths.shape[1]

@@ -161,26 +161,12 @@ def tail_test(places: Floats) -> tuple[float, Flags]:
     return min(float(p_values.min()), 1.0), (1 - 2 * end) * places <= ends[end, k[at] - 1]
 
 
-def noise_shares(features: Floats, components: Floats) -> Floats:
-    """Return the share of each component's variance that it would have in any direction.
-
-    That is the variance of the median feature. It counts more along a weak component, whose
-    direction is itself uncertain.
-    """
-    variances, values = features.var(axis=0), (components**2).sum(axis=0)
-    residual = (variances.sum() - values.sum() / len(features)) / len(variances)
-    floor = max(min(np.median(variances), residual), 0.0)
-    return np.asarray(np.minimum(floor * len(features) * (values + variances.sum()) / values**2, 1))
-
-
-def _box_p_value(scores: Floats, noise: Floats, observed: float, seed: int) -> float:
-    """Set the excess mass against that of noisy uniform boxes with the same variances."""
+def _box_p_value(scores: Floats, observed: float, seed: int) -> float:
+    """Set the excess mass against that of uniform boxes with the same variances."""
     batches = np.array_split(np.arange(DRAWS), 20)  # which bounds the memory
     spread, reached, drawn = scores.std(axis=0)[:, None], 0, 0
     for batch, rng in zip(batches, np.random.default_rng(seed).spawn(len(batches)), strict=True):
         boxes = rng.random((len(batch), *scores.T.shape))
-        if noise.any():
-            boxes = np.sqrt(1 - noise) * boxes + np.sqrt(noise / 12) * rng.normal(size=boxes.shape)
         null = projected_masses(spread * boxes)[1].max(axis=1)
         reached, drawn = reached + int((null >= observed).sum()), drawn + len(batch)
         if reached >= ENOUGH:
@@ -188,13 +174,10 @@ def _box_p_value(scores: Floats, noise: Floats, observed: float, seed: int) -> f
     return (1 + reached) / (1 + drawn)
 
 
-def find_gap(
-    components: Floats, alpha: float, seed: int | None, noise: Floats | None = None
-) -> tuple[SubgroupTest, Flags]:
+def find_gap(components: Floats, alpha: float, seed: int | None) -> tuple[SubgroupTest, Flags]:
     """Test for a gap in the leading components; also return who is on one side of the widest.
 
-    Without a seed nothing is drawn, and only the tails are tested. ``noise`` is as
-    ``noise_shares`` gives it.
+    Without a seed nothing is drawn, and only the tails are tested.
     """
     variances = components.var(axis=0)[:MAX_COMPONENTS]
     scores = components[:, : (variances > WEAKEST * variances.max(initial=0)).sum()]
@@ -202,8 +185,7 @@ def find_gap(
         return SubgroupTest(0.0, 1.0, False, 0), np.zeros(len(scores), bool)
     projections, masses = projected_masses(np.ascontiguousarray(scores.T)[None])
     observed, side = float(masses.max()), _best_cut(projections[0, masses.argmax()])
-    blur = (np.zeros(MAX_COMPONENTS) if noise is None else noise)[: scores.shape[1], None]
-    middle = alpha if seed is None else _box_p_value(scores, blur, observed, seed) / (1 - FOR_TAILS)
+    middle = alpha if seed is None else _box_p_value(scores, observed, seed) / (1 - FOR_TAILS)
     tail, outermost = tail_test(scores[:, 0])
     tail = max(tail / FOR_TAILS, 1 / (1 + DRAWS) / (1 - FOR_TAILS))
     p_value = min(middle, tail, 1.0)

@@ -57,7 +57,7 @@ def _centre_pairs(run: Floats, pairs: Floats, filled: int, flat: Flags) -> int:
     return filled + count
 
 
-@kernel
+@helper
 def centred_pairs(values: Floats, bounds: Ints) -> tuple[Floats, Flags]:
     """Return the pairs of the runs ``values[bounds[r] : bounds[r + 1]]``, shape (2p, n).
 

@@ -18,7 +18,7 @@ LEVEL, CALM_LEVEL = 0.01, 0.1
 #: The least asymmetry of an uncorrelated pair that is taken for feedback of opposite signs.
 LEAST_ASYMMETRY = 0.03
 #: A pair is two-way only if its asymmetry is under this share of its two shortfalls together.
-BALANCE = 0.5
+BALANCE = 0.25
 
 
 def skew_moments(spectrum: Spectrum) -> Floats:
@@ -49,10 +49,9 @@ def skew_arrows(moments: Floats, calm: Flags, n_pairs: int) -> Arrows:
     one_way, size = above_zero(forward) < LEVEL / 2, np.abs(asymmetry.mean(axis=0))
     if calm.sum() >= 3:
         one_way &= above_zero(forward[calm]) < CALM_LEVEL
-    shortfall = -moments[:, 2]
-    short, mean = above_zero(shortfall) < 0.05, shortfall.mean(axis=0)
-    together = above_zero(shortfall + shortfall.swapaxes(1, 2)) < LEVEL / 100
-    two_way = short & short.T & together & (size < BALANCE * (mean + mean.T)) & (correlation > 0)
+    shortfall = -moments[:, 2] - moments[:, 2].swapaxes(1, 2)
+    two_way = (above_zero(shortfall) < LEVEL / 100) & (size < BALANCE * shortfall.mean(axis=0))
+    two_way &= correlation > 0
     opposed = one_way & (np.abs(correlation) < LEAST_SIZE) & (size > LEAST_ASYMMETRY)
     opposed &= above_zero(forward) < LEVEL / 100 / n_pairs
     return Arrows(one_way | two_way | opposed | opposed.T, opposed | opposed.T)

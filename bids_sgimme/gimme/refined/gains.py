@@ -39,6 +39,11 @@ class Bands:
         self.series[k], self.sd[k] = series, put_on_band(search.data, k, series)
 
     @property
+    def people(self) -> Ints:
+        """Their positions."""
+        return np.array(list(self.series), np.int64)
+
+    @property
     def units(self) -> Floats:
         """What takes weights (N, p, 2p) between filtered series to those between recordings."""
         return np.asarray(self.sd[:, : self.sd.shape[1] // 2, None] / self.sd[:, None])

@@ -100,12 +100,14 @@ class Filtered:
         low, high = self.spectrum.frequencies[[0, -1]]
         return np.asarray(np.exp(-1j * (low + (high - low) * (PLACES + 1) / 2)))
 
-    def regained(self, theta: Floats) -> "Filtered":
-        """Take the gain from the residuals of these weights, in the recording's units."""
+    def residuals(self, theta: Floats) -> Floats:
+        """Return what weights in the recording's units leave of the series, shape (T, p)."""
         values = self.spectrum.whitened(self.gain)
-        past = np.vstack([values[:1], values[:-1]])
-        residuals = values - np.hstack([values, past]) @ theta.T
-        cosines = dct(residuals, axis=0, norm="ortho")[self.spectrum.band]
+        return values - np.hstack([values, np.vstack([values[:1], values[:-1]])]) @ theta.T
+
+    def regained(self, theta: Floats) -> "Filtered":
+        """Take the gain from the residuals of these weights."""
+        cosines = dct(self.residuals(theta), axis=0, norm="ortho")[self.spectrum.band]
         return Filtered(self.spectrum, self.gain * self.spectrum.gain(cosines), self.autoregression)
 
 

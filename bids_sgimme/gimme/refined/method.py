@@ -15,7 +15,7 @@ from bids_sgimme.gimme.refined.gains import Bands, common_autoregression
 from bids_sgimme.gimme.refined.likelihood import whole_band
 from bids_sgimme.gimme.refined.networks import Networks, Skew, find_networks, kinds_of, oriented
 from bids_sgimme.gimme.refined.search import Search
-from bids_sgimme.gimme.refined.weights import put_band_weights, take_back_unsound
+from bids_sgimme.gimme.refined.weights import put_band_weights, take_back_unsound, widen_errors
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.subgroups import partition
 from bids_sgimme.settings.gimme import Gimme
@@ -54,22 +54,23 @@ class Refined:
 
     search: Search
     bands: Bands
-    on_band: Ints
     skew: Skew | None
     grouping: Grouping
     networks: Networks
+    n_pairs: Ints
     seed: int
 
     def estimate(self, cohort: Cohort, level: Codes) -> Flags:
         """Fit a fresh cohort with these paths; say who had paths taken back."""
-        people, mirrored = self.on_band, self.networks.mirrored.any(axis=0) & (level != ABSENT)
+        people, mirrored = self.bands.people, self.networks.mirrored.any(axis=0) & (level != ABSENT)
         p = level.shape[1]
         mirrored[:, :, :p] &= (level[:, :, :p] != ABSENT).swapaxes(1, 2)
         cohort.set_levels(level * ~mirrored)
         taken_back = take_back_unsound(cohort, np.setdiff1d(cohort.everyone, people))
         if len(people):
-            data, units = self.search.data.subset(people), self.bands.units[people]
-            put_band_weights(cohort, people, data, units, level[people], mirrored[people])
+            data = self.search.data
+            taken_back[people] = put_band_weights(cohort, self.bands, data, level, mirrored)
+        widen_errors(cohort, self.n_pairs)
         return taken_back
 
     def repeat(self, people: Ints, correlation: Floats, share: Floats) -> tuple[Ints, Codes]:
@@ -92,6 +93,13 @@ class Refined:
         )
         skew = None if self.skew is None else self.skew.subset(people)
         return labels, find_networks(search, labels, differing, skew).level
+
+
+def _attenuation(plain: Floats, whitened: Floats) -> float:
+    """Whitening gives white noise more weight, which shrinks every connection alike."""
+    p = plain.shape[1] // 2
+    before, after = (np.triu(own[:, :p, :p].mean(axis=0), 1) for own in (plain, whitened))
+    return float(np.clip(np.linalg.norm(after) / max(np.linalg.norm(before), 1e-12), 0.6, 1))
 
 
 def refined_search(
@@ -124,6 +132,14 @@ def refined_search(
     kind = kinds_of(labels)[0] * differing.any()
     common = common_autoregression(oriented(search, skew), spectra, kind) if spectra else 0.0
     bands = Bands.start(search, spectra, common)
+    search = replace(search, attenuation=_attenuation(observed.moments.correlation, data.cov))
     networks = find_networks(search, labels, differing, skew, bands.regain if spectra else None)
-    on_band = np.array(list(spectra), np.int64)
-    return Refined(replace(search, workers=SERIAL), bands, on_band, skew, grouping, networks, seed)
+    return Refined(
+        search=replace(search, workers=SERIAL),
+        bands=bands,
+        skew=skew,
+        grouping=grouping,
+        networks=networks,
+        n_pairs=observed.moments.n_pairs,
+        seed=seed,
+    )

@@ -8,6 +8,7 @@ import numpy as np
 
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.gimme.kernel.model import FORCED, GROUP, INDIVIDUAL, SUBGROUP
+from bids_sgimme.gimme.refined.cycles import runs_away
 from bids_sgimme.gimme.refined.directions import LEVEL, Arrows, skew_arrows
 from bids_sgimme.gimme.refined.moves import Fits
 from bids_sgimme.gimme.refined.pooling import LEAST_SIZE, above_zero
@@ -15,6 +16,8 @@ from bids_sgimme.gimme.refined.search import Search
 
 #: One person's path is supported if its reverse is this much worse: a likelihood ratio of 20.
 OWN_DIRECTION = 6.0
+#: Cycles of shared paths are opened if their feedback runs away in a larger share of people.
+RUNAWAYS = 0.02
 
 
 class Skew(NamedTuple):
@@ -106,6 +109,15 @@ def _along_arrows(search: Search, shared: Flags, arrows: Flags) -> Flags:
     return shared
 
 
+def _opened(search: Search, shared: Flags, arrows: Flags) -> Flags:
+    """Open the cycles of the group's paths, and then those that a subgroup's close."""
+    p, everyone = shared.shape[1], search.peers(np.zeros(len(search.data.n), np.int64))[0]
+    common, arrows = shared.all(axis=0), np.broadcast_to(arrows, (len(shared), p, p))
+    group = search.opened(everyone, common, arrows.all(axis=0))
+    parts = zip(shared & ~common | group, arrows, strict=True)
+    return np.array([search.opened(everyone, s, own | group[:, :p]) for s, own in parts])
+
+
 def _without_rivals(level: Codes, fits: Fits, supported: Flags) -> Codes:
     """Of two paths between a pair at one lag, neither of them supported, keep the stronger."""
     count, p, _ = level.shape
@@ -126,7 +138,7 @@ def _likelihood_support(search: Search, fits: Fits, level: Codes) -> Flags:
         cost = np.minimum(fits.reversal[people, i, j] / search.data.n[people], 1.0)
         clear = above_zero(cost) < LEVEL / 2 or own[people, i, j].all()
         own[people, i, j] = clear and cost.mean() > LEAST_SIZE**2
-    supported[:, :, :p] = own | (now > 0).swapaxes(1, 2)
+    supported[:, :, :p] = (own | (now > 0).swapaxes(1, 2)) & (not search.is_static)
     return supported
 
 
@@ -155,6 +167,8 @@ def find_networks(
     if skew is not None:
         arrows = _skew_support(skew, kind, final)
         final = _along_arrows(replace(search, allowed=given.allowed), final, arrows)
+    if search.is_static or np.mean(runs_away(fits.theta) | np.isinf(fits.objective)) > RUNAWAYS:
+        final = _opened(search, final, arrows if skew else np.zeros_like(differing))
     if (final != shared).any():
         fits = search.refitted(fits, kind, shared, final)
     common = np.where(final.all(axis=0), GROUP, SUBGROUP) if len(kind) > 1 else INDIVIDUAL
@@ -162,7 +176,8 @@ def find_networks(
     level[:, given.forced] = FORCED
     mirrored = np.zeros(level.shape, bool)
     if skew is None:
-        return Networks(level, _likelihood_support(search, fits, level), mirrored)
+        supported = _likelihood_support(search, fits, level)
+        return Networks(_without_rivals(level, fits, supported), supported, mirrored)
     supported = np.tile(arrows[kind], 2) & (level != INDIVIDUAL)
     supported[:, :, p:] |= np.eye(p, dtype=bool)
     reverse = level[:, :, :p].swapaxes(1, 2).copy()

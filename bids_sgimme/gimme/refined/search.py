@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.gimme.refined.cycles import closing_paths, without_cycles
 from bids_sgimme.gimme.refined.likelihood import fit_networks, pooled
 from bids_sgimme.gimme.refined.moves import SEARCH, WEIGH_DIRECTIONS, Fits, Likelihoods
 from bids_sgimme.gimme.refined.pooling import LEAST_SIZE, pool_evidence
@@ -21,11 +22,16 @@ MAX_ROUNDS = 8
 STARTING_SIZES = (0.4, 0.3, 0.2)
 #: Restarts cost a search for each path, which only small networks can afford.
 MOST_RESTARTED = 20
+#: Restarts also take weaker paths, which often tell one account of the strong ones from another.
+RESTART_SIZE = 0.14
 #: On a narrow band a value and its past are nearly one, and paths that a person's series are too
 #: short to show leave traces in others. A shared path must then exceed this many standard errors.
 NARROW_BAND = 1.4
+#: In BOLD, a path between regions that others separate is never shared if the series are
+#: static, and otherwise only if it is this strong.
+SEPARATED = 0.25
 #: With n independent values, a person's own path costs 1 + SMALL_SAMPLE / n times as much.
-SMALL_SAMPLE = 15.0
+SMALL_SAMPLE = 25.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,6 @@ class Peers:
 
     people: Ints
     pooled: Likelihoods
-    shareable: Flags  #: (p, 2p)
     least: Floats  #: (p, 2p) the least partial correlation of a shared path
     cutoff: float
 
@@ -48,11 +53,27 @@ class Search:
     allowed: Flags  #: (p, 2p)
     settings: Gimme
     workers: Workers = SERIAL
+    #: The size of the whitened correlations relative to the plain ones, if that is under 1.
+    attenuation: float = 1.0
 
     @property
     def is_bold(self) -> bool:
         """Whether the likelihood is no guide to directions."""
         return self.settings.signal == "bold"
+
+    @property
+    def is_static(self) -> bool:
+        """Whether the series owe their smoothness to the gain, as BOLD does, not to the network.
+
+        Time then tells neither directions nor the weights of a cycle.
+        """
+        on_band = np.mean(self.data.weights[:, 0] < 1) > 0.5
+        return bool(on_band and self.data.prior[:, 0].max() < 0.5)
+
+    @property
+    def tries_loops(self) -> bool:
+        """Whether the likelihood may join a pair both ways."""
+        return not (self.is_bold or self.is_static)
 
     @property
     def level(self) -> float:
@@ -74,53 +95,65 @@ class Search:
         found, p, settings = [], len(self.allowed), self.settings
         for label in range(kind.max() + 1):
             people = np.flatnonzero(kind == label)
-            data, shareable = pooled(self.data, people), self.allowed
+            data = pooled(self.data, people)
             on_band = np.mean(self.data.weights[people, 0] < 1)
             narrow = on_band * NARROW_BAND / np.sqrt(self.data.n[people].mean())
-            least = np.full(shareable.shape, max(LEAST_SIZE, narrow))
+            least = np.full(self.allowed.shape, max(LEAST_SIZE, narrow))
+            if self.is_static:
+                least[:, :p] = LEAST_SIZE * self.attenuation
             if self.is_bold:
-                shareable = shareable & np.tile(inseparable_pairs(data.cov[0]), 2)
-                least[:, :p] = LEAST_SIZE  # the screen guards these
+                separated = ~np.tile(
+                    inseparable_pairs(data.cov[0], LEAST_SIZE * self.attenuation), 2
+                )
+                least[separated] = 0.9 if self.is_static else max(SEPARATED, narrow)
             cutoff = settings.subgroup_cutoff if kind.max() else settings.group_cutoff
-            found.append(Peers(people, data, shareable, least, cutoff))
+            found.append(Peers(people, data, least, cutoff))
         return found
 
     def _pooled_price(self, peers: Peers, size: float) -> Floats:
-        price = max(self.dearest, -peers.pooled.n[0] * np.log1p(-(size**2)))
-        return self.prices(np.where(peers.shareable, price, np.inf))
+        sizes = np.maximum(np.where(peers.least < SEPARATED, 0, peers.least), size)
+        return self.prices(np.maximum(-peers.pooled.n[0] * np.log1p(-(sizes**2)), self.dearest))
 
     def pooled_network(self, peers: Peers, start: Flags, restart: bool = True) -> Flags:
         """Search one network for the peers' mean correlations, as a first guess at what they share.
 
         A band leaves many local minima. A restart searches without one path, then with it again.
         """
-        held, loops = (start & peers.shareable | self.forced)[None], not self.is_bold
+        held, loops = (start | self.forced)[None], self.tries_loops
         for size in STARTING_SIZES:
             price = self._pooled_price(peers, size)
             fits = fit_networks(peers.pooled, held, price, loops=loops)
             held = fits.held if np.isfinite(fits.objective[0]) else self.forced[None]
-        best, objective = held[0], fits.objective[0]
-        restart &= len(best) <= MOST_RESTARTED and peers.pooled.weights[0, 0] < 1
-        for _ in range(MAX_ROUNDS if restart else 0):
-            cells = np.flatnonzero(best & ~self.forced)
-            each = np.arange(len(cells))
-            copies, barred = peers.pooled.subset(0 * each), np.zeros((len(cells), best.size), bool)
-            barred[each, cells] = True
-            barred = barred.reshape(len(cells), *best.shape)
-            dear = np.where(barred, np.inf, 2 * price)
+        best = held[0]
+        if restart and len(best) <= MOST_RESTARTED and peers.pooled.weights[0, 0] < 1:
+            best = self._restarted(peers, best)
+        return self.opened(peers, best) if self.is_static else np.asarray(best)
+
+    def _restarted(self, peers: Peers, best: Flags) -> Flags:
+        """Leave a band's many local minima: search without a path or a region's, then with them."""
+        p, loops, price = len(best), self.tries_loops, self._pooled_price(peers, RESTART_SIZE)
+        fits = fit_networks(peers.pooled, best[None], price, loops=loops)
+        best, objective = fits.held[0], fits.objective[0]
+        own = np.eye(p, dtype=bool)
+        regions = own[:, :, None] | np.tile(own, 2)[:, None]
+        for _ in range(MAX_ROUNDS):
+            single = np.eye(best.size, dtype=bool)[(best & ~self.forced).ravel()]
+            barred = np.concatenate([single.reshape(-1, p, 2 * p), regions & best]) & ~self.forced
+            each = np.arange(len(barred))
+            copies, dear = peers.pooled.subset(0 * each), np.where(barred, np.inf, price)
             fits = fit_networks(copies, best & ~barred, dear, kind=each, loops=loops)
             fits = fit_networks(copies, fits.held, price, loops=loops)
-            if not fits.objective.min(initial=np.inf) < objective - CHEAPEST:
+            if not fits.objective.min() < objective - CHEAPEST:
                 break
             best, objective = fits.held[fits.objective.argmin()], fits.objective.min()
-        return np.asarray(best)
+        return best
 
     def people(self, held: Flags, price: Floats, kind: Ints, task: int = SEARCH) -> Fits:
         """Search each person from these paths, at the prices of their kind.
 
         Whoever's fit is lost begins again from the paths that must stay.
         """
-        loops = not self.is_bold
+        loops = self.tries_loops
         fits = fit_networks(
             self.data, held, price, kind=kind, task=task, loops=loops, workers=self.workers
         )
@@ -161,12 +194,12 @@ class Search:
         failing, shared = shared & ~passing & ~self.forced, shared.copy()
         busy = np.asarray(failing.any(axis=1))
         shared[busy, np.where(failing, evidence.size, np.inf).argmin(axis=1)[busy]] = False
-        wanted, votes = passing & peers.shareable & ~shared, fits.held[people].mean(axis=0)
+        wanted, votes = passing & self.allowed & ~shared, fits.held[people].mean(axis=0)
         cells = np.flatnonzero(wanted)
         for cell in cells[np.argsort(-(evidence.size + votes).flat[cells], kind="stable")]:
             target, column = divmod(cell, 2 * p)
             agreed = votes.flat[cell] > peers.cutoff
-            if column < p and shared[column, target] and (self.is_bold or not agreed):
+            if column < p and shared[column, target] and not (self.tries_loops and agreed):
                 continue
             if agreed or not (busy[target] or busy[column % p]):
                 shared.flat[cell] = busy[target] = True
@@ -191,21 +224,50 @@ class Search:
         held = fits.held & ~before[kind]
         held[:, :, :p] &= ~shared[kind, :, :p].swapaxes(1, 2)
         price = self.prices(np.array(own), shared)
-        if self.is_bold:  # only skew can show feedback
+        if not self.tries_loops:
             price[:, :, :p][shared[:, :, :p].swapaxes(1, 2) & ~shared[:, :, :p]] = np.inf
-        return self.people(held | shared[kind], price, kind, SEARCH | WEIGH_DIRECTIONS)
+        for k, paths in enumerate(self._joined(shared) if self.is_static else ()):
+            closing = closing_paths(paths) & ~np.eye(p, dtype=bool)
+            price[k][np.tile(closing, 2) & ~shared[k]] = np.inf
+        held &= ~np.isposinf(price)[kind]
+        return self.people(
+            held | shared[kind], price, kind, SEARCH | WEIGH_DIRECTIONS * (not self.is_static)
+        )
+
+    def _joined(self, paths: Flags) -> Flags:
+        """Return the paths (..., p, p) whose cycles cannot be identified."""
+        p = len(self.forced)
+        return (paths[..., :p] | paths[..., p:] & self.is_static) & ~np.eye(p, dtype=bool)
+
+    def opened(self, peers: Peers, shared: Flags, fixed: Flags | bool = False) -> Flags:
+        """Return shared paths (p, 2p) without the cycles that turning the weaker ones can open."""
+        p, before = len(shared), self._joined(shared)
+        size = np.abs(peers.pooled.cov[0, :p, :p]) + shared[:, :p]
+        fixed = fixed | self._joined(self.forced) | shared[:, :p] & ~self.allowed[:, :p].T
+        after = without_cycles(before, before & fixed, size)
+        blocks = shared.reshape(p, 2, p)
+        lags = np.array([True, self.is_static])[:, None]
+        gone = blocks & lags & (before & ~after)[:, None]
+        return np.asarray(
+            (blocks & ~gone | gone.transpose(2, 1, 0)).reshape(p, 2 * p) & self.allowed
+            | self.forced
+        )
 
     def _proposals(self, fits: Fits, groups: list[Peers], shared: Flags) -> Iterator[Flags]:
         for peers, own in zip(groups, shared, strict=True):
             reviewed = self._reviewed(fits, peers, own)
-            yield self._turned(fits, peers, own) if (reviewed == own).all() else reviewed
+            if self.is_static:
+                yield self.opened(peers, reviewed)
+            else:
+                yield self._turned(fits, peers, own) if (reviewed == own).all() else reviewed
 
     def settle(self, kind: Ints, groups: list[Peers], shared: Flags) -> tuple[Fits, Flags]:
         """Alternate between everyone's own paths and those that each kind of people share.
 
-        At first people may drop or turn the shared paths, which are only a guess.
+        At first people may drop or turn the shared paths, which are only a guess, unless their
+        series are static.
         """
-        price = self.prices(np.where(shared, CHEAPEST, self.dearest))
+        price = self.prices(np.where(shared, CHEAPEST, self.dearest), shared & self.is_static)
         fits, seen = self.people(shared[kind], price, kind), set()
         for done in range(MAX_ROUNDS):
             self.workers.progress("Search", done + 1, None)

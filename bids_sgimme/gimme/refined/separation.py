@@ -11,7 +11,6 @@ import numpy as np
 
 from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.gimme.refined.moves import Complexes
-from bids_sgimme.gimme.refined.pooling import LEAST_SIZE
 
 #: Sets of up to three are drawn from the neighbours that are most coherent with a pair.
 MOST_GIVEN, NEIGHBOURS = 3, 6
@@ -25,22 +24,22 @@ def _coherency(cov: Floats) -> Complexes:
     return np.asarray(cov[:p, :p] + 0.5j * (lagged - lagged.T) / sine)
 
 
-def _given_one(coherency: Complexes) -> Flags:
-    kept = np.abs(coherency) > LEAST_SIZE
+def _given_one(coherency: Complexes, least: float) -> Flags:
+    kept = np.abs(coherency) > least
     np.fill_diagonal(kept, False)
     for k, column in enumerate(coherency.T):
         left = 1 - np.abs(column) ** 2
         partial = np.abs(coherency - np.outer(column, column.conj())) ** 2
-        direct = partial > LEAST_SIZE**2 * np.outer(left, left)
+        direct = partial > least**2 * np.outer(left, left)
         direct[k] = direct[:, k] = True
         kept &= direct
     return np.asarray(kept)
 
 
-def inseparable_pairs(cov: Floats) -> Flags:
-    """Mark the pairs (p, p) whose partial coherency has the least size given every small set."""
+def inseparable_pairs(cov: Floats, least: float) -> Flags:
+    """Mark the pairs (p, p) whose partial coherency exceeds ``least`` given every small set."""
     coherency = _coherency(cov)
-    kept, size = _given_one(coherency), np.abs(coherency)
+    kept, size = _given_one(coherency, least), np.abs(coherency)
     for order in range(2, MOST_GIVEN + 1):
         first, second = np.nonzero(np.triu(kept))
         ends = np.column_stack([first, second])
@@ -54,6 +53,6 @@ def inseparable_pairs(cov: Floats) -> Flags:
             blocks = coherency[at[:, :, None], at[:, None]] + 1e-6 * np.eye(order + 2)
             precision = np.abs(np.linalg.inv(blocks))
             partial = precision[:, 0, 1] / np.sqrt(precision[:, 0, 0] * precision[:, 1, 1])
-            i, j = ends[due[partial <= LEAST_SIZE]].T
+            i, j = ends[due[partial <= least]].T
             kept[i, j] = kept[j, i] = False
     return kept

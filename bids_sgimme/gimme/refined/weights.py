@@ -11,9 +11,16 @@ from bids_sgimme.gimme.kernel.assess import (
     WEIGHTS,
 )
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
+from bids_sgimme.gimme.refined.adequacy import band_indices
+from bids_sgimme.gimme.refined.cycles import runs_away
+from bids_sgimme.gimme.refined.gains import Bands
 from bids_sgimme.gimme.refined.likelihood import fit_networks
-from bids_sgimme.gimme.refined.moves import CONVERGE, Likelihoods
+from bids_sgimme.gimme.refined.moves import CONVERGE, Fits, Likelihoods
 from bids_sgimme.gimme.search.cohort import Cohort
+from bids_sgimme.workers import Workers
+
+#: The lags over which the persistence of a series is summed.
+PERSISTENCE = 40
 
 
 def _feedback_dies_out(theta: Floats) -> Flags:
@@ -45,6 +52,26 @@ def take_back_unsound(cohort: Cohort, people: Ints) -> Flags:
     return taken_back
 
 
+def widen_errors(cohort: Cohort, n: Ints) -> None:
+    """Allow the standard errors of standardised weights for the persistence of the series.
+
+    Such a weight holds the ratio of two standard deviations. The likelihood takes the time points
+    behind these for independent, which leaves out Bartlett's sum over the lags k ≥ 1 of
+    ρ_ii² + ρ_jj² − ρ_ij² − ρ_ji², over n, from the variance of the ratio's logarithm.
+    """
+    people = cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY | STABILITY)
+    theta, p, scores = cohort.model.theta[people], cohort.level.shape[1], cohort.scores
+    step = np.linalg.solve((1 + 1e-9) * np.eye(p) - theta[:, :, :p], theta[:, :, p:])
+    lagged, squares = cohort.model.cov[people, :p, :p], np.zeros_like(step)
+    for _ in range(PERSISTENCE):
+        lagged = np.clip(step @ lagged, -1, 1)
+        squares += lagged**2
+    own = squares.diagonal(axis1=1, axis2=2)
+    spread = np.maximum(own[:, :, None] + own[:, None] - squares - squares.swapaxes(1, 2), 0)
+    extra = scores.beta[people] ** 2 * np.tile(spread / n[people, None, None], 2)
+    scores.se[people] = np.sqrt(scores.se[people] ** 2 + extra)
+
+
 def _share_between_directions(theta: Floats, partial: Floats, mirrored: Flags) -> None:
     """Give a two-way pair equal weights, relative to the residuals, for its partial correlation."""
     who, i, j = np.nonzero(mirrored)
@@ -54,18 +81,36 @@ def _share_between_directions(theta: Floats, partial: Floats, mirrored: Flags) -
     theta[who, j, i], theta[who, i, j] = equal * ratio, equal / np.where(ratio == 0, 1, ratio)
 
 
+def _sound_fits(
+    data: Likelihoods, level: Codes, mirrored: Flags, workers: Workers
+) -> tuple[Fits, Codes, Flags]:
+    """Fit the paths. Where feedback runs away, take back the individual ones."""
+    free = np.zeros(level.shape[1:])
+    fits = fit_networks(data, (level != ABSENT) & ~mirrored, free, task=CONVERGE, workers=workers)
+    due = (np.isinf(fits.objective) | runs_away(fits.theta))[:, None, None] & (level == INDIVIDUAL)
+    level, taken_back = np.where(due, ABSENT, level).astype(np.int8), np.asarray(due.any((1, 2)))
+    if len(people := np.flatnonzero(taken_back)):
+        held = (level[people] != ABSENT) & ~mirrored[people]
+        again = fit_networks(data.subset(people), held, free, task=CONVERGE)
+        for values, new in zip(fits, again, strict=True):
+            values[people] = new
+    return fits, level, taken_back
+
+
 def put_band_weights(
-    cohort: Cohort, people: Ints, data: Likelihoods, units: Floats, level: Codes, mirrored: Flags
-) -> None:
-    """Replace these people's weights by those of their band; all arrays are theirs alone.
+    cohort: Cohort, bands: Bands, data: Likelihoods, level: Codes, mirrored: Flags
+) -> Flags:
+    """Give the people of ``bands`` the weights of their band; say which had paths taken back.
 
     The gain absorbs the autoregressions. Each is estimated afterwards, from the series as they
-    are, by regressing what the other paths leave on the region's past. The fit indices remain
-    those of the usual likelihood.
+    are, by regressing what the other paths leave on the region's past.
     """
-    p, scores = level.shape[1], cohort.scores
-    held, own = (level != ABSENT) & ~mirrored, np.arange(p)
-    fits = fit_networks(data, held, np.zeros(held.shape[1:]), task=CONVERGE, workers=cohort.workers)
+    people, p, scores = bands.people, level.shape[1], cohort.scores
+    data, units, mirrored = data.subset(people), bands.units[people], mirrored[people]
+    fits, level, taken_back = _sound_fits(data, level[people], mirrored, cohort.workers)
+    for at, k in enumerate(people):
+        scores.indices[k] = band_indices(bands.series[k], fits.theta[at] * units[at], data.n[at])
+    held, own = fits.held, np.arange(p)
     _share_between_directions(fits.theta, fits.partial, mirrored)
     theta, cov = fits.theta * units, cohort.model.cov[people]
     se = np.sqrt(np.maximum(fits.variance, 0) / data.n[:, None, None]) * units
@@ -77,10 +122,9 @@ def put_band_weights(
     psi = np.einsum("kij,kij->ki", rows @ cov, rows)
     se[:, own, p + own] = np.sqrt(psi / cohort.n[people, None])
 
-    usual = cohort.assess(people, WEIGHTS | ADEQUACY | STABILITY)
-    scores.indices[np.setdiff1d(people, usual)] = np.nan
     cohort.level[people], cohort.model.theta[people], cohort.model.psi[people] = level, theta, psi
     scores.beta[people], scores.se[people] = theta, se
     scores.flags[people, CONVERGED] = np.isfinite(fits.objective)
     scores.flags[people, UNSOUND] = ~_feedback_dies_out(theta)
     cohort.freeze(people)
+    return taken_back

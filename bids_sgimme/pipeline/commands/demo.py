@@ -13,7 +13,7 @@ from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas import atlas_for_images
-from bids_sgimme.simulate import simulate_sgimme
+from bids_sgimme.simulate import simulate_bold
 from bids_sgimme.simulate.classes import DEMO_SETTINGS, write_demo_tables
 from bids_sgimme.simulate.fmriprep import simulate_confounds, write_run
 from bids_sgimme.simulate.folder import write_truth
@@ -21,7 +21,7 @@ from bids_sgimme.workers import Progress
 
 logger = logging.getLogger(__name__)
 
-PEOPLE, VOLUMES, SECONDS = 24, 240, 2.0
+PEOPLE, VOLUMES, SECONDS = 24, 360, 2.0
 REGIONS = Regions(regions=("ACC 21", "aPFC *", "dlPFC *", "IPS *", "IPL 96", "IPL 88"))
 
 
@@ -34,8 +34,15 @@ def run_demo(out: Path, settings: Settings, command: str, progress: Progress) ->
     rng = np.random.default_rng(seed)
     _, regions = atlas_for_images(REGIONS)
     centres = regions[["x", "y", "z"]].to_numpy(float)
-    sample = simulate_sgimme(
-        random_state=seed, n_people=PEOPLE, n_regions=len(regions), n_timepoints=VOLUMES
+    sample = simulate_bold(
+        tr=SECONDS,
+        noise=(0.1, 0.3),
+        random_state=seed,
+        n_people=PEOPLE,
+        n_regions=len(regions),
+        n_timepoints=VOLUMES,
+        group_paths=8,
+        strength=0.5,
     )
     logger.info("Simulating %d people in two subgroups, with head motion, in %s.", PEOPLE, source)
     about = {"Name": "Simulated", "BIDSVersion": "1.11.0", "DatasetType": "derivative"}

@@ -1,0 +1,160 @@
+"""The default search and description on real scans, beside the published search and correlations.
+
+python -m benchmarks.real [PART...] [--samples N] [--seed N]
+"""
+
+import argparse
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.designs import abide, abide_cc200, cni, mtl, without_subgroups
+from benchmarks.recovery import found_paths, undirected
+from bids_sgimme import SGIMME
+from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.gimme.description import describe
+from bids_sgimme.partitions import adjusted_rand
+from bids_sgimme.series import as_sample
+from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.workers import SERIAL
+
+Row = dict[str, object]
+
+
+def recognised(one: np.ndarray, other: np.ndarray) -> float:
+    """Return the percentage whose own other half is the likest to them, both ways round."""
+    likeness, people = np.corrcoef(one, other)[: len(one), len(one) :], np.arange(len(one))
+    return 50 * sum((likeness.argmax(axis=axis) == people).mean() for axis in (0, 1))
+
+
+def halves(samples: int, rng: np.random.Generator) -> Iterator[Row]:
+    for name, people in (("CNI", cni()), ("ABIDE", abide()), ("7 T", mtl())):
+        parts = list(zip(*(np.array_split(values, 2) for values in people), strict=True))
+        model = SGIMME(signal="bold").fit(parts[0])
+        description = model.shared_model_.description
+        plain = [description.correlations(as_sample(part)) for part in parts]
+        row = {
+            "recognised by strengths": recognised(*(model.transform(part) for part in parts)),
+            "by correlations": recognised(*plain),
+        }
+        models = (model, SGIMME(signal="bold").fit(parts[1]))
+        for level in ("group", "individual"):
+            one, other = (
+                undirected(np.any(np.split(found_paths(own, level), 2, axis=2), axis=0))
+                for own in models
+            )
+            row[f"{level} pairs"] = (one.sum() + other.sum()) / 4 / len(people)
+            row[f"{level} recur"] = 200 * (one & other).sum() / max(one.sum() + other.sum(), 1)
+        yield {"data": name} | row
+
+
+def autism(samples: int, rng: np.random.Generator) -> Iterator[Row]:
+    series, people = abide_cc200()
+    description, strengths = describe(as_sample(series), "bold")
+    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=rng.integers(2**31))
+    classifiers = {
+        "ridge": RidgeClassifierCV(np.logspace(-1, 5, 7)),
+        "scaled logistic": make_pipeline(StandardScaler(), LogisticRegression(C=0.01)),
+    }
+    features = {"strengths": strengths, "correlations": description.correlations(as_sample(series))}
+    autistic = (people["diagnosis"] == "autism").to_numpy()
+    for name, classifier in classifiers.items():
+        yield {"data": f"AUC, {name}"} | {
+            kind: cross_val_score(classifier, x, autistic, cv=folds, scoring="roc_auc").mean()
+            for kind, x in features.items()
+        }
+
+
+def _draw(people: list[np.ndarray], count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Draw people, and 11 regions in a random order; z-score them."""
+    regions = rng.permutation(people[0].shape[1])[:11]
+    drawn = (people[k][:, regions] for k in rng.permutation(len(people))[:count])
+    return [(values - values.mean(axis=0)) / values.std(axis=0) for values in drawn]
+
+
+def _real_sets() -> dict[str, list[np.ndarray]]:
+    return {"CNI": cni(), "ABIDE": abide(), "ABIDE, Craddock": abide_cc200()[0]}
+
+
+def directions(samples: int, rng: np.random.Generator) -> Iterator[Row]:
+    """Fit disjoint halves of the people; compare the pairs that have one arrow in both."""
+    for name, people in _real_sets().items():
+        counts = np.zeros(4)
+        for _ in range(-(-samples // 10)):
+            drawn = _draw(people, 300, rng)
+            models = [SGIMME(signal="bold", subgroups=False).fit(drawn[k::2]) for k in (0, 1)]
+            one, other = (found_paths(m, "group", "supported")[0, :, :11] for m in models)
+            one, other = one & ~one.T, other & ~other.T
+            pairs = np.mean(
+                [undirected(found_paths(m, "group"))[0, :, :11].sum() / 2 for m in models]
+            )
+            counts += [
+                (one & other).sum(),
+                (one & other.T).sum(),
+                (one.sum() + other.sum()) / 2,
+                pairs,
+            ]
+        yield {"data": name} | dict(
+            zip(("agree", "disagree", "arrows", "pairs"), counts, strict=True)
+        )
+
+
+def _subgroups(series: list[np.ndarray], search: str, signal: str) -> np.ndarray:
+    analysis = Analysis(as_sample(series), Gimme(search=search, signal=signal), 0, SERIAL)
+    analysis.find_subgroups()
+    labels = analysis.labels if analysis.is_refined else analysis.partition.labels
+    return labels if analysis.divided else np.ones_like(labels)
+
+
+def planted(samples: int, rng: np.random.Generator) -> Iterator[Row]:
+    """Add three paths of .5 to 45 of 90 people."""
+    for name, people in _real_sets().items():
+        for _ in range(samples):
+            series = _draw(people, 90, rng)
+            for values in series[::2]:
+                values[:, :3] += 0.5 * values[:, 3:6]
+            labels = _subgroups(series, "refined", "bold")
+            index = adjusted_rand(labels, np.arange(90) % 2) if labels.max() > 1 else np.nan
+            yield {"data": name, "found": 100 * (labels.max() > 1), "index when found": index}
+
+
+def one_group(samples: int, rng: np.random.Generator) -> Iterator[Row]:
+    for name, people in _real_sets().items():
+        for _ in range(samples):
+            labels = _subgroups(_draw(people, 50, rng), "refined", "bold")
+            yield {"data": name, "split": 100 * (labels.max() > 1)}
+    for kind in ("identical", "random", "gradient", "scaled", "lengths", "noise", "spikes"):
+        for _ in range(samples):
+            faulty = kind in ("noise", "spikes")
+            series = without_subgroups("random" if faulty else kind, 30, int(rng.integers(2**31)))
+            for values in series[:: 2 if kind == "noise" else 5] if faulty else ():
+                rows, size = (slice(None), 0.7) if kind == "noise" else (rng.choice(200, 8), 5)
+                values[rows] += size * values.std(axis=0) * rng.normal(size=values[rows].shape)
+            yield {
+                "data": kind,
+                "split": 100 * (_subgroups(series, "refined", "generic").max() > 1),
+            }
+
+
+PARTS = {part.__name__: part for part in (halves, autism, directions, planted, one_group)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--samples", type=int, default=40)
+    parser.add_argument("--seed", type=int, default=700_000)
+    options = parser.parse_args()
+    for name in options.parts:
+        rows = PARTS[name](options.samples, np.random.default_rng(options.seed))
+        table = pd.DataFrame(rows).groupby("data", sort=False).mean()
+        print(table.round(3).to_string(), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

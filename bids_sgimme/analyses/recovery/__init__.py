@@ -1,0 +1,1 @@
+"""How much of a simulation's planted networks S-GIMME found."""
