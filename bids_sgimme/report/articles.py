@@ -33,13 +33,23 @@ class Article:
     title: str
     chapters: list[Chapter]
     name: str = ""  #: begins the names of its files
-    is_study: bool = False
+    kind: str = ""  #: its first analysis; articles of one kind are set side by side
     analysed: frozenset[str] = frozenset()
     left_out: frozenset[str] = frozenset()
     failures: list[Failure] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
     version: str = __version__
     command: str = ""
+
+    @property
+    def is_study(self) -> bool:
+        """Whether it is about one task and session, or one set of tables."""
+        return self.kind == "study"
+
+    @property
+    def dropped(self) -> bool:
+        """Whether it is a study that could not be analysed."""
+        return self.is_study and not self.analysed
 
     @property
     def references(self) -> list[Reference]:
@@ -68,7 +78,9 @@ class Article:
     @property
     def sample(self) -> Sample | None:
         """Who was analysed, and who was not."""
-        return next((chapter.sample for chapter in self.chapters if chapter.sample), None)
+        samples = [chapter.sample for chapter in self.chapters if chapter.sample]
+        lines = list(dict.fromkeys(line for sample in samples for line in sample.left_out))
+        return replace(max(samples, key=lambda s: s.people), left_out=lines) if samples else None
 
     @property
     def key_figures(self) -> dict[str, str]:
@@ -136,11 +148,11 @@ def _dropped(article: Article, reasons: dict[str, str]) -> Article:
 
 
 def _with_study(article: Article, study: Saved) -> Article:
-    """Add who is in a study, and call its variables what it calls them."""
+    """Add who is in a study."""
     if "Error" in study.summary:
         return _dropped(article, study.summary.get("LeftOut", {}))
     excluded = study.table("exclusions").query("excluded == 'participant'")
-    article = replace(
+    return replace(
         article,
         analysed=frozenset(study.table("people")["participant_id"]),
         left_out=frozenset(excluded["participant_id"].dropna()),
@@ -177,7 +189,7 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
         title=_title(analyses, name),
         name=name,
         chapters=results_first(c for saved in study_last for c in _chapters(saved, reporters)),
-        is_study=first.analysis == "study",
+        kind=first.analysis,
         failures=[
             Failure(reporters[saved.analysis].title, saved.summary["Error"].splitlines())
             for saved in analyses
@@ -190,11 +202,16 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
     return _with_study(article, first) if article.is_study else _in_own_words(article, first)
 
 
+def _place(article: Article) -> tuple[bool, ...]:
+    """Lead with what has a picture of its own, such as spectra; then come the networks."""
+    networks = article.is_study or article.cover is None
+    return article.dropped, article.name == DATASET, networks, article.is_study
+
+
 def articles_of(results: Path, reporters: Sequence[Reporter]) -> list[Article]:
-    """Describe all current results in a folder: the studies, the dataset, and failed studies."""
+    """Describe all current results in a folder, in the order of the page."""
     by_stem: dict[str, list[Saved]] = {}
     for saved in Saved.find(results, failed=True):
         by_stem.setdefault(saved.stem, []).append(saved)
     by_name = {reporter.name: reporter for reporter in reporters}
-    articles = [_article(analyses, by_name) for analyses in by_stem.values()]
-    return sorted(articles, key=lambda a: (a.is_study and not a.analysed, a.name == DATASET))
+    return sorted((_article(analyses, by_name) for analyses in by_stem.values()), key=_place)

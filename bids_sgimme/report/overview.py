@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bids_sgimme.report.articles import Article
+from bids_sgimme.report.articles import DATASET, Article
 from bids_sgimme.report.blocks import Listing
 from bids_sgimme.report.wording import counted
-
-#: Up to this many studies have their verdicts in columns; more get a row of figures each.
-MOST_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -18,8 +15,8 @@ class Overview:
     title: str
     analysed: str
     left_out: list[str]
-    compared: list[Article]  #: the studies with results, if there are several
-    questions: list[str]  #: of the compared studies, if they fit in columns
+    kinds: list[list[Article]]  #: the articles with verdicts; those of a kind stand side by side
+    covered: list[Article]  #: those whose picture is offered
     studies: Listing | None
     cautions: dict[str, str]  #: each once, with the studies that it concerns
 
@@ -29,8 +26,10 @@ def _analysed(studies: Sequence[Article], articles: Sequence[Article]) -> str:
     left_out = frozenset[str]().union(*(study.left_out for study in studies)) - analysed
     samples = [article.sample for article in studies or articles if article.sample]
     if not studies:
-        return f"{_people_were(max(s.people for s in samples))} analysed." if samples else ""
-    finished, dropped = sum(bool(s.analysed) for s in studies), sum(not s.analysed for s in studies)
+        counts = {sample.people for sample in samples}
+        most = f"{'Up to ' * (len(counts) > 1)}{_people_were(max(counts, default=0))} analysed."
+        return most if counts else ""
+    finished, dropped = sum(bool(s.analysed) for s in studies), sum(s.dropped for s in studies)
     text = f"{_people_were(len(analysed))} analysed" if analysed else "Nobody was analysed"
     text += f" in {finished} studies" * (finished > 1)
     variables = {sample.variables for sample in samples if sample.variables}
@@ -39,7 +38,8 @@ def _analysed(studies: Sequence[Article], articles: Sequence[Article]) -> str:
         text += f" {_people_were(len(left_out))} left out."
     if dropped and finished:
         text += f" {counted(dropped, 'study', 'studies')} could not be analysed at all."
-    elif not (dropped or any(study.left_out for study in studies)):
+    elsewhere = any(a.sample and a.sample.left_out for a in articles if not a.is_study)
+    if not (dropped or elsewhere or any(study.left_out for study in studies)):
         text += " Nobody was left out."
     return text
 
@@ -65,7 +65,7 @@ def _studies(studies: Sequence[Article]) -> Listing:
         header=["Study", "People", "Left out", *columns],
         rows=rows,
         numeric=[False, True, True, *digits[3:]],
-        flags={k: "not analysed" for k, study in enumerate(studies) if not study.analysed},
+        flags={k: "not analysed" for k, study in enumerate(studies) if study.dropped},
     )
 
 
@@ -80,21 +80,22 @@ def _cautions(articles: Sequence[Article], named: bool) -> dict[str, str]:
 def overview_of(articles: Sequence[Article]) -> Overview:
     """Sum up all articles of a page."""
     studies = [article for article in articles if article.is_study]
-    finished = [study for study in studies if study.analysed]
-    compared = finished if len(finished) > 1 else []
-    questions = [verdict.question for study in compared for _, verdict in study.verdicts]
-    named = len(studies) > 1 or sum(bool(article.sample) for article in articles) > 1
+    kinds: dict[str, list[Article]] = {}
+    for article in (article for article in articles if article.verdicts):
+        kinds.setdefault(article.kind, []).append(article)
+    covered = [article for article in articles if article.cover]
+    named = len(studies) > 1 or sum(bool(a.sample and a.sample.left_out) for a in articles) > 1
     return Overview(
-        title=f"{len(studies)} studies" if len(studies) > 1 else articles[0].title,
+        title=f"{len(studies)} studies" if len(studies) > 1 else (studies or articles)[0].title,
         analysed=_analysed(studies, articles),
         left_out=[
-            f"{article.title}: " * named + line
+            f"{line} ({article.title})" if named or (studies and not article.is_study) else line
             for article in articles
             if article.sample
             for line in article.sample.left_out
         ],
-        compared=compared,
-        questions=list(dict.fromkeys(questions)) if len(compared) <= MOST_COLUMNS else [],
+        kinds=list(kinds.values()),
+        covered=[article for article in covered if article.name != DATASET] or covered,
         studies=_studies(studies) if len(studies) > 1 else None,
         cautions=_cautions(articles, named=len(studies) > 1),
     )

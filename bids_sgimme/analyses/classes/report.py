@@ -15,6 +15,7 @@ from bids_sgimme.report.blocks import (
     Chapter,
     Listing,
     Picture,
+    Sample,
     Verdict,
     listing,
     picture,
@@ -115,18 +116,19 @@ def gap_listings(saved: Saved) -> list[Listing]:
     return [tabulate("Gaps between classes", saved.table("gaps"), headings | {"gap_z": "z"})]
 
 
-def left_out(saved: Saved) -> tuple[list[str], Listing]:
-    """Return a sentence on the exclusions, if there are any, and their list."""
+def left_out(saved: Saved) -> tuple[Sample, Listing]:
+    """Return who was analysed, and the list of exclusions."""
     table = saved.table("exclusions", ("reason",))
     headings = {"participant_id": "Person", "excluded": "Left out", "reason": "Reason"}
     counts = table["excluded"].value_counts()
     phrases = {
-        "participant": "had no usable value",
-        "visit": "had a value without a time",
-        "regression": "lacked a covariate",
+        "participant": "no usable value",
+        "visit": "only a visit, which has no time",
+        "regression": "only from the regression, for lack of a covariate",
     }
-    said = [f"{counted(n, 'person', 'people')} {phrases[kind]}" for kind, n in counts.items()]
-    return [f"Left out: {'; '.join(said)}."] * bool(said), tabulate("Left out", table, headings)
+    said = [f"{counted(n, 'person', 'people')}: {phrases[kind]}" for kind, n in counts.items()]
+    sample = Sample(int(saved.table("classes")["n"].sum()), variables="", left_out=said)
+    return sample, tabulate("Left out", table, headings)
 
 
 def _draw_outcomes(means: pd.DataFrame, figure: Figure) -> None:

@@ -35,7 +35,7 @@ _VARIANCES |= {"covariance": "Covariance", "residual_variance": "Residual"}
 
 
 def _trajectories(saved: Saved, visits: pd.DataFrame, members: pd.DataFrame) -> Chapter:
-    about, classes, (gone, exclusions) = saved.summary, saved.table("classes"), left_out(saved)
+    about, classes, (sample, exclusions) = saved.summary, saved.table("classes"), left_out(saved)
     name, origin = about["Followed"], about["Settings"]["time_origin"]
     asked = about["Settings"]["n_trajectories"]
     verdict = class_verdict(saved, f"Are there classes of change in {name}?", "trajectories", asked)
@@ -49,7 +49,8 @@ def _trajectories(saved: Saved, visits: pd.DataFrame, members: pd.DataFrame) -> 
     figure = wide_picture("trajectories", caption, draw, 3.8)
     return Chapter(
         "Trajectories",
-        findings=[*class_findings(saved, "--n-trajectories"), *gone],
+        findings=class_findings(saved, "--n-trajectories"),
+        sample=sample,
         text=f"Intercepts are the values where {about['Time']} is {origin:g}.",
         pictures=[figure],
         listings=[

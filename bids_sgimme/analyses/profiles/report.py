@@ -40,7 +40,7 @@ def _family(table: pd.DataFrame, chosen: "pd.Series") -> pd.DataFrame:
 
 
 def _profiles(saved: Saved) -> Chapter:
-    means, (gone, exclusions) = named(saved, "means"), left_out(saved)
+    means, (sample, exclusions) = named(saved, "means"), left_out(saved)
     asked = saved.summary["Settings"]["n_profiles"]
     verdict = class_verdict(saved, "Are there latent profiles?", "profiles", asked)
     caption, classes = "Class means with 95% intervals.", saved.table("classes")
@@ -52,7 +52,8 @@ def _profiles(saved: Saved) -> Chapter:
         pictures.append(wide_picture("profiles", caption, draw, 3.6))
     return Chapter(
         "Latent profiles",
-        findings=[*class_findings(saved, "--n-profiles"), *gone],
+        findings=class_findings(saved, "--n-profiles"),
+        sample=sample,
         text="No index decides alone. Weigh the evidence with theory, and give --n-profiles to "
         "describe another number.",
         pictures=pictures,
