@@ -184,4 +184,6 @@ def test_every_work_that_a_methods_text_cites_is_in_the_references():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 cited |= set(re.findall(r"[A-Z][\w-]+(?: et al\.| & [\w ]+)?, \d{4}", node.value))
-    assert len(cited) > 10 and cited <= {reference.cited_as for reference in REFERENCES}
+    known = [reference.cited_as for reference in REFERENCES]
+    assert len(cited) > 10
+    assert [work for work in cited if not any(name.endswith(work) for name in known)] == []

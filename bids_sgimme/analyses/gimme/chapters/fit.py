@@ -60,11 +60,12 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
         f"The model fits excellently for {np.count_nonzero(met >= needed):,} of {len(fit):,} "
         f"people, and poorly for {_poor(fit).sum() or 'none'}."
     )
-    cautions = [
+    faults = [
         f"For {counted(count, 'person', 'people')}, the model {what}."
         for status, what in _FAULTS.items()
         if (count := flags.count(status))
     ]
+    common = bool(fit["status"].isin(_FAULTS).mean() > 0.05)
 
     def draw(axes: Sequence[Axes]) -> None:
         for index, ax in zip(THRESHOLDS, axes, strict=True):
@@ -78,8 +79,8 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
     headings |= {"chisq": "χ²", "df": "df"} | {index: index.upper() for index in THRESHOLDS}
     return Chapter(
         "Each person's fit",
-        findings=[finding, *_notes(fit)],
-        cautions=cautions,
+        findings=[" ".join([finding, *faults * (not common)]), *_notes(fit)],
+        cautions=faults * common,
         text=f"Fit is poor if RMSEA is above {POOR_RMSEA} and CFI below {POOR_CFI:.2f}.",
         pictures=[picture("fit", caption, draw, (10, 1.8), panels=4)],
         listings=[listing("Fit by person", fit, headings, flags)],

@@ -45,6 +45,18 @@ def _verdict(shared: pd.DataFrame, directions_tested: bool) -> Verdict:
     return Verdict(_QUESTION, f"{answer}, {some} with a supported direction.", evidence=evidence)
 
 
+def _cautions(saved: Saved, shared: pd.DataFrame) -> list[str]:
+    """Warn of arrows between what seem to be scanned regions, if BOLD was not allowed for."""
+    study = (saved.sibling("study") or saved).summary
+    scanned = study.get("RepetitionTimes") and study.get("Noun", "region") == "region"
+    generic = saved.summary["Settings"].get("signal") == "generic" and not study.get("Signal")
+    text = (
+        "Directions were judged without allowing for haemodynamics. If these series are BOLD, do "
+        "not trust the arrows: run again with --signal bold."
+    )
+    return [text] if scanned and generic and shared["directed"].any() else []
+
+
 def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapter:
     """Describe the paths that everyone has, and draw them with the common individual ones."""
     settings, tested = saved.summary["Settings"], "direction" in paths
@@ -77,6 +89,7 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
         "Group network",
         verdicts=[verdict],
         findings=findings,
+        cautions=_cautions(saved, shared),
         text=f"{text} Each region's dependence on its own past (autoregression) is not drawn.",
         pictures=[replace(network, other_views=(*network.other_views, counts))],
         listings=[listing("Shared connections", shared.assign(direction=kinds), _HEADINGS)],

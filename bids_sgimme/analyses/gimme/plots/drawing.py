@@ -21,6 +21,8 @@ from bids_sgimme.report.wording import short_names
 VIEW_NAMES = {"top": "From above", "side": "From the side", "circle": "Circle", "matrix": "Matrix"}
 #: Among many regions, a drawing shows at most this many connections.
 MOST_LINES = 40
+#: A circle has room for the whole network up to this many regions and connections.
+ROOM_ON_CIRCLE = 60, 200
 
 
 def _strongest(edges: pd.DataFrame) -> pd.DataFrame:
@@ -67,11 +69,13 @@ class Drawing:
         view, shown = view or self.views[0], list(range(len(self.nodes)))
         if self.crowded and edges.empty:
             view = "matrix"
-        if self.crowded and view != "matrix":
+        fits = len(shown) <= ROOM_ON_CIRCLE[0] and MOST_LINES < len(edges) <= ROOM_ON_CIRCLE[1]
+        if self.crowded and view != "matrix" and not (view == "circle" and fits):
             total, edges = len(edges), _strongest(edges)
             shown = np.flatnonzero(np.isin(self.nodes, edges[["source", "target"]])).tolist()
-            some = f"the {len(edges)} strongest of {total:,} connections" * (len(edges) < total)
-            caption += f" Shown are {some or 'the connections'}, and only the regions they join."
+            if len(edges) < total:
+                caption += f" Only the {len(edges)} strongest of {total:,} connections are drawn."
+            caption += " Regions without a line are left out."
         coordinates, networks = self.coordinates[shown], [self.networks[k] for k in shown]
         view = view if view == "matrix" or fits_on_brain(coordinates) else "circle"
 
