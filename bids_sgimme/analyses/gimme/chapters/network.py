@@ -51,8 +51,8 @@ def _cautions(saved: Saved, shared: pd.DataFrame) -> list[str]:
     scanned = study.get("RepetitionTimes") and study.get("Noun", "region") == "region"
     generic = saved.summary["Settings"].get("signal") == "generic" and not study.get("Signal")
     text = (
-        "Directions were judged without allowing for haemodynamics. If these series are BOLD, do "
-        "not trust the arrows: run again with --signal bold."
+        "Directions were judged without allowing for haemodynamics. If these series are BOLD, the "
+        "arrows may mislead: run again with --signal bold."
     )
     return [text] if scanned and generic and shared["directed"].any() else []
 

@@ -21,15 +21,13 @@ from bids_sgimme.report.wording import short_names
 VIEW_NAMES = {"top": "From above", "side": "From the side", "circle": "Circle", "matrix": "Matrix"}
 #: Among many regions, a drawing shows at most this many connections.
 MOST_LINES = 40
-#: A circle has room for the whole network up to this many regions and connections.
-ROOM_ON_CIRCLE = 60, 200
 
 
-def _strongest(edges: pd.DataFrame) -> pd.DataFrame:
-    """Return the strongest connections, as many as join few enough nodes to be named."""
+def _strongest(edges: pd.DataFrame, room: int) -> pd.DataFrame:
+    """Return the strongest connections, as many as join at most ``room`` nodes."""
     edges = edges.sort_values("weight", key=np.abs, ascending=False, kind="stable")[:MOST_LINES]
     new_nodes = ~pd.Series(edges[["source", "target"]].to_numpy().ravel()).duplicated()
-    return edges[new_nodes.cumsum().to_numpy()[1::2] <= MOST_DRAWN - 6]
+    return edges[new_nodes.cumsum().to_numpy()[1::2] <= room]
 
 
 class Drawing:
@@ -69,13 +67,13 @@ class Drawing:
         view, shown = view or self.views[0], list(range(len(self.nodes)))
         if self.crowded and edges.empty:
             view = "matrix"
-        fits = len(shown) <= ROOM_ON_CIRCLE[0] and MOST_LINES < len(edges) <= ROOM_ON_CIRCLE[1]
-        if self.crowded and view != "matrix" and not (view == "circle" and fits):
-            total, edges = len(edges), _strongest(edges)
+        if self.crowded and view != "matrix":
+            room = 2 * MOST_DRAWN if view == "circle" else MOST_DRAWN
+            total, edges = len(edges), _strongest(edges, room)
             shown = np.flatnonzero(np.isin(self.nodes, edges[["source", "target"]])).tolist()
             if len(edges) < total:
                 caption += f" Only the {len(edges)} strongest of {total:,} connections are drawn."
-            caption += " Regions without a line are left out."
+            caption += " Regions without a line are left out." * (len(shown) < len(self.nodes))
         coordinates, networks = self.coordinates[shown], [self.networks[k] for k in shown]
         view = view if view == "matrix" or fits_on_brain(coordinates) else "circle"
 
