@@ -6,17 +6,29 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.mixtures.indicators import Indicators
 from bids_sgimme.mixtures.separation import HALF_WIDTH, column_means, gap_statistic
 
+#: Values heap at whole numbers if these are this share, and half again what their step implies.
+HEAPED = 0.35
 #: Draws one population: the values to fit a mixture to, and the same with ratings spread out.
 NullSampler = Callable[[np.random.Generator], tuple[Floats, Floats]]
 
 
 def rating_step(column: Floats) -> float:
-    """Return the usual step between a variable's values if some are tied, and otherwise 0."""
+    """Return the usual step between a variable's values if some are tied, and otherwise 0.
+
+    A mean of like items heaps at whole numbers, since many people give one answer to all of
+    them. Its step is then the items' own.
+    """
     seen = column[np.isfinite(column)]
     distinct = np.unique(seen)
-    return float(np.median(np.diff(distinct))) if 1 < len(distinct) < len(seen) else 0.0
+    if not 1 < len(distinct) < len(seen):
+        return 0.0
+    step = float(np.median(np.diff(distinct)))
+    inner = seen[(seen > distinct[0]) & (seen < distinct[-1])]
+    whole = np.count_nonzero(np.abs(inner - np.rint(inner)) < 1e-9)
+    return 1.0 if whole > len(inner) * max(HEAPED, 1.5 * step) else step
 
 
 def normal_scores(column: Floats) -> Floats:
@@ -69,9 +81,10 @@ def _jitter(values: Floats, steps: Floats, rng: np.random.Generator) -> Floats:
 class IndicatorSample:
     """Standardised indicators (person × indicator, NaN where missing) to search for gaps."""
 
-    def __init__(self, z: Floats, seed: int | None) -> None:
-        self._z, self._steps = z, np.array([rating_step(column) for column in z.T])
-        self.values = _jitter(z, self._steps, np.random.default_rng(seed))
+    def __init__(self, data: Indicators, seed: int | None) -> None:
+        self._z, raw = data.z, data.centre + data.scale * data.z
+        self._steps = np.array([rating_step(column) for column in raw.T]) / np.abs(data.scale)
+        self.values = _jitter(data.z, self._steps, np.random.default_rng(seed))
 
     def one_population(self, people: Ints, labels: Ints, pairs: Ints) -> NullSampler:
         """Return a Gaussian copula of these people, with no gap between these pairs of classes."""

@@ -125,7 +125,7 @@ class Exploration:
             asked=settings.n_profiles,
             sample=None
             if settings.as_published
-            else partial(IndicatorSample, self.data.z, self.seed),
+            else partial(IndicatorSample, self.data, self.seed),
             seed=self.seed,
         )
         for key, fit in self.fits.items():

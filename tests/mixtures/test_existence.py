@@ -1,6 +1,7 @@
 """Classes are reported where there are gaps, and not where one population is merely not normal."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.exceptions import NotFittedError
 
-from benchmarks.mixtures_designs import PROFILES, TRAJECTORIES, profiles
+from benchmarks.mixtures_designs import PROFILES, TRAJECTORIES, correlated, profiles
 from bids_sgimme import GrowthMixture, LatentProfiles, compare_trajectories, explore_profiles
-from bids_sgimme.mixtures.copula import IndicatorSample, fill_gap
+from bids_sgimme.mixtures.copula import IndicatorSample, fill_gap, rating_step
 from bids_sgimme.mixtures.existence import find_gaps
+from bids_sgimme.mixtures.indicators import as_indicators
 from bids_sgimme.mixtures.separation import gap_statistic
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_trajectories
@@ -54,7 +56,8 @@ def test_the_copula_keeps_ratings_and_dependence_but_not_a_gap():
         np.vstack([PROFILES["Likert"][1](np.random.default_rng(k)) for k in range(10)]),
     )
     values[:100, 0], labels = np.nan, (values[:, 1:].mean(axis=1) > 1.5).astype(int)
-    draw = IndicatorSample(values, 0).one_population(np.arange(3000), labels, np.array([[0, 1]]))
+    data = replace(as_indicators(values), z=values, centre=np.zeros(5), scale=np.ones(5))
+    draw = IndicatorSample(data, 0).one_population(np.arange(3000), labels, np.array([[0, 1]]))
     copy = draw(rng)[0]
     assert np.array_equal(np.isnan(copy), np.isnan(values))
     assert set(copy[100:].ravel()) == {0, 1, 2, 3, 4}
@@ -84,6 +87,15 @@ def test_true_profiles_are_counted_in_any_order_of_rows(name):
     found, turned = (explore_profiles(rows, **QUICK) for rows in (table, table[::-1]))
     assert found.model.n_classes == PROFILES[name][0]
     assert found.facts["ExistenceP"] == turned.facts["ExistenceP"]
+
+
+def test_scale_means_that_heap_at_whole_numbers_are_one_population():
+    rng = np.random.default_rng(0)
+    traits = correlated(rng, n=1500, size=3)[:, :, None]
+    means = np.digitize(traits + 0.2 * rng.normal(size=(1500, 3, 4)), [-1.3, -0.3, 1]).mean(axis=2)
+    assert rating_step(means[:, 0]) == 1
+    assert rating_step(traits[:, 0, 0].round(1)) == pytest.approx(0.1)
+    assert explore_profiles(means, **QUICK).model.n_classes == 1
 
 
 def test_a_class_at_the_floor_is_found_beside_one_far_above():
