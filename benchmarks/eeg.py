@@ -70,6 +70,7 @@ def outcome(series: dict[str, pd.DataFrame], planted: set[str]) -> dict[str, boo
 def networks(samples: str = "30", seconds: str = "180", cleaned: str = "") -> None:
     real = list(cleaned_recordings(Path(cleaned), int(seconds))) if cleaned else []
     kinds = ["noise", "harmonic", "independent", "coupled"] + ["phase-randomised"] * bool(real)
+    warnings.simplefilter("ignore")  # of empty networks, which is what most of these should have
     for kind in kinds:
         rows = []
         for k in range(int(samples)):
@@ -83,7 +84,7 @@ def networks(samples: str = "30", seconds: str = "180", cleaned: str = "") -> No
                 rows.append({"series": which} | row)
         print(
             f"{kind}, of {samples}:",
-            pd.DataFrame(rows).groupby("series").sum(),
+            pd.DataFrame(rows).groupby("series").sum(min_count=1),
             sep="\n",
             flush=True,
         )

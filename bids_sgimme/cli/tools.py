@@ -9,7 +9,7 @@ from bids_sgimme import __version__
 from bids_sgimme.cli import shell, slurm
 from bids_sgimme.cli.options import Parser, add_options
 from bids_sgimme.settings import Settings
-from bids_sgimme.settings.effects import Call, check_effects
+from bids_sgimme.settings.effects import Invocation, check_effects
 
 _PATHS = {
     "FOLDER": "A folder with one table of time series per person, or one long table.",
@@ -90,7 +90,7 @@ def _run(name: str, arguments: argparse.Namespace, settings: Settings, command: 
 
         rebuild_report(arguments.OUT, "report.html")
         return 0
-    check_effects(Call(name, settings), flags=vars(arguments))
+    check_effects(Invocation(name, settings), flags=vars(arguments))
     work, names, _ = COMMANDS[name]
     paths = [getattr(arguments, path) for path in names.split()]
     with ProgressBars() as progress:

@@ -14,12 +14,14 @@ _OFF = (False, 0, "no", "none")
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     """A command with its settings, and what its input holds. What is not known counts as there."""
 
     command: str
     settings: Settings
     fmri: bool = True
+    images: bool = True  #: False if the fMRI is time series that another pipeline extracted
+    spheres: bool = True  #: False if images are read with an atlas that is no list of coordinates
     eeg: bool = True
     raw_eeg: bool = True  #: whether any recording is to be cleaned
 
@@ -34,7 +36,7 @@ class Need:
     """A condition without which some settings do nothing."""
 
     settings: str  #: ``section.name`` or a whole ``section``, separated by spaces
-    is_met: Callable[[Call, Settings], object]
+    is_met: Callable[[Invocation, Settings], object]
     cause: str  #: completes "--flag has no effect ..."
     except_for: str = ""
 
@@ -76,6 +78,12 @@ NEEDS = (
         except_for="max_missing",
     ),
     Need(
+        _in("extraction", "radius denoise_strategy global_signal"),
+        lambda call, _: call.images,
+        "on time series that another pipeline has extracted and denoised",
+    ),
+    Need("extraction.radius", lambda call, _: call.spheres, "unless the atlas lists coordinates"),
+    Need(
         "gimme resampling ergodicity regions comparison.apply_from workflow.resampling_part",
         lambda call, _: call.networks,
         _NO_SERIES,
@@ -90,6 +98,11 @@ NEEDS = (
         "comparison.permutations",
         lambda _, s: s.comparison.test or s.comparison.apply_from,
         "without --test or --apply-from",
+    ),
+    Need(
+        "resampling " + _in("gimme", f"{_CLUSTERING} search stop group_cutoff subgroup_cutoff"),
+        lambda _, s: not s.comparison.apply_from,
+        "with --apply-from, which makes no new search",
     ),
     Need("ergodicity", lambda _, s: s.ergodicity.ergodicity, "with --no-ergodicity"),
     Need("gimme.response_length", lambda _, s: s.gimme.convolve, "without --convolve"),
@@ -151,7 +164,7 @@ NEEDS = (
 )
 
 
-def _without_effect(call: Call) -> Iterator[tuple[str, str]]:
+def _without_effect(call: Invocation) -> Iterator[tuple[str, str]]:
     """Yield each changed setting that does nothing in any section that has it, and the cause."""
     causes: dict[str, list[str | None]] = {}
     unmet = [need for need in NEEDS if not need.is_met(call, call.settings)]
@@ -167,7 +180,7 @@ def _without_effect(call: Call) -> Iterator[tuple[str, str]]:
             yield name, ", or ".join(dict.fromkeys(map(str, own)))
 
 
-def check_effects(call: Call, flags: Collection[str]) -> None:
+def check_effects(call: Invocation, flags: Collection[str]) -> None:
     """Refuse the ``flags`` that can have no effect, and warn of other such settings.
 
     A file of settings is meant to serve other data too, and flags may turn parts of it off.

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from bids_sgimme.cli import app, tools
-from bids_sgimme.errors import ExitCode
+from bids_sgimme.errors import ExitCode, UsageError
 from bids_sgimme.io.config import SECTIONS, as_toml, build_settings, read_config
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
-from bids_sgimme.settings.effects import NEEDS, Call, check_effects
+from bids_sgimme.settings.effects import NEEDS, Invocation, check_effects
 from bids_sgimme.simulate.eeg import simulate_eeg, write_recording
 
 
@@ -68,17 +68,30 @@ def test_every_other_command_refuses(cleaned, tmp_path, capsys, words):
     ],
 )
 def test_what_is_off_already_or_counts_in_one_section_passes(flags, caplog):
-    check_effects(Call("app", build_settings(flags), fmri=False), flags)
+    check_effects(Invocation("app", build_settings(flags), fmri=False), flags)
     assert not caplog.records
+
+
+def test_flags_of_extraction_need_images_and_spheres(tmp_path, capsys):
+    path = tmp_path / "series/sub-01/func/sub-01_task-rest_atlas-A_timeseries.tsv"
+    path.parent.mkdir(parents=True)
+    path.write_text("A\tB\n1\t2\n2\t1\n")
+    words = [str(tmp_path / "series"), str(tmp_path / "out"), "participant", "--global-signal"]
+    assert app.main(words) == ExitCode.USAGE
+    assert "another pipeline" in capsys.readouterr().err
+    flags = {"radius": 8.0}
+    check_effects(Invocation("app", build_settings(flags)), flags)
+    with pytest.raises(UsageError, match="lists coordinates"):
+        check_effects(Invocation("app", build_settings(flags), spheres=False), flags)
 
 
 def test_saved_settings_load_whatever_the_data(tmp_path, caplog):
     (tmp_path / "saved.toml").write_text(as_toml(Settings(), COMMAND_SECTIONS["app"]))
     saved = read_config(tmp_path / "saved.toml")
-    check_effects(Call("app", build_settings({}, saved), eeg=False), ())
+    check_effects(Invocation("app", build_settings({}, saved), eeg=False), ())
     assert not caplog.records
     saved["eeg"]["eeg_min_time"] = 60.0
-    check_effects(Call("app", build_settings({}, saved), eeg=False), ())
+    check_effects(Invocation("app", build_settings({}, saved), eeg=False), ())
     assert "eeg_min_time has no effect" in caplog.text
 
 

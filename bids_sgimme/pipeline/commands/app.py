@@ -25,9 +25,10 @@ from bids_sgimme.pipeline.group import GroupLevel
 from bids_sgimme.pipeline.pages import publish_participant_pages
 from bids_sgimme.pipeline.start import open_output, save_settings
 from bids_sgimme.settings import Settings
-from bids_sgimme.settings.effects import Call, check_effects
+from bids_sgimme.settings.effects import Invocation, check_effects
 from bids_sgimme.signals.base import DatasetJob, Plan, Recording, Signal, StudyJob, announce
 from bids_sgimme.signals.eeg.saved import RecordingJob
+from bids_sgimme.signals.fmri.extracted import RunJob
 from bids_sgimme.signals.fmri.sources import dataset_root
 from bids_sgimme.signals.registry import SIGNALS
 from bids_sgimme.signals.study import Exclusion
@@ -43,13 +44,22 @@ def _inputs(dataset: DatasetJob) -> list[Path]:
     return [dataset.root, *filter(None, (selection.raw_dir, selection.fmriprep_dir, eeg.eeg_dir))]
 
 
-def _call(level: str, settings: Settings, plans: Plans) -> Call:
+def _invocation(level: str, settings: Settings, plans: Plans) -> Invocation:
     """Say what the input holds. One person's job gets the flags that are meant for everyone."""
-    if level == "participant" and settings.selection.participant_label:
-        return Call("app", settings)
-    found = {signal.name: plan.recordings for signal, plan in plans}
-    raw = any(isinstance(job, RecordingJob) and job.cleaning for job in found.get("eeg", ()))
-    return Call("app", settings, fmri="fmri" in found, eeg="eeg" in found, raw_eeg=raw)
+    jobs = [job for _, plan in plans for job in plan.recordings]
+    runs = [job for job in jobs if isinstance(job, RunJob)]
+    recordings = [job for job in jobs if isinstance(job, RecordingJob)]
+    images = [job for job in runs if job.scan.is_image]
+    partial_view = level == "participant" and bool(settings.selection.participant_label)
+    return Invocation(
+        "app",
+        settings,
+        fmri=partial_view or bool(runs),
+        images=bool(images) or not runs,
+        spheres=any(job.atlas and job.atlas.kind == "spheres" for job in images) or not images,
+        eeg=partial_view or bool(recordings),
+        raw_eeg=partial_view or any(job.cleaning for job in recordings),
+    )
 
 
 def plan_app(
@@ -77,7 +87,7 @@ def plan_app(
         check_people(len(labels or [path for path in root.glob("sub-*") if path.is_dir()]))
     present = [signal for signal in SIGNALS if signal.is_present(dataset)]
     plans = [(signal, signal.plan(dataset)) for signal in present or SIGNALS[:1]]
-    check_effects(_call(level, settings, plans), flags)
+    check_effects(_invocation(level, settings, plans), flags)
     for _, plan in plans:
         if known := plan.variables():
             check_variables(*known, settings, analyses_of("app"))

@@ -45,7 +45,7 @@ def _recording_named(name: str, scans: Sequence[Scan], where: str) -> str:
 
 def _choice(sheet: Sheet, row: int, at: dict[str, Column]) -> Choice:
     number, status = at["component"].numbers[row], at["status"].cell(row).lower()
-    if not (number >= 1 and number % 1 == 0):
+    if not (number >= 1 and float(number).is_integer()):
         raise DataError(f"{sheet.where(row)}: component must be a whole number, counted from 1.")
     if status not in _REMOVED:
         raise DataError(f"{sheet.where(row)}: status must be kept or removed, not {status!r}.")
