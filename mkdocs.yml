@@ -14,6 +14,6 @@ nav:
   - reading.md
   - privacy.md
   - Input: [fmri.md, eeg.md, tables.md, diaries.md]
-  - Methods: [methods.md, models.md, comparison.md, ergodicity.md, profiles.md, trajectories.md, validation.md]
+  - Methods: [refined.md, methods.md, models.md, comparison.md, ergodicity.md, profiles.md, trajectories.md, validation.md]
   - Running: [options.md, outputs.md, cluster.md, containers.md, coming-from-r.md, api.md, nipype.md, reference.md]
   - Developing: [architecture.md]

@@ -93,5 +93,7 @@ def test_filtered_series_keep_most_of_the_true_paths_that_the_published_search_f
 @pytest.mark.parametrize("seed", range(4))
 def test_unfiltered_series_get_the_published_result(seed):
     series = simulate_sgimme(random_state=seed).series
-    guarded, published = (SGIMME(as_published=off).fit(series) for off in (False, True))
+    guarded, published = (
+        SGIMME(search="published", as_published=off).fit(series) for off in (False, True)
+    )
     pd.testing.assert_frame_equal(guarded.paths_, published.paths_)

@@ -23,7 +23,7 @@ MAX_COMPONENTS = 5
 #: A component is kept if its variance is at least this share of the first one's.
 WEAKEST = 0.25
 #: Density levels at which modes are compared, per standard deviation.
-LEVELS = np.geomspace(0.08, 2.5, 16)
+LEVELS = np.r_[0.02, 0.03, 0.04, 0.055, np.geomspace(0.08, 2.5, 16)]
 #: The share of α that is spent on the tails, and the fewest people who make a subgroup there.
 FOR_TAILS, FEWEST = 0.2, 4
 

@@ -11,13 +11,17 @@ MOST_GAIN = 0.95
 
 def runs_away(theta: Floats) -> Flags:
     """Say, for weights (N, p, 2p), whose feedback within a time point does not die out."""
-    roots = np.linalg.eigvals(theta[:, :, : theta.shape[1]])
+    now = theta[:, :, : theta.shape[1]]
+    _, component = connected_components(np.any(now, axis=0), connection="strong")
+    looped = np.bincount(component)[component] > 1
+    roots = np.linalg.eigvals(now[:, looped][:, :, looped])
     return np.asarray((np.abs(roots) > MOST_GAIN).any(axis=1))
 
 
 def closing_paths(paths: Flags) -> Flags:
-    """Mark the absent paths that would close a cycle."""
-    return np.asarray(np.isfinite(shortest_path(paths, unweighted=True)).T & ~paths)
+    """Mark the paths, held or not, whose target already leads to their source."""
+    reaches = np.isfinite(shortest_path(paths, unweighted=True))
+    return np.asarray(reaches.T & ~np.eye(len(paths), dtype=bool))
 
 
 def without_cycles(paths: Flags, fixed: Flags, size: Floats) -> Flags:

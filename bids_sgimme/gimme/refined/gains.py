@@ -10,14 +10,14 @@ import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.gimme.inputs.spectra import Spectrum
-from bids_sgimme.gimme.refined.likelihood import Filtered, put_on_band
+from bids_sgimme.gimme.refined.likelihood import Filtered, fit_networks, put_on_band
 from bids_sgimme.gimme.refined.moves import Fits
 from bids_sgimme.gimme.refined.search import CHEAPEST, STARTING_SIZES, Search
 
 #: The common autoregressions that are tried.
 AUTOREGRESSIONS = (0.0, 0.3, 0.55, 0.75)
-#: They are tried on at most this many people, and on fewer where regions are many.
-MOST_PEOPLE, MOST_CELLS = 48, 100_000
+#: They are tried on at most this many people, and of the best connected regions.
+MOST_PEOPLE, MOST_REGIONS = 48, 20
 
 
 @dataclass
@@ -69,9 +69,9 @@ def _objectives(
     bands, n = Bands.start(search, dict(enumerate(spectra)), autoregression), search.data.n
     shared = search.first_guess(kind, search.peers(kind), restart=False)
     price = search.prices(search.dearest, shared)
-    fits = search.people(shared[kind], price, kind)
+    fits = fit_networks(search.data, shared[kind], price, kind=kind)
     bands.regain(search, fits)
-    objective = search.people(fits.held, price, kind).objective
+    objective = fit_networks(search.data, fits.held, price, kind=kind).objective
     each = CHEAPEST / n - np.log1p(-(STARTING_SIZES[-1] ** 2))
     return np.asarray(objective / n + bands.log_scales() + each * shared.sum(axis=(1, 2))[kind])
 
@@ -79,11 +79,21 @@ def _objectives(
 def common_autoregression(search: Search, spectra: dict[int, Spectrum], kind: Ints) -> float:
     """Return the autoregression under which sparse networks fit these people best."""
     people, p = np.array(list(spectra)), len(search.forced)
-    count = min(len(people), MOST_PEOPLE, max(MOST_CELLS // p**2, 8))
     smoothness = [np.abs(spectra[k].cosines).mean() for k in people]
-    people = people[np.argsort(smoothness)[np.linspace(0, len(people) - 1, count).astype(int)]]
-    trial = replace(search, data=search.data.subset(people))
-    own, kind = [spectra[k] for k in people], np.unique(kind[people], return_inverse=True)[1]
+    spaced = np.linspace(0, len(people) - 1, min(len(people), MOST_PEOPLE)).astype(int)
+    people = people[np.argsort(smoothness)[spaced]]
+    data = search.data.subset(people)
+    connectedness = (data.cov[:, :p, :p].mean(axis=0) ** 2).sum(axis=0)
+    regions = np.sort(np.argsort(-connectedness)[:MOST_REGIONS])
+    columns = np.r_[regions, p + regions]
+    trial = replace(
+        search,
+        data=data._replace(cov=np.ascontiguousarray(data.cov[:, columns][:, :, columns])),
+        forced=search.forced[np.ix_(regions, columns)],
+        allowed=search.allowed[np.ix_(regions, columns)],
+    )
+    own = [replace(spectra[k], cosines=spectra[k].cosines[:, regions]) for k in people]
+    kind = np.unique(kind[people], return_inverse=True)[1]
     objectives = np.array([_objectives(trial, own, kind, value) for value in AUTOREGRESSIONS])
     worst = np.where(np.isfinite(objectives), objectives, -1e9).max(axis=0)
     return AUTOREGRESSIONS[int(np.minimum(objectives, worst).sum(axis=1).argmin())]

@@ -15,7 +15,12 @@ from bids_sgimme.gimme.refined.gains import Bands, common_autoregression
 from bids_sgimme.gimme.refined.likelihood import whole_band
 from bids_sgimme.gimme.refined.networks import Networks, Skew, find_networks, kinds_of, oriented
 from bids_sgimme.gimme.refined.search import Search
-from bids_sgimme.gimme.refined.weights import put_band_weights, take_back_unsound, widen_errors
+from bids_sgimme.gimme.refined.weights import (
+    judge_stability,
+    put_band_weights,
+    take_back_unsound,
+    widen_errors,
+)
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.subgroups import partition
 from bids_sgimme.settings.gimme import Gimme
@@ -68,8 +73,8 @@ class Refined:
         cohort.set_levels(level * ~mirrored)
         taken_back = take_back_unsound(cohort, np.setdiff1d(cohort.everyone, people))
         if len(people):
-            data = self.search.data
-            taken_back[people] = put_band_weights(cohort, self.bands, data, level, mirrored)
+            taken_back[people] = put_band_weights(cohort, self.bands, self.search, level, mirrored)
+        judge_stability(cohort)
         widen_errors(cohort, self.n_pairs)
         return taken_back
 

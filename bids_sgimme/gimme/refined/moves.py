@@ -27,6 +27,8 @@ MAX_SWEEPS, MAX_STEPS = 12, 12
 RUNAWAY = 20.0
 #: What to do with the starting paths; combine with |. They are always fitted.
 SEARCH, WEIGH_DIRECTIONS, CONVERGE = 1, 2, 4
+#: Take every row for a regression. That is exact without cycles, and saves the updates of B⁻¹.
+REGRESSIONS = 8
 
 
 class Likelihoods(NamedTuple):
@@ -74,6 +76,7 @@ class _Work(NamedTuple):
     nodes: Complexes
     weights: Floats
     prior: Floats
+    regressions: bool
     worth: Floats  #: (p, 2p) exp(price / n): infinite for a barred path, 0 for one that must stay
     order: Ints  #: (p,) the rows by their autocorrelation, so that their given order is idle
     columns: Ints  #: (2p,)
@@ -166,7 +169,7 @@ def _replace_row(work: _Work, net: _State, i: int) -> float:
             size += 1
     for q in range(len(work.nodes)):
         effects = net.effects[q]
-        for turn in range(p):
+        for turn in range(1 if work.regressions else p):
             k, product = (i + turn) % p, 0.0j
             for j in work.columns[:size]:
                 value = effects[k, j] if j < p else effects[k, j - p] * work.nodes[q]
@@ -303,7 +306,9 @@ def _search(work: _Work, net: _State, spare: _State, loops: bool) -> float:
                 net.held[i, j] = spare.held[i, j]
             total += change if change < np.inf else 0.0
             age[i] = sweep + 1 if change < -1.0 else age[i]
-        for cell in range(p * p):  # then the paths next to a row that has lately changed
+        for cell in range(
+            0 if work.regressions else p * p
+        ):  # then the paths next to a row that has lately changed
             i, j = work.order[cell // p], work.order[cell % p]
             for move in range(1 + loops):
                 if not net.held[i, j] or net.held[j, i] or max(age[i], age[j]) < sweep:
@@ -387,6 +392,7 @@ def search_people(
             data.nodes[k, :size],
             data.weights[k, :size],
             data.prior[k],
+            task & REGRESSIONS > 0,
             room[0],
             order,
             columns,

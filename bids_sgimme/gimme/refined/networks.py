@@ -161,7 +161,9 @@ def find_networks(
     if regain is not None:
         regain(search, fits)
         groups = search.peers(kind)
-        guess = [search.pooled_network(*both) for both in zip(groups, shared, strict=True)]
+        # One subgroup may have found the group's paths where another went astray.
+        starts = [shared[[k, k - 1][: len(groups)]] for k in range(len(groups))]
+        guess = [search.best_of(*both) for both in zip(groups, starts, strict=True)]
         fits, shared = search.settle(kind, groups, np.array(guess))
     final = _reconciled(shared, np.bincount(kind), sharing, differing)
     if skew is not None:

@@ -1,6 +1,6 @@
 """The refined search for paths: shared ones from pooled evidence, and each person's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.refined.cycles import closing_paths, without_cycles
 from bids_sgimme.gimme.refined.likelihood import fit_networks, pooled
-from bids_sgimme.gimme.refined.moves import SEARCH, WEIGH_DIRECTIONS, Fits, Likelihoods
+from bids_sgimme.gimme.refined.moves import REGRESSIONS, SEARCH, WEIGH_DIRECTIONS, Fits, Likelihoods
 from bids_sgimme.gimme.refined.pooling import LEAST_SIZE, pool_evidence
 from bids_sgimme.gimme.refined.separation import inseparable_pairs
 from bids_sgimme.gimme.search.thresholds import chi2_above
@@ -22,6 +22,8 @@ MAX_ROUNDS = 8
 STARTING_SIZES = (0.4, 0.3, 0.2)
 #: Restarts cost a search for each path, which only small networks can afford.
 MOST_RESTARTED = 20
+#: Among more regions than this, static series do not turn their paths by the likelihood either.
+MOST_TURNED = 60
 #: Restarts also take weaker paths, which often tell one account of the strong ones from another.
 RESTART_SIZE = 0.14
 #: On a narrow band a value and its past are nearly one, and paths that a person's series are too
@@ -71,6 +73,18 @@ class Search:
         return bool(on_band and self.data.prior[:, 0].max() < 0.5)
 
     @property
+    def shortcut(self) -> int:
+        """REGRESSIONS for a large static network, which has no cycle unless one is given."""
+        if len(self.forced) <= MOST_RESTARTED or not self.is_static:
+            return 0
+        given = self._joined(self.forced)
+        return 0 if (closing_paths(given) & given).any() else REGRESSIONS
+
+    def _closing(self, shared: Flags) -> Flags:
+        """Mark the cells (p, 2p) that would close a cycle of static series."""
+        return np.tile(closing_paths(self._joined(shared)), 2) & ~shared
+
+    @property
     def tries_loops(self) -> bool:
         """Whether the likelihood may join a pair both ways."""
         return not (self.is_bold or self.is_static)
@@ -115,19 +129,27 @@ class Search:
         return self.prices(np.maximum(-peers.pooled.n[0] * np.log1p(-(sizes**2)), self.dearest))
 
     def pooled_network(self, peers: Peers, start: Flags, restart: bool = True) -> Flags:
-        """Search one network for the peers' mean correlations, as a first guess at what they share.
-
-        A band leaves many local minima. A restart searches without one path, then with it again.
-        """
+        """Search one network for the peers' mean correlations: a first guess at what they share."""
         held, loops = (start | self.forced)[None], self.tries_loops
+        shortcut = self.shortcut * (len(start) > MOST_TURNED)
         for size in STARTING_SIZES:
             price = self._pooled_price(peers, size)
-            fits = fit_networks(peers.pooled, held, price, loops=loops)
+            fits = fit_networks(peers.pooled, held, price, task=SEARCH | shortcut, loops=loops)
             held = fits.held if np.isfinite(fits.objective[0]) else self.forced[None]
         best = held[0]
-        if restart and len(best) <= MOST_RESTARTED and peers.pooled.weights[0, 0] < 1:
-            best = self._restarted(peers, best)
-        return self.opened(peers, best) if self.is_static else np.asarray(best)
+        if self.is_static:
+            return self.opened(peers, best)
+        restart = restart and len(best) <= MOST_RESTARTED and peers.pooled.weights[0, 0] < 1
+        return self._restarted(peers, best) if restart else np.asarray(best)
+
+    def best_of(self, peers: Peers, starts: Iterable[Flags]) -> Flags:
+        """Return the best of the pooled networks that these starts lead to."""
+        found = np.array([self.pooled_network(peers, start) for start in starts])
+        copies = peers.pooled.subset(np.zeros(len(found), np.int64))
+        price = self._pooled_price(peers, RESTART_SIZE)
+        return np.asarray(
+            found[fit_networks(copies, found, price, task=self.shortcut).objective.argmin()]
+        )
 
     def _restarted(self, peers: Peers, best: Flags) -> Flags:
         """Leave a band's many local minima: search without a path or a region's, then with them."""
@@ -153,7 +175,10 @@ class Search:
 
         Whoever's fit is lost begins again from the paths that must stay.
         """
-        loops = self.tries_loops
+        loops, task = self.tries_loops, task | self.shortcut
+        if self.is_static:
+            closing = np.array([self._closing(own) for own in np.isneginf(price)])
+            price, held = np.where(closing, np.inf, price), held & ~closing[kind]
         fits = fit_networks(
             self.data, held, price, kind=kind, task=task, loops=loops, workers=self.workers
         )
@@ -171,6 +196,8 @@ class Search:
         Efron's empirical null. A path that many have at that price becomes cheaper.
         """
         candidates, n = self.allowed & ~shared, self.data.n[people]
+        if self.shortcut:
+            candidates &= ~self._closing(shared)
         if len(people) < 5 or not candidates.any():
             return np.full(shared.shape, self.dearest)
         z = np.arctanh(0.999 * fits.partial[people]) * np.sqrt(n)[:, None, None]
@@ -191,11 +218,11 @@ class Search:
             fits.partial[people], self.data.n[people], self.level, peers.cutoff
         )
         passing = evidence.significant & evidence.general & (evidence.size > peers.least)
-        failing, shared = shared & ~passing & ~self.forced, shared.copy()
+        failing, before, shared = shared & ~passing & ~self.forced, shared, shared.copy()
         busy = np.asarray(failing.any(axis=1))
         shared[busy, np.where(failing, evidence.size, np.inf).argmin(axis=1)[busy]] = False
         wanted, votes = passing & self.allowed & ~shared, fits.held[people].mean(axis=0)
-        cells = np.flatnonzero(wanted)
+        cells = np.flatnonzero(wanted & ~self._closing(before) if self.shortcut else wanted)
         for cell in cells[np.argsort(-(evidence.size + votes).flat[cells], kind="stable")]:
             target, column = divmod(cell, 2 * p)
             agreed = votes.flat[cell] > peers.cutoff
@@ -226,9 +253,6 @@ class Search:
         price = self.prices(np.array(own), shared)
         if not self.tries_loops:
             price[:, :, :p][shared[:, :, :p].swapaxes(1, 2) & ~shared[:, :, :p]] = np.inf
-        for k, paths in enumerate(self._joined(shared) if self.is_static else ()):
-            closing = closing_paths(paths) & ~np.eye(p, dtype=bool)
-            price[k][np.tile(closing, 2) & ~shared[k]] = np.inf
         held &= ~np.isposinf(price)[kind]
         return self.people(
             held | shared[kind], price, kind, SEARCH | WEIGH_DIRECTIONS * (not self.is_static)

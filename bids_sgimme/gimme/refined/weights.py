@@ -16,6 +16,7 @@ from bids_sgimme.gimme.refined.cycles import runs_away
 from bids_sgimme.gimme.refined.gains import Bands
 from bids_sgimme.gimme.refined.likelihood import fit_networks
 from bids_sgimme.gimme.refined.moves import CONVERGE, Fits, Likelihoods
+from bids_sgimme.gimme.refined.search import Search
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.workers import Workers
 
@@ -23,21 +24,18 @@ from bids_sgimme.workers import Workers
 PERSISTENCE = 40
 
 
-def _feedback_dies_out(theta: Floats) -> Flags:
-    p = theta.shape[1]
-    return np.asarray((np.linalg.eigvals(theta[:, :, :p]).real < 1).all(axis=1))
-
-
 def _is_sound(cohort: Cohort, people: Ints) -> Flags:
-    """Say whose fit converged, with feedback inside a time point that dies out.
-
-    The published rule also tests Φ, which rejects some stationary processes.
-    """
+    """Say whose fit converged, with feedback inside a time point that dies out."""
     sound = np.zeros(len(cohort.everyone), bool)
-    sound[cohort.assess(people, STABILITY)] = True
-    doubtful = np.flatnonzero(sound & (cohort.scores.flags[:, UNSOUND] == 1))
-    sound[doubtful] = _feedback_dies_out(cohort.model.theta[doubtful])
+    converged = cohort.assess(people, STABILITY)
+    sound[converged] = ~runs_away(cohort.model.theta[converged])
     return sound[people]
+
+
+def judge_stability(cohort: Cohort) -> None:
+    """Replace the published rule, which also tests Φ and so rejects some stationary processes."""
+    people = cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY | STABILITY)
+    cohort.scores.flags[people, UNSOUND] = runs_away(cohort.model.theta[people])
 
 
 def take_back_unsound(cohort: Cohort, people: Ints) -> Flags:
@@ -66,6 +64,8 @@ def widen_errors(cohort: Cohort, n: Ints) -> None:
     for _ in range(PERSISTENCE):
         lagged = np.clip(step @ lagged, -1, 1)
         squares += lagged**2
+        if np.abs(lagged).max(initial=0) < 0.05:
+            break
     own = squares.diagonal(axis1=1, axis2=2)
     spread = np.maximum(own[:, :, None] + own[:, None] - squares - squares.swapaxes(1, 2), 0)
     extra = scores.beta[people] ** 2 * np.tile(spread / n[people, None, None], 2)
@@ -82,23 +82,23 @@ def _share_between_directions(theta: Floats, partial: Floats, mirrored: Flags) -
 
 
 def _sound_fits(
-    data: Likelihoods, level: Codes, mirrored: Flags, workers: Workers
+    data: Likelihoods, level: Codes, mirrored: Flags, task: int, workers: Workers
 ) -> tuple[Fits, Codes, Flags]:
     """Fit the paths. Where feedback runs away, take back the individual ones."""
     free = np.zeros(level.shape[1:])
-    fits = fit_networks(data, (level != ABSENT) & ~mirrored, free, task=CONVERGE, workers=workers)
+    fits = fit_networks(data, (level != ABSENT) & ~mirrored, free, task=task, workers=workers)
     due = (np.isinf(fits.objective) | runs_away(fits.theta))[:, None, None] & (level == INDIVIDUAL)
     level, taken_back = np.where(due, ABSENT, level).astype(np.int8), np.asarray(due.any((1, 2)))
     if len(people := np.flatnonzero(taken_back)):
         held = (level[people] != ABSENT) & ~mirrored[people]
-        again = fit_networks(data.subset(people), held, free, task=CONVERGE)
+        again = fit_networks(data.subset(people), held, free, task=task)
         for values, new in zip(fits, again, strict=True):
             values[people] = new
     return fits, level, taken_back
 
 
 def put_band_weights(
-    cohort: Cohort, bands: Bands, data: Likelihoods, level: Codes, mirrored: Flags
+    cohort: Cohort, bands: Bands, search: Search, level: Codes, mirrored: Flags
 ) -> Flags:
     """Give the people of ``bands`` the weights of their band; say which had paths taken back.
 
@@ -106,8 +106,9 @@ def put_band_weights(
     are, by regressing what the other paths leave on the region's past.
     """
     people, p, scores = bands.people, level.shape[1], cohort.scores
-    data, units, mirrored = data.subset(people), bands.units[people], mirrored[people]
-    fits, level, taken_back = _sound_fits(data, level[people], mirrored, cohort.workers)
+    data, units, mirrored = search.data.subset(people), bands.units[people], mirrored[people]
+    task = CONVERGE | search.shortcut
+    fits, level, taken_back = _sound_fits(data, level[people], mirrored, task, cohort.workers)
     for at, k in enumerate(people):
         scores.indices[k] = band_indices(bands.series[k], fits.theta[at] * units[at], data.n[at])
     held, own = fits.held, np.arange(p)
@@ -125,6 +126,5 @@ def put_band_weights(
     cohort.level[people], cohort.model.theta[people], cohort.model.psi[people] = level, theta, psi
     scores.beta[people], scores.se[people] = theta, se
     scores.flags[people, CONVERGED] = np.isfinite(fits.objective)
-    scores.flags[people, UNSOUND] = ~_feedback_dies_out(theta)
     cohort.freeze(people)
     return taken_back

@@ -23,8 +23,11 @@ def fdr_threshold(values: Floats, alpha: float) -> Floats:
 
     Zeros are no tests. A row without a discovery gets infinity.
     """
-    ordered = -np.sort(-values, axis=1)
-    tests = np.maximum((ordered > 0).sum(axis=1, keepdims=True), 1)
-    bounds = alpha * np.arange(1, values.shape[1] + 1) / tests
-    accepted = (ordered > 0) & (erfc(np.sqrt(ordered / 2)) <= bounds)
-    return np.where(accepted, ordered, np.inf).min(axis=1, initial=np.inf)
+    from scipy.stats import false_discovery_control  # slow to import
+
+    lowest = np.full(len(values), np.inf)
+    for k, row in enumerate(values):
+        if len(tests := row[row > 0]):
+            accepted = false_discovery_control(erfc(np.sqrt(tests / 2))) <= alpha
+            lowest[k] = tests[accepted].min(initial=np.inf)
+    return lowest
