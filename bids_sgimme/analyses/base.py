@@ -47,6 +47,8 @@ class Analysis(Reporter, Generic[J, Inputs]):
     wanted: Callable[[Settings], bool] = always
     #: Refuse settings that do not fit these variables and events, before any work is done.
     check: Callable[[list[str], Iterable[Path | None], Settings], object] | None = None
+    #: Refuse settings that do not fit a study's phenotypes, before any of its analyses runs.
+    check_study: Callable[[StudyJob], object] | None = None
     #: Save only the share of the resamples that ``--resampling-part`` names.
     run_share: Callable[[J, Inputs, Workers], None] | None = None
     partition: Partition | None = None

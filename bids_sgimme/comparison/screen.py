@@ -27,6 +27,8 @@ def _unscreenable(column: "pd.Series[Any]") -> str | None:
     whole = not pd.api.types.is_numeric_dtype(known) or (known % 1 == 0).all()
     if re.fullmatch(_NUMBERING, words_of(column.name)) and known.is_unique and whole:
         return "it numbers the rows."
+    if known.nunique() > 1 and is_categorical(known) and pool_rare(known).nunique() < 2:
+        return "fewer than two categories have five people."
     return f"fewer than {MIN_PEOPLE} people have it." if len(known) < MIN_PEOPLE else None
 
 

@@ -129,6 +129,9 @@ class GroupLevel:
                 self.fail(STUDY, stem, error)
                 continue
             self.exit_code = announce(jobs[-1].study.exclusions) or self.exit_code
+            for analysis in self.analyses:
+                if analysis.check_study and analysis.wanted(jobs[-1].settings):
+                    analysis.check_study(jobs[-1])
             self._attempt(STUDY_ANALYSES, jobs[-1])
         self._attempt(DATASET_ANALYSES, replace(dataset, studies=tuple(jobs)))
 

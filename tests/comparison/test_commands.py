@@ -142,3 +142,11 @@ def test_no_subgroups_comes_with_those_that_would_have_shown(tmp_path):
     about = json.loads(path.read_text(encoding="utf-8"))["DetectableSubgroups"]
     assert about["Paths"] == 2 and 0.2 <= about["Weight"] <= 0.7
     assert f"2 paths of {about['Weight']} in half of the people would have shown" in page(tmp_path)
+
+
+@pytest.mark.parametrize("flag", ["--test", "--adjust"])
+def test_a_misspelt_column_is_refused_before_the_search(flag, tmp_path, capsys):
+    write_study(tmp_path, 5)
+    assert fit(tmp_path, flag, "agee") == 64
+    assert f"{flag}: there is no phenotype column agee" in capsys.readouterr().err
+    assert not list(tmp_path.glob("out/**/*paths.tsv"))

@@ -143,7 +143,7 @@ def test_what_cannot_be_tested_is_named():
         compare_measures(measures, people, "dx", ["age", "dose"])
     with pytest.raises(ValueError, match="dx is collinear with site, so"):
         compare_measures(measures, people.assign(site=people["dx"]), "dx")
-    with pytest.raises(ValueError, match="collinear with site.* in all but one or two people"):
+    with pytest.raises(ValueError, match=r"collinear with site.* in all but one or two people"):
         compare_measures(measures, people.assign(site=["b", *people["dx"][1:]]), "dx", motion=None)
     with pytest.raises(ValueError, match="group c of dx has one person, s003"):
         compare_measures(measures, people.assign(dx=[*"abac", *"ab" * 22]), "dx")

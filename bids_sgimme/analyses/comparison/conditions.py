@@ -166,5 +166,6 @@ PAIRED = Analysis(
     commands=("app", "fit", "ergodicity"),
     wanted=lambda settings: any(by in settings.comparison.test for by in CONDITIONS),
     gather=gather,
+    check_study=inputs.check_columns,
     run=run,
 )

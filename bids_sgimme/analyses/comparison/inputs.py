@@ -126,6 +126,14 @@ def ready_to_test(name: str, people: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     return name, people.assign(**{name: _without_rare_names(people[name])})
 
 
+def check_columns(job: StudyJob) -> None:
+    """Refuse a column that the phenotypes lack."""
+    people = people_of(job.study)
+    adjustment_of(job.settings.comparison, people)
+    for name in tested_columns(job.settings):
+        column_name(name, people, "--test")
+
+
 def announce_notes(title: str, design: Design) -> None:
     """Tell the user what was done about missing values and unequal lengths."""
     for note in design.notes:

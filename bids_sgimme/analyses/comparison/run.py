@@ -66,5 +66,6 @@ COMPARISON = Analysis(
     commands=("app", "fit", "ergodicity"),
     wanted=lambda settings: bool(inputs.tested_columns(settings)),
     gather=gather,
+    check_study=inputs.check_columns,
     run=run,
 )

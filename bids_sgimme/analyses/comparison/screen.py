@@ -52,5 +52,6 @@ SCREEN = Analysis(
     commands=("app", "fit", "ergodicity"),
     wanted=wanted,
     gather=inputs.dependencies,
+    check_study=inputs.check_columns,
     run=run,
 )

@@ -17,6 +17,7 @@ from bids_sgimme.gimme.evidence.associations import check_confounds, compare_sub
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.files import write_json
+from bids_sgimme.privacy import identifying_columns
 from bids_sgimme.signals.base import StudyJob
 
 logger = logging.getLogger(__name__)
@@ -69,6 +70,7 @@ def _write_stability(writer: Writer, stability: Stability) -> dict[str, Any]:
 def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis, result: Result) -> None:
     people = result.participants.set_index("participant_id")
     phenotypes = job.study.phenotypes.reindex(people.index)
+    phenotypes = phenotypes.drop(columns=list(identifying_columns(phenotypes)))
     labels = people["subgroup"].fillna(0).to_numpy(int)
     writer.table("weights", analysis.weights)
     if labels.max() > 1:

@@ -126,14 +126,15 @@ def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.Dat
     for name, column in table.items():
         column = column.where(labels > 0)
         row: dict[str, Any] = {"variable": name, "test": _untestable(column.dropna())}
-        if row["test"] is None and _is_categorical(column):
-            column = pool_rare(column)
-            if column.nunique() < 2:
-                row["test"] = "not tested: only one category has five people"
-        column, own = column.dropna(), labels[column.notna().to_numpy()]
-        row["n_people"] = len(own)
         if row["test"] is None and name in private:
             row["test"] = f"not tested: holds {private[name]}"
+        if row["test"] is None and _is_categorical(column):
+            if (pooled := pool_rare(column)).nunique() < 2:
+                row["test"] = "not tested: fewer than two categories have five people"
+            else:
+                column = pooled
+        column, own = column.dropna(), labels[column.notna().to_numpy()]
+        row["n_people"] = len(own)
         if row["test"] is None and len(np.unique(own)) < 2:
             row["test"] = "not tested: known in one subgroup only"
         if row["test"] is None:
