@@ -21,13 +21,14 @@ from bids_sgimme.signals.eeg.plots import (
     plot_spectra,
     plot_spectrum,
 )
-from bids_sgimme.signals.fmri.plots import plot_carpet, plot_motion, plot_regions
+from bids_sgimme.signals.fmri.plots import plot_carpet, plot_cortex, plot_motion, plot_regions
 
 __all__ = [
     "plot_band_power",
     "plot_band_series",
     "plot_by_class",
     "plot_carpet",
+    "plot_cortex",
     "plot_covariances",
     "plot_criteria",
     "plot_differences",

@@ -151,8 +151,9 @@ def test_every_figure_of_the_report_is_public_and_takes_axes():
 def test_a_scalp_map_has_the_nose_up_and_left_on_the_left():
     positions = np.array([[-1, 1, 1], [1, 1, 1], [-1, -1, 1], [1, -1, 1], [0, 0, 1]])
     ax = plotting.plot_scalp_map([1, 0, 0, 0, 0], positions, Figure().subplots(), unit="µV²")
-    row, column = np.unravel_index(ax.images[0].get_array().argmax(), (40, 40))
-    assert ax.images[0].origin == "lower" and column < 20 < row
+    values = ax.images[0].get_array()
+    row, column = np.unravel_index(values.argmax(), values.shape)
+    assert ax.images[0].origin == "lower" and column < len(values) / 2 < row
 
 
 def test_motion_and_carpet_share_a_clock_and_mark_the_same_volumes():

@@ -18,7 +18,7 @@ from bids_sgimme.analyses.gimme.plots import explorer
 from bids_sgimme.analyses.gimme.plots.drawing import Drawing
 from bids_sgimme.analyses.study.glossary import GLOSSARY
 from bids_sgimme.errors import DataError
-from bids_sgimme.io.derivatives import Writer, record_failure
+from bids_sgimme.io.derivatives import Saved, Writer, record_failure
 from bids_sgimme.report.articles import renaming
 from bids_sgimme.report.blocks import Chapter, Sample, Verdict, listing, picture, strength_of
 from bids_sgimme.report.canvas import LARGEST_SVG
@@ -187,3 +187,12 @@ def test_every_work_that_a_methods_text_cites_is_in_the_references():
     known = [reference.cited_as for reference in REFERENCES]
     assert len(cited) > 10
     assert [work for work in cited if not any(name.endswith(work) for name in known)] == []
+
+
+def test_an_explorer_without_room_for_everyone_says_so(many, monkeypatch):
+    page, paths, people = many
+    monkeypatch.setattr(explorer, "MOST_WEIGHTS", 1000)
+    drawing = Drawing(Saved.of(page.parent, "group/set-A", "study"))
+    chapter = explorer_chapter(drawing, paths[:5000], people[:100], studies=2)
+    assert len(chapter.explorer["people"]) == 10 and "only the first 10 people" in chapter.text
+    assert max(chapter.explorer["sets"][0]["counts"]) == 100

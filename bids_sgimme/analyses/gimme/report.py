@@ -17,7 +17,7 @@ def chapters(saved: Saved) -> list[Chapter]:
     return [
         group_chapter(saved, drawing, paths),
         subgroups_chapter(saved, drawing, paths),
-        explorer_chapter(drawing, paths, fit),
+        explorer_chapter(drawing, paths, fit, len(Saved.find(saved.root, saved.analysis))),
         *evidence_chapters(saved),
         fit_chapter(fit, saved.summary["Settings"]),
         *models.chapters(saved),

@@ -142,7 +142,20 @@ def _view(side: str, lateral: bool) -> Any:
 
 
 def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
-    """Draw regions on the inflated cortex. ``cortex`` holds, by side, a label per fsLR vertex."""
+    """Draw regions on the inflated cortex.
+
+    Parameters
+    ----------
+    cortex : mapping of str to array
+        For "left" and "right", the number of each fsLR vertex's region, counted from 1.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     ax, tiles = axes_or_new(ax), list[Any]()
     few = max(labels.max() for labels in cortex.values()) <= MOST_NAMED
     for side, lateral in (("left", True), ("left", False), ("right", False), ("right", True)):

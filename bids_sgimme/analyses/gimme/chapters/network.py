@@ -98,9 +98,11 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
     )
 
 
-def explorer_chapter(drawing: Drawing, paths: pd.DataFrame, people: pd.DataFrame) -> Chapter:
+def explorer_chapter(
+    drawing: Drawing, paths: pd.DataFrame, people: pd.DataFrame, studies: int = 1
+) -> Chapter:
     """Offer the network of everyone, of each subgroup and of each person."""
-    data = explorer_data(drawing, paths, people)
+    data = explorer_data(drawing, paths, people, studies)
     text = "Choose whose network to see. Weights are averaged over those who have the path."
     if len(data["people"]) < len(people):
         text += (

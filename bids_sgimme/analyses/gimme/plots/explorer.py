@@ -19,7 +19,7 @@ from bids_sgimme.analyses.gimme.plots.networks import crossing_paths
 from bids_sgimme.report.canvas import NEGATIVE, PALETTE, POSITIVE
 
 LEVELS = ["group", "subgroup", "individual"]
-#: Single people are offered until their paths number this many, which take about 3 MB of the page.
+#: Single people are offered until a page holds this many of their paths, over all its studies.
 MOST_WEIGHTS = 1_500_000
 #: Two nodes have room for this many lines between them.
 MOST_LANES = 6
@@ -69,20 +69,22 @@ def _tally(paths: pd.DataFrame, name: str, people: int) -> dict[str, Any]:
     }
 
 
-def _people(paths: pd.DataFrame, ids: "pd.Series[str]") -> list[dict[str, Any]]:
+def _people(paths: pd.DataFrame, ids: "pd.Series[str]", room: int) -> list[dict[str, Any]]:
     paths = paths.sort_values("kind", kind="stable")
     rows, people, total = paths.groupby("participant_id").indices, [], 0
     kinds, weights = paths["kind"].to_numpy(), np.rint(100 * paths["beta_std"].to_numpy())
     for name in ids:
         own = rows.get(name, [])
-        if (total := total + len(own)) > MOST_WEIGHTS:
+        if (total := total + len(own)) > room:
             break
         steps, values = np.diff(kinds[own], prepend=0), weights[own].astype(int)
         people.append({"name": name, "steps": steps.tolist(), "weights": values.tolist()})
     return people
 
 
-def explorer_data(drawing: Drawing, paths: pd.DataFrame, people: pd.DataFrame) -> dict[str, Any]:
+def explorer_data(
+    drawing: Drawing, paths: pd.DataFrame, people: pd.DataFrame, studies: int = 1
+) -> dict[str, Any]:
     """Return the layouts, every kind of path, and the weights of everyone, subgroups and people."""
     labels = people.set_index("participant_id")["subgroup"].fillna(0).astype(int)
     paths, nodes = crossing_paths(paths).dropna(subset="beta_std"), pd.Index(drawing.nodes)
@@ -111,7 +113,7 @@ def explorer_data(drawing: Drawing, paths: pd.DataFrame, people: pd.DataFrame) -
         "views": views,
         "kinds": {key: kinds[key].tolist() for key in _KEYS},
         "sets": sets,
-        "people": _people(paths, people["participant_id"]),
+        "people": _people(paths, people["participant_id"], MOST_WEIGHTS // studies),
         "scale": scale_for(typical),
         "style": {"positive": POSITIVE, "negative": NEGATIVE, "subgroups": PALETTE, "pale": PALE}
         | {"thinnest": THINNEST, "width": WIDTH, "font": FONT_SIZE},
