@@ -94,6 +94,7 @@ def test_filtered_series_keep_most_of_the_true_paths_that_the_published_search_f
 def test_unfiltered_series_get_the_published_result(seed):
     series = simulate_sgimme(random_state=seed).series
     guarded, published = (
-        SGIMME(search="published", as_published=off).fit(series) for off in (False, True)
+        SGIMME(search="published", detrend="none", as_published=off).fit(series)
+        for off in (False, True)
     )
     pd.testing.assert_frame_equal(guarded.paths_, published.paths_)

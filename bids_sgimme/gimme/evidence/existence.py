@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.special import betainc
 
 from bids_sgimme.compiled import Flags, Floats, kernel
 from bids_sgimme.excess_mass import excess_mass
@@ -23,9 +24,11 @@ MAX_COMPONENTS = 5
 #: A component is kept if its variance is at least this share of the first one's.
 WEAKEST = 0.25
 #: Density levels at which modes are compared, per standard deviation.
-LEVELS = np.r_[0.02, 0.03, 0.04, 0.055, np.geomspace(0.08, 2.5, 16)]
+LEVELS = np.geomspace(0.08, 2.5, 16)
 #: The share of α that is spent on the tails, and the fewest people who make a subgroup there.
 FOR_TAILS, FEWEST = 0.2, 4
+#: A gap there is measured to the next person and to the third next, in case one strays into it.
+NEXT = (1, 3)
 
 
 @dataclass(frozen=True)
@@ -147,16 +150,16 @@ def tail_test(places: Floats) -> tuple[float, Flags]:
     """Test whether the outermost people of either end lie close together, beyond a gap.
 
     With one mode, density falls outwards. So if the outermost k span a share r of the way to the
-    next person, the chance of that is at most r ** (k − 1). Bonferroni's weights sum to 1.
-    Return the p value, and those people.
+    j-th next person, the chance of that is at most I_r(k − 1, j), the incomplete beta function.
+    Bonferroni's weights sum to 1. Return the p value, and those people.
     """
-    k = np.arange(FEWEST, len(places) // 3 + 1)
+    k, j = np.arange(FEWEST, len(places) // 3 + 1), np.array(NEXT)[:, None]
     if len(k) == 0:
         return 1.0, _best_cut(places)
     ends = np.sort([places, -places])
-    own, to_next = ends[:, k - 1] - ends[:, :1], ends[:, k] - ends[:, :1]
+    own, to_next = (ends[:, at] - ends[:, :1, None] for at in (k - 1 + 0 * j, k - 1 + j))
     shares = np.divide(own, to_next, out=np.ones_like(own), where=to_next > 0)
-    p_values = shares ** (k - 1) * 2 * k * (k - 1) / (FEWEST - 1)
+    p_values = betainc(k - 1, j, shares).min(axis=1) * 2 * len(j) * k * (k - 1) / (FEWEST - 1)
     end, at = np.unravel_index(p_values.argmin(), p_values.shape)
     return min(float(p_values.min()), 1.0), (1 - 2 * end) * places <= ends[end, k[at] - 1]
 

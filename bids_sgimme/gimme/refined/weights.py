@@ -21,7 +21,9 @@ from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.workers import Workers
 
 #: The lags over which the persistence of a series is summed.
-PERSISTENCE = 40
+PERSISTENCE = 60
+#: The sum holds for long series. This factor was set by simulation, for 200 time points.
+SHORT_SERIES = 1.5
 
 
 def _is_sound(cohort: Cohort, people: Ints) -> Flags:
@@ -60,6 +62,7 @@ def widen_errors(cohort: Cohort, n: Ints) -> None:
     people = cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY | STABILITY)
     theta, p, scores = cohort.model.theta[people], cohort.level.shape[1], cohort.scores
     step = np.linalg.solve((1 + 1e-9) * np.eye(p) - theta[:, :, :p], theta[:, :, p:])
+    step *= 1 + 4 / n[people, None, None]  # estimates of persistence fall short by this (Kendall)
     lagged, squares = cohort.model.cov[people, :p, :p], np.zeros_like(step)
     for _ in range(PERSISTENCE):
         lagged = np.clip(step @ lagged, -1, 1)
@@ -68,7 +71,7 @@ def widen_errors(cohort: Cohort, n: Ints) -> None:
             break
     own = squares.diagonal(axis1=1, axis2=2)
     spread = np.maximum(own[:, :, None] + own[:, None] - squares - squares.swapaxes(1, 2), 0)
-    extra = scores.beta[people] ** 2 * np.tile(spread / n[people, None, None], 2)
+    extra = SHORT_SERIES * scores.beta[people] ** 2 * np.tile(spread / n[people, None, None], 2)
     scores.se[people] = np.sqrt(scores.se[people] ** 2 + extra)
 
 
