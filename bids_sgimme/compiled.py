@@ -81,7 +81,7 @@ def _cache() -> tuple[Path, bool]:
     shipped = "SGIMME_KERNELS" in os.environ and _has_baseline()
     if shipped:
         os.environ.update(NUMBA_CPU_NAME=BASELINE, NUMBA_CPU_FEATURES="")
-        numba.config.reload_config()
+        cast(Any, numba.config).reload_config()
         folder = Path(os.environ["SGIMME_KERNELS"])
     if _is_writable(folder):
         return folder, False

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 os.environ["NIPYPE_NO_ET"] = "1"  # tests make nipype interfaces of their own
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests' processes fill the CPUs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
