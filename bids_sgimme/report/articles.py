@@ -148,11 +148,11 @@ def _dropped(article: Article, reasons: dict[str, str]) -> Article:
 
 
 def _with_study(article: Article, study: Saved) -> Article:
-    """Add who is in a study."""
+    """Add who is in a study, and call its variables what it calls them."""
     if "Error" in study.summary:
         return _dropped(article, study.summary.get("LeftOut", {}))
     excluded = study.table("exclusions").query("excluded == 'participant'")
-    return replace(
+    article = replace(
         article,
         analysed=frozenset(study.table("people")["participant_id"]),
         left_out=frozenset(excluded["participant_id"].dropna()),

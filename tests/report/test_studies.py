@@ -28,12 +28,12 @@ from bids_sgimme.report.references import REFERENCES
 from bids_sgimme.report.reporter import Reporter
 
 
-def record(root, title, ids, regions=("a", "b")):
+def record(root, title, ids, regions=("a", "b"), **more):
     writer = Writer(root, f"group/set-{title}", GLOSSARY)
     writer.table("people", pd.DataFrame({"participant_id": ids}))
     writer.table("regions", pd.DataFrame({"region": regions, "network": ""}))
     writer.table("exclusions", pd.DataFrame(columns=["participant_id", "excluded"]))
-    writer.finish({"Title": title, "Methods": []})
+    writer.finish({"Title": title, "Methods": []} | more)
 
 
 def report(root, chapters):
@@ -196,3 +196,9 @@ def test_an_explorer_without_room_for_everyone_says_so(many, monkeypatch):
     chapter = explorer_chapter(drawing, paths[:5000], people[:100], studies=2)
     assert len(chapter.explorer["people"]) == 10 and "only the first 10 people" in chapter.text
     assert max(chapter.explorer["sets"][0]["counts"]) == 100
+
+
+def test_a_diarys_page_speaks_of_variables(tmp_path):
+    record(tmp_path, "A", ["1", "2"], Noun="variable")
+    page = report(tmp_path, lambda saved: [Chapter("It", ["Each region has a past."])])
+    assert "Each variable has a past." in page.read_text(encoding="utf-8")

@@ -16,8 +16,8 @@ function chosenPaths(choice, controls, data) {
     controls[path.level].checked && controls[path.lag ? "lagged" : "contemporaneous"].checked &&
     100 * path.count >= controls.share.value * (choice.people ?? 1) &&
     Math.abs(path.weight) >= controls.threshold.value);
-  const anyShared = paths.some((path) => path.level !== "individual");
-  for (const path of paths) path.pale = anyShared && path.level === "individual";
+  const setApart = choice.people > 1 || paths.some((path) => path.level !== "individual");
+  for (const path of paths) path.pale = setApart && path.level === "individual";
   return paths.sort((a, b) => b.count - a.count || Math.abs(b.weight) - Math.abs(a.weight));
 }
 

@@ -1,6 +1,6 @@
 "use strict";
 // Tables that filter, sort and save. All rows are kept as text, and only some are in the page.
-const ROWS_AT_ONCE = 500, MOST_PRINTED = 200;
+const ROWS_AT_ONCE = 500, MOST_PRINTED = 100;
 const collator = new Intl.Collator("en", { numeric: true });
 const peopleWithPages = new Set(JSON.parse(document.getElementById("linked").textContent));
 const pageOf = (person) => encodeURIComponent(person) + ".html";

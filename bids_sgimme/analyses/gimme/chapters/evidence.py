@@ -20,7 +20,9 @@ _TEST |= {"p": "p", "q": "q"}
 
 def _stability_findings(saved: Saved) -> tuple[list[str], list[str]]:
     """Return what resampling and the halves of the series show, and any cautions."""
-    findings, cautions, halves = [], [], saved.summary["Halves"]
+    findings: list[str] = []
+    cautions: list[str] = []
+    halves = saved.summary["Halves"]
     table = saved.table("stability") if saved.has("stability") else None
     divided = table is not None and table["partition"][0] == "subgroup"
     if table is not None:

@@ -37,8 +37,8 @@ def _notes(fit: pd.DataFrame) -> list[str]:
     notes, factors = [], fit["n_pairs"] / fit["n_effective"]
     if _poor(fit).mean() > 0.5:
         notes.append(
-            "One lag cannot reproduce filtered or very smooth series, so such series fit poorly "
-            "whatever the network. Only people whose RMSEA is an outlier are marked."
+            "Since most fit poorly, only those whose RMSEA is an outlier are marked. Filtered or "
+            "very smooth series fit poorly whatever the network, as one lag cannot reproduce them."
         )
     if singular := int((fit["chisq"].isna() & fit["srmr"].notna()).sum()):
         people = counted(singular, "person", "people")

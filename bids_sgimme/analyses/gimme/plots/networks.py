@@ -43,8 +43,10 @@ def common_edges(paths: pd.DataFrame, colour: str = PALETTE[0]) -> pd.DataFrame:
     """Return shared paths and common individual ones, as ``draw_connections`` takes them."""
     summary = summarise_paths(paths).rename(columns={"mean": "weight"})
     summary = summary[(summary["level"] != "individual") | (summary["share"] >= COMMON)]
+    own = summary["level"] == "individual"
+    alone = own.all() and paths["participant_id"].nunique() == 1  # with nothing to set them against
     return summary.assign(
-        pale=(summary["level"] == "individual") & (summary["level"] != "individual").any(),
+        pale=own & (not alone),
         halo=np.where(summary["level"] == "subgroup", colour, ""),
     )
 
