@@ -41,7 +41,7 @@ def trajectories(long: pd.DataFrame, seed: int = 0, **settings: Any) -> Findings
 
 def simulated(options: argparse.Namespace) -> None:
     analyses = {
-        "profiles": (PROFILES, profiles, {"max_profiles": 5, "profile_starts": 20}),
+        "profiles": (PROFILES, profiles, {"max_profiles": 5, "profile_starts": options.starts}),
         "growth": (TRAJECTORIES, trajectories, {"max_trajectories": 4, "growth_starts": 5}),
     }
     for kind, (designs, analyse, settings) in analyses.items():
@@ -128,6 +128,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--samples", type=int, default=100)
     parser.add_argument("--seed", type=int, default=2026)
+    parser.add_argument("--starts", type=int, default=20, help="of each profile model")
     parser.add_argument("--only", nargs="+", default=[""], help="designs whose names hold this")
     options = parser.parse_args()
     for name in options.parts:
