@@ -11,7 +11,7 @@ import pandas as pd
 
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.errors import DataError
-from bids_sgimme.gimme.choice import choose_search
+from bids_sgimme.gimme.choice import choose_search, filtered_people
 from bids_sgimme.gimme.communities import check_method
 from bids_sgimme.gimme.description import Description, are_smooth, describe_recordings
 from bids_sgimme.gimme.evidence import stability
@@ -95,9 +95,8 @@ class Analysis:
         self.smoothness = self.factors = np.ones(len(self.people.ids))
         if not settings.as_published:
             self.smoothness = smoothness_factors(self.people, observed, workers)
-            self.factors = np.maximum(self.smoothness, [own.factor for own in self.denoising])
-        #: (N,) whose series are BOLD, filtered or denoised
-        self.filtered: Flags = (self.factors > 1) | (settings.signal == "bold")
+            self.factors = np.maximum(self.smoothness, self._denoising_factors)
+        self.filtered = filtered_people(settings, self.smoothness, self._denoising_factors)
         self.settings, self.search_note = choose_search(settings, observed, self.filtered)
         if settings.scope == "pooled":
             worth = (observed.moments.n_pairs / self.factors).sum() / observed.moments.n_pairs.sum()
@@ -137,6 +136,10 @@ class Analysis:
             Denoising.of(name, runs[name], removed[name]) if name in removed else Denoising()
             for name in self.people.ids
         ]
+
+    @property
+    def _denoising_factors(self) -> Floats:
+        return np.array([own.factor for own in self.denoising])
 
     def fresh_stages(self, workers: Workers = SERIAL) -> Stages:
         """Return a published search that has not begun."""
@@ -220,7 +223,7 @@ class Analysis:
         self.refined = refined_search(
             self.observed,
             {k: self._recordings[k] for k in np.flatnonzero(self.filtered).tolist()},
-            n=self.moments.n_pairs / [own.factor for own in self.denoising],
+            n=self.moments.n_pairs / np.where(self.filtered, self._denoising_factors, self.factors),
             motion=motion,
             grouping=Grouping(*self.described, self.labels, self.given is not None),
             settings=self.settings,

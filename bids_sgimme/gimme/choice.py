@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from bids_sgimme.compiled import Flags
+import numpy as np
+
+from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.gimme.inputs.observed import Observed
 from bids_sgimme.gimme.inputs.spectra import WHOLE_ROWS
 from bids_sgimme.settings.gimme import Gimme
@@ -10,6 +12,8 @@ from bids_sgimme.settings.gimme import Gimme
 #: Fit indices average over all pairs of regions. Among more regions than this, they look
 #: excellent while many paths are still missing.
 MOST_JUDGED_BY_FIT = 20
+#: The share of people from which any Bartlett factor counts, and the factor that always does.
+MANY_FILTERED, PLAINLY_FILTERED = 1 / 3, 3.0
 #: Settings of the published search's stopping rule, and of its other steps.
 FIT_OPTIONS = ("rmsea_cutoff", "srmr_cutoff", "nnfi_cutoff", "cfi_cutoff", "n_excellent")
 STEP_OPTIONS = (
@@ -21,6 +25,16 @@ STEP_OPTIONS = (
     "subgroup_features",
     "similarity_threshold",
 )
+
+
+def filtered_people(settings: Gimme, smoothness: Floats, denoising: Floats) -> Flags:
+    """Say whose series are BOLD, filtered or denoised, from their two factors.
+
+    A filter is applied to many people or leaves a large factor. A small one in a few people is
+    chance, as short and persistent series have.
+    """
+    least = 1.0 if np.mean(smoothness > 1) >= MANY_FILTERED else PLAINLY_FILTERED
+    return (smoothness > least) | (denoising > 1) | (settings.signal == "bold")
 
 
 def _uncovered(settings: Gimme, observed: Observed, filtered: Flags) -> list[str]:

@@ -104,7 +104,7 @@ def _attenuation(plain: Floats, whitened: Floats) -> float:
     """Whitening gives white noise more weight, which shrinks every connection alike."""
     p = plain.shape[1] // 2
     before, after = (np.triu(own[:, :p, :p].mean(axis=0), 1) for own in (plain, whitened))
-    return float(np.clip(np.linalg.norm(after) / max(np.linalg.norm(before), 1e-12), 0.6, 1))
+    return float(np.clip(np.linalg.norm(after) / (np.linalg.norm(before) + 1e-12), 0.6, 1))
 
 
 def refined_search(

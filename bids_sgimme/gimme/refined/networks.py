@@ -17,7 +17,7 @@ from bids_sgimme.gimme.refined.search import Search
 #: One person's path is supported if its reverse is this much worse: a likelihood ratio of 20.
 OWN_DIRECTION = 6.0
 #: Cycles of shared paths are opened if their feedback runs away in a larger share of people.
-RUNAWAYS = 0.02
+RUNAWAYS = 0.1
 
 
 class Skew(NamedTuple):
@@ -112,8 +112,8 @@ def _along_arrows(search: Search, shared: Flags, arrows: Flags) -> Flags:
 def _opened(search: Search, shared: Flags, arrows: Flags) -> Flags:
     """Open the cycles of the group's paths, and then those that a subgroup's close."""
     p, everyone = shared.shape[1], search.peers(np.zeros(len(search.data.n), np.int64))[0]
-    common, arrows = shared.all(axis=0), np.broadcast_to(arrows, (len(shared), p, p))
-    group = search.opened(everyone, common, arrows.all(axis=0))
+    common, arrows = np.asarray(shared.all(axis=0)), np.broadcast_to(arrows, (len(shared), p, p))
+    group = search.opened(everyone, common, np.asarray(arrows.all(axis=0)))
     parts = zip(shared & ~common | group, arrows, strict=True)
     return np.array([search.opened(everyone, s, own | group[:, :p]) for s, own in parts])
 

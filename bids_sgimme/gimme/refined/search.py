@@ -64,13 +64,17 @@ class Search:
         return self.settings.signal == "bold"
 
     @property
+    def on_band(self) -> bool:
+        """Whether most people are fitted on a band."""
+        return bool(np.mean(self.data.weights[:, 0] < 1) > 0.5)
+
+    @property
     def is_static(self) -> bool:
         """Whether the series owe their smoothness to the gain, as BOLD does, not to the network.
 
         Time then tells neither directions nor the weights of a cycle.
         """
-        on_band = np.mean(self.data.weights[:, 0] < 1) > 0.5
-        return bool(on_band and self.data.prior[:, 0].max() < 0.5)
+        return bool(self.on_band and self.data.prior[:, 0].max() < 0.5)
 
     @property
     def shortcut(self) -> int:
@@ -139,7 +143,7 @@ class Search:
         best = held[0]
         if self.is_static:
             return self.opened(peers, best)
-        restart = restart and len(best) <= MOST_RESTARTED and peers.pooled.weights[0, 0] < 1
+        restart = restart and len(best) <= MOST_RESTARTED and self.on_band
         return self._restarted(peers, best) if restart else np.asarray(best)
 
     def best_of(self, peers: Peers, starts: Iterable[Flags]) -> Flags:
