@@ -82,26 +82,22 @@ def _real_sets() -> dict[str, list[np.ndarray]]:
 
 
 def directions(samples: int, rng: np.random.Generator) -> Iterator[Row]:
-    """Fit disjoint halves of the people; compare the pairs that have one arrow in both."""
-    for name, people in _real_sets().items():
-        counts = np.zeros(4)
-        for _ in range(-(-samples // 10)):
-            drawn = _draw(people, 300, rng)
-            models = [SGIMME(signal="bold", subgroups=False).fit(drawn[k::2]) for k in (0, 1)]
-            one, other = (found_paths(m, "group", "supported")[0, :, :11] for m in models)
-            one, other = one & ~one.T, other & ~other.T
-            pairs = np.mean(
-                [undirected(found_paths(m, "group"))[0, :, :11].sum() / 2 for m in models]
-            )
-            counts += [
-                (one & other).sum(),
-                (one & other.T).sum(),
-                (one.sum() + other.sum()) / 2,
-                pairs,
-            ]
-        yield {"data": name} | dict(
-            zip(("agree", "disagree", "arrows", "pairs"), counts, strict=True)
-        )
+    """Test the directions of a sample's shared pairs in disjoint halves of its people."""
+    for name, people in (("ABIDE, Craddock", abide_cc200()[0]), ("CNI", cni(range(116)))):
+        model = SGIMME(signal="bold", subgroups=False).fit(people)
+        skew, p = model._analysis.refined.skew, len(model.variables_)
+        shared, counts = undirected(found_paths(model, "group"))[0, :, :p], np.zeros(4)
+        for _ in range(samples):
+            parts = [skew.subset(part) for part in np.array_split(rng.permutation(len(people)), 2)]
+            found = (part.arrows(shared).supported & shared for part in parts)
+            one, other = (arrows & ~arrows.T for arrows in found)
+            means = (part.moments.mean(axis=0) for part in parts)
+            first, second = (r * (m.T - m) > 0 for r, m, _ in means)
+            same_sign = (one & second).sum() + (other & first).sum()
+            counts += [(one | other).sum(), same_sign, (one & other).sum(), (one & other.T).sum()]
+            counts[0] += (one & other).sum()
+        names = ("arrows", "same sign in the other half", "in both, alike", "in both, opposite")
+        yield {"data": name, "pairs": shared.sum() / 2} | dict(zip(names, counts, strict=True))
 
 
 def _subgroups(series: list[np.ndarray], search: str, signal: str) -> np.ndarray:

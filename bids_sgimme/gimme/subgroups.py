@@ -15,6 +15,8 @@ from bids_sgimme.gimme.evidence.existence import (
 )
 
 MAX_SUBGROUPS = 12
+#: The share of α for the tails. The rest of the test is a little liberal on strengths.
+FOR_TAILS = 0.4
 #: Beyond the first two, a subgroup needs this many people, and a squared distance from every
 #: other that is this share of the largest one.
 FEWEST, NEAREST = 3, 0.15
@@ -192,7 +194,7 @@ def find_subgroups(
     cause = None
     for last in (False, False, True):
         components = leading_components(strengths, MAX_SUBGROUPS - 1, weakest=NEAREST / 2)
-        test, side = find_gap(components, alpha, seed)
+        test, side = find_gap(components, alpha, seed, FOR_TAILS)
         if not test.supported:
             break
         found = None if quality is None else _cause(quality, side)

@@ -15,6 +15,7 @@ from bids_sgimme.gimme.refined.pooling import LEAST_SIZE, above_zero
 
 #: The two-sided level of the test of a direction, and its one-sided level among calm people.
 LEVEL, CALM_LEVEL = 0.01, 0.1
+FALSE_DISCOVERIES = 0.05
 #: The least asymmetry of an uncorrelated pair that is taken for feedback of opposite signs.
 LEAST_ASYMMETRY = 0.03
 #: A pair is two-way only if its asymmetry is under this share of its two shortfalls together.
@@ -38,20 +39,31 @@ class Arrows(NamedTuple):
     opposed: Flags
 
 
-def skew_arrows(moments: Floats, calm: Flags, n_pairs: int) -> Arrows:
-    """Test people's moments (N, 3, p, p). ``n_pairs`` corrects the search for opposed pairs.
+def _level(p_values: Floats) -> float:
+    """Lower the level to where it holds the false discovery rate among these two-sided tests."""
+    from scipy.stats import false_discovery_control  # slow to import
+
+    if len(p_values) == 0:
+        return LEVEL
+    found = p_values[false_discovery_control(np.minimum(p_values, 1)) <= FALSE_DISCOVERIES]
+    return min(float(found.max(initial=0.0)), LEVEL)
+
+
+def skew_arrows(moments: Floats, calm: Flags, tested: Flags) -> Arrows:
+    """Test people's moments (N, 3, p, p), allowing for the number of ``tested`` pairs (p, p).
 
     Head motion skews too, so a direction must also show among the ``calm`` people alone.
     """
     correlation = moments[:, 0].mean(axis=0)
     asymmetry = moments[:, 1].swapaxes(1, 2) - moments[:, 1]
     forward = np.sign(correlation) * asymmetry
-    one_way, size = above_zero(forward) < LEVEL / 2, np.abs(asymmetry.mean(axis=0))
+    p_values, size = 2 * above_zero(forward), np.abs(asymmetry.mean(axis=0))
+    one_way = p_values <= _level(np.minimum(p_values, p_values.T)[np.triu(tested, 1)])
     if calm.sum() >= 3:
         one_way &= above_zero(forward[calm]) < CALM_LEVEL
     shortfall = -moments[:, 2] - moments[:, 2].swapaxes(1, 2)
     two_way = (above_zero(shortfall) < LEVEL / 100) & (size < BALANCE * shortfall.mean(axis=0))
     two_way &= correlation > 0
     opposed = one_way & (np.abs(correlation) < LEAST_SIZE) & (size > LEAST_ASYMMETRY)
-    opposed &= above_zero(forward) < LEVEL / 100 / n_pairs
+    opposed &= p_values < LEVEL / 25 / (size.size - len(size))
     return Arrows(one_way | two_way | opposed | opposed.T, opposed | opposed.T)

@@ -30,10 +30,9 @@ class Skew(NamedTuple):
         """Return the people at these positions."""
         return Skew(self.moments[people], self.motion[people])
 
-    def arrows(self) -> Arrows:
-        """Test each pair across these people."""
-        p = self.moments.shape[2]
-        return skew_arrows(self.moments, self.motion <= np.median(self.motion), p * (p - 1) // 2)
+    def arrows(self, tested: Flags) -> Arrows:
+        """Test each pair across these people; ``tested`` marks those whose arrows are reported."""
+        return skew_arrows(self.moments, self.motion <= np.median(self.motion), tested)
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,8 @@ def oriented(search: Search, skew: Skew | None) -> Search:
     """Bar the paths that run against everyone's skew, and give everyone the opposed pairs."""
     if skew is None:
         return search
-    arrows, p = skew.arrows(), len(search.forced)
+    p = len(search.forced)
+    arrows = skew.arrows(np.zeros((p, p), bool))
     allowed, forced = search.allowed.copy(), search.forced.copy()
     now = allowed[:, :p].copy()
     allowed[:, :p] &= arrows.supported | ~(arrows.supported & now).T
@@ -93,7 +93,7 @@ def _skew_support(skew: Skew, kind: Ints, shared: Flags) -> Flags:
     for holders in np.unique(joined.reshape(len(joined), -1), axis=1).T:
         if holders.any():
             cells = (joined == holders[:, None, None]).all(axis=0)
-            arrows = skew.subset(np.flatnonzero(holders[kind])).arrows()
+            arrows = skew.subset(np.flatnonzero(holders[kind])).arrows(cells)
             supported[holders] |= cells & arrows.supported
     return supported
 
