@@ -1,7 +1,7 @@
 """The scikit-learn face of S-GIMME."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -42,10 +42,8 @@ def _by_id(values: Any, ids: list[str], name: str) -> dict[str, Any]:
 
 def _removed(given: Any) -> Removed:
     runs = given if isinstance(given, list | tuple) else [given]
-    return [
-        int(run) if isinstance(run, Integral) else np.asarray(run, float).reshape(len(run), -1)
-        for run in runs
-    ]
+    arrays = [np.asarray(run, float) for run in runs]
+    return [own.reshape(len(own), -1) if own.size > 1 else int(own.sum()) for own in arrays]
 
 
 class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):

@@ -131,6 +131,8 @@ def _without_rivals(level: Codes, fits: Fits, supported: Flags) -> Codes:
 def _likelihood_support(search: Search, fits: Fits, level: Codes) -> Flags:
     """Mark lagged paths, feedback, and the paths that fit clearly worse when turned round."""
     p = level.shape[1]
+    if search.is_static:  # lagged paths there follow the others, to keep cycles out
+        return np.broadcast_to(np.eye(p, 2 * p, p, dtype=bool), level.shape)
     now, supported = level[:, :, :p], np.ones(level.shape, bool)
     own = fits.reversal > OWN_DIRECTION
     for i, j in np.argwhere(((now > 0) & (now != INDIVIDUAL)).any(axis=0)):
@@ -138,7 +140,7 @@ def _likelihood_support(search: Search, fits: Fits, level: Codes) -> Flags:
         cost = np.minimum(fits.reversal[people, i, j] / search.data.n[people], 1.0)
         clear = above_zero(cost) < LEVEL / 2 or own[people, i, j].all()
         own[people, i, j] = clear and cost.mean() > LEAST_SIZE**2
-    supported[:, :, :p] = (own | (now > 0).swapaxes(1, 2)) & (not search.is_static)
+    supported[:, :, :p] = own | (now > 0).swapaxes(1, 2)
     return supported
 
 
