@@ -19,7 +19,7 @@ from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import SimulatedSample, simulate_bold, simulate_sgimme
 from bids_sgimme.simulate.networks import is_stationary, named_series, run_process
 
-PCMCI_PEOPLE = 3
+PCMCI_PEOPLE, SIGNALS = 3, ("generic", "bold")
 Row = dict[str, object]
 
 
@@ -128,7 +128,7 @@ def filtered(method: str, samples: int, seed: int) -> Iterator[Row]:
         sample = simulate_sgimme(random_state=seed + k, n_timepoints=300)
         for seconds in (2.0, 0.8):
             series = [band_pass(values, seconds) for values in arrays(sample)]
-            for signal in ("generic", "bold")[: 1 + (method == "refined")]:
+            for signal in SIGNALS[: 1 + (method == "refined")]:
                 name = f"band-passed, TR {seconds} s, {signal}"
                 yield {"data": name} | score_paths(method, series, sample, signal)
 

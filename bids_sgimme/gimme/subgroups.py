@@ -21,7 +21,9 @@ FOR_TAILS = 0.4
 #: other that is this share of the largest one.
 FEWEST, NEAREST = 3, 0.15
 #: A gap is put down to noise if attenuation explains this share of the change in correlations.
-ATTENUATION = 0.7
+ATTENUATION = 0.5
+#: Traces of a closed gap remain, so the test is then run at this share of α.
+AFTER_A_CAUSE = 0.1
 
 
 class Quality(NamedTuple):
@@ -194,7 +196,8 @@ def find_subgroups(
     cause = None
     for last in (False, False, True):
         components = leading_components(strengths, MAX_SUBGROUPS - 1, weakest=NEAREST / 2)
-        test, side = find_gap(components, alpha, seed, FOR_TAILS)
+        level = alpha * (AFTER_A_CAUSE if cause else 1)
+        test, side = find_gap(components, level, seed, FOR_TAILS)
         if not test.supported:
             break
         found = None if quality is None else _cause(quality, side)

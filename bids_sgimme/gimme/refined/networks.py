@@ -167,7 +167,8 @@ def find_networks(
         starts = [shared[[k, k - 1][: len(groups)]] for k in range(len(groups))]
         guess = [search.best_of(*both) for both in zip(groups, starts, strict=True)]
         fits, shared = search.settle(kind, groups, np.array(guess))
-    final = _reconciled(shared, np.bincount(kind), sharing, differing)
+    final = search.without_traces(fits, groups, shared)
+    final = _reconciled(final, np.bincount(kind), sharing, differing)
     if skew is not None:
         arrows = _skew_support(skew, kind, final)
         final = _along_arrows(replace(search, allowed=given.allowed), final, arrows)

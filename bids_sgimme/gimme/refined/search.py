@@ -29,6 +29,8 @@ RESTART_SIZE = 0.14
 #: On a narrow band a value and its past are nearly one, and paths that a person's series are too
 #: short to show leave traces in others. A shared path must then exceed this many standard errors.
 NARROW_BAND = 1.4
+#: At the end, it must exceed this many.
+TRACE = 1.9
 #: In BOLD, a path between regions that others separate is never shared if the series are
 #: static, and otherwise only if it is this strong.
 SEPARATED = 0.25
@@ -305,6 +307,18 @@ class Search:
             seen.add(proposed.tobytes())
             fits, shared = self.refitted(fits, kind, shared, proposed), proposed
         return fits, shared
+
+    def without_traces(self, fits: Fits, groups: list[Peers], shared: Flags) -> Flags:
+        """Drop the weakest shared paths of a band, once they have served the search.
+
+        They take up the traces of individual paths that the series are too short to show. Barring
+        them earlier would only send the search to other, stronger mistakes.
+        """
+        if self.is_static or not self.on_band:
+            return shared
+        z = fits.partial * np.sqrt(self.data.n)[:, None, None]
+        clear = np.array([np.abs(np.median(z[peers.people], axis=0)) > TRACE for peers in groups])
+        return np.asarray(shared & (clear | shared.all(axis=0) & clear.any(axis=0) | self.forced))
 
     def first_guess(self, kind: Ints, groups: list[Peers], restart: bool = True) -> Flags:
         """Return each kind's pooled network, searched from everyone's."""
