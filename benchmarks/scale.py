@@ -34,6 +34,11 @@ def whole_brains(regions: int) -> SimulatedSample:
 #: By name: what makes the data, the estimator's settings, and the target in units.
 CASES: dict[str, tuple[Callable[[], Any], dict[str, Any], float | None]] = {
     "cni_adhd, 120 × 30 regions": (lambda: cni(range(30)), {}, 1 / 4),
+    "cni_adhd, 120 × 116 regions, refined": (
+        lambda: cni(range(116)),
+        {"search": "refined", "signal": "bold"},
+        None,
+    ),
     "abide_aal, 1 × 100 regions": (lambda: abide(range(100))[:1], {}, 1 / 50),
     "100 × 25 regions": (partial(whole_brains, 25), {}, None),
     "100 × 50 regions": (partial(whole_brains, 50), {}, None),
@@ -53,6 +58,7 @@ CASES: dict[str, tuple[Callable[[], Any], dict[str, Any], float | None]] = {
 
 def measure(name: str) -> None:
     make, settings, _ = CASES[name]
+    settings = {"search": "published"} | settings
     data, model = make(), SGIMME(**settings)
     SGIMME(**settings).fit(cni()[:40])  # compiles
     times: list[float] = []
@@ -88,7 +94,7 @@ def sampled_beside_exact(count: int = 4000) -> None:
             sampled_clustering.MOST_EXACT,
         )
         for sampled_clustering.MOST_EXACT in (count, limit):
-            labels.append(SGIMME().fit(sample.series).labels_)
+            labels.append(SGIMME(search="published").fit(sample.series).labels_)
         exact, sampled = (adjusted_rand(found, sample.labels) for found in labels)
         print(f"{design}: sampled with exact {adjusted_rand(*labels):.3f}", end="; ")
         print(f"with the truth, exact {exact:.3f} and sampled {sampled:.3f}", flush=True)

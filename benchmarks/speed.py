@@ -59,6 +59,11 @@ def main() -> None:
     for name, seconds, target in (
         ("SGIMME.fit on simData, as R", cpu_seconds(lambda: as_r.fit(people), 51), 25_000),
         (
+            "SGIMME.fit on simData, by default",
+            cpu_seconds(lambda: SGIMME().fit(people), 21),
+            10_000,
+        ),
+        (
             "sgimme fit on simData, as R, report included",
             command_seconds(SIM_DATA, "--stop", "model fit", "--as-published"),
             100,
