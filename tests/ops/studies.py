@@ -66,11 +66,11 @@ def ages(folder):
 def without_figures(set_attribute=setattr):
     """Skip the drawing, which is most of the time that so small a study takes."""
     from bids_sgimme.analyses.gimme.chapters import person
-    from bids_sgimme.report import page
+    from bids_sgimme.report import articles
     from bids_sgimme.signals.fmri import extracted
 
     set_attribute(extracted, "write_figures", lambda *_: {})
-    set_attribute(page, "_chapters", lambda *_: [])
+    set_attribute(articles, "_chapters", lambda *_: [])
     set_attribute(person.OwnNetworks, "__call__", lambda self, person: [])
 
 

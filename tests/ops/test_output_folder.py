@@ -103,7 +103,7 @@ def test_the_same_run_again_rewrites_and_keeps_nothing(home, capsys):
 
 
 def test_two_fits_at_once_do_not_mix(home, monkeypatch):
-    monkeypatch.setattr("bids_sgimme.report.page._chapters", lambda *_: [])
+    monkeypatch.setattr("bids_sgimme.report.articles._chapters", lambda *_: [])
     choices, codes = (["V1", "V2", "V3"], ["V2", "V3", "V4", "V5"]), []
 
     def run(out, regions):
