@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.comparison.design import Contrast, Design
 from bids_sgimme.comparison.permutation import null_regressors, p_values, schemes
@@ -59,7 +59,7 @@ def false_discovery(p: Floats) -> Floats:
     """Return Benjamini and Hochberg's adjusted p values; NaN stays NaN."""
     adjusted = np.array(p, dtype=float)
     known = np.isfinite(adjusted)
-    adjusted[known] = stats.false_discovery_control(adjusted[known])
+    adjusted[known] = scipy.stats.false_discovery_control(adjusted[known])
     return adjusted
 
 
@@ -92,10 +92,10 @@ def estimate(contrast: Contrast, values: Floats, alpha: float = 0.05) -> Estimat
     sd = np.where(varies & (sd > 0), sd, np.nan) / contrast.unit
     residuals = residuals[:, varies] / sizes[varies]
     effect, df = slope / length, _degrees_of_freedom(contrast, x, residuals)
-    margin = stats.t.isf(alpha / 2, df) * se
+    margin = scipy.stats.t.isf(alpha / 2, df) * se
     table = {"effect": effect, "se": se, "ci_low": effect - margin, "ci_high": effect + margin}
     table |= {"d": effect / sd, "t": effect / se, "df": np.full(len(se), df)}
-    table["p"] = 2 * stats.t.sf(np.abs(table["t"]), df)
+    table["p"] = 2 * scipy.stats.t.sf(np.abs(table["t"]), df)
     return Estimates(pd.DataFrame(table), residuals.astype(np.float32), sd)
 
 

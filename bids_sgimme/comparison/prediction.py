@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # whose subpackages load on first use
 from scipy.linalg import orth, solve
 
 from bids_sgimme.comparison.design import Contrast, Design
@@ -78,7 +78,8 @@ def _auc(member: Floats, predicted: Floats, sites: Ints) -> float:
     for site in np.unique(sites):
         own = member[sites == site] > 0
         right += (
-            stats.rankdata(predicted[sites == site])[own].sum() - own.sum() * (own.sum() + 1) / 2
+            scipy.stats.rankdata(predicted[sites == site])[own].sum()
+            - own.sum() * (own.sum() + 1) / 2
         )
         pairs += own.sum() * (~own).sum()
     return right / pairs if pairs else np.nan

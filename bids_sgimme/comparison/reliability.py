@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Floats
 
@@ -31,7 +31,7 @@ def intraclass(measures: Floats, alpha: float = 0.05) -> pd.DataFrame:
     df = (n - 1) * (k - 1)
     error = ((values - people - conditions) ** 2).sum(axis=(0, 1)) / df
     between = np.where(between + error > 0, between, np.nan)
-    bounds = stats.f.isf(alpha / 2, n - 1, df), 1 / stats.f.isf(alpha / 2, df, n - 1)
+    bounds = scipy.stats.f.isf(alpha / 2, n - 1, df), 1 / scipy.stats.f.isf(alpha / 2, df, n - 1)
     iccs = [(between - f * error) / (between + (k - 1) * f * error) for f in (1, *bounds)]
     iccs.append((between - error) / (between + (k - 1) * error + k * (shift - error) / n))
     return pd.DataFrame(dict(zip(columns, iccs, strict=True))).assign(n_people=n)

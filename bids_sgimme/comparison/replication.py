@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.comparison.design import Design
 from bids_sgimme.comparison.inference import POWER, estimate, false_discovery
@@ -35,13 +35,13 @@ def replicate_connections(
     ]
     before, new = discovery.loc[:, chosen].mean().to_numpy(), strengths.loc[:, chosen]
     mean, se, df = new.mean().to_numpy(), new.sem().to_numpy(), len(new) - 1
-    margin = stats.t.isf(alpha / 2, df) * se
+    margin = scipy.stats.t.isf(alpha / 2, df) * se
     table = connections[chosen].assign(
         discovery=before,
         effect=mean,
         ci_low=mean - margin,
         ci_high=mean + margin,
-        p=stats.t.sf(np.sign(before) * mean / np.where(se > 0, se, np.nan), df),
+        p=scipy.stats.t.sf(np.sign(before) * mean / np.where(se > 0, se, np.nan), df),
     )
     return _with_verdicts(table, alpha)
 
@@ -63,18 +63,18 @@ def replicate_effects(
         values = strengths.to_numpy()[contrast.people]
         new = estimate(contrast, values, alpha).table
         table = before[[*KEYS, "contrast"]].assign(discovery=before["effect"]).join(new[ESTIMATES])
-        table["p"] = stats.t.sf(np.sign(before["effect"]) * new["t"], new["df"])
+        table["p"] = scipy.stats.t.sf(np.sign(before["effect"]) * new["t"], new["df"])
         findings.append(table[before["q"] <= alpha])
         weights = (before["t"] / before["se"]).fillna(0).to_numpy()
         whole = estimate(contrast, values @ weights[:, None], alpha).table.iloc[0]
-        needed = stats.t.ppf([1 - alpha, POWER], whole["df"]).sum()
+        needed = scipy.stats.t.ppf([1 - alpha, POWER], whole["df"]).sum()
         patterns.append(
             {
                 "contrast": contrast.label,
                 "n_people": len(values),
                 "r": before["effect"].corr(new["effect"]) if len(new) > 2 else np.nan,
                 "d": whole["d"],
-                "p": stats.t.sf(whole["t"], whole["df"]),
+                "p": scipy.stats.t.sf(whole["t"], whole["df"]),
                 "detectable_d": needed * whole["d"] / whole["t"],
             }
         )

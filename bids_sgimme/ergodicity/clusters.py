@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import squareform
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.ergodicity.modes import one_mode_p_value
@@ -47,7 +46,9 @@ class Clusters:
 def ward_tree(distances: Floats) -> Tree:
     """Apply Ward's linkage to at least two people."""
     n = len(distances)
-    merges = linkage(squareform(distances, checks=False), "ward")
+    merges = scipy.cluster.hierarchy.linkage(
+        scipy.spatial.distance.squareform(distances, checks=False), "ward"
+    )
     size = np.r_[np.ones(n), merges[:, 3]].astype(np.int64)
     start = np.zeros(2 * n - 1, np.int64)
     for node in range(2 * n - 2, n - 1, -1):

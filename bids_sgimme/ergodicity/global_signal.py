@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.ergodicity.derivatives import COPY
@@ -70,7 +70,7 @@ def fit_loadings(strata: Sequence[HalfPair], n_regions: int) -> Floats:
         return -float(cosine), gradient
 
     start, bounds = np.full(n_regions, 0.7), [(SMALLEST_LOADING, 1.0)] * n_regions
-    loadings = minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    loadings = scipy.optimize.minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return loadings / loadings.max()
 
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.ergodicity.derivatives import RUN_BREAK, Derivatives
@@ -35,9 +35,9 @@ def _lagged_sums(person: Derivatives, half: int, size: int) -> Floats:
         values = person.values[rows] - person.values[rows].mean(axis=0)
         own[:p, places[rows]] = (values / np.sqrt(np.vecdot(values.T, values.T) / half)).T
         own[p, places[rows]] = 1
-    first, last = fft.rfft(filled)
+    first, last = scipy.fft.rfft(filled)
     spectra = np.array([first.conj() * last, (first.conj() * first + last.conj() * last) / 2])
-    return fft.irfft(np.add.reduceat(spectra, [0, p], axis=1), size)
+    return scipy.fft.irfft(np.add.reduceat(spectra, [0, p], axis=1), size)
 
 
 def leakage(people: Sequence[Derivatives], halves: Sequence[int]) -> float:
@@ -45,7 +45,9 @@ def leakage(people: Sequence[Derivatives], halves: Sequence[int]) -> float:
     if len(people) < 2:
         return 0.0
     some = list(zip(people, halves, strict=True))[:: math.ceil(len(people) / MAX_PEOPLE)]
-    size = fft.next_fast_len(max(int(_places(own.times)[-1]) for own, _ in some) + 1, real=True)
+    size = scipy.fft.next_fast_len(
+        max(int(_places(own.times)[-1]) for own, _ in some) + 1, real=True
+    )
     total, squares = np.zeros((2, 2, 2, size))
     for person, half in some:
         sums = _lagged_sums(person, half, size)

@@ -2,13 +2,16 @@
 
 import functools
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import igraph
 import numpy as np
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.ergodicity.glasso import ebic_glasso
 from bids_sgimme.partitions import UNASSIGNED, by_first_appearance, seeded_igraph
+
+if TYPE_CHECKING:  # slow to import
+    import igraph
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,13 @@ def pairs(p: int) -> tuple[Ints, Ints]:
     return first, second
 
 
-def _graph(matrix: Floats) -> tuple[igraph.Graph, list[float]]:
+def _graph(matrix: Floats) -> tuple["igraph.Graph", list[float]]:
     first, second = pairs(len(matrix))
     weights = np.abs(matrix[first, second])
     present = weights > 0
     ends = zip(first[present].tolist(), second[present].tolist(), strict=True)
+    import igraph
+
     return igraph.Graph(len(matrix), list(ends)), weights[present].tolist()
 
 

@@ -13,15 +13,13 @@ from bids_sgimme.mixtures.findings import Findings, check_auxiliary, fit_table
 from bids_sgimme.mixtures.growth import GrowthMixture
 from bids_sgimme.mixtures.partitions import agreement
 from bids_sgimme.mixtures.random_effects import RandomEffects
-from bids_sgimme.mixtures.search import NoFitError
+from bids_sgimme.mixtures.search import OTHER_STARTS, NoFitError
 from bids_sgimme.mixtures.selection import select_model
 from bids_sgimme.mixtures.visits import Visits, as_visits
 from bids_sgimme.partitions import nullable
 from bids_sgimme.settings.mixtures import Growth
 from bids_sgimme.workers import SERIAL, Progress, Workers, workers
 
-#: Starts of each of the other methods' many models.
-OTHER_STARTS = 20
 #: A curve counts once it lowers BIC by this much, which is strong evidence.
 CURVED = 6.0
 METHODS = ("growth", "finite", "kmeans", "baseline")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # whose subpackages load on first use
 from scipy.linalg import pinvh
 
 from bids_sgimme.compiled import Flags, Floats, Ints
@@ -14,7 +14,7 @@ from bids_sgimme.mixtures.auxiliary import aligned, classification_matrix, coded
 
 #: The sandwich has no use in a class with fewer assigned people than this who have the outcome.
 FEWEST = 5
-Z95 = float(stats.norm.ppf(0.975))
+Z95 = float(scipy.stats.norm.ppf(0.975))
 
 
 class _Test(NamedTuple):
@@ -37,7 +37,7 @@ class Comparison(NamedTuple):
 
 def _interval(estimate: Floats, variance: Floats, df: Floats | float = np.inf) -> dict[str, Floats]:
     se = np.sqrt(variance)
-    margin = stats.t.ppf(0.975, df) * se
+    margin = scipy.stats.t.ppf(0.975, df) * se
     return {"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin}
 
 
@@ -46,7 +46,7 @@ def _difference(
 ) -> dict[str, Floats]:
     found = _interval(estimate, variance, df)
     ratio = np.abs(estimate) / np.where(found["se"] > 0, found["se"], np.nan)
-    return found | {"df": np.broadcast_to(df, ratio.shape), "p": 2 * stats.t.sf(ratio, df)}
+    return found | {"df": np.broadcast_to(df, ratio.shape), "p": 2 * scipy.stats.t.sf(ratio, df)}
 
 
 def _padded(share: Floats, size: Floats) -> Floats:
@@ -109,14 +109,14 @@ def _test_means(means: Floats, covariance: Floats, own_df: Floats) -> _Test:
     doubt = ((1 - weights / weights.sum()) ** 2 / own_df[known]).sum() / (df * (df + 2))
     ratio = _quadratic(means, wide, known)[0] / df / (1 + 2 * (df - 1) * doubt)
     df2 = 1 / (3 * doubt)
-    return _Test("Welch F", ratio, df, df2, float(stats.f.sf(ratio, df, df2)))
+    return _Test("Welch F", ratio, df, df2, float(scipy.stats.f.sf(ratio, df, df2)))
 
 
 def _test_proportions(shares: Floats, y: Floats, known: Flags) -> _Test:
     """Return χ² with the covariance under equal proportions; for certain classes, Pearson's."""
     spread = np.kron(np.cov(y.T, ddof=0), shares.T @ shares).astype(float)
     statistic, df = _quadratic(y.T @ shares, spread, known)
-    return _Test("chi-square", statistic, df, p=float(stats.chi2.sf(statistic, df)))
+    return _Test("chi-square", statistic, df, p=float(scipy.stats.chi2.sf(statistic, df)))
 
 
 def _rubin(estimates: Floats, variances: Floats, df: Floats) -> tuple[Floats, Floats, Floats]:
@@ -252,7 +252,7 @@ def compare_outcomes(
             contrasts.append(pd.DataFrame(head | {"class": labels[a], "other": labels[b]} | pairs))
     summary = pd.DataFrame(tests, columns=["variable", "n", *_Test._fields]).assign(p_fdr=np.nan)
     if (made := summary["p"].notna()).any():
-        summary.loc[made, "p_fdr"] = stats.false_discovery_control(summary["p"][made])
+        summary.loc[made, "p_fdr"] = scipy.stats.false_discovery_control(summary["p"][made])
     return Comparison(
         pd.concat(means, ignore_index=True), pd.concat(contrasts, ignore_index=True), summary
     )

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.partitions import adjusted_rand, pairs_together
@@ -34,7 +34,7 @@ def match_classes(means: Floats, others: Floats, pinned: Flags) -> tuple[Floats,
     barred = (fixed[: len(means), None] | fixed[: len(others)]) & (
         np.eye(len(means), len(others)) == 0
     )
-    rows, columns = linear_sum_assignment(np.where(barred, 1e9, distance))
+    rows, columns = scipy.optimize.linear_sum_assignment(np.where(barred, 1e9, distance))
     partner, apart = np.full(len(means), np.nan), np.full(len(means), np.nan)
     partner[rows], apart[rows] = columns + 1, distance[rows, columns]
     return partner, apart

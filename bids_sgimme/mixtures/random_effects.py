@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError
@@ -30,7 +30,11 @@ def _spline_basis(time: Floats) -> Floats:
     size = min(len(distinct), MAX_COEFFICIENTS)
     degree = min(size - 1, 3)
     knots = np.quantile(distinct, np.linspace(0, 1, size - degree + 1))
-    return np.asarray(BSpline.design_matrix(time, np.pad(knots, degree, "edge"), degree).toarray())
+    return np.asarray(
+        scipy.interpolate.BSpline.design_matrix(
+            time, np.pad(knots, degree, "edge"), degree
+        ).toarray()
+    )
 
 
 class _OneClass:

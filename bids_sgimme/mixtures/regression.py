@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # whose subpackages load on first use
 from scipy.special import log_softmax
 
 from bids_sgimme.compiled import Flags, Floats
@@ -90,7 +90,7 @@ def _table(design: _Design, point: Floats, covariance: Floats, labels: list[int]
         part = pd.DataFrame(design.terms, columns=["variable", "level"])
         part = part.assign(**{"class": label}, reference=labels[-1], n=len(design.z), estimate=b)
         part = part.assign(se=se, lower=b - Z95 * se, upper=b + Z95 * se)
-        parts.append(part.assign(p=2 * stats.norm.sf(np.abs(b / se)), separated=lost))
+        parts.append(part.assign(p=2 * scipy.stats.norm.sf(np.abs(b / se)), separated=lost))
     return pd.concat(parts, ignore_index=True)
 
 

@@ -17,6 +17,8 @@ SAME_LOGLIK, SAME_MEANS = 0.01, 0.05
 #: With more than ``MANY`` people, each start gets ``SHORT`` steps on at most ``SCREENED`` of
 #: them, and only the best ``CONTINUED`` distinct ends go on with everyone.
 MANY, SHORT, SCREENED, CONTINUED = 3000, 200, 5000, 10
+#: Starts of each of the many models that growth mixtures are compared with.
+OTHER_STARTS = 20
 
 
 class NoFitError(DataError):

@@ -45,6 +45,11 @@ class StudyJob(Job):
     signal: str | None = None  #: a signal's name; None for plain tables
     noun: str | None = None  #: what a variable is, where that is no region of the brain
 
+    @property
+    def variable_noun(self) -> str:
+        """What one of its variables is called."""
+        return self.noun or ("variable" if self.study.diary else "region")
+
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetJob(Job):

@@ -41,6 +41,15 @@ def test_help_imports_no_heavy_library(module):
     assert not imported & {"numpy", "pandas", "scipy", "numba", "nipype", "matplotlib", "bids"}
 
 
+def test_fitting_tables_starts_without_the_libraries_that_it_does_not_need():
+    done = run(
+        sys.executable, "-c", "import sys, bids_sgimme.pipeline.commands.fit; print(*sys.modules)"
+    )
+    imported = set(done.stdout.split())
+    assert "pandas" in imported
+    assert not imported & {"nipype", "nilearn", "mne", "bids", "sklearn", "scipy.stats"}
+
+
 @pytest.mark.parametrize(("main", "command"), [(app_main, []), (tools_main, ["fit"])])
 def test_help_shows_about_a_dozen_flags_and_help_all_the_rest(main, command, capsys):
     def flags(which):

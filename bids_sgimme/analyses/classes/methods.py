@@ -1,13 +1,16 @@
 """The methods text of latent profiles and trajectories."""
 
+from typing import TYPE_CHECKING
+
 from bids_sgimme import __version__
 from bids_sgimme.mixtures.bootstrap import STARTS
-from bids_sgimme.mixtures.comparison import OTHER_STARTS
 from bids_sgimme.mixtures.existence import ALPHA, NULL_SAMPLES
-from bids_sgimme.mixtures.findings import Findings
 from bids_sgimme.mixtures.partitions import PERMUTATIONS
-from bids_sgimme.mixtures.search import CONTINUED, SCREENED, SHORT, is_screened
+from bids_sgimme.mixtures.search import CONTINUED, OTHER_STARTS, SCREENED, SHORT, is_screened
 from bids_sgimme.settings.mixtures import Classes, Growth, Profiles
+
+if TYPE_CHECKING:  # it imports scikit-learn, for which the other commands should not wait
+    from bids_sgimme.mixtures.findings import Findings
 
 CROSSING_METHODS = (
     "Partitions were compared by the adjusted Rand index of each person's likeliest class, "
@@ -28,7 +31,7 @@ _RANDOM_EFFECTS = {
 }
 
 
-def _choice(findings: Findings, asked: int | None, starts: int) -> str:
+def _choice(findings: "Findings", asked: int | None, starts: int) -> str:
     count = findings.model.n_classes
     text = f"Each was estimated by maximum likelihood from {starts:,} random starts. "
     if is_screened(n := findings.model.solution_.model.n, starts):
@@ -48,7 +51,7 @@ def _choice(findings: Findings, asked: int | None, starts: int) -> str:
     )
 
 
-def _auxiliary(settings: Classes, findings: Findings) -> list[str]:
+def _auxiliary(settings: Classes, findings: "Findings") -> list[str]:
     parts = []
     if "outcomes" in findings.tables:
         parts.append(
@@ -65,7 +68,7 @@ def _auxiliary(settings: Classes, findings: Findings) -> list[str]:
     return [" ".join(parts)] if parts else []
 
 
-def _preparation(settings: Profiles, findings: Findings) -> str:
+def _preparation(settings: Profiles, findings: "Findings") -> str:
     text = "Indicators were standardised. " * settings.standardize_indicators
     if settings.reverse_indicators:
         text += f"{', '.join(settings.reverse_indicators)} were reversed. "
@@ -75,7 +78,7 @@ def _preparation(settings: Profiles, findings: Findings) -> str:
     return text + "Any missing values were treated as missing at random. "
 
 
-def profile_methods(settings: Profiles, findings: Findings) -> list[str]:
+def profile_methods(settings: Profiles, findings: "Findings") -> list[str]:
     """Describe a latent profile analysis."""
     tables, model = findings.tables, findings.model
     structures = ", or ".join(_VARIANCES[name] for name in tables["fit"]["structure"].unique())
@@ -99,7 +102,7 @@ def profile_methods(settings: Profiles, findings: Findings) -> list[str]:
     return [text + " Intervals are from the observed information.", *_auxiliary(settings, findings)]
 
 
-def growth_methods(settings: Growth, findings: Findings, followed: str, time: str) -> list[str]:
+def growth_methods(settings: Growth, findings: "Findings", followed: str, time: str) -> list[str]:
     """Describe a trajectory analysis."""
     fit = findings.tables["fit"].query("method == 'growth'")
     structures = ", or ".join(_RANDOM_EFFECTS[name] for name in fit["structure"].unique())

@@ -1,14 +1,16 @@
 """The writing of latent profiles and of trajectories."""
 
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.glossary import Glossary
-from bids_sgimme.mixtures.findings import Findings
 from bids_sgimme.signals.base import Job
+
+if TYPE_CHECKING:  # it imports scikit-learn, for which the other commands should not wait
+    from bids_sgimme.mixtures.findings import Findings
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ def _own_columns(table: pd.DataFrame) -> dict[str, str]:
 
 
 def write_findings(
-    job: Job, glossary: Glossary, findings: Findings, summary: dict[str, Any]
+    job: Job, glossary: Glossary, findings: "Findings", summary: dict[str, Any]
 ) -> None:
     """Write an analysis's tables and its summary, and tell the user what was found."""
     writer = Writer(job.out, job.stem, glossary)

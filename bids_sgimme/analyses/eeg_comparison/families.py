@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.comparison.design import Design
 from bids_sgimme.comparison.measures import MeasureComparison, Tester
@@ -102,4 +102,4 @@ def compare_family(
         return pd.DataFrame(), [], notes
     total = sum(map(len, rows))  # Each part gets its share of the family's error rate.
     table = pd.concat([r.assign(p_fwe=(r["p_fwe"] * total / len(r)).clip(upper=1)) for r in rows])
-    return table.assign(q=false_discovery_control(table["p"].fillna(1))), results, notes
+    return table.assign(q=scipy.stats.false_discovery_control(table["p"].fillna(1))), results, notes

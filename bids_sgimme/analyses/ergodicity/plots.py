@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import scipy  # whose subpackages load on first use
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
-from scipy.cluster.hierarchy import leaves_list
 
 from bids_sgimme.analyses.gimme.plots.connections import draw_connections
 from bids_sgimme.analyses.gimme.plots.layout import MOST_DRAWN
@@ -139,7 +139,7 @@ def plot_distances(
     """
     ax, matrix = axes_or_new(ax), np.asarray(distances, dtype=float)
     merges, people = np.array(linkage, float, order="C"), np.flatnonzero(matrix.diagonal() == 0)
-    order = leaves_list(merges)
+    order = scipy.cluster.hierarchy.leaves_list(merges)
     shown, size = people[order][:: 1 + len(order) // (MOST_SHOWN + 1)], len(order)
     values = matrix[np.ix_(shown, shown)]
     np.fill_diagonal(values, np.nan)

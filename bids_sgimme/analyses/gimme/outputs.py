@@ -18,6 +18,7 @@ from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.files import write_json
 from bids_sgimme.privacy import identifying_columns
+from bids_sgimme.report.wording import counted
 from bids_sgimme.signals.base import StudyJob
 
 logger = logging.getLogger(__name__)
@@ -160,7 +161,9 @@ def write_results(
     sizes = people["subgroup"].value_counts().sort_index().tolist()
     found = f"{len(sizes)} subgroups ({', '.join(map(str, sizes))})"
     logger.info(
-        "%s: %d people, %d regions, %s.",
-        *(job.title, len(analysis.people.ids), len(analysis.layout.targets)),
+        "%s: %d people, %s, %s.",
+        job.title,
+        len(analysis.people.ids),
+        counted(len(analysis.layout.targets), job.variable_noun),
         found if len(sizes) > 1 else "no subgroups",
     )

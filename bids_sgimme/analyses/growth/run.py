@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bids_sgimme.analyses.base import Analysis, Partition, stage
 from bids_sgimme.analyses.classes.auxiliary import auxiliary_variables, catalogue_of, reportable
@@ -12,21 +12,25 @@ from bids_sgimme.analyses.growth.glossary import GLOSSARY
 from bids_sgimme.analyses.growth.report import chapters
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.tables.people import check_ids, read_people
-from bids_sgimme.mixtures.comparison import TrajectoryComparison
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob, Job, TableJob
 from bids_sgimme.signals.tables.indicators import record_reading
 from bids_sgimme.signals.tables.longitudinal import follow_dataset, follow_table, per_person
 from bids_sgimme.workers import Workers
 
+if TYPE_CHECKING:  # it imports scikit-learn, for which the other commands should not wait
+    from bids_sgimme.mixtures.comparison import TrajectoryComparison
+
 logger = logging.getLogger(__name__)
 
 #: The analysis so far, and what its summary is to say of the input.
-State = tuple[TrajectoryComparison, dict[str, Any]]
+State = tuple["TrajectoryComparison", dict[str, Any]]
 
 
 def gather_visits(job: DatasetJob | TableJob) -> State:
     """Find the followed column, its times and the auxiliary variables, and check them."""
+    from bids_sgimme.mixtures.comparison import TrajectoryComparison
+
     settings = job.settings.growth
     power: list[str] = []
     reading: list[str] = []

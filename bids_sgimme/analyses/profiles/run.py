@@ -1,7 +1,7 @@
 """The stages of the latent profile analysis."""
 
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,15 +14,17 @@ from bids_sgimme.analyses.profiles.report import chapters
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.tables.people import check_ids, read_people
 from bids_sgimme.io.tables.phenotypes import refuse_codes
-from bids_sgimme.mixtures.framework import Exploration
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob, Job, TableJob
 from bids_sgimme.signals.tables.indicators import measures_among, record_reading
 from bids_sgimme.signals.tables.longitudinal import choose
 from bids_sgimme.workers import Workers
 
+if TYPE_CHECKING:  # it imports scikit-learn, for which the other commands should not wait
+    from bids_sgimme.mixtures.framework import Exploration
+
 #: The analysis so far, and what its summary is to say of the input.
-State = tuple[Exploration, dict[str, Any]]
+State = tuple["Exploration", dict[str, Any]]
 Gathered = tuple[pd.DataFrame, dict[str, Any], dict[str, Any]]
 
 
@@ -58,6 +60,8 @@ def _from_dataset(dataset: DatasetJob) -> Gathered:
 
 def gather_indicators(job: DatasetJob | TableJob) -> State:
     """Find the named columns, and check them and the restrictions."""
+    from bids_sgimme.mixtures.framework import Exploration
+
     table, auxiliary, about = _from_table(job) if isinstance(job, TableJob) else _from_dataset(job)
     for role in ("outcome", "covariate"):
         if twice := [name for name in auxiliary[role] if name in table]:

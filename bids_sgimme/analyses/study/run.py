@@ -42,7 +42,7 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
             "Command": job.command,
             "Signal": job.signal,
             "People": len(study.people),
-            "Noun": job.noun or ("variable" if study.diary else "region"),
+            "Noun": job.variable_noun,
             "Reading": reading_lines(study.reading),
             "RepetitionTimes": study.repetition_times,
             "Methods": [

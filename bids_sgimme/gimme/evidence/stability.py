@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.gimme.inputs.gaps import Gaps
@@ -111,7 +111,7 @@ def match_subgroups(reference: Ints, found: Ints, size: int) -> tuple[Ints, Floa
     np.add.at(table, (np.maximum(reference, 0), np.maximum(found, 0)), 1)
     union = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
     overlap = (table / np.maximum(union, 1))[1:, 1:]
-    rows, columns = linear_sum_assignment(overlap, maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(overlap, maximize=True)
     names, jaccard = np.zeros(table.shape[1], np.int64), np.zeros(size)
     names[columns + 1], jaccard[rows] = rows + 1, overlap[rows, columns]
     return names[np.maximum(found, 0)], np.where(table[1:].any(axis=1), jaccard, np.nan)

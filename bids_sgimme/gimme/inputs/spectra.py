@@ -8,9 +8,9 @@ the band that it left, gives series whose time points are worth as much as they 
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # whose subpackages load on first use
 from scipy.fft import dct, idct
 from scipy.linalg import solve_toeplitz, solveh_banded
-from scipy.ndimage import convolve1d, uniform_filter1d
 
 from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.gimme.inputs.rows import column_means
@@ -57,7 +57,7 @@ def _bridge(values: Floats, missing: Flags) -> None:
         taps = np.r_[1.0, -solve_toeplitz(products[:-1], products[1:])]
         precision = np.correlate(taps, taps, "full")
         values[at] = 0.0
-        pull = convolve1d(values, precision, axis=0, mode="constant")[at]
+        pull = scipy.ndimage.convolve1d(values, precision, axis=0, mode="constant")[at]
         by_distance = np.r_[precision[order:], 0.0]
         bands = np.zeros((min(order + 1, len(at)), len(at)))
         for k, band in enumerate(bands):
@@ -109,7 +109,11 @@ def as_recording(runs: list[Floats]) -> Recording:
 def _smooth(power: Floats, width: float) -> Floats:
     """Smooth twice by a moving mean, which makes a triangular window."""
     size = 2 * int(width / 2) + 1
-    return np.asarray(uniform_filter1d(uniform_filter1d(power, size, axis=0), size, axis=0))
+    return np.asarray(
+        scipy.ndimage.uniform_filter1d(
+            scipy.ndimage.uniform_filter1d(power, size, axis=0), size, axis=0
+        )
+    )
 
 
 def _passband(cosines: Floats) -> slice:

@@ -12,8 +12,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 
@@ -78,15 +77,15 @@ def hemisphere(side: str) -> Hemisphere:
 
     own = read("sphere")[0] / 100
     mirrored = sphere() * (-1 if side == "left" else 1, 1, 1)
-    turned = Rotation.from_rotvec(_TO_FREESURFER[side]).apply(mirrored)
+    turned = scipy.spatial.transform.Rotation.from_rotvec(_TO_FREESURFER[side]).apply(mirrored)
     inflated, faces = read("infl")
     return Hemisphere(
         midthickness=(read("pial")[0] + read("white")[0]) / 2,
         inflated=inflated,
         faces=faces,
         depth=read("sulc")[0],
-        to_fslr=KDTree(turned).query(own)[1],
-        from_fslr=KDTree(own).query(turned)[1],
+        to_fslr=scipy.spatial.KDTree(turned).query(own)[1],
+        from_fslr=scipy.spatial.KDTree(own).query(turned)[1],
     )
 
 

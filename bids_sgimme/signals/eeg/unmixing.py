@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
+import scipy  # whose subpackages load on first use
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 
@@ -189,10 +189,10 @@ def power_by_region(coefficients: Coefficients, regions: Sequence[Flags]) -> Flo
     *held_out, whole = _separate(signals, folds != np.arange(FOLDS + 1)[:, None])
     patterns = covariance @ (whole @ leading).T
     reach = np.array([(patterns[inside] ** 2).mean(axis=0) for inside in regions])
-    rows, order = linear_sum_assignment(reach, maximize=True)
+    rows, order = scipy.optimize.linear_sum_assignment(reach, maximize=True)
     power = np.empty((len(signals), len(regions)))
     for k, filters in enumerate(held_out):
         likeness = (patterns.T[order] @ leading.T @ filters.T) ** 2
-        match = linear_sum_assignment(likeness, maximize=True)[1]
+        match = scipy.optimize.linear_sum_assignment(likeness, maximize=True)[1]
         power[folds == k] = _incoherent_power(signals @ filters[match].T)[folds == k]
     return power * reach[rows, order]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.io.images import load_nifti
@@ -63,7 +63,7 @@ def on_template(anatomy: Anatomy) -> tuple[Anatomy, Any]:
     template, affine = _template()
     moved = np.linalg.inv(anatomy.affine) @ affine
     mean, labels = (
-        ndimage.affine_transform(
+        scipy.ndimage.affine_transform(
             values, moved, output_shape=template.shape, order=0, mode="grid-constant"
         )
         for values in (anatomy.mean, anatomy.labels)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.compiled import Flags, Floats
 from bids_sgimme.settings.signals import Extraction
@@ -34,7 +34,7 @@ class Motion:
 
 def with_short_stretches(outliers: Flags) -> Flags:
     """Also mark what lies in too short a stretch between outliers."""
-    return ~ndimage.binary_opening(~outliers, np.ones(SHORTEST_STRETCH, bool))
+    return ~scipy.ndimage.binary_opening(~outliers, np.ones(SHORTEST_STRETCH, bool))
 
 
 def motion_of(table: pd.DataFrame, path: Path | None, settings: Extraction, scrub: bool) -> Motion:

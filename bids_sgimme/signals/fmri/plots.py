@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import scipy  # whose subpackages load on first use
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from nibabel import orientations
 from nibabel.affines import apply_affine
 from numpy.typing import ArrayLike
-from scipy import ndimage
-from scipy.spatial import KDTree
 
 from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new
@@ -134,7 +133,7 @@ def _view(side: str, lateral: bool) -> Any:
     flat = (flat - (flat.min(axis=0) + flat.max(axis=0)) / 2) * scale + _VIEW / 2
     pixels = np.indices(tuple(_VIEW)).reshape(2, -1).T
     # Of the vertices near a pixel, one in front hides those far behind it.
-    distance, near = KDTree(flat[facing]).query(pixels, 4, distance_upper_bound=3)
+    distance, near = scipy.spatial.KDTree(flat[facing]).query(pixels, 4, distance_upper_bound=3)
     vertices = np.r_[facing, -1][near]
     height = np.where(np.isfinite(distance), towards * surface.inflated[vertices, 0], -np.inf)
     first = (height >= height.max(axis=1, keepdims=True) - 10).argmax(axis=1)
@@ -170,7 +169,7 @@ def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
         title = f"{side}, {'lateral' if lateral else 'medial'}"
         ax.text(left + 2, 2, title, color="white", va="top", size=8)
         for number in np.unique(labels[labels > 0]) if few else ():
-            inside = ndimage.distance_transform_cdt(labels == number)
+            inside = scipy.ndimage.distance_transform_cdt(labels == number)
             if inside.max() > 1:
                 down, across = np.unravel_index(inside.argmax(), inside.shape)
                 if np.count_nonzero(inside) < 200:  # above a region that the number would hide

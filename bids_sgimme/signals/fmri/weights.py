@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy  # whose subpackages load on first use
 from nibabel.affines import apply_affine
-from scipy import ndimage, sparse
+from scipy import sparse
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.errors import DataError
@@ -42,7 +43,9 @@ def _on_grid(values: Any, affine: Floats, bold: Any, order: int = 0) -> Any:
     if values.shape != bold.shape[:3] or not np.allclose(affine, bold.affine, atol=1e-4):
         # Rounded, or a voxel that lies exactly on the edge may fall off it.
         moved = np.round(np.linalg.inv(affine) @ bold.affine, 10)
-        values = ndimage.affine_transform(values, moved, output_shape=bold.shape[:3], order=order)
+        values = scipy.ndimage.affine_transform(
+            values, moved, output_shape=bold.shape[:3], order=order
+        )
     return values.ravel(order="F")
 
 
