@@ -162,7 +162,7 @@ class Analysis:
         factors = self.smoothness
         if self.settings.as_published and self.settings.scope != "pooled":
             factors = smoothness_factors(self.people, self.observed, SERIAL)
-        smooth = are_smooth(self.settings.signal, factors)
+        smooth = are_smooth(self.settings.signal, factors, self.layout.targets, self._recordings)
         return describe_recordings(self.layout.targets, self._recordings, smooth)
 
     @property

@@ -31,6 +31,9 @@ from bids_sgimme.workers import SERIAL
 
 #: The largest weight of the sample's correlations in a person's.
 HALFWAY = 0.5
+#: Unfiltered BOLD is described with its lags if their mean reliability is above this, judged
+#: on at most this many people.
+RELIABLE_LAGS, MOST_JUDGED = 0.4, 200
 #: Matrices are decomposed in batches of about this many cells, which bounds the memory.
 BATCH_CELLS = 4_000_000
 
@@ -182,23 +185,29 @@ class Description:
 
         return self._table(sample, lambda people: np.arctanh([plain(runs) for runs in people]))
 
-    def reliability(self, sample: Sample) -> pd.DataFrame:
-        """Return ``connections`` with the ``reliability`` of the differences between people.
+    def split_half_reliability(self, recordings: Iterable[Recording]) -> Floats:
+        """Return, for each connection, the reliability of the differences between people.
 
         That is the correlation between the halves of their series, stepped up to the whole length
         by Spearman and Brown's formula, and no less than 0. It needs four people.
         """
-        sample, halves = with_variables(sample, self.variables), []
-        for k in np.flatnonzero(usable_people(sample)):
-            rows = described_rows(as_recording(sample.runs[k]), self.smooth)
+        halves = []
+        for recording in recordings:
+            rows = described_rows(recording, self.smooth)
             parts = [own - own.mean(axis=0) for own in np.array_split(rows, 2)]
             halves.append(self.strengths(np.array([correlation_of(own) for own in parts])))
         if len(halves) < 4:
-            return self.connections.assign(reliability=np.nan)
+            return np.full(len(self.connections), np.nan)
         early, late = (np.array(halves) - np.mean(halves, axis=0)).swapaxes(0, 1)
         size = np.sqrt((early**2).sum(axis=0) * (late**2).sum(axis=0))
         agreement = np.maximum((early * late).sum(axis=0) / np.maximum(size, 1e-300), 0)
-        return self.connections.assign(reliability=2 * agreement / (1 + agreement))
+        return np.asarray(2 * agreement / (1 + agreement))
+
+    def reliability(self, sample: Sample) -> pd.DataFrame:
+        """Return ``connections`` with their split-half ``reliability`` in a sample."""
+        sample = with_variables(sample, self.variables)
+        recordings = (as_recording(sample.runs[k]) for k in np.flatnonzero(usable_people(sample)))
+        return self.connections.assign(reliability=self.split_half_reliability(recordings))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the state as JSON takes it."""
@@ -216,9 +225,25 @@ class Description:
         return cls(list(state["Variables"]), bool(state["Smooth"]), reference, state["Shrinkage"])
 
 
-def are_smooth(signal: str, factors: Floats) -> bool:
-    """Say whether a sample is BOLD or, by most people's Bartlett factors, filtered."""
-    return signal == "bold" or bool((factors > 1).mean() > 0.5)
+def _lags_tell_people_apart(variables: list[str], recordings: list[Recording]) -> bool:
+    """Say whether people differ in their lagged connections as reliably as ``RELIABLE_LAGS``."""
+    step = len(recordings) // MOST_JUDGED + 1
+    description, _ = describe_recordings(variables, recordings[::step], smooth=False)
+    reliability = description.split_half_reliability(recordings[::step])
+    return bool(reliability[description.cells[2] > 0].mean() > RELIABLE_LAGS)
+
+
+def are_smooth(
+    signal: str, factors: Floats, variables: list[str], recordings: list[Recording]
+) -> bool:
+    """Say whether a sample is to be described at lag 0 alone.
+
+    That holds if it is filtered, by most people's Bartlett factors. It holds for BOLD too, unless
+    its lags tell people apart: otherwise they would only dilute the rest.
+    """
+    if (factors > 1).mean() > 0.5:
+        return True
+    return signal == "bold" and not _lags_tell_people_apart(variables, recordings)
 
 
 def describe_recordings(
@@ -240,10 +265,9 @@ def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.D
         raise DataError(f"Nobody can be described. For example, {sample.ids[k]}: {reason}")
     people = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
     usable = sample.subset(people.tolist())
-    smooth = signal == "bold" or are_smooth(
-        signal, smoothness_factors(usable, observed.subset(people), SERIAL)
-    )
-    recordings = (as_recording(runs) for runs in usable.runs)
+    factors = smoothness_factors(usable, observed.subset(people), SERIAL)
+    recordings = [as_recording(runs) for runs in usable.runs]
+    smooth = are_smooth(signal, factors, sample.variables, recordings)
     description, strengths = describe_recordings(sample.variables, recordings, smooth)
     table = pd.DataFrame(strengths, index=usable.ids, columns=description.columns, copy=False)
     return description, table.reindex(pd.Index(sample.ids, name="participant_id"))

@@ -15,7 +15,7 @@ from bids_sgimme.gimme.inputs.spectra import Spectrum, as_recording
 from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.series import as_sample
-from bids_sgimme.simulate import simulate_sgimme
+from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 
 
 @pytest.fixture(scope="module")
@@ -116,3 +116,11 @@ def test_real_people_are_recognised_and_planted_subgroups_found(shared):
     for values in people[::2]:
         values[:, [1, 4, 8]] += 0.5 * values[:, [6, 9, 2]]
     assert adjusted_rand(SGIMME(signal="bold").fit(people).labels_, np.arange(90) % 2) > 0.8
+
+
+def test_bold_is_described_with_its_lags_only_where_they_tell_people_apart():
+    lagged, instant = (
+        simulate(random_state=0).series for simulate in (simulate_sgimme, simulate_bold)
+    )
+    assert describe(as_sample(lagged), "bold")[0].connections["lag"].max() == 1
+    assert describe(as_sample(instant), "bold")[0].connections["lag"].max() == 0

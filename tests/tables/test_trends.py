@@ -7,8 +7,10 @@ from bids_sgimme import SGIMME
 from bids_sgimme.gimme.inputs.layout import build_layout
 from bids_sgimme.gimme.inputs.prepare import prepare
 from bids_sgimme.gimme.inputs.rows import problem_of
+from bids_sgimme.gimme.inputs.trends import trend_degrees
 from bids_sgimme.series import as_sample
 from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.simulate import simulate_sgimme
 
 TIME = np.linspace(-0.5, 0.5, 150)[:, None]
 
@@ -83,3 +85,9 @@ def test_an_item_that_hardly_varies_is_no_duplicate(seed):
     names = list("abcd")
     problem = problem_of([answers], names, build_layout(names, Gimme()), partial=True)
     assert problem is None or problem.startswith(("region d hardly varies", "region d is const"))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_persistent_networks_are_not_taken_for_a_drifting_sample(seed):
+    sample = as_sample(simulate_sgimme(random_state=seed).series)
+    assert (trend_degrees(sample, list(range(10))) > 0).mean() <= 0.1

@@ -19,6 +19,8 @@ LEVEL = 1e-6
 MIN_POINTS = 12
 #: An input that correlates with time more than this is the user's own model of the trend.
 LIKE_TIME = 0.95
+#: The half cycles in a run of the cosines that are a little faster than a quadratic trend.
+NEXT_SLOWEST = np.arange(3, 7)
 _BATCH_CELLS = 200_000
 
 
@@ -26,7 +28,8 @@ def _squared_t(values: Floats) -> Floats:
     """Test each column of (T, K) for a linear and a quadratic trend; return t², shape (2, K).
 
     Overwrites ``values``. The variance allows for autocorrelated residuals by the factor
-    (1 + ρ) / (1 − ρ).
+    (1 + ρ) / (1 − ρ). Slow dynamics under faster ones escape ρ, so it is at least twice the
+    power of the next slowest cosines, less the factor's own estimate.
     """
     seen = np.isfinite(values)
     weights = np.ones((len(values), 1)) if seen.all() else seen.astype(float)
@@ -42,8 +45,14 @@ def _squared_t(values: Floats) -> Floats:
         residuals -= bases[-1] * sizes[-1]
     power = np.einsum("tk,tk->k", residuals, residuals)
     rho = np.einsum("tk,tk->k", residuals[1:], residuals[:-1]) / power
-    rho = np.clip(rho + (3 + 5 * rho) / count, 0, 0.95)  # the fit took that much of it
-    squared = np.square(sizes[1:]) * (count - 3) / power * (1 - rho) / (1 + rho)
+    rho = np.clip(rho + (3 + 5 * rho) / count, 0, 0.99)  # the fit took that much of it
+    variance = power / (count - 3) * (1 + rho) / (1 - rho)
+    cosines = np.cos(np.pi * np.outer(NEXT_SLOWEST, (time + 1) / 2))
+    slow = np.square(cosines @ residuals).mean(axis=0) * 2 / count
+    squared = np.square(sizes[1:]) / np.maximum(variance, 2 * slow - variance)
+    # Among few independent values t has heavy tails. This maps it to about a normal's square.
+    freedom = count * power / (count - 3) / np.maximum(variance, slow)
+    squared = freedom * np.log1p(squared / freedom)
     return np.where((count >= MIN_POINTS) & (power > (FLAT * sizes[0]) ** 2), squared, np.nan)
 
 
