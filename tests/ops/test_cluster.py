@@ -81,7 +81,7 @@ def test_nipype_s_slurm_plugin_runs_the_steps(slurm, root, out, finished):
     ((name, state),) = states(slurm(f"{shlex.join([*APP, *call])}; {UNTIL_DONE}"))
     assert (name.split(".")[0], state) == ("extract", "COMPLETED")
     assert tables(out / "sub-05").items() < tables(finished / "sub-05").items()
-    assert len(tables(out / "sub-05")) == 3
+    assert len(tables(out / "sub-05")) == 4
 
 
 def test_only_the_resamples_that_no_share_holds_are_run(app, root, out, finished, monkeypatch):
@@ -101,7 +101,7 @@ def test_two_worker_processes_give_the_same_series(study, finished, tmp_path):
     people = ["--participant-label", "01", "02", "03", "04"]
     assert main(arguments(study, tmp_path / "out", "participant", *flags, *people)) == 0
     found = tables(tmp_path / "out")
-    assert len(found) == 12 and found.items() < tables(finished).items()
+    assert len(found) == 16 and found.items() < tables(finished).items()
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_runs_killed_in_the_middle_of_a_file_end_with_the_same_tables(study, fin
     assert not [path for path in (tmp_path / "work").rglob("*") if path.is_file()]
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 def test_an_interrupted_rerun_leaves_the_finished_results(number, app, root, out, finished):
     call = arguments(root, out, "group", "--random-seed", 1)
     assert in_processes([call], at_write=75, number=number) in ([-signal.SIGKILL], [130])
