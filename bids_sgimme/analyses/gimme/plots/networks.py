@@ -100,9 +100,8 @@ def plot_network(
     --------
     >>> import pandas as pd
     >>> from matplotlib.figure import Figure
-    >>> paths = pd.DataFrame(
-    ...     {"source": ["A", "B"], "target": ["B", "C"], "beta_std": [0.6, -0.05]}
-    ... ).assign(participant_id="01", lag=0, level="group", direction="supported")
+    >>> paths = pd.DataFrame({"source": ["A", "B"], "target": ["B", "C"], "beta_std": [0.6, -0.05]})
+    >>> paths = paths.assign(participant_id="01", lag=0, level="group", direction="supported")
     >>> ax = plot_network(paths, ["A", "B", "C"], Figure().subplots(), threshold=0.1)
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['+0.6', '+0.15', '−0.6', '−0.15', 'directed']
