@@ -11,7 +11,6 @@ import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,6 +18,8 @@ import numpy as np
 import platformdirs
 from numba.core import event
 from numpy.typing import NDArray
+
+from bids_sgimme.locks import locked
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def _compiled_sources(module: str) -> frozenset[str]:
     """Return a module's source, and that of the compiled modules that it draws on."""
     path = _PACKAGE.joinpath(*module.split(".")).with_suffix(".py")
     source = path.read_text(encoding="utf-8") if path.exists() else ""
-    if not re.search("^@(helper|kernel)$", source, re.MULTILINE):
+    if not re.search("^@(helper|in_place|inlined|kernel)$", source, re.MULTILINE):
         return frozenset()
     return frozenset([source]).union(*map(_compiled_sources, _IMPORT.findall(source)))
 
@@ -105,10 +106,19 @@ def is_temporary() -> bool:
     return _cache()[1]
 
 
-def is_cached(module: ModuleType) -> bool:
-    """Say whether any kernel of a module has been compiled from its present source."""
-    own = (kernel for kernel in KERNELS if kernel.__module__ == module.__name__)
-    return any(any(Path(kernel.stats.cache_path).glob("*.nbi")) for kernel in own)
+def _folder_of(module: str) -> Path:
+    """Return the folder of a module's kernels.
+
+    Numba notices a change only in a function's own file, and would go on running the old code of
+    the functions that it calls. So their source goes into the folder's name.
+    """
+    sources = "".join(sorted(_compiled_sources(module)))
+    return cache_folder() / hashlib.sha256(sources.encode()).hexdigest()[:16]
+
+
+def is_cached(module: str) -> bool:
+    """Say whether any kernel of one of our modules has been compiled from its present source."""
+    return any(_folder_of(module).glob("*/*.nbi"))
 
 
 @functools.cache
@@ -139,25 +149,44 @@ def compilation_notice() -> AbstractContextManager[object]:
     return event.install_listener("numba:compile", _Notice())
 
 
-def kernel(function: F) -> F:
-    """Compile a function that Python calls, on first use, and cache it on disk.
+def _one_at_a_time(compile_: Callable[[Any], Any], lock: Path) -> Callable[[Any], Any]:
+    """Wait for a process that is compiling the same kernel, and then find it in the cache."""
 
-    Numba notices a change only in the function's own file, and would go on running the old
-    code of the functions that it calls. So their source goes into the folder's name.
-    """
-    sources = _compiled_sources(function.__module__.removeprefix("bids_sgimme."))
-    digest = hashlib.sha256("".join(sorted(sources)).encode()).hexdigest()[:16]
+    def compile_once(signature: Any) -> Any:
+        with locked(lock, quietly=True):
+            return compile_(signature)
+
+    return compile_once
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, on first use, and cache it on disk."""
     config: Any = numba.config
-    folder = str(cache_folder() / digest)
-    elsewhere, config.CACHE_DIR = config.CACHE_DIR, folder
+    folder = _folder_of(function.__module__.removeprefix("bids_sgimme."))
+    elsewhere, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
-        KERNELS.append(numba.njit(cache=True, **_OPTIONS)(function))
-        return cast(F, KERNELS[-1])
+        KERNELS.append(compiled := numba.njit(cache=True, **_OPTIONS)(function))
     finally:
         config.CACHE_DIR = elsewhere
+    compiled.compile = _one_at_a_time(compiled.compile, folder / f"{function.__name__}.lock")
+    return cast(F, compiled)
+
+
+def _for_kernels(function: F, **options: bool) -> F:
+    cache_folder()  # which settles the CPU before numba first looks at it
+    return cast(F, numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function))
 
 
 def helper(function: F) -> F:
     """Compile a function that only other compiled functions call."""
-    cache_folder()  # which settles the CPU before numba first looks at it
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _for_kernels(function)
+
+
+def in_place(function: F) -> F:
+    """Compile a helper that neither makes nor returns an array, and so counts no references."""
+    return _for_kernels(function, _nrt=False)
+
+
+def inlined(function: F) -> F:
+    """Compile such a helper into its callers, where passing its arrays would outlast its work."""
+    return _for_kernels(function, _nrt=False, forceinline=True)

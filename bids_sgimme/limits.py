@@ -2,8 +2,8 @@
 
 from bids_sgimme.errors import DataError
 
-MAX_REGIONS = 200
-MAX_PEOPLE = 15_000
+MAX_REGIONS = 500
+MAX_PEOPLE = 50_000
 MAX_TIME_POINTS = 1_000_000
 #: Each person's model takes about 100 bytes times the square of the number of regions.
 MAX_PEOPLE_TIMES_REGIONS_SQUARED = 50_000_000

@@ -20,6 +20,7 @@ T = TypeVar("T")
 #: Told the name of the current step, how much of it is done, and its size if that is known.
 Progress = Callable[[str, int, int | None], None]
 
+BATCH_CELLS = 100_000
 #: Where Slurm, Grid Engine, PBS and LSF state a job's CPUs.
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC")
 
@@ -87,6 +88,12 @@ class Workers:
     def begin(self, task: Callable[[], T]) -> Callable[[], T]:
         """Start a task beside the caller's work, if there is a thread; return what awaits it."""
         return task if self.pool is None else self.pool.submit(task).result
+
+
+def batches(items: Ints, cells: int) -> list[Ints]:
+    """Divide items of this many cells each into batches that stay in the processor's cache."""
+    size = BATCH_CELLS // cells + 1
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _next(parts: deque[Ints]) -> list[Ints]:

@@ -3,7 +3,7 @@
 import logging
 import pickle
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -68,8 +68,8 @@ AnyAnalysis = Analysis[Any, Any]
 
 
 def study_data(job: StudyJob) -> object:
-    """Return what any analysis of a study reads of it. Who was left out changes no result."""
-    return replace(job.study, exclusions=[]), job.person_stems
+    """Return what stands for all that an analysis reads of a study."""
+    return job.study.digest, job.person_stems
 
 
 def stage(

@@ -25,6 +25,8 @@ def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int
 
             rebuild_pages(out, level, settings.selection.participants, progress)
         else:
+            if level == "group":
+                shell.start_workers(settings)
             from bids_sgimme.pipeline.commands.app import run_app
 
             root, flags = arguments.bids_dir, vars(arguments)

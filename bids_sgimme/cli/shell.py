@@ -1,6 +1,8 @@
 """What both commands do around their work: logging, thread limits, and errors as messages."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import shlex
@@ -46,11 +48,22 @@ def _bounded(settings: Settings) -> Iterator[None]:
         if threading.current_thread() is threading.main_thread():
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
             stack.callback(signal.signal, signal.SIGTERM, before)
+        # Imports and figures make millions of objects, which the collector would keep rereading.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(50_000, 20)
+        atexit.register(gc.freeze)
         stack.enter_context(memory_bound(settings.execution))
         from bids_sgimme.compiled import compilation_notice
 
         stack.enter_context(compilation_notice())
         yield
+
+
+def start_workers(settings: Settings) -> None:
+    """Have the app's worker processes get ready, before this process imports what it needs."""
+    from bids_sgimme.pipeline.engine.processes import start_server
+
+    start_server(settings.execution)
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:

@@ -91,6 +91,8 @@ def _run(name: str, arguments: argparse.Namespace, settings: Settings, command: 
         rebuild_report(arguments.OUT, "report.html")
         return 0
     check_effects(Invocation(name, settings), flags=vars(arguments))
+    if name == "demo":
+        shell.start_workers(settings)
     work, names, _ = COMMANDS[name]
     paths = [getattr(arguments, path) for path in names.split()]
     with ProgressBars() as progress:

@@ -8,9 +8,9 @@ import numpy as np
 from bids_sgimme.compiled import Flags, Floats, Ints, kernel
 
 DIGITS = 15
-#: A product keeps its leading 37 to 48 digits, in limbs that a prime cannot overflow.
-LIMBS, LIMB_DIGITS = 4, 12
-BASE = 10**LIMB_DIGITS
+#: A product keeps its leading 37 to 48 digits, in four limbs that a prime cannot overflow.
+LIMB_DIGITS = 12
+BASE = np.uint64(10**LIMB_DIGITS)
 
 
 @functools.lru_cache(maxsize=8)
@@ -48,38 +48,37 @@ def number_text(value: float, shift: int = 0) -> str:
 
 @kernel
 def _leading_limbs(present: Flags, factors: Ints) -> Ints:
-    """Multiply each column's factors; return its limbs, lowest first, and the number cut off."""
-    products = np.empty((present.shape[1], LIMBS + 1), np.int64)
-    for edge in range(len(products)):
-        for limb in range(LIMBS + 1):
-            products[edge, limb] = limb == 0
-    for person in range(len(factors)):
-        for edge in range(len(products)):
-            if present[person, edge]:
-                carry = 0
-                for limb in range(LIMBS):
-                    carry += products[edge, limb] * factors[person]
-                    products[edge, limb] = carry % BASE
-                    carry //= BASE
-                if carry:
-                    for limb in range(LIMBS - 1):
-                        products[edge, limb] = products[edge, limb + 1]
-                    products[edge, LIMBS - 1] = carry
-                    products[edge, LIMBS] += 1
+    """Multiply each row's factors; return its limbs, lowest first, and the number cut off."""
+    products, own = np.empty((len(present), 5), np.int64), np.empty(len(factors) + 1, np.uint64)
+    for edge in range(len(present)):
+        count = 0
+        for person in range(len(factors)):
+            own[count] = factors[person]
+            count += present[edge, person]
+        a, b, c, d, cut = np.uint64(1), np.uint64(0), np.uint64(0), np.uint64(0), 0
+        for factor in own[:count]:
+            a, b, c, d = a * factor, b * factor, c * factor, d * factor
+            b += a // BASE
+            c += b // BASE
+            d += c // BASE
+            a, b, c, d, e = a % BASE, b % BASE, c % BASE, d % BASE, d // BASE
+            a, b, c, d, cut = (b, c, d, e, cut + 1) if e else (a, b, c, d, cut)
+        products[edge, 0], products[edge, 1], products[edge, 2] = a, b, c
+        products[edge, 3], products[edge, 4] = d, cut
     return products
 
 
 def product_texts(present: Flags) -> list[str]:
     """Write, for each column, the product of the primes of the rows that have it; 0 for none."""
-    texts = []
-    limbs = _leading_limbs(np.ascontiguousarray(present), primes(len(present)))
+    texts, base = [], int(BASE)
+    limbs = _leading_limbs(np.ascontiguousarray(present.T), primes(len(present)))
     for first, second, third, fourth, cut in limbs.tolist():
-        product = ((fourth * BASE + third) * BASE + second) * BASE + first
+        product = ((fourth * base + third) * base + second) * base + first
         texts.append(number_text(product, cut * LIMB_DIGITS) if product > 1 else "0")
     return texts
 
 
-def power_texts(weights: Floats) -> list[str]:
+def power_texts(weights: Floats | Flags) -> list[str]:
     """Write, for each column, the product of the rows' primes raised to their weights."""
     logarithms = (np.log10(primes(len(weights)))[:, None] * weights).sum(axis=0)
     return [
@@ -88,8 +87,8 @@ def power_texts(weights: Floats) -> list[str]:
     ]
 
 
-def encode(weights: Floats, encoding: str) -> list[str]:
+def encode(weights: Floats | Flags, encoding: str) -> list[str]:
     """Return the third column of the table of a person × edge matrix; blank for an edge list."""
     if encoding == "edge list":
         return [""] * weights.shape[1]
-    return power_texts(weights) if encoding == "weighted" else product_texts(weights != 0)
+    return power_texts(weights) if encoding == "weighted" else product_texts(weights.astype(bool))

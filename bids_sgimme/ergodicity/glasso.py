@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.compiled import Floats, Ints, helper, in_place, kernel
 from bids_sgimme.errors import DataError
 
 STEPS = 100
@@ -19,6 +19,8 @@ ROUGH, FINE = 1e-4, 1e-9
 #: A rough solution this many edges' worth of EBIC from the best is solved again finely.
 CONTENDER = 3.0
 MAX_SWEEPS = 1000
+#: A regression is improved this often at a time, since the others will move it again.
+PASSES = 3
 
 
 class Selection(NamedTuple):
@@ -31,11 +33,12 @@ class Selection(NamedTuple):
     ebic: float
 
 
-@helper
-def _settle(target: Floats, penalty: float, fitted: Floats, slopes: Floats, limit: float) -> bool:
+@in_place
+def _settle(
+    target: Floats, penalty: float, fitted: Floats, slopes: Floats, limit: float, column: Floats
+) -> bool:
     """Solve one penalty in place, from the values given; say whether it converged."""
     p = len(target)
-    column = np.empty(p)
     for _ in range(MAX_SWEEPS):
         moved = 0.0
         for j in range(p):
@@ -46,7 +49,7 @@ def _settle(target: Floats, penalty: float, fitted: Floats, slopes: Floats, limi
                 if slope != 0.0:
                     for i in range(p):
                         column[i] += slope * fitted[k, i]
-            for _ in range(MAX_SWEEPS):
+            for _ in range(PASSES):
                 largest = 0.0
                 for k in range(p):
                     old = slopes[j, k]
@@ -103,7 +106,7 @@ def _solve(
     With ``guess``, a step starts on the line through the two steps above it.
     """
     p, top = len(target), len(penalties) - 1
-    found = np.empty((2, len(steps)))
+    found, column = np.empty((2, len(steps))), np.empty(p)
     for n in range(len(steps)):
         step = steps[n]
         fitted, slopes, penalty = path[step, 0], path[step, 1], penalties[step]
@@ -121,7 +124,7 @@ def _solve(
                     fitted[j, k], slopes[j, k] = start, slope
                 fitted[j, j] = 1.0
             found[0, n] = np.nan
-            if _settle(target, penalty, fitted, slopes, limit):
+            if _settle(target, penalty, fitted, slopes, limit, column):
                 found[0, n] = _deviance(target, fitted, slopes, path[step, 2])
             if not np.isnan(found[0, n]):
                 break

@@ -17,7 +17,7 @@ MIN_GAP, MIN_GAP_SECONDS = 10, 20.0
 NEGLIGIBLE = 0.1
 MIN_HALF = 8
 #: A stratum costs the square of its size in memory, and gains nothing from being larger.
-MAX_STRATUM = 2000
+MAX_STRATUM = 250
 PEOPLE_FOR_AUTOCORRELATION = 100
 
 

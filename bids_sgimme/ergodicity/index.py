@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.compiled import Flags, Floats, Ints, kernel
 from bids_sgimme.ergodicity.complexity import SizeEstimator, Table
 from bids_sgimme.ergodicity.encoding import encode
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, pairs
@@ -48,6 +49,17 @@ class Index:
         return float(1 + below) / (len(self.null) + 1) if len(self.null) else math.nan
 
 
+@kernel
+def _dealt(counts: Ints, draws: NDArray[np.float32]) -> Flags:
+    """Choose each person's count of edges at random, given uniform draws (edges, people)."""
+    held = np.empty(draws.shape, np.bool_)
+    for edge in range(len(draws)):
+        for person in range(len(counts)):
+            held[edge, person] = draws[edge, person] * (len(draws) - edge) < counts[person]
+            counts[person] -= held[edge, person]
+    return held
+
+
 class Multiplex:
     """People's networks in the order of their primes, beside the population's."""
 
@@ -60,7 +72,7 @@ class Multiplex:
         self.labels = [f"{i + 1}, {j + 1}" for i, j in zip(first, second, strict=True)]
         self.common = np.flatnonzero(population.edges)
         self.weights = population.edges[self.common]
-        self.held = edges[:, self.common] != 0
+        self.counts = np.count_nonzero(edges[:, self.common], axis=1)
         self.values = encode(edges, self.encoding)
         self.used = np.count_nonzero(edges, axis=0) > 0
 
@@ -74,8 +86,11 @@ class Multiplex:
         values, used = self.values, self.used
         if scramble is not None:
             # Edge counts stay, and with them the primes and the rows of all other edges.
-            held, values, used = scramble.permuted(self.held, axis=1), values.copy(), used.copy()
-            dealt = encode(held * self.weights, self.encoding)
+            draws = scramble.random((len(self.common), len(self.counts)), np.float32)
+            held, values, used = _dealt(self.counts.copy(), draws).T, values.copy(), used.copy()
+            dealt = encode(
+                held * self.weights if self.encoding == "weighted" else held, self.encoding
+            )
             for k, value in zip(self.common.tolist(), dealt, strict=True):
                 values[k] = value
             used[self.common] = held.any(axis=0)

@@ -11,6 +11,9 @@ from bids_sgimme.compiled import Floats
 from bids_sgimme.ergodicity.global_signal import HalfPair
 
 CELLS_AT_ONCE = 500_000
+#: Strata of one size, from this one on, are all permuted in the same way. Such permutations form
+#: a group, so the test stays exact, and its cost no longer grows with the number of strata.
+DEALT_ALIKE = 100
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,13 @@ def repeatability(
     strata: Sequence[HalfPair], permutations: int, leakage: float, rng: np.random.Generator
 ) -> Repeatability:
     """Correlate the halves within strata, and deal the last halves to other people."""
-    null, sums = np.zeros(permutations), []
-    for stratum in strata:
+    dealt_together, sums = dict[int, Floats](), []
+    for k, stratum in enumerate(strata):
         first, last = stratum.centred()
-        products = first @ last.T
-        null += _permuted_traces(products, permutations, rng)
+        products, key = first @ last.T, len(first) if len(first) >= DEALT_ALIKE else -k
+        dealt_together[key] = products + dealt_together.get(key, 0.0)
         sums.append([products.diagonal().copy(), np.vecdot(first, first), np.vecdot(last, last)])
+    null = np.sum([_permuted_traces(own, permutations, rng) for own in dealt_together.values()], 0)
     own, *squares = np.concatenate(sums, axis=1)
     df = len(own) - len(strata)
     freedom = df * strata[0].first.shape[1]

@@ -365,10 +365,10 @@ class Analysis:
 
     def _pairs(self, k: int) -> Floats:
         if self.refined is not None and k in self.refined.bands.series:
-            return np.ascontiguousarray(self.refined.bands.series[k].rows().T)
+            return self.refined.bands.series[k].rows()
         runs, names, partial = self.sample.runs[k], self.sample.variables, self.observed.gaps[k]
         blocks = usable_rows(runs, names, self.layout, partial is not None)
-        return np.ascontiguousarray(centred(blocks, len(self.layout.columns)).T)
+        return np.ascontiguousarray(centred(blocks, len(self.layout.columns)))
 
     def default_resamples(self) -> int:
         """Return how often the search is repeated unless the user says."""

@@ -5,7 +5,7 @@ shrunk towards the sample's, and their matrix logarithm is taken, which removes 
 merely indirect (Varoquaux et al. 2010).
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -27,22 +27,20 @@ from bids_sgimme.gimme.inputs.spectra import (
 )
 from bids_sgimme.series import Sample, describe_mismatch
 from bids_sgimme.settings.model import Modelling
-from bids_sgimme.workers import SERIAL
+from bids_sgimme.workers import SERIAL, batches
 
 #: The largest weight of the sample's correlations in a person's.
 HALFWAY = 0.5
 #: Unfiltered BOLD is described with its lags if their mean reliability is above this, judged
 #: on at most this many people.
 RELIABLE_LAGS, MOST_JUDGED = 0.4, 200
-#: Matrices are decomposed in batches of about this many cells, which bounds the memory.
-BATCH_CELLS = 4_000_000
 
 
-def _apply(function: Callable[[Floats], Floats], matrices: Floats) -> Floats:
-    """Apply a function to the eigenvalues of positive definite matrices."""
+def _apply(matrices: Floats, *functions: Callable[[Floats], Floats]) -> list[Floats]:
+    """Apply each function to the eigenvalues of positive definite matrices."""
     values, vectors = np.linalg.eigh(matrices)
-    scaled = vectors * function(np.maximum(values, 1e-10))[..., None, :]
-    return np.asarray(scaled @ vectors.swapaxes(-1, -2))
+    values = np.maximum(values, 1e-10)[..., None, :]
+    return [(vectors * function(values)) @ vectors.swapaxes(-1, -2) for function in functions]
 
 
 def _inverse_root(values: Floats) -> Floats:
@@ -127,37 +125,37 @@ class Description:
         return [f"{first} {'->' if lag else '--'} {second}" for first, second, lag in rows]
 
     @cached_property
-    def _tangent_point(self) -> tuple[Floats, Floats]:
-        return _apply(_inverse_root, self.reference), _apply(np.log, self.reference)
+    def _tangent_point(self) -> list[Floats]:
+        return _apply(self.reference, _inverse_root, np.log)
 
     def _strengths(self, correlations: Floats) -> Floats:
         p = len(self.variables)
-        first, second = np.triu_indices(p, 1)
+        first, second = (ends[: p * (p - 1) // 2] for ends in self.cells[:2])
         shrunk = (1 - self.shrinkage) * correlations + self.shrinkage * self.reference
         if self.smooth:
             root, centre = self._tangent_point
-            logarithm = centre + _apply(np.log, root @ shrunk @ root) / (1 - self.shrinkage)
+            logarithm = centre + _apply(root @ shrunk @ root, np.log)[0] / (1 - self.shrinkage)
             return np.asarray(logarithm[:, first, second])
         # The current rows of the precision matrix, in units of each variable's own innovation.
         rows = np.asarray(np.linalg.inv(shrunk)[:, :p], float)
         unit = 1 / np.sqrt(np.einsum("kii->ki", rows[:, :, :p]))
         rows *= unit[:, :, None] * np.tile(unit, 2)[:, None]
-        now = -_apply(np.log, rows[:, :, :p])[:, first, second]
-        lagged = -_apply(_inverse_root, rows[:, :, :p]) @ rows[:, :, p:]
+        logarithm, root = _apply(rows[:, :, :p], np.log, _inverse_root)
+        now, lagged = -logarithm[:, first, second], -root @ rows[:, :, p:]
         return np.hstack([now, lagged[:, ~np.eye(p, dtype=bool)]])
 
     def strengths(self, correlations: Floats) -> Floats:
         """Return (people, connections) from the correlations of ``described_rows``."""
-        size = max(BATCH_CELLS // self.reference.size, 1)
-        parts = range(0, len(correlations), size)
-        return np.concatenate([self._strengths(correlations[k : k + size]) for k in parts])
+        values = np.empty((len(correlations), len(self.cells[0])))
+        for part in batches(np.arange(len(values)), self.reference.size):
+            values[part] = self._strengths(correlations[part])
+        return values
 
     def _table(self, sample: Sample, task: Callable[[list[list[Floats]]], Floats]) -> pd.DataFrame:
         sample = with_variables(sample, self.variables)
         values = np.full((len(sample.ids), len(self.connections)), np.nan)
         people = np.flatnonzero(usable_people(sample))
-        size = max(BATCH_CELLS // self.reference.size, 1)
-        for part in np.split(people, range(size, len(people), size)) if len(people) else ():
+        for part in batches(people, self.reference.size):
             values[part] = task([sample.runs[k] for k in part])
         index = pd.Index(sample.ids, name="participant_id")
         return pd.DataFrame(values, index=index, columns=self.columns, copy=False)
@@ -247,11 +245,14 @@ def are_smooth(
 
 
 def describe_recordings(
-    variables: list[str], recordings: Iterable[Recording], smooth: bool
+    variables: list[str], recordings: Sequence[Recording], smooth: bool
 ) -> tuple[Description, Floats]:
     """Fit the description to these people, and return it with their strengths."""
-    each = (described_rows(recording, smooth) for recording in recordings)
-    correlations, n = map(np.array, zip(*((correlation_of(r), len(r)) for r in each), strict=True))
+    width = len(variables) * (1 if smooth else 2)
+    correlations, n = np.empty((len(recordings), width, width)), np.empty(len(recordings))
+    for k, recording in enumerate(recordings):
+        rows = described_rows(recording, smooth)
+        correlations[k], n[k] = correlation_of(rows), len(rows)
     description = Description.of(variables, smooth, correlations, n)
     return description, description.strengths(correlations)
 

@@ -6,9 +6,9 @@ import json
 import math
 import os
 import re
+import secrets
 import shutil
-import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,6 +19,8 @@ import pandas as pd
 from bids_sgimme.errors import DataError, MissingInputError
 from bids_sgimme.limits import MAX_TABLE_BYTES
 
+#: The cells that are turned into text at a time.
+BLOCK = 200_000
 #: A signed number is no formula. Leading apostrophes count, so that the guard can be undone.
 _FORMULA = re.compile(r"'*(=|[-+@](?![\d.]*([eE][-+]?\d+)?$))")
 
@@ -71,9 +73,10 @@ def read_json(path: Path) -> dict[str, Any]:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write beside the destination, then rename, since jobs share folders and get killed."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f".{secrets.token_hex(16)}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not (folder := path.parent).is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             yield file
         partial.replace(path)
@@ -151,23 +154,46 @@ def _map_text(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame
     return table
 
 
+def _spelt(numbers: np.ndarray, digits: int) -> np.ndarray:
+    """Return the text of each number. One call formats them all, and zeros need none."""
+    cells, due = np.full(numbers.shape, "0", object), numbers != 0
+    values = numbers[due].tolist()
+    cells[due] = (f"%.{digits}g " * len(values) % tuple(values)).replace("nan", "n/a").split()
+    return cells
+
+
+def _write_rows(path: Path, header: Iterable[Any], blocks: Iterable[np.ndarray]) -> None:
+    with replacing(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+        writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+        writer.writerow(map(as_text, header))
+        for block in blocks:
+            writer.writerows(block.tolist())
+
+
 def write_tsv(path: Path, table: pd.DataFrame, digits: int = 10) -> None:
     """Write a BIDS table: tabs, a header, and n/a for what is missing."""
-    text = _map_text(table, as_text).to_csv(
-        sep="\t", index=False, na_rep="n/a", float_format=f"%.{digits}g", lineterminator="\n"
+    is_float = np.array([kind.kind == "f" for kind in table.dtypes], bool)
+    numbers = table.iloc[:, is_float].to_numpy(float, na_value=np.nan)
+    others, size = _map_text(table.iloc[:, ~is_float], as_text), BLOCK // max(len(is_float), 1) + 1
+
+    def block(rows: slice) -> np.ndarray:
+        cells = np.empty((len(numbers[rows]), len(is_float)), object)
+        cells[:, is_float] = _spelt(numbers[rows], digits)
+        own = others.iloc[rows]
+        cells[:, ~is_float] = np.where(own.isna(), "n/a", own.astype(object))
+        return cells
+
+    _write_rows(
+        path, table.columns, (block(np.s_[k : k + size]) for k in range(0, len(table), size))
     )
-    write_text(path, text)
 
 
 def write_matrix(path: Path, values: np.ndarray, nodes: Sequence[str]) -> None:
     """Write a square matrix with its nodes' names along both margins."""
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    nodes = [as_text(node) for node in nodes]
-    writer.writerow(["Node", *nodes])
-    for node, row in zip(nodes, values, strict=True):
-        writer.writerow([node, *(f"{v:.10g}" if v == v else "n/a" for v in row.tolist())])
-    write_text(path, text.getvalue())
+    names, size = np.array([[as_text(node)] for node in nodes], object), BLOCK // len(nodes) + 1
+    parts = (np.s_[k : k + size] for k in range(0, len(nodes), size))
+    blocks = (np.hstack([names[rows], _spelt(values[rows], 10)]) for rows in parts)
+    _write_rows(path, ["Node", *nodes], blocks)
 
 
 def read_matrix(path: Path) -> np.ndarray:

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import pickle
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ LIBRARIES = (
     *("igraph", "numba", "numpy", "pandas", "scikit-learn", "scipy"),
     *("nibabel", "nilearn", "mne", "mne-icalabel", "pyprep", "python-picard", "fooof"),
 )
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
 @functools.cache
@@ -37,7 +38,7 @@ def _parts(value: Any) -> list[Any] | None:
     if isinstance(value, pd.Index):
         return [value.to_numpy()]
     if isinstance(value, np.ndarray):
-        return [value.shape, *value.ravel()] if value.dtype == object else None
+        return [value.shape, value.ravel().tolist()] if value.dtype == object else None
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, list | tuple):
@@ -48,19 +49,21 @@ def _parts(value: Any) -> list[Any] | None:
     return list(vars(value).items()) if own else None
 
 
-def _pieces(value: Any) -> Iterator[bytes]:
+def _feed(value: Any, update: Callable[[Any], None]) -> None:
     """Spell out the content. A pickle of the whole would also depend on what shares memory."""
-    if (parts := _parts(value)) is not None:
-        yield f"{type(value).__name__}[{len(parts)}]".encode()
+    if type(value) in _PLAIN or (type(value) is list and _PLAIN.issuperset(map(type, value))):
+        update(f"{value!a};".encode())
+    elif (parts := _parts(value)) is not None:
+        update(f"{type(value).__name__}[{len(parts)}]".encode())
         for part in parts:
-            yield from _pieces(part)
+            _feed(part, update)
     elif isinstance(value, np.ndarray):
-        yield f"{value.dtype}{value.shape}".encode()
-        yield value.tobytes()
+        update(f"{value.dtype.str}{value.shape}".encode())
+        update(value.tobytes())
     elif isinstance(value, Path) and value.is_file():
-        yield hashlib.sha256(value.read_bytes()).digest()
+        update(hashlib.sha256(value.read_bytes()).digest())
     else:
-        yield pickle.dumps(value)
+        update(pickle.dumps(value))
 
 
 def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
@@ -72,6 +75,5 @@ def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
 def fingerprint(*inputs: object) -> str:
     """Digest the code and these inputs. A file counts by its content, not its name or age."""
     digest = hashlib.sha256()
-    for piece in _pieces([bids_sgimme.__version__, _code(), inputs]):
-        digest.update(piece)
+    _feed([bids_sgimme.__version__, _code(), inputs], digest.update)
     return digest.hexdigest()

@@ -1,26 +1,25 @@
 """Compile the kernels ahead of their use, by running each analysis on a tiny sample."""
 
+import gc
 import logging
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 import bids_sgimme
 from bids_sgimme.compiled import cache_folder, is_cached, is_temporary, say_once_that_it_compiles
-from bids_sgimme.ergodicity import glasso
 from bids_sgimme.errors import OutputError
-from bids_sgimme.gimme.kernel import assess
-from bids_sgimme.gimme.kernel.general import assess as general_assess
-from bids_sgimme.mixtures.kernel import diagonal, growth
+from bids_sgimme.gimme.kernel.assess import ADEQUACY
+from bids_sgimme.gimme.refined.likelihood import fit_networks, whole_band
+from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.pipeline.engine.allocation import granted_memory
 from bids_sgimme.settings import Settings
-from bids_sgimme.workers import Progress, available_cpus
+from bids_sgimme.workers import SERIAL, Progress, available_cpus
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +31,15 @@ def _series() -> dict[str, Any]:
     from bids_sgimme.simulate import simulate_sgimme
 
     return simulate_sgimme(n_people=12, n_timepoints=120, random_state=0).series
+
+
+def _fits() -> None:
+    Cohort(np.eye(4)[None], np.array([100.0]), SERIAL).assess(np.arange(1), ADEQUACY)
+
+
+def _search() -> None:
+    data = whole_band(np.eye(4)[None], np.array([100.0]))
+    fit_networks(data, np.eye(2, 4, 2, dtype=bool)[None], np.zeros((2, 4)))
 
 
 def _networks() -> None:
@@ -65,21 +73,44 @@ def _growth() -> None:
 
 
 @dataclass(frozen=True)
+class _Run:
+    """What tells which kernels a run will use."""
+
+    settings: Settings
+    command: str
+    bold: bool  #: whether the series are known to be BOLD
+
+    @property
+    def is_published(self) -> bool:
+        return self.settings.gimme.as_published or self.settings.gimme.search == "published"
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.settings.profiles.indicators or self.settings.growth.follow)
+
+
+@dataclass(frozen=True)
 class _Family:
     """Kernels that are used together."""
 
     warm_up: Callable[[], None]
-    module: ModuleType  #: one whose kernels stand for them all
-    wanted: Callable[[Settings], object]
+    module: str  #: one whose kernels stand for them all
+    beside: Callable[[_Run], object] = lambda run: False  #: whether a second process is to do it
 
 
-#: In the order in which a run needs them.
+#: The longest first. The run itself compiles the small kernels of ``_networks`` meanwhile.
 _FAMILIES = (
-    _Family(_networks, assess, lambda settings: True),
-    _Family(_other_models, general_assess, lambda settings: False),
-    _Family(_ergodicity, glasso, lambda settings: settings.ergodicity.ergodicity),
-    _Family(_profiles, diagonal, lambda s: s.profiles.indicators or s.growth.follow),
-    _Family(_growth, growth, lambda settings: settings.growth.follow),
+    _Family(_fits, "gimme.kernel.assess", lambda run: run.is_published or not run.bold),
+    _Family(_search, "gimme.refined.moves", lambda run: True),
+    _Family(_networks, "gimme.walktrap"),
+    _Family(_other_models, "gimme.kernel.general.assess"),
+    _Family(
+        _ergodicity,
+        "ergodicity.glasso",
+        lambda run: run.command != "fit" and run.settings.ergodicity.ergodicity,
+    ),
+    _Family(_profiles, "mixtures.kernel.diagonal", lambda run: run.has_classes),
+    _Family(_growth, "mixtures.kernel.growth", lambda run: run.settings.growth.follow),
 )
 
 
@@ -95,18 +126,17 @@ def run_compile(settings: Settings, command: str, progress: Progress) -> int:
 
 
 @contextmanager
-def compiling_beside(settings: Settings) -> Iterator[None]:
-    """Compile what a run will need in a second process, the last first, while this one works."""
-    due = [
-        k for k, own in enumerate(_FAMILIES) if own.wanted(settings) and not is_cached(own.module)
-    ]
+def compiling_beside(settings: Settings, command: str, bold: bool = False) -> Iterator[None]:
+    """Compile what a run will need in a second process, while this one works."""
+    run = _Run(settings, command, bold or settings.gimme.signal == "bold")
+    due = [k for k, own in enumerate(_FAMILIES) if own.beside(run) and not is_cached(own.module)]
     execution = settings.execution
     cpus, memory = execution.nprocs or available_cpus(), granted_memory(execution) or LEAST_MEMORY
     if not due or cpus < 2 or memory < LEAST_MEMORY or is_temporary():
         yield
         return
     say_once_that_it_compiles()
-    call = [sys.executable, "-P", "-m", __name__, *map(str, reversed(due))]
+    call = [sys.executable, "-P", "-m", __name__, *map(str, due)]
     # If it fails, the run compiles for itself.
     with subprocess.Popen(call, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
@@ -116,9 +146,9 @@ def compiling_beside(settings: Settings) -> Iterator[None]:
 
 
 def _warm_up(positions: Sequence[str]) -> None:
-    for family in (_FAMILIES[int(position)] for position in positions):
-        if not is_cached(family.module):
-            family.warm_up()
+    gc.disable()  # which saves a tenth of the time
+    for position in positions:
+        _FAMILIES[int(position)].warm_up()
 
 
 if __name__ == "__main__":

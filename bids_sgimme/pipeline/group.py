@@ -54,6 +54,7 @@ class GroupLevel:
     runner: Runner
     analyses: Sequence[AnyAnalysis]  #: those that this command runs
     command: str
+    processes: int = 1  #: that may draw the report
     exit_code: int = 0
     _bundles: dict[str, Bundle] = field(default_factory=dict)
     _stems: set[str] = field(default_factory=set)  #: those analysed, with or without a result
@@ -176,8 +177,8 @@ class GroupLevel:
         if not self._bundles:
             return False
         withdrawn, set_aside = self._sort_out(earlier, replaces)
-        bundles = [*self._bundles.values(), report_bundle(self.folder, self.folder, page)]
-        self.output.publish(bundles, withdrawn, keep=bool(set_aside))
+        report = report_bundle(self.folder, self.folder, page, processes=self.processes)
+        self.output.publish([*self._bundles.values(), report], withdrawn, keep=bool(set_aside))
         if set_aside:
             logger.warning(
                 "%s also holds tables of earlier runs (%s). They are in none of this run's "

@@ -1,8 +1,12 @@
 """Build the report and the participants' pages, and publish them."""
 
 import logging
+import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 from bids_sgimme.analyses.registry import DATASET_ANALYSES, STUDY_ANALYSES
@@ -11,6 +15,7 @@ from bids_sgimme.io.derivatives import SUMMARIES, Saved
 from bids_sgimme.io.fingerprints import fingerprint
 from bids_sgimme.io.locations import without_folders
 from bids_sgimme.io.output_folder import OutputFolder
+from bids_sgimme.pipeline.engine.processes import in_processes
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.page import write_participant_page, write_report
 from bids_sgimme.report.reporter import PersonChapters, Reporter
@@ -21,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 #: The report of the BIDS App, which alone writes a page for each person.
 GROUP_PAGE = "group.html"
+#: Fewer pages than this are not worth a process.
+PAGES_PER_PROCESS = 5
 #: In the order of the report.
 REPORTERS: tuple[Reporter, ...] = (
     STUDY_ANALYSES[0],
@@ -34,10 +41,21 @@ _OUTDATED = (
 )
 
 
-def report_bundle(results: Path, folder: Path, page: str, link_people: bool = True) -> Bundle:
+def _chapters(saved: Saved) -> list[Chapter]:
+    return next(own for own in REPORTERS if own.name == saved.analysis).chapters(saved)
+
+
+def report_bundle(
+    results: Path, folder: Path, page: str, link_people: bool = True, processes: int = 1
+) -> Bundle:
     """Write the report on the results in one folder into another."""
     link_people &= page == GROUP_PAGE
-    files = write_report(results, folder, page, reporters=REPORTERS, link_people=link_people)
+    # Those with the most tables take longest, so they go first.
+    found = sorted(Saved.find(results), key=lambda saved: -len(saved.summary["Outputs"]))
+    chapters = list(in_processes(_chapters, found, processes))
+    drawn = {saved.record: own for saved, own in zip(found, chapters, strict=True)}
+    reporters = [replace(own, chapters=lambda saved: drawn[saved.record]) for own in REPORTERS]
+    files = write_report(results, folder, page, reporters=reporters, link_people=link_people)
     return Bundle.of(folder, page, files)
 
 
@@ -49,7 +67,9 @@ def publish_report(output: OutputFolder, page: str) -> None:
     logger.info("The report is %s", output.root / page)
 
 
-def _results_by_person(root: Path) -> list[PersonChapters]:
+@lru_cache(maxsize=1)
+def _results_by_person(root: Path, folder: Path) -> list[PersonChapters]:
+    """Read the group's results, once in a process for all the pages that go into one folder."""
     return [
         reporter.person_chapters(saved)
         for reporter in REPORTERS
@@ -68,6 +88,38 @@ def _notices(output: OutputFolder, person: str, errors: Sequence[str]) -> list[C
     return [Chapter("Out of date", cautions=texts)] if texts else []
 
 
+@dataclass(frozen=True)
+class _Page:
+    """A person's page that is due."""
+
+    person: str
+    notices: list[Chapter]
+    key: str  #: the fingerprint of all that it shows
+    shows_results: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.person}.html"
+
+
+def _write_page(root: Path, folder: Path, group_page: str | None, page: _Page) -> Bundle | None:
+    """Write a page into a folder of its own, if there is anything to show."""
+    person = page.person
+    signals = [c for signal in SIGNALS for c in signal.participant_chapters(root, person)]
+    readers = _results_by_person(root, folder) if page.shows_results else []
+    results = [chapter for chapters in readers for chapter in chapters(person)]
+    if not (signals or results):
+        return None
+    files = write_participant_page(
+        folder / person,
+        person,
+        recordings=signals,
+        results=page.notices + results,
+        group_page=group_page,
+    )
+    return Bundle.of(folder / person, page.name, files, page.key)
+
+
 def publish_participant_pages(
     output: OutputFolder,
     people: Sequence[str],
@@ -75,32 +127,25 @@ def publish_participant_pages(
     *,
     errors: Mapping[str, Sequence[str]] | None = None,
     anew: bool = False,
+    processes: int = 1,
 ) -> None:
     """Write a page for each person who has anything to show, unless it would be the same."""
-    root, readers = output.root, None
+    root, due = output.root, []
     group = fingerprint(
         [bundle.contents for bundle in Bundle.find(root, SUMMARIES)],
         [saved.record for saved in Saved.find(root)],
     )
-    group_page = GROUP_PAGE if Saved.find(root) else None
-    for done, person in enumerate(people, 1):
-        page, notices = f"{person}.html", _notices(output, person, (errors or {}).get(person, ()))
+    for person in people:
+        notices = _notices(output, person, (errors or {}).get(person, ()))
         key = fingerprint(group, notices, [b.files for b in Bundle.find(root, f"{person}/**/*")])
-        if anew or not output.holds(page, key):
-            readers = _results_by_person(root) if readers is None else readers
-            signals = [c for s in SIGNALS for c in s.participant_chapters(root, person)]
-            current = [] if output.has_newer_series(person) else readers
-            results = [chapter for chapters in current for chapter in chapters(person)]
-            with tempfile.TemporaryDirectory() as name:
-                if signals or results:
-                    files = write_participant_page(
-                        Path(name),
-                        person,
-                        recordings=signals,
-                        results=notices + results,
-                        group_page=group_page,
-                    )
-                    output.publish([Bundle.of(Path(name), page, files, key)])
-                else:
-                    output.publish([], withdraw=[page])
-        progress("Participant pages", done, len(people))
+        page = _Page(person, notices, key, shows_results=not output.has_newer_series(person))
+        if anew or not output.holds(page.name, key):
+            due.append(page)
+    with tempfile.TemporaryDirectory() as folder:
+        write = partial(_write_page, root, Path(folder), GROUP_PAGE if Saved.find(root) else None)
+        count = min(processes, len(due) // PAGES_PER_PROCESS)
+        with closing(in_processes(write, due, count)) as bundles:
+            for done, (bundle, page) in enumerate(zip(bundles, due, strict=True), 1):
+                output.publish([bundle] if bundle else [], withdraw=[] if bundle else [page.name])
+                shutil.rmtree(Path(folder, page.person), ignore_errors=True)
+                progress("Participant pages", done, len(due))

@@ -8,7 +8,9 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 #: Red and blue are kept for the sign of a weight or a difference, as in this colour map.
 POSITIVE, NEGATIVE, SIGNED = "#c0272d", "#2166ac", "RdBu_r"
@@ -53,14 +55,27 @@ def report_style() -> Iterator[None]:
         yield
 
 
+def _extent(figure: Figure) -> Bbox:
+    """Return what ``bbox_inches="tight"`` would, without drawing the figure an extra time."""
+    dpi, figure.dpi = figure.dpi, 72  # as in SVG
+    renderer = RendererSVG(*figure.bbox.size, io.StringIO())
+    for ax in figure.axes:
+        locator = ax.get_axes_locator()
+        ax.apply_aspect(locator(ax, renderer) if locator else None)
+    extent, figure.dpi = figure.get_tightbbox(renderer).padded(0.1), dpi
+    return extent
+
+
 def _saved(figure: Figure, crop: bool) -> str:
     text, nothing = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    figure.savefig(text, format="svg", bbox_inches="tight" if crop else None, metadata=nothing)
+    figure.savefig(
+        text, format="svg", bbox_inches=_extent(figure) if crop else None, metadata=nothing
+    )
     return text.getvalue()[text.getvalue().index("<svg") :]
 
 
 def as_svg(draw: Callable[[Figure], object], size: tuple[float, float], crop: bool = True) -> str:
-    """Draw on a new figure; return the same text for the same drawing. Cropping draws it twice."""
+    """Draw on a new figure; return the same text for the same drawing."""
     with report_style(), warnings.catch_warnings():
         # The reader's browser draws the text, with fonts that matplotlib does not have.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

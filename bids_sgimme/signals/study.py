@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from bids_sgimme.compiled import Floats
 from bids_sgimme.errors import DataError, ExitCode, UsageError
 from bids_sgimme.gimme.inputs.observed import unusable
+from bids_sgimme.io.fingerprints import fingerprint
 from bids_sgimme.io.tables.reading import Entry
 from bids_sgimme.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.settings import Settings
@@ -83,6 +85,11 @@ class Study:
     reading: list[Entry] = field(default_factory=list)  #: what its tables were taken for
     #: The tables ``compliance`` and ``invariant``, where the variables are answers and no regions
     diary: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    @cached_property
+    def digest(self) -> str:
+        """The fingerprint of its data. Who was left out changes no result."""
+        return fingerprint(replace(self, exclusions=[]))
 
     def conditions(self, by: str) -> dict[str, dict[str, list[Floats]]]:
         """Return the sample's runs by their ``"session"`` or ``"task"``, then by person."""

@@ -1,11 +1,11 @@
 """Write known series as if fMRIPrep had: images, masks and confounds, with motion mixed in."""
 
-import gzip
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
+from isal import igzip
 
 from bids_sgimme.compiled import Floats
 from bids_sgimme.io.files import write_bytes, write_json, write_tsv
@@ -41,7 +41,7 @@ def simulate_confounds(length: int, seconds: float, rng: np.random.Generator) ->
 def _write_image(path: Path, values: np.ndarray, affine: Floats) -> None:
     image = nib.Nifti1Image(values, affine)
     image.header.set_xyzt_units("mm", "sec")
-    write_bytes(path, gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
+    write_bytes(path, igzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
 
 
 def write_run(
@@ -71,11 +71,11 @@ def write_run(
     regions = series / series.std(axis=0) + nuisance @ rng.normal(0.5, 0.5, (8, len(centres)))
     regions += 10 * jerks * rng.normal(size=(len(series), 1))
     voxels = regions.T[distances[brain].argmin(axis=1)]
-    bold = np.zeros((len(positions), len(series)), np.int16)
-    bold[brain] = np.rint(10_000 + 100 * (voxels + rng.normal(0, 0.1, voxels.shape)))
+    bold = np.zeros((*shape, len(series)), np.int16, order="F")  # as the file holds it
+    bold[brain.reshape(shape)] = np.rint(10_000 + 100 * (voxels + rng.normal(0, 0.1, voxels.shape)))
 
     stem = f"{source}_space-{SPACE}"
-    _write_image(folder / f"{stem}_desc-preproc_bold.nii.gz", bold.reshape(*shape, -1), affine)
+    _write_image(folder / f"{stem}_desc-preproc_bold.nii.gz", bold, affine)
     mask = brain.reshape(shape).astype(np.uint8)
     _write_image(folder / f"{stem}_desc-brain_mask.nii.gz", mask, affine)
     write_json(folder / f"{stem}_desc-preproc_bold.json", {"RepetitionTime": seconds})

@@ -11,6 +11,8 @@ from bids_sgimme.errors import UsageError
 from bids_sgimme.limits import check_size
 from bids_sgimme.settings.gimme import Simulation
 
+#: Among more regions, testing the stationarity after each path would take hours.
+MOST_PATH_BY_PATH = 100
 BURN_IN = 50
 LEVELS = np.array(["group", "subgroup", "individual"])
 
@@ -63,15 +65,37 @@ def is_stationary(weights: Floats) -> bool:
     return bool(np.abs(np.linalg.eigvals(transition)).max() < 1 - 1e-9)
 
 
+def _open_cells(taken: Flags) -> Ints:
+    open_cells = ~taken
+    open_cells[:, : len(taken)] &= ~taken[:, : len(taken)].T
+    return np.flatnonzero(open_cells)
+
+
+def _draw_together(
+    models: Floats, count: int, taken: Flags, strength: float | Floats, rng: np.random.Generator
+) -> int:
+    """Add paths to a large network many at a time, while that keeps it stationary; count them."""
+    p, drawn, batch = len(taken), 0, count
+    while p > MOST_PATH_BY_PATH and (batch := min(batch, count - drawn)) > 1:
+        cells, new = _open_cells(taken), np.zeros_like(taken)
+        new.flat[rng.choice(cells, min(batch, len(cells)), replace=False)] = True
+        new[:, :p] &= ~np.triu(new[:, :p].T)
+        trial = models + np.multiply.outer(strength, new * np.repeat([1, -1], p))
+        if new.any() and all(is_stationary(model) for model in trial):
+            models[...], drawn = trial, drawn + int(new.sum())
+            taken |= new
+        else:
+            batch //= 2
+    return drawn
+
+
 def _draw_paths(
     models: Floats, count: int, taken: Flags, strength: float | Floats, rng: np.random.Generator
 ) -> None:
     """Add the same ``count`` untaken paths to each of ``models``, keeping them stationary."""
     p = len(taken)
-    for _ in range(count):
-        open_cells = ~taken
-        open_cells[:, :p] &= ~taken[:, :p].T
-        for cell in rng.permutation(np.flatnonzero(open_cells)):
+    for _ in range(count - _draw_together(models, count, taken, strength, rng)):
+        for cell in rng.permutation(_open_cells(taken)):
             target, column = divmod(int(cell), 2 * p)
             models[:, target, column] = strength if column < p else -strength
             if all(is_stationary(model) for model in models):

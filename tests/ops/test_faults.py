@@ -15,7 +15,7 @@ from nipype import Function, Node, Workflow
 from bids_sgimme.analyses.gimme import run as gimme
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.locks import locked
+from bids_sgimme.locks import locked
 from bids_sgimme.pipeline.engine.plugins import LocalPlugin
 from tests.ops.studies import ages, arguments, files, in_processes, tables
 

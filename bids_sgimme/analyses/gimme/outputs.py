@@ -1,7 +1,9 @@
 """The writing of S-GIMME's results."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,28 +27,21 @@ logger = logging.getLogger(__name__)
 
 
 def _write_matrices(writer: Writer, job: StudyJob, result: Result, refined: bool) -> None:
-    names, paths, ids = result.variables, result.paths, list(result.participants["participant_id"])
-    lags = job.settings.gimme.lags + 1
+    names, paths, lags = result.variables, result.paths, job.settings.gimme.lags + 1
     position = pd.Index(names)
-    cells = (
-        pd.Index(ids).get_indexer(paths["participant_id"]),
-        paths["lag"].to_numpy(),
-        position.get_indexer(paths["target"]),
-        position.get_indexer(paths["source"]),
-    )
-    weights = np.zeros((len(ids), lags, len(names), len(names)))
-    weights[cells] = paths["beta"]
-    counts = np.zeros(weights.shape[1:])
-    np.add.at(counts, cells[1:], 1)
-    for lag in range(lags):
-        measure = f"Number of people with the lag-{lag} path"
-        writer.matrix(f"count{lag}", counts[lag], names, measure, diagonal=lag > 0)
-        for k in np.unique(cells[0]):
-            measure = f"Unstandardised lag-{lag} path weight of a unified SEM; 0 if absent"
-            stem = person_stem(job, ids[k])
-            writer.matrix(
-                f"beta{lag}", weights[k, lag], names, measure, diagonal=lag > 0, stem=stem
-            )
+    lag, beta = paths["lag"].to_numpy(), paths["beta"].to_numpy()
+    cells = (lag, position.get_indexer(paths["target"]), position.get_indexer(paths["source"]))
+    counts = np.zeros((lags, len(names), len(names)))
+    np.add.at(counts, cells, 1)
+    for k, own in enumerate(counts):
+        measure = f"Number of people with the lag-{k} path"
+        writer.matrix(f"count{k}", own, names, measure, diagonal=k > 0)
+    for person, rows in paths.groupby("participant_id").indices.items():
+        weights, stem = np.zeros_like(counts), person_stem(job, person)
+        weights[tuple(axis[rows] for axis in cells)] = beta[rows]
+        for k, own in enumerate(weights):
+            measure = f"Unstandardised lag-{k} path weight of a unified SEM; 0 if absent"
+            writer.matrix(f"beta{k}", own, names, measure, diagonal=k > 0, stem=stem)
     if result.similarity is not None:
         lowest = job.settings.gimme.similarity_threshold == "lowest"
         measure = SIMILARITIES["strengths" if refined else job.settings.gimme.similarity]
@@ -121,30 +116,40 @@ def _methods(job: StudyJob, analysis: Analysis, result: Result, resamples: int) 
     )
 
 
-def write_results(
-    job: StudyJob, analysis: Analysis, result: Result, stability: Stability | None
-) -> None:
-    """Compare with the phenotypes, and write every table of an analysis, then its summary."""
+def _write_networks(
+    writer: Writer, job: StudyJob, analysis: Analysis, result: Result
+) -> dict[str, Any]:
+    """Write the tables that need no resampling, and return their part of the summary."""
     people, settings = result.participants, analysis.settings
-    count = stability.n_resamples if stability else 0
+    writer.table("paths", result.paths)
+    writer.table("fit", people.drop(columns="walktrap"))
+    _write_matrices(writer, job, result, analysis.is_refined)
+    if settings.scope != "pooled":
+        _write_comparisons(writer, job, analysis, result)
+    _write_description(writer, job, analysis)
+    summary = write_extras(writer, job, analysis, result)
+    tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
+    if tested and analysis.is_refined and not analysis.test.supported:
+        summary["DetectableSubgroups"] = _detectable(analysis)
+    return summary | {"SubgroupTest": asdict(analysis.test) if tested else None}
+
+
+def write_results(
+    job: StudyJob, analysis: Analysis, result: Result, resample: Callable[[], Stability | None]
+) -> None:
+    """Write every table of an analysis, most of them while it is resampled, then its summary."""
+    people, settings = result.participants, analysis.settings
     writer = Writer(job.out, job.stem, GLOSSARY)
-    summary = _write_stability(writer, stability) if stability else {}
+    written = analysis.workers.begin(partial(_write_networks, writer, job, analysis, result))
+    stability, summary = resample(), written()
+    count = stability.n_resamples if stability else 0
+    summary |= _write_stability(writer, stability) if stability else {}
     subgroups = people[["participant_id", "subgroup", "walktrap"]].assign(probability=np.nan)
     if stability and len(stability.membership):
         shares = stability.membership.set_index(["participant_id", "subgroup"])["probability"]
         own = pd.MultiIndex.from_frame(people[["participant_id", "subgroup"]])
         subgroups["probability"] = shares.reindex(own).to_numpy()
-    writer.table("paths", result.paths)
-    writer.table("fit", people.drop(columns="walktrap"))
     writer.table("subgroups", subgroups)
-    _write_matrices(writer, job, result, analysis.is_refined)
-    if settings.scope != "pooled":
-        _write_comparisons(writer, job, analysis, result)
-    _write_description(writer, job, analysis)
-    summary |= write_extras(writer, job, analysis, result)
-    tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
-    if tested and analysis.is_refined and not analysis.test.supported:
-        summary["DetectableSubgroups"] = _detectable(analysis)
     writer.finish(
         summary
         | {
@@ -152,7 +157,6 @@ def write_results(
             "SearchNote": analysis.search_note,
             "Modularity": result.modularity,
             "Clustering": result.clustering,
-            "SubgroupTest": asdict(analysis.test) if tested else None,
             "Settings": asdict(settings),
             "TrendDegrees": analysis.prepared.trends,
             "Methods": _methods(job, analysis, result, count),

@@ -1,6 +1,7 @@
 """The stages of S-GIMME."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from bids_sgimme.analyses import base
@@ -47,7 +48,7 @@ def _search(job: StudyJob, workers: Workers) -> tuple[Analysis, Result]:
 def run(job: StudyJob, inputs: object, workers: Workers) -> None:
     """Search, find how far to trust the results, and write them."""
     analysis, result = _search(job, workers)
-    write_results(job, analysis, result, resampled(job, analysis))
+    write_results(job, analysis, result, partial(resampled, job, analysis))
 
 
 def run_share(job: StudyJob, inputs: object, workers: Workers) -> None:

@@ -1,7 +1,8 @@
 """Repeat the search on resampled people and blocks of time, and on the halves of each scan."""
 
+import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ import scipy  # whose subpackages load on first use
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.gimme.inputs.gaps import Gaps
 from bids_sgimme.gimme.inputs.layout import Layout
-from bids_sgimme.gimme.inputs.moments import Moments, correlate
+from bids_sgimme.gimme.inputs.moments import Moments, measure_pairs
 from bids_sgimme.gimme.inputs.observed import Observed, measure_rows
 from bids_sgimme.gimme.inputs.rows import MIN_PAIRS, centred, is_estimable
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
@@ -40,7 +41,7 @@ def chosen_paths(level: Codes) -> Flags:
 class Subject:
     """What is resampled, and the result that the repeats are set against."""
 
-    pairs: list[Floats]  #: each person's centred pairs in time order, (D, n)
+    pairs: list[Floats]  #: each person's centred pairs in time order, (n, D)
     factors: Floats  #: (N,) pairs per effective pair
     settings: Gimme
     divided: bool  #: whether the subgroups are used
@@ -50,28 +51,28 @@ class Subject:
     given: bool = False  #: whether the user named the subgroups
     refined: Refined | None = None  #: the search to repeat, if it is not the published one
 
-    def _observe(self, people: Ints, chosen: Sequence[Ints]) -> tuple[Observed, Flags]:
-        count, width = len(people), len(self.pairs[0])
-        sizes = np.array([len(columns) for columns in chosen])
+    def _observe(self, people: Ints, chosen: Iterable[Ints]) -> tuple[Observed, Flags]:
+        count, width = len(people), self.pairs[0].shape[1]
+        sizes = np.empty(count, np.int64)
         moments = Moments(np.empty((count, width, width)), np.empty((count, width)), sizes)
         usable, gaps = np.zeros(count, bool), list[Gaps | None]([None] * count)
-        for at, (k, columns) in enumerate(zip(people, chosen, strict=True)):
-            pairs = np.take(self.pairs[k], columns, axis=1)
-            means = pairs.mean(axis=1, keepdims=True)
-            if not np.isnan(means.sum()):
-                usable[at] = correlate(pairs - means, moments.correlation[at], moments.sd[at])
-            elif is_estimable(pairs.T, self.layout):
-                usable[at], gaps[at] = True, measure_rows(centred([pairs.T], width), moments, at)
+        for at, (k, rows) in enumerate(zip(people, chosen, strict=True)):
+            pairs, sizes[at] = self.pairs[k].take(rows, axis=0), len(rows)
+            if measure_pairs(pairs, moments.correlation[at], moments.sd[at]):
+                usable[at] = True
+            elif np.isnan(pairs).any() and is_estimable(pairs, self.layout):
+                usable[at], gaps[at] = True, measure_rows(centred([pairs], width), moments, at)
         return Observed(self.layout, moments, gaps), usable
 
-    def search(self, people: Ints, chosen: Sequence[Ints]) -> tuple[Ints, Ints, Flags]:
+    def search(self, people: Ints, chosen: Iterable[Ints]) -> tuple[Ints, Ints, Flags]:
         """Search on some pairs of some people; return who was usable, their labels and paths."""
         observed, usable = self._observe(people, chosen)
         if not usable.any():
             return people[:0], people[:0], np.zeros((0, 1, 1), bool)
-        people, observed = people[usable], observed.subset(np.flatnonzero(usable))
+        if not usable.all():
+            people, observed = people[usable], observed.subset(np.flatnonzero(usable))
         if self.refined is not None:
-            share = observed.moments.n_pairs / [self.pairs[k].shape[1] for k in people]
+            share = observed.moments.n_pairs / [len(self.pairs[k]) for k in people]
             labels, level = self.refined.repeat(people, observed.moments.correlation, share)
             return people, labels, chosen_paths(level)
         cohort = observed.cohort(observed.moments.n_pairs / self.factors[people], SERIAL)
@@ -97,7 +98,7 @@ class Tally:
 
 def block_resample(count: int, factor: float, rng: np.random.Generator) -> Ints:
     """Draw ``count`` positions in circular blocks, which are longer for smoother series."""
-    length = int(np.clip(np.ceil(max(count ** (1 / 3), 3 * factor)), 1, max(count // 5, 1)))
+    length = min(math.ceil(max(count ** (1 / 3), 3 * factor)), max(count // 5, 1))
     starts = rng.integers(count, size=-(-count // length))
     return (starts[:, None] + np.arange(length)).ravel()[:count] % count
 
@@ -125,7 +126,7 @@ def resample(
     tally = Tally(
         np.zeros(count, np.int64),
         np.zeros((count, size), np.int64),
-        np.zeros(shape, np.int64),
+        np.zeros(shape, np.int32),
         np.empty((len(repeats), size)),
     )
     lock = threading.Lock()
@@ -134,9 +135,9 @@ def resample(
         for at in positions:
             rng = np.random.default_rng([seed, repeats[at]])
             people = np.sort(rng.permutation(count)[: int(np.ceil(PEOPLE_SHARE * count))])
-            chosen = [
-                block_resample(subject.pairs[k].shape[1], subject.factors[k], rng) for k in people
-            ]
+            chosen = (
+                block_resample(len(subject.pairs[k]), subject.factors[k], rng) for k in people
+            )
             people, labels, paths = subject.search(people, chosen)
             matched, tally.jaccard[at] = match_subgroups(subject.labels[people], labels, size)
             with lock:
@@ -159,7 +160,7 @@ class Halves:
 
 def compare_halves(subject: Subject) -> Halves:
     """Search each half of the people who have enough pairs for two."""
-    counts = np.array([pairs.shape[1] for pairs in subject.pairs])
+    counts = np.array([len(pairs) for pairs in subject.pairs])
     people = np.flatnonzero(counts > 2 * MIN_PAIRS)
     if len(people) < MIN_PEOPLE:
         return Halves()

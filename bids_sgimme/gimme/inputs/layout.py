@@ -11,12 +11,13 @@ import numpy as np
 from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.errors import UsageError
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
+from bids_sgimme.limits import MAX_REGIONS
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import Statement, prior_paths
 
 #: Residual covariances and fixed values tie all rows together, at a cost that grows as p⁵.
 MAX_GENERAL_COLUMNS = 120
-MAX_COLUMNS = 600
+MAX_COLUMNS = 2 * MAX_REGIONS
 
 
 class Term(NamedTuple):

@@ -75,8 +75,8 @@ def centred_pairs(values: Floats, bounds: Ints) -> tuple[Floats, Flags]:
     return kept, flat
 
 
-@kernel
-def correlate(pairs: Floats, correlation: Floats, sd: Floats) -> bool:
+@helper
+def _correlate(pairs: Floats, correlation: Floats, sd: Floats) -> bool:
     """Fill the correlations and SDs of centred rows; say whether all are fit to model."""
     width, count = pairs.shape
     usable = True
@@ -94,6 +94,30 @@ def correlate(pairs: Floats, correlation: Floats, sd: Floats) -> bool:
     return usable
 
 
+def measure_pairs(pairs: Floats, correlation: Floats, sd: Floats) -> bool:
+    """Do the same for pairs as rows (n, D), which are centred in place unless any is NaN."""
+    means = np.full(len(pairs), 1 / len(pairs)) @ pairs
+    if np.isnan(means.sum()):
+        return False
+    pairs -= means
+    np.matmul(pairs.T, pairs, out=correlation)
+    return _scale(correlation, sd, len(pairs))
+
+
+@kernel
+def _scale(products: Floats, sd: Floats, count: int) -> bool:
+    """Turn sums of products into correlations and SDs; say whether all are fit to model."""
+    for a in range(len(sd)):
+        sd[a] = np.sqrt(products[a, a] / count)
+    sound = 0
+    for a in range(len(sd)):
+        for b in range(len(sd)):
+            products[a, b] /= count * (sd[a] * sd[b])
+            sound += abs(products[a, b]) < COPY
+        products[a, a] = 1.0
+    return sound == len(sd) * (len(sd) - 1)
+
+
 @kernel
 def _measure(
     values: Floats, bounds: Ints, first_run: Ints, people: Ints, moments: Moments, usable: Flags
@@ -101,7 +125,7 @@ def _measure(
     for at, k in enumerate(people):
         pairs, flat = centred_pairs(values, bounds[first_run[at] : first_run[at + 1] + 1])
         moments.n_pairs[k] = pairs.shape[1]
-        usable[k] = correlate(pairs, moments.correlation[k], moments.sd[k])
+        usable[k] = _correlate(pairs, moments.correlation[k], moments.sd[k])
         for constant in flat:
             usable[k] &= not constant
 

@@ -9,7 +9,7 @@ from bids_sgimme.compiled import Floats, Ints
 from bids_sgimme.errors import DataError, UsageError
 from bids_sgimme.gimme.inputs.gaps import Gaps, measure_gaps
 from bids_sgimme.gimme.inputs.layout import Layout, build_layout
-from bids_sgimme.gimme.inputs.moments import Moments, compute_moments, correlate
+from bids_sgimme.gimme.inputs.moments import Moments, compute_moments, measure_pairs
 from bids_sgimme.gimme.inputs.rows import centred, problem_of, usable_rows
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.limits import MAX_PEOPLE_TIMES_REGIONS_SQUARED
@@ -110,7 +110,7 @@ def measure_rows(rows: Floats, moments: Moments, k: int) -> Gaps | None:
     """Fill person k's moments from centred rows, shape (n, D); return their gaps, if any."""
     moments.n_pairs[k] = len(rows)
     if not np.isnan(rows).any():
-        correlate(np.ascontiguousarray(rows.T), moments.correlation[k], moments.sd[k])
+        measure_pairs(rows.copy(), moments.correlation[k], moments.sd[k])
         return None
     gaps = measure_gaps(rows)
     moments.correlation[k], moments.sd[k] = gaps.correlation, gaps.sd

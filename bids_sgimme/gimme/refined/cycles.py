@@ -1,27 +1,38 @@
 """Cycles among the paths within a time point. Matrices have targets in rows."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components, shortest_path
 
 from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.workers import batches
 
 #: Feedback with a larger gain than this leaves the weights around it arbitrary.
 MOST_GAIN = 0.95
 
 
+def _reaches(paths: Flags) -> Flags:
+    """Mark, for each target, itself and the sources from which some chain of paths leads to it."""
+    reaches = paths | np.eye(len(paths), dtype=bool)
+    while True:
+        steps = reaches.astype(np.float32)
+        if (further := steps @ steps > 0).sum() == reaches.sum():
+            return reaches
+        reaches = further
+
+
 def runs_away(theta: Floats) -> Flags:
     """Say, for weights (N, p, 2p), whose feedback within a time point does not die out."""
-    now = theta[:, :, : theta.shape[1]]
-    _, component = connected_components(np.any(now, axis=0), connection="strong")
-    looped = np.bincount(component)[component] > 1
-    roots = np.linalg.eigvals(now[:, looped][:, :, looped])
-    return np.asarray((np.abs(roots) > MOST_GAIN).any(axis=1))
+    now, found = theta[:, :, : theta.shape[1]], np.zeros(len(theta), bool)
+    reaches = _reaches(np.any(now, axis=0))
+    looped = np.flatnonzero((reaches & reaches.T).sum(axis=0) > 1)
+    for people in batches(np.arange(len(now) if len(looped) else 0), len(looped) ** 2 + 1):
+        roots = np.linalg.eigvals(now[np.ix_(people, looped, looped)])
+        found[people] = (np.abs(roots) > MOST_GAIN).any(axis=1)
+    return found
 
 
 def closing_paths(paths: Flags) -> Flags:
     """Mark the paths, held or not, whose target already leads to their source."""
-    reaches = np.isfinite(shortest_path(paths, unweighted=True))
-    return np.asarray(reaches.T & ~np.eye(len(paths), dtype=bool))
+    return np.asarray(_reaches(paths).T & ~np.eye(len(paths), dtype=bool))
 
 
 def without_cycles(paths: Flags, fixed: Flags, size: Floats) -> Flags:
@@ -30,10 +41,9 @@ def without_cycles(paths: Flags, fixed: Flags, size: Floats) -> Flags:
     Paths inside cycles are put back by their ``size``, largest first, and turned if they would
     close one.
     """
-    _, component = connected_components(paths, connection="strong")
-    loose = paths & ~fixed & (component[:, None] == component)
+    loose = paths & ~fixed & _reaches(paths).T
     kept = paths & ~loose
-    reaches = np.isfinite(shortest_path(kept, unweighted=True))
+    reaches = _reaches(kept)
     cells = np.argwhere(loose)
     for target, source in cells[np.argsort(-size[loose], kind="stable")]:
         if reaches[source, target]:

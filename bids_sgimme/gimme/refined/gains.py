@@ -43,16 +43,19 @@ class Bands:
         """Their positions."""
         return np.array(list(self.series), np.int64)
 
-    @property
-    def units(self) -> Floats:
-        """What takes weights (N, p, 2p) between filtered series to those between recordings."""
-        return np.asarray(self.sd[:, : self.sd.shape[1] // 2, None] / self.sd[:, None])
+    def units(self, people: Ints | int) -> Floats:
+        """Return what takes weights (..., p, 2p) between filtered series to the recordings'."""
+        sd = self.sd[people]
+        return np.asarray(sd[..., : sd.shape[-1] // 2, None] / sd[..., None, :])
 
     def regain(self, search: Search, fits: Fits) -> None:
         """Take each gain from the residuals of the person's network."""
-        theta = fits.theta * self.units
-        for k, series in self.series.items():
-            self._put(search, k, series.regained(theta[k]))
+
+        def task(people: Ints) -> None:
+            for k in people.tolist():
+                self._put(search, k, self.series[k].regained(fits.theta[k] * self.units(k)))
+
+        search.workers.run(task, self.people)
 
     def log_scales(self) -> Floats:
         """Return what each person's filtering and scaling took out of −2 log L, per value."""

@@ -83,7 +83,7 @@ class Refined:
 
         Each person's gain and skew, and the verdict of the test of subgroups, are held.
         """
-        data = self.search.data.subset(people)
+        data = self.search.data._replace(cov=self.search.data.n).subset(people)  # without a copy
         search = replace(self.search, data=data._replace(cov=correlation, n=data.n * share))
         grouping, labels = self.grouping, self.grouping.labels[people]
         strengths, description = grouping.strengths[people], grouping.description
@@ -126,7 +126,8 @@ def refined_search(
     layout, spectra = observed.layout, {k: Spectrum.of(own) for k, own in recordings.items()}
     # With gaps, paths are judged on the estimated correlations, which rest on fewer rows.
     shares = [1.0 if own is None else own.seen.mean() ** 2 for own in observed.gaps]
-    data = whole_band(observed.moments.correlation.copy(), n * shares)
+    correlation = observed.moments.correlation
+    data = whole_band(correlation.copy() if spectra else correlation, n * shares)
     for k, spectrum in spectra.items():
         data.n[k] *= spectrum.share
     search = Search(data, layout.start == FORCED, layout.allowed, settings, workers)
@@ -137,7 +138,7 @@ def refined_search(
     kind = kinds_of(labels)[0] * differing.any()
     common = common_autoregression(oriented(search, skew), spectra, kind) if spectra else 0.0
     bands = Bands.start(search, spectra, common)
-    search = replace(search, attenuation=_attenuation(observed.moments.correlation, data.cov))
+    search = replace(search, attenuation=_attenuation(correlation, data.cov))
     networks = find_networks(search, labels, differing, skew, bands.regain if spectra else None)
     return Refined(
         search=replace(search, workers=SERIAL),

@@ -10,6 +10,7 @@ from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.gimme.kernel.model import FORCED, GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.refined.cycles import runs_away
 from bids_sgimme.gimme.refined.directions import LEVEL, Arrows, skew_arrows
+from bids_sgimme.gimme.refined.likelihood import pooled
 from bids_sgimme.gimme.refined.moves import Fits
 from bids_sgimme.gimme.refined.pooling import LEAST_SIZE, above_zero
 from bids_sgimme.gimme.refined.search import Search
@@ -111,7 +112,7 @@ def _along_arrows(search: Search, shared: Flags, arrows: Flags) -> Flags:
 
 def _opened(search: Search, shared: Flags, arrows: Flags) -> Flags:
     """Open the cycles of the group's paths, and then those that a subgroup's close."""
-    p, everyone = shared.shape[1], search.peers(np.zeros(len(search.data.n), np.int64))[0]
+    p, everyone = shared.shape[1], pooled(search.data, np.arange(len(search.data.n)))
     common, arrows = np.asarray(shared.all(axis=0)), np.broadcast_to(arrows, (len(shared), p, p))
     group = search.opened(everyone, common, np.asarray(arrows.all(axis=0)))
     parts = zip(shared & ~common | group, arrows, strict=True)
@@ -120,12 +121,19 @@ def _opened(search: Search, shared: Flags, arrows: Flags) -> Flags:
 
 def _without_rivals(level: Codes, fits: Fits, supported: Flags) -> Codes:
     """Of two paths between a pair at one lag, neither of them supported, keep the stronger."""
-    count, p, _ = level.shape
-    size = np.abs(fits.partial)
-    strength = np.where(level == INDIVIDUAL, size, 1 + size.mean(axis=0) + (level == FORCED))
-    strength = (strength * (level > 0)).reshape(count, p, 2, p)
-    weaker = (strength < strength.transpose(0, 3, 2, 1)).reshape(level.shape)
-    return np.where(weaker & ~supported & (level != FORCED), 0, level).astype(np.int8)
+    p, held = level.shape[1], level > 0
+    reverse = held.reshape(len(level), p, 2, p).transpose(0, 3, 2, 1).reshape(level.shape)
+    who, target, column = np.nonzero(held & reverse & ~supported & (level != FORCED))
+    shared = np.abs(fits.partial).mean(axis=0)
+
+    def strength(i: Ints, j: Ints) -> Floats:
+        own, size = level[who, i, j], np.abs(fits.partial[who, i, j])
+        return np.where(own == INDIVIDUAL, size, 1 + shared[i, j] + (own == FORCED))
+
+    weaker = strength(target, column) < strength(column % p, column - column % p + target)
+    level = level.copy()
+    level[who[weaker], target[weaker], column[weaker]] = 0
+    return level
 
 
 def _likelihood_support(search: Search, fits: Fits, level: Codes) -> Flags:
@@ -177,7 +185,7 @@ def find_networks(
     if (final != shared).any():
         fits = search.refitted(fits, kind, shared, final)
     common = np.where(final.all(axis=0), GROUP, SUBGROUP) if len(kind) > 1 else INDIVIDUAL
-    level = np.where(final[kind], common, INDIVIDUAL * fits.held).astype(np.int8)
+    level = np.where(final[kind], np.asarray(common, np.int8), np.int8(INDIVIDUAL) * fits.held)
     level[:, given.forced] = FORCED
     mirrored = np.zeros(level.shape, bool)
     if skew is None:

@@ -23,6 +23,37 @@ def above_zero(values: Floats) -> Floats:
     return np.asarray(stdtr(count - 1, -values.mean(axis=0) / error))
 
 
+def fisher_z(partial: Floats) -> Floats:
+    """Return Fisher's z, which stays finite."""
+    return np.asarray(np.arctanh(0.999 * partial))
+
+
+def _median(ordered: Floats) -> Floats:
+    size = ordered.shape[-1]
+    return np.asarray((ordered[..., (size - 1) // 2] + ordered[..., size // 2]) / 2, float)
+
+
+def empirical_null(partial: Floats, n: Floats) -> tuple[Floats, float]:
+    """Return each cell's median z among people (N, cells), and the robust SD about these.
+
+    Single precision is plenty for that, and is sorted several times faster.
+    """
+    z = fisher_z(partial.T.astype(np.float32, order="C"))
+    z *= np.sqrt(n).astype(np.float32)
+    z.sort()
+    centre = _median(z)
+    z -= centre.astype(np.float32)[:, None]
+    deviations = np.abs(z, out=z).ravel()
+    deviations.partition(z.size // 2)
+    return centre, float(deviations[z.size // 2]) / 0.6745
+
+
+def may_exceed(partial: Floats, least: Floats) -> Flags:
+    """Mark the cells in which half of the people (N, p, 2p) lie beyond ``least``, on one side."""
+    above, below = (np.add.reduce(own, 0, np.int32) for own in (partial > least, partial < -least))
+    return np.asarray(np.maximum(above, below) >= len(partial) / 2)
+
+
 class Pooled(NamedTuple):
     """The evidence of some people on each cell."""
 
@@ -32,7 +63,7 @@ class Pooled(NamedTuple):
 
 
 def pool_evidence(partial: Floats, n: Floats, level: float, cutoff: float) -> Pooled:
-    """Test partial correlations (N, p, 2p) from ``n`` values each, two-sided at this level."""
+    """Test partial correlations (N, cells) from ``n`` values each, two-sided at this level."""
     count, sampling = len(n), float(np.mean(1 / n))
     mean = partial.mean(axis=0)
     squares = ((partial - mean) ** 2).sum(axis=0)

@@ -2,14 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bids_sgimme.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.refined.cycles import closing_paths, without_cycles
 from bids_sgimme.gimme.refined.likelihood import fit_networks, pooled
 from bids_sgimme.gimme.refined.moves import REGRESSIONS, SEARCH, WEIGH_DIRECTIONS, Fits, Likelihoods
-from bids_sgimme.gimme.refined.pooling import LEAST_SIZE, pool_evidence
+from bids_sgimme.gimme.refined.pooling import (
+    LEAST_SIZE,
+    empirical_null,
+    fisher_z,
+    may_exceed,
+    pool_evidence,
+)
 from bids_sgimme.gimme.refined.separation import inseparable_pairs
 from bids_sgimme.gimme.search.thresholds import chi2_above
 from bids_sgimme.settings.gimme import Gimme
@@ -36,6 +45,12 @@ TRACE = 1.9
 SEPARATED = 0.25
 #: With n independent values, a person's own path costs 1 + SMALL_SAMPLE / n times as much.
 SMALL_SAMPLE = 25.0
+
+
+def _cells_of(values: NDArray[Any], people: Ints, cells: Ints) -> NDArray[Any]:
+    """Return (people, cells) of an array (N, p, 2p), whose cells count along the rows."""
+    values = values.reshape(len(values), -1).take(cells, axis=1)
+    return values if len(people) == len(values) else values[people]
 
 
 @dataclass(frozen=True)
@@ -78,7 +93,7 @@ class Search:
         """
         return bool(self.on_band and self.data.prior[:, 0].max() < 0.5)
 
-    @property
+    @cached_property
     def shortcut(self) -> int:
         """REGRESSIONS for a large static network, which has no cycle unless one is given."""
         if len(self.forced) <= MOST_RESTARTED or not self.is_static:
@@ -101,7 +116,7 @@ class Search:
         p = len(self.allowed)
         return self.settings.alpha / (2 * p * (p - 1))
 
-    @property
+    @cached_property
     def dearest(self) -> float:
         """The price of a path that nobody else has."""
         return chi2_above(self.level) * (1 + SMALL_SAMPLE / float(self.data.n.mean()))
@@ -144,7 +159,7 @@ class Search:
             held = fits.held if np.isfinite(fits.objective[0]) else self.forced[None]
         best = held[0]
         if self.is_static:
-            return self.opened(peers, best)
+            return self.opened(peers.pooled, best)
         restart = restart and len(best) <= MOST_RESTARTED and self.on_band
         return self._restarted(peers, best) if restart else np.asarray(best)
 
@@ -206,30 +221,38 @@ class Search:
             candidates &= ~self._closing(shared)
         if len(people) < 5 or not candidates.any():
             return np.full(shared.shape, self.dearest)
-        z = np.arctanh(0.999 * fits.partial[people]) * np.sqrt(n)[:, None, None]
-        centre = np.median(z, axis=0)
-        spread = max(float(np.median(np.abs(z - centre)[:, candidates])) / 0.6745, 1.0)
+        cells, root = np.flatnonzero(candidates), np.sqrt(n)[:, None]
+        centre, spread = empirical_null(_cells_of(fits.partial, people, cells), n)
         centre = np.clip(np.abs(centre) - 2 / np.sqrt(len(people)), 0, 2)
-        full = (centre + spread * np.sqrt(self.dearest)) ** 2
-        holders = (fits.held[people] & (z**2 > full)).sum(axis=0)
+        price = np.full(shared.shape, self.dearest)
+        price.flat[cells] = (centre + max(spread, 1.0) * np.sqrt(self.dearest)) ** 2
         # The person and one other are not counted, since two people share some path by chance.
+        cells = np.flatnonzero(candidates & (fits.held[people].sum(axis=0) - 2 > 0.1 * len(people)))
+        z, full = fisher_z(_cells_of(fits.partial, people, cells)) * root, price.flat[cells]
+        holders = (_cells_of(fits.held, people, cells) & (z**2 > full)).sum(axis=0)
         share = np.maximum(holders - 2, 0) / len(people)
         by_odds = np.log(n.mean()) + 2 * np.log((1 - share) / np.maximum(share, 1e-12))
-        return np.asarray(np.where(share > 0.1, np.clip(by_odds, CHEAPEST, full), full))
+        price.flat[cells] = np.where(share > 0.1, np.clip(by_odds, CHEAPEST, full), full)
+        return price
 
     def _reviewed(self, fits: Fits, peers: Peers, shared: Flags) -> Flags:
         """Drop each target's weakest shared path that fails, or add its strongest that passes."""
         p, people = len(shared), peers.people
+        partial = fits.partial if len(people) == len(fits.partial) else fits.partial[people]
+        cells = np.flatnonzero(shared | may_exceed(partial, peers.least))
         evidence = pool_evidence(
-            fits.partial[people], self.data.n[people], self.level, peers.cutoff
+            _cells_of(fits.partial, people, cells), self.data.n[people], self.level, peers.cutoff
         )
-        passing = evidence.significant & evidence.general & (evidence.size > peers.least)
+        size, passing = np.zeros(shared.shape), np.zeros_like(shared)
+        size.flat[cells] = evidence.size
+        passing.flat[cells] = evidence.significant & evidence.general
+        passing &= size > peers.least
         failing, before, shared = shared & ~passing & ~self.forced, shared, shared.copy()
         busy = np.asarray(failing.any(axis=1))
-        shared[busy, np.where(failing, evidence.size, np.inf).argmin(axis=1)[busy]] = False
+        shared[busy, np.where(failing, size, np.inf).argmin(axis=1)[busy]] = False
         wanted, votes = passing & self.allowed & ~shared, fits.held[people].mean(axis=0)
         cells = np.flatnonzero(wanted & ~self._closing(before) if self.shortcut else wanted)
-        for cell in cells[np.argsort(-(evidence.size + votes).flat[cells], kind="stable")]:
+        for cell in cells[np.argsort(-(size + votes).flat[cells], kind="stable")]:
             target, column = divmod(cell, 2 * p)
             agreed = votes.flat[cell] > peers.cutoff
             if column < p and shared[column, target] and not (self.tries_loops and agreed):
@@ -269,10 +292,10 @@ class Search:
         p = len(self.forced)
         return (paths[..., :p] | paths[..., p:] & self.is_static) & ~np.eye(p, dtype=bool)
 
-    def opened(self, peers: Peers, shared: Flags, fixed: Flags | bool = False) -> Flags:
+    def opened(self, pooled: Likelihoods, shared: Flags, fixed: Flags | bool = False) -> Flags:
         """Return shared paths (p, 2p) without the cycles that turning the weaker ones can open."""
         p, before = len(shared), self._joined(shared)
-        size = np.abs(peers.pooled.cov[0, :p, :p]) + shared[:, :p]
+        size = np.abs(pooled.cov[0, :p, :p]) + shared[:, :p]
         fixed = fixed | self._joined(self.forced) | shared[:, :p] & ~self.allowed[:, :p].T
         after = without_cycles(before, before & fixed, size)
         blocks = shared.reshape(p, 2, p)
@@ -287,7 +310,7 @@ class Search:
         for peers, own in zip(groups, shared, strict=True):
             reviewed = self._reviewed(fits, peers, own)
             if self.is_static:
-                yield self.opened(peers, reviewed)
+                yield self.opened(peers.pooled, reviewed)
             else:
                 yield self._turned(fits, peers, own) if (reviewed == own).all() else reviewed
 
@@ -316,8 +339,9 @@ class Search:
         """
         if self.is_static or not self.on_band:
             return shared
-        z = fits.partial * np.sqrt(self.data.n)[:, None, None]
-        clear = np.array([np.abs(np.median(z[peers.people], axis=0)) > TRACE for peers in groups])
+        used, clear = np.asarray(shared.any(axis=0)), np.zeros_like(shared)
+        z = fits.partial[:, used] * np.sqrt(self.data.n)[:, None]
+        clear[:, used] = [np.abs(np.median(z[peers.people], axis=0)) > TRACE for peers in groups]
         return np.asarray(shared & (clear | shared.all(axis=0) & clear.any(axis=0) | self.forced))
 
     def first_guess(self, kind: Ints, groups: list[Peers], restart: bool = True) -> Flags:

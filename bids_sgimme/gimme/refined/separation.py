@@ -47,12 +47,12 @@ def inseparable_pairs(cov: Floats, least: float) -> Flags:
         np.put_along_axis(closeness, ends, 0.0, axis=1)
         nearest = np.argsort(-closeness, axis=1, kind="stable")[:, :NEIGHBOURS]
         usable = np.take_along_axis(closeness, nearest, axis=1) > 0
-        for given in map(list, combinations(range(nearest.shape[1]), order)):
-            due = np.flatnonzero(usable[:, given].all(axis=1))
-            at = np.hstack([ends[due], nearest[due][:, given]])
-            blocks = coherency[at[:, :, None], at[:, None]] + 1e-6 * np.eye(order + 2)
-            precision = np.abs(np.linalg.inv(blocks))
-            partial = precision[:, 0, 1] / np.sqrt(precision[:, 0, 0] * precision[:, 1, 1])
-            i, j = ends[due[partial <= least]].T
-            kept[i, j] = kept[j, i] = False
+        sets = np.array(list(combinations(range(nearest.shape[1]), order)), int).reshape(-1, order)
+        due, given = np.nonzero(usable[:, sets].all(axis=2))
+        at = np.hstack([ends[due], nearest[due[:, None], sets[given]]])
+        blocks = coherency[at[:, :, None], at[:, None]] + 1e-6 * np.eye(order + 2)
+        precision = np.abs(np.linalg.inv(blocks))
+        partial = precision[:, 0, 1] / np.sqrt(precision[:, 0, 0] * precision[:, 1, 1])
+        i, j = ends[due[partial <= least]].T
+        kept[i, j] = kept[j, i] = False
     return kept

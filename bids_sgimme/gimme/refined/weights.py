@@ -18,10 +18,10 @@ from bids_sgimme.gimme.refined.likelihood import fit_networks
 from bids_sgimme.gimme.refined.moves import CONVERGE, Fits, Likelihoods
 from bids_sgimme.gimme.refined.search import Search
 from bids_sgimme.gimme.search.cohort import Cohort
-from bids_sgimme.workers import Workers
+from bids_sgimme.workers import batches
 
-#: The lags over which the persistence of a series is summed.
-PERSISTENCE = 60
+#: The persistence of a series is summed over this many lags, or until its correlations are small.
+PERSISTENCE, DIED_OUT = 60, 0.02
 #: The sum holds for long series. This factor was set by simulation, for 200 time points.
 SHORT_SERIES = 1.5
 
@@ -52,6 +52,19 @@ def take_back_unsound(cohort: Cohort, people: Ints) -> Flags:
     return taken_back
 
 
+def _summed_squares(step: Floats, lagged: Floats) -> Floats:
+    """Sum each person's squared correlations (N, p, p) over the lags, until they have died out."""
+    squares = np.zeros_like(step)
+    for _ in range(PERSISTENCE):
+        lagged = step @ lagged
+        square = np.clip(lagged, -1, 1, out=lagged) ** 2
+        squares += square
+        if (ended := square.max(axis=(1, 2)) < DIED_OUT**2).all():
+            break
+        lagged[ended] = 0.0
+    return squares
+
+
 def widen_errors(cohort: Cohort, n: Ints) -> None:
     """Allow the standard errors of standardised weights for the persistence of the series.
 
@@ -59,20 +72,20 @@ def widen_errors(cohort: Cohort, n: Ints) -> None:
     behind these for independent, which leaves out Bartlett's sum over the lags k ≥ 1 of
     ρ_ii² + ρ_jj² − ρ_ij² − ρ_ji², over n, from the variance of the ratio's logarithm.
     """
-    people = cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY | STABILITY)
-    theta, p, scores = cohort.model.theta[people], cohort.level.shape[1], cohort.scores
-    step = np.linalg.solve((1 + 1e-9) * np.eye(p) - theta[:, :, :p], theta[:, :, p:])
-    step *= 1 + 4 / n[people, None, None]  # estimates of persistence fall short by this (Kendall)
-    lagged, squares = cohort.model.cov[people, :p, :p], np.zeros_like(step)
-    for _ in range(PERSISTENCE):
-        lagged = np.clip(step @ lagged, -1, 1)
-        squares += lagged**2
-        if np.abs(lagged).max(initial=0) < 0.05:
-            break
-    own = squares.diagonal(axis1=1, axis2=2)
-    spread = np.maximum(own[:, :, None] + own[:, None] - squares - squares.swapaxes(1, 2), 0)
-    extra = SHORT_SERIES * scores.beta[people] ** 2 * np.tile(spread / n[people, None, None], 2)
-    scores.se[people] = np.sqrt(scores.se[people] ** 2 + extra)
+    p, scores = cohort.level.shape[1], cohort.scores
+
+    def widen(everyone: Ints) -> None:
+        for people in batches(everyone, p * p):
+            theta, count = cohort.model.theta[people], n[people, None, None]
+            step = np.linalg.solve((1 + 1e-9) * np.eye(p) - theta[:, :, :p], theta[:, :, p:])
+            step *= 1 + 4 / count  # estimates of persistence fall short by this (Kendall)
+            squares = _summed_squares(step, cohort.model.cov[people, :p, :p])
+            own = squares.diagonal(axis1=1, axis2=2)
+            spread = own[:, :, None] + own[:, None] - squares - squares.swapaxes(1, 2)
+            extra = scores.beta[people] ** 2 * np.tile(np.maximum(spread, 0) / count, 2)
+            scores.se[people] = np.sqrt(scores.se[people] ** 2 + SHORT_SERIES * extra)
+
+    cohort.workers.run(widen, cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY | STABILITY))
 
 
 def _share_between_directions(theta: Floats, partial: Floats, mirrored: Flags) -> None:
@@ -85,11 +98,11 @@ def _share_between_directions(theta: Floats, partial: Floats, mirrored: Flags) -
 
 
 def _sound_fits(
-    data: Likelihoods, level: Codes, mirrored: Flags, task: int, workers: Workers
+    data: Likelihoods, level: Codes, mirrored: Flags, task: int
 ) -> tuple[Fits, Codes, Flags]:
     """Fit the paths. Where feedback runs away, take back the individual ones."""
     free = np.zeros(level.shape[1:])
-    fits = fit_networks(data, (level != ABSENT) & ~mirrored, free, task=task, workers=workers)
+    fits = fit_networks(data, (level != ABSENT) & ~mirrored, free, task=task)
     due = (np.isinf(fits.objective) | runs_away(fits.theta))[:, None, None] & (level == INDIVIDUAL)
     level, taken_back = np.where(due, ABSENT, level).astype(np.int8), np.asarray(due.any((1, 2)))
     if len(people := np.flatnonzero(taken_back)):
@@ -108,10 +121,26 @@ def put_band_weights(
     The gain absorbs the autoregressions. Each is estimated afterwards, from the series as they
     are, by regressing what the other paths leave on the region's past.
     """
-    people, p, scores = bands.people, level.shape[1], cohort.scores
-    data, units, mirrored = search.data.subset(people), bands.units[people], mirrored[people]
+    taken_back = np.zeros(len(level), bool)
+
+    def put(everyone: Ints) -> None:
+        for people in batches(everyone, level[0].size):
+            taken_back[people] = _put(
+                cohort, bands, search, people, level[people], mirrored[people]
+            )
+
+    cohort.workers.run(put, bands.people)
+    cohort.freeze(bands.people)
+    return taken_back[bands.people]
+
+
+def _put(
+    cohort: Cohort, bands: Bands, search: Search, people: Ints, level: Codes, mirrored: Flags
+) -> Flags:
+    p, scores = level.shape[1], cohort.scores
+    data, units = search.data.subset(people), bands.units(people)
     task = CONVERGE | search.shortcut
-    fits, level, taken_back = _sound_fits(data, level[people], mirrored, task, cohort.workers)
+    fits, level, taken_back = _sound_fits(data, level, mirrored, task)
     for at, k in enumerate(people):
         scores.indices[k] = band_indices(bands.series[k], fits.theta[at] * units[at], data.n[at])
     held, own = fits.held, np.arange(p)
@@ -129,5 +158,4 @@ def put_band_weights(
     cohort.level[people], cohort.model.theta[people], cohort.model.psi[people] = level, theta, psi
     scores.beta[people], scores.se[people] = theta, se
     scores.flags[people, CONVERGED] = np.isfinite(fits.objective)
-    cohort.freeze(people)
     return taken_back

@@ -47,7 +47,7 @@ class Cohort:
         shape = (count, p, width)
         self.n = np.asarray(n, dtype=np.float64)
         self.workers = workers
-        self.everyone = np.arange(count)
+        self.everyone, self._any_frozen = np.arange(count), False
         self.model = Model(
             cov=correlation,
             level=np.zeros(shape, np.int8),
@@ -85,11 +85,15 @@ class Cohort:
 
     def assess(self, people: Ints, wanted: int) -> Ints:
         """Refit where paths changed and fill ``scores``; return the people who converged."""
-        asked, plain = (self.scores, self.n, self.layout.lags, wanted), people
+        asked, due = (self.scores, self.n, self.layout.lags, wanted), people
+        if self._any_frozen:  # if all are, no kernel need be compiled
+            stale = (self.model.state[people] == STALE).any(axis=1)
+            due = people[stale | (self.scores.flags[people, KNOWN] != -1)]
+        plain = due
         if self.general is not None:
             task = partial(assess_general, self.model, self.general, *asked)
-            self.workers.run(task, people[self.is_general[people]])
-            plain = people[~self.is_general[people]]
+            self.workers.run(task, due[self.is_general[due]])
+            plain = due[~self.is_general[due]]
         if len(plain):
             self.workers.run(partial(assess_people, self.model, *asked), plain)
         return people[self.scores.flags[people, CONVERGED] == 1]
@@ -97,6 +101,7 @@ class Cohort:
     def freeze(self, people: Ints) -> None:
         """Keep these people's estimates and scores as they are, for they were made elsewhere."""
         self.model.state[people], self.scores.flags[people, KNOWN] = FITTED, -1
+        self._any_frozen = True
 
     def set_paths(self, people: Ints, cells: Ints, level: int) -> None:
         """Free one path of each person at some level, or remove it. Cells count along the rows."""

@@ -24,6 +24,7 @@ MAX_TITLE_LINES = 1000
 #: The layout is told from this many characters at the start.
 HEAD = 500_000
 
+_QUOTED = re.compile(r'"[^"]*"')
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
@@ -75,7 +76,7 @@ def _separator(lines: list[str]) -> str:
     """Choose the first separator that most lines have. Commas may also be decimal marks."""
     lines = [line for line in lines[:1000] if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    sample = [re.sub(r'"[^"]*"', "x", line) for line in lines[:200]]
+    sample = [_QUOTED.sub("x", line) if '"' in line else line for line in lines[:200]]
     for mark in "\t;|,":
         if 2 * sum(mark in line for line in sample) > len(sample):
             cells = sample[-1].split()
@@ -230,7 +231,7 @@ def read_rows(
         return records, separator
     head, records = _without_captions(path, records, separator)
     starts = (next(k for k, cell in enumerate(row) if cell) for _, row in head if any(row))
-    margin = min(starts, default=0)
+    margin = 0 if head[0][1][0] else min(starts, default=0)
     records = chain(head, records)
     return ((line, row[margin:]) for line, row in records) if margin else records, separator
 

@@ -234,7 +234,8 @@ def _header(head: list[list[str]], header: str) -> tuple[list[str], bool]:
     longer = usual and usual[0][0] == len(first) + 1 and any(extent(r) > len(first) for r in below)
     if longer and not all(map(is_value, first)):
         first = ["", *first]  # R leaves out the cell above its row names.
-    width = max(1, *(min(extent(row), len(first)) for row in (first, *below)))
+    extents = (min(extent(row), len(first)) for row in (first, *below))
+    width = len(first) if first[-1] else max(1, *extents)
     named = header == "yes" or (header == "names" and not all(map(is_value, first)))
     named = named or (header == "auto" and _looks_like_names(first[:width], below))
     return first[:width] if named else [""] * width, named

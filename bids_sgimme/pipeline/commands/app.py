@@ -20,6 +20,7 @@ from bids_sgimme.limits import check_people
 from bids_sgimme.pipeline.compilation import compiling_beside
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import BATCH, read_plugin
+from bids_sgimme.pipeline.engine.processes import drawing_processes
 from bids_sgimme.pipeline.engine.workdir import working_folder
 from bids_sgimme.pipeline.group import GroupLevel
 from bids_sgimme.pipeline.pages import publish_participant_pages
@@ -29,6 +30,7 @@ from bids_sgimme.settings.effects import Invocation, check_effects
 from bids_sgimme.signals.base import DatasetJob, Plan, Recording, Signal, StudyJob, announce
 from bids_sgimme.signals.eeg.saved import RecordingJob
 from bids_sgimme.signals.fmri.extracted import RunJob
+from bids_sgimme.signals.fmri.plan import FMRI
 from bids_sgimme.signals.fmri.sources import dataset_root
 from bids_sgimme.signals.registry import SIGNALS
 from bids_sgimme.signals.study import Exclusion
@@ -121,7 +123,8 @@ def _with_phenotypes(
 
 def _group_level(dataset: DatasetJob, plans: list[Plan], engine: Engine) -> int:
     """Analyse each study, then the dataset. One that fails does not stop the others."""
-    group = GroupLevel(engine.output, engine.analyse, analyses_of("app"), dataset.command)
+    count = drawing_processes(dataset.settings.execution)
+    group = GroupLevel(engine.output, engine.analyse, analyses_of("app"), dataset.command, count)
     for plan in plans:
         plan.summarise(group.folder)
     studies = {stem: gather for plan in plans for stem, gather in plan.studies().items()}
@@ -187,7 +190,10 @@ def _run_level(
         # Other people's pages may show networks that are now gone.
         pages = Bundle.find(dataset.out, "sub-*.html")
         people = sorted({*people, *(Path(page.record).stem for page in pages)})
-    publish_participant_pages(engine.output, people, engine.progress, errors=failures)
+    count = drawing_processes(dataset.settings.execution)
+    publish_participant_pages(
+        engine.output, people, engine.progress, errors=failures, processes=count
+    )
     return code
 
 
@@ -212,10 +218,10 @@ def run_app(
         for folder in logs:
             save_settings(folder, settings, "app")
         started = logs[0].stat().st_mtime  # by the file system's clock, maybe another machine's
-        here = plugin.name not in BATCH
+        here, bold = plugin.name not in BATCH, all(signal is FMRI for signal, _ in plans)
         with (
             working_folder(settings.workflow, None if here else logs[0]) as work,
-            compiling_beside(settings) if here and level == "group" else nullcontext(),
+            compiling_beside(settings, "app", bold) if here and level == "group" else nullcontext(),
         ):
             engine = Engine(work, logs[0], settings, progress, plugin, output)
             code = _run_level(dataset, level, people, plans, engine)

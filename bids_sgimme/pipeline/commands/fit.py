@@ -9,6 +9,7 @@ from bids_sgimme.analyses.base import AnyAnalysis
 from bids_sgimme.analyses.gimme.run import GIMME
 from bids_sgimme.analyses.registry import analyses_of, check_variables
 from bids_sgimme.errors import SgimmeError, UsageError
+from bids_sgimme.pipeline.compilation import compiling_beside
 from bids_sgimme.pipeline.group import GroupLevel, in_this_process
 from bids_sgimme.pipeline.start import open_output, save_settings
 from bids_sgimme.settings import Settings
@@ -52,7 +53,8 @@ def run_fit(
 ) -> int:
     """Analyse a folder of tables, write the results and the report, and return the exit code."""
     dataset = DatasetJob(root=folder, out=out, settings=settings, command=command)
-    return _analyse(dataset, "fit", analyses_of("fit"), progress)
+    with compiling_beside(settings, "fit"):
+        return _analyse(dataset, "fit", analyses_of("fit"), progress)
 
 
 def run_ergodicity(
@@ -67,4 +69,5 @@ def run_ergodicity(
     else:
         analyses.remove(GIMME)
     dataset = DatasetJob(root=folder, out=out, settings=settings, command=command)
-    return _analyse(dataset, "ergodicity", analyses, progress)
+    with compiling_beside(settings, "ergodicity"):
+        return _analyse(dataset, "ergodicity", analyses, progress)

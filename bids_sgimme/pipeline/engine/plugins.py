@@ -1,16 +1,12 @@
 """nipype's execution plugins: the user's choice, and our pool of local processes."""
 
 import logging
-import multiprocessing
-import os
-import threading
 import traceback
 from collections import deque
 from collections.abc import Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +18,7 @@ from nipype.utils.misc import str2bool
 
 from bids_sgimme.errors import UsageError
 from bids_sgimme.io.files import read_text
+from bids_sgimme.pipeline.engine.processes import processes
 
 LOCAL = ("Linear", "MultiProc")
 #: With the command that submits a job. The "Graph" plugins return before anything has run.
@@ -80,17 +77,6 @@ def quiet_nipype() -> Iterator[None]:
         logger.handlers, logger.propagate = before
 
 
-def _end_with_run(lifeline: Connection) -> None:
-    """Have this worker stop when the run closes its end of a pipe, as it also does by dying."""
-
-    def watch() -> None:
-        with suppress(EOFError):
-            lifeline.recv()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 def _run_node(node: Node) -> list[str] | None:
     """Run a node; return its traceback if it crashes."""
     try:
@@ -99,20 +85,6 @@ def _run_node(node: Node) -> list[str] | None:
     except Exception as error:
         return traceback.format_exception(error)
     return None
-
-
-@contextmanager
-def _processes(count: int) -> Iterator[ProcessPoolExecutor]:
-    """Provide worker processes, and end them afterwards even in the middle of a node."""
-    context = multiprocessing.get_context("forkserver")
-    lifeline, own_end = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(count, context, _end_with_run, (lifeline,))
-    try:
-        yield pool
-    finally:
-        own_end.close()
-        pool.shutdown(cancel_futures=True)
-        lifeline.close()
 
 
 class LocalPlugin(PluginBase):
@@ -134,7 +106,7 @@ class LocalPlugin(PluginBase):
     def _run_until_a_death(self, waiting: deque[Node], count: int, stop: bool) -> list[Node]:
         """Take nodes from ``waiting``; return those that were running when a worker died."""
         running: dict[Future[list[str] | None], Node] = {}
-        with _processes(count) as pool, suppress(BrokenExecutor):
+        with processes(count) as pool, suppress(BrokenExecutor):
             while waiting or running:
                 while waiting and len(running) < count:
                     future = pool.submit(_run_node, waiting[0])

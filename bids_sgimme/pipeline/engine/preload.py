@@ -1,0 +1,20 @@
+"""What every worker process needs, imported once by the server that they are forked from."""
+
+import gc
+from importlib import import_module
+
+MODULES = (
+    *("bids_sgimme.workflows", "bids_sgimme.pipeline.pages", "matplotlib.backends.backend_svg"),
+    *("nilearn.datasets", "nilearn.signal", "nilearn.plotting.glass_brain"),
+)
+
+
+def preload() -> None:
+    """Import them, and spare the garbage collector from ever reading them."""
+    gc.set_threshold(50_000, 20)
+    for name in MODULES:
+        import_module(name)
+    gc.freeze()
+
+
+preload()
