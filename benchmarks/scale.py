@@ -1,88 +1,89 @@
-"""Time, memory and accuracy on whole brains and biobank samples. Guards are on.
+"""Time, memory and accuracy of the default search on whole brains and biobank samples.
 
-The unit is R gimme's time for ``simData``. Each case runs in a process of its own.
+The unit is R gimme's time for ``simData``. Each case runs in a process of its own, whose peak
+memory includes the series.
 """
 
 import json
+import pickle
+import resource
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from benchmarks.common import run_process
-from benchmarks.designs import abide, cni
+from benchmarks.common import SHARED, run_process
 from benchmarks.recovery import score
-from benchmarks.speed import SGIMME_COMMAND, unit_of
+from benchmarks.speed import SGIMME_COMMAND, unit_of, unit_parser
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme import sampled_clustering
 from bids_sgimme.partitions import adjusted_rand
-from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
-
-SIZES = (100, 150, 200, 500, 1000, 1500, 2000, 5000, 10_000)
+from bids_sgimme.simulate import SimulatedSample, simulate_bold, simulate_sgimme
 
 
-def whole_brains(regions: int) -> SimulatedSample:
-    """Return 100 people with as many paths per region as the paper's have."""
-    paths = {"group": regions, "subgroup": regions * 6 // 10, "individual": regions * 4 // 10}
+def whole_brains(regions: int, simulate: Callable[..., SimulatedSample]) -> SimulatedSample:
+    """Return 100 people with 1.5 paths a region. Stronger ones would add up along the chains."""
+    paths = {"group": regions, "subgroup": regions * 3 // 10, "individual": regions // 5}
     counts = {f"{level}_paths": count for level, count in paths.items()}
-    return simulate_sgimme(n_people=100, n_regions=regions, n_timepoints=1200, **counts)
+    return simulate(n_people=100, n_regions=regions, n_timepoints=1200, strength=0.3, **counts)
 
 
-#: By name: what makes the data, the estimator's settings, and the target in units.
-CASES: dict[str, tuple[Callable[[], Any], dict[str, Any], float | None]] = {
-    "cni_adhd, 120 × 30 regions": (lambda: cni(range(30)), {}, 1 / 4),
-    "cni_adhd, 120 × 116 regions, refined": (
-        lambda: cni(range(116)),
-        {"search": "refined", "signal": "bold"},
-        None,
-    ),
-    "abide_aal, 1 × 100 regions": (lambda: abide(range(100))[:1], {}, 1 / 50),
-    "100 × 25 regions": (partial(whole_brains, 25), {}, None),
-    "100 × 50 regions": (partial(whole_brains, 50), {}, None),
-    "100 × 100 regions": (partial(whole_brains, 100), {}, 1 / 2),
-    "the same, as published": (partial(whole_brains, 100), {"as_published": True}, None),
-    "the same, refined": (partial(whole_brains, 100), {"search": "refined"}, None),
+#: By name: what makes the data, and their signal.
+CASES: dict[str, tuple[Callable[[], SimulatedSample], str]] = {
+    **{
+        f"100 × {regions} regions{kind}": (partial(whole_brains, regions, simulate), signal)
+        for kind, simulate, signal in (
+            ("", simulate_sgimme, "generic"),
+            (", BOLD", simulate_bold, "bold"),
+        )
+        for regions in (10, 100, 400)
+    },
+    "100 × 500 regions": (partial(whole_brains, 500, simulate_sgimme), "generic"),
     **{
         f"{count} × 10 regions": (
             partial(simulate_sgimme, n_people=count, n_subgroups=3),
-            {},
-            1 if count == SIZES[-1] else None,
+            "generic",
         )
-        for count in SIZES
+        for count in (500, 5000, 50_000)
     },
 }
 
 
-def measure(name: str) -> None:
-    make, settings, _ = CASES[name]
-    settings = {"search": "published"} | settings
-    data, model = make(), SGIMME(**settings)
-    SGIMME(**settings).fit(cni()[:40])  # compiles
-    times: list[float] = []
-    while sum(times) < 5 and len(times) < 9:
+def save(name: str, path: str) -> None:
+    sample = CASES[name][0]()
+    with Path(path).open("wb") as file:
+        pickle.dump(sample.series, file)
+        pickle.dump(replace(sample, series={}), file)
+
+
+def measure(name: str, path: str) -> None:
+    model = SGIMME(signal=CASES[name][1])
+    with Path(path).open("rb") as file:
+        series = pickle.load(file)
+        model.fit(simulate_sgimme().series)  # compiles
         start = time.process_time()
-        model.fit(getattr(data, "series", data))
-        times.append(time.process_time() - start)
-    scores = score(model, data) if isinstance(data, SimulatedSample) else {}
-    kept = {k: round(v, 2) for k, v in scores.items() if "path" not in k}
-    print(json.dumps({"seconds": sorted(times)[len(times) // 2], "scores": kept}))
+        model.fit(series)
+        seconds, peak = time.process_time() - start, resource.getrusage(0).ru_maxrss / 2**20
+        scores = {k: round(float(v), 2) for k, v in score(model, pickle.load(file)).items()}
+    print(json.dumps([seconds, peak, scores]))
 
 
-def fits(unit: float) -> None:
-    seconds = {}
-    for name, (_, _, target) in CASES.items():
-        usage = run_process([sys.executable, "-m", __spec__.name, "--case", name])
-        found = json.loads(usage.output)
-        seconds[name] = found["seconds"]
-        goal = f" (target {target:.3g})" if target else ""
-        print(f"{name}: {seconds[name]:.2f} s, {seconds[name] / unit:.5f} units{goal}", end=", ")
-        print(f"{usage.peak_gib:.2f} GiB", found["scores"] or "", flush=True)
-    for count in (size for size in SIZES if 10 * size in SIZES):
-        ratio = seconds[f"{10 * count} × 10 regions"] / seconds[f"{count} × 10 regions"]
-        print(f"{count} to {10 * count} people: {ratio:.1f} times the time (target 15)")
+def fits(unit: float, matching: str) -> None:
+    for name in (name for name in CASES if matching in name):
+        with tempfile.TemporaryDirectory() as folder:
+            for step in ("--save", "--measure"):
+                usage = run_process(
+                    [sys.executable, "-m", __spec__.name, step, name, f"{folder}/x"]
+                )
+        seconds, peak, scores = json.loads(usage.output)
+        print(
+            f"{name}: {seconds:.2f} s, {seconds / unit:.4f} units, {peak:.2f} GiB",
+            scores,
+            flush=True,
+        )
 
 
 def sampled_beside_exact(count: int = 4000) -> None:
@@ -100,24 +101,40 @@ def sampled_beside_exact(count: int = 4000) -> None:
         print(f"with the truth, exact {exact:.3f} and sampled {sampled:.3f}", flush=True)
 
 
-def group_level(count: int) -> None:
+def group_level(name: str, tables: Path, unit: float) -> None:
+    """Run S-GIMME, its resampling, the ergodicity analysis and the report."""
     with tempfile.TemporaryDirectory() as folder:
-        tables, out = Path(folder, "tables"), Path(folder, "out")
-        run_process([SGIMME_COMMAND, "simulate", tables, "--n-people", str(count)])
+        out = Path(folder, "out")
         usage = run_process([SGIMME_COMMAND, "ergodicity", tables, out, "--nprocs", "1"])
         page = (out / "report.html").stat().st_size / 1e6
-    print(f"Whole group level, {count} people: {usage.cpu_seconds:.0f} s", end=", ")
+    print(f"{name}: {usage.cpu_seconds:.0f} s, {usage.cpu_seconds / unit:.3f} units", end=", ")
     print(f"{usage.peak_gib:.2f} GiB, report {page:.1f} MB", flush=True)
 
 
+def group_levels(unit: float) -> None:
+    group_level("ABIDE, 30 × 200 regions", SHARED / "data" / "abide_cc200" / "whole_brain", unit)
+    for count in (10_000, 50_000):
+        with tempfile.TemporaryDirectory() as folder:
+            tables = Path(folder, "tables")
+            run_process([SGIMME_COMMAND, "simulate", tables, "--n-people", str(count)])
+            group_level(f"{count} × 10 regions", tables, unit)
+
+
 def main() -> None:
-    if sys.argv[1:2] == ["--case"]:
-        measure(sys.argv[2])
+    if step := {"--save": save, "--measure": measure}.get("".join(sys.argv[1:2])):
+        step(*sys.argv[2:])
         return
-    fits(unit_of(__doc__))
-    group_level(1000)
-    group_level(10_000)
-    sampled_beside_exact()
+    parser = unit_parser(__doc__)
+    parser.add_argument("--only", choices=("fits", "commands", "clustering"))
+    parser.add_argument("--matching", default="", help="Only the fits whose names hold this.")
+    arguments = parser.parse_args()
+    unit = unit_of(arguments)
+    if arguments.only in (None, "fits"):
+        fits(unit, arguments.matching)
+    if arguments.only in (None, "commands"):
+        group_levels(unit)
+    if arguments.only in (None, "clustering"):
+        sampled_beside_exact()
 
 
 if __name__ == "__main__":

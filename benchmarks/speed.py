@@ -1,6 +1,6 @@
 """S-GIMME's speed beside R gimme's, in one run. Needs ``Rscript`` with gimme 10.0.
 
-R takes a quarter of an hour; ``--r-seconds`` takes its time from an earlier run instead.
+R takes ten minutes; ``--r-seconds`` takes its time from an earlier run instead.
 """
 
 import argparse
@@ -35,38 +35,30 @@ def r_seconds() -> float:
     return float(usage.output.split()[-1])
 
 
-def command_seconds(folder: Path, *flags: str) -> float:
-    """Return the CPU time of the whole ``sgimme fit``, once its kernels are cached."""
-    with tempfile.TemporaryDirectory() as out:
-        commands = ([SGIMME_COMMAND, "fit", folder, Path(out, name)] for name in "abc")
-        runs = [run_process([*command, "--nprocs", "1", *flags]) for command in commands]
-        return sorted(run.cpu_seconds for run in runs)[1]
-
-
-def unit_of(description: str) -> float:
-    """Parse the command line, and return R's time for ``simData``."""
+def unit_parser(description: str) -> argparse.ArgumentParser:
+    """Return the parser of a benchmark that measures in R's time for ``simData``."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--r-seconds", type=float, help="R's time, as measured on this machine.")
-    return parser.parse_args().r_seconds or r_seconds()
+    return parser
+
+
+def unit_of(arguments: argparse.Namespace) -> float:
+    """Return R's time, running R if need be."""
+    return arguments.r_seconds or r_seconds()
 
 
 def main() -> None:
-    unit = unit_of(__doc__)
+    unit = unit_of(unit_parser(__doc__).parse_args())
     print(f"R gimme on simData: {unit:.0f} CPU s")
     people = read_people(SIM_DATA)
     as_r = SGIMME(stop="model fit", as_published=True)
     large = simulate_sgimme(n_people=150, n_subgroups=3).series
     for name, seconds, target in (
-        ("SGIMME.fit on simData, as R", cpu_seconds(lambda: as_r.fit(people), 51), 25_000),
+        ("SGIMME.fit on simData, as R", cpu_seconds(lambda: as_r.fit(people), 51), 40_000),
         (
             "SGIMME.fit on simData, by default",
             cpu_seconds(lambda: SGIMME().fit(people), 21),
             10_000,
-        ),
-        (
-            "sgimme fit on simData, as R, report included",
-            command_seconds(SIM_DATA, "--stop", "model fit", "--as-published"),
-            100,
         ),
         (
             "150 people, guards and stability",

@@ -5,8 +5,8 @@ from bids_sgimme.errors import DataError
 MAX_REGIONS = 500
 MAX_PEOPLE = 50_000
 MAX_TIME_POINTS = 1_000_000
-#: Each person's model takes about 100 bytes times the square of the number of regions.
-MAX_PEOPLE_TIMES_REGIONS_SQUARED = 50_000_000
+#: Each person takes about 300 bytes times the square of the number of regions.
+MAX_PEOPLE_TIMES_REGIONS_SQUARED = 200_000_000
 #: In one volume: a whole head at 0.5 mm has about 70 million.
 MAX_VOXELS = 200_000_000
 MAX_TABLE_BYTES = 500_000_000

@@ -57,7 +57,7 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         The same with one row per person, and per group.
     distances_ : DataFrame, shape (N, N)
         Jensen–Shannon distances between people; NaN for an excluded person. Above 1,500 people,
-        this and ``linkage_`` cover a random 1,500.
+        this and ``linkage_`` cover a random 1,500, or fewer past 100 regions.
     labels_ : ndarray, shape (N,)
         Clusters from 1, in the order of ``participants_``; all 1 unless there is evidence of
         clusters. -1 for an excluded person and, where there are clusters, for an empty network.

@@ -1,6 +1,6 @@
 """Cluster people by the distances between their networks, in time linear in their number.
 
-Up to ``MAX_MEASURED`` people are clustered exactly. Of more, a random sample is, and everyone
+Up to ``most_measured`` people are clustered exactly. Of more, a random sample is, and everyone
 else joins the cluster whose centre is nearest.
 """
 
@@ -30,6 +30,11 @@ class InformationClustering:
     measured: Ints  #: the people between whom there are distances
     distances: Floats
     to_population: Floats  #: of everyone
+
+
+def most_measured(n_regions: int) -> int:
+    """Return how many people get all their distances, each of which costs the regions cubed."""
+    return min(MAX_MEASURED, max(int(MAX_MEASURED * (100 / n_regions) ** 1.5), 2 * EXEMPLARS))
 
 
 def _join(
@@ -72,7 +77,8 @@ def cluster_networks(
     for k, network in enumerate(networks):
         matrices[k] = density(network.matrix(), signed)
     everyone = Densities(matrices, signed)
-    measured = np.sort(np.random.default_rng([seed, 7]).permutation(len(networks))[:MAX_MEASURED])
+    most = most_measured(len(population.communities))
+    measured = np.sort(np.random.default_rng([seed, 7]).permutation(len(networks))[:most])
     some = everyone if len(measured) == len(networks) else Densities(matrices[measured], signed)
     between = some.distance_matrix(workers)
     has_edges = np.array([network.edges.any() for network in networks])

@@ -23,7 +23,7 @@ from bids_sgimme.gimme.inputs.observed import Observed, missing_rule, observe, p
 from bids_sgimme.gimme.inputs.prepare import layout_for, prepare
 from bids_sgimme.gimme.inputs.rows import centred, usable_rows
 from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
-from bids_sgimme.gimme.inputs.spectra import Recording, as_recording
+from bids_sgimme.gimme.inputs.spectra import Recording, Spectrum, as_recording
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, STABILITY, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.refined.method import Grouping, Refined, refined_search
@@ -220,12 +220,16 @@ class Analysis:
         motion = np.array([self.known.motion.get(name, np.nan) for name in self.people.ids])
         if self.settings.signal == "bold" and np.isnan(motion).any():
             motion = np.array([recording.abruptness() for recording in self._recordings])
+        grouping = Grouping(*self.described, self.labels, self.given is not None)
+        filtered = np.flatnonzero(self.filtered).tolist()
+        spectra = {k: Spectrum.of(self._recordings[k]) for k in filtered}
+        self.__dict__.pop("_recordings", None)  # a second copy of everyone's series
         self.refined = refined_search(
             self.observed,
-            {k: self._recordings[k] for k in np.flatnonzero(self.filtered).tolist()},
+            spectra,
             n=self.moments.n_pairs / np.where(self.filtered, self._denoising_factors, self.factors),
             motion=motion,
-            grouping=Grouping(*self.described, self.labels, self.given is not None),
+            grouping=grouping,
             settings=self.settings,
             seed=self.seed,
             workers=self.workers,

@@ -60,7 +60,7 @@ def _extent(figure: Figure) -> Bbox:
     dpi, figure.dpi = figure.dpi, 72  # as in SVG
     renderer = RendererSVG(*figure.bbox.size, io.StringIO())
     for ax in figure.axes:
-        locator = ax.get_axes_locator()
+        locator: Any = ax.get_axes_locator()
         ax.apply_aspect(locator(ax, renderer) if locator else None)
     extent, figure.dpi = figure.get_tightbbox(renderer).padded(0.1), dpi
     return extent

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.complexity import SizeEstimator
 from bids_sgimme.ergodicity.encoding import number_text, power_texts, primes, product_texts
-from bids_sgimme.ergodicity.index import Multiplex, information_index
+from bids_sgimme.ergodicity.index import Multiplex, _dealt, information_index
 from bids_sgimme.limits import MAX_PEOPLE
 from bids_sgimme.series import as_sample
 from bids_sgimme.settings.ergodicity import Ergodicity
@@ -99,3 +99,10 @@ def test_a_quick_null_gives_the_p_value_of_a_fine_one(sample):
     fine = information_index(edges, population, replace(settings, eii_draws=200))
     assert 0.01 < fine.p_value < 1
     assert quick.p_value == pytest.approx(fine.p_value, abs=0.08)
+
+
+def test_a_scramble_keeps_each_person_s_count_and_favours_no_edge():
+    counts = np.tile(np.arange(8), 2000)
+    held = _dealt(counts.copy(), np.random.default_rng(0).random((7, len(counts)), np.float32))
+    assert (held.sum(axis=0) == counts).all()
+    assert held[:, counts == 2].mean(axis=1) == pytest.approx(2 / 7, abs=0.035)

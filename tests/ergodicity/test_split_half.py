@@ -62,7 +62,7 @@ def test_strata_hold_everyone_once_and_never_mix_sites(people):
 
 def test_thousands_of_people_are_dealt_into_strata_of_bounded_size():
     strata = halves.stratify(np.arange(5000), np.full(5000, 90), np.zeros(5000, int))
-    assert [len(stratum.people) for stratum in strata] == [1667, 1667, 1666]
+    assert [len(stratum.people) for stratum in strata] == [250] * 20
 
 
 def test_a_short_or_half_flat_scan_is_left_out_and_shortens_nobody():
@@ -134,3 +134,15 @@ def test_the_interval_covers_a_planted_stable_share():
         low, high = repeatability([HalfPair(stable + first, stable + last)], 1, 0.0, rng).interval
         covered += low <= 0.36 <= high
     assert 275 <= covered <= 296
+
+
+def test_strata_that_are_permuted_alike_keep_the_test_exact():
+    rng = np.random.default_rng(0)
+
+    def p_value(stable):
+        own = stable * rng.normal(size=(4, 100, 3))
+        strata = [HalfPair(*(part + rng.normal(size=(2, 100, 3)))) for part in own]
+        return repeatability(strata, 99, 0.0, rng).p_value
+
+    assert 10 <= sum(p_value(0.0) <= 0.05 for _ in range(400)) <= 32
+    assert all(p_value(0.5) == 0.01 for _ in range(10))

@@ -146,8 +146,8 @@ def test_settings_are_checked(series, wrong):
 
 
 def test_too_many_regions_are_refused():
-    with pytest.raises(DataError, match="2 to 200 regions"):
-        SGIMME().fit(np.zeros((3, 40, 201)))
+    with pytest.raises(DataError, match="2 to 500 regions"):
+        SGIMME().fit(np.zeros((3, 40, 501)))
 
 
 @pytest.mark.parametrize("search", ["published", "refined"])

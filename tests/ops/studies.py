@@ -63,14 +63,18 @@ def ages(folder):
     return {str(p.relative_to(folder)): p.lstat().st_mtime_ns for p in [folder, *folder.rglob("*")]}
 
 
+def _no_chapters(saved):
+    return []
+
+
 def without_figures(set_attribute=setattr):
     """Skip the drawing, which is most of the time that so small a study takes."""
     from bids_sgimme.analyses.gimme.chapters import person
-    from bids_sgimme.report import articles
+    from bids_sgimme.pipeline import pages
     from bids_sgimme.signals.fmri import extracted
 
     set_attribute(extracted, "write_figures", lambda *_: {})
-    set_attribute(articles, "_chapters", lambda *_: [])
+    set_attribute(pages, "_chapters", _no_chapters)
     set_attribute(person.OwnNetworks, "__call__", lambda self, person: [])
 
 

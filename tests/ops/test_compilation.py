@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -69,3 +70,31 @@ def test_compiling_is_announced_once(caplog):
         for signature in ("int64(int64)", "float64(float64)"):
             compiled.helper(twice).compile(signature)
     assert caplog.text.count("Compiling the numerical kernels") == 1
+
+
+def test_bold_needs_no_kernel_of_the_published_search():
+    script = """
+from bids_sgimme import SGIMME
+from bids_sgimme.gimme.kernel.assess import assess_people
+from bids_sgimme.gimme.refined.moves import search_people
+from bids_sgimme.simulate import simulate_bold
+SGIMME(signal="bold").fit(simulate_bold(n_people=8).series).resample(2).weights_
+print(len(search_people.signatures), len(assess_people.signatures))
+"""
+    assert python(script).split() == ["1", "0"]
+
+
+def test_of_two_processes_only_one_compiles_a_kernel(tmp_path):
+    (tmp_path / "tiny.py").write_text(
+        "from bids_sgimme.compiled import kernel\n@kernel\ndef total(x):\n    return x.sum()\n"
+    )
+    script = f"""
+import sys, numpy
+sys.path.append({str(tmp_path)!r})
+from tiny import total
+total(numpy.ones(2))
+print(len(total.stats.cache_misses))
+"""
+    with ThreadPoolExecutor(2) as pool:
+        runs = [pool.submit(python, script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    assert sorted(int(run.result()) for run in runs) == [0, 1]

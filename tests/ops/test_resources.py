@@ -151,7 +151,7 @@ def _many_people(folder):
 
 def _many_regions(folder):
     for name in "ab":
-        np.savetxt(folder / f"{name}.csv", np.random.default_rng(0).normal(size=(300, 201)), "%.3f")
+        np.savetxt(folder / f"{name}.csv", np.random.default_rng(0).normal(size=(600, 501)), "%.3f")
 
 
 def _many_time_points(folder):
@@ -164,8 +164,8 @@ def _many_time_points(folder):
 @pytest.mark.parametrize(
     ("write", "message"),
     [
-        (_many_people, "15,000 people"),
-        (_many_regions, "200 regions"),
+        (_many_people, "50,000 people"),
+        (_many_regions, "500 regions"),
         (_many_time_points, "1,000,000"),
     ],
 )
@@ -181,7 +181,7 @@ def test_too_many_people_are_refused_before_they_are_indexed(app, tmp_path, monk
     for k in range(limits.MAX_PEOPLE + 1):
         (tmp_path / "in" / f"sub-{k}").mkdir(parents=True)
     code, said = app(tmp_path / "in", tmp_path / "out", "group")
-    assert code == 65 and "15,000 people" in said and not (tmp_path / "out").exists()
+    assert code == 65 and "50,000 people" in said and not (tmp_path / "out").exists()
 
 
 def test_an_image_that_claims_a_vast_size_is_refused_in_little_memory(root, tmp_path):

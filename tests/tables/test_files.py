@@ -90,9 +90,9 @@ def test_a_column_that_is_constant_in_every_file_is_a_phenotype(tmp_path, series
 
 
 def test_too_many_regions_are_refused_at_the_first_file(tmp_path, read):
-    np.save(tmp_path / "a.npy", np.random.default_rng(0).normal(size=(300, 201)))
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).normal(size=(600, 501)))
     (tmp_path / "b.csv").symlink_to("nowhere")
-    with pytest.raises(DataError, match="2 to 200 regions"):
+    with pytest.raises(DataError, match="2 to 500 regions"):
         read(tmp_path)
 
 

@@ -218,7 +218,7 @@ def test_a_long_table_takes_little_memory(tmp_path, read, read_long, stacked, se
 
 
 def test_too_many_people_are_refused_before_the_last_row(tmp_path, read):
-    rows = "".join(f"{k},0.1,0.2\n" for k in range(40_000))
+    rows = "".join(f"{k},0.1,0.2\n" for k in range(80_000))
     (tmp_path / "long.csv").write_text(f"id,A,B\n{rows}0,1,2,a line that is never reached\n")
-    with pytest.raises(DataError, match="limit is 15,000 people"):
+    with pytest.raises(DataError, match="limit is 50,000 people"):
         read(tmp_path / "long.csv")

@@ -1,6 +1,5 @@
 """The methods text of the ergodicity analysis, from the settings that were used."""
 
-from bids_sgimme.ergodicity.information_clustering import MAX_MEASURED
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 _ORDERS = ("Smoothed values", "First derivatives", "Second derivatives")
@@ -48,14 +47,14 @@ def _tests(settings: Ergodicity, gap: int, sites: str | None) -> str:
     )
 
 
-def _clusters(settings: Ergodicity, n_people: int) -> str:
+def _clusters(settings: Ergodicity, n_people: int, n_measured: int) -> str:
     signed = settings.signed_distances or settings.as_published
     return (
         "People were clustered by Ward's linkage of the Jensen–Shannon distances between their "
         f"{'signed' if signed else 'absolute'} networks, cut at the largest modularity. "
-        + f"The tree was that of a random {MAX_MEASURED:,} people, and the others joined the "
+        + f"The tree was that of a random {n_measured:,} people, and the others joined the "
         "nearest cluster. "
-        * (n_people > MAX_MEASURED)
+        * (n_people > n_measured)
         + (
             "This cut divides every sample, and was not tested."
             if settings.as_published
@@ -67,7 +66,8 @@ def _clusters(settings: Ergodicity, n_people: int) -> str:
 
 
 def ergodicity_methods(
-    settings: Ergodicity, gap: int, sites: str | None, n_people: int
+    settings: Ergodicity, gap: int, sites: str | None, n_people: int, n_measured: int
 ) -> list[str]:
     """Describe the networks, the tests and the clusters."""
-    return [_networks(settings), _tests(settings, gap, sites), _clusters(settings, n_people)]
+    clusters = _clusters(settings, n_people, n_measured)
+    return [_networks(settings), _tests(settings, gap, sites), clusters]

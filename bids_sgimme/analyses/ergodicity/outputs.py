@@ -140,6 +140,7 @@ def write_findings(job: StudyJob, found: Findings) -> None:
                 gap=analysis.halves.gap,
                 sites=sites,
                 n_people=len(analysis.ids),
+                n_measured=len(measured),
             ),
         }
     )

@@ -8,7 +8,7 @@ from bids_sgimme.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.gimme.description import Description
 from bids_sgimme.gimme.evidence.contrasts import beats_permuted_labels, largest_contrasts
 from bids_sgimme.gimme.inputs.observed import Observed
-from bids_sgimme.gimme.inputs.spectra import Recording, Spectrum
+from bids_sgimme.gimme.inputs.spectra import Spectrum
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
 from bids_sgimme.gimme.refined.directions import skew_moments
 from bids_sgimme.gimme.refined.gains import Bands, common_autoregression
@@ -109,7 +109,7 @@ def _attenuation(plain: Floats, whitened: Floats) -> float:
 
 def refined_search(
     observed: Observed,
-    recordings: dict[int, Recording],
+    spectra: dict[int, Spectrum],
     *,
     n: Floats,
     motion: Floats,
@@ -120,10 +120,10 @@ def refined_search(
 ) -> Refined:
     """Search everyone's paths.
 
-    The people of ``recordings``, by position, are fitted on their bands. ``n`` counts everyone's
+    The people of ``spectra``, by position, are fitted on their bands. ``n`` counts everyone's
     pairs, less the degrees of freedom that denoising took.
     """
-    layout, spectra = observed.layout, {k: Spectrum.of(own) for k, own in recordings.items()}
+    layout = observed.layout
     # With gaps, paths are judged on the estimated correlations, which rest on fewer rows.
     shares = [1.0 if own is None else own.seen.mean() ** 2 for own in observed.gaps]
     correlation = observed.moments.correlation

@@ -170,6 +170,7 @@ def find_networks(
     fits, shared = search.settle(kind, groups, search.first_guess(kind, groups))
     if regain is not None:
         regain(search, fits)
+        del fits
         groups = search.peers(kind)
         # One subgroup may have found the group's paths where another went astray.
         starts = [shared[[k, k - 1][: len(groups)]] for k in range(len(groups))]
@@ -183,7 +184,9 @@ def find_networks(
     if search.is_static or np.mean(runs_away(fits.theta) | np.isinf(fits.objective)) > RUNAWAYS:
         final = _opened(search, final, arrows if skew else np.zeros_like(differing))
     if (final != shared).any():
-        fits = search.refitted(fits, kind, shared, final)
+        last = search.refit(fits, kind, shared, final)
+        del fits
+        fits = last()
     common = np.where(final.all(axis=0), GROUP, SUBGROUP) if len(kind) > 1 else INDIVIDUAL
     level = np.where(final[kind], np.asarray(common, np.int8), np.int8(INDIVIDUAL) * fits.held)
     level[:, given.forced] = FORCED

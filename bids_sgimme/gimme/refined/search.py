@@ -1,8 +1,8 @@
 """The refined search for paths: shared ones from pooled evidence, and each person's own."""
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -93,7 +93,7 @@ class Search:
         """
         return bool(self.on_band and self.data.prior[:, 0].max() < 0.5)
 
-    @cached_property
+    @functools.cached_property
     def shortcut(self) -> int:
         """REGRESSIONS for a large static network, which has no cycle unless one is given."""
         if len(self.forced) <= MOST_RESTARTED or not self.is_static:
@@ -116,7 +116,7 @@ class Search:
         p = len(self.allowed)
         return self.settings.alpha / (2 * p * (p - 1))
 
-    @cached_property
+    @functools.cached_property
     def dearest(self) -> float:
         """The price of a path that nobody else has."""
         return chi2_above(self.level) * (1 + SMALL_SAMPLE / float(self.data.n.mean()))
@@ -273,8 +273,11 @@ class Search:
                 shared[i, j], shared[j, i], busy[i], busy[j] = False, True, True, True
         return shared
 
-    def refitted(self, fits: Fits, kind: Ints, before: Flags, shared: Flags) -> Fits:
-        """Give each kind of people new shared paths (K, p, 2p), and search their own again."""
+    def refit(self, fits: Fits, kind: Ints, before: Flags, shared: Flags) -> Callable[[], Fits]:
+        """Return a search of everyone's own paths beside new shared ones (K, p, 2p).
+
+        It keeps nothing of ``fits``, whose memory the caller can therefore free first.
+        """
         p = len(self.forced)
         own = [self.own_prices(fits, np.flatnonzero(kind == k), s) for k, s in enumerate(shared)]
         held = fits.held & ~before[kind]
@@ -283,9 +286,8 @@ class Search:
         if not self.tries_loops:
             price[:, :, :p][shared[:, :, :p].swapaxes(1, 2) & ~shared[:, :, :p]] = np.inf
         held &= ~np.isposinf(price)[kind]
-        return self.people(
-            held | shared[kind], price, kind, SEARCH | WEIGH_DIRECTIONS * (not self.is_static)
-        )
+        task = SEARCH | WEIGH_DIRECTIONS * (not self.is_static)
+        return functools.partial(self.people, held | shared[kind], price, kind, task)
 
     def _joined(self, paths: Flags) -> Flags:
         """Return the paths (..., p, p) whose cycles cannot be identified."""
@@ -328,7 +330,9 @@ class Search:
             if proposed.tobytes() in seen:
                 break
             seen.add(proposed.tobytes())
-            fits, shared = self.refitted(fits, kind, shared, proposed), proposed
+            search, shared = self.refit(fits, kind, shared, proposed), proposed
+            del fits
+            fits = search()
         return fits, shared
 
     def without_traces(self, fits: Fits, groups: list[Peers], shared: Flags) -> Flags:

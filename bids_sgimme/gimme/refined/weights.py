@@ -79,7 +79,7 @@ def widen_errors(cohort: Cohort, n: Ints) -> None:
             theta, count = cohort.model.theta[people], n[people, None, None]
             step = np.linalg.solve((1 + 1e-9) * np.eye(p) - theta[:, :, :p], theta[:, :, p:])
             step *= 1 + 4 / count  # estimates of persistence fall short by this (Kendall)
-            squares = _summed_squares(step, cohort.model.cov[people, :p, :p])
+            squares = _summed_squares(np.asarray(step, float), cohort.model.cov[people, :p, :p])
             own = squares.diagonal(axis1=1, axis2=2)
             spread = own[:, :, None] + own[:, None] - squares - squares.swapaxes(1, 2)
             extra = scores.beta[people] ** 2 * np.tile(np.maximum(spread, 0) / count, 2)

@@ -16,7 +16,8 @@ from bids_sgimme.pipeline.engine.allocation import spare_memory
 from bids_sgimme.settings.running import Execution
 from bids_sgimme.workers import available_cpus
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 #: The memory that is set aside for a process that draws, and the most that are worth starting.
 MEMORY, MOST = 2**30, 8
