@@ -11,6 +11,7 @@ from benchmarks.recovery import found_paths
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.evidence import associations
 from bids_sgimme.gimme.evidence.stability import match_subgroups
+from bids_sgimme.gimme.subgroups import find_subgroups
 from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
@@ -139,3 +140,15 @@ def test_the_category_with_the_higher_weight_is_named():
     table = pd.DataFrame({"dx": ["control"] * 4 + ["ADHD"] * 4, "sex": [1.0] * 4 + [2.0] * 4}, ids)
     result = associations.compare_weights(weights.assign(source="a", target="b", lag=0), table)
     assert result["higher_in"].tolist() == ["ADHD", "2"]
+
+
+@pytest.mark.parametrize("count", [4, 6, 8, 12])
+def test_a_few_people_with_many_connections_are_seldom_split(count):
+    rng = np.random.default_rng(count)
+    found = [find_subgroups(rng.normal(size=(count, 780)), seed=k)[0] for k in range(200)]
+    assert sum(test.supported for test in found) <= 14
+
+
+def test_two_clear_subgroups_of_four_are_found():
+    strengths = np.random.default_rng(0).normal(size=(8, 780)) + np.repeat([0, 1], 4)[:, None]
+    assert find_subgroups(strengths)[1].tolist() == [1, 1, 1, 1, 2, 2, 2, 2]

@@ -21,6 +21,10 @@ DRAWS = 499
 #: Drawing stops once this many draws have reached the observed statistic (Besag and Clifford).
 ENOUGH = 50
 MAX_COMPONENTS = 5
+#: Without the diagonal, the components of fewer people tend to fall into two clumps.
+FEWEST_TESTED = 8
+#: Components are exactly uncorrelated. For so few people, those of the draws must be made so too.
+FEW = 20
 #: A component is kept if its variance is at least this share of the first one's.
 WEAKEST = 0.25
 #: Density levels at which modes are compared, per standard deviation.
@@ -75,10 +79,12 @@ def leading_components(
     The Gram matrix's diagonal is set aside, since it holds each person's own paths and noise.
     """
     count = len(features)
-    if count < 4:
+    if count < FEWEST_TESTED:
         return np.empty((count, 0))
     centred = features - features.mean(axis=0)
-    own = np.einsum("ij,ij->i", centred, centred)
+    # Centring takes a share 1/N of a person's own variance. Left in, it would make all components
+    # alike, and so set a few people with many features at the corners of a simplex.
+    own = np.einsum("ij,ij->i", centred, centred) * count / (count - 1)
     wanted = min(most, count - 2)
 
     def gram(vectors: Floats) -> Floats:
@@ -170,6 +176,9 @@ def _box_p_value(scores: Floats, observed: float, seed: int) -> float:
     spread, reached, drawn = scores.std(axis=0)[:, None], 0, 0
     for batch, rng in zip(batches, np.random.default_rng(seed).spawn(len(batches)), strict=True):
         boxes = rng.random((len(batch), *scores.T.shape))
+        if len(scores) <= FEW:
+            centred = boxes - boxes.mean(axis=2, keepdims=True)
+            boxes = np.ascontiguousarray(np.linalg.qr(centred.swapaxes(1, 2))[0].swapaxes(1, 2))
         null = projected_masses(spread * boxes)[1].max(axis=1)
         reached, drawn = reached + int((null >= observed).sum()), drawn + len(batch)
         if reached >= ENOUGH:

@@ -22,6 +22,7 @@ from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.pipeline.engine.allocation import spare_memory
 from bids_sgimme.pipeline.engine.plugins import BATCH, LocalPlugin, Plugin, quiet_nipype
 from bids_sgimme.pipeline.engine.workdir import STAGES
+from bids_sgimme.report.wording import counted
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob, Recording, Signal
 from bids_sgimme.workers import Progress, available_cpus
@@ -129,7 +130,7 @@ class Engine:
     ) -> dict[int, Exception]:
         """Extract recordings side by side, and publish each when it is whole; return the errors."""
         if recordings:
-            logger.info("%d recordings to extract.", len(recordings))
+            logger.info("%s to extract.", counted(len(recordings), "recording"))
         # Taken first, so that an input that changes meanwhile is extracted again next time.
         fingerprints = {key: recording.fingerprint() for key, recording in recordings.items()}
         keys = {f"{signal.name}_{key}_wf": key for key in recordings}

@@ -10,6 +10,7 @@ from bids_sgimme.analyses.gimme.glossary import SIMILARITIES
 from bids_sgimme.analyses.gimme.plots.drawing import Drawing
 from bids_sgimme.analyses.gimme.plots.networks import summarise_paths
 from bids_sgimme.analyses.gimme.plots.people import plot_similarity
+from bids_sgimme.gimme.evidence.existence import FEWEST_TESTED
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import (
     Chapter,
@@ -36,6 +37,9 @@ def _verdict(summary: dict[str, Any], sizes: list[int]) -> Verdict:
         return Verdict(
             _QUESTION, f"Clustering gives {sized('subgroups', sizes)}.", evidence=evidence
         )
+    if sum(sizes) < FEWEST_TESTED and not test["supported"]:
+        evidence = f"The test for a gap between people needs {FEWEST_TESTED} of them."
+        return Verdict(_QUESTION, "Too few people to tell.", evidence=evidence)
     evidence = f"Test for a gap between people: {p_equals(test['p_value'])}."
     if not test["supported"]:
         shown = detectable_subgroups(summary)
