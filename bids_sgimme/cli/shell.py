@@ -44,14 +44,13 @@ def _bounded(settings: Settings) -> Iterator[None]:
     threads = min(settings.workflow.omp_nthreads, settings.execution.nprocs or sys.maxsize)
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
     os.environ["NIPYPE_NO_ET"] = "1"  # or it asks a server for its latest version, in workers too
+    # Imports and figures make millions of objects, which the collector would keep rereading.
+    gc.set_threshold(50_000, 20)
+    atexit.register(gc.freeze)
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
             stack.callback(signal.signal, signal.SIGTERM, before)
-        # Imports and figures make millions of objects, which the collector would keep rereading.
-        stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(50_000, 20)
-        atexit.register(gc.freeze)
         stack.enter_context(memory_bound(settings.execution))
         from bids_sgimme.compiled import compilation_notice
 
