@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bids_sgimme.compiled import Flags, Floats, Ints, kernel
-from bids_sgimme.ergodicity.complexity import SizeEstimator, Table
+from bids_sgimme.ergodicity.complexity import MIN_FIT, SizeEstimator, Table
 from bids_sgimme.ergodicity.encoding import encode
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, pairs
 from bids_sgimme.errors import DataError
@@ -21,6 +21,8 @@ SHOWN_BUDGET = (350_000, 1, 64)
 QUICK_BUDGET = (6_000, 1, 8)
 #: The same for the population's table, whose error moves the whole of a null that is shown.
 POPULATION_BUDGET = (5_000_000, 250, 15_000)
+#: The fewest draws fall further once they would take this many bytes, as for whole brains.
+HUGE_BUDGET = 50_000_000
 #: Repeats within this many standard errors of the index get more draws, up to this many,
 CLOSE, CLOSE_DRAWS = 3.0, 64
 #: a block of repeats at a time. Past these bytes, that stops once p is plainly above alpha.
@@ -115,6 +117,7 @@ def _repeats(table: Table, settings: Ergodicity) -> int:
 
 def _draws(table: Table, budget: tuple[int, int, int], settings: Ergodicity) -> int:
     total, fewest, most = budget
+    fewest = min(fewest, max(HUGE_BUDGET // table.bytes, MIN_FIT))
     return settings.eii_draws or min(max(total // table.bytes, fewest), most)
 
 
