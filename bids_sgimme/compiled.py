@@ -9,7 +9,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -153,7 +153,9 @@ def _one_at_a_time(compile_: Callable[[Any], Any], lock: Path) -> Callable[[Any]
     """Wait for a process that is compiling the same kernel, and then find it in the cache."""
 
     def compile_once(signature: Any) -> Any:
-        with locked(lock, quietly=True):
+        with ExitStack() as stack:
+            with suppress(OSError):  # as in a folder that is shared with other users
+                stack.enter_context(locked(lock, quietly=True))
             return compile_(signature)
 
     return compile_once
