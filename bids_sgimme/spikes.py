@@ -105,5 +105,6 @@ def spike_table(sample: Sample) -> pd.DataFrame:
         for run, found in enumerate(own, 1)
         for row in found.tolist()
     ]
-    table = pd.DataFrame(rows, columns=["participant_id", "run", "time_point"])
-    return table.astype({"run": int, "time_point": int})
+    names, runs, points = zip(*rows, strict=True) if rows else ((), (), ())
+    numbers = {"run": np.array(runs, int), "time_point": np.array(points, int)}
+    return pd.DataFrame({"participant_id": pd.array(names, dtype="str"), **numbers}, copy=False)

@@ -55,13 +55,15 @@ def skew_arrows(moments: Floats, calm: Flags, tested: Flags) -> Arrows:
     Head motion skews too, so a direction must also show among the ``calm`` people alone.
     """
     correlation = moments[:, 0].mean(axis=0)
-    asymmetry = moments[:, 1].swapaxes(1, 2) - moments[:, 1]
-    forward = np.sign(correlation) * asymmetry
-    p_values, size = 2 * above_zero(forward), np.abs(asymmetry.mean(axis=0))
+    forward = moments[:, 1].swapaxes(1, 2) - moments[:, 1]
+    size = np.abs(forward.mean(axis=0))
+    forward *= np.sign(correlation)
+    p_values = 2 * above_zero(forward)
     one_way = p_values <= _level(np.minimum(p_values, p_values.T)[np.triu(tested, 1)])
     if calm.sum() >= 3:
         one_way &= above_zero(forward[calm]) < CALM_LEVEL
-    shortfall = -moments[:, 2] - moments[:, 2].swapaxes(1, 2)
+    shortfall = np.add(moments[:, 2], moments[:, 2].swapaxes(1, 2), out=forward)
+    shortfall *= -1
     two_way = (above_zero(shortfall) < LEVEL / 100) & (size < BALANCE * shortfall.mean(axis=0))
     two_way &= correlation > 0
     opposed = one_way & (np.abs(correlation) < LEAST_SIZE) & (size > LEAST_ASYMMETRY)

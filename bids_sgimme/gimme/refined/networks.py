@@ -28,7 +28,9 @@ class Skew(NamedTuple):
     motion: Floats  #: (N,) or another measure of how disturbed a recording is
 
     def subset(self, people: Ints) -> "Skew":
-        """Return the people at these positions."""
+        """Return the people at these positions, which rise."""
+        if len(people) == len(self.motion):
+            return self
         return Skew(self.moments[people], self.motion[people])
 
     def arrows(self, tested: Flags) -> Arrows:
