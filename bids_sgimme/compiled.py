@@ -126,7 +126,7 @@ def say_once_that_it_compiles() -> None:
     """Tell the user why this run is slow."""
     if is_temporary():
         logger.warning(
-            "Compiling the numerical kernels, which takes about a minute. No cache folder can be "
+            "Compiling the numerical kernels, which takes up to a minute. No cache folder can be "
             "written, so every run will; set NUMBA_CACHE_DIR to one that can."
         )
     else:
