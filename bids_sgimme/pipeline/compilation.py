@@ -4,7 +4,7 @@ import gc
 import logging
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -77,12 +77,17 @@ class _Run:
     """What tells which kernels a run will use."""
 
     settings: Settings
-    command: str
+    analyses: Collection[str]  #: the names of those that the command runs
     bold: bool  #: whether the series are known to be BOLD
 
     @property
-    def is_published(self) -> bool:
-        return self.settings.gimme.as_published or self.settings.gimme.search == "published"
+    def searches(self) -> bool:
+        return "gimme" in self.analyses
+
+    @property
+    def fits_off_band(self) -> bool:
+        published = self.settings.gimme.as_published or self.settings.gimme.search == "published"
+        return self.searches and (published or not self.bold)
 
     @property
     def has_classes(self) -> bool:
@@ -100,14 +105,14 @@ class _Family:
 
 #: The longest first. The run itself compiles the small kernels of ``_networks`` meanwhile.
 _FAMILIES = (
-    _Family(_fits, "gimme.kernel.assess", lambda run: run.is_published or not run.bold),
-    _Family(_search, "gimme.refined.moves", lambda run: True),
+    _Family(_fits, "gimme.kernel.assess", lambda run: run.fits_off_band),
+    _Family(_search, "gimme.refined.moves", lambda run: run.searches),
     _Family(_networks, "gimme.walktrap"),
     _Family(_other_models, "gimme.kernel.general.assess"),
     _Family(
         _ergodicity,
         "ergodicity.glasso",
-        lambda run: run.command != "fit" and run.settings.ergodicity.ergodicity,
+        lambda run: "ergodicity" in run.analyses and run.settings.ergodicity.ergodicity,
     ),
     _Family(_profiles, "mixtures.kernel.diagonal", lambda run: run.has_classes),
     _Family(_growth, "mixtures.kernel.growth", lambda run: run.settings.growth.follow),
@@ -126,9 +131,11 @@ def run_compile(settings: Settings, command: str, progress: Progress) -> int:
 
 
 @contextmanager
-def compiling_beside(settings: Settings, command: str, bold: bool = False) -> Iterator[None]:
+def compiling_beside(
+    settings: Settings, analyses: Collection[str], bold: bool = False
+) -> Iterator[None]:
     """Compile what a run will need in a second process, while this one works."""
-    run = _Run(settings, command, bold or settings.gimme.signal == "bold")
+    run = _Run(settings, analyses, bold or settings.gimme.signal == "bold")
     due = [k for k, own in enumerate(_FAMILIES) if own.beside(run) and not is_cached(own.module)]
     execution = settings.execution
     cpus, memory = execution.nprocs or available_cpus(), granted_memory(execution) or LEAST_MEMORY

@@ -219,9 +219,10 @@ def run_app(
             save_settings(folder, settings, "app")
         started = logs[0].stat().st_mtime  # by the file system's clock, maybe another machine's
         here, bold = plugin.name not in BATCH, all(signal is FMRI for signal, _ in plans)
+        names = [analysis.name for analysis in analyses_of("app")]
         with (
             working_folder(settings.workflow, None if here else logs[0]) as work,
-            compiling_beside(settings, "app", bold) if here and level == "group" else nullcontext(),
+            compiling_beside(settings, names, bold) if here and level == "group" else nullcontext(),
         ):
             engine = Engine(work, logs[0], settings, progress, plugin, output)
             code = _run_level(dataset, level, people, plans, engine)

@@ -38,13 +38,14 @@ def _check(studies: Mapping[str, Callable[[], StudyJob]], analyses: list[AnyAnal
 def _analyse(
     dataset: DatasetJob, name: str, analyses: list[AnyAnalysis], progress: Progress
 ) -> int:
-    studies = {stem: cache(own) for stem, own in table_studies(dataset, progress).items()}
-    _check(studies, analyses)
-    with open_output(dataset.out, dataset.root) as output:
-        save_settings(output.logs, dataset.settings, name)
-        group = GroupLevel(output, in_this_process(progress), analyses, dataset.command)
-        group.analyse(dataset, studies)
-        group.publish("report.html", replaces=lambda stem: stem.endswith(STEM_ENDING))
+    with compiling_beside(dataset.settings, [analysis.name for analysis in analyses]):
+        studies = {stem: cache(own) for stem, own in table_studies(dataset, progress).items()}
+        _check(studies, analyses)
+        with open_output(dataset.out, dataset.root) as output:
+            save_settings(output.logs, dataset.settings, name)
+            group = GroupLevel(output, in_this_process(progress), analyses, dataset.command)
+            group.analyse(dataset, studies)
+            group.publish("report.html", replaces=lambda stem: stem.endswith(STEM_ENDING))
     return group.exit_code
 
 
@@ -53,8 +54,7 @@ def run_fit(
 ) -> int:
     """Analyse a folder of tables, write the results and the report, and return the exit code."""
     dataset = DatasetJob(root=folder, out=out, settings=settings, command=command)
-    with compiling_beside(settings, "fit"):
-        return _analyse(dataset, "fit", analyses_of("fit"), progress)
+    return _analyse(dataset, "fit", analyses_of("fit"), progress)
 
 
 def run_ergodicity(
@@ -69,5 +69,4 @@ def run_ergodicity(
     else:
         analyses.remove(GIMME)
     dataset = DatasetJob(root=folder, out=out, settings=settings, command=command)
-    with compiling_beside(settings, "ergodicity"):
-        return _analyse(dataset, "ergodicity", analyses, progress)
+    return _analyse(dataset, "ergodicity", analyses, progress)
