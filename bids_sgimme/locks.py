@@ -33,7 +33,8 @@ def is_locked(path: Path) -> bool:
 def locked(path: Path, quietly: bool = False) -> Iterator[None]:
     """Hold a lock, after waiting for any process that has it."""
     with path.open("a") as file:
-        if not (quietly or _take(file, wait=False)):
-            logger.info("Waiting for another run that holds %s.", path)
-        _take(file, wait=True)
+        if not _take(file, wait=False):
+            if not quietly:
+                logger.info("Waiting for another run that holds %s.", path)
+            _take(file, wait=True)
         yield

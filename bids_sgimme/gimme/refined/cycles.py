@@ -24,7 +24,9 @@ def runs_away(theta: Floats) -> Flags:
     now, found = theta[:, :, : theta.shape[1]], np.zeros(len(theta), bool)
     reaches = _reaches(np.any(now, axis=0))
     looped = np.flatnonzero((reaches & reaches.T).sum(axis=0) > 1)
-    for people in batches(np.arange(len(now) if len(looped) else 0), len(looped) ** 2 + 1):
+    if len(looped) == 0:
+        return found
+    for people in batches(np.arange(len(now)), len(looped) ** 2):
         roots = np.linalg.eigvals(now[np.ix_(people, looped, looped)])
         found[people] = (np.abs(roots) > MOST_GAIN).any(axis=1)
     return found

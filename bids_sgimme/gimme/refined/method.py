@@ -13,6 +13,7 @@ from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
 from bids_sgimme.gimme.refined.directions import skew_moments
 from bids_sgimme.gimme.refined.gains import Bands, common_autoregression
 from bids_sgimme.gimme.refined.likelihood import whole_band
+from bids_sgimme.gimme.refined.moves import Likelihoods
 from bids_sgimme.gimme.refined.networks import Networks, Skew, find_networks, kinds_of, oriented
 from bids_sgimme.gimme.refined.search import Search
 from bids_sgimme.gimme.refined.weights import (
@@ -83,8 +84,9 @@ class Refined:
 
         Each person's gain and skew, and the verdict of the test of subgroups, are held.
         """
-        data = self.search.data._replace(cov=self.search.data.n).subset(people)  # without a copy
-        search = replace(self.search, data=data._replace(cov=correlation, n=data.n * share))
+        _, n, nodes, weights, prior = self.search.data
+        band = nodes[people], weights[people], prior[people]
+        search = replace(self.search, data=Likelihoods(correlation, n[people] * share, *band))
         grouping, labels = self.grouping, self.grouping.labels[people]
         strengths, description = grouping.strengths[people], grouping.description
         if grouping.labels.max() > 1:

@@ -28,11 +28,6 @@ def fisher_z(partial: Floats) -> Floats:
     return np.asarray(np.arctanh(0.999 * partial))
 
 
-def _median(ordered: Floats) -> Floats:
-    size = ordered.shape[-1]
-    return np.asarray((ordered[..., (size - 1) // 2] + ordered[..., size // 2]) / 2, float)
-
-
 def empirical_null(partial: Floats, n: Floats) -> tuple[Floats, float]:
     """Return each cell's median z among people (N, cells), and the robust SD about these.
 
@@ -41,11 +36,11 @@ def empirical_null(partial: Floats, n: Floats) -> tuple[Floats, float]:
     z = fisher_z(partial.T.astype(np.float32, order="C"))
     z *= np.sqrt(n).astype(np.float32)
     z.sort()
-    centre = _median(z)
-    z -= centre.astype(np.float32)[:, None]
+    centre = _quantile(z.T, 0.5)
+    z -= centre[:, None]
     deviations = np.abs(z, out=z).ravel()
     deviations.partition(z.size // 2)
-    return centre, float(deviations[z.size // 2]) / 0.6745
+    return centre.astype(float), float(deviations[z.size // 2]) / 0.6745
 
 
 def may_exceed(partial: Floats, least: Floats) -> Flags:

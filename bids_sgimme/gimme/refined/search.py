@@ -240,9 +240,8 @@ class Search:
         p, people = len(shared), peers.people
         partial = fits.partial if len(people) == len(fits.partial) else fits.partial[people]
         cells = np.flatnonzero(shared | may_exceed(partial, peers.least))
-        evidence = pool_evidence(
-            _cells_of(fits.partial, people, cells), self.data.n[people], self.level, peers.cutoff
-        )
+        partial = partial.reshape(len(people), -1).take(cells, axis=1)
+        evidence = pool_evidence(partial, self.data.n[people], self.level, peers.cutoff)
         size, passing = np.zeros(shared.shape), np.zeros_like(shared)
         size.flat[cells] = evidence.size
         passing.flat[cells] = evidence.significant & evidence.general
