@@ -20,9 +20,9 @@ from bids_sgimme.comparison.planting import plant
 from bids_sgimme.comparison.preparation import usable_people
 from bids_sgimme.comparison.results import NetworkComparison
 from bids_sgimme.comparison.screen import screen
+from bids_sgimme.core.series import as_sample
 from bids_sgimme.gimme.description import describe
 from bids_sgimme.gimme.evidence.associations import compare_weights
-from bids_sgimme.series import as_sample
 
 FOLDER = SHARED / "data" / "abide_cc200" / "series"
 OPTIONS = {"signal": "bold", "n_permutations": 199}

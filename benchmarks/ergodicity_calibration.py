@@ -12,12 +12,12 @@ import numpy as np
 from scipy.signal import butter, lfilter, sosfiltfilt
 from sklearn.metrics import adjusted_rand_score
 
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.core.spikes import censor_spikes
 from bids_sgimme.ergodicity.derivatives import person_derivatives
 from bids_sgimme.ergodicity.estimator import DynamicEGA
 from bids_sgimme.ergodicity.split_half import Halves, SplitHalf
-from bids_sgimme.series import as_sample
 from bids_sgimme.settings.ergodicity import Ergodicity
-from bids_sgimme.spikes import censor_spikes
 
 PEOPLE, LENGTH, REGIONS, BURN_IN = 25, 200, 12, 50
 SEED = 2027

@@ -12,12 +12,12 @@ import sys
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.index import information_index
-from bids_sgimme.series import as_sample
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.simulate.factors import simulate_factors
-from bids_sgimme.workers import SERIAL
 
 LENGTH = 50
 DESIGN = {

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import SHARED, cpu_seconds, run_process
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.complexity import SizeEstimator
 from bids_sgimme.ergodicity.estimator import DynamicEGA
 from bids_sgimme.ergodicity.index import Multiplex, information_index, scrambler
-from bids_sgimme.series import as_sample
 from bids_sgimme.settings.ergodicity import Ergodicity
-from bids_sgimme.workers import SERIAL
 
 _R = """
 suppressMessages(library(EGAnet))

@@ -21,7 +21,7 @@ import psutil
 
 from bids_sgimme.cli.app import main as app
 from bids_sgimme.io.bundles import Bundle
-from tests.ops.studies import arguments, files, tables, without_figures, write_study
+from tests.workflows.studies import arguments, files, tables, without_figures, write_study
 
 PEOPLE = 6
 

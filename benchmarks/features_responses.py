@@ -8,7 +8,7 @@ from scipy.signal import butter, lfilter, sosfiltfilt
 from scipy.stats import gamma
 
 from bids_sgimme import SGIMME
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.gimme.inputs.responses import canonical
 
 PEOPLE, LENGTH, TR = 30, 300, 2.0

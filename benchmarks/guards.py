@@ -9,11 +9,11 @@ from scipy import signal
 from benchmarks.designs import band_pass, netsim, paper_samples, without_subgroups
 from benchmarks.recovery import found_paths, undirected
 from bids_sgimme import SGIMME
+from bids_sgimme.core.series import Series, as_sample
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.gimme.analysis import Analysis
-from bids_sgimme.series import Series, as_sample
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.simulate import simulate_sgimme
-from bids_sgimme.workers import SERIAL
 
 SEED = 100_000
 NULL_SIZES = (25, 50, 75, 150)

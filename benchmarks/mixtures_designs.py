@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.simulate.classes import NOISE, PSI, TIMES, class_lines
 
 PEOPLE, INDICATORS, APART = 300, 5, 4.0

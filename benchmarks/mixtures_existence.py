@@ -16,9 +16,9 @@ import pandas as pd
 
 from benchmarks.common import SHARED
 from benchmarks.mixtures_designs import PROFILES, TRAJECTORIES
-from bids_sgimme.mixtures.comparison import TrajectoryComparison, compare_trajectories
 from bids_sgimme.mixtures.findings import Findings
 from bids_sgimme.mixtures.framework import Exploration, explore_profiles
+from bids_sgimme.mixtures.trajectories import TrajectoryComparison, compare_trajectories
 from bids_sgimme.mixtures.visits import as_visits
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.simulate.classes import DIRECTIONS, simulate_trajectories

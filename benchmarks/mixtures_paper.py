@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.mixtures.clusterings import finite_mixtures, kmeans
 from bids_sgimme.mixtures.divergence import Density, density_of_groups, divergence
 from bids_sgimme.mixtures.growth import GrowthMixture
@@ -21,7 +22,6 @@ from bids_sgimme.simulate.classes import (
     class_lines,
     simulate_trajectories,
 )
-from bids_sgimme.workers import SERIAL
 
 SIZES = (150, 300, 600, 900, 1200, 1500)
 CONDITIONS = list(itertools.product(SIZES, (2, 3), (1.5, 3.0), DIRECTIONS))

@@ -15,7 +15,7 @@ from benchmarks.designs import SIZES, paper_samples
 from benchmarks.recovery import MEASURES, found_paths, score
 from benchmarks.speed import SIM_DATA
 from bids_sgimme import SGIMME
-from bids_sgimme.partitions import adjusted_rand
+from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.report.canvas import INK, PALETTE
 from bids_sgimme.settings.gimme import Simulation
 from bids_sgimme.simulate import SimulatedSample, simulate_sgimme

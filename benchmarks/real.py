@@ -16,12 +16,12 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.designs import abide, abide_cc200, cni, mtl, without_subgroups
 from benchmarks.recovery import found_paths, undirected
 from bids_sgimme import SGIMME
+from bids_sgimme.core.partitions import adjusted_rand
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.description import describe
-from bids_sgimme.partitions import adjusted_rand
-from bids_sgimme.series import as_sample
 from bids_sgimme.settings.gimme import Gimme
-from bids_sgimme.workers import SERIAL
 
 Row = dict[str, object]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme import SGIMME
-from bids_sgimme.partitions import adjusted_rand
+from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.simulate import SimulatedSample
 
 MEASURES = ("path recall", "path precision", "direction recall", "direction precision")

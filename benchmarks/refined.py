@@ -15,7 +15,7 @@ from scipy.linalg import solve_discrete_lyapunov
 from benchmarks.designs import band_pass, feedback, netsim, paper_samples
 from benchmarks.recovery import found_paths, undirected
 from bids_sgimme import SGIMME
-from bids_sgimme.partitions import adjusted_rand
+from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.simulate import SimulatedSample, simulate_bold, simulate_sgimme
 from bids_sgimme.simulate.networks import is_stationary, named_series, run_process
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.settings import Settings
-from bids_sgimme.signals.tables.series import read_tables
+from bids_sgimme.tables.series import read_tables
 
 PEOPLE, POINTS, VARIABLES = 300, 300, 20
 

@@ -16,7 +16,7 @@ _HOMES = {
     "LatentProfiles": "mixtures.profiles",
     "GrowthMixture": "mixtures.growth",
     "explore_profiles": "mixtures.framework",
-    "compare_trajectories": "mixtures.comparison",
+    "compare_trajectories": "mixtures.trajectories",
 }
 
 __all__ = ["__version__", *_HOMES]

@@ -1,6 +1,11 @@
 """The functions that draw the report's figures. Each takes matplotlib axes, and returns them."""
 
-from bids_sgimme.analyses.classes.plots import (
+from bids_sgimme.comparison.plots import plot_differences, plot_effect_matrix
+from bids_sgimme.ergodicity.plots import plot_distances, plot_dynamic_network, plot_null
+from bids_sgimme.gimme.plots.models import plot_covariances, plot_responses
+from bids_sgimme.gimme.plots.networks import plot_network, plot_path_matrix
+from bids_sgimme.gimme.plots.people import plot_fit, plot_membership, plot_similarity
+from bids_sgimme.mixtures.plots import (
     plot_by_class,
     plot_criteria,
     plot_flow,
@@ -9,11 +14,6 @@ from bids_sgimme.analyses.classes.plots import (
     plot_profiles,
     plot_trajectories,
 )
-from bids_sgimme.analyses.comparison.plots import plot_differences, plot_effect_matrix
-from bids_sgimme.analyses.ergodicity.plots import plot_distances, plot_dynamic_network, plot_null
-from bids_sgimme.analyses.gimme.plots.models import plot_covariances, plot_responses
-from bids_sgimme.analyses.gimme.plots.networks import plot_network, plot_path_matrix
-from bids_sgimme.analyses.gimme.plots.people import plot_fit, plot_membership, plot_similarity
 from bids_sgimme.signals.eeg.plots import (
     plot_band_power,
     plot_band_series,

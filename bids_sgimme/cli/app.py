@@ -11,23 +11,23 @@ from bids_sgimme.settings import Settings
 
 
 def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int:
-    from bids_sgimme.progress import ProgressBars
+    from bids_sgimme.core.progress import ProgressBars
 
     out, level = arguments.output_dir, arguments.analysis_level
     with ProgressBars() as progress:
         if arguments.boilerplate_only:
-            from bids_sgimme.pipeline.commands.reports import rebuild_report
+            from bids_sgimme.cli.commands.reports import rebuild_report
 
             rebuild_report(out, "group.html")
             print((out / "logs" / "CITATION.md").read_text(encoding="utf-8"))
         elif arguments.reports_only:
-            from bids_sgimme.pipeline.commands.reports import rebuild_pages
+            from bids_sgimme.cli.commands.reports import rebuild_pages
 
             rebuild_pages(out, level, settings.selection.participants, progress)
         else:
             if level == "group":
                 shell.start_workers(settings)
-            from bids_sgimme.pipeline.commands.app import run_app
+            from bids_sgimme.cli.commands.app import run_app
 
             root, flags = arguments.bids_dir, vars(arguments)
             return run_app(root, out, level, settings, command, progress, flags=flags)

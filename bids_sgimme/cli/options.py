@@ -6,7 +6,7 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from bids_sgimme.errors import ExitCode
+from bids_sgimme.core.errors import ExitCode
 from bids_sgimme.io.config import SECTIONS, build_settings, kind_of, read_config
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 

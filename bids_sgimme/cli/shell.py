@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from bids_sgimme.cli.options import settings_of
-from bids_sgimme.errors import ExitCode, SgimmeError
+from bids_sgimme.core.errors import ExitCode, SgimmeError
 from bids_sgimme.io.locations import argument_without_folders
 from bids_sgimme.settings import Settings
 
@@ -52,7 +52,7 @@ def _bounded(settings: Settings) -> Iterator[None]:
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
             stack.callback(signal.signal, signal.SIGTERM, before)
         stack.enter_context(memory_bound(settings.execution))
-        from bids_sgimme.compiled import compilation_notice
+        from bids_sgimme.core.compiled import compilation_notice
 
         stack.enter_context(compilation_notice())
         yield

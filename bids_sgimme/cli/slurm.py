@@ -11,7 +11,7 @@ DESCRIPTION = "Write a script that runs the BIDS App as a Slurm job array and a 
 
 
 def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int:
-    from bids_sgimme.pipeline.commands.slurm import Submission, write_script
+    from bids_sgimme.cli.commands.slurm import Submission, write_script
 
     how = Submission(
         arguments.launcher, arguments.sbatch, arguments.resampling_jobs, arguments.dependency

@@ -23,37 +23,37 @@ Work = Callable[..., int]
 
 # Each imports its work only when it is asked for, which keeps --help and the others quick.
 def _demo() -> Work:
-    from bids_sgimme.pipeline.commands.demo import run_demo
+    from bids_sgimme.cli.commands.demo import run_demo
 
     return run_demo
 
 
 def _fit() -> Work:
-    from bids_sgimme.pipeline.commands.fit import run_fit
+    from bids_sgimme.cli.commands.fit import run_fit
 
     return run_fit
 
 
 def _ergodicity() -> Work:
-    from bids_sgimme.pipeline.commands.fit import run_ergodicity
+    from bids_sgimme.cli.commands.fit import run_ergodicity
 
     return run_ergodicity
 
 
 def _table(name: str, stem: str) -> Work:
-    from bids_sgimme.pipeline.commands.classes import analyse_table
+    from bids_sgimme.cli.commands.classes import analyse_table
 
     return partial(analyse_table, name=name, stem=stem)
 
 
 def _compile() -> Work:
-    from bids_sgimme.pipeline.compilation import run_compile
+    from bids_sgimme.cli.commands.compilation import run_compile
 
     return run_compile
 
 
 def _simulate() -> Work:
-    from bids_sgimme.pipeline.commands.simulation import run_simulation
+    from bids_sgimme.cli.commands.simulation import run_simulation
 
     return run_simulation
 
@@ -83,10 +83,10 @@ COMMANDS: dict[str, tuple[Callable[[], Work], str, str]] = {
 
 
 def _run(name: str, arguments: argparse.Namespace, settings: Settings, command: str) -> int:
-    from bids_sgimme.progress import ProgressBars
+    from bids_sgimme.core.progress import ProgressBars
 
     if getattr(arguments, "reports_only", False):
-        from bids_sgimme.pipeline.commands.reports import rebuild_report
+        from bids_sgimme.cli.commands.reports import rebuild_report
 
         rebuild_report(arguments.OUT, "report.html")
         return 0

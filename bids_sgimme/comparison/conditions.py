@@ -29,11 +29,11 @@ from bids_sgimme.comparison.results import (
     NetworkComparison,
     run_tests,
 )
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.partitions import adjusted_rand
+from bids_sgimme.core.series import Sample, Series, describe_mismatch
 from bids_sgimme.gimme.description import describe, with_variables
 from bids_sgimme.gimme.subgroups import find_subgroups
-from bids_sgimme.partitions import adjusted_rand
-from bids_sgimme.series import Sample, Series, describe_mismatch
 from bids_sgimme.settings.model import Modelling
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.confounds import confound_of, find_confound
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.confounds import confound_of, find_confound
+from bids_sgimme.core.errors import DataError, UsageError
 
 #: Up to this many groups are compared in pairs; more are each compared with all the others.
 MOST_PAIRED_GROUPS = 4

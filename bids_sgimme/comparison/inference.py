@@ -13,7 +13,7 @@ import scipy  # whose subpackages load on first use
 
 from bids_sgimme.comparison.design import Contrast, Design
 from bids_sgimme.comparison.permutation import null_regressors, p_values, schemes
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 
 #: The chance with which an effect must be found to be called detectable.
 POWER = 0.8

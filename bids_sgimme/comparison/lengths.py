@@ -15,8 +15,8 @@ from bids_sgimme.comparison.design import (
     is_categorical,
     share_left,
 )
-from bids_sgimme.compiled import Flags, Floats
-from bids_sgimme.series import Sample
+from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.series import Sample
 
 LENGTH = "usable_length"
 #: Adjusting for a length that leaves less of a contrast than this costs more than censoring.

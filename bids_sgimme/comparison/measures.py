@@ -19,9 +19,9 @@ from bids_sgimme.comparison.design import (
 from bids_sgimme.comparison.inference import infer
 from bids_sgimme.comparison.paired_design import within_people
 from bids_sgimme.comparison.prediction import predict
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.series import describe_mismatch
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.series import describe_mismatch
 
 PERMUTATIONS = 5000
 MAX_PERMUTATIONS = 1_000_000

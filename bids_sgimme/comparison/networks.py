@@ -16,9 +16,9 @@ from bids_sgimme.comparison.lengths import (
 from bids_sgimme.comparison.measures import PERMUTATIONS, Tester, warn_of, with_exclusions
 from bids_sgimme.comparison.preparation import modelled, screened, usable_people
 from bids_sgimme.comparison.results import Described, NetworkComparison, run_tests
-from bids_sgimme.confounds import confound_of
+from bids_sgimme.core.confounds import confound_of
+from bids_sgimme.core.series import Sample, Series
 from bids_sgimme.gimme.description import describe
-from bids_sgimme.series import Sample, Series
 from bids_sgimme.settings.model import Modelling
 
 CENSORED_ALIKE = (

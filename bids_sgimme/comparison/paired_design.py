@@ -19,9 +19,9 @@ from bids_sgimme.comparison.design import (
     regressors_of,
     require_columns,
 )
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.confounds import confound_of
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.confounds import confound_of
+from bids_sgimme.core.errors import DataError
 
 
 def _changes(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, Floats]:

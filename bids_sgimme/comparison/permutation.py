@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bids_sgimme.comparison.design import Contrast, Design
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 
 
 def schemes(design: Design) -> tuple[str, ...]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bids_sgimme.comparison.inference import POWER
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.partitions import adjusted_rand
+from bids_sgimme.core.series import Sample
 from bids_sgimme.gimme.description import Description
 from bids_sgimme.gimme.subgroups import find_subgroups
-from bids_sgimme.partitions import adjusted_rand
-from bids_sgimme.series import Sample
 
 #: People enough to tell how far a path moves a strength.
 CALIBRATED_ON = 20

@@ -13,7 +13,7 @@ from scipy.linalg import orth, solve
 
 from bids_sgimme.comparison.design import Contrast, Design
 from bids_sgimme.comparison.permutation import null_regressors, p_values, schemes
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 
 FOLDS = 10
 #: More sites than this share folds.

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bids_sgimme import spikes
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core import spikes
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.series import Sample, Series, as_sample
 from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.gimme.inputs.prepare import prepare
-from bids_sgimme.series import Sample, Series, as_sample
 from bids_sgimme.settings.model import Modelling
 
 

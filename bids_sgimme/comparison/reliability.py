@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 
 #: Fewer complete people than this give no intraclass correlation.
 MIN_PEOPLE = 3

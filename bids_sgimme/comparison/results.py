@@ -12,8 +12,8 @@ from bids_sgimme.comparison.measures import Tester, stack
 from bids_sgimme.comparison.planting import path_weight
 from bids_sgimme.comparison.sample import describe_sample
 from bids_sgimme.comparison.summaries import summarise
+from bids_sgimme.core.series import Sample, exclusion_table
 from bids_sgimme.gimme.description import Description
-from bids_sgimme.series import Sample, exclusion_table
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.comparison.design import Design, groups_of, is_categorical
-from bids_sgimme.privacy import MIN_CATEGORY, identifying_columns, pool_rare
+from bids_sgimme.core.privacy import MIN_CATEGORY, identifying_columns, pool_rare
 
 EVERYONE = "everyone"
 COLUMNS = ["variable", "category", "group", "n", "mean", "sd"]

@@ -8,8 +8,8 @@ import pandas as pd
 
 from bids_sgimme.comparison.design import Adjustment, Contrast, between_people, is_categorical
 from bids_sgimme.comparison.inference import estimate, false_discovery
-from bids_sgimme.errors import DataError
-from bids_sgimme.privacy import identifying_columns, pool_rare, words_of
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.privacy import identifying_columns, pool_rare, words_of
 
 MIN_PEOPLE = 10
 #: Of each phenotype's tests, the table keeps this many with the smallest p.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 
 #: A connection of this strength or more, of either sign, counts towards density.
 PRESENT = 0.1

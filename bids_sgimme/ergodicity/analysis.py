@@ -6,7 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.series import Sample
+from bids_sgimme.core.spikes import censor_spikes, spike_table
+from bids_sgimme.core.workers import Workers
 from bids_sgimme.ergodicity.derivatives import (
     Derivatives,
     person_derivatives,
@@ -18,11 +22,7 @@ from bids_sgimme.ergodicity.information_clustering import InformationClustering,
 from bids_sgimme.ergodicity.labels import Labels, labels_of, members_by_label
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, estimate_network
 from bids_sgimme.ergodicity.split_half import Halves, SplitHalf
-from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.series import Sample
 from bids_sgimme.settings.ergodicity import Ergodicity
-from bids_sgimme.spikes import censor_spikes, spike_table
-from bids_sgimme.workers import Workers
 
 MIN_PEOPLE = 2
 

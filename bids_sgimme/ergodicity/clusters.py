@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.partitions import UNASSIGNED, by_first_appearance
 from bids_sgimme.ergodicity.modes import one_mode_p_value
-from bids_sgimme.partitions import UNASSIGNED, by_first_appearance
 
 #: EGAnet's; one cluster scores 1 − RESOLUTION.
 RESOLUTION = 1.01

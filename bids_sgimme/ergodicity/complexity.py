@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 
 SEPARATOR = ", "
 #: Draws that are needed to estimate the control variates' slopes.

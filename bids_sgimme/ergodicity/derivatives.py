@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import DataError
-from bids_sgimme.series import FLAT
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.series import FLAT
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 MIN_WINDOWS = 10

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.ergodicity.entropy import NODES, mean_entropies
-from bids_sgimme.workers import SERIAL, Workers
 
 CELLS_AT_ONCE = 200_000
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints, kernel
+from bids_sgimme.core.compiled import Flags, Floats, Ints, kernel
 
 DIGITS = 15
 #: A product keeps its leading 37 to 48 digits, in four limbs that a prime cannot overflow.

@@ -7,7 +7,7 @@ ln t the integrand's poles are π from the axis, so the trapezoidal rule's error
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, helper, kernel
+from bids_sgimme.core.compiled import Floats, helper, kernel
 
 _STEP = 0.65
 #: Values of t. Below the first, rounding error in a zero eigenvalue would begin to count.

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.partitions import UNASSIGNED, nullable
+from bids_sgimme.core.series import Series, as_sample, exclusion_table
+from bids_sgimme.core.workers import Progress, Workers, workers
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.labels import Labels, by_id, labels_of
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork
 from bids_sgimme.ergodicity.tables import network_summaries
-from bids_sgimme.partitions import UNASSIGNED, nullable
-from bids_sgimme.series import Series, as_sample, exclusion_table
 from bids_sgimme.settings.ergodicity import Ergodicity
-from bids_sgimme.workers import Progress, Workers, workers
 
 
 class DynamicEGA(ClusterMixin, BaseEstimator):

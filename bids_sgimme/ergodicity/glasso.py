@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, helper, in_place, kernel
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Floats, Ints, helper, in_place, kernel
+from bids_sgimme.core.errors import DataError
 
 STEPS = 100
 #: Penalties as shares of the largest correlation, the smallest first.

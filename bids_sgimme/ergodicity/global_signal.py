@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.ergodicity.derivatives import COPY
 from bids_sgimme.ergodicity.networks import pairs
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.series import FLAT
 from bids_sgimme.ergodicity.derivatives import COPY, RUN_BREAK, Derivatives, correlation_of
 from bids_sgimme.ergodicity.networks import pairs
-from bids_sgimme.series import FLAT
 
 MIN_GAP, MIN_GAP_SECONDS = 10, 20.0
 #: The gap grows until the derivatives' mean autocorrelation stays below this.

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from bids_sgimme.compiled import Flags, Floats, Ints, kernel
+from bids_sgimme.core.compiled import Flags, Floats, Ints, kernel
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.ergodicity.complexity import MIN_FIT, SizeEstimator, Table
 from bids_sgimme.ergodicity.encoding import encode
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, pairs
-from bids_sgimme.errors import DataError
 from bids_sgimme.settings.ergodicity import Ergodicity
-from bids_sgimme.workers import SERIAL, Workers
 
 #: Bytes to compress, and the fewest and most draws: for the index, and for each repeat of a null
 #: that is shown or that only has to give a p-value. A larger table varies less between draws.

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.partitions import UNASSIGNED
+from bids_sgimme.core.workers import Workers
 from bids_sgimme.ergodicity.clusters import Clusters, gated_clusters, published_clusters
 from bids_sgimme.ergodicity.distances import Densities, density
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork
-from bids_sgimme.partitions import UNASSIGNED
 from bids_sgimme.settings.ergodicity import Ergodicity
-from bids_sgimme.workers import Workers
 
 MAX_MEASURED = 1500
 #: The members that stand for the clusters when others join them, in all.

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Ints
-from bids_sgimme.errors import DataError
-from bids_sgimme.series import Series
+from bids_sgimme.core.compiled import Ints
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.series import Series
 
 #: A label by participant id; or labels in the order of people who were given as a list.
 Labels: TypeAlias = Mapping[Any, Any] | Sequence[Any] | np.ndarray | pd.Series

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.ergodicity.derivatives import RUN_BREAK, Derivatives
 
 MAX_PEOPLE = 500

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse.linalg import eigsh
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.excess_mass import excess_mass
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.excess_mass import excess_mass
 
 SIMULATIONS = 999
 #: Heights of the density of standardised places. A uniform density has 0.29.

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.partitions import UNASSIGNED, by_first_appearance, seeded_igraph
 from bids_sgimme.ergodicity.glasso import ebic_glasso
-from bids_sgimme.partitions import UNASSIGNED, by_first_appearance, seeded_igraph
 
 if TYPE_CHECKING:  # slow to import
     import igraph

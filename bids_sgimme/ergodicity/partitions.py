@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Ints
+from bids_sgimme.core.compiled import Ints
+from bids_sgimme.core.partitions import adjusted_rand
+from bids_sgimme.core.workers import Workers
 from bids_sgimme.ergodicity.analysis import Analysis, Tests
 from bids_sgimme.ergodicity.repeatability import Repeatability
 from bids_sgimme.ergodicity.split_half import SplitHalf
-from bids_sgimme.partitions import adjusted_rand
-from bids_sgimme.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bids_sgimme.compiled import Ints
+from bids_sgimme.core.compiled import Ints
 from bids_sgimme.ergodicity.derivatives import Derivatives
 from bids_sgimme.ergodicity.global_signal import (
     MIN_REGIONS,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.partitions import nullable
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, pairs
-from bids_sgimme.partitions import nullable
 
 
 def network_summaries(networks: Sequence[PartialCorrelationNetwork]) -> pd.DataFrame:

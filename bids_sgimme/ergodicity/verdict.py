@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.series import Series, as_sample, exclusion_table
+from bids_sgimme.core.workers import Progress, workers
 from bids_sgimme.ergodicity.analysis import MIN_PEOPLE, Analysis
 from bids_sgimme.ergodicity.labels import Labels, by_id, labels_of
 from bids_sgimme.ergodicity.partitions import examine, groups_table
-from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.series import Series, as_sample, exclusion_table
 from bids_sgimme.settings.ergodicity import Ergodicity
-from bids_sgimme.workers import Progress, workers
 
 #: Settings that belong to the commands, or to the clusters.
 _ELSEWHERE = {"ergodicity", "group_column", "site_column", "signed_distances"}

@@ -9,8 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Codes, Flags, Floats, Ints
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.partitions import nullable
+from bids_sgimme.core.series import Sample
+from bids_sgimme.core.spikes import censor_spikes
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.choice import choose_search, filtered_people
 from bids_sgimme.gimme.communities import check_method
 from bids_sgimme.gimme.description import Description, are_smooth, describe_recordings
@@ -34,11 +38,7 @@ from bids_sgimme.gimme.search.published import Partition, partition_by_strengths
 from bids_sgimme.gimme.search.stages import Stages
 from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.gimme.subgroups import Quality, find_subgroups
-from bids_sgimme.partitions import nullable
-from bids_sgimme.series import Sample
 from bids_sgimme.settings.gimme import Gimme
-from bids_sgimme.spikes import censor_spikes
-from bids_sgimme.workers import SERIAL, Workers
 
 #: The levels of the paths whose weights are estimated.
 ESTIMATED = (FORCED, GROUP, SUBGROUP, INDIVIDUAL)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.gimme.inputs.observed import Observed
 from bids_sgimme.gimme.inputs.spectra import WHOLE_ROWS
 from bids_sgimme.settings.gimme import Gimme

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.partitions import by_first_appearance, seeded_igraph
+from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.walktrap import walktrap
-from bids_sgimme.partitions import by_first_appearance, seeded_igraph
 from bids_sgimme.settings.model import Modelling
-from bids_sgimme.workers import Workers
 
 #: Past these numbers of people a method would run for hours.
 MAX_PEOPLE = {"edge-betweenness": 150, "spinglass": 1000}

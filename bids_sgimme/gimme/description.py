@@ -13,8 +13,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.series import Sample, describe_mismatch
+from bids_sgimme.core.workers import SERIAL, batches
 from bids_sgimme.gimme.inputs.layout import build_layout
 from bids_sgimme.gimme.inputs.observed import missing_rule, observe, unusable
 from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
@@ -25,9 +27,7 @@ from bids_sgimme.gimme.inputs.spectra import (
     correlation_of,
     pair_rows,
 )
-from bids_sgimme.series import Sample, describe_mismatch
 from bids_sgimme.settings.model import Modelling
-from bids_sgimme.workers import SERIAL, batches
 
 #: The largest weight of the sample's correlations in a person's.
 HALFWAY = 0.5

@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from bids_sgimme.compiled import Ints
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Ints
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.partitions import UNASSIGNED
+from bids_sgimme.core.series import Sample, Series, as_sample, exclusion_table
+from bids_sgimme.core.spikes import spike_table
+from bids_sgimme.core.workers import SERIAL, Progress, workers
 from bids_sgimme.gimme.analysis import Analysis, Known, Result, screened
 from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.gimme.fitted import Fitted
@@ -19,11 +23,7 @@ from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.gimme.inputs.prepare import prepare
 from bids_sgimme.gimme.parameters import Parameters
 from bids_sgimme.gimme.results.solutions import find_solutions
-from bids_sgimme.partitions import UNASSIGNED
-from bids_sgimme.series import Sample, Series, as_sample, exclusion_table
 from bids_sgimme.settings.model import Modelling
-from bids_sgimme.spikes import spike_table
-from bids_sgimme.workers import SERIAL, Progress, workers
 
 
 def _by_id(values: Any, ids: list[str], name: str) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.limits import MAX_TIME_POINTS
 from bids_sgimme.gimme.analysis import Analysis, Result
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.results import dynamics
@@ -15,7 +16,6 @@ from bids_sgimme.gimme.results.graphs import group_graph, person_graph
 from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
 from bids_sgimme.gimme.results.rtables import r_files
 from bids_sgimme.gimme.shared_model import SharedModel
-from bids_sgimme.limits import MAX_TIME_POINTS
 
 #: By participant id: a table, or a list of tables for a person with several runs.
 PerPerson = dict[str, Any]

@@ -6,7 +6,7 @@ modularity to, which takes time in proportion to their number.
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 
 #: Exact clustering takes the cube of the number of people in time, and its square in memory.
 MOST_EXACT = 1500

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.partitions import UNASSIGNED
+from bids_sgimme.core.series import Sample
 from bids_sgimme.gimme.description import Description, usable_people, with_variables
 from bids_sgimme.gimme.inputs.spectra import as_recording, correlation_of, pair_rows
 from bids_sgimme.gimme.refined.likelihood import fit_networks, whole_band
 from bids_sgimme.gimme.refined.moves import CONVERGE
 from bids_sgimme.gimme.subgroups import Classifier
-from bids_sgimme.partitions import UNASSIGNED
-from bids_sgimme.series import Sample
 
 
 def _pairs(runs: list[Floats]) -> Floats:

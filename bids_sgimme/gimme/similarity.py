@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
 from bids_sgimme.gimme.search.cohort import Cohort

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.gimme.inputs.layout import Layout, Term, build_layout
 from bids_sgimme.gimme.inputs.observed import missing_rule, observe
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, RAW_ERRORS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
 from bids_sgimme.gimme.results.tables import covariance_table, fit_columns, path_table
-from bids_sgimme.series import as_sample
 from bids_sgimme.settings.model import Modelling
-from bids_sgimme.workers import SERIAL
 
 OPTIONS = ("model", "lags", "ar", "exogenous", "outcome", "products", "center_products", "missing")
 

@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, helper, kernel
-from bids_sgimme.workers import SERIAL, Workers
+from bids_sgimme.core.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.core.workers import SERIAL, Workers
 
 # The two costs of a merge lie side by side, since writing columns is what takes the time.
 BELIEVED, TRUE = range(2)

@@ -5,18 +5,18 @@ from pathlib import Path
 
 from nipype.interfaces.base import File, InputMultiObject, traits
 
-from bids_sgimme.analyses.comparison.run import COMPARISON
-from bids_sgimme.analyses.ergodicity.run import ERGODICITY
-from bids_sgimme.analyses.gimme.run import GIMME
-from bids_sgimme.analyses.registry import ANALYSES
-from bids_sgimme.analyses.study.run import STUDY
+from bids_sgimme.comparison.run import COMPARISON
+from bids_sgimme.core.progress import ProgressBars
+from bids_sgimme.core.workers import SERIAL, workers
+from bids_sgimme.ergodicity.run import ERGODICITY
+from bids_sgimme.gimme.run import GIMME
 from bids_sgimme.interfaces.base import Inputs, Interface, Outputs
 from bids_sgimme.io.derivatives import Saved, read_summary, summary_path
 from bids_sgimme.io.files import copy_file
-from bids_sgimme.progress import ProgressBars
+from bids_sgimme.pipeline.registry import ANALYSES
 from bids_sgimme.signals.base import Job, StudyJob, announce
 from bids_sgimme.signals.files import study_of_files
-from bids_sgimme.workers import SERIAL, workers
+from bids_sgimme.study.run import STUDY
 
 
 class AnalysisInputs(Inputs):

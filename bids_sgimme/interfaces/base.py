@@ -13,7 +13,7 @@ from nipype.interfaces.base import (
     traits,
 )
 
-from bids_sgimme.errors import SgimmeError
+from bids_sgimme.core.errors import SgimmeError
 from bids_sgimme.interfaces.offline import offline
 from bids_sgimme.io.config import build_settings, read_config, settings_from_options
 from bids_sgimme.io.fingerprints import fingerprint

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nipype.interfaces.base import Directory, File, traits
 
-from bids_sgimme.errors import SgimmeError
+from bids_sgimme.core.errors import SgimmeError
 from bids_sgimme.interfaces.base import Inputs, Interface, Outputs
 from bids_sgimme.signals.base import DatasetJob, Recording
 from bids_sgimme.signals.fmri.plan import FMRI, run_job

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bids_sgimme.errors import NoMatchError, UsageError
+from bids_sgimme.core.errors import NoMatchError, UsageError
 from bids_sgimme.io.files import read_json
 from bids_sgimme.io.names import SOURCE_ENTITIES, Scan, same_label
 from bids_sgimme.settings.signals import Selection

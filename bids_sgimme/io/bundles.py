@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from bids_sgimme.errors import SgimmeError
+from bids_sgimme.core.errors import SgimmeError
 from bids_sgimme.io.files import read_json, write_json
 
 MANIFESTS = ".manifests"

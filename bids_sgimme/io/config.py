@@ -11,7 +11,7 @@ from typing import Any
 
 import tomli_w
 
-from bids_sgimme.errors import MissingInputError, UsageError
+from bids_sgimme.core.errors import MissingInputError, UsageError
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.signals import is_on_disk
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_sgimme import __version__
-from bids_sgimme.errors import OutputError
+from bids_sgimme.core.errors import OutputError
 from bids_sgimme.io.files import read_json, write_json, write_text
 from bids_sgimme.io.locations import link_to
 

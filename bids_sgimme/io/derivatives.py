@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme import __version__
-from bids_sgimme.errors import DataError, SgimmeError
+from bids_sgimme.core.errors import DataError, SgimmeError
 from bids_sgimme.io.dataset import FORMAT_VERSION, NAME, check_format
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_matrix, write_tsv
 from bids_sgimme.io.glossary import ORIENTATION, Glossary

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bids_sgimme.errors import NoMatchError, UsageError
+from bids_sgimme.core.errors import NoMatchError, UsageError
 from bids_sgimme.io.bids import Filters, filtered, flag_filters, listed, query_filters
 from bids_sgimme.io.files import read_json
 from bids_sgimme.io.names import SOURCE_ENTITIES, Finder, Scan, entities_of, suffix_of

@@ -16,8 +16,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.errors import DataError, MissingInputError
-from bids_sgimme.limits import MAX_TABLE_BYTES
+from bids_sgimme.core.errors import DataError, MissingInputError
+from bids_sgimme.core.limits import MAX_TABLE_BYTES
 
 #: The cells that are turned into text at a time.
 BLOCK = 200_000

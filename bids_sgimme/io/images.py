@@ -19,10 +19,10 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.limits import MAX_TABLE_BYTES, MAX_TIME_POINTS, MAX_VOXELS
 from bids_sgimme.io.files import require_file
-from bids_sgimme.limits import MAX_TABLE_BYTES, MAX_TIME_POINTS, MAX_VOXELS
 
 _DAMAGE: Any = (
     *(ImageFileError, HeaderDataError, WrapStructError, Cifti2HeaderError, ExpatError),

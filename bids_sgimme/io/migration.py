@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.bundles import MANIFESTS, Bundle
 from bids_sgimme.io.derivatives import SUMMARIES, read_summary
 from bids_sgimme.io.files import read_json

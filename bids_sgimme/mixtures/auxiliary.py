@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.mixtures.indicators import as_frame, as_numbers
 from bids_sgimme.mixtures.model import EMPTY
 

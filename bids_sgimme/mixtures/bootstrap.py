@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.workers import Workers
 from bids_sgimme.mixtures.gaussian import GaussianModel
 from bids_sgimme.mixtures.indicators import Indicators
 from bids_sgimme.mixtures.search import NoFitError, search
-from bids_sgimme.workers import Workers
 
 #: Starts of each fit within the test.
 STARTS = 100

@@ -12,12 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import silhouette_score
 from threadpoolctl import threadpool_limits
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.partitions import UNASSIGNED
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.mixtures.gaussian import STRUCTURES, GaussianModel
 from bids_sgimme.mixtures.indicators import as_indicators
 from bids_sgimme.mixtures.search import Fit, NoFitError, search
-from bids_sgimme.partitions import UNASSIGNED
-from bids_sgimme.workers import SERIAL, Workers
 
 #: The silhouette takes time as the square of the people, so it is computed on at most these.
 SILHOUETTE_PEOPLE = 5000

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.mixtures.indicators import Indicators
 from bids_sgimme.mixtures.separation import HALF_WIDTH, column_means, gap_statistic
 

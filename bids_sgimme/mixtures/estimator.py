@@ -11,14 +11,14 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.mixtures.auxiliary import aligned
 from bids_sgimme.mixtures.model import Model
 from bids_sgimme.mixtures.outcomes import Comparison, compare_outcomes
 from bids_sgimme.mixtures.regression import Regression, one_step, three_step
 from bids_sgimme.mixtures.search import Fit
-from bids_sgimme.partitions import UNASSIGNED
 
 
 def by_person(posteriors: Floats, rows: Ints, people: "pd.Index") -> pd.DataFrame:

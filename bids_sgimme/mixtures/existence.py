@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, stdtr
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.mixtures.copula import NullSampler
 from bids_sgimme.mixtures.gaussian import GaussianModel
 from bids_sgimme.mixtures.indicators import Indicators

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import pandas as pd
 
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.partitions import UNASSIGNED, nullable
 from bids_sgimme.mixtures.auxiliary import UnclearClassesError, aligned, coded
 from bids_sgimme.mixtures.estimator import Mixture
 from bids_sgimme.mixtures.search import NoFitError
 from bids_sgimme.mixtures.selection import Selection
-from bids_sgimme.partitions import UNASSIGNED, nullable
 
 #: Columns that hold whole numbers, or nothing.
 _COUNTS = (

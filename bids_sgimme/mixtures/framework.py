@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.partitions import nullable
+from bids_sgimme.core.workers import SERIAL, Progress, Workers, workers
 from bids_sgimme.mixtures.auxiliary import aligned
 from bids_sgimme.mixtures.bootstrap import bootstrap_test
 from bids_sgimme.mixtures.copula import IndicatorSample
@@ -19,9 +21,7 @@ from bids_sgimme.mixtures.profiles import LatentProfiles
 from bids_sgimme.mixtures.restrictions import Restrictions, alternatives, parse_restrictions
 from bids_sgimme.mixtures.search import NoFitError, search
 from bids_sgimme.mixtures.selection import select_model
-from bids_sgimme.partitions import nullable
 from bids_sgimme.settings.mixtures import Profiles
-from bids_sgimme.workers import SERIAL, Progress, Workers, workers
 
 #: The bootstrap test runs by default for up to this many people, with this many samples.
 TESTED_PEOPLE, REPLICATES = 1000, 99

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.mixtures.indicators import Indicators
 from bids_sgimme.mixtures.kernel.diagonal import diagonal_step
 from bids_sgimme.mixtures.kernel.full import full_step

@@ -7,15 +7,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.workers import Workers, workers
 from bids_sgimme.mixtures.estimator import Mixture, by_person, labels_of
 from bids_sgimme.mixtures.growth_model import GrowthModel, VisitSums
 from bids_sgimme.mixtures.outcomes import Z95
 from bids_sgimme.mixtures.search import search
 from bids_sgimme.mixtures.visits import Visits, as_visits
 from bids_sgimme.settings.mixtures import GROWTH_STRUCTURES, Growth
-from bids_sgimme.workers import Workers, workers
 
 
 class GrowthMixture(Mixture):

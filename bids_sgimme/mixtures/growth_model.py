@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.mixtures.kernel.growth import growth_step
 from bids_sgimme.mixtures.model import MAX_CLASSES, Model, distinct_draws, numbered
 from bids_sgimme.mixtures.optimize import Optima, accelerated_em, quasi_newton

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.mixtures.model import MAX_ROWS
 
 MAX_INDICATORS = 200

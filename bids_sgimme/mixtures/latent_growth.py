@@ -7,7 +7,7 @@ people look more alike than they are, so the model is fitted by stochastic EM.
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.mixtures.copula import normal_scores
 
 ITERATIONS = 100

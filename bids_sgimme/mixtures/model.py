@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.mixtures.optimize import Optima, Step, inverse_information
 
 MAX_CLASSES = 50

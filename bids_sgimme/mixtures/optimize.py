@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 
 #: A start has converged when one step gains less than this in log-likelihood.
 TOLERANCE = 1e-8

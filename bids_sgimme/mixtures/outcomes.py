@@ -8,8 +8,8 @@ import pandas as pd
 import scipy  # whose subpackages load on first use
 from scipy.linalg import pinvh
 
-from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.mixtures.auxiliary import aligned, classification_matrix, coded, occupied
 
 #: The sandwich has no use in a class with fewer assigned people than this who have the outcome.

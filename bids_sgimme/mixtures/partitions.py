@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Flags, Floats
-from bids_sgimme.partitions import adjusted_rand, pairs_together
+from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.partitions import adjusted_rand, pairs_together
 
 PERMUTATIONS = 999
 

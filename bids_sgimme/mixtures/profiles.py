@@ -8,8 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.partitions import UNASSIGNED
+from bids_sgimme.core.workers import Workers, workers
 from bids_sgimme.mixtures.bootstrap import BootstrapTest, bootstrap_test
 from bids_sgimme.mixtures.estimator import Mixture, by_person, labels_of
 from bids_sgimme.mixtures.gaussian import GaussianModel
@@ -17,9 +19,7 @@ from bids_sgimme.mixtures.indicators import Indicators, as_frame, as_indicators,
 from bids_sgimme.mixtures.outcomes import Z95
 from bids_sgimme.mixtures.restrictions import ByClass, Restrictions
 from bids_sgimme.mixtures.search import search
-from bids_sgimme.partitions import UNASSIGNED
 from bids_sgimme.settings.mixtures import PROFILE_STRUCTURES, Profiles
-from bids_sgimme.workers import Workers, workers
 
 
 class LatentProfiles(Mixture):

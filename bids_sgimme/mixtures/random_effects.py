@@ -11,14 +11,14 @@ from dataclasses import replace
 import numpy as np
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.series import FLAT
 from bids_sgimme.mixtures.copula import NullSampler, fill_gap, rating_step
 from bids_sgimme.mixtures.growth_model import GrowthModel, VisitSums
 from bids_sgimme.mixtures.latent_growth import LatentGrowth
 from bids_sgimme.mixtures.search import search
 from bids_sgimme.mixtures.visits import Visits
-from bids_sgimme.series import FLAT
 
 #: The shared course is a cubic spline with at most this many coefficients.
 MAX_COEFFICIENTS = 8

@@ -8,8 +8,8 @@ import pandas as pd
 import scipy  # whose subpackages load on first use
 from scipy.special import log_softmax
 
-from bids_sgimme.compiled import Flags, Floats
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.mixtures.auxiliary import aligned, classification_matrix, coded, occupied
 from bids_sgimme.mixtures.indicators import check_varies
 from bids_sgimme.mixtures.model import MAX_PARAMETERS, FreeParameters

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.mixtures.model import MAX_CLASSES
 from bids_sgimme.settings.mixtures import Profiles
 

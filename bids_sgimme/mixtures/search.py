@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import entr
 
-from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.mixtures.model import Model
 from bids_sgimme.mixtures.optimize import MAX_STEPS, Optima
-from bids_sgimme.workers import SERIAL, Workers
 
 #: Two solutions are one mode within these differences in log-likelihood and in means (SD).
 SAME_LOGLIK, SAME_MEANS = 0.01, 0.05

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 
 #: Half the width of a cosine window, as a share of the distance between the centres.
 HALF_WIDTH = 0.25

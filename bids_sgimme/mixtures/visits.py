@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.mixtures.indicators import MAX_VALUES, as_numbers, check_varies
 from bids_sgimme.mixtures.model import MAX_ROWS
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from bids_sgimme.analyses.base import Analysis, AnyAnalysis, Inputs, J
-from bids_sgimme.analyses.registry import DATASET_ANALYSES, STUDY_ANALYSES
-from bids_sgimme.analyses.study.run import STUDY
-from bids_sgimme.errors import SgimmeError
+from bids_sgimme.core.errors import SgimmeError
+from bids_sgimme.core.workers import Progress, available_cpus, workers
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.derivatives import SUMMARIES, Saved, record_failure
 from bids_sgimme.io.files import copy_file, read_json, write_json
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.pipeline.pages import report_bundle
+from bids_sgimme.pipeline.registry import DATASET_ANALYSES, STUDY_ANALYSES
 from bids_sgimme.signals.base import DatasetJob, StudyJob, announce
-from bids_sgimme.workers import Progress, available_cpus, workers
+from bids_sgimme.study.analysis import Analysis, AnyAnalysis, Inputs, J
+from bids_sgimme.study.run import STUDY
 
 logger = logging.getLogger(__name__)
 

@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from bids_sgimme.analyses.registry import DATASET_ANALYSES, STUDY_ANALYSES
+from bids_sgimme.core.workers import Progress
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.derivatives import SUMMARIES, Saved
 from bids_sgimme.io.fingerprints import fingerprint
 from bids_sgimme.io.locations import without_folders
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.pipeline.engine.processes import in_processes
+from bids_sgimme.pipeline.registry import DATASET_ANALYSES, STUDY_ANALYSES
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.page import write_participant_page, write_report
 from bids_sgimme.report.reporter import PersonChapters, Reporter
 from bids_sgimme.signals.registry import SIGNALS
-from bids_sgimme.workers import Progress
 
 logger = logging.getLogger(__name__)
 

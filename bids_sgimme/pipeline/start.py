@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bids_sgimme.core.locks import locked
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, start_dataset
 from bids_sgimme.io.files import write_text
 from bids_sgimme.io.migration import add_manifests
 from bids_sgimme.io.output_folder import OutputFolder
-from bids_sgimme.locks import locked
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from bids_sgimme.errors import MissingInputError
+from bids_sgimme.core.errors import MissingInputError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import write_text
 from bids_sgimme.report.articles import DATASET, Article, articles_of, results_first

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 
 #: What a value must be, in words, and the test of it.
 Rule = tuple[str, Callable[[Any], bool]]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.settings.base import NOT_NEGATIVE, POSITIVE, SHARE, Section, option
 
 #: Arnett and Flaherty's (2022). The gap between 7 and 8 Hz is theirs.

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 
 logger = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.settings.base import POSITIVE, Section, option, whole
 from bids_sgimme.settings.tables import missing_values_option
 

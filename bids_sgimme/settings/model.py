@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.settings.base import POSITIVE, PROBABILITY, SHARE, Section, option, whole
 from bids_sgimme.settings.syntax import measurement_model, number_in, prior_paths
 

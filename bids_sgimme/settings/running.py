@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.settings.base import NOT_NEGATIVE, POSITIVE, Section, option
 
 MEGABYTE = 2**20

@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 
 
 class Statement(NamedTuple):

@@ -8,14 +8,14 @@ from typing import Protocol
 
 import pandas as pd
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.io.files import require_folder
 from bids_sgimme.io.glossary import Glossary
-from bids_sgimme.io.tables.phenotypes import read_phenotypes
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.study import Exclusion, Study, in_brief
+from bids_sgimme.tables.phenotypes import read_phenotypes
 
 logger = logging.getLogger(__name__)
 

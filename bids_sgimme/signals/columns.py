@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from bids_sgimme.errors import DataError
-from bids_sgimme.io.tables.timeseries import Table
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.model import labels_in, networks_in
+from bids_sgimme.tables.timeseries import Table
 
 
 def is_positional(table: Table) -> bool:

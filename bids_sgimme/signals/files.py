@@ -5,15 +5,15 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.io.files import copy_file
 from bids_sgimme.io.names import entities_of
-from bids_sgimme.io.tables.phenotypes import read_phenotypes
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob, StudyJob
 from bids_sgimme.signals.fmri.extracted import is_extracted, load_run
 from bids_sgimme.signals.fmri.plan import FMRI, study_of
-from bids_sgimme.signals.tables.plan import STEM_ENDING, table_studies
+from bids_sgimme.tables.phenotypes import read_phenotypes
+from bids_sgimme.tables.plan import STEM_ENDING, table_studies
 
 
 def _extracted(paths: list[Path], settings: Settings, out: Path) -> StudyJob:

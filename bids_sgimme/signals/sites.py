@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.errors import UsageError
-from bids_sgimme.io.tables.grid import is_number
-from bids_sgimme.io.tables.phenotypes import named_column
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.tables.grid import is_number
+from bids_sgimme.tables.phenotypes import named_column
 
 
 def _as_text(column: "pd.Series") -> "pd.Series":

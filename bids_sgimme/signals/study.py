@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError, ExitCode, UsageError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError, ExitCode, UsageError
+from bids_sgimme.core.series import Sample, as_sample, describe_mismatch
+from bids_sgimme.core.spikes import censor_spikes
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.io.fingerprints import fingerprint
-from bids_sgimme.io.tables.reading import Entry
-from bids_sgimme.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.settings import Settings
-from bids_sgimme.spikes import censor_spikes
+from bids_sgimme.tables.reading import Entry
 
 MIN_PEOPLE = 2
 #: From this many exclusions with one cause, they are told of together.

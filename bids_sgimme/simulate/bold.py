@@ -6,9 +6,9 @@ import numpy as np
 from scipy.signal import fftconvolve, lfilter
 from scipy.special import gammaln
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import UsageError
-from bids_sgimme.limits import check_size
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.limits import check_size
 from bids_sgimme.settings.gimme import Simulation
 from bids_sgimme.simulate.networks import SimulatedSample, draw_networks, named_series
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.io.files import write_tsv
 
 #: The paper's covariance of intercept and slope, its residual variance, and its visits.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.io.files import write_bytes, write_json, write_text, write_tsv
 from bids_sgimme.settings.eeg import Eeg
 

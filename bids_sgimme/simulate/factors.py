@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from bids_sgimme.errors import UsageError
-from bids_sgimme.limits import check_size
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.limits import check_size
 
 BURN_IN = 200
 

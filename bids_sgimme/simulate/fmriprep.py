@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from isal import igzip
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.io.files import write_bytes, write_json, write_tsv
 
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.errors import OutputError
+from bids_sgimme.core.errors import OutputError
 from bids_sgimme.io.files import read_json, write_json, write_tsv
 from bids_sgimme.settings.gimme import Simulation
 from bids_sgimme.simulate.networks import SimulatedSample, simulate_sgimme

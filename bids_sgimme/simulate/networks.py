@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.errors import UsageError
-from bids_sgimme.limits import check_size
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.limits import check_size
 from bids_sgimme.settings.gimme import Simulation
 
 #: Among more regions, testing the stationarity after each path would take hours.

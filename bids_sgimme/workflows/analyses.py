@@ -4,9 +4,9 @@ from typing import Any
 
 from nipype import Node, Workflow
 
-from bids_sgimme.analyses.comparison.run import COMPARISON
-from bids_sgimme.analyses.ergodicity.run import ERGODICITY
-from bids_sgimme.analyses.gimme.run import GIMME
+from bids_sgimme.comparison.run import COMPARISON
+from bids_sgimme.ergodicity.run import ERGODICITY
+from bids_sgimme.gimme.run import GIMME
 from bids_sgimme.interfaces.analyses import RunAnalysis
 from bids_sgimme.workflows.base import around
 

@@ -11,7 +11,7 @@ from bids_sgimme.comparison import inference
 from bids_sgimme.comparison.design import Adjustment, between_people
 from bids_sgimme.comparison.measures import compare_measures, compare_paired_measures
 from bids_sgimme.comparison.reliability import intraclass, recognition
-from bids_sgimme.confounds import confound_of, find_confound
+from bids_sgimme.core.confounds import confound_of, find_confound
 
 seeds = st.integers(0, 10_000)
 FEW = {"n_permutations": 99}

@@ -9,9 +9,9 @@ from bids_sgimme.comparison.design import Adjustment
 from bids_sgimme.comparison.planting import detectable_subgroups, plant
 from bids_sgimme.comparison.screen import screen
 from bids_sgimme.comparison.summaries import summarise
+from bids_sgimme.core.series import as_sample
 from bids_sgimme.gimme.description import describe
 from bids_sgimme.gimme.evidence.associations import compare_subgroups
-from bids_sgimme.series import as_sample
 
 FEW = {"n_permutations": 199}
 PATH = np.array([[0, 1]])

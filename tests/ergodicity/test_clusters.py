@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose
 from scipy.cluster.hierarchy import cut_tree
 
 from benchmarks import ergodicity_calibration as designs
+from bids_sgimme.core.excess_mass import excess_mass
+from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.ergodicity.clusters import gated_clusters, published_clusters
 from bids_sgimme.ergodicity.distances import Densities, density
 from bids_sgimme.ergodicity.estimator import DynamicEGA
 from bids_sgimme.ergodicity.modes import LEVELS
-from bids_sgimme.excess_mass import excess_mass
-from bids_sgimme.partitions import adjusted_rand
 
 SEEDS = st.integers(0, 2**32)
 

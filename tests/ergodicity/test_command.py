@@ -41,7 +41,7 @@ def test_both_tests_run_within_every_partition(folder, monkeypatch):
     def through_pickles(step, job, state, workers):  # as after an interruption
         return pickle.loads(pickle.dumps(step(job, state, workers)))
 
-    monkeypatch.setattr("bids_sgimme.analyses.ergodicity.run.stage", through_pickles)
+    monkeypatch.setattr("bids_sgimme.ergodicity.run.stage", through_pickles)
     code, out = run(folder, "--group-column", "CODE")
     assert code == 0
     tests = read(out, "ergodicity").set_index("partition")

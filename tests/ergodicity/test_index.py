@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bids_sgimme.core.limits import MAX_PEOPLE
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.complexity import SizeEstimator
 from bids_sgimme.ergodicity.encoding import number_text, power_texts, primes, product_texts
 from bids_sgimme.ergodicity.index import Multiplex, _dealt, information_index
-from bids_sgimme.limits import MAX_PEOPLE
-from bids_sgimme.series import as_sample
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.simulate.factors import simulate_factors
-from bids_sgimme.workers import SERIAL
 
 
 @pytest.fixture(scope="module")

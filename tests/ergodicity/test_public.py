@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from bids_sgimme import DynamicEGA, ergodicity_test
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.simulate.factors import simulate_factors
 
 

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.ergodicity.analysis import Analysis
 from bids_sgimme.ergodicity.clusters import published_clusters
 from bids_sgimme.ergodicity.derivatives import glla, glla_weights, pooled_correlation
@@ -19,9 +21,7 @@ from bids_sgimme.ergodicity.encoding import number_text
 from bids_sgimme.ergodicity.estimator import DynamicEGA
 from bids_sgimme.ergodicity.index import Multiplex, information_index
 from bids_sgimme.ergodicity.networks import estimate_network, pairs, walktrap_communities
-from bids_sgimme.series import as_sample
 from bids_sgimme.settings.ergodicity import Ergodicity
-from bids_sgimme.workers import SERIAL
 
 ENCODINGS = {"unweighted": "unweighted", "weighted": "weighted", "edge list": "edge.list"}
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from bids_sgimme.series import as_sample
-from bids_sgimme.spikes import censor_spikes, find_spikes, spike_table
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.core.spikes import censor_spikes, find_spikes, spike_table
 
 
 def smooth(shocks):

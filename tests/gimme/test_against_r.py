@@ -4,13 +4,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bids_sgimme import SGIMME
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.gimme.inputs.moments import compute_moments
 from bids_sgimme.gimme.kernel.model import ABSENT, GROUP
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.search.individual import IndividualSearch
-from bids_sgimme.series import as_sample
 from bids_sgimme.settings.gimme import Gimme
-from bids_sgimme.workers import SERIAL
 
 KEYS = ["participant_id", "source", "target", "lag"]
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from bids_sgimme import SGIMME, fit_usem
-from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.partitions import adjusted_rand
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_sgimme
 
 KEYS = ["participant_id", "source", "target", "lag", "level"]

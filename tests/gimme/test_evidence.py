@@ -9,10 +9,10 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.recovery import found_paths
 from bids_sgimme import SGIMME
+from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.gimme.evidence import associations
 from bids_sgimme.gimme.evidence.stability import match_subgroups
 from bids_sgimme.gimme.subgroups import find_subgroups
-from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
 

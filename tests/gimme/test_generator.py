@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.networks import is_stationary
 

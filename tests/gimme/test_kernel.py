@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from bids_sgimme import fit_usem
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, STABILITY, UNSOUND, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.simulate import simulate_sgimme
-from bids_sgimme.workers import SERIAL
 from tests.gimme import oracle
 
 seeds = st.integers(0, 10**6)

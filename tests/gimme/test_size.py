@@ -2,8 +2,8 @@ import pytest
 
 from benchmarks.recovery import score
 from bids_sgimme import SGIMME
+from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.gimme import sampled_clustering
-from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_sgimme
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bids_sgimme.core.partitions import adjusted_rand
+from bids_sgimme.core.workers import workers
 from bids_sgimme.gimme.walktrap import walktrap
-from bids_sgimme.partitions import adjusted_rand
-from bids_sgimme.workers import workers
 
 
 @settings(max_examples=100)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.mixtures.outcomes import compare_outcomes
 from bids_sgimme.mixtures.partitions import agreement, match_classes
 from bids_sgimme.mixtures.regression import three_step

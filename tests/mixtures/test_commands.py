@@ -8,13 +8,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bids_sgimme.cli.tools import main
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.tables.people import as_times, read_people
 from bids_sgimme.mixtures.growth import GrowthMixture
 from bids_sgimme.settings.mixtures import Growth
-from bids_sgimme.signals.tables.longitudinal import follow_table
 from bids_sgimme.simulate.classes import simulate_profiles, simulate_trajectories
+from bids_sgimme.tables.longitudinal import follow_table
+from bids_sgimme.tables.people import as_times, read_people
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 PEOPLE = simulate_profiles(90).drop(columns="true_class")

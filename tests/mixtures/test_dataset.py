@@ -7,26 +7,26 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from bids_sgimme.analyses.classes.auxiliary import catalogue_of
-from bids_sgimme.analyses.crossing import report as mixtures
-from bids_sgimme.analyses.growth import report as growth
-from bids_sgimme.analyses.profiles import report as profiles
-from bids_sgimme.analyses.registry import analyses_of
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.workers import silent
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.io.files import write_tsv
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.io.output_folder import OutputFolder
+from bids_sgimme.mixtures import report_growth as growth
+from bids_sgimme.mixtures import report_profiles as profiles
+from bids_sgimme.mixtures.crossing import report as mixtures
+from bids_sgimme.mixtures.run import catalogue_of
 from bids_sgimme.pipeline.engine.graphs import Engine
 from bids_sgimme.pipeline.engine.plugins import read_plugin
 from bids_sgimme.pipeline.group import GroupLevel
+from bids_sgimme.pipeline.registry import analyses_of
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.signals import Selection
 from bids_sgimme.signals.base import DatasetJob
-from bids_sgimme.signals.tables.longitudinal import follow_dataset
 from bids_sgimme.simulate.classes import DEMO_SETTINGS, write_demo_tables
-from bids_sgimme.workers import silent
+from bids_sgimme.tables.longitudinal import follow_dataset
 
 IDS = [f"sub-{k:02}" for k in range(1, 37)]
 SUBGROUPS = np.arange(36) % 2 + 1

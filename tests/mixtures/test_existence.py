@@ -13,11 +13,11 @@ from sklearn.exceptions import NotFittedError
 
 from benchmarks.mixtures_designs import PROFILES, TRAJECTORIES, correlated, profiles
 from bids_sgimme import GrowthMixture, LatentProfiles, compare_trajectories, explore_profiles
+from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.mixtures.copula import IndicatorSample, fill_gap, rating_step
 from bids_sgimme.mixtures.existence import find_gaps
 from bids_sgimme.mixtures.indicators import as_indicators
 from bids_sgimme.mixtures.separation import gap_statistic
-from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.simulate import simulate_trajectories
 
 QUICK = {"max_profiles": 4, "profile_starts": 8, "lrt_replicates": 0}

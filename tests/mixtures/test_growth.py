@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bids_sgimme.errors import DataError
-from bids_sgimme.mixtures.comparison import compare_trajectories
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.mixtures.growth import GrowthMixture
+from bids_sgimme.mixtures.trajectories import compare_trajectories
 from bids_sgimme.mixtures.visits import as_visits
 from bids_sgimme.simulate.classes import NOISE, PSI, class_lines, simulate_trajectories
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.mixtures import search
 from bids_sgimme.mixtures.framework import explore_profiles
 from bids_sgimme.mixtures.profiles import LatentProfiles

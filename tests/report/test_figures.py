@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 
 import bids_sgimme
 from bids_sgimme import plotting
-from bids_sgimme.analyses.gimme.plots.layout import NODE_RADIUS, curve, lay_out
-from bids_sgimme.analyses.gimme.plots.networks import summarise_paths
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.gimme.plots.layout import NODE_RADIUS, curve, lay_out
+from bids_sgimme.gimme.plots.networks import summarise_paths
 from bids_sgimme.report.canvas import NEGATIVE, POSITIVE
 from bids_sgimme.simulate import simulate_sgimme
 

@@ -13,11 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bids_sgimme
-from bids_sgimme.analyses.gimme.chapters.network import explorer_chapter
-from bids_sgimme.analyses.gimme.plots import explorer
-from bids_sgimme.analyses.gimme.plots.drawing import Drawing
-from bids_sgimme.analyses.study.glossary import GLOSSARY
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.gimme.chapters.network import explorer_chapter
+from bids_sgimme.gimme.plots import explorer
+from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved, Writer, record_failure
 from bids_sgimme.report.articles import renaming
 from bids_sgimme.report.blocks import Chapter, Sample, Verdict, listing, picture, strength_of
@@ -26,6 +25,7 @@ from bids_sgimme.report.dois import DOIS
 from bids_sgimme.report.page import write_participant_page, write_report
 from bids_sgimme.report.references import REFERENCES
 from bids_sgimme.report.reporter import Reporter
+from bids_sgimme.study.glossary import GLOSSARY
 
 
 def record(root, title, ids, regions=("a", "b"), **more):

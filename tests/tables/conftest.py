@@ -4,7 +4,7 @@ import pytest
 from scipy.signal import lfilter
 
 from bids_sgimme.io.config import build_settings
-from bids_sgimme.signals.tables.series import read_tables
+from bids_sgimme.tables.series import read_tables
 
 
 @pytest.fixture(scope="session")

@@ -11,10 +11,10 @@ import scipy.io
 import xlwt
 from numpy.testing import assert_array_equal
 
-from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.io.tables.phenotypes import read_phenotypes
-from bids_sgimme.io.tables.subgroups import read_subgroups
-from bids_sgimme.io.tables.timeseries import read_table
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.tables.phenotypes import read_phenotypes
+from bids_sgimme.tables.subgroups import read_subgroups
+from bids_sgimme.tables.timeseries import read_table
 
 
 @pytest.fixture

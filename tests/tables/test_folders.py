@@ -4,10 +4,10 @@ import pytest
 from scipy.signal import lfilter
 
 from bids_sgimme.cli.tools import main
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.io.config import build_settings
 from bids_sgimme.io.files import read_tsv
-from bids_sgimme.signals.tables.series import read_tables
+from bids_sgimme.tables.series import read_tables
 
 ELEVEN = ("7", "8", "13", "14", "33", "59-62", "67", "68")
 IDS = ["001", "002", "003", "004"]

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from bids_sgimme.cli.tools import main
-from bids_sgimme.io.tables.numbers import read_number
-from bids_sgimme.io.tables.people import read_people
-from bids_sgimme.privacy import identifying_columns, pool_rare, shareable
+from bids_sgimme.core.privacy import identifying_columns, pool_rare, shareable
 from bids_sgimme.settings.mixtures import Growth
-from bids_sgimme.signals.tables.indicators import measures_among
-from bids_sgimme.signals.tables.longitudinal import follow_table
+from bids_sgimme.tables.indicators import measures_among
+from bids_sgimme.tables.longitudinal import follow_table
+from bids_sgimme.tables.numbers import read_number
+from bids_sgimme.tables.people import read_people
 
 RNG = np.random.default_rng(0)
 SCORES = pd.DataFrame(RNG.normal(100, 15, (20, 2)).round(1), columns=["iq", "Sub"])

@@ -6,10 +6,10 @@ import scipy.io
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bids_sgimme.errors import DataError, UsageError
-from bids_sgimme.io.tables.grid import read_grid
-from bids_sgimme.io.tables.phenotypes import read_phenotypes, read_records
-from bids_sgimme.io.tables.timeseries import read_table
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.tables.grid import read_grid
+from bids_sgimme.tables.phenotypes import read_phenotypes, read_records
+from bids_sgimme.tables.timeseries import read_table
 
 NAMES = ["lPFC", "rPFC", "ACC"]
 VALUES = np.random.default_rng(0).normal(size=(12, 3)).round(4)

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.settings import Settings
 
 DAYS = pd.date_range("2021-01-01", periods=60)

@@ -4,11 +4,11 @@ import pytest
 from scipy.signal import lfilter
 
 from bids_sgimme import SGIMME
+from bids_sgimme.core.series import as_sample
 from bids_sgimme.gimme.inputs.layout import build_layout
 from bids_sgimme.gimme.inputs.prepare import prepare
 from bids_sgimme.gimme.inputs.rows import problem_of
 from bids_sgimme.gimme.inputs.trends import trend_degrees
-from bids_sgimme.series import as_sample
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.simulate import simulate_sgimme
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, stdtr
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.confounds import confound_of
-from bids_sgimme.privacy import identifying_columns, pool_rare
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.confounds import confound_of
+from bids_sgimme.core.privacy import identifying_columns, pool_rare
 
 MIN_PEOPLE = 6
 PERMUTATIONS = 9999

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 
 PERMUTATIONS = 499
 

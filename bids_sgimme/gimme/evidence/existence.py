@@ -13,8 +13,8 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import betainc
 
-from bids_sgimme.compiled import Flags, Floats, kernel
-from bids_sgimme.excess_mass import excess_mass
+from bids_sgimme.core.compiled import Flags, Floats, kernel
+from bids_sgimme.core.excess_mass import excess_mass
 from bids_sgimme.gimme.inputs.layout import Layout
 
 DRAWS = 499

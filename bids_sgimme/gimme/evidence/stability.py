@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.partitions import adjusted_rand
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.inputs.gaps import Gaps
 from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.moments import Moments, measure_pairs
@@ -17,9 +19,7 @@ from bids_sgimme.gimme.inputs.rows import MIN_PAIRS, centred, is_estimable
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
 from bids_sgimme.gimme.refined.method import Refined
 from bids_sgimme.gimme.search.stages import Stages
-from bids_sgimme.partitions import adjusted_rand
 from bids_sgimme.settings.gimme import Gimme
-from bids_sgimme.workers import SERIAL, Workers
 
 #: The share of people in a resample. They are drawn without replacement, since a person drawn
 #: twice would be a subgroup of two.

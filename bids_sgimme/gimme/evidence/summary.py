@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.evidence.stability import Halves, Subject, Tally
 from bids_sgimme.gimme.inputs.layout import Layout
 

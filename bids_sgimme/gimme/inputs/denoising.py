@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import orth
 
-from bids_sgimme.compiled import Flags, Floats
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.errors import DataError
 
 #: What was regressed out of each run: a (time, regressor) table, or only their number.
 Removed = Sequence[Floats | int]

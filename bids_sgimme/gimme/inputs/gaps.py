@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.gimme.inputs.rows import column_means
 from bids_sgimme.gimme.kernel.general.assess import General, saturate
 from bids_sgimme.gimme.kernel.general.likelihood import Patterns

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Ints
-from bids_sgimme.errors import UsageError
-from bids_sgimme.partitions import UNASSIGNED
+from bids_sgimme.core.compiled import Ints
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.partitions import UNASSIGNED
 
 
 def labels_by_id(given: Any, ids: list[str]) -> dict[str, Any]:

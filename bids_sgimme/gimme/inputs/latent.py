@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.gimme.inputs.rows import COPY, MIN_PAIRS, centred, column_means
 from bids_sgimme.settings.model import Modelling
 

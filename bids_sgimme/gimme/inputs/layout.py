@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Flags, Floats, Ints
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.limits import MAX_REGIONS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
-from bids_sgimme.limits import MAX_REGIONS
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import Statement, prior_paths
 

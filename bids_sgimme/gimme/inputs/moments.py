@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints, helper, kernel
+from bids_sgimme.core.compiled import Flags, Floats, Ints, helper, kernel
+from bids_sgimme.core.series import FLAT, Sample
+from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.inputs.layout import build_layout
 from bids_sgimme.gimme.inputs.rows import COPY, MIN_PAIRS, problem_of
-from bids_sgimme.series import FLAT, Sample
 from bids_sgimme.settings.model import Modelling
-from bids_sgimme.workers import Workers
 
 
 class Moments(NamedTuple):

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.limits import MAX_PEOPLE_TIMES_REGIONS_SQUARED
+from bids_sgimme.core.series import Sample
+from bids_sgimme.core.short_runs import join_short_runs
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.inputs.gaps import Gaps, measure_gaps
 from bids_sgimme.gimme.inputs.layout import Layout, build_layout
 from bids_sgimme.gimme.inputs.moments import Moments, compute_moments, measure_pairs
 from bids_sgimme.gimme.inputs.rows import centred, problem_of, usable_rows
 from bids_sgimme.gimme.search.cohort import Cohort
-from bids_sgimme.limits import MAX_PEOPLE_TIMES_REGIONS_SQUARED
-from bids_sgimme.series import Sample
 from bids_sgimme.settings.model import Modelling
-from bids_sgimme.short_runs import join_short_runs
-from bids_sgimme.workers import SERIAL, Workers
 
 #: Full-information ML has a parameter for each pair of lagged or exogenous columns.
 MAX_FIML_COLUMNS = 30

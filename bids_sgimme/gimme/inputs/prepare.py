@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.series import FLAT, Sample
+from bids_sgimme.core.short_runs import join_short_runs
 from bids_sgimme.gimme.inputs import latent, trends
 from bids_sgimme.gimme.inputs.layout import Layout, build_layout, unknown_variable
 from bids_sgimme.gimme.inputs.responses import MAX_TAPS, count_taps, delayed, estimate_responses
 from bids_sgimme.gimme.inputs.rows import column_means
-from bids_sgimme.series import FLAT, Sample
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import measurement_model
-from bids_sgimme.short_runs import join_short_runs
 
 T = TypeVar("T")
 

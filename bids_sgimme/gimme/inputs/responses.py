@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 
 MAX_TAPS = 200
 #: The prior's correlation lengths, as shares of the response's length.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.series import FLAT
 from bids_sgimme.gimme.inputs.layout import Layout, Term
-from bids_sgimme.series import FLAT
 
 MIN_PAIRS = 30
 #: Full-information ML estimates each correlation from the rows that have both columns.

@@ -7,14 +7,14 @@ its test assumes, by Bartlett's factor Σ_k ρ_i(k) ρ_j(k).
 import numpy as np
 from scipy.special import betaincinv
 
-from bids_sgimme.compiled import Flags, Floats, Ints, helper, kernel
+from bids_sgimme.core.compiled import Flags, Floats, Ints, helper, kernel
+from bids_sgimme.core.series import Sample
+from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.inputs.moments import Moments, batched, centred_pairs
 from bids_sgimme.gimme.inputs.observed import Observed
 from bids_sgimme.gimme.inputs.rows import centred, usable_rows, usable_times
 from bids_sgimme.gimme.kernel.linalg import cholesky, solve_cholesky
 from bids_sgimme.gimme.search.thresholds import chi2_above
-from bids_sgimme.series import Sample
-from bids_sgimme.workers import Workers
 
 MAX_LAG = 100
 #: A factor below this, or within four standard errors of 1, is taken to be 1.

@@ -12,7 +12,7 @@ import scipy  # whose subpackages load on first use
 from scipy.fft import dct, idct
 from scipy.linalg import solve_toeplitz, solveh_banded
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.gimme.inputs.rows import column_means
 
 #: The order of the autoregression that bridges gaps, and the most rows put between two runs.

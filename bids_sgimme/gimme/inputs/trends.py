@@ -9,8 +9,8 @@ from collections import defaultdict
 import numpy as np
 from scipy.special import chdtri
 
-from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.series import FLAT, Sample
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.series import FLAT, Sample
 
 DEGREES = {"none": 0, "linear": 1, "quadratic": 2}
 #: The level of each test of drift. Its t is only roughly normal, so the true level is higher.

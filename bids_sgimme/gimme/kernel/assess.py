@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, kernel
+from bids_sgimme.core.compiled import Floats, Ints, kernel
 from bids_sgimme.gimme.kernel.adequacy import fit_indices, is_unstable, log_determinants
 from bids_sgimme.gimme.kernel.errors import raw_errors, standardised
 from bids_sgimme.gimme.kernel.estimate import refit

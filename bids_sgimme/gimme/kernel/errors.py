@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, helper
+from bids_sgimme.core.compiled import Floats, helper
 from bids_sgimme.gimme.kernel.graph import Graph, cycle_of
 from bids_sgimme.gimme.kernel.implied import Implied
 from bids_sgimme.gimme.kernel.information import cycle_factor, whiten, whitening

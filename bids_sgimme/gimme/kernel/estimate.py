@@ -6,7 +6,7 @@ determinant, so the others are partialled out and Newton's method runs on what i
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, helper
+from bids_sgimme.core.compiled import Floats, helper
 from bids_sgimme.gimme.kernel.graph import Cycle, Graph, build_graph, cycle_of
 from bids_sgimme.gimme.kernel.linalg import cholesky, invert, solve_cholesky
 from bids_sgimme.gimme.kernel.model import FAILED, FITTED, STALE, Model

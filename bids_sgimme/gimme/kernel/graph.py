@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Ints, helper
+from bids_sgimme.core.compiled import Codes, Ints, helper
 from bids_sgimme.gimme.kernel.model import ABSENT
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, helper
+from bids_sgimme.core.compiled import Floats, helper
 from bids_sgimme.gimme.kernel.graph import Graph
 from bids_sgimme.gimme.kernel.linalg import invert
 from bids_sgimme.gimme.kernel.model import Model

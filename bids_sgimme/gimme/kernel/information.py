@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, helper
+from bids_sgimme.core.compiled import Floats, helper
 from bids_sgimme.gimme.kernel.graph import Cycle, Graph
 from bids_sgimme.gimme.kernel.linalg import SINGULAR, cholesky
 

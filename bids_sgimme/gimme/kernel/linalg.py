@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, helper
+from bids_sgimme.core.compiled import Floats, helper
 
 #: A pivot below this share of its diagonal entry means that the matrix is singular.
 SINGULAR = 1e-10

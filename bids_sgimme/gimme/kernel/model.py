@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bids_sgimme.compiled import Codes, Floats, Ints, helper, kernel
+from bids_sgimme.core.compiled import Codes, Floats, Ints, helper, kernel
 
 # Why a path is free; ABSENT paths are fixed at zero and are the search's candidates.
 ABSENT, FORCED, GROUP, SUBGROUP, INDIVIDUAL = range(5)

@@ -11,7 +11,7 @@ with U the whitened Σ[source of e, ·] / ψ_k and T the whitened B[source of e,
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, helper
+from bids_sgimme.core.compiled import Floats, helper
 from bids_sgimme.gimme.kernel.graph import Cycle, Graph, cycle_of
 from bids_sgimme.gimme.kernel.implied import Implied
 from bids_sgimme.gimme.kernel.information import cycle_factor, whiten, whitening

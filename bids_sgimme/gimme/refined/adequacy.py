@@ -6,7 +6,7 @@ are uncorrelated between regions, within a time point and at a lag of one.
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.gimme.inputs.spectra import correlation_of, pair_rows
 from bids_sgimme.gimme.kernel.adequacy import CFI, CHISQ, DF, N_INDICES, NNFI, RMSEA, SRMR
 from bids_sgimme.gimme.refined.likelihood import Filtered

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats
-from bids_sgimme.workers import batches
+from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.workers import batches
 
 #: Feedback with a larger gain than this leaves the weights around it arbitrary.
 MOST_GAIN = 0.95

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.gimme.inputs.spectra import Spectrum
 from bids_sgimme.gimme.refined.pooling import LEAST_SIZE, above_zero
 

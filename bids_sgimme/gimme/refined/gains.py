@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.gimme.inputs.spectra import Spectrum
 from bids_sgimme.gimme.refined.likelihood import Filtered, fit_networks, put_on_band
 from bids_sgimme.gimme.refined.moves import Fits

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import dct
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.inputs.spectra import Spectrum, correlation_of, pair_rows
 from bids_sgimme.gimme.refined.moves import (
     SEARCH,
@@ -14,7 +15,6 @@ from bids_sgimme.gimme.refined.moves import (
     Likelihoods,
     search_people,
 )
-from bids_sgimme.workers import SERIAL, Workers
 
 #: Gauss and Legendre's rule, which averages log |det B| over a band.
 PLACES, WEIGHTS = np.polynomial.legendre.leggauss(4)

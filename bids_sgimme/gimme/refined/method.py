@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.description import Description
 from bids_sgimme.gimme.evidence.contrasts import beats_permuted_labels, largest_contrasts
 from bids_sgimme.gimme.inputs.observed import Observed
@@ -25,7 +26,6 @@ from bids_sgimme.gimme.refined.weights import (
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.subgroups import partition
 from bids_sgimme.settings.gimme import Gimme
-from bids_sgimme.workers import SERIAL, Workers
 
 #: Subgroups that were found from the strengths differ on a pair from this |z| on.
 FOUND_CONTRAST = 2.5

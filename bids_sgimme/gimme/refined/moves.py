@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bids_sgimme.compiled import Flags, Floats, Ints, in_place, inlined, kernel
+from bids_sgimme.core.compiled import Flags, Floats, Ints, in_place, inlined, kernel
 
 Complexes = NDArray[np.complex128]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.gimme.kernel.model import FORCED, GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.refined.cycles import runs_away
 from bids_sgimme.gimme.refined.directions import LEVEL, Arrows, skew_arrows

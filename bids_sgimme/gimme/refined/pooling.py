@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 
 #: The least partial correlation of a shared path. With enough people, smaller ones turn up
 #: between all regions, through measurement noise and the mixing of unlike people.

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.refined.cycles import closing_paths, without_cycles
 from bids_sgimme.gimme.refined.likelihood import fit_networks, pooled
 from bids_sgimme.gimme.refined.moves import REGRESSIONS, SEARCH, WEIGH_DIRECTIONS, Fits, Likelihoods
@@ -22,7 +23,6 @@ from bids_sgimme.gimme.refined.pooling import (
 from bids_sgimme.gimme.refined.separation import inseparable_pairs
 from bids_sgimme.gimme.search.thresholds import chi2_above
 from bids_sgimme.settings.gimme import Gimme
-from bids_sgimme.workers import SERIAL, Workers
 
 #: The price of a path that nearly all the others have: Akaike's.
 CHEAPEST = 2.0

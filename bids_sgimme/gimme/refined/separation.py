@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.gimme.refined.moves import Complexes
 
 #: Sets of up to three are drawn from the neighbours that are most coherent with a pair.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.workers import batches
 from bids_sgimme.gimme.kernel.assess import (
     ADEQUACY,
     CONVERGED,
@@ -18,7 +19,6 @@ from bids_sgimme.gimme.refined.likelihood import fit_networks
 from bids_sgimme.gimme.refined.moves import CONVERGE, Fits, Likelihoods
 from bids_sgimme.gimme.refined.search import Search
 from bids_sgimme.gimme.search.cohort import Cohort
-from bids_sgimme.workers import batches
 
 #: The persistence of a series is summed over this many lags, or until its correlations are small.
 PERSISTENCE, DIED_OUT = 60, 0.02

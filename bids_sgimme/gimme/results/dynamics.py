@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.rows import column_means, lagged_rows, usable_rows

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from bids_sgimme.compiled import Codes, Flags, Floats
+from bids_sgimme.core.compiled import Codes, Flags, Floats
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.inputs.latent import Factor, Instrumented, two_stage
 from bids_sgimme.gimme.inputs.rows import centred, lagged_rows

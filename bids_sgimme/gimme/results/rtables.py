@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.gimme.analysis import Analysis, Result
 from bids_sgimme.gimme.inputs.layout import Layout, Term
 from bids_sgimme.gimme.kernel.assess import RAW_ERRORS, WEIGHTS

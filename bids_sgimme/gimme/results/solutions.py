@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Codes, Flags, Ints
+from bids_sgimme.core.compiled import Codes, Flags, Ints
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
 from bids_sgimme.gimme.results.tables import fit_columns, path_table

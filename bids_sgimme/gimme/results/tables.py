@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr
 
-from bids_sgimme.compiled import Flags, Ints
+from bids_sgimme.core.compiled import Flags, Ints
 from bids_sgimme.gimme.inputs.moments import Moments
 from bids_sgimme.gimme.kernel.adequacy import INDICES
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, WEIGHTS

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.inputs.gaps import Gaps, general_state
 from bids_sgimme.gimme.inputs.layout import Layout, plain_layout
 from bids_sgimme.gimme.kernel.adequacy import N_INDICES
 from bids_sgimme.gimme.kernel.assess import CONVERGED, KNOWN, Scores, assess_people
 from bids_sgimme.gimme.kernel.general.assess import assess_general
 from bids_sgimme.gimme.kernel.model import ABSENT, FITTED, STALE, Model, set_paths
-from bids_sgimme.workers import Workers
 
 
 class Cohort:

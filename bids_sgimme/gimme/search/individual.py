@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints, kernel
+from bids_sgimme.core.compiled import Flags, Floats, Ints, kernel
 from bids_sgimme.gimme.kernel import adequacy
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, CANDIDATES, STABILITY, UNSOUND, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL

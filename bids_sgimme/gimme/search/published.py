@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.partitions import UNASSIGNED
+from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme import sampled_clustering
 from bids_sgimme.gimme.communities import communities, modularity, thinned
 from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
@@ -13,9 +15,7 @@ from bids_sgimme.gimme.search.individual import IndividualSearch
 from bids_sgimme.gimme.search.shared import add_shared_paths, prune_shared_paths
 from bids_sgimme.gimme.search.ties import Ties
 from bids_sgimme.gimme.similarity import correlation_profiles, path_profiles
-from bids_sgimme.partitions import UNASSIGNED
 from bids_sgimme.settings.gimme import Gimme
-from bids_sgimme.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, kernel
+from bids_sgimme.core.compiled import Floats, Ints, kernel
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, GROUP
 from bids_sgimme.gimme.search.cohort import Cohort

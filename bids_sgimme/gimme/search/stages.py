@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.evidence.contrasts import beats_permuted_labels
 from bids_sgimme.gimme.inputs.smoothness import voting_factors
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, KNOWN, WEIGHTS

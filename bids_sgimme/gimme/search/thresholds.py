@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy.special import erfc
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 
 
 def z_above(probability: float) -> float:

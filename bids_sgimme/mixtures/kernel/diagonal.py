@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.core.compiled import Floats, Ints, helper, kernel
 from bids_sgimme.mixtures.kernel.softmax import BLOCK, LOG_2PI, NOBODY, normalise
 
 

@@ -7,7 +7,7 @@ from them: Σ r E[x − μ] = Σ g, and Σ r E[(x − μ)(x − μ)′] = N Σ +
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.core.compiled import Floats, Ints, helper, kernel
 from bids_sgimme.mixtures.kernel.softmax import BLOCK, LOG_2PI, NOBODY, normalise
 
 

@@ -8,7 +8,7 @@ and W = Λ′V⁻¹Λ = M A. Ψ is never inverted, so it may be singular.
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.core.compiled import Floats, Ints, helper, kernel
 from bids_sgimme.mixtures.kernel.softmax import BLOCK, LOG_2PI, NOBODY, normalise
 
 #: Intercept, slope, Ψ₀₀, Ψ₀₁, Ψ₁₁ and σ² of a class.

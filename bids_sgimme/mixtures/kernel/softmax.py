@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, helper
+from bids_sgimme.core.compiled import Floats, helper
 
 #: People in a block. The product of their sums, each at most K, must not overflow.
 BLOCK = 128

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from bids_sgimme.errors import ExitCode
+from bids_sgimme.core.errors import ExitCode
 from bids_sgimme.settings.running import MEGABYTE, Execution
 
 logger = logging.getLogger(__name__)

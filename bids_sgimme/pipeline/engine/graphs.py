@@ -14,8 +14,8 @@ from typing import Any
 
 from nipype import Node, Workflow
 
-from bids_sgimme.analyses.base import Analysis, Inputs, J
-from bids_sgimme.errors import SgimmeError, UsageError
+from bids_sgimme.core.errors import SgimmeError, UsageError
+from bids_sgimme.core.workers import Progress, available_cpus
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.files import replacing
 from bids_sgimme.io.output_folder import OutputFolder
@@ -25,7 +25,7 @@ from bids_sgimme.pipeline.engine.workdir import STAGES
 from bids_sgimme.report.wording import counted
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob, Recording, Signal
-from bids_sgimme.workers import Progress, available_cpus
+from bids_sgimme.study.analysis import Analysis, Inputs, J
 from bids_sgimme.workflows import init_analysis_wf, init_extraction_wf
 
 logger = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from nipype.pipeline.plugins.base import PluginBase
 from nipype.pipeline.plugins.tools import report_crash
 from nipype.utils.misc import str2bool
 
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.io.files import read_text
 from bids_sgimme.pipeline.engine.processes import processes
 

@@ -11,10 +11,10 @@ from multiprocessing.connection import Connection
 from multiprocessing.context import BaseContext
 from typing import TypeVar
 
-from bids_sgimme.errors import SgimmeError
+from bids_sgimme.core.errors import SgimmeError
+from bids_sgimme.core.workers import available_cpus
 from bids_sgimme.pipeline.engine.allocation import spare_memory
 from bids_sgimme.settings.running import Execution
-from bids_sgimme.workers import available_cpus
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

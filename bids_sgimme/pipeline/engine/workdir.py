@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bids_sgimme.errors import OutputError, UsageError
+from bids_sgimme.core.errors import OutputError, UsageError
+from bids_sgimme.core.locks import is_locked, locked
 from bids_sgimme.io.dataset import NAME
-from bids_sgimme.locks import is_locked, locked
 from bids_sgimme.settings.running import Workflow
 
 _RUN = f"{NAME}-run-"

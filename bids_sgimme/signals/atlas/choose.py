@@ -7,8 +7,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.signals.atlas.model import labels_in, plain_key
 
 

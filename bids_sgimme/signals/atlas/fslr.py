@@ -14,7 +14,7 @@ import nibabel as nib
 import numpy as np
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 
 #: Vertices in a hemisphere of the 32k mesh, which files of 91k grayordinates use.
 N_VERTICES = 32_492

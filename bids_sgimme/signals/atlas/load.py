@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.errors import DataError, MissingInputError, UsageError
+from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
 from bids_sgimme.io.files import require_file
-from bids_sgimme.io.tables.labels import AXES
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas.choose import select_regions
 from bids_sgimme.signals.atlas.files import from_file, pick_image
 from bids_sgimme.signals.atlas.model import Atlas, networks_in
 from bids_sgimme.signals.atlas.named import EXAMPLES, from_name, from_templateflow
+from bids_sgimme.tables.labels import AXES
 
 DEFAULT_ATLAS, DEFAULT_NETWORK = "dosenbach2010", "fronto-parietal"
 DEFAULT_SPACE = "MNI152NLin2009cAsym"

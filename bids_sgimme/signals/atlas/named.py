@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.errors import MissingInputError, UsageError
+from bids_sgimme.core.errors import MissingInputError, UsageError
 from bids_sgimme.io.names import entities_of
-from bids_sgimme.io.tables.labels import AXES, checked_labels, network_names
 from bids_sgimme.signals.atlas.files import (
     from_file,
     from_image,
@@ -22,6 +21,7 @@ from bids_sgimme.signals.atlas.files import (
     query_entities,
 )
 from bids_sgimme.signals.atlas.model import Atlas, plain_key
+from bids_sgimme.tables.labels import AXES, checked_labels, network_names
 
 #: Label → nilearn's function, after ``fetch_atlas_``, and its arguments.
 FETCHED: dict[str, tuple[str, dict[str, Any]]] = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.settings.eeg import Eeg
 
 #: Where an alpha peak may lie, in Hz. Children and the very old have theirs near the lower end.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 
 #: Each band's lower and upper edge in Hz.
 Bands = Mapping[str, Sequence[float]]

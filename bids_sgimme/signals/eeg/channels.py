@@ -7,11 +7,11 @@ from collections.abc import Callable
 import mne
 import numpy as np
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import UsageError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.io.eeg import Source
 from bids_sgimme.io.files import read_json
-from bids_sgimme.io.tables.phenotypes import read_records
+from bids_sgimme.tables.phenotypes import read_records
 
 #: EDF has no channel types, so that these arrive as EEG, and often stay so in channels.tsv.
 _NOT_EEG = re.compile(

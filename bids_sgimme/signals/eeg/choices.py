@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.names import SOURCE_ENTITIES, Scan, entities_of
-from bids_sgimme.io.tables.grid import name_key
-from bids_sgimme.io.tables.sheet import Column, Sheet, read_sheet
+from bids_sgimme.tables.grid import name_key
+from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
 
 _REMOVED = {"removed": True, "remove": True, "kept": False, "keep": False}
 #: Shares of variance that differ by more than this belong to different components.

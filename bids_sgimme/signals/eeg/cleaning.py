@@ -9,7 +9,7 @@ import numpy as np
 from pyprep import NoisyChannels
 from scipy.stats import iqr
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.channels import MIN_CHANNELS, info_of, sphere_of
 from bids_sgimme.signals.eeg.choices import Choice

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.signal import butter, sosfiltfilt
 from scipy.stats import kurtosis
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.settings.eeg import COMPONENT_KINDS, Eeg
 from bids_sgimme.signals.eeg.channels import channel_at, info_of, sphere_of
 from bids_sgimme.signals.eeg.choices import Choice, with_choices

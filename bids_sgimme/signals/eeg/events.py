@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from mne_bids import events_file_to_annotation_kwargs
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.files import read_text
 from bids_sgimme.signals.eeg.recording import (
     PoorRecording,

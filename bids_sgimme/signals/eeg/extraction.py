@@ -9,8 +9,8 @@ import mne
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError, UsageError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.io.eeg import Source
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.aperiodic import SpectralFit, fit_range, fit_spectrum

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.errors import DataError, ExitCode, NoMatchError, UsageError
+from bids_sgimme.core.errors import DataError, ExitCode, NoMatchError, UsageError
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.eeg import Source, find_recordings, recordings_in, source_of
 from bids_sgimme.io.files import read_json, read_tsv, require_folder

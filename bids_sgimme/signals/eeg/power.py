@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.fft import rfft
 from scipy.signal import get_window
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.settings.eeg import SCALP_REGIONS, Eeg
 from bids_sgimme.signals.eeg.bands import Bands, band_power, span_of
 from bids_sgimme.signals.eeg.channels import scalp_regions

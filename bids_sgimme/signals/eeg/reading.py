@@ -11,12 +11,11 @@ from typing import Any
 import mne
 import numpy as np
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError, MissingInputError, SgimmeError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError, MissingInputError, SgimmeError
 from bids_sgimme.io.eeg import Source
 from bids_sgimme.io.files import read_json, require_file
 from bids_sgimme.io.names import suffix_of
-from bids_sgimme.io.tables.phenotypes import read_records
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.channels import (
     is_eye_channel,
@@ -28,6 +27,7 @@ from bids_sgimme.signals.eeg.channels import (
 from bids_sgimme.signals.eeg.events import annotated_events, blocks_of, listed_events, usable_spans
 from bids_sgimme.signals.eeg.recording import PoorRecording, Recording, Span
 from bids_sgimme.signals.eeg.units import ranges_by_second, to_microvolts
+from bids_sgimme.tables.phenotypes import read_records
 
 #: Channels times samples: two hours of 128 channels at 1000 Hz, or 8 GB in memory.
 MAX_VALUES = 10**9

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 
 #: First sample, and the one after the last.
 Span = tuple[int, int]

@@ -9,7 +9,7 @@ from matplotlib.image import AxesImage
 from matplotlib.path import Path
 from numpy.typing import ArrayLike
 
-from bids_sgimme.compiled import Floats
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.report.canvas import INK, PALETTE, SIGNED
 
 #: Pixels across a head, and across and down the cell that holds it with its title.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError
 
 #: A typical channel's range within a second, in µV, outside which its units must be wrong.
 PLAUSIBLE = (0.5, 1e4)

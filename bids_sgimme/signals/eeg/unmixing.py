@@ -13,7 +13,7 @@ import numpy as np
 import scipy  # whose subpackages load on first use
 from numpy.typing import NDArray
 
-from bids_sgimme.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 
 Coefficients = NDArray[np.complex128]
 

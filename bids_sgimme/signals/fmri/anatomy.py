@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.io.images import load_nifti
 from bids_sgimme.signals.atlas import fslr
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Flags
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.files import read_json, read_text
 from bids_sgimme.settings.signals import Extraction
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.fmri.confounds import DISPLACEMENT, column, flagged
 

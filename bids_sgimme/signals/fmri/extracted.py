@@ -11,7 +11,6 @@ from bids_sgimme.io.dataset import FORMAT_VERSION
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_tsv
 from bids_sgimme.io.fingerprints import fingerprint, stamps
 from bids_sgimme.io.names import Scan, entities_of
-from bids_sgimme.io.tables.labels import AXES
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.fmri.figures import write_figures
@@ -19,6 +18,7 @@ from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.run import RunSeries, extract_run
 from bids_sgimme.signals.fmri.sources.base import Source
 from bids_sgimme.signals.study import Exclusion, Run
+from bids_sgimme.tables.labels import AXES
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.io.images import blocks, header_repetition_time, load_cifti, load_nifti
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.fmri.anatomy import Anatomy, of_grayordinates

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.errors import DataError, ExitCode, MissingInputError, UsageError
+from bids_sgimme.core.errors import DataError, ExitCode, MissingInputError, UsageError
 from bids_sgimme.io import bids
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.io.locations import without_folders

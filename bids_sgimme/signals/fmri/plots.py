@@ -13,7 +13,7 @@ from nibabel import orientations
 from nibabel.affines import apply_affine
 from numpy.typing import ArrayLike
 
-from bids_sgimme.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new
 from bids_sgimme.report.wording import short_names
 from bids_sgimme.signals.atlas import fslr

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Floats
-from bids_sgimme.errors import DataError, MissingInputError
-from bids_sgimme.io.tables.timeseries import Table
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError, MissingInputError
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import (
     Atlas,
@@ -33,6 +32,7 @@ from bids_sgimme.signals.fmri.sources.base import (
     Source,
     TimeSeriesSource,
 )
+from bids_sgimme.tables.timeseries import Table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.errors import MissingInputError, NoMatchError, UsageError
+from bids_sgimme.core.errors import MissingInputError, NoMatchError, UsageError
+from bids_sgimme.core.limits import check_size
 from bids_sgimme.io import bids
 from bids_sgimme.io.names import Finder, Scan
-from bids_sgimme.limits import check_size
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.atlas import Atlas, atlas_for_images, load_atlas, networks_of
 from bids_sgimme.signals.atlas.load import DEFAULT_SPACE

@@ -4,7 +4,7 @@ import logging
 import re
 from pathlib import Path
 
-from bids_sgimme.errors import NoMatchError, UsageError
+from bids_sgimme.core.errors import NoMatchError, UsageError
 from bids_sgimme.io.names import Scan
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.load import DEFAULT_SPACE

@@ -11,12 +11,12 @@ import scipy  # whose subpackages load on first use
 from nibabel.affines import apply_affine
 from scipy import sparse
 
-from bids_sgimme.compiled import Flags, Floats, Ints
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.images import blocks, load_nifti, read_volume
-from bids_sgimme.io.tables.labels import AXES
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.files import read_dlabel, read_parcels
+from bids_sgimme.tables.labels import AXES
 
 #: Of all the maps together; 200 maps that each fill a brain at 2 mm have fewer.
 MAX_WEIGHTS = 50_000_000

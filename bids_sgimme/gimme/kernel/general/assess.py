@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Floats, Ints, helper, kernel
+from bids_sgimme.core.compiled import Floats, Ints, helper, kernel
 from bids_sgimme.gimme.kernel import assess
 from bids_sgimme.gimme.kernel.adequacy import DF, DISCREPANCY, SRMR, is_unstable, relative_fit
 from bids_sgimme.gimme.kernel.assess import CONVERGED, KNOWN, UNSOUND, Scores

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Floats, Ints, helper
+from bids_sgimme.core.compiled import Codes, Floats, Ints, helper
 from bids_sgimme.gimme.kernel.estimate import MAX_ITERATIONS, RUNAWAY
 from bids_sgimme.gimme.kernel.general.likelihood import Basis, Patterns, basis_of, evaluate
 from bids_sgimme.gimme.kernel.linalg import cholesky, solve_cholesky

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_sgimme.compiled import Flags, Floats, Ints, helper
+from bids_sgimme.core.compiled import Flags, Floats, Ints, helper
 from bids_sgimme.gimme.kernel.linalg import cholesky, cholesky_inverse, invert, solve_lower
 
 

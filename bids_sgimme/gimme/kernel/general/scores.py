@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_sgimme.compiled import Codes, Floats, Ints, helper
+from bids_sgimme.core.compiled import Codes, Floats, Ints, helper
 from bids_sgimme.gimme.kernel.general.likelihood import Basis, Patterns, evaluate
 from bids_sgimme.gimme.kernel.linalg import cholesky, solve_lower
 from bids_sgimme.gimme.kernel.model import ABSENT

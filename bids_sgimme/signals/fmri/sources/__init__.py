@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bids_sgimme.errors import NoMatchError, UsageError
+from bids_sgimme.core.errors import NoMatchError, UsageError
 from bids_sgimme.io import bids
 from bids_sgimme.io.files import require_folder
 from bids_sgimme.io.names import Finder, Scan, entities_of

@@ -11,13 +11,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags, Floats
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.files import read_json
 from bids_sgimme.io.images import read_parcellated
 from bids_sgimme.io.names import Finder, Scan, entities_of, suffix_of
-from bids_sgimme.io.tables.timeseries import Table, read_table
 from bids_sgimme.settings.signals import Extraction
+from bids_sgimme.tables.timeseries import Table, read_table
 
 LONGEST_TR = 30
 

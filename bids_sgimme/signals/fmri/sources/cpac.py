@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags
-from bids_sgimme.errors import DataError, MissingInputError
+from bids_sgimme.core.compiled import Flags
+from bids_sgimme.core.errors import DataError, MissingInputError
 from bids_sgimme.io.files import read_text
 from bids_sgimme.io.images import header_repetition_time, load_nifti
 from bids_sgimme.io.names import Finder, Scan

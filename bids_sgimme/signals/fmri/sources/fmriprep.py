@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from bids_sgimme.errors import MissingInputError, NoMatchError
+from bids_sgimme.core.errors import MissingInputError, NoMatchError
 from bids_sgimme.io.names import Finder, Scan
 from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.fmri.sources.base import Datasets, ImageSource

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags
-from bids_sgimme.errors import DataError
+from bids_sgimme.core.compiled import Flags
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.names import Finder, Scan
 from bids_sgimme.signals.fmri.confounds import check_length, read_confounds
 from bids_sgimme.signals.fmri.sources.base import Datasets, Denoised, TimeSeriesSource

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.compiled import Flags, Floats
-from bids_sgimme.errors import DataError, MissingInputError, SgimmeError
+from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.errors import DataError, MissingInputError, SgimmeError
 from bids_sgimme.io.names import SOURCE_ENTITIES, Finder, Scan, entities_of
 from bids_sgimme.signals.fmri.confounds import DISPLACEMENT, check_length, read_confounds
 from bids_sgimme.signals.fmri.sources.base import (

@@ -1,1 +1,0 @@
-"""What is asked of the data: one folder for each analysis."""

@@ -1,1 +1,0 @@
-"""What the analyses of latent profiles and of trajectories share."""

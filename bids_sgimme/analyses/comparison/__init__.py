@@ -1,1 +1,0 @@
-"""The comparison of groups, scores and conditions, and its replication."""

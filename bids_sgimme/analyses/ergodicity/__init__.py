@@ -1,1 +1,0 @@
-"""Whether the group's network describes its members."""

@@ -1,1 +1,0 @@
-"""S-GIMME: each person's directed network, and subgroups of people."""

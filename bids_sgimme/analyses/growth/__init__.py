@@ -1,1 +1,0 @@
-"""Growth mixtures: latent classes of trajectories."""

@@ -1,1 +1,0 @@
-"""Latent profiles of phenotypes, EEG measures or path weights."""

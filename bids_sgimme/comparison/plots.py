@@ -1,0 +1,103 @@
+"""Differences between networks, on the brain and as a matrix."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from bids_sgimme.gimme.plots.connections import draw_connections
+from bids_sgimme.report.canvas import INK, axes_or_new
+from bids_sgimme.report.wording import short_names
+
+MEASURE = "standardised effect, d"
+MOST_LINES = 60
+
+
+def as_edges(connections: pd.DataFrame) -> pd.DataFrame:
+    """Return compared connections as ``draw_connections`` takes them."""
+    names = {"first": "source", "second": "target", "d": "weight", "lag": "lag"}
+    return connections[list(names)].rename(columns=names)
+
+
+def plot_differences(
+    connections: pd.DataFrame,
+    regions: Sequence[str],
+    ax: Axes | None = None,
+    coordinates: ArrayLike | None = None,
+    alpha: float = 0.05,
+) -> Axes:
+    """Draw the connections that differ: red for a positive effect, blue for a negative one.
+
+    Parameters
+    ----------
+    connections : DataFrame
+        The rows of one contrast from ``compare_networks(...).connections``.
+    regions : list of str
+        The regions to draw.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    coordinates : array, shape (regions, 3), optional
+        MNI coordinates, for a glass brain in place of a circle.
+    alpha : float
+        Connections with ``q`` up to this are drawn, the 60 clearest at most. Width follows ``d``,
+        and lagged ones are dashed.
+
+    Returns
+    -------
+    Axes
+        Those that were drawn on.
+    """
+    shown = connections[connections["q"] <= alpha].nsmallest(MOST_LINES, "p")
+    return draw_connections(
+        axes_or_new(ax), as_edges(shown), regions, coordinates=coordinates, measure=MEASURE
+    )
+
+
+def plot_effect_matrix(
+    connections: pd.DataFrame,
+    regions: Sequence[str],
+    lag: int = 0,
+    ax: Axes | None = None,
+    alpha: float = 0.05,
+) -> Axes:
+    """Show the standardised effect on every connection, with a dot where it survives correction.
+
+    Parameters
+    ----------
+    connections : DataFrame
+        The rows of one contrast from ``compare_networks(...).connections``.
+    regions : list of str
+        The order of the rows and columns.
+    lag : {0, 1}
+        At lag 1, the region that leads is in the column.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    alpha : float
+        A dot marks ``q`` up to this.
+
+    Returns
+    -------
+    Axes
+        Those that were drawn on.
+    """
+    ax, position = axes_or_new(ax), pd.Index(regions)
+    own = connections[connections["lag"] == lag]
+    rows, columns = position.get_indexer(own["second"]), position.get_indexer(own["first"])
+    sizes, found = np.full((len(regions),) * 2, np.nan), np.zeros((len(regions),) * 2, bool)
+    for cells in [(rows, columns)] if lag else [(rows, columns), (columns, rows)]:
+        sizes[cells], found[cells] = own["d"], own["q"] <= alpha
+    limit = max(own["d"].abs().fillna(0).max(), 0.1)
+    image = ax.imshow(sizes, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none")
+    dots = np.nonzero(found)[::-1]
+    size = min(6, 140 / len(regions))
+    ax.plot(*dots, "o", ms=size, color="white", mec=INK, mew=size / 6, rasterized=found.sum() > 999)
+    ticks = range(0, len(regions), 1 + len(regions) // 26)
+    names = short_names(regions)[:: ticks.step]
+    ax.set_xticks(ticks, names, rotation=90, fontsize=7, parse_math=False)
+    ax.set_yticks(ticks, names, fontsize=7, parse_math=False)
+    if lag:
+        ax.set(xlabel="from", ylabel="to")
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, label=MEASURE)
+    return ax

@@ -1,0 +1,218 @@
+"""``--apply-from``: use a finished run's model on new people, and test what it found."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.comparison import inputs
+from bids_sgimme.comparison.design import listed
+from bids_sgimme.comparison.glossary import REPLICATION_GLOSSARY
+from bids_sgimme.comparison.methods import REPLICATION_METHODS
+from bids_sgimme.comparison.networks import design_groups
+from bids_sgimme.comparison.outputs import by_test
+from bids_sgimme.comparison.preparation import modelled
+from bids_sgimme.comparison.replication import replicate_connections, replicate_effects
+from bids_sgimme.comparison.report import replication_chapters
+from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
+from bids_sgimme.core.series import Sample, describe_mismatch
+from bids_sgimme.core.workers import Workers
+from bids_sgimme.gimme.description import with_variables
+from bids_sgimme.gimme.shared_model import SharedModel
+from bids_sgimme.io.derivatives import Saved, Writer
+from bids_sgimme.io.files import read_json, require_folder
+from bids_sgimme.settings.comparison import Comparison
+from bids_sgimme.settings.model import Modelling
+from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.signals.study import SAME_TR
+from bids_sgimme.study.analysis import Analysis, Partition
+from bids_sgimme.study.report import regions_of
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """What a finished run left of one study."""
+
+    model: dict[str, Any]
+    regions: list[str]
+    modelling: Modelling  #: how its series were prepared
+    strengths: pd.DataFrame
+    shared: pd.DataFrame  #: ``source``, ``target`` and ``lag`` of its group paths
+    repetition_times: list[float]
+    effects: pd.DataFrame | None  #: its connections.tsv, if it tested anything
+    covariates: dict[str, Any]  #: the settings that named its covariates
+
+
+def _model_path(saved: Saved) -> Path:
+    return saved.root / f"{saved.stem}_model.json"
+
+
+def _saved_model(root: Path, stem: str) -> Saved:
+    """Find the same study's model, or else the only one."""
+    found = Saved.find(require_folder(root), "gimme")
+    if not found:
+        raise MissingInputError(f"--apply-from: {root} holds no finished group analysis.")
+    same = [saved for saved in found if saved.stem == stem] or found
+    if len(same) > 1:
+        raise UsageError(
+            f"--apply-from: {root} holds {listed([Path(s.stem).name for s in same])}, and none is "
+            f"{Path(stem).name}. Select the same task, session and atlas."
+        )
+    if not _model_path(same[0]).exists():
+        raise DataError(
+            f"--apply-from: {root} has no model.json, which version 0.1.0 did not write. Run that "
+            "analysis again."
+        )
+    return same[0]
+
+
+def _check_same_design(job: StudyJob, study: Saved, regions: list[str]) -> None:
+    """Refuse other regions, or another TR. Regions that the discovery had to drop may be there."""
+    dropped = set(study.table("exclusions")["region"].dropna()) - set(regions)
+    ours = [name for name in job.study.sample.variables if name not in dropped]
+    if mismatch := describe_mismatch(ours, regions):
+        raise DataError(
+            f"--apply-from: these people's regions are not the model's: the sample {mismatch}. "
+            "Give the same atlas and --regions as that run."
+        )
+    theirs = study.summary["RepetitionTimes"]
+    for time in job.study.repetition_times if theirs else ():
+        if not min(theirs) / SAME_TR <= time <= max(theirs) * SAME_TR:
+            raise DataError(
+                f"--apply-from: these scans have a repetition time (TR) of {time:g} s, and the "
+                f"model's had {listed([f'{t:g}' for t in theirs])} s, so its lags and filter do "
+                "not apply. Analyse them by themselves."
+            )
+
+
+def gather(job: StudyJob) -> tuple[Discovery, object]:
+    """Read and check the finished run; return it, and all else that the results depend on."""
+    root = job.settings.comparison.apply_from or Path()
+    saved = _saved_model(root, job.stem)
+    study, tests = saved.sibling("study"), saved.sibling("comparison")
+    if study is None:
+        raise MissingInputError(f"--apply-from: {root} lacks its study's summary. Run it again.")
+    regions = regions_of(study)
+    _check_same_design(job, study, regions)
+    paths = saved.table("paths").query("level == 'group'")
+    discovery = Discovery(
+        model=read_json(_model_path(saved)),
+        regions=regions,
+        modelling=inputs.modelling_of(saved.summary["Settings"], regions),
+        strengths=saved.table("strengths").set_index("participant_id"),
+        shared=paths[["source", "target", "lag"]].drop_duplicates(ignore_index=True),
+        repetition_times=study.summary["RepetitionTimes"],
+        effects=tests.table("connections", ("tested", "first", "second", "contrast"))
+        if tests
+        else None,
+        covariates=tests.summary["Settings"] if tests else {},
+    )
+    return discovery, inputs.dependencies(job)
+
+
+def _covariates(job: StudyJob, discovery: Discovery) -> Comparison:
+    """Adjust as the discovery did, except where this run says otherwise."""
+    ours = job.settings.comparison
+    unset = {
+        k: v for k, v in discovery.covariates.items() if getattr(ours, k) == getattr(Comparison, k)
+    }
+    return replace(ours, **unset)
+
+
+def _effects(
+    job: StudyJob, discovery: Discovery, model: SharedModel, sample: Sample, notes: list[str]
+) -> dict[str, pd.DataFrame]:
+    """Test each of the discovery's comparisons again; add to ``notes`` what could not be."""
+    findings, patterns, alpha = {}, {}, job.settings.gimme.alpha
+    for tested, before in () if discovery.effects is None else discovery.effects.groupby("tested"):
+        try:
+            name, people = inputs.ready_to_test(tested, inputs.people_of(job.study))
+            adjustment = inputs.adjustment_of(_covariates(job, discovery), people)
+        except UsageError as error:
+            notes.append(f"The discovery's test of {tested} was not repeated. {error}")
+            continue
+        series, design = design_groups(
+            sample, people, name, adjustment, inputs.tester_of(job.settings).seed
+        )
+        singly, whole = replicate_effects(
+            design, model.description.transform(series), before, alpha
+        )
+        notes += design.notes
+        if whole.empty:
+            notes.append(f"The groups of {tested} are not the discovery's, so it was not tested.")
+        else:
+            findings[tested], patterns[tested] = singly, whole
+    tables = {"effectreplication": findings, "patternreplication": patterns}
+    return {name: by_test(parts) for name, parts in tables.items() if parts}
+
+
+def _cautions(job: StudyJob, discovery: Discovery) -> list[str]:
+    notes = []
+    if both := discovery.strengths.index.intersection(job.study.sample.ids).tolist():
+        notes.append(
+            f"If these ids are the discovery's people, this is no replication: {listed(both)}."
+        )
+    if bool(discovery.repetition_times) != bool(job.study.repetition_times):
+        notes.append("One of the samples has no known repetition time, so that was not checked.")
+    return notes
+
+
+def run(job: StudyJob, gathered: tuple[Discovery, object], workers: Workers) -> None:
+    """Place and score the new people, and test the discovery's connections and effects in them."""
+    discovery, alpha = gathered[0], job.settings.gimme.alpha
+    model, notes = SharedModel.from_dict(discovery.model), _cautions(job, discovery)
+    description = model.description
+    sample = modelled(with_variables(job.study.sample, discovery.regions), discovery.modelling)
+    strengths, chances = description.transform(sample), model.probabilities(sample)
+    applied = pd.DataFrame(
+        {
+            "subgroup": chances.dropna().idxmax(axis=1).astype("Int64"),
+            "probability": chances.max(axis=1),
+            "log_likelihood": model.log_likelihoods(sample),
+        },
+        index=strengths.index,
+    )
+    shared = replicate_connections(
+        description.connections,
+        discovery.shared,
+        discovery.strengths[description.columns],
+        strengths.dropna(),
+        alpha,
+    )
+    tables = {"sharedreplication": shared} | _effects(job, discovery, model, sample, notes)
+    writer = Writer(job.out, job.stem, REPLICATION_GLOSSARY)
+    each = {f"probability_{k}": f"Probability of subgroup {k}." for k in chances.columns}
+    writer.table("applied", applied.join(chances.set_axis(list(each), axis=1)).reset_index(), each)
+    about = dict.fromkeys(strengths.columns, "The person's strength on this connection.")
+    writer.table("strengths", strengths.reset_index(), about)
+    for name, table in tables.items():
+        writer.table(name, table)
+    for note in notes:
+        logger.warning("%s: %s", job.title, note)
+    writer.finish(
+        {
+            "DiscoveryPeople": len(discovery.strengths),
+            "Subgroups": chances.shape[1],
+            "DiscoveryScore": discovery.model["Score"],
+            "Score": float(applied["log_likelihood"].mean()),
+            "Alpha": alpha,
+            "Notes": notes,
+            "Methods": [REPLICATION_METHODS],
+        }
+    )
+
+
+REPLICATION = Analysis(
+    title="The replication",
+    glossary=REPLICATION_GLOSSARY,
+    chapters=replication_chapters,
+    commands=("app", "fit", "ergodicity"),
+    wanted=lambda settings: settings.comparison.apply_from is not None,
+    gather=gather,
+    run=run,
+    partition=Partition("Discovery's subgroup", "applied", "subgroup"),
+)

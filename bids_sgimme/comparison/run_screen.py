@@ -1,0 +1,57 @@
+"""Without ``--test``: an exploratory screen of every connection against every phenotype."""
+
+from bids_sgimme.comparison import inputs
+from bids_sgimme.comparison.glossary import SCREEN_GLOSSARY
+from bids_sgimme.comparison.lengths import LENGTH
+from bids_sgimme.comparison.methods import SCREEN_METHODS
+from bids_sgimme.comparison.networks import with_lengths
+from bids_sgimme.comparison.preparation import usable_people
+from bids_sgimme.comparison.report import screen_chapters
+from bids_sgimme.comparison.screen import screen
+from bids_sgimme.core.workers import Workers
+from bids_sgimme.gimme.description import describe
+from bids_sgimme.io.derivatives import Writer
+from bids_sgimme.settings import Settings
+from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.study.analysis import Analysis
+
+
+def wanted(settings: Settings) -> bool:
+    """Screen when no question was asked, and people have networks of their own."""
+    asked = settings.comparison.test or settings.comparison.apply_from
+    return not asked and settings.gimme.scope != "pooled"
+
+
+def run(job: StudyJob, gathered: object, workers: Workers) -> None:
+    """Screen the phenotypes, if there are any."""
+    people, alpha = inputs.people_of(job.study), job.settings.gimme.alpha
+    adjustment = inputs.adjustment_of(job.settings.comparison, people)
+    if job.study.phenotypes.columns.empty:
+        return
+    sample, _ = usable_people(inputs.compared_series(job))
+    if len(sample.variables) < 2:
+        return
+    description, strengths = describe(sample, inputs.signal_of(job))
+    people = with_lengths(people, sample)
+    phenotypes = people.columns.drop(LENGTH).tolist()
+    tests, screened = screen(
+        strengths, description.connections, people, phenotypes, adjustment, alpha
+    )
+    writer = Writer(job.out, job.stem, SCREEN_GLOSSARY)
+    writer.table("associations", tests)
+    writer.table("screened", screened)
+    writer.finish(
+        {"Exploratory": True, "Alpha": alpha, "Methods": [SCREEN_METHODS] * (len(tests) > 0)}
+    )
+
+
+SCREEN = Analysis(
+    title="The screen of phenotypes",
+    glossary=SCREEN_GLOSSARY,
+    chapters=screen_chapters,
+    commands=("app", "fit", "ergodicity"),
+    wanted=wanted,
+    gather=inputs.dependencies,
+    check_study=inputs.check_columns,
+    run=run,
+)

@@ -1,0 +1,1 @@
+"""What every analysis shares: series and their cleaning, statistics, threads, limits, errors."""

@@ -1,0 +1,258 @@
+"""The report's chapters on ergodicity and information clusters."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.ergodicity.glossary import CLUSTER, EVERYONE, SUBGROUP
+from bids_sgimme.ergodicity.plots import plot_distances, plot_dynamic_network, plot_null
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.io.files import read_tsv
+from bids_sgimme.report.blocks import (
+    Chapter,
+    Listing,
+    Picture,
+    Verdict,
+    listing,
+    picture,
+    strength_of,
+)
+from bids_sgimme.report.wording import counted, p_equals, rounded_p, sized
+from bids_sgimme.study.report import coordinates_of
+
+MAX_NETWORKS_DRAWN = 8
+_TEXT = ("partition", "group", "region_1", "region_2", "note")
+
+_TESTS = (
+    "The two tests ask different questions. The split-half test asks whether everyone's series "
+    "comes from one process: if not, a person departs from the mean in the same way in both halves "
+    "of their series, and a small p means not ergodic. It gives the verdict. Differences in "
+    "measurement, such as site or artefacts, make people differ too. The published test asks "
+    "whether people share the pooled network's edges more consistently than if they held them at "
+    "random, and calls a small p ergodic. It says so of most small samples with two clear groups. "
+    "Within subgroups and clusters, which were found in these same data, people look more alike "
+    "than they are. The index also grows with the numbers of people and of communities, so it does "
+    "not rank the groups."
+)
+_ANSWERS = {
+    "none": "It may: no stable differences between people were found.",
+    "global signal": "It may: people differ only in a global signal, common to all regions.",
+    "network": "No: people have stable differences in their networks.",
+    "both": "No: people differ in their networks, and also in a global signal.",
+}
+_NETWORKS = (
+    "These undirected networks hold partial correlations between the regions' rates of change. "
+    "Regions of one shade form a community."
+)
+
+
+def _share(row: Any, name: str) -> str | None:
+    """Give a stable share of variance with its interval, if it was saved."""
+    share, low, high = (
+        getattr(row, f"{name}_share{end}", None) for end in ("", "_lower", "_upper")
+    )
+    return None if pd.isna(share) else f"{share:.0%} (95% interval {low:.0%} to {high:.0%})"
+
+
+def _verdict(row: Any, saved: Saved) -> Verdict:
+    question = "Does one network describe everyone?"
+    if pd.isna(row.ergodic):
+        return Verdict(question, "Ergodicity could not be judged.")
+    kind = getattr(row, "differences", "none" if row.ergodic else "network")
+    only_global, site = kind == "global signal", saved.summary["SiteColumn"]
+    share = _share(row, "network" if only_global else "stable")
+    evidence = "without that signal: " * only_global + (
+        f"split-half r = {row.split_half_r:.2f}, {p_equals(row.split_half_p)}, "
+        f"{row.n_compared:,} people" + (f", compared within {site}" if site else "")
+    )
+    evidence += f"; stable share of variance {share}" if share else ""
+    evidence = evidence if row.ergodic else f"Not ergodic: {evidence}"
+    strength = strength_of(row.split_half_p, saved.summary["Settings"]["alpha"])
+    return Verdict(question, _ANSWERS[kind], strength, evidence)
+
+
+def _sources(row: Any) -> list[str]:
+    """Say how much is stable, and whether it lies in a global signal or in the network."""
+    sentences = []
+    if share := _share(row, "stable"):
+        sentences.append(
+            f"Of the variance in connectivity between people, {share} recurs in both halves of "
+            "their series. The rest is noise, or change within a person."
+        )
+    if getattr(row, "differences", None) in ("global signal", "both"):
+        sentences.append(
+            f"People differ in a signal common to all regions (r = {row.global_r:.2f}, "
+            f"{p_equals(row.global_p)}), as arousal or artefacts can cause. Without it the "
+            f"stable share is {_share(row, 'network')}, {p_equals(row.network_p)}."
+        )
+    if pd.notna(row.ergodic) and row.ergodic:
+        sentences.append("That no difference in networks was found does not prove there is none.")
+    return sentences
+
+
+def _published(p_value: float, alpha: float) -> str | None:
+    return None if pd.isna(p_value) else "ergodic" if p_value < alpha else "not ergodic"
+
+
+def _null_pictures(saved: Saved, row: Any) -> list[Picture]:
+    nulls = dict(list(saved.table("nulls").groupby("statistic")["value"]))
+    published = "Published test. Left of the null is ergodic."
+    if "eii" in nulls and row.eii_null_se > 0.7 * nulls["eii"].std():
+        published += " Much of this null's width is Monte Carlo error; --eii-draws lessens it."
+    captions = {
+        "split_half_r": ("split-half r", "Split-half test. Right of the null is not ergodic."),
+        "eii": ("Ergodicity Information Index", published),
+    }
+    return [
+        picture(
+            name.replace("_", ""),
+            caption,
+            partial(plot_null, getattr(row, name), nulls[name], label),
+            (5, 2.4),
+        )
+        for name, (label, caption) in captions.items()
+        if name in nulls and np.isfinite(nulls[name]).all()
+    ]
+
+
+def _test_listing(tests: pd.DataFrame, alpha: float) -> Listing:
+    shown = tests.assign(
+        who=(tests["partition"] + " " + tests["group"].fillna("")).str.strip(),
+        verdict=tests["ergodic"].map({True: "no network difference found", False: "not ergodic"}),
+        split_half_p=tests["split_half_p"].map(rounded_p),
+        eii_p=tests["eii_p"].map(rounded_p),
+        published=[_published(p_value, alpha) for p_value in tests["eii_p"]],
+    )
+    headings = {"who": "Who", "n_people": "People", "split_half_r": "Split-half r"}
+    headings |= {"split_half_p": "p", "verdict": "Verdict"}
+    if "differences" in tests:
+        del headings["verdict"]
+        headings |= {"differences": "Differences", "stable_share": "Stable share"}
+        headings |= {"stable_share_lower": "95% from", "stable_share_upper": "to"}
+    headings |= {"eii": "EII", "eii_p": "p of EII"}
+    headings |= {"published": "Published test says"}
+    if tests["note"].notna().any():
+        shown["note"], headings["note"] = shown["note"].fillna(""), "Note"
+    return listing("Both tests, for everyone and within groups", shown, headings)
+
+
+def _tests(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapter:
+    row, alpha = next(tests.itertuples()), saved.summary["Settings"]["alpha"]
+    sentences = [*_sources(row), *tests["note"][:1].dropna()]
+    text = _TESTS
+    if says := _published(row.eii_p, alpha):
+        text += (
+            f' Here the published test says "{says}" (index {row.eii:.2f}, {p_equals(row.eii_p)}).'
+        )
+    explained = partitions.dropna(subset="explained")
+    if shares := [f"{one.explained:.0%} by {one.partition}" for one in explained.itertuples()]:
+        sentences.append(f"Share of the differences explained: {', '.join(shares)}.")
+    left_out = saved.table("clusters", _TEXT).dropna(subset="note")
+    if len(left_out):
+        count = counted(len(left_out), "person is", "people are")
+        sentences.append(f"{count} left out of all or part of this analysis.")
+    headings = {"partition": "Divided by", "n_groups": "Groups", "explained": "Share explained"}
+    headings |= {"within_r": "Split-half r within groups", "within_p": "p"}
+    within = partitions.assign(
+        explained=partitions["explained"].map("{:.0%}".format, na_action="ignore"),
+        within_p=partitions["within_p"].map(rounded_p),
+    )
+    listings = [
+        _test_listing(tests, alpha),
+        listing("What the groups explain", within[within["within_r"].notna()], headings),
+        listing("Left out", left_out, {"participant_id": "Person", "note": "Why"}),
+    ]
+    mixed = saved.summary["MixedRepetitionTimes"] and not saved.summary["SiteColumn"]
+    caution = "Repetition times differ, which alone can make people look not ergodic."
+    return Chapter(
+        "Ergodicity",
+        findings=sentences,
+        text=text,
+        pictures=_null_pictures(saved, row),
+        listings=listings,
+        verdicts=[_verdict(row, saved)],
+        cautions=[caution] * bool(mixed and saved.summary["Ergodic"] is False),
+        key_figures={"Stable share": f"{row.stable_share:.0%}"} if _share(row, "stable") else {},
+    )
+
+
+def _network_pictures(saved: Saved, tests: pd.DataFrame) -> list[Picture]:
+    """Draw the population's network, then the clusters', then other groups' while there is room."""
+    regions = pd.Index(saved.summary["Regions"])
+    coordinates = coordinates_of(saved, regions.tolist())
+    edges, communities = (
+        saved.table(name, _TEXT).dropna(subset="partition").fillna({"group": ""})
+        for name in ("dynedges", "communities")
+    )
+    rank = tests["partition"].map({EVERYONE: 0, CLUSTER: 1, SUBGROUP: 3}).fillna(2)
+    drawn = tests.iloc[np.argsort(rank, kind="stable")].fillna({"group": ""})
+    pictures = []
+    for k, row in enumerate(drawn[:MAX_NETWORKS_DRAWN].itertuples()):
+        own, labels = (
+            table[(table["partition"] == row.partition) & (table["group"] == row.group)]
+            for table in (edges, communities)
+        )
+        weights = np.zeros((len(regions), len(regions)))
+        ends = regions.get_indexer(own["region_1"]), regions.get_indexer(own["region_2"])
+        weights[ends] = own["weight"]
+        network = pd.DataFrame(weights + weights.T, regions, regions)
+        caption = (
+            f"{f'The network of {row.partition} {row.group}' if k else 'The pooled network'}: "
+            f"{counted(row.n_people, 'person', 'people')}, {counted(row.n_edges, 'edge')}, "
+            f"{counted(row.n_communities, 'community', 'communities')}."
+        )
+        draw = partial(plot_dynamic_network, network, labels["community"], coordinates=coordinates)
+        one = picture(f"dynnetwork{k}" if k else "population", caption, draw, (5.8, 5.8))
+        pictures.append(replace(one, view=f"{row.partition} {row.group}".strip()))
+    return [replace(pictures[0], other_views=tuple(pictures[1:]))] if pictures else []
+
+
+def _cluster_finding(saved: Saved, sizes: pd.Series, partitions: pd.DataFrame) -> str:
+    summary = saved.summary
+    if len(sizes) == 1:
+        if summary["Ergodic"] is not False or summary["OneModeP"] is None:
+            return "Information clustering finds one cluster."
+        return (
+            "Information clustering finds one cluster: people differ, but no separate groups "
+            f"were found among them (test of one mode, {p_equals(summary['OneModeP'])})."
+        )
+    finding = f"Information clustering finds {sized('clusters', sizes.tolist())}"
+    if summary["Settings"]["as_published"]:
+        finding += ". As published it divides every sample, so this does not show that they exist."
+    else:
+        finding += f" (test of one mode, {p_equals(summary['OneModeP'])})."
+    rows = partitions.dropna(subset="agreement").itertuples()
+    if agreements := [f"{row.agreement:.2f} with {row.partition}" for row in rows]:
+        finding += f" Agreement (adjusted Rand index): {', '.join(agreements)}."
+    return finding
+
+
+def _clusters(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapter:
+    people = saved.table("clusters", _TEXT).dropna(subset="ungated_cluster")
+    pictures = _network_pictures(saved, tests)
+    if len(people) > 1:
+        distances = read_tsv(saved.path("distances"))
+        labels = people.set_index("participant_id")["cluster"][distances.pop("Node")].fillna(0)
+        draw = partial(plot_distances, distances, saved.table("linkage"), labels)
+        caption = "Distances between people's networks. The band shows the clusters."
+        pictures.insert(1, picture("distances", caption, draw, (5, 5.4)))
+    headings = {"partition": "Divided by", "n_groups": "Groups", "agreement": "With the clusters"}
+    headings |= {"ungated_agreement": "With the published cut, which divides every sample"}
+    others = partitions[partitions["partition"] != CLUSTER]
+    return Chapter(
+        "Information clusters",
+        [_cluster_finding(saved, people["cluster"].value_counts().sort_index(), partitions)],
+        _NETWORKS,
+        pictures,
+        [listing("Agreement, as the adjusted Rand index", others, headings)],
+        diagnostic=people["cluster"].nunique() < 2,
+    )
+
+
+def chapters(saved: Saved) -> list[Chapter]:
+    """Return the chapters on the tests, and on the networks and clusters."""
+    tests, partitions = saved.table("ergodicity", _TEXT), saved.table("partitions", _TEXT)
+    return [_tests(saved, tests, partitions), _clusters(saved, tests, partitions)]

@@ -1,0 +1,168 @@
+"""The stages of the ergodicity analysis."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.core.compiled import Ints
+from bids_sgimme.core.confounds import find_confound
+from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.workers import Workers
+from bids_sgimme.ergodicity.analysis import Analysis
+from bids_sgimme.ergodicity.glossary import CLUSTER, GLOSSARY, SUBGROUP
+from bids_sgimme.ergodicity.information_clustering import InformationClustering
+from bids_sgimme.ergodicity.labels import members_by_label
+from bids_sgimme.ergodicity.outputs import Findings, write_findings
+from bids_sgimme.ergodicity.partitions import examine
+from bids_sgimme.ergodicity.report import chapters
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.settings import Settings
+from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.study import analysis as base
+from bids_sgimme.study.analysis import stage, study_data
+from bids_sgimme.tables.phenotypes import named_column
+
+logger = logging.getLogger(__name__)
+
+MAX_GROUPS = 50
+_VERDICTS = {
+    None: "no verdict",
+    "none": "no stable differences",
+    "global signal": "people differ in a global signal, but not in their networks",
+    "network": "not ergodic (networks differ)",
+    "both": "not ergodic (networks differ, and so does a global signal)",
+}
+
+
+@dataclass
+class State:
+    """What the stages hand on."""
+
+    analysis: Analysis
+    site_column: str | None
+    known: dict[str, dict[Any, Ints]]  #: by phenotype column, the members of each group
+    clustering: InformationClustering = field(init=False)
+
+
+def _column(phenotypes: pd.DataFrame, name: str, flag: str) -> str:
+    column = str(named_column(name, phenotypes, flag).name)
+    if phenotypes[column].isna().all():
+        raise UsageError(f"{flag}: {column} is empty for everyone analysed. Choose another.")
+    return column
+
+
+def _labels(column: pd.Series) -> dict[str, Any]:
+    """Return labels by id, with a code such as 1.0 as 1."""
+    return {
+        name: int(label) if isinstance(label, float) and label.is_integer() else label
+        for name, label in column.dropna().items()
+    }
+
+
+def _site_column(phenotypes: pd.DataFrame, asked: str) -> str | None:
+    if asked == "auto":
+        return find_confound(phenotypes, "site")
+    return None if asked == "none" else _column(phenotypes, asked, "--site-column")
+
+
+def dynamic_networks(job: StudyJob, state: None, workers: Workers) -> State:
+    """Estimate each person's network and the population's."""
+    settings, study = job.settings.ergodicity, job.study
+    site = _site_column(study.phenotypes, settings.site_column)
+    columns = [_column(study.phenotypes, name, "--group-column") for name in settings.group_column]
+    for column in columns:
+        if (count := study.phenotypes[column].nunique()) > MAX_GROUPS:
+            raise UsageError(
+                f"--group-column: {column} has {count} different values, and the limit is "
+                f"{MAX_GROUPS}. Name a column of categories."
+            )
+    analysis = Analysis(
+        study.sample,
+        replace(settings, censor_spikes=study.sample.spikes is not None),  # the study decides
+        workers,
+        seed=job.settings.execution.random_seed,
+        sites=_labels(study.phenotypes[site]) if site else None,
+        tr=min(study.repetition_times, default=None),
+    )
+    for name, reason in analysis.excluded.items():
+        logger.warning("Left %s out of the ergodicity analysis: %s", name, reason)
+    for person, reason in analysis.split_half.left_out.items():
+        logger.warning("Left %s out of the split-half test: %s", analysis.ids[person], reason)
+    known = {column: analysis.members(_labels(study.phenotypes[column])) for column in columns}
+    return State(analysis, site, known)
+
+
+def information_clustering(job: StudyJob, state: State, workers: Workers) -> State:
+    """Measure the distances between people's networks, and look for clusters."""
+    state.clustering = state.analysis.cluster(workers)
+    return state
+
+
+def _found(labels: Ints) -> dict[Any, Ints]:
+    return members_by_label([label if label > 0 else None for label in labels.tolist()])
+
+
+def ergodicity_tests(job: StudyJob, state: State, workers: Workers) -> None:
+    """Test everyone and each group, and write the results."""
+    analysis, divisions = state.analysis, dict(state.known)
+    if (subgroups := _subgroups(job)) is not None:
+        divisions[SUBGROUP] = analysis.members(_labels(subgroups))
+    divisions[CLUSTER] = _found(state.clustering.clusters.labels)
+    overall = analysis.test(analysis.everyone, workers)
+    for note in overall.notes:
+        logger.warning("%s", note)
+    partitions = {
+        name: examine(analysis, groups, workers)
+        for name, groups in divisions.items()
+        if len(groups) > 1
+    }
+    if state.site_column:  # clusters may merely be sites
+        divisions.setdefault(state.site_column, analysis.site_members)
+    findings = Findings(
+        analysis=analysis,
+        site_column=state.site_column,
+        overall=overall,
+        divisions=divisions,
+        partitions=partitions,
+        clustering=state.clustering,
+        ungated=_found(state.clustering.clusters.ungated),
+    )
+    write_findings(job, findings)
+    count = len(divisions[CLUSTER])
+    clusters = f"{count} information clusters" if count > 1 else "no information clusters"
+    logger.info("%s: %s, %s.", job.title, _VERDICTS[overall.split_half.differences], clusters)
+
+
+def wanted(settings: Settings) -> bool:
+    """Say whether to run."""
+    return settings.ergodicity.ergodicity
+
+
+def _subgroups(job: StudyJob) -> "pd.Series | None":
+    gimme = Saved.of(job.out, job.stem, "gimme") if job.settings.gimme.subgroups else None
+    return gimme.table("subgroups").set_index("participant_id")["subgroup"] if gimme else None
+
+
+def gather(job: StudyJob) -> object:
+    """Return what the results depend on."""
+    return study_data(job), job.settings.ergodicity, _subgroups(job)
+
+
+def run(job: StudyJob, inputs: object, workers: Workers) -> None:
+    """Estimate the networks, cluster them, test, and write the results."""
+    state = stage(dynamic_networks, job, None, workers)
+    ergodicity_tests(job, stage(information_clustering, job, state, workers), workers)
+
+
+ERGODICITY = base.Analysis(
+    title="The ergodicity analysis",
+    glossary=GLOSSARY,
+    chapters=chapters,
+    commands=("app", "ergodicity"),
+    wanted=wanted,
+    gather=gather,
+    run=run,
+    partition=base.Partition("information cluster", "clusters", "cluster"),
+)

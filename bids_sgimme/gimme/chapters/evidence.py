@@ -1,0 +1,192 @@
+"""The report's chapters on how far to trust S-GIMME's results, and on what they go with."""
+
+from functools import partial
+
+from bids_sgimme.gimme.plots.people import plot_membership
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.report.blocks import Chapter, Verdict, listing, picture, strength_of
+from bids_sgimme.report.wording import counted, joined, rounded_p
+
+#: Mean Jaccard indices from which a subgroup is called stable, and below which it dissolves.
+STABLE, DISSOLVED = 0.75, 0.6
+#: Halves that agree less than this do not replicate each other.
+REPLICATED = 0.5
+RELIABLE = 0.6
+_KINDS = ("motion", "scan length", "site", "session")
+_PATH = {"source": "From", "target": "To", "lag": "Lag"}
+_TEST = {"n_people": "People", "test": "Test", "effect_name": "Measure", "effect": "Effect"}
+_TEST |= {"p": "p", "q": "q"}
+
+
+def _stability_findings(saved: Saved) -> tuple[list[str], list[str]]:
+    """Return what resampling and the halves of the series show, and any cautions."""
+    findings: list[str] = []
+    cautions: list[str] = []
+    halves = saved.summary["Halves"]
+    table = saved.table("stability") if saved.has("stability") else None
+    divided = table is not None and table["partition"][0] == "subgroup"
+    if table is not None:
+        name, jaccard = "subgroups" if divided else "unused clusters", table["stability"]
+        stable, weak = int((jaccard >= STABLE).sum()), int((jaccard < DISSOLVED).sum())
+        span = " to ".join(dict.fromkeys(f"{x:.2f}" for x in (jaccard.min(), jaccard.max())))
+        sentence = (
+            f"Under resampling, {'each' if stable == len(table) else stable or 'none'} of the "
+            f"{len(table)} {name} {'are' if 1 < stable < len(table) else 'is'} stable"
+            + (f" and {weak} dissolve{'s' * (weak == 1)}" if weak else "")
+            + f" (Jaccard index {span})."
+        )
+        (cautions if divided and weak else findings).append(sentence)
+    if not halves["n_people"]:
+        return [*findings, "The series are too short, or too few, to compare halves."], cautions
+    if divided and (index := halves["adjusted_rand"]) is not None:
+        (findings if index >= REPLICATED else cautions).append(
+            f"The two halves of the series give {'similar' if index >= REPLICATED else 'different'}"
+            f" subgroups (adjusted Rand index {index:.2f})."
+        )
+    if (overlap := halves["path_overlap"]) is not None:
+        sentence = f"Of the paths found in either half of a series, {overlap:.0%} are in both."
+        findings.insert(len(findings) * divided, sentence)
+    return findings, cautions
+
+
+def _stability(saved: Saved) -> Chapter:
+    pictures, listings = [], []
+    if saved.has("stability"):
+        headings = {"partition": "Partition", "label": "Number", "n_people": "People"}
+        headings["stability"] = "Jaccard"
+        listings.append(listing("Stability", saved.table("stability"), headings))
+    if saved.has("membership"):
+        people = saved.table("subgroups").astype({"subgroup": "Int64"})
+        draw = partial(plot_membership, saved.table("membership"), people)
+        caption = "How often each person fell in each subgroup. White is a cluster with no match."
+        pictures.append(picture("membership", caption, draw, (5.2, 2.4)))
+        headings = {
+            "participant_id": "Person",
+            "subgroup": "Subgroup",
+            "probability": "Probability",
+        }
+        doubtful = people[people["probability"] < 0.8].sort_values("probability", kind="stable")
+        listings.append(listing("People placed in under 80% of resamples", doubtful, headings))
+    if saved.has("consensus"):
+        paths = saved.table("consensus").query("selected >= 0.2")
+        paths = paths.sort_values("selected", ascending=False, kind="stable")
+        headings = _PATH | {
+            "found": "Share of people",
+            "selected": "Selected",
+            "reversed": "Reversed",
+        }
+        listings.append(listing("Paths selected in at least a fifth of resamples", paths, headings))
+    text = (
+        f"The search was repeated on {saved.summary['Resamples']} resamples of the people and of "
+        f"blocks of time. A subgroup is stable if its mean Jaccard index is {STABLE} or more, and "
+        f"dissolves below {DISSOLVED}. Resamples share most of their data, so agreement between "
+        "the halves of the series is the harder test."
+    )
+    findings, cautions = _stability_findings(saved)
+    return Chapter(
+        "Stability", findings, text, pictures, listings, cautions=cautions, diagnostic=True
+    )
+
+
+def _reliability(saved: Saved) -> Chapter:
+    table = saved.table("reliability", ("first", "second"))
+    table = table.sort_values("reliability", ascending=False, kind="stable")
+    values = table["reliability"].dropna()
+    finding = "The series are too short, or too few, to tell how reliable the strengths are."
+    if len(values):
+        finding = (
+            f"People's differences in a connection have a median split-half reliability of "
+            f"{values.median():.2f}; {(values >= RELIABLE).sum():,} of {len(values):,} "
+            f"connections reach {RELIABLE}."
+        )
+    text = (
+        "Besides a network, each person gets a strength on every connection, from one model for "
+        "all (strengths.tsv). A strength with a low reliability is mostly noise in any one person."
+    )
+    headings = {"first": "Between", "second": "And", "lag": "Lag", "reliability": "Reliability"}
+    listings = [listing("Reliability by connection", table, headings)]
+    return Chapter("Reliability of strengths", [finding], text, listings=listings, diagnostic=True)
+
+
+def _confounds(saved: Saved) -> Chapter:
+    table = saved.table("confounds")
+
+    def kinds(*verdicts: str) -> list[str]:
+        return [k for k in _KINDS if k in set(table["confound"][table["verdict"].isin(verdicts)])]
+
+    explains = kinds("explains")
+    related = [kind for kind in kinds("related") if kind not in explains]
+    clear = [kind for kind in kinds("no evidence") if kind not in explains + related]
+    unknown = [kind for kind in _KINDS if kind not in explains + related + clear]
+    findings = [
+        template.format(joined(names, word))
+        for names, word, template in (
+            (related, "and", "The subgroups differ somewhat in {}; allow for that."),
+            (clear, "or", "There is no evidence that {} explains the subgroups."),
+            (unknown, "and", "Not checked, being unknown or the same for everyone: {}."),
+        )
+        if names
+    ]
+    caution = f"The subgroups are explained by {joined(explains)}, so " if explains else ""
+    headings = {"confound": "Confound", "variable": "Column", "verdict": "Verdict"} | _TEST
+    return Chapter(
+        "Confounds of the subgroups",
+        findings=findings,
+        cautions=[f"{caution}they may say nothing about the networks."] if explains else [],
+        listings=[listing("Checks", table, headings | {"by_subgroup": "By subgroup"})],
+        diagnostic=not explains,
+    )
+
+
+def _phenotypes(saved: Saved) -> Chapter:
+    alpha = saved.summary["Settings"]["alpha"]
+    table = saved.table("phenotypes").sort_values("p", kind="stable")
+    names, tested = table["variable"][table["q"] <= alpha].tolist(), int(table["p"].notna().sum())
+    shown = names[:3] + [f"{len(names) - 3} more"] * (len(names) > 3)
+    verdict = Verdict(
+        "Do the subgroups differ in phenotypes?",
+        f"Yes, in {joined(shown)}." if names else "No evidence that they do.",
+        strength_of(table["q"].min(), alpha),
+        f"{counted(tested, 'phenotype')} tested; smallest q = {rounded_p(table['q'].min())}.",
+    )
+    text = (
+        f"A difference counts if q, which controls the false discovery rate, is {alpha:g} or less. "
+        "Each phenotype is tested by itself, without adjusting for the others, site or motion."
+    )
+    headings = {"variable": "Phenotype"} | _TEST | {"by_subgroup": "By subgroup"}
+    return Chapter(
+        "Phenotypes by subgroup",
+        verdicts=[verdict] if tested else [],
+        findings=[] if tested else ["No phenotype could be tested."],
+        text=text,
+        listings=[listing("Phenotypes by subgroup", table, headings)],
+        diagnostic=not tested,
+    )
+
+
+def _associations(saved: Saved) -> Chapter:
+    """Show the unadjusted screen that version 0.1.0 saved with S-GIMME's results."""
+    table = saved.table("associations", ("higher_in",)).fillna({"higher_in": ""})
+    related = table["variable"][table["q"] <= saved.summary["Settings"]["alpha"]]
+    finding = (
+        f"Of {counted(len(table), 'test')} of a path's weight against a phenotype, "
+        f"{len(related) or 'none'} {'survive' if len(related) > 1 else 'survives'} correction"
+    )
+    names = related.value_counts().index.tolist()
+    finding += f", {'mostly ' * (len(names) > 3)}for {joined(names[:3])}." if names else "."
+    text = "These tests are exploratory, and are not adjusted for site or motion. Use --test."
+    headings = _PATH | {"variable": "Phenotype"} | _TEST | {"higher_in": "Weight more positive in"}
+    tests = listing("Associations", table.sort_values("p", kind="stable"), headings)
+    return Chapter("Weights and phenotypes", [finding], text, listings=[tests], diagnostic=True)
+
+
+def evidence_chapters(saved: Saved) -> list[Chapter]:
+    """Return the chapters on stability, confounds, phenotypes and reliability, where they apply."""
+    parts = (
+        (_stability, "Resamples" in saved.summary),
+        (_confounds, saved.has("confounds")),
+        (_phenotypes, saved.has("phenotypes")),
+        (_reliability, saved.has("reliability")),
+        (_associations, saved.has("associations")),
+    )
+    return [chapter(saved) for chapter, present in parts if present]

@@ -1,0 +1,112 @@
+"""The report's chapters on the group's network, and the explorer."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.gimme.plots.drawing import Drawing
+from bids_sgimme.gimme.plots.explorer import explorer_data
+from bids_sgimme.gimme.plots.networks import common_edges
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.report.blocks import Chapter, Verdict, listing
+from bids_sgimme.report.wording import counted
+
+MOST_NAMED = 3
+_QUESTION = "Which connections do people share?"
+_SCOPES = {
+    "individual": "Not asked: each person's network was searched alone.",
+    "pooled": "Not asked: one model was fitted to everyone's pooled series.",
+}
+_HEADINGS = {"source": "From", "target": "To", "lag": "Lag", "direction": "Direction"}
+_HEADINGS |= {"weight": "Mean standardised weight", "sd": "SD between people"}
+
+
+def _strongest(shared: pd.DataFrame) -> list[str]:
+    named = "; ".join(
+        f"{row.source} {'→' if row.directed else '–'} {row.target} "
+        f"({'lagged, ' * (row.lag > 0)}{row.weight:+.2f})"
+        for row in shared[:MOST_NAMED].itertuples()
+    )
+    return [f"The strongest, by mean standardised weight: {named}."] if named else []
+
+
+def _verdict(shared: pd.DataFrame, directions_tested: bool) -> Verdict:
+    if shared.empty:
+        return Verdict(_QUESTION, "None, apart from each region's dependence on its own past.")
+    lagged, directed = int((shared["lag"] > 0).sum()), int(shared["directed"].sum())
+    negative = int((shared["weight"] < 0).sum())
+    answer = f"The group shares {counted(len(shared), 'connection')}"
+    evidence = f"{len(shared) - lagged} contemporaneous and {lagged} lagged; "
+    evidence += f"{len(shared) - negative} positive and {negative} negative."
+    if not directions_tested:
+        return Verdict(_QUESTION, f"{answer}.", evidence=f"{evidence} Directions were not tested.")
+    some = "all" if directed == len(shared) > 1 else str(directed or "none")
+    return Verdict(_QUESTION, f"{answer}, {some} with a supported direction.", evidence=evidence)
+
+
+def _cautions(saved: Saved, shared: pd.DataFrame) -> list[str]:
+    """Warn of arrows between what seem to be scanned regions, if BOLD was not allowed for."""
+    study = (saved.sibling("study") or saved).summary
+    scanned = study.get("RepetitionTimes") and study.get("Noun", "region") == "region"
+    generic = saved.summary["Settings"].get("signal") == "generic" and not study.get("Signal")
+    text = (
+        "Directions were judged without allowing for haemodynamics. If these series are BOLD, the "
+        "arrows may mislead: run again with --signal bold."
+    )
+    return [text] if scanned and generic and shared["directed"].any() else []
+
+
+def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapter:
+    """Describe the paths that everyone has, and draw them with the common individual ones."""
+    settings, tested = saved.summary["Settings"], "direction" in paths
+    edges = common_edges(paths[paths["level"] != "subgroup"])
+    edges = edges.sort_values("weight", key=np.abs, ascending=False, kind="stable")
+    shared = edges[edges["level"] == "group"]
+    drawn = edges if settings["plot_individual_paths"] else shared
+    caption = "The group's network."
+    if (drawn["level"] == "individual").any():
+        caption += " An individual path is drawn if a fifth of the people have it."
+    network = drawing.every_view("group", caption, drawn)
+    verdict, findings = _verdict(shared, tested), _strongest(shared)
+    if scope := _SCOPES.get(settings["scope"]):
+        verdict = Verdict(_QUESTION, scope)
+    if note := saved.summary.get("SearchNote"):
+        findings.append(note)
+    text = (
+        "A connection says that one region predicts another beyond the rest of the model, at the "
+        "same time point (contemporaneous) or from an earlier one (lagged). "
+    )
+    text += (
+        "It has an arrowhead only where the data support that direction."
+        if tested
+        else "An arrow has the direction that the search chose, which may be wrong."
+    )
+    kinds = np.where(shared["directed"], "supported" if tested else "not tested", "undetermined")
+    who = "The share of people who have each path, at any level. The diagonal is autoregression."
+    counts = replace(drawing.matrices("counts", who, paths), view="Who has each path")
+    return Chapter(
+        "Group network",
+        verdicts=[verdict],
+        findings=findings,
+        cautions=_cautions(saved, shared),
+        text=f"{text} Each region's dependence on its own past (autoregression) is not drawn.",
+        pictures=[replace(network, other_views=(*network.other_views, counts))],
+        listings=[listing("Shared connections", shared.assign(direction=kinds), _HEADINGS)],
+        cover=replace(network, other_views=()),
+        key_figures={"Shared connections": str(len(shared))},
+    )
+
+
+def explorer_chapter(
+    drawing: Drawing, paths: pd.DataFrame, people: pd.DataFrame, studies: int = 1
+) -> Chapter:
+    """Offer the network of everyone, of each subgroup and of each person."""
+    data = explorer_data(drawing, paths, people, studies)
+    text = "Choose whose network to see. Weights are averaged over those who have the path."
+    if len(data["people"]) < len(people):
+        text += (
+            f" To keep this page small, the menu holds only the first {len(data['people']):,} "
+            "people. Everyone counts in the averages, and is in paths.tsv."
+        )
+    return Chapter("Explore the networks", text=text, explorer=data)

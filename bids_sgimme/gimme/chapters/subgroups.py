@@ -1,0 +1,129 @@
+"""The report's chapter on whether there are subgroups, and on their networks."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from bids_sgimme.comparison.findings import detectable_subgroups
+from bids_sgimme.gimme.evidence.existence import FEWEST_TESTED
+from bids_sgimme.gimme.glossary import SIMILARITIES
+from bids_sgimme.gimme.plots.drawing import Drawing
+from bids_sgimme.gimme.plots.networks import summarise_paths
+from bids_sgimme.gimme.plots.people import plot_similarity
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.report.blocks import (
+    Chapter,
+    Listing,
+    Picture,
+    Verdict,
+    listing,
+    picture,
+    strength_of,
+)
+from bids_sgimme.report.wording import counted, p_equals, sized
+
+MOST_DRAWN = 8
+_QUESTION = "Are there subgroups with different networks?"
+_HEADINGS = {"subgroup": "Subgroup", "source": "From", "target": "To", "lag": "Lag"}
+_HEADINGS |= {"directed": "Directed", "mean": "Mean standardised weight", "sd": "SD between people"}
+
+
+def _verdict(summary: dict[str, Any], sizes: list[int]) -> Verdict:
+    if (test := summary["SubgroupTest"]) is None:
+        if len(sizes) < 2:
+            return Verdict(_QUESTION, "Clustering finds none.", evidence="No test was made.")
+        evidence = "No test was made, and clustering divides nearly any sample."
+        return Verdict(
+            _QUESTION, f"Clustering gives {sized('subgroups', sizes)}.", evidence=evidence
+        )
+    if sum(sizes) < FEWEST_TESTED and not test["supported"]:
+        evidence = f"The test for a gap between people needs {FEWEST_TESTED} of them."
+        return Verdict(_QUESTION, "Too few people to tell.", evidence=evidence)
+    evidence = f"Test for a gap between people: {p_equals(test['p_value'])}."
+    if not test["supported"]:
+        shown = detectable_subgroups(summary)
+        evidence += f" In this sample, {shown}." if shown else ""
+        return Verdict(_QUESTION, "No evidence of subgroups.", "none", evidence)
+    if len(sizes) < 2:
+        answer = "Unclear: there is a gap between people, but clustering finds no subgroups."
+        return Verdict(_QUESTION, answer, "weak", evidence)
+    strength = strength_of(test["p_value"], summary["Settings"]["alpha"])
+    return Verdict(_QUESTION, f"Yes: {sized('subgroups', sizes)}.", strength, evidence)
+
+
+def _similarity(saved: Saved, people: pd.DataFrame, divided: bool) -> list[Picture]:
+    """Show the subgroups' blocks. Without subgroups, blocks would suggest some."""
+    if not (divided and saved.has("similarity")):
+        return []
+    refined = saved.summary.get("Search") == "refined"
+    measure = SIMILARITIES["strengths" if refined else saved.summary["Settings"]["similarity"]]
+    caption = f"{measure}, by subgroup."
+    if saved.summary["Clustering"] == "sampled":
+        caption += " Only the sample that was clustered is shown."
+    matrix, labels = saved.table("similarity"), people.set_index("participant_id")["subgroup"]
+    own = labels[matrix.iloc[:, 0]].fillna(0).astype(int)
+    return [
+        picture("similarity", caption, partial(plot_similarity, matrix.iloc[:, 1:], own), (4.6, 4))
+    ]
+
+
+def _networks(
+    drawing: Drawing, paths: pd.DataFrame, people: pd.DataFrame
+) -> tuple[list[Picture], list[Listing]]:
+    pictures: list[Picture] = []
+    shared = []
+    for label, members in people.groupby("subgroup")["participant_id"]:
+        if len(members) < 2:
+            continue
+        own = paths[paths["participant_id"].isin(members)]
+        shared.append(summarise_paths(own).query("level == 'subgroup'").assign(subgroup=label))
+        if len(pictures) < MOST_DRAWN:
+            found = counted(len(shared[-1]), "subgroup path")
+            caption = f"Subgroup {label}: {len(members):,} people, with {found}."
+            pictures.append(drawing.network(f"subgroup{label}", caption, own, label))
+    tables = [listing("Subgroup paths", pd.concat(shared), _HEADINGS)] if shared else []
+    members = listing("Members", people, {"participant_id": "Person", "subgroup": "Subgroup"})
+    return pictures, [*tables, members]
+
+
+def subgroups_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapter:
+    """Say whether there are subgroups, and draw the network of each."""
+    people = saved.table("subgroups").astype({"subgroup": "Int64"})
+    settings, test = saved.summary["Settings"], saved.summary["SubgroupTest"] or {}
+    sizes = people["subgroup"].value_counts().sort_index().tolist()
+    given, divided = bool(settings["subgroup_column"] or settings["subgroup_file"]), len(sizes) > 1
+    if not (given or (settings["subgroups"] and settings["scope"] == "group")):
+        return Chapter("Subgroups", ["Subgroups were not looked for."], diagnostic=True)
+    verdict, findings, cautions = _verdict(saved.summary, sizes), [], []
+    if given:
+        verdict = Verdict(
+            _QUESTION, f"Not asked: {counted(len(sizes), 'subgroup was', 'subgroups were')} given."
+        )
+    elif not divided:
+        findings.append(
+            "Everyone is analysed as one group. That does not mean that people are alike: they may "
+            "differ by degrees, or too little to tell in series of this length."
+        )
+        if (clusters := people["walktrap"].nunique()) > 1:
+            findings.append(
+                f"Clustering alone would have given {clusters} clusters. It divides nearly any "
+                "sample, so they are not shown."
+            )
+    if cause := test.get("cause"):
+        cautions.append(
+            f"People fall into two sets by the quality of their data ({cause}). That gap was not "
+            "taken for subgroups."
+        )
+    drawn = paths if settings["plot_individual_paths"] else paths.query("level != 'individual'")
+    pictures, listings = _networks(drawing, drawn, people) if divided else ([], [])
+    return Chapter(
+        "Subgroups",
+        verdicts=[verdict],
+        findings=findings,
+        cautions=cautions,
+        text="A subgroup path is in the model of each of that subgroup's members." * divided,
+        pictures=pictures + _similarity(saved, people, divided),
+        listings=listings,
+        key_figures={"Subgroups": str(len(sizes)) if divided else "none"},
+    )

@@ -1,0 +1,116 @@
+"""An analysis's networks in the forms that suit its regions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bids_sgimme.gimme.plots.connections import View, draw_connections, scale_for
+from bids_sgimme.gimme.plots.labels import points_per_unit
+from bids_sgimme.gimme.plots.layout import MOST_DRAWN, fits_on_brain, lay_out
+from bids_sgimme.gimme.plots.networks import MEASURE, common_edges, plot_path_matrix
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.report.blocks import Picture, picture
+from bids_sgimme.report.canvas import as_svg, colour_of
+from bids_sgimme.report.wording import short_names
+from bids_sgimme.study.report import coordinates_of, regions_of
+
+VIEW_NAMES = {"top": "From above", "side": "From the side", "circle": "Circle", "matrix": "Matrix"}
+#: Among many regions, a drawing shows at most this many connections.
+MOST_LINES = 40
+
+
+def _strongest(edges: pd.DataFrame, room: int) -> pd.DataFrame:
+    """Return the strongest connections, as many as join at most ``room`` nodes."""
+    edges = edges.sort_values("weight", key=np.abs, ascending=False, kind="stable")[:MOST_LINES]
+    new_nodes = ~pd.Series(edges[["source", "target"]].to_numpy().ravel()).duplicated()
+    return edges[new_nodes.cumsum().to_numpy()[1::2] <= room]
+
+
+class Drawing:
+    """Draws connections on a brain, on a circle, or as a matrix."""
+
+    def __init__(self, saved: Saved) -> None:
+        self.nodes: list[str] = saved.summary.get("Variables") or regions_of(saved)
+        self.names = short_names(self.nodes)
+        self.coordinates = coordinates_of(saved, self.nodes)
+        regions = (saved.sibling("study") or saved).table("regions", ("network",))
+        known = regions.set_index("region").reindex(index=self.nodes, columns=["network"])
+        self.networks: list[str] = known["network"].fillna("").tolist()
+        self.crowded = len(self.nodes) > MOST_DRAWN
+        on_brain: list[View] = ["top", "side"] if fits_on_brain(self.coordinates) else []
+        self.views: list[View] = [*on_brain, "circle", "matrix"]
+
+    def matrices(self, name: str, caption: str, paths: pd.DataFrame) -> Picture:
+        """Show who has each path."""
+
+        def draw(axes: Sequence[Axes]) -> None:
+            for lag, ax in enumerate(axes):
+                plot_path_matrix(paths, self.nodes, lag, ax)
+
+        return picture(name, caption, draw, (10, 4.2), panels=2)
+
+    def connections(
+        self,
+        name: str,
+        caption: str,
+        edges: pd.DataFrame,
+        *,
+        measure: str = MEASURE,
+        view: View | None = None,
+        scale: float | None = None,
+    ) -> Picture:
+        """Draw edges as ``draw_connections`` takes them; among many regions, the strongest."""
+        view, shown = view or self.views[0], list(range(len(self.nodes)))
+        if self.crowded and edges.empty:
+            view = "matrix"
+        if self.crowded and view != "matrix":
+            room = 2 * MOST_DRAWN if view == "circle" else MOST_DRAWN
+            total, edges = len(edges), _strongest(edges, room)
+            shown = np.flatnonzero(np.isin(self.nodes, edges[["source", "target"]])).tolist()
+            if len(edges) < total:
+                caption += f" Only the {len(edges)} strongest of {total:,} connections are drawn."
+            caption += " Regions without a line are left out." * (len(shown) < len(self.nodes))
+        coordinates, networks = self.coordinates[shown], [self.networks[k] for k in shown]
+        view = view if view == "matrix" or fits_on_brain(coordinates) else "circle"
+
+        def draw(figure: Figure) -> None:
+            ax = draw_connections(
+                figure.add_axes((0, 0, 1, 1)),
+                edges,
+                [self.nodes[k] for k in shown],
+                coordinates=coordinates,
+                view=view,
+                networks=networks,
+                labels=[self.names[k] for k in shown],
+                measure=measure,
+                scale=scale,
+            )
+            if view == "matrix":
+                points = np.clip(16 * len(shown), 170, 310) / len(shown)
+            else:
+                points = points_per_unit(lay_out(len(shown), coordinates, view))
+            figure.set_size_inches(
+                np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) * points / 72
+            )
+
+        return Picture(name, caption, as_svg(draw, (5, 5)), wide=view == "matrix")
+
+    def every_view(
+        self, name: str, caption: str, edges: pd.DataFrame, *, measure: str = MEASURE
+    ) -> Picture:
+        """Draw edges in each view, as tabs of one picture."""
+        scale, pictures = scale_for(edges["weight"]), []
+        for k, view in enumerate(self.views[-1:] if self.crowded and edges.empty else self.views):
+            own = name + view * bool(k)
+            drawn = self.connections(own, caption, edges, measure=measure, view=view, scale=scale)
+            pictures.append(replace(drawn, view=VIEW_NAMES[view]))
+        return replace(pictures[0], other_views=tuple(pictures[1:]))
+
+    def network(self, name: str, caption: str, paths: pd.DataFrame, subgroup: int = 1) -> Picture:
+        """Show some people's shared and common paths; among many regions, as a matrix."""
+        edges = common_edges(paths, colour_of(subgroup))
+        return self.connections(name, caption, edges, view="matrix" if self.crowded else None)

@@ -1,0 +1,161 @@
+"""Directed networks as drawings and as matrices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from bids_sgimme.gimme.plots.connections import View, draw_connections
+from bids_sgimme.report.canvas import PALETTE, axes_or_new
+from bids_sgimme.report.wording import short_names
+
+#: Individual paths are drawn when at least this share of the people shown has them.
+COMMON = 0.2
+MEASURE = "standardised weight"
+
+
+def crossing_paths(paths: pd.DataFrame) -> pd.DataFrame:
+    """Drop autoregressions, add ``directed``, and name undetermined connections one way round."""
+    crossing = paths[paths["source"] != paths["target"]]
+    if "direction" not in crossing:
+        return crossing.assign(directed=True)
+    source, target = crossing["source"], crossing["target"]
+    directed = crossing["direction"] != "undetermined"
+    loose = pd.MultiIndex.from_frame(crossing.loc[~directed, ["source", "target"]]).unique()
+    reversed_too = pd.MultiIndex.from_arrays([target, source]).isin(loose)
+    turn = ~directed & reversed_too & (source > target)
+    return crossing.assign(
+        source=source.mask(turn, target), target=target.mask(turn, source), directed=directed
+    )
+
+
+def summarise_paths(paths: pd.DataFrame) -> pd.DataFrame:
+    """Return each path once per level, with the share of people who have it and its mean weight."""
+    keys = ["level", "source", "target", "lag", "directed"]
+    weights = crossing_paths(paths).groupby(keys, as_index=False)["beta_std"]
+    summary = weights.agg(n="size", mean="mean", sd="std")
+    return summary.assign(share=summary["n"] / max(paths["participant_id"].nunique(), 1))
+
+
+def common_edges(paths: pd.DataFrame, colour: str = PALETTE[0]) -> pd.DataFrame:
+    """Return shared paths and common individual ones, as ``draw_connections`` takes them."""
+    summary = summarise_paths(paths).rename(columns={"mean": "weight"})
+    summary = summary[(summary["level"] != "individual") | (summary["share"] >= COMMON)]
+    own = summary["level"] == "individual"
+    alone = own.all() and paths["participant_id"].nunique() == 1  # with nothing to set them against
+    return summary.assign(
+        pale=own & (not alone),
+        halo=np.where(summary["level"] == "subgroup", colour, ""),
+    )
+
+
+def plot_network(
+    paths: pd.DataFrame,
+    regions: Sequence[str],
+    ax: Axes | None = None,
+    colour: str = PALETTE[0],
+    coordinates: ArrayLike | None = None,
+    *,
+    view: View | None = None,
+    labels: bool | Sequence[str] = True,
+    threshold: float = 0.0,
+    networks: Sequence[str] | None = None,
+) -> Axes:
+    """Draw the network of one person or of many, with a key.
+
+    Positive paths are red and negative ones blue, and a line's width shows the mean standardised
+    weight among those who have the path. Lagged paths are dashed. A path whose direction is
+    undetermined has no head. Individual paths are pale, and are drawn if a fifth of these people
+    have them. Autoregressive paths are left out.
+
+    Parameters
+    ----------
+    paths : pandas.DataFrame
+        Rows of ``SGIMME.paths_`` or of ``paths.tsv``.
+    regions : sequence of str
+        Every node, such as ``SGIMME.variables_``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+    colour : str
+        Of the band behind subgroup paths.
+    coordinates : array-like of shape (n_regions, 3), optional
+        MNI x, y and z in mm; NaN where unknown. Nodes that would hide each other are moved apart.
+    view : {"top", "side", "circle", "matrix"}, optional
+        By default "top" with ``coordinates``, and "circle" without. A matrix has targets in rows.
+    labels : bool or sequence of str
+        Whether to name the nodes, or a name for each.
+    threshold : float
+        Paths whose mean weight is smaller than this, in absolute value, are left out.
+    networks : sequence of str, optional
+        Each region's network, by which a circle or a matrix is ordered.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from matplotlib.figure import Figure
+    >>> paths = pd.DataFrame({"source": ["A", "B"], "target": ["B", "C"], "beta_std": [0.6, -0.05]})
+    >>> paths = paths.assign(participant_id="01", lag=0, level="group", direction="supported")
+    >>> ax = plot_network(paths, ["A", "B", "C"], Figure().subplots(), threshold=0.1)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['+0.6', '+0.15', '−0.6', '−0.15', 'directed']
+    """
+    return draw_connections(
+        axes_or_new(ax),
+        common_edges(paths, colour),
+        regions,
+        coordinates=coordinates,
+        view=view,
+        networks=networks,
+        labels=labels,
+        threshold=threshold,
+        measure=MEASURE,
+    )
+
+
+def plot_path_matrix(
+    paths: pd.DataFrame, regions: Sequence[str], lag: int = 0, ax: Axes | None = None
+) -> Axes:
+    """Show the share of people who have each path; targets are in rows.
+
+    A connection whose direction is undetermined counts in both of its cells.
+
+    Parameters
+    ----------
+    paths : pandas.DataFrame
+        Rows of ``SGIMME.paths_`` or of ``paths.tsv``.
+    regions : sequence of str
+        Every node, in the order of the rows and columns.
+    lag : int
+        0 for contemporaneous paths, and 1 for all lagged ones.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
+    ax = axes_or_new(ax)
+    chosen, position = paths[paths["lag"].clip(upper=1) == lag], pd.Index(regions)
+    if "direction" in chosen:
+        loose = chosen[chosen["direction"] == "undetermined"]
+        chosen = pd.concat([chosen, loose.assign(source=loose["target"], target=loose["source"])])
+    chosen = chosen.drop_duplicates(["participant_id", "source", "target"])
+    shares = np.zeros((len(regions), len(regions)))
+    cells = (position.get_indexer(chosen["target"]), position.get_indexer(chosen["source"]))
+    np.add.at(shares, cells, 1 / max(paths["participant_id"].nunique(), 1))
+    image = ax.imshow(shares, cmap="Greys", vmin=0, vmax=1, interpolation="none")
+    ticks = range(0, len(regions), 1 + len(regions) // 26)
+    names = short_names(regions)[:: ticks.step]
+    ax.set_xticks(ticks, names, rotation=90, fontsize=8, parse_math=False)
+    ax.set_yticks(ticks, names, fontsize=8, parse_math=False)
+    ax.set(xlabel="from", ylabel="to", title="Lagged" if lag else "Contemporaneous")
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="share of people")
+    return ax

@@ -1,0 +1,126 @@
+"""What the model's settings need of a study: its events, intervals and given subgroups."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import MissingInputError, UsageError
+from bids_sgimme.core.series import Sample
+from bids_sgimme.core.workers import Workers
+from bids_sgimme.gimme.analysis import Analysis, Known
+from bids_sgimme.gimme.inputs.denoising import Removed
+from bids_sgimme.gimme.inputs.layout import unknown_variable
+from bids_sgimme.gimme.inputs.prepare import layout_for
+from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.signals.study import SAME_TR, Run, Study
+from bids_sgimme.tables.events import events_named, read_events, sampled
+from bids_sgimme.tables.phenotypes import named_column
+from bids_sgimme.tables.subgroups import read_subgroups
+
+logger = logging.getLogger(__name__)
+
+
+def check_names(variables: list[str], events: Iterable[Path | None], settings: Gimme) -> list[str]:
+    """Refuse settings that do not fit these regions and events; return the events to add."""
+    wanted = [name for name in settings.convolve if name not in variables]
+    if wanted:
+        kinds = {kind for path in set(events) if path for kind in read_events(path)["trial_type"]}
+        if unknown := [name for name in wanted if name not in kinds]:
+            error = unknown_variable(unknown[0], "convolve", [*sorted(kinds), *variables])
+            hint = "" if kinds else " No events.tsv was found; in the app, give --raw-dir."
+            raise UsageError(f"{error}{hint}")
+    layout_for([*variables, *wanted], settings)
+    return wanted
+
+
+def _event_columns(run: Run, names: list[str]) -> Floats:
+    if run.events is None:
+        raise MissingInputError(
+            f"{run.file} has no events.tsv, which --convolve needs. Add it to the raw dataset "
+            "(--raw-dir), or leave the run out."
+        )
+    if np.isnan(run.start_time):
+        raise MissingInputError(
+            f"{run.file} lacks an unknown number of first volumes, so its events cannot be "
+            "placed. Give --fmriprep-dir."
+        )
+    kinds = events_named(run.events, names, run.repetition_time * len(run.series))
+    times = run.start_time + run.repetition_time * np.arange(len(run.series))
+    return np.column_stack([sampled(kind, times, run.repetition_time) for kind in kinds])
+
+
+def _with_events(study: Study, names: list[str]) -> Sample:
+    people = []
+    for runs, series in zip(study.runs, study.sample.runs, strict=True):
+        columns = [_event_columns(run, names) for run in runs]
+        most = np.maximum(np.concatenate(columns).max(axis=0), 1)  # events may overlap
+        people.append([np.hstack([a, b / most]) for a, b in zip(series, columns, strict=True)])
+    return replace(study.sample, variables=[*study.sample.variables, *names], runs=people)
+
+
+def _intervals(study: Study) -> dict[str, float]:
+    intervals = {}
+    for name, runs in zip(study.sample.ids, study.runs, strict=True):
+        times = [run.repetition_time for run in runs]
+        if max(times) > SAME_TR * min(times):
+            raise UsageError(
+                f"The runs of {name} differ in repetition time, so they have no one response. "
+                "Analyse them apart."
+            )
+        intervals[name] = times[0]
+    return intervals
+
+
+def _removed_confounds(study: Study) -> dict[str, Removed]:
+    """Return the confounds that were regressed out of each run, or else their number."""
+    return {
+        name: [run.n_regressors if run.regressors is None else run.regressors for run in runs]
+        for name, runs in zip(study.sample.ids, study.runs, strict=True)
+        if any(run.n_regressors for run in runs)
+    }
+
+
+def _given_labels(study: Study, settings: Gimme) -> dict[str, Any] | None:
+    if not settings.confirmatory:
+        return None
+    if settings.subgroup_file is not None:
+        labels = read_subgroups(settings.subgroup_file, study.sample.ids)
+    else:
+        phenotypes = study.phenotypes.reindex(study.sample.ids)
+        labels = named_column(str(settings.subgroup_column), phenotypes, "--subgroup-column")
+    for name in labels.index[labels.isna()]:
+        logger.warning("%s has no label in %s, and is in no subgroup.", name, labels.name)
+    return dict(labels.items())
+
+
+def check_study(study: Study, settings: Gimme) -> list[str]:
+    """Refuse settings that do not fit a study's variables; return the events to add."""
+    events = (run.events for runs in study.runs for run in runs)
+    return check_names(study.sample.variables, events, settings)
+
+
+def start_analysis(job: StudyJob, workers: Workers) -> Analysis:
+    """Gather the series, events and labels, and set the search up."""
+    study, settings = job.study, job.settings.gimme
+    if job.signal == "fmri":
+        settings = replace(settings, signal="bold")
+    events = check_study(study, settings)
+    known = Known(
+        labels=_given_labels(study, settings),
+        intervals=_intervals(study) if settings.convolve else {},
+        removed=_removed_confounds(study),
+        motion=dict(study.people["mean_fd"].items()),
+    )
+    sample = _with_events(study, events) if events else study.sample
+    analysis = Analysis(sample, settings, job.settings.execution.random_seed, workers, known)
+    if analysis.search_note:
+        logger.info("%s: %s", job.title, analysis.search_note)
+    for name, reason in analysis.excluded.items():
+        logger.warning("Left out of S-GIMME: %s: %s", name, reason)
+    return analysis

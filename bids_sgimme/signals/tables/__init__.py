@@ -1,1 +1,0 @@
-"""Plain tables as input: time series, indicators and visits."""

@@ -1,0 +1,109 @@
+"""A BIDS events table as one column per kind of event, on the clock of a run's rows."""
+
+import logging
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.tables.grid import MISSING, is_number, read_grid, with_decimal_points
+from bids_sgimme.tables.phenotypes import find_column
+
+logger = logging.getLogger(__name__)
+
+#: What events are called in a table without ``trial_type``.
+UNNAMED = "event"
+#: An event without a duration weighs as much as one of this many seconds.
+INSTANT = 1.0
+
+
+def read_events(path: Path) -> pd.DataFrame:
+    """Return ``onset``, ``duration`` and ``trial_type``. An unknown onset is NaN."""
+    grid = read_grid(path)
+    header = grid.rows[0]
+    rows = {k: row for k, row in enumerate(grid.rows) if k and any(row) and row != header}
+    table: dict[str, list[str] | list[float]] = {"trial_type": [UNNAMED] * len(rows)}
+    for name in ("onset", "duration", "trial_type"):
+        if (at := find_column(header, (name,))) is None:
+            if name == "trial_type":
+                continue
+            raise DataError(f"{path} has no column {name}. Give it one, in seconds.")
+        for k, row in rows.items():
+            cell = row[at] if at < len(row) else ""
+            wrong = name != "trial_type" and not is_number(cell) and cell.lower() not in MISSING
+            if wrong or len(row) > len(header) or (name == "duration" and cell.startswith("-")):
+                raise DataError(f"{grid.where(k)}: {cell[:40]!r} is no {name}. Correct the line.")
+        cells = [row[at] if at < len(row) else "" for row in rows.values()]
+        if name == "trial_type":
+            table[name] = cells
+        else:
+            cells = with_decimal_points(grid, cells)
+            table[name] = [float(cell) if is_number(cell) else np.nan for cell in cells]
+    events = pd.DataFrame(table).astype({"onset": float, "duration": float})
+    if np.isinf(events[["onset", "duration"]].to_numpy()).any():
+        raise DataError(f"{path} has an infinite onset or duration. Correct it.")
+    return events
+
+
+def _check_unit(path: Path, events: pd.DataFrame, run_length: float) -> None:
+    """Refuse times that cannot be seconds. A scan that was stopped early loses only some events."""
+    onsets, durations = events["onset"].dropna(), events["duration"].dropna()
+    late = int((onsets > run_length).sum())
+    if 2 * late > len(onsets) or (late and onsets[onsets > 0].min() > run_length):
+        raise DataError(
+            f"{path}: {late} of {len(onsets)} onsets are after the run's end, at {run_length:g} s; "
+            f"the last is {onsets.max():g}. Give them in seconds from the first volume, not in "
+            "milliseconds or on the stimulus computer's clock."
+        )
+    if 2 * (durations > run_length).sum() > len(durations) and durations.max() > 1.5 * run_length:
+        raise DataError(
+            f"{path}: events last up to {durations.max():g}, and the whole run {run_length:g} s. "
+            "Give durations in seconds, not in milliseconds."
+        )
+    if late:
+        logger.warning("%s: %d of its events begin after the run's end.", path, late)
+
+
+def events_named(path: Path, names: list[str], run_length: float = np.inf) -> list[pd.DataFrame]:
+    """Return the events of each of these kinds, for a run of ``run_length`` seconds.
+
+    A kind that is spelt nearly alike is not guessed at.
+    """
+
+    def key(kind: str) -> str:
+        return unicodedata.normalize("NFKC", kind).casefold().rstrip(".\0")
+
+    events, keys = read_events(path), {key(name): name for name in names}
+    for kind in sorted(set(events["trial_type"]) - set(names)):
+        if key(kind) in keys:
+            raise DataError(
+                f"{path} has events {kind!r}, and {keys[key(kind)]!r} is to be convolved. Spell "
+                "them alike or, if they are two kinds, convolve both."
+            )
+    kinds = {kind.lower() for kind in events["trial_type"]}
+    if kinds and kinds <= {UNNAMED, *MISSING} and UNNAMED not in names:
+        raise DataError(f"{path} does not say which events are {names[0]!r}. Give a trial_type.")
+    _check_unit(path, events, run_length)
+    events = events[events["trial_type"].isin(names)]
+    if unknown := int(events["onset"].isna().sum()):
+        logger.warning("%s: %d of its events have no onset, and are left out.", path, unknown)
+    return [events[events["trial_type"] == name].dropna(subset="onset") for name in names]
+
+
+def sampled(events: pd.DataFrame, times: Floats, interval: float) -> Floats:
+    """Share each event between the two rows around it, by nearness; 1 means always on."""
+
+    def share_before(seconds: Floats) -> Floats:
+        x = np.clip(seconds / interval, -1, 1)
+        return 0.5 + x - x * np.abs(x) / 2
+
+    total = np.zeros(len(times))
+    for onset, duration in zip(events["onset"], events["duration"], strict=True):
+        if duration > 0:
+            total += share_before(onset + duration - times) - share_before(onset - times)
+        else:
+            total += np.maximum(1 - np.abs(onset - times) / interval, 0) * INSTANT / interval
+    return total

@@ -1,0 +1,139 @@
+"""Split one long table, with an id column, into each person's runs."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.limits import MAX_REGIONS, check_size
+from bids_sgimme.tables.grid import name_key
+from bids_sgimme.tables.ids import check_ids
+from bids_sgimme.tables.names import find_id, likeliest_id, named_as
+from bids_sgimme.tables.patterns import combined
+from bids_sgimme.tables.phenotypes import typed_table
+from bids_sgimme.tables.roles import Roles, Wishes, decide
+from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
+from bids_sgimme.tables.timeline import holds_dates
+from bids_sgimme.tables.timeseries import Table, split_runs
+
+#: Room for ids, times and phenotypes beside the regions.
+MOST_OTHER_COLUMNS = 500
+
+
+@dataclass(frozen=True)
+class LongTable:
+    """Everyone's runs."""
+
+    runs: dict[str, list[Table]]  #: by id, sorted
+    phenotypes: pd.DataFrame  #: the columns that never change within a person
+
+
+def _with_ids(sheet: Sheet, id_column: str | None) -> tuple[Sheet, Column]:
+    """Return the table without its empty rows, and its ids."""
+    if not (filled := sheet.filled()).all():
+        sheet = sheet.take(np.flatnonzero(filled))
+    if not len(sheet.lines):
+        raise DataError(f"{sheet.path} has only a header. Give a row per person and time.")
+    who = find_id(sheet, id_column)
+    if who is None or who.codes is None:
+        names = ", ".join(column.name for column in sheet.columns[:4])[:80]
+        raise DataError(
+            f"{sheet.path} has no column participant_id; its header starts with {names}. Name "
+            "the column of ids with --id-column, or give a folder with one table per person."
+        )
+    used, first = np.unique(who.codes, return_index=True)
+    for row in first:
+        if not (name := who.cell(row)) or re.search(r"^\.|[/\\\x00-\x1f]", name):
+            raise DataError(
+                f"{sheet.where(row)}: the id {name!r} is empty or cannot name a file. Give every "
+                "row an id without slashes, line breaks or a leading dot."
+            )
+    if len(used) == len(sheet.lines):
+        raise DataError(
+            f"{sheet.path} has one row per {who.name}. Give a row per person and time, or name "
+            "another column with --id-column."
+        )
+    check_ids((who.words[code] for code in used), sheet.path, repeated=True)
+    return sheet, who
+
+
+def _widened(sheet: Sheet, who: Column, wishes: Wishes) -> Sheet:
+    """Give each region its column, where a table has one row per region and time."""
+    regions, values = named_as(sheet.columns, "region"), named_as(sheet.columns, "value")
+    if not regions or not values or not 1 < len(regions[0].words) < len(sheet.lines) / 2:
+        return sheet
+    region, value = regions[0], values[0]
+    roles = ("session", "run", "day", "prompt", "time")
+    stated = {name_key(name) for role in roles if (name := wishes.column(role))}
+    keys = [column for role in roles for column in named_as(sheet.columns, role)]
+    keys += [c for c in sheet.columns if name_key(c.name) in stated or holds_dates(c)]
+    if not keys:
+        raise DataError(f"{sheet.path} has a row per region, but no time. Give --time-column.")
+    if fault := sheet.fault(value):
+        raise DataError(fault)
+    when, which = combined(*(c.keys() for c in (who, *keys))), region.keys()
+    if (wrong := pd.Index(when * len(region.words) + which).duplicated() | (which < 0)).any():
+        row = int(wrong.argmax())
+        raise DataError(
+            f"{sheet.where(row)}: {region.cell(row) or 'no region'} has a second value at this "
+            "time. Remove it, or tell runs apart by a column named run."
+        )
+    first = np.unique(when, return_index=True)[1]
+    kept = [
+        c
+        for c in sheet.columns
+        if c is not value and np.array_equal(c.keys()[first][when], c.keys())
+    ]
+    wide = replace(sheet, columns=kept).take(first)
+    codes = {region.words[code]: code for code in np.unique(which)}
+    check_size(1, 2 if wishes.chooses else len(codes))
+    for k, name in enumerate(sorted(codes), len(sheet.columns)):
+        numbers, rows = np.full(len(first), np.nan), which == codes[name]
+        numbers[when[rows]] = value.numbers[rows]
+        wide.columns.append(Column(name, k, numbers))
+    return replace(wide, lengths=np.full(len(first), wide.columns[-1].position + 1))
+
+
+def _phenotypes(sheet: Sheet, roles: Roles, who: Column, wishes: Wishes) -> pd.DataFrame:
+    """Take each person's first value of the columns that never change."""
+    first = np.unique(roles.person, return_index=True)[1]
+    table = pd.DataFrame(index=pd.Index([who.cell(row) for row in first], dtype="str"))
+    for column in roles.phenotypes:
+        rows, filled = first.copy(), np.flatnonzero(column.filled)[::-1]
+        rows[roles.person[filled]] = filled
+        own = replace(sheet, columns=[column]).take(rows)
+        typed = typed_table(own, own.columns, wishes.tables.missing_values)
+        table[column.name] = typed[column.name].array
+        table.attrs.setdefault("faults", {}).update(typed.attrs["faults"])
+    return table.sort_index()
+
+
+def read_long_table(path: Path, wishes: Wishes) -> LongTable:
+    """Group the rows by id, session and run."""
+    options = wishes.tables
+
+    def ids_among(names: list[str]) -> int | None:
+        if len(names) > MAX_REGIONS + MOST_OTHER_COLUMNS and not wishes.chooses:
+            check_size(1, len(names) - 1)
+        return likeliest_id(names, options.id_column)
+
+    sheet = read_sheet(
+        path,
+        header="yes",
+        missing_values=options.missing_values,
+        verbatim=wishes.labels,
+        people=ids_among,
+    )
+    sheet, who = _with_ids(sheet, options.id_column)
+    sheet = _widened(sheet, who, wishes)
+    who = next(column for column in sheet.columns if column.position == who.position)
+    roles = decide(sheet, wishes, who)
+    if not wishes.chooses:
+        check_size(int(roles.person.max()) + 1, max(len(roles.variables), 2))
+    runs: dict[str, list[Table]] = {}
+    for row, table in split_runs(sheet, roles, wishes):
+        runs.setdefault(who.cell(row), []).append(table)
+    return LongTable(dict(sorted(runs.items())), _phenotypes(sheet, roles, who, wishes))

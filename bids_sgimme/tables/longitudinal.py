@@ -1,0 +1,172 @@
+"""Choose the columns of one table, and gather a measure's visits from a table or a dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.mixtures.indicators import as_numbers
+from bids_sgimme.mixtures.visits import Visits, as_visits
+from bids_sgimme.settings.mixtures import Growth
+from bids_sgimme.tables.grid import is_number
+from bids_sgimme.tables.indicators import measures_among
+from bids_sgimme.tables.measures import Catalogue, matches
+from bids_sgimme.tables.people import TIME_COLUMNS, VISIT_COLUMNS, as_times
+from bids_sgimme.tables.phenotypes import find_column, refuse_codes
+
+
+@dataclass(frozen=True)
+class Followed:
+    """A measure's visits, and what to call its value and its time."""
+
+    visits: Visits
+    name: str
+    time: str
+    columns: dict[str, list[str]] = field(default_factory=dict)  #: those of one table, by role
+
+
+def choose(table: pd.DataFrame, patterns: Sequence[str], flag: str) -> list[str]:
+    """Return the columns that names or patterns select, in the order given."""
+    names, chosen = list(table.columns), []
+    for pattern in patterns:
+        found = [pattern] if pattern in names else [n for n in names if matches(n, pattern)]
+        if not found and (at := find_column(names, (pattern,))) is not None:
+            found = [names[at]]
+        if not found:
+            shown = ", ".join(names[:40]) + ", ..." * (len(names) > 40)
+            raise UsageError(f"--{flag} {pattern} names no column. There are: {shown}.")
+        chosen += found
+    return list(dict.fromkeys(chosen))
+
+
+def per_person(table: pd.DataFrame, patterns: Sequence[str], flag: str) -> pd.DataFrame:
+    """Return columns of a long table that have one value for each person."""
+    by_person = refuse_codes(table[choose(table, patterns, flag)]).groupby(level=0)
+    for name, counts in by_person.nunique().items() if patterns else ():
+        if (counts > 1).any():
+            raise DataError(
+                f"--{flag} {name} changes between the visits of {counts.idxmax()}. Give one "
+                "value per person, such as the first."
+            )
+    return by_person.first()
+
+
+def _from_long(values: "pd.Series", times: "pd.Series", labels: "pd.Series | None") -> Followed:
+    """Take columns that are indexed alike, by person first."""
+    name, time = str(values.name), str(times.name)
+    if name == time:
+        raise UsageError(f"{name} cannot be followed over itself. Change --follow or --time.")
+    people = pd.Series(values.index.get_level_values(0))
+    when, dated = as_times(times.reset_index(drop=True), people)
+    long = pd.DataFrame({" id": people, time: when, name: values.reset_index(drop=True)})
+    if labels is not None:
+        long[" visit"] = labels.to_numpy()
+    visits = as_visits(long, " id", time, name, None if labels is None else " visit")
+    return Followed(visits, name, "years since the first visit" if dated else time)
+
+
+def _from_wide(values: pd.DataFrame, times: Sequence[str], columns: pd.DataFrame) -> Followed:
+    """Take a column for each visit; ``times`` are numbers, or name the ``columns``."""
+    if values.index.has_duplicates:
+        twice = values.index[values.index.duplicated()][0]
+        raise DataError(f"{twice} has repeated rows. With a column per visit, keep one row each.")
+    if columns.empty:
+        numbers = [float(time.replace(",", ".")) for time in times] or range(values.shape[1])
+        columns = pd.DataFrame(np.tile(numbers, (len(values), 1)), index=values.index)
+    if columns.shape[1] != values.shape[1]:
+        raise UsageError(
+            f"--follow names {values.shape[1]} visits, and --time {columns.shape[1]}. Give a "
+            "number or a column for each visit."
+        )
+    stacked = np.concatenate([as_numbers(column, "outcome") for _, column in values.items()])
+    when = pd.concat([column for _, column in columns.items()]).rename("time")
+    name = f"{values.columns[0]} to {values.columns[-1]}"
+    labels = pd.Series(np.arange(1, values.shape[1] + 1).repeat(len(values)))
+    return _from_long(pd.Series(stacked, when.index, name=name), when, labels)
+
+
+def _named(times: Sequence[str]) -> Sequence[str]:
+    return () if all(map(is_number, times)) else times
+
+
+def follow_table(table: pd.DataFrame, settings: Growth) -> Followed:
+    """Gather the visits of a table with a row per visit, or with a column per visit."""
+    if table.empty:
+        raise DataError("The table has no visits. Give a row for each, below the header.")
+    names = list(table.columns)
+    followed = choose(table, settings.follow, "follow")
+    times = choose(table, _named(settings.visit_time), "time")
+    if len(followed) > 1:
+        refuse_codes(table[[*followed, *times]])
+        found = _from_wide(table[followed], settings.visit_time, table[times])
+        return replace(found, columns={"time": times, "variable": followed})
+    if not table.index.has_duplicates:
+        raise DataError(
+            "Every row is another person. If the visits are in columns, name them all with "
+            "--follow; if in rows, name the people's column with --id-column."
+        )
+    # What never changes within a person, such as the age at baseline, is neither time nor measure.
+    changing = table.groupby(level=0).nunique().max() > 1
+    others = [name for name in names if name not in followed and changing[name]]
+    at, visit = (
+        find_column(others, (*TIME_COLUMNS, *VISIT_COLUMNS)),
+        find_column(others, VISIT_COLUMNS),
+    )
+    if len(times) != 1 and (settings.visit_time or at is None):
+        raise UsageError(
+            f"Name the one column of times with --time. There are: {', '.join(names)}."
+        )
+    time, label = times[0] if times else others[at or 0], None if visit is None else others[visit]
+    if not followed:
+        taken = {time, label, *choose(table, settings.outcomes, "outcomes")}
+        taken |= set(choose(table, settings.covariates, "covariates"))
+        left = [name for name in measures_among(table[others]) if name not in taken]
+        followed = [name for name in left if name.lower() == "y"] or left
+        if len(followed) != 1:
+            raise UsageError(
+                f"Name the column to follow with --follow: {', '.join(left or names)}."
+            )
+    refuse_codes(table[list({followed[0], time})])
+    found = _from_long(table[followed[0]], table[time], None if label is None else table[label])
+    visits = [label] if label and label != time else []
+    return replace(found, columns={"session": visits, "time": [time], "variable": followed})
+
+
+def follow_dataset(catalogue: Catalogue, settings: Growth) -> Followed:
+    """Gather a measure's sessions, with their times from ``sessions.tsv`` or its own table."""
+    plain = len(settings.follow) == 1 and "@" not in settings.follow[0]
+    if not plain or len(found := catalogue.find(settings.follow[0], "follow", "sessions")) > 1:
+        times = catalogue.by_person(_named(settings.visit_time), "time")
+        return _from_wide(
+            catalogue.by_person(settings.follow, "follow"), settings.visit_time, times
+        )
+    values = found[0].checked().rename(catalogue.label(found[0]))
+    if (count := len(values.index.unique("session"))) < 3:
+        raise DataError(
+            f"{values.name} has values at {count} session{'s' * (count != 1)}, and a trajectory "
+            "needs three. Follow a column of sessions.tsv, or of a table with a session_id."
+        )
+    if settings.visit_time:
+        clock = catalogue.find(settings.visit_time[0], "time", "sessions")
+    else:
+        near = [m for m in catalogue.measures if m.kind == "sessions" and m is not found[0]]
+        near += [m for m in catalogue.measures if m.source == found[0].source and m is not found[0]]
+        near = [m for m in near if m.values.groupby(level=0).nunique().max() > 1]
+        at = find_column([measure.name for measure in near], TIME_COLUMNS)
+        clock = [] if at is None else [near[at]]
+    if (
+        len(clock) != 1
+        or len(settings.visit_time) > 1
+        or not any(clock[0].checked().index.unique("session"))
+    ):
+        raise DataError(
+            "The sessions have no times. Add age or acq_time to each sub-*_sessions.tsv, or name "
+            "one column that has a value for each session with --time."
+        )
+    both = pd.concat([values, clock[0].checked().rename(" time")], axis=1).sort_index()
+    absent = pd.Index(catalogue.people).difference(both.index.unique(0))
+    both = both.reindex(both.index.append(pd.MultiIndex.from_product([absent, [""]])))
+    labels = both.index.get_level_values(1).to_series()
+    return _from_long(both.iloc[:, 0], both.iloc[:, 1].rename(clock[0].name), labels)

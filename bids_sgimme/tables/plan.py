@@ -1,0 +1,47 @@
+"""The studies that a folder of tables, or one long table, makes up."""
+
+from collections.abc import Callable
+from functools import partial
+
+from bids_sgimme.core.errors import SgimmeError
+from bids_sgimme.core.workers import Progress, silent
+from bids_sgimme.signals.base import DatasetJob, StudyJob
+from bids_sgimme.signals.sites import file_label, split_people
+from bids_sgimme.tables.series import Tables, read_tables
+
+STEM_ENDING = "desc-sgimme"
+
+
+def _stem(value: str) -> str:
+    return f"group/set-{file_label(value)}_{STEM_ENDING}" if value else f"group/{STEM_ENDING}"
+
+
+def _gather(dataset: DatasetJob, tables: Tables, value: str, people: list[str]) -> StudyJob:
+    by, title = dataset.settings.tables.split_by, dataset.root.resolve().name
+    try:
+        study = tables.study(people, dataset.settings)
+    except SgimmeError as error:
+        error.args = (f"{by} {value}: {error}",) if by else error.args
+        raise
+    return StudyJob(
+        study=study,
+        settings=dataset.settings,
+        out=dataset.out,
+        stem=_stem(value),
+        person_stems={name: f"individual/{name}" for name in study.sample.ids},
+        title=f"{title}, {by} {value}" if by else title,
+        command=dataset.command,
+    )
+
+
+def table_studies(
+    dataset: DatasetJob, progress: Progress = silent
+) -> dict[str, Callable[[], StudyJob]]:
+    """Read the tables; return, by stem, what gathers the study of each value of ``--split-by``."""
+    tables = read_tables(dataset.root, dataset.settings, progress)
+    by = dataset.settings.tables.split_by
+    sets = split_people(by, tables.phenotypes, tables.times) if by else {"": tables.ids}
+    return {
+        _stem(value): partial(_gather, dataset, tables, value, people)
+        for value, people in sets.items()
+    }
