@@ -23,6 +23,7 @@ from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.io.files import read_json, require_folder
+from bids_sgimme.io.migration import migrated_copy
 from bids_sgimme.settings.comparison import Comparison
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.signals.base import StudyJob
@@ -51,9 +52,9 @@ def _model_path(saved: Saved) -> Path:
     return saved.root / f"{saved.stem}_model.json"
 
 
-def _saved_model(root: Path, stem: str) -> Saved:
+def _saved_model(root: Path, copy: Path, stem: str) -> Saved:
     """Find the same study's model, or else the only one."""
-    found = Saved.find(require_folder(root), "gimme")
+    found = Saved.find(copy, "gimme")
     if not found:
         raise MissingInputError(f"--apply-from: {root} holds no finished group analysis.")
     same = [saved for saved in found if saved.stem == stem] or found
@@ -91,15 +92,19 @@ def _check_same_design(job: StudyJob, study: Saved, regions: list[str]) -> None:
 
 def gather(job: StudyJob) -> tuple[Discovery, object]:
     """Read and check the finished run; return it, and all else that the results depend on."""
-    root = job.settings.comparison.apply_from or Path()
-    saved = _saved_model(root, job.stem)
+    root = require_folder(job.settings.comparison.apply_from or Path())
+    with migrated_copy(root) as copy:
+        return _discovery(job, root, _saved_model(root, copy, job.stem)), inputs.dependencies(job)
+
+
+def _discovery(job: StudyJob, root: Path, saved: Saved) -> Discovery:
     study, tests = saved.sibling("study"), saved.sibling("comparison")
     if study is None:
         raise MissingInputError(f"--apply-from: {root} lacks its study's summary. Run it again.")
     regions = regions_of(study)
     _check_same_design(job, study, regions)
     paths = saved.table("paths").query("level == 'group'")
-    discovery = Discovery(
+    return Discovery(
         model=read_json(_model_path(saved)),
         regions=regions,
         modelling=inputs.modelling_of(saved.summary["Settings"], regions),
@@ -111,7 +116,6 @@ def gather(job: StudyJob) -> tuple[Discovery, object]:
         else None,
         covariates=tests.summary["Settings"] if tests else {},
     )
-    return discovery, inputs.dependencies(job)
 
 
 def _covariates(job: StudyJob, discovery: Discovery) -> Comparison:

@@ -12,8 +12,8 @@ from bids_sgimme.io.files import read_json, write_json, write_text
 from bids_sgimme.io.locations import link_to
 
 NAME = "bids-sgimme"
-#: Raised whenever a later release could not read these outputs unchanged.
-FORMAT_VERSION = 1
+#: Raised whenever a release cannot read earlier outputs unchanged; see ``io/migration.py``.
+FORMAT_VERSION = 2
 
 # Released BIDS has no rules for these. Folder patterns must not end in a slash.
 IGNORED = (
@@ -44,8 +44,8 @@ JSON file that describes its columns. logs/CITATION.md has the methods text.
 
 
 def check_format(path: Path, content: dict[str, Any]) -> None:
-    """Refuse outputs that this version would misread, or spoil."""
-    if (found := content.get("FormatVersion", FORMAT_VERSION)) != FORMAT_VERSION:
+    """Refuse outputs of a later format, which this version would misread or spoil."""
+    if (found := content.get("FormatVersion", 1)) not in range(1, FORMAT_VERSION + 1):
         raise OutputError(
             f"{path} has output format {found}, and this {NAME} has format {FORMAT_VERSION}. "
             "Use the version that wrote it, or choose another output folder."

@@ -25,7 +25,7 @@ def summary_path(root: Path, stem: str, analysis: str) -> Path:
 
 
 def read_summary(path: Path) -> dict[str, Any]:
-    """Read a summary that this version can understand."""
+    """Read a summary, unless it is damaged or of a later format."""
     summary = read_json(path)
     if not {"FormatVersion", "Files", "Current"} <= summary.keys():
         raise DataError(f"{path} is not a summary that {NAME} wrote. Run the analysis again.")

@@ -1,15 +1,166 @@
-"""Give manifests to an output folder that release 0.1.0 wrote without them."""
+"""Bring an output folder of format 1, which version 0.1.0 wrote, to format 2.
 
-from contextlib import suppress
+Everything else reads format 2 only. To change a table or summary, add a function to ``STEPS``.
+Format 1 grew over time, so a step must expect that what it adds may be there already.
+"""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from bids_sgimme.core.errors import DataError
-from bids_sgimme.io.bundles import MANIFESTS, Bundle
-from bids_sgimme.io.derivatives import SUMMARIES, read_summary
-from bids_sgimme.io.files import read_json
+import pandas as pd
+
+from bids_sgimme.core.errors import DataError, SgimmeError
+from bids_sgimme.core.locks import locked
+from bids_sgimme.io.bundles import MANIFESTS, Bundle, checksum
+from bids_sgimme.io.dataset import FORMAT_VERSION, check_format
+from bids_sgimme.io.derivatives import SUMMARIES, Saved, read_summary
+from bids_sgimme.io.files import copy_file, read_json, write_json, write_tsv
+from bids_sgimme.io.glossary import COLUMNS
+from bids_sgimme.io.output_folder import OutputFolder
+
+logger = logging.getLogger(__name__)
 
 _PAGES = ("group.html", "report.html", "sub-*.html")
 _CITATIONS = ("logs/CITATION.md", "logs/CITATION.bib")
+_SERIES = "sub-*/**/sub-*_timeseries.json"
+
+
+@dataclass(frozen=True)
+class Draft(Saved):
+    """A copy of one analysis of format 1. Steps edit its ``summary`` in place, and its tables."""
+
+    drafts: dict[str, "Draft"]  #: all analyses of the folder, by record
+
+    def sibling(self, analysis: str) -> "Draft | None":
+        """Return another analysis of the same study, as the steps so far have left it."""
+        draft = self.drafts.get(Saved(self.root, self.stem, analysis, {}).record)
+        return draft if draft and "Error" not in draft.summary else None
+
+    def add_sibling(self, analysis: str, summary: dict[str, Any]) -> "Draft":
+        """Start another analysis of the same study, for tables that now belong to that one."""
+        head = {key: self.summary[key] for key in ("FormatVersion", "Version", "Current")}
+        content = head | {"Methods": []} | summary | {"Outputs": {}, "Files": []}
+        draft = Draft(self.root, self.stem, analysis, content, self.drafts)
+        self.drafts[draft.record] = draft
+        return draft
+
+    def put(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        columns: Mapping[str, str] | None = None,
+        description: str = "",
+    ) -> None:
+        """Write or replace a table. ``columns`` describes those that its sidecar lacks."""
+        file = self.summary["Outputs"].setdefault(name, f"{self.stem}_{name}.tsv")
+        sidecar = file.removesuffix(".tsv") + ".json"
+        earlier = read_json(self.root / sidecar) if (self.root / sidecar).exists() else {}
+        added = {column: {"Description": text} for column, text in (columns or {}).items()}
+        known = (
+            {column: {"Description": text} for column, text in COLUMNS.items()} | earlier | added
+        )
+        about = {column: known[column] for column in table.columns}
+        write_tsv(self.root / file, table)
+        write_json(
+            self.root / sidecar, about | {"Description": description or earlier["Description"]}
+        )
+        self.summary["Files"] = sorted({*self.summary["Files"], file, sidecar})
+
+    def drop(self, name: str) -> None:
+        """Take a table out of this analysis."""
+        file = self.summary["Outputs"].pop(name)
+        gone = (file, file.removesuffix(".tsv") + ".json")
+        self.summary["Files"] = [own for own in self.summary["Files"] if own not in gone]
+
+
+#: In order: an analysis's name, and a function that edits each finished analysis of that name.
+STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = ()
+
+
+def _convert(root: Path, copy: Path) -> tuple[list[Draft], list[str]]:
+    """Write the group's results in format 2; return them, and the records of damaged ones."""
+    drafts: dict[str, Draft] = {}
+    for saved in Saved.sound(root):
+        for name in (*saved.summary["Files"], saved.record):
+            if Path(name).parent == Path("group") and (root / name).is_file():
+                copy_file(root / name, copy / name)
+        if saved.summary["FormatVersion"] < FORMAT_VERSION:
+            drafts[saved.record] = Draft(copy, saved.stem, saved.analysis, saved.summary, drafts)
+    damaged = []
+    for analysis, step in STEPS:
+        for draft in [d for d in drafts.values() if d.analysis == analysis]:
+            try:
+                if "Error" not in draft.summary:
+                    step(draft)
+            except SgimmeError as error:
+                cause = str(error).replace(str(copy), str(root))
+                logger.warning("%s cannot be read, and must be run again: %s", draft.record, cause)
+                (copy / draft.record).unlink(missing_ok=True)
+                damaged.append(drafts.pop(draft.record).record)
+    for draft in drafts.values():
+        write_json(copy / draft.record, draft.summary | {"FormatVersion": FORMAT_VERSION})
+    return list(drafts.values()), damaged
+
+
+def _is_outdated(root: Path) -> bool:
+    if not (path := root / "dataset_description.json").exists():
+        return False
+    check_format(path, description := read_json(path))
+    return description.get("FormatVersion", 1) < FORMAT_VERSION
+
+
+@contextmanager
+def migrated_copy(root: Path) -> Iterator[Path]:
+    """Provide the group's results of a folder in format 2, without changing that folder."""
+    if not _is_outdated(root):
+        yield root
+        return
+    with tempfile.TemporaryDirectory() as copy:
+        _convert(root, Path(copy))
+        yield Path(copy)
+
+
+def _bundle(draft: Draft, root: Path) -> Bundle:
+    """Take an analysis's converted files, with each person's as they lie in the output folder."""
+    files = Bundle.of(draft.root, draft.record, draft.summary["Files"]).files
+    files = {name: own or checksum(root / name) for name, own in files.items()}
+    return Bundle(draft.root, draft.record, files)
+
+
+def _series_bundle(bundle: Bundle, copy: Path) -> Bundle:
+    """Take an extraction, whose files are the same in both formats."""
+    sidecar = read_json(bundle.root / bundle.record)
+    write_json(copy / bundle.record, sidecar | {"FormatVersion": FORMAT_VERSION})
+    files = Bundle.of(bundle.root, bundle.record, bundle.files).files
+    return Bundle(copy, bundle.record, files | {bundle.record: checksum(copy / bundle.record)})
+
+
+def migrate(output: OutputFolder) -> None:
+    """Bring an output folder to format 2. Its group results of format 1 are kept in the logs."""
+    root = output.root
+    if not _is_outdated(root):
+        _add_manifests(root)
+        return
+    (root / "logs").mkdir(exist_ok=True)
+    with locked(root / "logs" / ".migration.lock"), tempfile.TemporaryDirectory() as copy:
+        if not _is_outdated(root):  # a job beside this one has done it
+            return
+        _add_manifests(root)
+        drafts, damaged = _convert(root, Path(copy))
+        quiet = OutputFolder(root, output.run)  # so that no result is announced as replaced
+        quiet.publish([_bundle(draft, root) for draft in drafts], damaged, keep=True)
+        for bundle in Bundle.find(root, _SERIES):
+            with suppress(SgimmeError):  # a damaged one is extracted again
+                quiet.publish([_series_bundle(bundle, Path(copy))])
+        path = root / "dataset_description.json"
+        write_json(path, read_json(path) | {"FormatVersion": FORMAT_VERSION})
+    kept = f" The earlier tables are kept in {output.previous}." if drafts else ""
+    logger.info("%s now has output format %d.%s", root, FORMAT_VERSION, kept)
 
 
 def _names(out: Path, pattern: str) -> list[str]:
@@ -39,7 +190,7 @@ def _page(out: Path, name: str) -> Bundle | None:
     return bundle
 
 
-def add_manifests(out: Path) -> None:
+def _add_manifests(out: Path) -> None:
     """Record the results that are there. Without a fingerprint, none of them is reused."""
     if (out / MANIFESTS).exists() or not (out / "dataset_description.json").exists():
         return
@@ -47,7 +198,7 @@ def add_manifests(out: Path) -> None:
     for record in _names(out, SUMMARIES):
         with suppress(DataError):
             bundles.append(Bundle.of(out, record, read_summary(out / record)["Files"]))
-    for record in _names(out, "sub-*/**/sub-*_timeseries.json"):
+    for record in _names(out, _SERIES):
         with suppress(DataError):
             if "Fingerprint" in read_json(out / record):
                 bundles.append(_extraction(out, record))

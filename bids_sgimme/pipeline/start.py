@@ -8,7 +8,7 @@ from bids_sgimme.core.locks import locked
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, start_dataset
 from bids_sgimme.io.files import write_text
-from bids_sgimme.io.migration import add_manifests
+from bids_sgimme.io.migration import migrate
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 
@@ -26,8 +26,8 @@ def open_output(out: Path, source: Path | None, *, alone: bool = True) -> Iterat
     """
     if source is not None:
         start_dataset(out, source)
-    add_manifests(out)
     output = OutputFolder(out.absolute())
+    migrate(output)
     try:
         if alone:
             (out / "logs").mkdir(exist_ok=True)

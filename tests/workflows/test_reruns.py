@@ -136,12 +136,12 @@ def test_the_saved_settings_repeat_the_run(root, out, capsys, app):
 def test_outputs_carry_their_format_and_a_later_one_is_left_alone(app, root, out):
     marked = ["dataset_description.json", "group/*_summary.json", "sub-*/func/*_timeseries.json"]
     for pattern in marked:
-        assert {json.loads(p.read_text())["FormatVersion"] for p in out.glob(pattern)} == {1}
+        assert {json.loads(p.read_text())["FormatVersion"] for p in out.glob(pattern)} == {2}
     path = out / marked[0]
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"FormatVersion": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"FormatVersion": 3}))
     before = ages(out)
     code, said = app(root, out, "group")
-    assert (code, ages(out)) == (73, before) and "output format 2" in said
+    assert (code, ages(out)) == (73, before) and "output format 3" in said
 
 
 def test_pages_and_methods_are_rebuilt_without_the_input(app, root, out, capsys):
