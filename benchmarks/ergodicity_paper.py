@@ -14,7 +14,7 @@ import pandas as pd
 
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.core.workers import SERIAL
-from bids_sgimme.ergodicity.analysis import Analysis
+from bids_sgimme.ergodicity.analysis import DynamicNetworks
 from bids_sgimme.ergodicity.index import information_index
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.simulate.factors import simulate_factors
@@ -50,7 +50,7 @@ def measure(
         random_state=rng,
     )
     settings = Ergodicity(as_published=True, split_half_permutations=199)
-    analysis = Analysis(as_sample(sample.series), settings, SERIAL)
+    analysis = DynamicNetworks(as_sample(sample.series), settings, SERIAL)
     edges, found = np.array([network.edges for network in analysis.networks]), {}
     for encoding in ENCODINGS:
         settings = Ergodicity(eii_encoding=encoding, eii_repeats=0, eii_draws=100)

@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks.common import SHARED, cpu_seconds, run_process
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.core.workers import SERIAL
-from bids_sgimme.ergodicity.analysis import Analysis
+from bids_sgimme.ergodicity.analysis import DynamicNetworks
 from bids_sgimme.ergodicity.complexity import SizeEstimator
 from bids_sgimme.ergodicity.estimator import DynamicEGA
 from bids_sgimme.ergodicity.index import Multiplex, information_index, scrambler
@@ -56,7 +56,7 @@ def read(name: str) -> tuple[dict[str, pd.DataFrame], pd.Series]:
 
 
 def only_networks(series: dict[str, pd.DataFrame], groups: dict[str, object]) -> None:
-    analysis = Analysis(as_sample(series), Ergodicity(), SERIAL)
+    analysis = DynamicNetworks(as_sample(series), Ergodicity(), SERIAL)
     for members in analysis.members(groups).values():
         analysis.pooled(members)
 
@@ -75,7 +75,7 @@ def networks() -> None:
 def test(checked: int = 60) -> None:
     """Run both at their defaults, and check some of our repeats against far more draws."""
     settings = Ergodicity(scale_series=False)
-    analysis = Analysis(as_sample(read("fmri")[0]), settings, SERIAL)
+    analysis = DynamicNetworks(as_sample(read("fmri")[0]), settings, SERIAL)
     edges, population = np.array([n.edges for n in analysis.networks]), analysis.population
     few = replace(settings, eii_repeats=100)
     equal = cpu_seconds(lambda: information_index(edges, population, few), 3)

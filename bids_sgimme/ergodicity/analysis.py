@@ -1,10 +1,14 @@
-"""People's derivatives and networks, and what can be asked of any of them."""
+"""Estimate everyone's network of derivatives, and test or cluster any set of people."""
 
 import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
@@ -19,16 +23,29 @@ from bids_sgimme.ergodicity.derivatives import (
 )
 from bids_sgimme.ergodicity.index import Index, information_index
 from bids_sgimme.ergodicity.information_clustering import InformationClustering, cluster_networks
-from bids_sgimme.ergodicity.labels import Labels, labels_of, members_by_label
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, estimate_network
 from bids_sgimme.ergodicity.split_half import Halves, SplitHalf
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 MIN_PEOPLE = 2
+#: A label by participant id, or labels in the order in which the people were given.
+Labels: TypeAlias = Mapping[Any, Any] | Sequence[Any] | np.ndarray | pd.Series
+
+
+def members_by_label(labels: Sequence[Any]) -> dict[Any, Ints]:
+    """Return the positions of each label but None: numbers in order, then text."""
+    members = defaultdict(list)
+    for position, label in enumerate(labels):
+        if label is not None:
+            members[label.item() if isinstance(label, np.generic) else label].append(position)
+    order = sorted(
+        members, key=lambda x: (0, x, "") if isinstance(x, int | float) else (1, 0, str(x))
+    )
+    return {label: np.array(members[label]) for label in order}
 
 
 @dataclass(frozen=True)
-class Tests:
+class ErgodicityTests:
     """Both tests of some people, with why either gave no answer."""
 
     n_people: int
@@ -39,7 +56,7 @@ class Tests:
     notes: list[str]
 
 
-class Analysis:
+class DynamicNetworks:
     """Holds the people who have a network, sorted by id. Positions refer to ``ids``."""
 
     def __init__(
@@ -48,7 +65,7 @@ class Analysis:
         settings: Ergodicity,
         workers: Workers,
         seed: int | None = 0,
-        sites: Labels | None = None,
+        sites: Mapping[str, Any] | None = None,
         tr: float | None = None,
     ) -> None:
         if tr is not None and not 0 < tr < math.inf:
@@ -58,7 +75,6 @@ class Analysis:
         self.spikes = spike_table(sample)
         self.settings, self.regions, self.tr = settings, sample.variables, tr
         self.seed = int(np.random.default_rng(seed).integers(2**62))
-        site_labels = labels_of(sites, sample.ids, "sites")
         found = self._estimate(sample, workers)
         self.excluded = {name: why for name, why in found.items() if isinstance(why, str)}
         usable = {name: both for name, both in found.items() if not isinstance(both, str)}
@@ -69,11 +85,11 @@ class Analysis:
         self.derivatives = [own for own, _ in usable.values()]
         self.networks = [network for _, network in usable.values()]
         self.everyone = np.arange(len(self.ids))
-        self.site_members = self.members(site_labels)
+        self.site_members = self.members(sites or {})
         self.sites = np.zeros(len(self.ids), np.int64)  # people of unknown site stay together
         for code, members in enumerate(self.site_members.values(), 1):
             self.sites[members] = code
-        self._tested: dict[bytes, Tests] = {}
+        self._tested: dict[bytes, ErgodicityTests] = {}
         self.population = self.pooled(self.everyone)
 
     @cached_property
@@ -110,7 +126,7 @@ class Analysis:
     def _network(self, correlation: Floats, n: int) -> PartialCorrelationNetwork:
         return estimate_network(correlation, n, self.settings.ebic_gamma, self.seed)
 
-    def members(self, labels: dict[str, object]) -> dict[object, Ints]:
+    def members(self, labels: Mapping[str, object]) -> dict[object, Ints]:
         """Return the positions of the people with each label, given labels by id."""
         return members_by_label([labels.get(name) for name in self.ids])
 
@@ -130,21 +146,23 @@ class Analysis:
             workers=workers,
         )
 
-    def test(self, members: Ints, workers: Workers) -> Tests:
+    def test(self, members: Ints, workers: Workers) -> ErgodicityTests:
         """Run both tests on these people and their pooled network. Partitions can share a group."""
         key = members.tobytes()
         if key not in self._tested:
             self._tested[key] = self._test(members, workers)
         return self._tested[key]
 
-    def _test(self, members: Ints, workers: Workers) -> Tests:
+    def _test(self, members: Ints, workers: Workers) -> ErgodicityTests:
         network, split_half, some = self.population, self.split_half, len(members) < len(self.ids)
         if some:
             network = self.pooled(members)
             split_half = self.halves.test(members, self.sites, self.seed)
         ergodic, index, notes = split_half.ergodic, Index(), []
         if len(members) < MIN_PEOPLE:
-            return Tests(1, network, split_half, None, index, ["One person cannot be tested."])
+            return ErgodicityTests(
+                1, network, split_half, None, index, ["One person cannot be tested."]
+            )
         if ergodic is None:
             notes.append(
                 f"The split-half test can compare {split_half.n_people} of {len(members)} people, "
@@ -156,4 +174,4 @@ class Analysis:
             index = information_index(edges, network, self.settings, self.seed, workers, quick=some)
         except DataError as error:
             notes.append(str(error))
-        return Tests(len(members), network, split_half, ergodic, index, notes)
+        return ErgodicityTests(len(members), network, split_half, ergodic, index, notes)

@@ -8,11 +8,18 @@ import numpy as np
 import scipy  # whose subpackages load on first use
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.excess_mass import excess_mass
 from bids_sgimme.core.partitions import UNASSIGNED, by_first_appearance
-from bids_sgimme.ergodicity.modes import one_mode_p_value
+from bids_sgimme.core.statistics import permutation_p
 
 #: EGAnet's; one cluster scores 1 − RESOLUTION.
 RESOLUTION = 1.01
+SIMULATIONS = 999
+#: Heights of the density of standardised positions. A uniform density has 0.29.
+LEVELS = 0.25 * 1.15 ** np.arange(-15, 17)
+#: People along a curve pile up at its ends, so only a valley below these levels counts.
+VALLEY_LEVELS = LEVELS[:16]
+MIN_PEOPLE = 6
 
 
 class Tree(NamedTuple):
@@ -122,3 +129,22 @@ def gated_clusters(
         if people_differ and found.max() > 1:
             labels[has_edges], labels[~has_edges] = found, UNASSIGNED
     return Clusters(labels, published.labels, published.merges, published.modularities, p_value)
+
+
+def principal_coordinate(distances: Floats) -> Floats:
+    """Return people's positions on the first axis of classical scaling."""
+    products = distances**2
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1)[:, None]
+    products *= -0.5
+    start = np.cos(np.arange(len(products)))
+    return scipy.sparse.linalg.eigsh(products, 1, which="LA", v0=start)[1][:, 0]
+
+
+def one_mode_p_value(distances: Floats, rng: np.random.Generator) -> float:
+    """Test people's first principal coordinate against the flattest case of one mode."""
+    if len(distances) < MIN_PEOPLE or distances.max() < 1e-6:
+        return 1.0
+    observed = excess_mass(principal_coordinate(distances)[None], VALLEY_LEVELS)[0]
+    null = excess_mass(rng.random((SIMULATIONS, len(distances))), LEVELS)
+    return permutation_p(float(observed), null)

@@ -85,13 +85,16 @@ class SizeEstimator:
         noise = float(adjusted.std(ddof=1)) if count > 1 else np.nan
         return cls(replace, slopes, noise), Size(float(adjusted.mean()), noise / count**0.5)
 
-    def on(self, table: Table, draws: Ints) -> Floats:
+    def adjusted_sizes(self, table: Table, draws: Ints) -> Floats:
         """Return the adjusted size of each of these draws."""
         sizes = table.sizes(draws)
         return sizes - table.controls(draws) @ self.slopes if self.replace else sizes
 
-    def afresh(self, table: Table, count: int, rng: np.random.Generator) -> float:
+    def mean_size(self, table: Table, count: int, rng: np.random.Generator) -> float:
         """Return the mean adjusted size of ``count`` new draws."""
         batch = ROWS_AT_ONCE // len(table.rows) + 1
         counts = (min(batch, count - start) for start in range(0, count, batch))
-        return sum(self.on(table, table.draw(n, self.replace, rng)).sum() for n in counts) / count
+        return (
+            sum(self.adjusted_sizes(table, table.draw(n, self.replace, rng)).sum() for n in counts)
+            / count
+        )

@@ -12,7 +12,7 @@ from bids_sgimme.settings.ergodicity import Ergodicity
 
 MIN_WINDOWS = 10
 #: Derivatives that correlate more than this are copies, up to the digits that a file keeps.
-COPY = 1 - 1e-9
+MAX_CORRELATION = 1 - 1e-9
 #: Added to the times of each later run, so that no gap asked for is longer than a break.
 RUN_BREAK = 1 << 32
 
@@ -113,7 +113,7 @@ def pooled_correlation(people: list[Derivatives]) -> Floats:
 
 def refuse_copies(correlation: Floats, regions: list[str]) -> None:
     """Raise a ``DataError`` if two regions carry one signal."""
-    copies = np.abs(correlation) > COPY
+    copies = np.abs(correlation) > MAX_CORRELATION
     if np.count_nonzero(copies) > len(regions):
         first, second = np.argwhere(np.triu(copies, 1))[0]
         raise DataError(f"{regions[first]} and {regions[second]} are copies. Leave one out.")

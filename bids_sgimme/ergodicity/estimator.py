@@ -1,5 +1,6 @@
-"""The scikit-learn face of dynamic exploratory graph analysis."""
+"""Dynamic exploratory graph analysis, as a scikit-learn estimator."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.partitions import UNASSIGNED, nullable
 from bids_sgimme.core.series import Series, as_sample, exclusion_table
+from bids_sgimme.core.statistics import align_values
 from bids_sgimme.core.workers import Progress, Workers, workers
-from bids_sgimme.ergodicity.analysis import Analysis
-from bids_sgimme.ergodicity.labels import Labels, by_id, labels_of
-from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork
-from bids_sgimme.ergodicity.tables import network_summaries
+from bids_sgimme.ergodicity.analysis import DynamicNetworks, Labels
+from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, network_summaries
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 
@@ -155,16 +155,20 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         options = self.get_params()
         n_jobs, seed = options.pop("n_jobs"), options.pop("random_state")
         settings, sample = Ergodicity(**options), as_sample(series)
-        known = labels_of(by_id(groups, series, "groups"), sample.ids, "groups")
+        order = [str(name) for name in series] if isinstance(series, Mapping) else sample.ids
+        known, known_sites = (
+            align_values(groups, order, "groups"),
+            align_values(sites, order, "sites"),
+        )
         with workers(n_jobs, progress) as pool:
-            analysis = Analysis(sample, settings, pool, seed, by_id(sites, series, "sites"), tr)
+            analysis = DynamicNetworks(sample, settings, pool, seed, known_sites, tr)
             self._keep_networks(analysis, known)
             self._keep_clusters(analysis, sample.ids, pool)
         self.exclusions_ = exclusion_table(analysis.excluded, "Excluded from the analysis")
         self.variables_, self.spikes_ = analysis.regions, analysis.spikes
         return self
 
-    def _keep_networks(self, analysis: Analysis, groups: dict[str, Any]) -> None:
+    def _keep_networks(self, analysis: DynamicNetworks, groups: dict[str, Any]) -> None:
         regions = pd.Index(analysis.regions)
 
         def frames(
@@ -186,7 +190,7 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         self.population_network_ = pd.DataFrame(analysis.population.matrix(), regions, regions)
         self.population_communities_ = pd.Series(analysis.population.communities, regions)
 
-    def _keep_clusters(self, analysis: Analysis, ids: list[str], pool: Workers) -> None:
+    def _keep_clusters(self, analysis: DynamicNetworks, ids: list[str], pool: Workers) -> None:
         found = analysis.cluster(pool)
         clusters, measured = found.clusters, [analysis.ids[k] for k in found.measured]
 

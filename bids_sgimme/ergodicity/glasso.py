@@ -17,7 +17,7 @@ GRID = np.logspace(-1, 0, STEPS)
 GAMMAS = (0.5, 0.25, 0.0)
 ROUGH, FINE = 1e-4, 1e-9
 #: A rough solution this many edges' worth of EBIC from the best is solved again finely.
-CONTENDER = 3.0
+REFINE_WITHIN_EDGES = 3.0
 MAX_SWEEPS = 1000
 #: A regression is improved this often at a time, since the others will move it again.
 PASSES = 3
@@ -34,7 +34,7 @@ class Selection(NamedTuple):
 
 
 @in_place
-def _settle(
+def _coordinate_descent(
     target: Floats, penalty: float, fitted: Floats, slopes: Floats, limit: float, column: Floats
 ) -> bool:
     """Solve one penalty in place, from the values given; say whether it converged."""
@@ -124,7 +124,7 @@ def _solve(
                     fitted[j, k], slopes[j, k] = start, slope
                 fitted[j, j] = 1.0
             found[0, n] = np.nan
-            if _settle(target, penalty, fitted, slopes, limit, column):
+            if _coordinate_descent(target, penalty, fitted, slopes, limit, column):
                 found[0, n] = _deviance(target, fitted, slopes, path[step, 2])
             if not np.isnan(found[0, n]):
                 break
@@ -150,12 +150,12 @@ def ebic_glasso(correlation: Floats, n: int, gamma: float | None = None) -> Sele
     limit, rough = min(ROUGH, 0.02 / n), np.ones(STEPS, bool)
     deviances, edges = _solve(target, penalties, downwards, path, limit, True)[:, ::-1]
     for tried in GAMMAS if gamma is None else (gamma,):
-        price = np.log(n) + 4 * tried * np.log(p)
+        edge_cost = np.log(n) + 4 * tried * np.log(p)
         while True:
             if np.isnan(deviances).any():
                 raise DataError("the graphical lasso did not converge. Use fewer regions.")
-            ebic = n * deviances + price * edges
-            steps = np.flatnonzero(rough & (ebic <= ebic.min() + CONTENDER * price))
+            ebic = n * deviances + edge_cost * edges
+            steps = np.flatnonzero(rough & (ebic <= ebic.min() + REFINE_WITHIN_EDGES * edge_cost))
             if not len(steps):
                 break
             deviances[steps], edges[steps] = _solve(target, penalties, steps, path, FINE, False)

@@ -12,7 +12,7 @@ import numpy as np
 import scipy  # whose subpackages load on first use
 
 from bids_sgimme.core.compiled import Floats
-from bids_sgimme.ergodicity.derivatives import COPY
+from bids_sgimme.ergodicity.derivatives import MAX_CORRELATION
 from bids_sgimme.ergodicity.networks import pairs
 
 #: With fewer regions, hardly any network is left beside a common signal.
@@ -57,7 +57,7 @@ def fit_loadings(strata: Sequence[HalfPair], n_regions: int) -> Floats:
     slopes /= np.linalg.norm(slopes) + 1e-300
     (j, k), stretch = pairs(n_regions), 1 / (1 - typical**2)
 
-    def misfit(loadings: Floats) -> tuple[float, Floats]:
+    def loss(loadings: Floats) -> tuple[float, Floats]:
         """Return minus the cosine between the slopes and dz/dc, and its gradient."""
         a, b = loadings[j], loadings[k]
         tangent = (a * b - typical * (a * a + b * b) / 2) * stretch
@@ -70,7 +70,7 @@ def fit_loadings(strata: Sequence[HalfPair], n_regions: int) -> Floats:
         return -float(cosine), gradient
 
     start, bounds = np.full(n_regions, 0.7), [(SMALLEST_LOADING, 1.0)] * n_regions
-    loadings = scipy.optimize.minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    loadings = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return loadings / loadings.max()
 
 
@@ -79,7 +79,7 @@ def without_global_signal(stratum: HalfPair, loadings: Floats) -> HalfPair:
     (j, k), strengths = pairs(len(loadings)), _STRENGTHS[:, None]
     scale = np.sqrt(1 + strengths * loadings**2)
     curve = (stratum.correlations() + strengths * loadings[j] * loadings[k]) / scale[:, j]
-    curve = np.arctanh((curve / scale[:, k]).clip(-COPY, COPY))
+    curve = np.arctanh((curve / scale[:, k]).clip(-MAX_CORRELATION, MAX_CORRELATION))
     # The curve is followed both ways from c = 0 for as long as its mean keeps rising.
     falls = np.flatnonzero(np.diff(curve.mean(axis=1)) <= 0)
     lower, upper = falls[falls < _STEPS - 1], falls[falls > _STEPS]

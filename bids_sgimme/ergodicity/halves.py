@@ -9,12 +9,17 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import FLAT
-from bids_sgimme.ergodicity.derivatives import COPY, RUN_BREAK, Derivatives, correlation_of
+from bids_sgimme.ergodicity.derivatives import (
+    MAX_CORRELATION,
+    RUN_BREAK,
+    Derivatives,
+    correlation_of,
+)
 from bids_sgimme.ergodicity.networks import pairs
 
 MIN_GAP, MIN_GAP_SECONDS = 10, 20.0
 #: The gap grows until the derivatives' mean autocorrelation stays below this.
-NEGLIGIBLE = 0.1
+MAX_AUTOCORRELATION = 0.1
 MIN_HALF = 8
 #: A stratum costs the square of its size in memory, and gains nothing from being larger.
 MAX_STRATUM = 250
@@ -46,7 +51,7 @@ def choose_gap(people: Sequence[Derivatives], span: int, tr: float | None) -> in
     gap = max(MIN_GAP, math.ceil(MIN_GAP_SECONDS / tr - 1e-9) if tr else 0)
     some = people[:: math.ceil(len(people) / PEOPLE_FOR_AUTOCORRELATION)]
     lags = int(np.median([len(person.times) for person in some])) // 4 + 1
-    lasting = np.flatnonzero(np.abs(_mean_autocorrelation(some, lags)) > NEGLIGIBLE)[-1]
+    lasting = np.flatnonzero(np.abs(_mean_autocorrelation(some, lags)) > MAX_AUTOCORRELATION)[-1]
     return max(gap, int(lasting) + 1 - span)
 
 
@@ -71,7 +76,7 @@ def _by_length(people: Ints, halves: Ints) -> list[Stratum]:
     strata, end = [], len(bounds) - 1
     while end:
         members = np.sort(people[bounds[previous[end]] : bounds[end]])
-        # Dealt in turn, since neighbouring ids tend to be alike.
+        # Interleaved, since neighbouring ids tend to be alike.
         parts = math.ceil(len(members) / MAX_STRATUM)
         strata += [Stratum(members[k::parts], int(halves[members].min())) for k in range(parts)]
         end = int(previous[end])
@@ -96,4 +101,6 @@ def fisher_z(values: Floats) -> Floats:
     """Return atanh of each pair's correlation."""
     centred = values - values.mean(axis=0)
     correlation = correlation_of(centred.T @ centred)
-    return np.arctanh(np.clip(correlation[pairs(len(correlation))], -COPY, COPY))
+    return np.arctanh(
+        np.clip(correlation[pairs(len(correlation))], -MAX_CORRELATION, MAX_CORRELATION)
+    )

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints, kernel
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.statistics import permutation_p
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.ergodicity.complexity import MIN_FIT, SizeEstimator, Table
 from bids_sgimme.ergodicity.encoding import encode
@@ -47,12 +48,11 @@ class Index:
     @property
     def p_value(self) -> float:
         """Return the share of scrambles, the sample among them, with an index as low."""
-        below = np.count_nonzero(self.null <= self.eii)
-        return float(1 + below) / (len(self.null) + 1) if len(self.null) else math.nan
+        return permutation_p(-self.eii, -self.null)
 
 
 @kernel
-def _dealt(counts: Ints, draws: NDArray[np.float32]) -> Flags:
+def _shuffle_edges(counts: Ints, draws: NDArray[np.float32]) -> Flags:
     """Choose each person's count of edges at random, given uniform draws (edges, people)."""
     held = np.empty(draws.shape, np.bool_)
     for edge in range(len(draws)):
@@ -84,16 +84,20 @@ class Multiplex:
         return Table(labels, encode(self.weights[None], self.encoding))
 
     def table(self, scramble: np.random.Generator | None = None) -> Table:
-        """Return everyone's table, as observed or with the population's edges dealt anew."""
+        """Return everyone's table, as observed or with the population's edges shuffled."""
         values, used = self.values, self.used
         if scramble is not None:
             # Edge counts stay, and with them the primes and the rows of all other edges.
             draws = scramble.random((len(self.common), len(self.counts)), np.float32)
-            held, values, used = _dealt(self.counts.copy(), draws).T, values.copy(), used.copy()
-            dealt = encode(
+            held, values, used = (
+                _shuffle_edges(self.counts.copy(), draws).T,
+                values.copy(),
+                used.copy(),
+            )
+            shuffled = encode(
                 held * self.weights if self.encoding == "weighted" else held, self.encoding
             )
-            for k, value in zip(self.common.tolist(), dealt, strict=True):
+            for k, value in zip(self.common.tolist(), shuffled, strict=True):
                 values[k] = value
             used[self.common] = held.any(axis=0)
         if self.resample:
@@ -122,7 +126,7 @@ def _draws(table: Table, budget: tuple[int, int, int], settings: Ergodicity) -> 
 
 
 @dataclass(frozen=True)
-class _Null:
+class _NullSizes:
     """Compressed sizes of scrambled tables."""
 
     multiplex: Multiplex
@@ -144,9 +148,9 @@ class _Null:
                     found[k, 0] = self.size  # a tie, which noise must not break
                     continue
                 rng = np.random.default_rng([self.seed, stage, repeats[k]])
-                found[k, 0] = self.estimator.afresh(table, fresh, rng)
+                found[k, 0] = self.estimator.mean_size(table, fresh, rng)
                 if shared is not None:
-                    found[k, 1] = self.estimator.on(table, shared).mean()
+                    found[k, 1] = self.estimator.adjusted_sizes(table, shared).mean()
 
         step = "Published test of ergodicity" if len(repeats) > BLOCK else None
         self.workers.run(task, np.arange(len(repeats)), step)
@@ -165,7 +169,7 @@ class _Null:
             sizes, _, rows = self.measure(repeats, draws, None, 3).T
         return sizes, rows
 
-    def sharpen(self, sizes: Floats, rows: Floats, draws: int, alpha: float) -> None:
+    def remeasure_close(self, sizes: Floats, rows: Floats, draws: int, alpha: float) -> None:
         """Measure again, in place, the repeats that noise could put on the wrong side."""
         even = self.size * np.log(rows) / math.log(len(self.observed.rows))
         spent = 0
@@ -218,9 +222,9 @@ def information_index(
     repeats = _repeats(observed, settings)
     if repeats and settings.eii_encoding != "edge list":
         draws = _draws(observed, QUICK_BUDGET if quick else SHOWN_BUDGET, settings)
-        null = _Null(multiplex, observed, own.mean, estimator, seed, workers)
+        null = _NullSizes(multiplex, observed, own.mean, estimator, seed, workers)
         more_sizes, more_rows = null.sizes(repeats, draws)
-        null.sharpen(more_sizes, more_rows, draws, settings.alpha)
+        null.remeasure_close(more_sizes, more_rows, draws, settings.alpha)
         sizes, rows = np.r_[sizes, more_sizes], np.r_[rows, more_rows]
         noise = estimator.noise / draws**0.5
     logs = math.log(population.n_communities + 1) / 2 * sizes / pooled.mean / np.log(rows)

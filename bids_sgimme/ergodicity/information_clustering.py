@@ -1,6 +1,6 @@
 """Cluster people by the distances between their networks, in time linear in their number.
 
-Up to ``most_measured`` people are clustered exactly. Of more, a random sample is, and everyone
+Up to ``max_clustered`` people are clustered exactly. Of more, a random sample is, and everyone
 else joins the cluster whose centre is nearest.
 """
 
@@ -32,12 +32,12 @@ class InformationClustering:
     to_population: Floats  #: of everyone
 
 
-def most_measured(n_regions: int) -> int:
+def max_clustered(n_regions: int) -> int:
     """Return how many people get all their distances, each of which costs the regions cubed."""
     return min(MAX_MEASURED, max(int(MAX_MEASURED * (100 / n_regions) ** 1.5), 2 * EXEMPLARS))
 
 
-def _join(
+def _assign_to_nearest(
     labels: Ints, measured: Ints, between: Floats, matrices: Floats, signed: bool, workers: Workers
 ) -> Ints:
     """Return everyone's cluster, given the ``labels`` of the ``measured``."""
@@ -77,7 +77,7 @@ def cluster_networks(
     for k, network in enumerate(networks):
         matrices[k] = density(network.matrix(), signed)
     everyone = Densities(matrices, signed)
-    most = most_measured(len(population.communities))
+    most = max_clustered(len(population.communities))
     measured = np.sort(np.random.default_rng([seed, 7]).permutation(len(networks))[:most])
     some = everyone if len(measured) == len(networks) else Densities(matrices[measured], signed)
     between = some.distance_matrix(workers)
@@ -87,7 +87,7 @@ def cluster_networks(
     else:
         clusters = gated_clusters(between, has_edges[measured], people_differ, settings.alpha, seed)
     labels, ungated = (
-        _join(own, measured, between, matrices, signed, workers)
+        _assign_to_nearest(own, measured, between, matrices, signed, workers)
         for own in (clusters.labels, clusters.ungated)
     )
     if labels.max() > 1 and not settings.as_published:

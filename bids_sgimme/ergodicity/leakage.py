@@ -19,7 +19,7 @@ MAX_PEOPLE = 500
 MAX_LEAKAGE = 0.05
 
 
-def _places(times: Ints) -> Ints:
+def _positions(times: Ints) -> Ints:
     """Return the windows' times from 0, with each run straight after the last."""
     if times[-1] < RUN_BREAK:
         return times - times[0]
@@ -29,12 +29,12 @@ def _places(times: Ints) -> Ints:
 
 def _lagged_sums(person: Derivatives, half: int, size: int) -> Floats:
     """Return [between, within] the halves × [summed products, pairs of windows] × lag."""
-    places, p = _places(person.times), person.values.shape[1]
+    positions, p = _positions(person.times), person.values.shape[1]
     filled = np.zeros((2, p + 1, size))
     for own, rows in zip(filled, (slice(half), slice(-half, None)), strict=True):
         values = person.values[rows] - person.values[rows].mean(axis=0)
-        own[:p, places[rows]] = (values / np.sqrt(np.vecdot(values.T, values.T) / half)).T
-        own[p, places[rows]] = 1
+        own[:p, positions[rows]] = (values / np.sqrt(np.vecdot(values.T, values.T) / half)).T
+        own[p, positions[rows]] = 1
     first, last = scipy.fft.rfft(filled)
     spectra = np.array([first.conj() * last, (first.conj() * first + last.conj() * last) / 2])
     return scipy.fft.irfft(np.add.reduceat(spectra, [0, p], axis=1), size)
@@ -46,7 +46,7 @@ def leakage(people: Sequence[Derivatives], halves: Sequence[int]) -> float:
         return 0.0
     some = list(zip(people, halves, strict=True))[:: math.ceil(len(people) / MAX_PEOPLE)]
     size = scipy.fft.next_fast_len(
-        max(int(_places(own.times)[-1]) for own, _ in some) + 1, real=True
+        max(int(_positions(own.times)[-1]) for own, _ in some) + 1, real=True
     )
     total, squares = np.zeros((2, 2, 2, size))
     for person, half in some:

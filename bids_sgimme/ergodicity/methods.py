@@ -49,12 +49,14 @@ def _tests(settings: Ergodicity, gap: int, sites: str | None) -> str:
 
 def _clusters(settings: Ergodicity, n_people: int, n_measured: int) -> str:
     signed = settings.signed_distances or settings.as_published
+    sampled = (
+        f"The tree was that of a random {n_measured:,} people, and the others joined the nearest "
+        "cluster. "
+    )
     return (
         "People were clustered by Ward's linkage of the Jensen–Shannon distances between their "
         f"{'signed' if signed else 'absolute'} networks, cut at the largest modularity. "
-        + f"The tree was that of a random {n_measured:,} people, and the others joined the "
-        "nearest cluster. "
-        * (n_people > n_measured)
+        + (sampled if n_people > n_measured else "")
         + (
             "This cut divides every sample, and was not tested."
             if settings.as_published

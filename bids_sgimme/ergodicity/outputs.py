@@ -1,4 +1,4 @@
-"""The writing of the ergodicity analysis's results."""
+"""Write the results of the ergodicity analysis."""
 
 import zlib
 from dataclasses import asdict, dataclass, replace
@@ -8,12 +8,12 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.partitions import nullable
-from bids_sgimme.ergodicity.analysis import Analysis, Tests
+from bids_sgimme.ergodicity.analysis import DynamicNetworks, ErgodicityTests
 from bids_sgimme.ergodicity.glossary import CLUSTER, EVERYONE, GLOSSARY
+from bids_sgimme.ergodicity.groups import Partition, agreement, tests_row
 from bids_sgimme.ergodicity.information_clustering import InformationClustering
 from bids_sgimme.ergodicity.methods import ergodicity_methods
-from bids_sgimme.ergodicity.partitions import Partition, agreement, tests_row
-from bids_sgimme.ergodicity.tables import community_table, edge_table, network_summaries
+from bids_sgimme.ergodicity.networks import community_table, edge_table, network_summaries
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.signals.base import StudyJob
 
@@ -24,15 +24,15 @@ _WEIGHTS = "EBIC graphical lasso partial correlation of GLLA derivatives; 0 if a
 class Findings:
     """All that the stages found."""
 
-    analysis: Analysis
+    analysis: DynamicNetworks
     site_column: str | None
-    overall: Tests
+    overall: ErgodicityTests
     divisions: dict[str, dict[Any, Ints]]  #: by partition, the members of each group
     partitions: dict[str, Partition]  #: those divisions whose groups were tested
     clustering: InformationClustering
     ungated: dict[Any, Ints]
 
-    def tested(self) -> list[tuple[str, str | None, Tests]]:
+    def tested(self) -> list[tuple[str, str | None, ErgodicityTests]]:
         """Return the partition, label and tests of everyone and then of each group."""
         return [(EVERYONE, None, self.overall)] + [
             (name, str(label), tests)

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.statistics import permutation_p
 from bids_sgimme.ergodicity.global_signal import HalfPair
 
 CELLS_AT_ONCE = 500_000
 #: Strata of one size, from this one on, are all permuted in the same way. Such permutations form
 #: a group, so the test stays exact, and its cost no longer grows with the number of strata.
-DEALT_ALIKE = 100
+MIN_SIZE_TO_SHARE_PERMUTATIONS = 100
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,17 @@ def _stable_share(
 def repeatability(
     strata: Sequence[HalfPair], permutations: int, leakage: float, rng: np.random.Generator
 ) -> Repeatability:
-    """Correlate the halves within strata, and deal the last halves to other people."""
-    dealt_together, sums = dict[int, Floats](), []
+    """Correlate the halves within strata, and permute the last halves among people."""
+    by_size, sums = dict[int, Floats](), []
     for k, stratum in enumerate(strata):
         first, last = stratum.centred()
-        products, key = first @ last.T, len(first) if len(first) >= DEALT_ALIKE else -k
-        dealt_together[key] = products + dealt_together.get(key, 0.0)
+        products, key = (
+            first @ last.T,
+            len(first) if len(first) >= MIN_SIZE_TO_SHARE_PERMUTATIONS else -k,
+        )
+        by_size[key] = products + by_size.get(key, 0.0)
         sums.append([products.diagonal().copy(), np.vecdot(first, first), np.vecdot(last, last)])
-    null = np.sum([_permuted_traces(own, permutations, rng) for own in dealt_together.values()], 0)
+    null = np.sum([_permuted_traces(own, permutations, rng) for own in by_size.values()], 0)
     own, *squares = np.concatenate(sums, axis=1)
     df = len(own) - len(strata)
     freedom = df * strata[0].first.shape[1]
@@ -76,7 +80,7 @@ def repeatability(
     share, interval = _stable_share(own, (squares[0] + squares[1]) / 2, df, leakage)
     return Repeatability(
         r=r,
-        p_value=float(1 + np.count_nonzero(null >= r - 1e-12)) / (permutations + 1),
+        p_value=permutation_p(r, null, tolerance=1e-12),
         stable_variance=float(own.sum() / freedom),
         share=share,
         interval=interval,

@@ -64,7 +64,7 @@ def _verdict(row: Any, saved: Saved) -> Verdict:
     kind = getattr(row, "differences", "none" if row.ergodic else "network")
     only_global, site = kind == "global signal", saved.summary["SiteColumn"]
     share = _share(row, "network" if only_global else "stable")
-    evidence = "without that signal: " * only_global + (
+    evidence = ("without that signal: " if only_global else "") + (
         f"split-half r = {row.split_half_r:.2f}, {p_equals(row.split_half_p)}, "
         f"{row.n_compared:,} people" + (f", compared within {site}" if site else "")
     )
@@ -174,7 +174,7 @@ def _tests(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapt
         pictures=_null_pictures(saved, row),
         listings=listings,
         verdicts=[_verdict(row, saved)],
-        cautions=[caution] * bool(mixed and saved.summary["Ergodic"] is False),
+        cautions=[caution] if mixed and saved.summary["Ergodic"] is False else [],
         key_figures={"Stable share": f"{row.stable_share:.0%}"} if _share(row, "stable") else {},
     )
 

@@ -10,12 +10,11 @@ from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.confounds import find_confound
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.workers import Workers
-from bids_sgimme.ergodicity.analysis import Analysis
+from bids_sgimme.ergodicity.analysis import DynamicNetworks, members_by_label
 from bids_sgimme.ergodicity.glossary import CLUSTER, GLOSSARY, SUBGROUP
+from bids_sgimme.ergodicity.groups import evaluate_partition
 from bids_sgimme.ergodicity.information_clustering import InformationClustering
-from bids_sgimme.ergodicity.labels import members_by_label
 from bids_sgimme.ergodicity.outputs import Findings, write_findings
-from bids_sgimme.ergodicity.partitions import examine
 from bids_sgimme.ergodicity.report import chapters
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.settings import Settings
@@ -40,7 +39,7 @@ _VERDICTS = {
 class State:
     """What the stages hand on."""
 
-    analysis: Analysis
+    analysis: DynamicNetworks
     site_column: str | None
     known: dict[str, dict[Any, Ints]]  #: by phenotype column, the members of each group
     clustering: InformationClustering = field(init=False)
@@ -78,7 +77,7 @@ def dynamic_networks(job: StudyJob, state: None, workers: Workers) -> State:
                 f"--group-column: {column} has {count} different values, and the limit is "
                 f"{MAX_GROUPS}. Name a column of categories."
             )
-    analysis = Analysis(
+    analysis = DynamicNetworks(
         study.sample,
         replace(settings, censor_spikes=study.sample.spikes is not None),  # the study decides
         workers,
@@ -114,7 +113,7 @@ def ergodicity_tests(job: StudyJob, state: State, workers: Workers) -> None:
     for note in overall.notes:
         logger.warning("%s", note)
     partitions = {
-        name: examine(analysis, groups, workers)
+        name: evaluate_partition(analysis, groups, workers)
         for name, groups in divisions.items()
         if len(groups) > 1
     }

@@ -1,7 +1,7 @@
 """The split-half test: whether people differ in the same way in both halves of their series.
 
 If everybody's series comes from one process and the halves are independent, the second halves
-can be dealt to any people of the same stratum, so the permutation test is exact. Where
+are exchangeable among the people of a stratum, so the permutation test is exact. Where
 autocorrelation joins the halves, the null is moved up by what that adds to r.
 
 The same test of mean connectivity, and of what is left beside it, says whether people differ in a

@@ -1,6 +1,7 @@
 """Both tests of ergodicity in one call."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -9,10 +10,10 @@ import pandas as pd
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.series import Series, as_sample, exclusion_table
+from bids_sgimme.core.statistics import align_values
 from bids_sgimme.core.workers import Progress, workers
-from bids_sgimme.ergodicity.analysis import MIN_PEOPLE, Analysis
-from bids_sgimme.ergodicity.labels import Labels, by_id, labels_of
-from bids_sgimme.ergodicity.partitions import examine, groups_table
+from bids_sgimme.ergodicity.analysis import MIN_PEOPLE, DynamicNetworks, Labels
+from bids_sgimme.ergodicity.groups import evaluate_partition, groups_table
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 #: Settings that belong to the commands, or to the clusters.
@@ -144,14 +145,15 @@ def ergodicity_test(
     False
     """
     settings, sample = _settings(options), as_sample(series)
-    known = labels_of(by_id(groups, series, "groups"), sample.ids, "groups")
+    order = [str(name) for name in series] if isinstance(series, Mapping) else sample.ids
+    known, known_sites = align_values(groups, order, "groups"), align_values(sites, order, "sites")
     with workers(n_jobs, progress) as pool:
-        analysis = Analysis(sample, settings, pool, random_state, by_id(sites, series, "sites"), tr)
+        analysis = DynamicNetworks(sample, settings, pool, random_state, known_sites, tr)
         if len(analysis.ids) < MIN_PEOPLE:
             why = "".join(f" {name}: {why}" for name, why in list(analysis.excluded.items())[:1])
             raise DataError(f"Only one person has a network, and the tests compare people.{why}")
         tests = analysis.test(analysis.everyone, pool)
-        partition = examine(analysis, analysis.members(known), pool) if known else None
+        partition = evaluate_partition(analysis, analysis.members(known), pool) if known else None
     for note in tests.notes:
         warnings.warn(note, stacklevel=2)
     halves, index = tests.split_half, tests.index

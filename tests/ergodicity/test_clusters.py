@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.cluster.hierarchy import cut_tree
 
-from benchmarks import ergodicity_calibration as designs
 from bids_sgimme.core.excess_mass import excess_mass
 from bids_sgimme.core.partitions import adjusted_rand
-from bids_sgimme.ergodicity.clusters import gated_clusters, published_clusters
+from bids_sgimme.ergodicity.clusters import LEVELS, gated_clusters, published_clusters
 from bids_sgimme.ergodicity.distances import Densities, density
 from bids_sgimme.ergodicity.estimator import DynamicEGA
-from bids_sgimme.ergodicity.modes import LEVELS
+from tests.ergodicity import designs
 
 SEEDS = st.integers(0, 2**32)
 
@@ -48,9 +47,9 @@ def test_modularities_are_those_of_each_cut(seed, people):
 @given(SEEDS)
 def test_excess_mass_is_the_best_of_all_intervals(seed):
     values = np.sort(np.random.default_rng(seed).normal(size=7))
-    places = values / values.std()
+    positions = values / values.std()
     spans = list(itertools.combinations_with_replacement(range(7), 2))
-    worth = {(a, b): (b - a + 1) / 7 - LEVELS * (places[b] - places[a]) for a, b in spans}
+    worth = {(a, b): (b - a + 1) / 7 - LEVELS * (positions[b] - positions[a]) for a, b in spans}
     two = np.max([worth[s] + worth[t] for s in spans for t in spans if s[1] < t[0]], axis=0)
     expected = (two - np.max(list(worth.values()), axis=0)).max()
     assert excess_mass(values[None], LEVELS)[0] == pytest.approx(expected)
@@ -79,9 +78,9 @@ def test_clusters_that_are_only_sites_are_not_reported():
 
 
 def test_empty_networks_neither_form_a_cluster_nor_hide_one():
-    places = np.r_[np.zeros(10), np.full(10, 0.2), np.full(8, 0.9)]
-    places += np.random.default_rng(0).normal(0, 0.005, 28)
-    distances, has_edges = np.abs(places[:, None] - places), places < 0.5
+    positions = np.r_[np.zeros(10), np.full(10, 0.2), np.full(8, 0.9)]
+    positions += np.random.default_rng(0).normal(0, 0.005, 28)
+    distances, has_edges = np.abs(positions[:, None] - positions), positions < 0.5
     found = gated_clusters(distances, has_edges, True, 0.05)
     assert found.labels.tolist() == [1] * 10 + [2] * 10 + [-1] * 8
     assert set(gated_clusters(distances[10:, 10:], has_edges[10:], True, 0.05).labels) == {1}

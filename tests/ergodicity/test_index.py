@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 from bids_sgimme.core.limits import MAX_PEOPLE
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.core.workers import SERIAL
-from bids_sgimme.ergodicity.analysis import Analysis
+from bids_sgimme.ergodicity.analysis import DynamicNetworks
 from bids_sgimme.ergodicity.complexity import SizeEstimator
 from bids_sgimme.ergodicity.encoding import number_text, power_texts, primes, product_texts
-from bids_sgimme.ergodicity.index import Multiplex, _dealt, information_index
+from bids_sgimme.ergodicity.index import Multiplex, _shuffle_edges, information_index
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.simulate.factors import simulate_factors
 
 
 @pytest.fixture(scope="module")
 def sample():
-    analysis = Analysis(as_sample(simulate_factors(12).series), Ergodicity(), SERIAL)
+    analysis = DynamicNetworks(as_sample(simulate_factors(12).series), Ergodicity(), SERIAL)
     return np.array([network.edges for network in analysis.networks]), analysis.population
 
 
@@ -103,6 +103,8 @@ def test_a_quick_null_gives_the_p_value_of_a_fine_one(sample):
 
 def test_a_scramble_keeps_each_person_s_count_and_favours_no_edge():
     counts = np.tile(np.arange(8), 2000)
-    held = _dealt(counts.copy(), np.random.default_rng(0).random((7, len(counts)), np.float32))
+    held = _shuffle_edges(
+        counts.copy(), np.random.default_rng(0).random((7, len(counts)), np.float32)
+    )
     assert (held.sum(axis=0) == counts).all()
     assert held[:, counts == 2].mean(axis=1) == pytest.approx(2 / 7, abs=0.035)

@@ -1,5 +1,7 @@
 """The library as its users call it."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,8 +109,8 @@ def test_few_people(sample):
         ({"eii_repeats": 10.5}, "eii_repeats must be"),
         ({"repeats": 10}, "no option repeats.*eii_repeats"),
         ({"tr": 0}, "tr must be"),
-        ({"sites": ["a"]}, "one label for each of the 16"),
-        ({"groups": pd.Series(range(16))}, "names none of the people"),
+        ({"sites": ["a"]}, "one entry for each of the 16"),
+        ({"groups": pd.Series(range(16))}, "lists none of the people"),
     ],
 )
 def test_bad_options_are_named(sample, options, message):
@@ -116,9 +118,30 @@ def test_bad_options_are_named(sample, options, message):
         ergodicity_test(sample.series, **options)
 
 
-def test_a_list_of_labels_for_unsorted_ids_is_ambiguous(sample):
-    with pytest.raises(DataError, match="Pass a dict"):
-        DynamicEGA().fit(dict(reversed(sample.series.items())), groups=[1, 2] * 8)
+def test_a_list_of_labels_follows_the_order_of_the_series(sample):
+    model = DynamicEGA().fit(dict(reversed(sample.series.items())), groups=[2] * 8 + [1] * 8)
+    assert model.group_communities_.max(axis=1).to_dict() == {1: 3, 2: 2}
+
+
+def test_the_split_half_statistics_follow_their_formulas():
+    """With three regions no global signal is fitted, and six people have 720 orders."""
+    series = np.random.default_rng(0).normal(size=(6, 114, 3))
+    series[:, :, 1] += np.linspace(0, 0.4, 6)[:, None] * series[:, :, 0]
+    result = ergodicity_test(series, eii_repeats=0, ebic_gamma=0, split_half_gap=10)
+    slopes = sum((k - 2) * series[:, k : 110 + k] for k in range(5))
+    z = np.arctanh(
+        [
+            [np.corrcoef(own.T)[np.triu_indices(3, 1)] for own in half]
+            for half in (slopes[:, :48], slopes[:, -48:])
+        ]
+    )
+    first, last = z - z.mean(axis=1, keepdims=True)
+    null = [np.corrcoef(first.ravel(), last[list(k)].ravel())[0, 1] for k in permutations(range(6))]
+    assert result.effect_size == pytest.approx(null[0])
+    leakage = result.null.mean()
+    assert result.p_value == pytest.approx(np.mean(np.add(null, leakage) >= null[0]), abs=0.015)
+    share = 2 * (first * last).sum() / (first**2 + last**2).sum()
+    assert result.stable_share == pytest.approx(max(share - leakage, 0), abs=0.01)
 
 
 def test_the_generator_has_the_models_covariances():

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.core.workers import SERIAL
-from bids_sgimme.ergodicity.analysis import Analysis
+from bids_sgimme.ergodicity.analysis import DynamicNetworks
 from bids_sgimme.ergodicity.clusters import published_clusters
 from bids_sgimme.ergodicity.derivatives import glla, glla_weights, pooled_correlation
 from bids_sgimme.ergodicity.distances import Densities, density
@@ -40,7 +40,7 @@ def case(shared, request):
     folder = shared / "reference/ergodicity" / request.param
     table = pd.read_csv(folder / "input.tsv", sep="\t")
     series = {name: rows.iloc[:, 2:] for name, rows in table.groupby("id")}
-    analysis = Analysis(as_sample(series), Ergodicity(as_published=True), SERIAL)
+    analysis = DynamicNetworks(as_sample(series), Ergodicity(as_published=True), SERIAL)
     stored = pd.read_csv(folder / "networks.tsv", sep="\t")
     stored = dict(list(stored.groupby("unit")))
     population, *people = (

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import ergodicity_calibration as designs
 from bids_sgimme.ergodicity import halves
 from bids_sgimme.ergodicity.derivatives import RUN_BREAK, glla, glla_weights, person_derivatives
 from bids_sgimme.ergodicity.global_signal import HalfPair
 from bids_sgimme.ergodicity.repeatability import repeatability
 from bids_sgimme.ergodicity.split_half import Halves
 from bids_sgimme.settings.ergodicity import Ergodicity
+from tests.ergodicity import designs
 
 
 def split(people, tr=None):
@@ -60,7 +60,7 @@ def test_strata_hold_everyone_once_and_never_mix_sites(people):
         assert half == lengths[members].min()
 
 
-def test_thousands_of_people_are_dealt_into_strata_of_bounded_size():
+def test_thousands_of_people_are_divided_into_strata_of_bounded_size():
     strata = halves.stratify(np.arange(5000), np.full(5000, 90), np.zeros(5000, int))
     assert [len(stratum.people) for stratum in strata] == [250] * 20
 

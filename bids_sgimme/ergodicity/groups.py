@@ -10,7 +10,7 @@ import pandas as pd
 from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.core.workers import Workers
-from bids_sgimme.ergodicity.analysis import Analysis, Tests
+from bids_sgimme.ergodicity.analysis import DynamicNetworks, ErgodicityTests
 from bids_sgimme.ergodicity.repeatability import Repeatability
 from bids_sgimme.ergodicity.split_half import SplitHalf
 
@@ -19,7 +19,7 @@ from bids_sgimme.ergodicity.split_half import SplitHalf
 class Partition:
     """One way of dividing people, such as by diagnosis."""
 
-    groups: dict[Any, Tests]
+    groups: dict[Any, ErgodicityTests]
     within: SplitHalf  #: of all its people, each compared only with their own group
     explained: float
 
@@ -31,7 +31,9 @@ def _codes(groups: dict[Any, Ints], size: int) -> Ints:
     return codes
 
 
-def examine(analysis: Analysis, groups: dict[Any, Ints], workers: Workers) -> Partition:
+def evaluate_partition(
+    analysis: DynamicNetworks, groups: dict[Any, Ints], workers: Workers
+) -> Partition:
     """Test each group, and find the share of the stable differences that lies between groups."""
     codes, sites = _codes(groups, len(analysis.ids)), analysis.sites
     within = analysis.halves.test(
@@ -62,7 +64,7 @@ def _shares(name: str, test: Repeatability) -> dict[str, float]:
     return {f"{name}_share": test.share, f"{name}_share_lower": low, f"{name}_share_upper": high}
 
 
-def tests_row(tests: Tests) -> dict[str, Any]:
+def tests_row(tests: ErgodicityTests) -> dict[str, Any]:
     """Return the numbers of both tests as one row of a table."""
     index, split_half = tests.index, tests.split_half
     return {
