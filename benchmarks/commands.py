@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import SHARED, run_process
-from benchmarks.designs import cni
 from benchmarks.speed import SGIMME_COMMAND, SIM_DATA, unit_of, unit_parser
+from tests.gimme.designs import cni
 
 PROJECT = Path(__file__).parents[1]
 ABIDE = SHARED / "data" / "abide_cc200"

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-SHARED = Path(os.environ.get("SGIMME_SHARED", Path(__file__).parents[2] / "shared"))
+from tests.shared_data import SHARED as SHARED
+
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 

@@ -6,21 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import signal
 
-from benchmarks.designs import band_pass, netsim, paper_samples, without_subgroups
-from benchmarks.recovery import found_paths, undirected
 from bids_sgimme import SGIMME
-from bids_sgimme.core.series import Series, as_sample
-from bids_sgimme.core.workers import SERIAL
-from bids_sgimme.gimme.analysis import Analysis
-from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.simulate import simulate_sgimme
+from tests.gimme.designs import band_pass, netsim, paper_samples, without_subgroups
+from tests.gimme.scoring import found_paths, p_value, undirected
 
 SEED = 100_000
 NULL_SIZES = (25, 50, 75, 150)
-
-
-def p_value(series: Series, seed: int = 0) -> float:
-    return Analysis(as_sample(series), Gimme(), seed, SERIAL).test.p_value
 
 
 def existence(count: int) -> None:

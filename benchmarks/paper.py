@@ -11,8 +11,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.common import read_people
-from benchmarks.designs import SIZES, paper_samples
-from benchmarks.recovery import MEASURES, found_paths, score
 from benchmarks.speed import SIM_DATA
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
@@ -20,6 +18,8 @@ from bids_sgimme.report.canvas import INK, PALETTE
 from bids_sgimme.settings.gimme import Simulation
 from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
 from bids_sgimme.simulate.networks import add_individual_paths, run_process
+from tests.gimme.designs import SIZES, paper_samples
+from tests.gimme.scoring import MEASURES, found_paths, score
 
 PAPER = {"as_published": True, "subgroup_cutoff": 0.51}
 METHODS: dict[str, dict[str, Any]] = {

@@ -13,8 +13,6 @@ from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.designs import abide, abide_cc200, cni, mtl, without_subgroups
-from benchmarks.recovery import found_paths, undirected
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.core.series import as_sample
@@ -22,6 +20,8 @@ from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.description import describe
 from bids_sgimme.settings.gimme import Gimme
+from tests.gimme.designs import abide, abide_cc200, cni, mtl, without_subgroups
+from tests.gimme.scoring import found_paths, undirected
 
 Row = dict[str, object]
 

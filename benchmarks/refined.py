@@ -12,12 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_discrete_lyapunov
 
-from benchmarks.designs import band_pass, feedback, netsim, paper_samples
-from benchmarks.recovery import found_paths, undirected
 from bids_sgimme import SGIMME
-from bids_sgimme.core.partitions import adjusted_rand
-from bids_sgimme.simulate import SimulatedSample, simulate_bold, simulate_sgimme
-from bids_sgimme.simulate.networks import is_stationary, named_series, run_process
+from bids_sgimme.simulate import simulate_bold, simulate_sgimme
+from tests.gimme.designs import arrays, band_pass, feedback, netsim, paper_samples, weak_own_paths
+from tests.gimme.scoring import Found, find, score_edges, score_paths
 
 PCMCI_PEOPLE, SIGNALS = 3, ("generic", "bold")
 Row = dict[str, object]
@@ -40,62 +38,21 @@ def pcmci(series: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return (links == "-->") | open_ends, links == "-->"
 
 
-def find(method: str, series: list[np.ndarray], signal: str) -> tuple[np.ndarray, ...]:
+def run(method: str, series: list[np.ndarray], signal: str = "generic") -> Found:
     """Return the paths, the arrows that the method stands by, and the subgroups."""
     if method == "pcmci":
-        return *pcmci(series), np.zeros(0)
+        return Found(*pcmci(series), np.zeros(0))
     if method == "correlations":  # each pair whose correlation is significant and above 0.1
         z = np.arctanh(0.999 * np.array([np.corrcoef(values.T) for values in series]))
         kept = np.abs(z.mean(axis=0)) > np.maximum(0.1, 3.5 * z.std(axis=0) / np.sqrt(len(z)))
         paths = np.tile(np.hstack([np.tril(kept, -1), 0 * kept]) > 0, (len(z), 1, 1))
-        return paths, np.zeros_like(paths), np.zeros(0)
-    model = SGIMME(search=method, signal=signal).fit(series)
-    paths = found_paths(model)
-    arrows = found_paths(model, direction="supported") if method == "refined" else paths
-    return paths, arrows, model.labels_
-
-
-def percent(these: np.ndarray, among: np.ndarray) -> float:
-    return 100 * (these & among).sum() / these.sum() if these.any() else np.nan
-
-
-def arrays(sample: SimulatedSample) -> list[np.ndarray]:
-    return [table.to_numpy() for table in sample.series.values()]
-
-
-def score_paths(method: str, series: list, sample: SimulatedSample, signal: str = "generic") -> Row:
-    paths, arrows, labels = find(method, series, signal)
-    p, levels = paths.shape[1], sample.levels[: len(paths)]
-    true = (sample.weights[: len(paths)] != 0) & ~np.tile(np.eye(p, dtype=bool), 2)
-    return {
-        "recall": percent(true, paths),
-        "precision": percent(paths, true),
-        "supported recall": percent(true, arrows),
-        "supported precision": percent(arrows, true),
-        "own paths": percent(true & (levels == 2), paths),
-        "false a person": (paths & ~true).sum() / len(paths),
-        "ARI": adjusted_rand(labels, sample.labels) if len(labels) else np.nan,
-    }
-
-
-def score_edges(method: str, series: list[np.ndarray], edges: np.ndarray) -> Row:
-    """Score edges and arrows at either lag."""
-    paths, arrows = (
-        np.any(np.split(m, 2, axis=2), axis=0) for m in find(method, series, "bold")[:2]
-    )
-    true = np.broadcast_to(edges, paths.shape)
-    return {
-        "edges found": percent(undirected(true), undirected(paths)),
-        "edges true": percent(undirected(paths), undirected(true)),
-        "arrow recall": percent(true, arrows),
-        "arrow precision": percent(arrows, true),
-        "wrong arrows per edge": 100 * (arrows & ~true).sum() / true.sum(),
-    }
+        return Found(paths, np.zeros_like(paths), np.zeros(0))
+    return find(series, search=method, signal=signal)
 
 
 def paper(method: str, samples: int, seed: int) -> Iterator[Row]:
     for _, sample in paper_samples(-(-samples // 3), seed):
-        yield {"data": "15 conditions"} | score_paths(method, arrays(sample), sample)
+        yield {"data": "15 conditions"} | score_paths(run(method, arrays(sample)), sample)
     harder = {
         "1,000 time points, own paths of .15–.4": {},
         "half strength": {"strength": 0.25},
@@ -108,19 +65,7 @@ def paper(method: str, samples: int, seed: int) -> Iterator[Row]:
                 sample = weak_own_paths(seed + k)
             else:
                 sample = simulate_sgimme(random_state=seed + k, **design)
-            yield {"data": name} | score_paths(method, arrays(sample), sample)
-
-
-def weak_own_paths(seed: int) -> SimulatedSample:
-    rng, sample = np.random.default_rng(seed), simulate_sgimme(random_state=seed, n_people=30)
-    weights = sample.weights.copy()
-    for own, levels in zip(weights, sample.levels, strict=True):
-        cells, full = (levels == 2) & (own != 0), own.copy()
-        own[cells] = full[cells] * rng.uniform(0.3, 0.8, cells.sum())
-        while not is_stationary(own):
-            own[cells] = full[cells] * rng.uniform(0.3, 0.8, cells.sum())
-    series = named_series(run_process(weights, 1000, rng))
-    return SimulatedSample(series, sample.labels, weights, sample.levels)
+            yield {"data": name} | score_paths(run(method, arrays(sample)), sample)
 
 
 def filtered(method: str, samples: int, seed: int) -> Iterator[Row]:
@@ -130,7 +75,7 @@ def filtered(method: str, samples: int, seed: int) -> Iterator[Row]:
             series = [band_pass(values, seconds) for values in arrays(sample)]
             for signal in SIGNALS[: 1 + (method == "refined")]:
                 name = f"band-passed, TR {seconds} s, {signal}"
-                yield {"data": name} | score_paths(method, series, sample, signal)
+                yield {"data": name} | score_paths(run(method, series, signal), sample)
 
 
 def published_bold(method: str, samples: int, seed: int) -> Iterator[Row]:
@@ -138,7 +83,7 @@ def published_bold(method: str, samples: int, seed: int) -> Iterator[Row]:
     sets |= {name: feedback(name) for name in ("Network1_amp", "Network4_amp", "Network5_cont")}
     for name, (series, edges) in sets.items():
         if method != "pcmci" or len(edges) < 50:
-            yield {"data": name} | score_edges(method, list(series), edges)
+            yield {"data": name} | score_edges(run(method, list(series), "bold"), edges)
 
 
 def own_bold(method: str, samples: int, seed: int) -> Iterator[Row]:
@@ -152,7 +97,7 @@ def own_bold(method: str, samples: int, seed: int) -> Iterator[Row]:
         for k in range(samples):
             sample = simulate_bold(random_state=seed + k, n_people=40, n_subgroups=1, **design)
             edges = sample.weights[0, :, :10] != 0
-            yield {"data": name} | score_edges(method, arrays(sample), edges)
+            yield {"data": name} | score_edges(run(method, arrays(sample), "bold"), edges)
 
 
 def coverage(method: str, samples: int, seed: int) -> Iterator[Row]:

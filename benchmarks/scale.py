@@ -16,12 +16,12 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.common import SHARED, run_process
-from benchmarks.recovery import score
 from benchmarks.speed import SGIMME_COMMAND, unit_of, unit_parser
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.gimme import sampled_clustering
 from bids_sgimme.simulate import SimulatedSample, simulate_bold, simulate_sgimme
+from tests.gimme.scoring import score
 
 
 def whole_brains(regions: int, simulate: Callable[..., SimulatedSample]) -> SimulatedSample:

@@ -1,8 +1,9 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.shared_data import SHARED
 
 os.environ["NIPYPE_NO_ET"] = "1"  # tests make nipype interfaces of their own
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests' processes fill the CPUs
@@ -14,7 +15,6 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public data and reference outputs, which may not be redistributed."""
-    folder = Path(os.environ.get("SGIMME_SHARED", Path(__file__).parents[2] / "shared"))
-    if not (folder / "reference").is_dir():
-        pytest.skip(f"{folder} does not hold the reference data; set SGIMME_SHARED")
-    return folder.resolve()
+    if not (SHARED / "reference").is_dir():
+        pytest.skip(f"{SHARED} does not hold the reference data; set SGIMME_SHARED")
+    return SHARED.resolve()

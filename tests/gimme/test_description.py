@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from benchmarks.designs import band_pass, cni, without_subgroups
 from bids_sgimme import SGIMME
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.partitions import adjusted_rand
@@ -16,6 +15,7 @@ from bids_sgimme.gimme.description import describe
 from bids_sgimme.gimme.inputs.spectra import Spectrum, as_recording
 from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.simulate import simulate_bold, simulate_sgimme
+from tests.gimme.designs import band_pass, cni, without_subgroups
 
 
 @pytest.fixture(scope="module")

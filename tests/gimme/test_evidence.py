@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.recovery import found_paths
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.gimme.evidence import associations
@@ -15,6 +14,7 @@ from bids_sgimme.gimme.evidence.stability import match_subgroups
 from bids_sgimme.gimme.subgroups import find_subgroups
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
+from tests.gimme.scoring import found_paths
 
 seeds = st.integers(0, 10**6)
 

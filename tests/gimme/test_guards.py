@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from benchmarks.designs import band_pass, netsim, without_subgroups
-from benchmarks.guards import p_value
-from benchmarks.recovery import found_paths
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.evidence.existence import LEVELS, projected_masses, tail_test
 from bids_sgimme.simulate import simulate_sgimme
+from tests.gimme.designs import band_pass, netsim, without_subgroups
+from tests.gimme.scoring import found_paths, p_value
 
 
 @given(st.integers(0, 10**6), st.integers(4, 9))

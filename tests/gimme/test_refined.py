@@ -7,9 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from benchmarks.designs import band_pass, feedback, netsim
-from benchmarks.recovery import found_paths
-from benchmarks.refined import arrays, score_edges, score_paths, weak_own_paths
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.inputs.denoising import GRID, Denoising
 from bids_sgimme.gimme.refined.likelihood import PLACES, WEIGHTS, fit_networks, whole_band
@@ -17,6 +14,8 @@ from bids_sgimme.gimme.refined.moves import CONVERGE
 from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
 from tests.gimme import oracle
+from tests.gimme.designs import arrays, band_pass, feedback, netsim, weak_own_paths
+from tests.gimme.scoring import find, found_paths, score_edges, score_paths
 
 
 def searched(series, start, band=None):
@@ -69,20 +68,20 @@ def test_a_wrong_direction_and_its_patches_are_mended(both_ways):
 def test_the_default_recovers_the_papers_hardest_condition():
     design = {"n_people": 25, "n_subgroups": 4, "unequal": True}
     samples = [simulate_sgimme(random_state=seed, **design) for seed in range(6)]
-    scores = pd.DataFrame(score_paths("refined", arrays(s), s) for s in samples).mean()
+    scores = pd.DataFrame(score_paths(find(arrays(s)), s) for s in samples).mean()
     assert min(scores["supported recall"], scores["supported precision"]) >= 98
     assert scores["ARI"] >= 0.99
 
 
 def test_weak_own_paths_are_found_in_long_series():
     sample = weak_own_paths(0)
-    assert score_paths("refined", arrays(sample), sample)["own paths"] >= 95
+    assert score_paths(find(arrays(sample)), sample)["own paths"] >= 95
 
 
 def test_band_passed_networks_get_no_lagged_twins():
     samples = [simulate_sgimme(random_state=seed, n_timepoints=300) for seed in range(2)]
     scores = pd.DataFrame(
-        score_paths("refined", [band_pass(values, 2.0) for values in arrays(s)], s) for s in samples
+        score_paths(find([band_pass(values, 2.0) for values in arrays(s)]), s) for s in samples
     ).mean()
     assert scores["recall"] >= 80
     assert scores["false a person"] <= 1.5
@@ -91,7 +90,7 @@ def test_band_passed_networks_get_no_lagged_twins():
 @pytest.mark.parametrize("bursts", [True, False])
 def test_bold_arrows_need_bursts(bursts):
     sample = simulate_bold(n_people=40, n_subgroups=1, bursts=bursts)
-    scores = score_edges("refined", arrays(sample), sample.weights[0, :, :10] != 0)
+    scores = score_edges(find(arrays(sample), signal="bold"), sample.weights[0, :, :10] != 0)
     assert min(scores["edges found"], scores["edges true"]) >= 95
     assert scores["wrong arrows per edge"] == 0
     assert scores["arrow recall"] >= 80 if bursts else scores["arrow recall"] <= 10
@@ -100,7 +99,7 @@ def test_bold_arrows_need_bursts(bursts):
 @pytest.mark.parametrize("read", [lambda: netsim(2), lambda: feedback("Network1_amp")])
 def test_published_bold_simulations_get_their_arrows(shared, read):
     series, edges = read()
-    scores = score_edges("refined", list(series), edges)
+    scores = score_edges(find(list(series), signal="bold"), edges)
     assert scores["arrow recall"] == scores["arrow precision"] == 100
 
 

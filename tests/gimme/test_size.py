@@ -1,10 +1,10 @@
 import pytest
 
-from benchmarks.recovery import score
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.gimme import sampled_clustering
 from bids_sgimme.simulate import simulate_sgimme
+from tests.gimme.scoring import score
 
 
 @pytest.mark.parametrize("similarity", ["paths", "correlations"])

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import shortest_path
 
-from benchmarks.recovery import score
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.inputs.moments import measure_pairs
 from bids_sgimme.gimme.refined.cycles import closing_paths
 from bids_sgimme.gimme.refined.pooling import empirical_null, may_exceed, pool_evidence
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.networks import is_stationary
+from tests.gimme.scoring import score
 
 SEEDS = st.integers(0, 2**32)
 

@@ -1,4 +1,4 @@
-"""Simulated samples that the benchmarks share."""
+"""Simulated and public samples, for the tests and the benchmarks."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,10 +9,10 @@ import pandas as pd
 from scipy import signal
 from scipy.io import loadmat
 
-from benchmarks.common import SHARED
 from bids_sgimme.settings.gimme import Simulation
 from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
-from bids_sgimme.simulate.networks import draw_networks, is_stationary, run_process
+from bids_sgimme.simulate.networks import draw_networks, is_stationary, named_series, run_process
+from tests.shared_data import SHARED
 
 SIZES = (25, 75, 150)
 #: Frontoparietal regions of the AAL atlas, counted from 0.
@@ -112,3 +112,19 @@ def abide_cc200() -> tuple[list[np.ndarray], pd.DataFrame]:
     folder = SHARED / "data" / "abide_cc200" / "series"
     people = pd.read_csv(folder / "participants.tsv", sep="\t")
     return [np.load(folder / f"{n}.npy").astype(float) for n in people["participant_id"]], people
+
+
+def arrays(sample: SimulatedSample) -> list[np.ndarray]:
+    return [table.to_numpy() for table in sample.series.values()]
+
+
+def weak_own_paths(seed: int) -> SimulatedSample:
+    rng, sample = np.random.default_rng(seed), simulate_sgimme(random_state=seed, n_people=30)
+    weights = sample.weights.copy()
+    for own, levels in zip(weights, sample.levels, strict=True):
+        cells, full = (levels == 2) & (own != 0), own.copy()
+        own[cells] = full[cells] * rng.uniform(0.3, 0.8, cells.sum())
+        while not is_stationary(own):
+            own[cells] = full[cells] * rng.uniform(0.3, 0.8, cells.sum())
+    series = named_series(run_process(weights, 1000, rng))
+    return SimulatedSample(series, sample.labels, weights, sample.levels)
