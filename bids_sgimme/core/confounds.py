@@ -26,7 +26,6 @@ _WORDS = {
 _LENGTHS = {"pairs", "volumes", "vols", "timepoints", "frames", "scanlength"}
 _LENGTHS |= {"length", "duration", "seconds"}
 _PREFERRED = {"site", "siteid", "mean", "meanfd", "fdmean", "mfd", "avg", "average", "usable"}
-KINDS = tuple(_WORDS)
 
 
 def _words(name: object) -> set[str]:

@@ -16,13 +16,13 @@ from bids_sgimme.tables.folder import Source, find_tables, stem_of
 from bids_sgimme.tables.long import read_long_table
 from bids_sgimme.tables.phenotypes import describe_phenotypes, read_phenotypes, refuse_codes
 from bids_sgimme.tables.reading import Entry
-from bids_sgimme.tables.roles import NotSeriesError, Wishes
+from bids_sgimme.tables.roles import NotSeriesError, ReadOptions
 from bids_sgimme.tables.timeseries import EXTENSIONS, Table, TransposedError, read_runs
 from bids_sgimme.tables.workbook import UnreadableError
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledTable:
     """A run's table, and whose it is."""
 
     participant_id: str
@@ -32,20 +32,20 @@ class Labelled:
 
 
 @dataclass
-class Inputs:
+class InputTables:
     """Everything that was read, with all its variables."""
 
-    runs: list[Labelled] = field(default_factory=list)
+    runs: list[LabelledTable] = field(default_factory=list)
     errors: dict[tuple[str, str], SgimmeError] = field(default_factory=dict)  #: by id and file
     phenotypes: pd.DataFrame = field(default_factory=pd.DataFrame)  #: of everyone with a table
     reading: list[Entry] = field(default_factory=list)
 
 
-def wishes_of(settings: Settings) -> Wishes:
+def read_options(settings: Settings) -> ReadOptions:
     """Gather what the settings say of the columns."""
     model = settings.gimme
     named = (*settings.regions.regions, *model.inputs, *model.outcome)
-    return Wishes(
+    return ReadOptions(
         tables=settings.tables,
         modelled=frozenset(name.casefold() for name in named if not name.isdecimal()),
         chooses=bool(settings.regions.regions or settings.regions.average_networks),
@@ -73,11 +73,11 @@ def _side_by_side(tables: dict[str, Table]) -> Table:
     return replace(next(iter(tables.values())), values=values, names=names, faults=faults)
 
 
-def _read_source(source: Source, expected: set[str], wishes: Wishes) -> list[Table]:
+def _read_source(source: Source, expected: set[str], options: ReadOptions) -> list[Table]:
     first = next(iter(source.parts.values()))
     if absent := sorted(expected - set(source.parts)):
         raise MissingInputError(f"{first} has no part {', '.join(absent)} beside it. Add it.")
-    parts = {part: read_runs(source.parts[part], wishes) for part in sorted(source.parts)}
+    parts = {part: read_runs(source.parts[part], options) for part in sorted(source.parts)}
     tables = next(iter(parts.values()))
     if any(len(own) != len(tables) for own in parts.values()):
         raise DataError(f"{first} and its other parts differ in their runs. Give all the same.")
@@ -95,15 +95,15 @@ def _refuse_pooled_tasks(sources: list[Source], settings: Settings) -> None:
         )
 
 
-def _check_width(table: Table, n_people: int, wishes: Wishes) -> None:
+def _check_width(table: Table, n_people: int, options: ReadOptions) -> None:
     """Refuse at the first file what would be refused after the last."""
     length, width = table.values.shape
-    upright = length >= width or wishes.tables.regions_in != "auto" or length > MAX_REGIONS
-    if not wishes.chooses and upright and width > 1:
+    upright = length >= width or options.tables.regions_in != "auto" or length > MAX_REGIONS
+    if not options.chooses and upright and width > 1:
         check_size(n_people, width)
 
 
-def _take_phenotypes(inputs: Inputs, wishes: Wishes) -> None:
+def _take_phenotypes(inputs: InputTables, options: ReadOptions) -> None:
     """A column that is constant in everyone's files, and not zero, describes the person."""
     found: dict[str, dict[str, float]] = {}
     for k, run in enumerate(inputs.runs):
@@ -111,7 +111,7 @@ def _take_phenotypes(inputs: Inputs, wishes: Wishes) -> None:
         for name in list(found) if k else set(names):
             own = values[:, names.index(name)] if name in names else np.empty(0)
             own = own[~np.isnan(own)]
-            if len(own) < 2 or (own != own[0]).any() or name.casefold() in wishes.modelled:
+            if len(own) < 2 or (own != own[0]).any() or name.casefold() in options.modelled:
                 found.pop(name, None)
             else:
                 found.setdefault(name, {}).setdefault(run.participant_id, own[0])
@@ -123,25 +123,27 @@ def _take_phenotypes(inputs: Inputs, wishes: Wishes) -> None:
         inputs.reading.append(Entry("column", name, "phenotype"))
 
 
-def _read_folder(folder: Path, settings: Settings, skip: set[Path], progress: Progress) -> Inputs:
-    wishes = wishes_of(settings)
+def _read_folder(
+    folder: Path, settings: Settings, skip: set[Path], progress: Progress
+) -> InputTables:
+    options = read_options(settings)
     sources, passed = find_tables(folder, settings.tables.pattern, skip)
     _refuse_pooled_tasks(sources, settings)
     check_people(n_people := len({source.participant_id for source in sources}))
-    inputs, expected = Inputs(reading=passed), {p for source in sources for p in source.parts}
+    inputs, expected = InputTables(reading=passed), {p for source in sources for p in source.parts}
     for done, source in enumerate(sources, 1):
         name = source.participant_id
         file = ", ".join(path.relative_to(folder).as_posix() for path in source.parts.values())
         try:
-            tables = _read_source(source, expected, wishes)
+            tables = _read_source(source, expected, options)
         except NotSeriesError as error:
             inputs.reading.append(Entry("file", file, "ignored", str(error)))
         except (DataError, MissingInputError, TransposedError) as error:
             inputs.errors[name, file] = error
         else:
             if not inputs.runs:
-                _check_width(tables[0], n_people, wishes)
-            inputs.runs += [Labelled(name, file + t.label, t, source.task) for t in tables]
+                _check_width(tables[0], n_people, options)
+            inputs.runs += [LabelledTable(name, file + t.label, t, source.task) for t in tables]
         progress("Reading tables", done, len(sources))
     if not inputs.runs and not inputs.errors:
         raise DataError(
@@ -150,16 +152,18 @@ def _read_folder(folder: Path, settings: Settings, skip: set[Path], progress: Pr
         )
     ids = {run.participant_id for run in inputs.runs} | {name for name, _ in inputs.errors}
     inputs.phenotypes = pd.DataFrame(index=sorted(ids))
-    _take_phenotypes(inputs, wishes)
+    _take_phenotypes(inputs, options)
     return inputs
 
 
-def _read_long(path: Path, settings: Settings) -> Inputs:
-    long = read_long_table(path, wishes_of(settings))
-    runs = [Labelled(name, path.name + t.label, t) for name, own in long.runs.items() for t in own]
+def _read_long(path: Path, settings: Settings) -> InputTables:
+    long = read_long_table(path, read_options(settings))
+    runs = [
+        LabelledTable(name, path.name + t.label, t) for name, own in long.runs.items() for t in own
+    ]
     refuse_codes(long.phenotypes.drop(columns=list(identifying_columns(long.phenotypes))))
     long.phenotypes.attrs = {}
-    return Inputs(runs, phenotypes=long.phenotypes)
+    return InputTables(runs, phenotypes=long.phenotypes)
 
 
 def _phenotype_files(source: Path, given: Path | None) -> list[Path]:
@@ -171,7 +175,7 @@ def _phenotype_files(source: Path, given: Path | None) -> list[Path]:
     return sorted(beside, key=lambda p: EXTENSIONS.index(p.name[len("participants") :].lower()))
 
 
-def _add_phenotypes(inputs: Inputs, path: Path, settings: Settings) -> None:
+def _add_phenotypes(inputs: InputTables, path: Path, settings: Settings) -> None:
     options, own = settings.tables, inputs.phenotypes
     try:
         table = read_phenotypes(path, own.index.tolist(), options.id_column, options.missing_values)
@@ -184,7 +188,9 @@ def _add_phenotypes(inputs: Inputs, path: Path, settings: Settings) -> None:
     inputs.phenotypes = table.join(own.drop(columns=table.columns, errors="ignore"))
 
 
-def read_inputs(source: Path, settings: Settings, skip: set[Path], progress: Progress) -> Inputs:
+def read_inputs(
+    source: Path, settings: Settings, skip: set[Path], progress: Progress
+) -> InputTables:
     """Read everyone's tables and phenotypes. ``skip`` holds files that serve another purpose."""
     files = _phenotype_files(source, settings.people.participants_file)[:1]
     if source.is_file():

@@ -14,7 +14,7 @@ from bids_sgimme.tables.ids import check_ids
 from bids_sgimme.tables.names import find_id, likeliest_id, named_as
 from bids_sgimme.tables.patterns import combined
 from bids_sgimme.tables.phenotypes import typed_table
-from bids_sgimme.tables.roles import Roles, Wishes, decide
+from bids_sgimme.tables.roles import ReadOptions, Roles, decide
 from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
 from bids_sgimme.tables.timeline import holds_dates
 from bids_sgimme.tables.timeseries import Table, split_runs
@@ -60,14 +60,14 @@ def _with_ids(sheet: Sheet, id_column: str | None) -> tuple[Sheet, Column]:
     return sheet, who
 
 
-def _widened(sheet: Sheet, who: Column, wishes: Wishes) -> Sheet:
+def _widened(sheet: Sheet, who: Column, options: ReadOptions) -> Sheet:
     """Give each region its column, where a table has one row per region and time."""
     regions, values = named_as(sheet.columns, "region"), named_as(sheet.columns, "value")
     if not regions or not values or not 1 < len(regions[0].words) < len(sheet.lines) / 2:
         return sheet
     region, value = regions[0], values[0]
     roles = ("session", "run", "day", "prompt", "time")
-    stated = {name_key(name) for role in roles if (name := wishes.column(role))}
+    stated = {name_key(name) for role in roles if (name := options.column(role))}
     keys = [column for role in roles for column in named_as(sheet.columns, role)]
     keys += [c for c in sheet.columns if name_key(c.name) in stated or holds_dates(c)]
     if not keys:
@@ -89,7 +89,7 @@ def _widened(sheet: Sheet, who: Column, wishes: Wishes) -> Sheet:
     ]
     wide = replace(sheet, columns=kept).take(first)
     codes = {region.words[code]: code for code in np.unique(which)}
-    check_size(1, 2 if wishes.chooses else len(codes))
+    check_size(1, 2 if options.chooses else len(codes))
     for k, name in enumerate(sorted(codes), len(sheet.columns)):
         numbers, rows = np.full(len(first), np.nan), which == codes[name]
         numbers[when[rows]] = value.numbers[rows]
@@ -97,7 +97,7 @@ def _widened(sheet: Sheet, who: Column, wishes: Wishes) -> Sheet:
     return replace(wide, lengths=np.full(len(first), wide.columns[-1].position + 1))
 
 
-def _phenotypes(sheet: Sheet, roles: Roles, who: Column, wishes: Wishes) -> pd.DataFrame:
+def _phenotypes(sheet: Sheet, roles: Roles, who: Column, options: ReadOptions) -> pd.DataFrame:
     """Take each person's first value of the columns that never change."""
     first = np.unique(roles.person, return_index=True)[1]
     table = pd.DataFrame(index=pd.Index([who.cell(row) for row in first], dtype="str"))
@@ -105,35 +105,34 @@ def _phenotypes(sheet: Sheet, roles: Roles, who: Column, wishes: Wishes) -> pd.D
         rows, filled = first.copy(), np.flatnonzero(column.filled)[::-1]
         rows[roles.person[filled]] = filled
         own = replace(sheet, columns=[column]).take(rows)
-        typed = typed_table(own, own.columns, wishes.tables.missing_values)
+        typed = typed_table(own, own.columns, options.tables.missing_values)
         table[column.name] = typed[column.name].array
         table.attrs.setdefault("faults", {}).update(typed.attrs["faults"])
     return table.sort_index()
 
 
-def read_long_table(path: Path, wishes: Wishes) -> LongTable:
+def read_long_table(path: Path, options: ReadOptions) -> LongTable:
     """Group the rows by id, session and run."""
-    options = wishes.tables
 
     def ids_among(names: list[str]) -> int | None:
-        if len(names) > MAX_REGIONS + MOST_OTHER_COLUMNS and not wishes.chooses:
+        if len(names) > MAX_REGIONS + MOST_OTHER_COLUMNS and not options.chooses:
             check_size(1, len(names) - 1)
-        return likeliest_id(names, options.id_column)
+        return likeliest_id(names, options.tables.id_column)
 
     sheet = read_sheet(
         path,
         header="yes",
-        missing_values=options.missing_values,
-        verbatim=wishes.labels,
+        missing_values=options.tables.missing_values,
+        verbatim=options.labels,
         people=ids_among,
     )
-    sheet, who = _with_ids(sheet, options.id_column)
-    sheet = _widened(sheet, who, wishes)
+    sheet, who = _with_ids(sheet, options.tables.id_column)
+    sheet = _widened(sheet, who, options)
     who = next(column for column in sheet.columns if column.position == who.position)
-    roles = decide(sheet, wishes, who)
-    if not wishes.chooses:
+    roles = decide(sheet, options, who)
+    if not options.chooses:
         check_size(int(roles.person.max()) + 1, max(len(roles.variables), 2))
     runs: dict[str, list[Table]] = {}
-    for row, table in split_runs(sheet, roles, wishes):
+    for row, table in split_runs(sheet, roles, options):
         runs.setdefault(who.cell(row), []).append(table)
-    return LongTable(dict(sorted(runs.items())), _phenotypes(sheet, roles, who, wishes))
+    return LongTable(dict(sorted(runs.items())), _phenotypes(sheet, roles, who, options))

@@ -6,8 +6,8 @@ from functools import partial
 from bids_sgimme.core.errors import SgimmeError
 from bids_sgimme.core.workers import Progress, silent
 from bids_sgimme.signals.base import DatasetJob, StudyJob
-from bids_sgimme.signals.sites import file_label, split_people
 from bids_sgimme.tables.series import Tables, read_tables
+from bids_sgimme.tables.sites import file_label, split_people
 
 STEM_ENDING = "desc-sgimme"
 

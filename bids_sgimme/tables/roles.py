@@ -27,7 +27,7 @@ _NUMBER_WITH_UNIT = re.compile(r"[-+−(<>~$€£]*\s?\d[\d.,'’\s]*[%)$€£A-
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ReadOptions:
     """What the user said of the tables."""
 
     tables: Tables = Tables()  # noqa: RUF009
@@ -67,12 +67,12 @@ class NotSeriesError(DataError):
 class _Decider:
     """Gives out the roles in turn. ``left`` holds the columns that have none yet."""
 
-    def __init__(self, sheet: Sheet, wishes: Wishes, who: Column | None) -> None:
+    def __init__(self, sheet: Sheet, options: ReadOptions, who: Column | None) -> None:
         person = np.zeros(len(sheet.lines), np.int64) if who is None else pd.factorize(who.codes)[0]
-        self.sheet, self.wishes, self.rows = sheet, wishes, Rows(person)
+        self.sheet, self.options, self.rows = sheet, options, Rows(person)
         self.roles, self.left = Roles(person, who), list(sheet.columns)
-        options = (wishes.column(role) for role in ("session", "day", "prompt", "time"))
-        self.stated = {name_key(name) for name in options if name}
+        named = (options.column(role) for role in ("session", "day", "prompt", "time"))
+        self.stated = {name_key(name) for name in named if name}
         if who is not None:
             self.give(who, "id")
 
@@ -85,7 +85,7 @@ class _Decider:
             self.roles.entries.append(Entry("column", name, role, reason))
 
     def is_modelled(self, column: Column) -> bool:
-        return bool(column.name) and column.name.casefold() in self.wishes.modelled
+        return bool(column.name) and column.name.casefold() in self.options.modelled
 
     def unstated(self) -> list[Column]:
         return [column for column in self.left if name_key(column.name) not in self.stated]
@@ -121,7 +121,7 @@ class _Decider:
     def find_splits(self, accept: Callable[[Column], bool]) -> None:
         """Take the columns that cut a person's rows into sessions and runs."""
         for role in (role for role in ("session", "run") if getattr(self.roles, role) is None):
-            if name := self.wishes.column(role):
+            if name := self.options.column(role):
                 found = [stated(self.sheet, name, f"--{role}-column")] if name != "none" else []
             else:  # In capitals, SES is socioeconomic status.
                 named = (c for c in named_as(self.free(), role) if c.name != "SES")
@@ -141,10 +141,10 @@ class _Decider:
 
     def times(self, role: str, accept: Callable[[Times], bool]) -> Times | None:
         """Return the column that the user names for a role of the clock, or the first that fits."""
-        name = self.wishes.column(role)
+        name = self.options.column(role)
         if name and name != "none":
             return read_times(self.sheet, stated(self.sheet, name, f"--{role}-column"), True)
-        if "none" in (name, self.wishes.column("time")):
+        if "none" in (name, self.options.column("time")):
             return None
         if role == "prompt":
             others = [column for column in self.free() if column.name and self.rows.cycles(column)]
@@ -182,7 +182,7 @@ class _Decider:
             if time and time.kind == "time of day":
                 self.give(day.column, "time")
                 time = day.at(time)
-            elif not self.wishes.column("time"):
+            elif not self.options.column("time"):
                 time = day
             day = None
         for role, times in (("day", day), ("time", time)):
@@ -192,7 +192,7 @@ class _Decider:
 
     def find_unnamed_clock(self) -> None:
         """Take row numbers, or any numbers that rise by steps, as the time: they may skip."""
-        if self.roles.clock.parts or self.wishes.column("time"):
+        if self.roles.clock.parts or self.options.column("time"):
             return
         for column in self.free():
             # A long table's row names count through everyone, so they say nothing of time.
@@ -242,7 +242,7 @@ class _Decider:
 
     def ask_about_blocks(self, column: Column) -> None:
         """A column that changes only a few times, in everyone, may mark sessions or days."""
-        if self.wishes.chooses or self.wishes.column("session") or not column.name:
+        if self.options.chooses or self.options.column("session") or not column.name:
             return
         count = self.roles.person.max() + 1
         shared = count > 2 and 2 * self.rows.changes(column) > count
@@ -266,9 +266,9 @@ class _Decider:
         self.roles.variables.sort(key=lambda column: column.position)
 
 
-def decide(sheet: Sheet, wishes: Wishes, who: Column | None = None) -> Roles:
+def decide(sheet: Sheet, options: ReadOptions, who: Column | None = None) -> Roles:
     """Give every column its role. ``who`` holds the ids, where the table is everyone's."""
-    decider = _Decider(sheet, wishes, who)
+    decider = _Decider(sheet, options, who)
     if who is None:
         decider.find_owners()
     else:

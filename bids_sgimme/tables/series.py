@@ -20,12 +20,12 @@ from bids_sgimme.signals.atlas import (
     without_network,
 )
 from bids_sgimme.signals.columns import column_regions, is_positional
-from bids_sgimme.signals.sites import repetition_times
 from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, Study, assemble
 from bids_sgimme.tables.diaries import barely_varying, compliance
-from bids_sgimme.tables.inputs import Inputs, Labelled, read_inputs
+from bids_sgimme.tables.inputs import InputTables, LabelledTable, read_inputs
 from bids_sgimme.tables.orientation import refuse_transposed
 from bids_sgimme.tables.reading import Entry, announce_reading, note
+from bids_sgimme.tables.sites import repetition_times
 from bids_sgimme.tables.timeseries import Table
 from bids_sgimme.tables.values import (
     are_ratings,
@@ -77,7 +77,7 @@ class Tables:
         return replace(study, exclusions=exclusions, diary=diary)
 
 
-def _chosen(inputs: Inputs, atlas: Atlas | None, settings: Settings) -> list[pd.DataFrame]:
+def _chosen(inputs: InputTables, atlas: Atlas | None, settings: Settings) -> list[pd.DataFrame]:
     """Keep the chosen columns of each run, by name, and return their rows of the atlas."""
     wanted, model = settings.regions.regions, settings.gimme
     usual = Counter(run.table.values.shape[1] for run in inputs.runs).most_common(1)
@@ -116,7 +116,7 @@ def _chosen(inputs: Inputs, atlas: Atlas | None, settings: Settings) -> list[pd.
     return list(described.values())
 
 
-def _without_copies(inputs: Inputs) -> None:
+def _without_copies(inputs: InputTables) -> None:
     runs = inputs.runs
     found = dict(copies([run.table for run in runs], [run.file for run in runs]))
     for k, first in found.items():
@@ -127,7 +127,7 @@ def _without_copies(inputs: Inputs) -> None:
     inputs.runs = [run for k, run in enumerate(runs) if k not in found]
 
 
-def _clean_values(inputs: Inputs, settings: Settings) -> bool:
+def _clean_values(inputs: InputTables, settings: Settings) -> bool:
     """Refuse codes, make gaps of zeros, and note it all. Say whether the data are a diary's."""
     tables, declared = [run.table for run in inputs.runs], settings.tables.missing_values
     refuse_undeclared_codes(tables, declared)
@@ -147,7 +147,7 @@ def _clean_values(inputs: Inputs, settings: Settings) -> bool:
     return answers and not scanned
 
 
-def _summary(runs: list[Labelled]) -> Entry:
+def _summary(runs: list[LabelledTable]) -> Entry:
     people = len({run.participant_id for run in runs})
     sessions = len({run.table.session for run in runs} - {""})
     text = f"{people:,} people have {len(runs):,} runs"
@@ -167,7 +167,7 @@ def _exclusion(name: str, file: str, error: SgimmeError, source: Path) -> Exclus
     return Exclusion("run", reason, name, file, exit_code=code)
 
 
-def _as_run(run: Labelled, seconds: float, averaged: pd.DataFrame | None) -> Run:
+def _as_run(run: LabelledTable, seconds: float, averaged: pd.DataFrame | None) -> Run:
     """Given the regions by name, ``averaged``, take their networks' means."""
     values, names = run.table.values, run.table.names or []
     if averaged is not None:

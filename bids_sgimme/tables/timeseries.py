@@ -15,7 +15,7 @@ from bids_sgimme.settings.tables import Tables
 from bids_sgimme.tables.arrays import ARRAYS, read_array
 from bids_sgimme.tables.codes import without_codes
 from bids_sgimme.tables.reading import Entry, note
-from bids_sgimme.tables.roles import NotSeriesError, Roles, Wishes, decide
+from bids_sgimme.tables.roles import NotSeriesError, ReadOptions, Roles, decide
 from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
 from bids_sgimme.tables.timeline import place_rows
 from bids_sgimme.tables.workbook import WORKBOOKS
@@ -107,9 +107,9 @@ def _groups(sheet: Sheet, roles: Roles, answered: Flags) -> list[Ints]:
     return list(pd.DataFrame(keys).groupby(list(keys), sort=False).indices.values())
 
 
-def split_runs(sheet: Sheet, roles: Roles, wishes: Wishes) -> list[tuple[int, Table]]:
+def split_runs(sheet: Sheet, roles: Roles, options: ReadOptions) -> list[tuple[int, Table]]:
     """Return every run in a table, each with one of its rows there."""
-    variables, declared = roles.variables, wishes.tables.missing_values
+    variables, declared = roles.variables, options.tables.missing_values
     if not variables:
         raise DataError(f"{sheet.path} holds no series of numbers. Give it one column per region.")
     answered = np.zeros(len(sheet.lines), bool)
@@ -130,7 +130,7 @@ def split_runs(sheet: Sheet, roles: Roles, wishes: Wishes) -> list[tuple[int, Ta
         first = rows[answered[rows].argmax()]
         label = "".join(f", {c.name} {c.cell(first)}" for c in (roles.session, roles.run) if c)
         session = roles.session.cell(first).removeprefix("ses-") if roles.session else ""
-        parts = place_rows(sheet, roles.clock, rows, answered, wishes.lags)
+        parts = place_rows(sheet, roles.clock, rows, answered, options.lags)
         for k, placed in enumerate(parts, 1):
             length = placed.positions.max(initial=-1) + 1
             values, lines = np.full((length, len(variables)), np.nan), np.zeros(length, np.int32)
@@ -168,30 +168,30 @@ def _refuse_matrix(values: Floats) -> None:
         raise NotSeriesError("a symmetric matrix, as of correlations")
 
 
-def read_runs(path: Path, wishes: Wishes) -> list[Table]:
+def read_runs(path: Path, options: ReadOptions) -> list[Table]:
     """Read one person's file, which may hold several sessions or runs."""
-    options = wishes.tables
+    settings = options.tables
     if path.name.lower().endswith(ARRAYS):
-        tables = _from_array(path, options)
+        tables = _from_array(path, settings)
         _refuse_matrix(tables[0].values)
         return tables
     sheet = read_sheet(
         path,
-        header=options.header,
-        turned=options.regions_in == "rows",
-        missing_values=options.missing_values,
-        verbatim=wishes.labels,
+        header=settings.header,
+        turned=settings.regions_in == "rows",
+        missing_values=settings.missing_values,
+        verbatim=options.labels,
         max_rows=MAX_TIME_POINTS,
     )
     if len(sheet.lines) < 2 - sheet.named:
         raise DataError(f"{path} has only one line. It needs one per time point.")
     if len(sheet.columns) - len(sheet.lines) in (0, 1):
         _refuse_matrix(np.column_stack([c.numbers for c in sheet.columns[-len(sheet.lines) :]]))
-    roles = decide(sheet, wishes)
+    roles = decide(sheet, options)
     _refuse_named_rows(sheet, roles)
     if not roles.clock.parts and not sheet.filled().all():
         roles.entries.append(note("Rows of empty cells are missing time points."))
-    return [table for _, table in split_runs(sheet, roles, wishes)]
+    return [table for _, table in split_runs(sheet, roles, options)]
 
 
 def read_table(
@@ -209,7 +209,7 @@ def read_table(
         mat_variable=mat_variable,
     )
     try:
-        table, *others = read_runs(path, Wishes(options))
+        table, *others = read_runs(path, ReadOptions(options))
     except NotSeriesError as error:
         raise DataError(f"{path} holds {error}. Give a table of time series.") from None
     if others:

@@ -23,7 +23,7 @@ from bids_sgimme.settings.signals import Selection
 from bids_sgimme.tables.labels import read_labels
 from bids_sgimme.tables.long import read_long_table
 from bids_sgimme.tables.phenotypes import read_phenotypes
-from bids_sgimme.tables.roles import Wishes
+from bids_sgimme.tables.roles import ReadOptions
 from bids_sgimme.tables.timeseries import read_table
 
 fuzz = settings(
@@ -38,7 +38,7 @@ TABLES = {
     "series": (read_table, "time a b|0 1.5 2.5|1 0.2 0.1|2 0.7 0.9|3 0.3 0.5"),
     "turned": (partial(read_table, regions_in_rows=True), "a 1.5 2.5 0.3|b 0.2 0.1 0.8"),
     "long": (
-        partial(read_long_table, wishes=Wishes()),
+        partial(read_long_table, options=ReadOptions()),
         "id time a b|p 1 0.5 0.1|p 2 0.4 0.7|q 1 0.2 0.3|q 2 0.9 0.6",
     ),
     "labels": (read_labels, "index name x y z|1 a 0 1 2|2 b 3 4 5"),
