@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.mixtures.profiles import LatentProfiles
+from bids_sgimme.mixtures.profiles.estimator import LatentProfiles
 from bids_sgimme.simulate.classes import simulate_profiles
 
 

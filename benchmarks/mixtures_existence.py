@@ -15,26 +15,26 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import SHARED
-from benchmarks.mixtures_designs import PROFILES, TRAJECTORIES
 from bids_sgimme.mixtures.findings import Findings
-from bids_sgimme.mixtures.framework import Exploration, explore_profiles
-from bids_sgimme.mixtures.trajectories import TrajectoryComparison, compare_trajectories
-from bids_sgimme.mixtures.visits import as_visits
+from bids_sgimme.mixtures.growth.analysis import GrowthAnalysis, compare_trajectories
+from bids_sgimme.mixtures.growth.visits import as_visits
+from bids_sgimme.mixtures.profiles.analysis import ProfileAnalysis, explore_profiles
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.simulate.classes import DIRECTIONS, simulate_trajectories
+from tests.mixtures.designs import PROFILES, TRAJECTORIES
 
 STANDARDS = ("ClassesSupported", "ClassesByBIC")
 
 
 def profiles(table: Any, seed: int = 0, **settings: Any) -> Findings:
-    steps = Exploration(table, Profiles(**settings), seed, {})
+    steps = ProfileAnalysis(table, Profiles(**settings), seed, {})
     steps.search()
     return steps.findings
 
 
 def trajectories(long: pd.DataFrame, seed: int = 0, **settings: Any) -> Findings:
     visits = as_visits(long, "participant_id", "time", "y")
-    steps = TrajectoryComparison(visits, Growth(**settings), seed, {})
+    steps = GrowthAnalysis(visits, Growth(**settings), seed, {})
     steps.search()
     return steps.findings
 

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.workers import SERIAL
-from bids_sgimme.mixtures.clusterings import finite_mixtures, kmeans
-from bids_sgimme.mixtures.divergence import Density, density_of_groups, divergence
-from bids_sgimme.mixtures.growth import GrowthMixture
-from bids_sgimme.mixtures.visits import as_visits
+from bids_sgimme.mixtures.growth.estimator import GrowthMixture
+from bids_sgimme.mixtures.growth.other_methods import finite_mixtures, kmeans
+from bids_sgimme.mixtures.growth.visits import as_visits
 from bids_sgimme.simulate.classes import (
     DIRECTIONS,
     NOISE,
@@ -22,6 +21,7 @@ from bids_sgimme.simulate.classes import (
     class_lines,
     simulate_trajectories,
 )
+from tests.mixtures.divergence import Density, density_of_groups, divergence
 
 SIZES = (150, 300, 600, 900, 1200, 1500)
 CONDITIONS = list(itertools.product(SIZES, (2, 3), (1.5, 3.0), DIRECTIONS))

@@ -20,10 +20,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import SHARED, cpu_seconds, run_process
 from bids_sgimme.io.files import write_tsv
-from bids_sgimme.mixtures.gaussian import GaussianModel
-from bids_sgimme.mixtures.growth import GrowthMixture
-from bids_sgimme.mixtures.indicators import as_indicators
-from bids_sgimme.mixtures.profiles import LatentProfiles
+from bids_sgimme.mixtures.growth.estimator import GrowthMixture
+from bids_sgimme.mixtures.profiles.estimator import LatentProfiles
+from bids_sgimme.mixtures.profiles.indicators import as_indicators
+from bids_sgimme.mixtures.profiles.model import GaussianModel
 from bids_sgimme.simulate.classes import simulate_profiles, simulate_trajectories
 
 REFERENCE = SHARED / "reference" / "mixtures"

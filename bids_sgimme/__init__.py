@@ -13,10 +13,10 @@ _HOMES = {
     "compare_conditions": "comparison.conditions",
     "DynamicEGA": "ergodicity.estimator",
     "ergodicity_test": "ergodicity.verdict",
-    "LatentProfiles": "mixtures.profiles",
-    "GrowthMixture": "mixtures.growth",
-    "explore_profiles": "mixtures.framework",
-    "compare_trajectories": "mixtures.trajectories",
+    "LatentProfiles": "mixtures.profiles.estimator",
+    "GrowthMixture": "mixtures.growth.estimator",
+    "explore_profiles": "mixtures.profiles.analysis",
+    "compare_trajectories": "mixtures.growth.analysis",
 }
 
 __all__ = ["__version__", *_HOMES]

@@ -8,17 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClusterMixin
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.partitions import UNASSIGNED
-from bids_sgimme.mixtures.auxiliary import aligned
-from bids_sgimme.mixtures.model import Model
-from bids_sgimme.mixtures.outcomes import Comparison, compare_outcomes
-from bids_sgimme.mixtures.regression import Regression, one_step, three_step
-from bids_sgimme.mixtures.search import Fit
+from bids_sgimme.core.workers import Workers
+from bids_sgimme.mixtures.auxiliary.outcomes import Comparison, compare_outcomes
+from bids_sgimme.mixtures.auxiliary.regression import Regression, one_step, three_step
+from bids_sgimme.mixtures.auxiliary.variables import aligned
+from bids_sgimme.mixtures.fitting.model import Model
+from bids_sgimme.mixtures.fitting.search import Fit, search
 
 
 def by_person(posteriors: Floats, rows: Ints, people: "pd.Index") -> pd.DataFrame:
@@ -34,14 +37,19 @@ def labels_of(posteriors: pd.DataFrame) -> Ints:
     return np.where(np.isnan(chances[:, 0]), UNASSIGNED, chances.argmax(axis=1) + 1)
 
 
-class Mixture(ClusterMixin, BaseEstimator):
+class Mixture(ClusterMixin, TransformerMixin, BaseEstimator):
     """A fitted mixture's criteria, its classification, and its ties to other variables."""
 
     n_classes: int
     structure: str
     n_starts: int
-    random_state: int | None
+    random_state: int | np.random.RandomState | None
     exclusions_: pd.DataFrame
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _check(self, structures: tuple[str, ...]) -> None:
         if self.structure not in structures:
@@ -51,6 +59,12 @@ class Mixture(ClusterMixin, BaseEstimator):
         for name, value in (("n_classes", self.n_classes), ("n_starts", self.n_starts)):
             if not (isinstance(value, Integral) and 1 <= int(value) <= 100_000):
                 raise UsageError(f"{name} must be a whole number from 1 to 100,000, not {value!r}.")
+
+    def _search(self, model: Model, rows: Ints, people: "pd.Index", pool: Workers) -> None:
+        """Fit a model whose people are these ``rows`` of ``people``, and set the attributes."""
+        state = self.random_state
+        self._seed = state.randint(2**31 - 1) if isinstance(state, np.random.RandomState) else state
+        self._adopt(search(model, self.n_starts, self._seed, pool), rows, people)
 
     def _adopt(self, fit: Fit, rows: Ints, people: "pd.Index") -> None:
         self.solution_, self._rows = fit, rows
@@ -110,6 +124,22 @@ class Mixture(ClusterMixin, BaseEstimator):
             raise DataError("Nobody in the table has a value, so there is nothing to score.")
         return float(model.step(self.solution_.theta[None]).loglik[0] + model.jacobian) / model.n
 
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Name the columns that ``transform`` returns.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            Ignored.
+
+        Returns
+        -------
+        ndarray, shape (K,)
+            ``posterior_1``, ``posterior_2`` and so on.
+        """
+        check_is_fitted(self)
+        return np.array([f"posterior_{label}" for label in self.posteriors_.columns], object)
+
     def compare(self, outcomes: Any, method: str = "bch", n_draws: int = 20) -> Comparison:
         """Compare outcomes between the classes.
 
@@ -129,7 +159,7 @@ class Mixture(ClusterMixin, BaseEstimator):
             The tables ``means``, ``contrasts`` and ``tests``.
         """
         check_is_fitted(self)
-        return compare_outcomes(self.posteriors_, outcomes, method, n_draws, self.random_state)
+        return compare_outcomes(self.posteriors_, outcomes, method, n_draws, self._seed)
 
     def regress(
         self, covariates: Any, method: str = "three_step", reference: int | None = None

@@ -7,9 +7,9 @@ import pandas as pd
 
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.partitions import UNASSIGNED, nullable
-from bids_sgimme.mixtures.auxiliary import UnclearClassesError, aligned, coded
+from bids_sgimme.mixtures.auxiliary.variables import UnclearClassesError, aligned, coded
 from bids_sgimme.mixtures.estimator import Mixture
-from bids_sgimme.mixtures.search import NoFitError
+from bids_sgimme.mixtures.fitting.search import NoFitError
 from bids_sgimme.mixtures.selection import Selection
 
 #: Columns that hold whole numbers, or nothing.

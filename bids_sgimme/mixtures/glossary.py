@@ -1,4 +1,4 @@
-"""The outputs that latent profiles and trajectories both have."""
+"""What the tables and columns of latent profiles and trajectories mean."""
 
 from bids_sgimme.io.glossary import Glossary
 
@@ -77,9 +77,77 @@ _COLUMNS = {
 }
 
 
-def class_glossary(
+def _glossary(
     analysis: str, prefix: str, tables: dict[str, str], columns: dict[str, str]
 ) -> Glossary:
     """Add an analysis's own outputs to the common ones. Its files' suffixes take ``prefix``."""
     tables = _TABLES | tables
     return Glossary(analysis, tables, _COLUMNS | columns, {n: f"{prefix}{n}.tsv" for n in tables})
+
+
+PROFILE_GLOSSARY = _glossary(
+    "profiles",
+    "profile",
+    {
+        "modes": "One row per class of every local optimum of every model. "
+        "z_NAME is the class's mean of the indicator NAME, as a z-score.",
+        "means": "The chosen profiles in the data's own units, with intervals.",
+        "flow": "Who moves where: from each class, to each other class of the model with one more.",
+        "sensitivity": "The chosen model, refitted with other references or a restriction lifted.",
+        "jointmeans": "The profiles of the unrestricted model of both modalities.",
+        "jointflow": "Who moves where: from each chosen class, to each other of the joint model.",
+    },
+    {
+        "model": "unrestricted, or restricted by fixed or equal parameters.",
+        "lrt": "Twice the gain in log-likelihood over a class fewer, from at most 100 starts.",
+        "lrt_p": "Its bootstrap probability if classes are normal; skew alone makes it small. "
+        "n/a where the test was not made.",
+        "like_class": "In the two best modes: the chosen model's class that this one matches.",
+        "distance": "Root mean square difference from that class's means, in standard deviations.",
+        "mean": "The class's mean, in the data's units.",
+        "sd": "Standard deviation within the class, in the data's units.",
+        "z": "The mean as a z-score, with reversed indicators turned around.",
+        "z_se": "Standard error of z.",
+        "residual_percent": "Variance within the class, as a percentage of the total.",
+        "fixed": "Whether the mean was fixed.",
+        "refit": "How the refit differs from the chosen model.",
+        "bic_change": "Its BIC less the chosen model's.",
+    },
+)
+
+_LINE = {
+    "intercept": "The class's mean value at the time origin.",
+    "slope": "Its mean change in one unit of time.",
+}
+_PARTS = {
+    "se": "Standard error",
+    "lower": "Lower end of the 95% interval",
+    "upper": "Upper end of the 95% interval",
+}
+
+GROWTH_GLOSSARY = _glossary(
+    "growth",
+    "growth",
+    {
+        "methods": "What each of the four methods chose, and how it agrees with the first.",
+        "visits": "The visits that were modelled.",
+    },
+    {
+        **_LINE,
+        **{f"{n}_{part}": f"{text} of the {n}." for n in _LINE for part, text in _PARTS.items()},
+        "first_level": "The class's mean value at the earliest time that anyone was seen.",
+        "last_level": "The same at the latest time.",
+        "intercept_variance": "Variance of people's intercepts within the class.",
+        "slope_variance": "Variance of people's slopes within the class.",
+        "covariance": "Their covariance.",
+        "residual_variance": "Variance of visits about a person's own line.",
+        "within_ss": "For k-means: the sum of squares within clusters.",
+        "silhouette": "For k-means: the mean silhouette; higher is better.",
+        "sizes": "People in each class.",
+        "finite_class": "Class in the finite mixture.",
+        "kmeans_class": "Cluster by k-means of all visits; n/a for a person who missed one.",
+        "baseline_class": "Cluster by k-means of the first visit; n/a for a person who missed it.",
+        "time": "Time since the time origin.",
+        "value": "The value that was followed.",
+    },
+)

@@ -1,21 +1,21 @@
 """The methods text of latent profiles and trajectories."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bids_sgimme import __version__
-from bids_sgimme.mixtures.bootstrap import STARTS
-from bids_sgimme.mixtures.existence import ALPHA, NULL_SAMPLES
-from bids_sgimme.mixtures.partitions import PERMUTATIONS
-from bids_sgimme.mixtures.search import CONTINUED, OTHER_STARTS, SCREENED, SHORT, is_screened
+from bids_sgimme.mixtures.existence.assessment import ALPHA, NULL_SAMPLES
+from bids_sgimme.mixtures.fitting.bootstrap import STARTS
+from bids_sgimme.mixtures.fitting.search import (
+    CONTINUED,
+    OTHER_STARTS,
+    SCREENED,
+    SHORT,
+    is_screened,
+)
 from bids_sgimme.settings.mixtures import Classes, Growth, Profiles
 
 if TYPE_CHECKING:  # it imports scikit-learn, for which the other commands should not wait
     from bids_sgimme.mixtures.findings import Findings
-
-CROSSING_METHODS = (
-    "Partitions were compared by the adjusted Rand index of each person's likeliest class, "
-    f"against {PERMUTATIONS} permutations."
-)
 
 _VARIANCES = {
     "pooled": "independent indicators whose variances the classes share",
@@ -39,7 +39,7 @@ def _choice(findings: "Findings", asked: int | None, starts: int) -> str:
             f"Each start had {SHORT} steps on {min(n, SCREENED):,} of the people, and the best "
             f"{CONTINUED} distinct solutions were continued on everyone. "
         )
-    model = f"The model with {count} class{'es' * (count > 1)}"
+    model = f"The model with {count} class{'es' if count > 1 else ''}"
     if asked or "ClassesSupported" not in findings.facts:
         return f"{text}{model} {'was chosen by the analyst' if asked else 'had the lowest BIC'}."
     return (
@@ -69,7 +69,7 @@ def _auxiliary(settings: Classes, findings: "Findings") -> list[str]:
 
 
 def _preparation(settings: Profiles, findings: "Findings") -> str:
-    text = "Indicators were standardised. " * settings.standardize_indicators
+    text = "Indicators were standardised. " if settings.standardize_indicators else ""
     if settings.reverse_indicators:
         text += f"{', '.join(settings.reverse_indicators)} were reversed. "
     if settings.winsorize:
@@ -78,7 +78,7 @@ def _preparation(settings: Profiles, findings: "Findings") -> str:
     return text + "Any missing values were treated as missing at random. "
 
 
-def profile_methods(settings: Profiles, findings: "Findings") -> list[str]:
+def _profile_methods(settings: Profiles, findings: "Findings") -> str:
     """Describe a latent profile analysis."""
     tables, model = findings.tables, findings.model
     structures = ", or ".join(_VARIANCES[name] for name in tables["fit"]["structure"].unique())
@@ -99,10 +99,10 @@ def profile_methods(settings: Profiles, findings: "Findings") -> list[str]:
             f"{findings.facts['Replicates']} samples and {min(STARTS, settings.profile_starts)} "
             "starts."
         )
-    return [text + " Intervals are from the observed information.", *_auxiliary(settings, findings)]
+    return text + " Intervals are from the observed information."
 
 
-def growth_methods(settings: Growth, findings: "Findings", followed: str, time: str) -> list[str]:
+def _growth_methods(settings: Growth, findings: "Findings", followed: str, time: str) -> str:
     """Describe a trajectory analysis."""
     fit = findings.tables["fit"].query("method == 'growth'")
     structures = ", or ".join(_RANDOM_EFFECTS[name] for name in fit["structure"].unique())
@@ -120,4 +120,14 @@ def growth_methods(settings: Growth, findings: "Findings", followed: str, time: 
             "chosen by BIC, and by k-means of all visits and of the first, chosen by the mean "
             f"silhouette; each had {min(OTHER_STARTS, settings.growth_starts)} starts."
         )
-    return [text, *_auxiliary(settings, findings)]
+    return text
+
+
+def methods_text(settings: Classes, findings: "Findings", about: dict[str, Any]) -> list[str]:
+    """Return the paragraphs that describe either analysis."""
+    if isinstance(settings, Growth):
+        model = _growth_methods(settings, findings, about["Followed"], about["Time"])
+    else:
+        assert isinstance(settings, Profiles)
+        model = _profile_methods(settings, findings)
+    return [model, *_auxiliary(settings, findings)]

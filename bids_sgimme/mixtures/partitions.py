@@ -1,15 +1,12 @@
 """Set one way of dividing people against another."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import scipy  # whose subpackages load on first use
 
 from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.partitions import adjusted_rand, pairs_together
-
-PERMUTATIONS = 999
+from bids_sgimme.core.statistics import monte_carlo_p
 
 
 def flow(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
@@ -52,18 +49,4 @@ def agreement(
     index, observed = adjusted_rand(a, b), pairs_together(a, b)
     rng, a, b = np.random.default_rng(seed), np.sort(a), np.sort(b)
     beaten = sum(pairs_together(a, rng.permutation(b)) >= observed for _ in range(permutations))
-    return n, index, (1 + beaten) / (1 + permutations) if permutations else np.nan
-
-
-def cross_partitions(labels: pd.DataFrame, seed: int | None = 0) -> dict[str, pd.DataFrame]:
-    """Return the ``crossing`` and the ``agreement`` of every two columns of class labels."""
-    counts, rows = [], []
-    for first, second in itertools.combinations(labels.columns, 2):
-        pair = labels[[first, second]].set_axis(["class", "other"], axis=1)
-        cells = pair.value_counts().sort_index().reset_index(name="n")
-        counts.append(cells.assign(first=first, second=second))
-        rows.append((first, second, *agreement(labels[first], labels[second], PERMUTATIONS, seed)))
-    return {
-        "crossing": pd.concat(counts)[["first", "class", "second", "other", "n"]],
-        "agreement": pd.DataFrame(rows, columns=["first", "second", "n", "ari", "p"]),
-    }
+    return n, index, monte_carlo_p(beaten, permutations) if permutations else np.nan

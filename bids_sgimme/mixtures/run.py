@@ -1,20 +1,50 @@
-"""What the stages of latent profiles and of trajectories share."""
+"""Latent profiles and trajectories for the commands: read the columns, analyse, and write."""
 
 import logging
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import MIN_CATEGORY, pool_rare
-from bids_sgimme.mixtures.auxiliary import coded
+from bids_sgimme.core.workers import Workers
+from bids_sgimme.io.derivatives import Writer
+from bids_sgimme.io.glossary import Glossary
+from bids_sgimme.mixtures.auxiliary.variables import coded
+from bids_sgimme.mixtures.glossary import GROWTH_GLOSSARY, PROFILE_GLOSSARY
+from bids_sgimme.mixtures.growth import report as growth_report
+from bids_sgimme.mixtures.methods import methods_text
+from bids_sgimme.mixtures.profiles import report as profile_report
+from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Classes
-from bids_sgimme.signals.base import DatasetJob
+from bids_sgimme.signals.base import DatasetJob, Job, TableJob
+from bids_sgimme.study.analysis import Analysis, Partition
+from bids_sgimme.tables.indicators import measures_among, record_reading
+from bids_sgimme.tables.longitudinal import choose, follow_dataset, follow_table, per_person
 from bids_sgimme.tables.measures import Catalogue, dataset_catalogue
+from bids_sgimme.tables.people import check_ids, read_people
+from bids_sgimme.tables.phenotypes import refuse_codes
+
+if TYPE_CHECKING:  # they import scikit-learn, for which the other commands should not wait
+    from bids_sgimme.mixtures.analysis import ClassAnalysis
+    from bids_sgimme.mixtures.findings import Findings
 
 logger = logging.getLogger(__name__)
 
 #: The EEG measures that are compared between classes without being asked for.
 EEG_OUTCOMES = ("eeg:*_log", "eeg:theta_beta")
+#: A table of indicators, the auxiliary variables by role, and what the summary says of the input.
+Columns = tuple[pd.DataFrame, dict[str, Any], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """An analysis whose data have been checked, and what its summary is to say of them."""
+
+    analysis: "ClassAnalysis[Any]"
+    about: dict[str, Any]
 
 
 def catalogue_of(dataset: DatasetJob, section: Classes) -> Catalogue:
@@ -30,7 +60,7 @@ def catalogue_of(dataset: DatasetJob, section: Classes) -> Catalogue:
     )
 
 
-def reportable(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+def _without_rare_categories(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """Keep the roles that have columns, and hide categories that would point to a few people."""
     kept = {role: table.copy() for role, table in tables.items() if table.shape[1]}
     for role, table in kept.items():
@@ -46,7 +76,7 @@ def reportable(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     return kept
 
 
-def auxiliary_variables(
+def _auxiliary_variables(
     catalogue: Catalogue, section: Classes, modelled: list[str], people: "pd.Index"
 ) -> tuple[dict[str, Any], list[str]]:
     """Return outcomes and covariates, and the names of the EEG measures among the outcomes.
@@ -61,3 +91,163 @@ def auxiliary_variables(
     outcomes = catalogue.by_person(section.outcomes, "outcomes").assign(**power)
     covariates = catalogue.by_person(section.covariates, "covariates")
     return {"outcome": outcomes, "covariate": covariates}, list(power.columns)
+
+
+def _read_table(job: TableJob, section: Classes) -> pd.DataFrame:
+    table = read_people(job.table, section.id_column, section.missing_values)
+    check_ids(table.index, job.table.name)
+    return table
+
+
+def _indicators_of_table(job: TableJob) -> Columns:
+    settings = job.settings.profiles
+    table = _read_table(job, settings).sort_index()
+    auxiliary = {
+        "outcome": table[choose(table, settings.outcomes, "outcomes")],
+        "covariate": table[choose(table, settings.covariates, "covariates")],
+        "indicator": table[choose(table, settings.joint_indicators, "joint-indicators")],
+    }
+    names = choose(table, settings.indicators, "indicators")
+    if not names:
+        names = [
+            n for n in measures_among(table) if not any(n in own for own in auxiliary.values())
+        ]
+    for columns in (table[names], *auxiliary.values()):
+        refuse_codes(columns)
+    reading = record_reading(table, {**auxiliary, "indicator": [*names, *auxiliary["indicator"]]})
+    return table[names], auxiliary, {"EegOutcomes": [], "Reading": reading}
+
+
+def _indicators_of_dataset(dataset: DatasetJob) -> Columns:
+    settings = dataset.settings.profiles
+    catalogue = catalogue_of(dataset, settings)
+    table = catalogue.by_person(settings.indicators, "indicators")
+    people = table.dropna(how="all").index
+    auxiliary, power = _auxiliary_variables(catalogue, settings, list(table.columns), people)
+    auxiliary["indicator"] = catalogue.by_person(settings.joint_indicators, "joint-indicators")
+    return table, auxiliary, {"EegOutcomes": power}
+
+
+def gather_indicators(job: DatasetJob | TableJob) -> Prepared:
+    """Find the named columns, and check them and the restrictions."""
+    from bids_sgimme.mixtures.profiles.analysis import ProfileAnalysis
+
+    table, auxiliary, about = (
+        _indicators_of_table(job) if isinstance(job, TableJob) else _indicators_of_dataset(job)
+    )
+    for role in ("outcome", "covariate"):
+        if twice := [name for name in auxiliary[role] if name in table]:
+            raise UsageError(
+                f"{twice[0]} is both an indicator and an auxiliary {role}, so its test would be "
+                "circular. Give it one role."
+            )
+    settings = job.settings.profiles
+    turned = choose(table, settings.reverse_indicators, "reverse-indicators")
+    settings = replace(settings, reverse_indicators=tuple(turned))
+    auxiliary = _without_rare_categories(auxiliary)
+    seed = job.settings.execution.random_seed
+    return Prepared(ProfileAnalysis(table, settings, seed, auxiliary), about)
+
+
+def gather_visits(job: DatasetJob | TableJob) -> Prepared:
+    """Find the followed column, its times and the auxiliary variables, and check them."""
+    from bids_sgimme.mixtures.growth.analysis import GrowthAnalysis
+
+    settings = job.settings.growth
+    about: dict[str, Any] = {"EegOutcomes": [], "Reading": []}
+    if isinstance(job, TableJob):
+        table = _read_table(job, settings)
+        followed = follow_table(table, settings)
+        auxiliary = {
+            "outcome": per_person(table, settings.outcomes, "outcomes"),
+            "covariate": per_person(table, settings.covariates, "covariates"),
+        }
+        about["Reading"] = record_reading(table, followed.columns | auxiliary)
+    else:
+        catalogue = catalogue_of(job, settings)
+        followed = follow_dataset(catalogue, settings)
+        people = followed.visits.ids[followed.visits.person].unique()
+        auxiliary, about["EegOutcomes"] = _auxiliary_variables(
+            catalogue, settings, followed.name.split(" to "), people
+        )
+    logger.info("Following %s over %s.", followed.name, followed.time)
+    about |= {"Followed": followed.name, "Time": followed.time}
+    auxiliary, seed = _without_rare_categories(auxiliary), job.settings.execution.random_seed
+    return Prepared(GrowthAnalysis(followed.visits, settings, seed, auxiliary), about)
+
+
+def _own_columns(table: pd.DataFrame) -> dict[str, str]:
+    """Describe the columns that are named after classes and indicators."""
+    about = {}
+    for name in table.columns:
+        if name.startswith("posterior_"):
+            about[name] = f"Probability of class {name.removeprefix('posterior_')}."
+        elif name.startswith("z_") and "mode" in table:
+            about[name] = f"The class's mean of {name.removeprefix('z_')}, as a z-score."
+    return about
+
+
+def run(glossary: Glossary, job: Job, prepared: Prepared, workers: Workers) -> None:
+    """Run either analysis, and write its tables and its summary."""
+    analysis, about = prepared.analysis, prepared.about
+    findings = analysis.run(workers)
+    writer = Writer(job.out, job.stem, glossary)
+    for name, table in findings.tables.items():
+        writer.table(name, table, _own_columns(table))
+    summary = {"Title": job.title, "Command": job.command, "Cautions": findings.cautions}
+    summary |= findings.facts | about | {"Settings": asdict(analysis.settings)}
+    writer.finish(summary | {"Methods": methods_text(analysis.settings, findings, about)})
+    _log_findings(glossary, findings)
+
+
+def _log_findings(glossary: Glossary, findings: "Findings") -> None:
+    if count := findings.tables["exclusions"]["participant_id"].nunique():
+        logger.warning("%d people are left out, wholly or in part; the report says why.", count)
+    fit = findings.tables["fit"]
+    fit = fit[fit["method"] == "growth"] if "method" in fit else fit
+    for caution in dict.fromkeys([*fit["caution"][fit["loglik"].isna()][:1], *findings.cautions]):
+        logger.warning("%s", caution)
+    sizes = findings.tables["classes"]["n"]
+    found = "one class" if len(sizes) == 1 else f"{len(sizes)} classes"
+    logger.info("%s: %s, of %s people.", glossary.analysis, found, ", ".join(map(str, sizes)))
+    if findings.facts["ClassesByBIC"] > len(sizes) == findings.facts.get("ClassesSupported"):
+        logger.info(
+            "BIC alone would divide people further, but no gaps were found there. Its partition "
+            "is in the column bic_class."
+        )
+
+
+def _wants_profiles(settings: Settings) -> bool:
+    own = settings.profiles
+    if not own.indicators and (own.n_profiles or own.fixed_means or own.joint_indicators):
+        raise UsageError("Latent profiles need --indicators. Name the columns to find them in.")
+    return bool(own.indicators)
+
+
+def _wants_growth(settings: Settings) -> bool:
+    own = settings.growth
+    if not own.follow and (own.n_trajectories or own.visit_time):
+        raise UsageError("Trajectories need --follow. Name the column to follow over sessions.")
+    return bool(own.follow)
+
+
+PROFILES = Analysis(
+    title="The latent profile analysis",
+    glossary=PROFILE_GLOSSARY,
+    chapters=profile_report.chapters,
+    commands=("app", "profiles"),
+    wanted=_wants_profiles,
+    gather=gather_indicators,
+    run=partial(run, PROFILE_GLOSSARY),
+    partition=Partition("profile", "members", "class"),
+)
+GROWTH = Analysis(
+    title="The trajectory analysis",
+    glossary=GROWTH_GLOSSARY,
+    chapters=growth_report.chapters,
+    commands=("app", "growth"),
+    wanted=_wants_growth,
+    gather=gather_visits,
+    run=partial(run, GROWTH_GLOSSARY),
+    partition=Partition("trajectory", "members", "class"),
+)

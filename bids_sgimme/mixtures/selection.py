@@ -7,8 +7,14 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from bids_sgimme.mixtures.estimator import Mixture
-from bids_sgimme.mixtures.existence import ALPHA, Candidate, Existence, Sample, assess_existence
-from bids_sgimme.mixtures.gaussian import GaussianModel
+from bids_sgimme.mixtures.existence.assessment import (
+    ALPHA,
+    Candidate,
+    Existence,
+    Sample,
+    assess_existence,
+)
+from bids_sgimme.mixtures.profiles.model import GaussianModel
 
 M = TypeVar("M", bound=Mixture)
 #: Local optima of each model that are searched for gaps.

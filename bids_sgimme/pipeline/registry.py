@@ -11,9 +11,8 @@ from bids_sgimme.comparison.run_screen import SCREEN
 from bids_sgimme.ergodicity.run import ERGODICITY
 from bids_sgimme.gimme.recovery.run import RECOVERY
 from bids_sgimme.gimme.run import GIMME
-from bids_sgimme.mixtures.crossing.run import crossing_of
-from bids_sgimme.mixtures.run_growth import GROWTH
-from bids_sgimme.mixtures.run_profiles import PROFILES
+from bids_sgimme.mixtures.crossing import crossing_of
+from bids_sgimme.mixtures.run import GROWTH, PROFILES
 from bids_sgimme.settings import Settings
 from bids_sgimme.study.analysis import AnyAnalysis
 from bids_sgimme.study.run import STUDY

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError, UsageError
-from bids_sgimme.mixtures.indicators import as_numbers
-from bids_sgimme.mixtures.visits import Visits, as_visits
+from bids_sgimme.mixtures.growth.visits import Visits, as_visits
+from bids_sgimme.mixtures.profiles.indicators import as_numbers
 from bids_sgimme.settings.mixtures import Growth
 from bids_sgimme.tables.grid import is_number
 from bids_sgimme.tables.indicators import measures_among

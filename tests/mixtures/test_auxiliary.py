@@ -8,9 +8,9 @@ from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.mixtures.outcomes import compare_outcomes
+from bids_sgimme.mixtures.auxiliary.outcomes import compare_outcomes
+from bids_sgimme.mixtures.auxiliary.regression import three_step
 from bids_sgimme.mixtures.partitions import agreement, match_classes
-from bids_sgimme.mixtures.regression import three_step
 
 
 def certain(labels):
@@ -52,7 +52,7 @@ def test_with_certain_classes_both_methods_give_plain_means(seed):
 
 def test_draws_follow_rubins_rules(monkeypatch):
     draws = np.array([[0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 1, 1], [0, 1, 1, 1, 1, 1]])
-    monkeypatch.setattr("bids_sgimme.mixtures.outcomes._draw", lambda *_: draws)
+    monkeypatch.setattr("bids_sgimme.mixtures.auxiliary.outcomes._draw", lambda *_: draws)
     y = np.array([1.0, 3, 8, 5, 6, 7])
     first = compare_outcomes(certain([1, 1, 1, 2, 2, 2]), y, "draws").means.iloc[0]
     within, between = (13 / 3 + 1) / 2, 1.5 * 2

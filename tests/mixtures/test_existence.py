@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.exceptions import NotFittedError
 
-from benchmarks.mixtures_designs import PROFILES, TRAJECTORIES, correlated, profiles
 from bids_sgimme import GrowthMixture, LatentProfiles, compare_trajectories, explore_profiles
 from bids_sgimme.core.partitions import adjusted_rand
-from bids_sgimme.mixtures.copula import IndicatorSample, fill_gap, rating_step
-from bids_sgimme.mixtures.existence import find_gaps
-from bids_sgimme.mixtures.indicators import as_indicators
-from bids_sgimme.mixtures.separation import gap_statistic
+from bids_sgimme.mixtures.existence.assessment import find_gaps
+from bids_sgimme.mixtures.existence.copula import IndicatorSample, fill_gap, rating_step
+from bids_sgimme.mixtures.existence.gaps import gap_statistic
+from bids_sgimme.mixtures.profiles.indicators import as_indicators
 from bids_sgimme.simulate import simulate_trajectories
+from tests.mixtures.designs import PROFILES, TRAJECTORIES, correlated, profiles
 
 QUICK = {"max_profiles": 4, "profile_starts": 8, "lrt_replicates": 0}
 QUICK_GROWTH = {"max_trajectories": 4, "growth_starts": 4, "compare_methods": False}

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.mixtures.growth import GrowthMixture
-from bids_sgimme.mixtures.trajectories import compare_trajectories
-from bids_sgimme.mixtures.visits import as_visits
+from bids_sgimme.mixtures.growth.analysis import compare_trajectories
+from bids_sgimme.mixtures.growth.estimator import GrowthMixture
+from bids_sgimme.mixtures.growth.visits import as_visits
 from bids_sgimme.simulate.classes import NOISE, PSI, class_lines, simulate_trajectories
 
 LONG = simulate_trajectories(120, distance=5, jitter=0.3, missing=0.1)

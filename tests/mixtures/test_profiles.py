@@ -10,9 +10,9 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
 from bids_sgimme.core.errors import DataError, UsageError
-from bids_sgimme.mixtures import search
-from bids_sgimme.mixtures.framework import explore_profiles
-from bids_sgimme.mixtures.profiles import LatentProfiles
+from bids_sgimme.mixtures.fitting import search
+from bids_sgimme.mixtures.profiles.analysis import explore_profiles
+from bids_sgimme.mixtures.profiles.estimator import LatentProfiles
 from bids_sgimme.simulate.classes import simulate_profiles
 
 PEOPLE = simulate_profiles(150, missing=0.05)

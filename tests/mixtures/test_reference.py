@@ -6,12 +6,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import linear_sum_assignment
 
-from bids_sgimme.mixtures.auxiliary import classification_matrix
-from bids_sgimme.mixtures.clusterings import finite_mixtures, kmeans
-from bids_sgimme.mixtures.divergence import density_of_groups, divergence
-from bids_sgimme.mixtures.framework import explore_profiles
-from bids_sgimme.mixtures.growth import GrowthMixture
-from bids_sgimme.mixtures.profiles import LatentProfiles
+from bids_sgimme.mixtures.auxiliary.variables import classification_matrix
+from bids_sgimme.mixtures.growth.estimator import GrowthMixture
+from bids_sgimme.mixtures.growth.other_methods import finite_mixtures, kmeans
+from bids_sgimme.mixtures.profiles.analysis import explore_profiles
+from bids_sgimme.mixtures.profiles.estimator import LatentProfiles
+from tests.mixtures.divergence import density_of_groups, divergence
 
 pytestmark = pytest.mark.filterwarnings("ignore:The data may not hold")
 

@@ -1,0 +1,1 @@
+"""Outcomes and covariates of latent classes, allowing for misclassification."""

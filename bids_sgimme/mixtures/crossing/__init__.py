@@ -1,1 +1,0 @@
-"""Cross-tabulation of the subgroups, profiles and trajectory classes."""

@@ -1,0 +1,1 @@
+"""Growth mixtures: classes of people whose measure changes alike over time."""

@@ -1,0 +1,1 @@
+"""Latent profile analysis: classes of people with like scores on continuous indicators."""
