@@ -26,7 +26,7 @@ from bids_sgimme.signals.eeg.aperiodic import fit_spectrum
 from bids_sgimme.signals.eeg.power import unmixed_series
 from bids_sgimme.signals.eeg.recording import Recording
 from bids_sgimme.signals.eeg.saved import RecordingJob
-from bids_sgimme.simulate import eeg as simulate
+from tests.signals.eeg import simulation as simulate
 
 PEOPLE, RATE, SEED = 20, 50, 2028
 #: The pair that 'coupled' joins, in each kind of series.

@@ -11,7 +11,7 @@ from bids_sgimme.settings.signals import Selection
 from bids_sgimme.signals.eeg.channels import info_of
 from bids_sgimme.signals.eeg.extraction import extract
 from bids_sgimme.signals.eeg.measures import Measured, pool
-from bids_sgimme.simulate.eeg import CHANNELS, RATE, simulate_eeg
+from tests.signals.eeg.simulation import CHANNELS, RATE, simulate_eeg
 
 
 @pytest.fixture(autouse=True)

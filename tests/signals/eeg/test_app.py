@@ -12,7 +12,7 @@ from bids_sgimme.cli.app import main
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_tsv
 from bids_sgimme.simulate import simulate_sgimme
-from bids_sgimme.simulate.eeg import RESTING, simulate_eeg, write_recording
+from tests.signals.eeg.simulation import RESTING, simulate_eeg, write_recording
 
 PEOPLE = ["sub-01", "sub-02", "sub-03"]
 POWER_ONLY = ("--eeg-series", "none", "--eeg-min-time", "10")

@@ -13,7 +13,7 @@ from bids_sgimme.signals.eeg.choices import Choice, read_choices, with_choices
 from bids_sgimme.signals.eeg.components import decide
 from bids_sgimme.signals.eeg.export import export
 from bids_sgimme.signals.eeg.recording import PoorRecording
-from bids_sgimme.simulate.eeg import CHANNELS, RATE, RESTING, scalp_pattern, write_recording
+from tests.signals.eeg.simulation import CHANNELS, RATE, RESTING, scalp_pattern, write_recording
 
 STEM = "sub-01_task-rest"
 

@@ -10,7 +10,7 @@ from bids_sgimme.core.errors import ExitCode, UsageError
 from bids_sgimme.io.config import SECTIONS, as_toml, build_settings, read_config
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.settings.effects import NEEDS, Invocation, check_effects
-from bids_sgimme.simulate.eeg import simulate_eeg, write_recording
+from tests.signals.eeg.simulation import simulate_eeg, write_recording
 
 
 @pytest.fixture(scope="module")

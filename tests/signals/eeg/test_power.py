@@ -9,7 +9,7 @@ from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.bands import band_power, own_bands
 from bids_sgimme.signals.eeg.power import power_series, usable_windows, welch_density
 from bids_sgimme.signals.eeg.recording import Recording
-from bids_sgimme.simulate.eeg import (
+from tests.signals.eeg.simulation import (
     CHANNELS,
     RESTING,
     scalp_pattern,

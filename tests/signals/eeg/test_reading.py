@@ -13,7 +13,7 @@ from bids_sgimme.settings.signals import Selection
 from bids_sgimme.signals.eeg.channels import scalp_regions
 from bids_sgimme.signals.eeg.reading import read_recording
 from bids_sgimme.signals.eeg.recording import PoorRecording
-from bids_sgimme.simulate.eeg import CHANNELS, RESTING, write_recording
+from tests.signals.eeg.simulation import CHANNELS, RESTING, write_recording
 
 STEM = "sub-01_task-rest"
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from bids_sgimme.settings.eeg import SCALP_REGIONS, Eeg
 from bids_sgimme.signals.eeg.power import power_series, unmixed_series, usable_windows
 from bids_sgimme.signals.eeg.recording import Recording
-from bids_sgimme.simulate.eeg import CHANNELS, electrode_positions, simulate_sources
+from tests.signals.eeg.simulation import CHANNELS, electrode_positions, simulate_sources
 
 BANDS = list(Eeg().bands)
 REGIONS = [f"alpha_{region}" for region in SCALP_REGIONS]
