@@ -166,7 +166,7 @@ def speed() -> None:
             (root / "sub-01/eeg").mkdir(parents=True)
             (root / "sub-01/eeg/sub-01_task-rest_eeg.edf").symlink_to(path.absolute())
             (source,) = find_recordings(root, Selection(), ())
-            job = RecordingJob(source, Eeg(eeg_line_frequency=50), 0, root / "out")
+            job = RecordingJob(source, Eeg(eeg_line_frequency=50), 0, source.root, root / "out")
             rows.append((path.name, _cpu(job.write), _cpu(plain_script, path)))
     table = pd.DataFrame(rows[1:], columns=["file", "ours", "plain"])
     print(table.round(2), f"Ratio: {table['ours'].sum() / table['plain'].sum():.2f}", sep="\n")

@@ -29,11 +29,6 @@ class Source:
     coordinates: Path | None = None
 
     @property
-    def file(self) -> str:
-        """Its name within its dataset."""
-        return self.scan.path.relative_to(self.root).as_posix()
-
-    @property
     def folder(self) -> str:
         """Where its outputs go, relative to the output folder."""
         return self.scan.folder.with_name("eeg").as_posix()

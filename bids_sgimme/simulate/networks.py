@@ -152,13 +152,16 @@ def draw_networks(
     """Return each person's subgroup, path weights and path levels; all at lag 0 if not lagged."""
     p, labels = design.n_regions, _subgroup_labels(design)
     taken = _never_drawn(p, lagged)
-    group = np.hstack([np.zeros((p, p)), lagged * design.autoregression * np.eye(p)])[None]
+    group = np.hstack([np.zeros((p, p)), (design.autoregression if lagged else 0.0) * np.eye(p)])[
+        None
+    ]
     opposed = min(design.opposed_paths, design.group_paths)
     _draw_paths(group, design.group_paths - opposed, taken, design.strength, rng)
     subgroups = np.repeat(group, design.n_subgroups, axis=0)
     for k in range(opposed):
         # Each path divides the subgroups in another way.
-        signs = 1 - 2 * (np.arange(design.n_subgroups) >> (k % 2) * (design.n_subgroups > 2) & 1)
+        bit = k % 2 if design.n_subgroups > 2 else 0
+        signs = np.where(np.arange(design.n_subgroups) >> bit & 1, -1, 1)
         _draw_paths(subgroups, 1, taken, design.strength * signs, rng)
     if design.n_subgroups > 1 and design.pool:
         subgroups += _overlapping(subgroups, design, taken, rng)

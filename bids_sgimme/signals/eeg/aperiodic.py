@@ -15,7 +15,7 @@ PEAK_WIDTHS, MAX_PEAKS, MIN_PEAK_HEIGHT = (1.0, 8.0), 6, 0.1
 #: With fewer bins the background cannot be told from the peaks.
 MIN_BINS = 12
 #: How far, in Hz, a peak's flanks may move its centre from that of its upper half.
-MOST_DRAG = 0.1
+MAX_PEAK_SHIFT = 0.1
 #: The share of a low-pass edge up to which a filter is taken to leave power alone.
 PASSBAND = 0.8
 
@@ -58,7 +58,7 @@ def _alpha_peak(frequencies: Floats, excess: Floats) -> float:
 
     # More of the peak gives a steadier centre, but a neighbouring peak could drag that away.
     narrow = centre_above(0.5)
-    return float(np.clip(centre_above(0.25), narrow - MOST_DRAG, narrow + MOST_DRAG))
+    return float(np.clip(centre_above(0.25), narrow - MAX_PEAK_SHIFT, narrow + MAX_PEAK_SHIFT))
 
 
 def fit_range(settings: Eeg, low_pass: float) -> tuple[float, float]:

@@ -23,12 +23,12 @@ _EYES = re.compile(r"EOG|^([HV]EO|[LR]OC$|IO\d?$)", re.IGNORECASE)
 _EARS = ("a1", "a2", "m1", "m2")
 _REFERENCES = ("ref", "vref", "vertex", "vertexreference")
 #: A naming scheme is recognised if it places this share of the channels.
-RECOGNISED = 0.8
+MIN_PLACED_SHARE = 0.8
 HEAD_RADIUS = 0.095
 #: With fewer channels, none can be judged, rebuilt or decomposed from the others.
 MIN_CHANNELS = 8
 #: Degrees of arc within which an electrode stands for a site. Neighbours in 10-10 are 20 apart.
-NEAR = 15.0
+MAX_SITE_DEGREES = 15.0
 #: By the start of a 10-05 name; the first match counts.
 _REGIONS = {
     "temporal": r"f*t|p(7|8|9|10)",
@@ -102,9 +102,9 @@ def _net_of(names: list[str]) -> str | None:
     """Recognise EGI's and BioSemi's caps by their numbered channels."""
     egi = [int(name[1:]) for name in names if re.fullmatch(r"e\d+", name)]
     biosemi = sum(bool(re.fullmatch(r"[a-h]\d+", name)) for name in names)
-    if len(egi) >= RECOGNISED * len(names):
+    if len(egi) >= MIN_PLACED_SHARE * len(names):
         nets = {64: "65_1.0", 128: "129", 256: "257"}
-        size = next((size for size in nets if size * RECOGNISED < max(egi) <= size + 1), None)
+        size = next((size for size in nets if size * MIN_PLACED_SHARE < max(egi) <= size + 1), None)
         return f"GSN-HydroCel-{nets[size]}" if size else None
     return f"biosemi{biosemi}" if biosemi in (64, 128, 160, 256) and "b1" in names else None
 
@@ -131,7 +131,7 @@ def locate(
     for origin, read in options.items():
         known = read()
         found = {name: known[key] for name, key in zip(names, plain, strict=True) if key in known}
-        if len(found) >= RECOGNISED * sum(key not in _EARS for key in plain) and found:
+        if len(found) >= MIN_PLACED_SHARE * sum(key not in _EARS for key in plain) and found:
             return found, origin
     if montage:
         raise UsageError(
@@ -158,10 +158,10 @@ def centred(positions: Floats) -> Floats:
 
 
 def channel_at(site: str, positions: Floats) -> int | None:
-    """Return the channel at a site of the 10-05 system, if one lies within ``NEAR`` of it."""
+    """Return the channel nearest to a 10-10 site, if it is within ``MAX_SITE_DEGREES``."""
     target = centred(_template("standard_1005")[site.lower()][None])[0]
     cosines = _directions(centred(positions)) @ _directions(target)
-    return int(np.argmax(cosines)) if cosines.max() > np.cos(np.radians(NEAR)) else None
+    return int(np.argmax(cosines)) if cosines.max() > np.cos(np.radians(MAX_SITE_DEGREES)) else None
 
 
 def _directions(points: Floats) -> Floats:

@@ -11,13 +11,13 @@ import pandas as pd
 
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.names import SOURCE_ENTITIES, Scan, entities_of
+from bids_sgimme.signals.eeg.glossary import BY_USER
 from bids_sgimme.tables.grid import name_key
 from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
 
 _REMOVED = {"removed": True, "remove": True, "kept": False, "keep": False}
 #: Shares of variance that differ by more than this belong to different components.
 SAME_SHARE = 0.002
-BY_USER = "the user's table"
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from bids_sgimme.signals.eeg.recording import PoorRecording, Recording
 ICLABEL_BAND = (1.0, 100.0)
 #: PREP's z-scores flag any outlier among like channels, such as O1 with the eyes closed. We also
 #: ask that a channel exceed the median one by this factor,
-EXCESS = 3.0
+MIN_OUTLIER_RATIO = 3.0
 #: and that it be uncorrelated in this share of seconds. PREP's 1% is one second of a short run.
-UNCORRELATED = 0.1
+MIN_UNCORRELATED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -98,14 +98,18 @@ def _noisy_channels(recording: Recording, seed: int) -> dict[str, str]:
     finder = NoisyChannels(mne.io.RawArray(data * 1e-6, info), do_detrend=False, random_state=seed)
     finder.find_bad_by_deviation()
     finder.find_bad_by_hfnoise()
-    finder.find_bad_by_correlation(frac_bad=UNCORRELATED)
+    finder.find_bad_by_correlation(frac_bad=MIN_UNCORRELATED_SHARE)
     bad = dict.fromkeys(map(str, finder.bad_by_correlation), "unlike every other channel")
     for why, flagged, sizes in (
         ("high-frequency noise", finder.bad_by_hf_noise, iqr(np.diff(data), axis=1)),
         ("unusual amplitude", finder.bad_by_deviation, iqr(data, axis=1)),
     ):
         ratios = dict(zip(info.ch_names, sizes / np.median(sizes), strict=True))
-        bad |= {str(name): why for name in flagged if not 1 / EXCESS < ratios[name] < EXCESS}
+        bad |= {
+            str(name): why
+            for name in flagged
+            if not 1 / MIN_OUTLIER_RATIO < ratios[name] < MIN_OUTLIER_RATIO
+        }
     return bad
 
 
@@ -139,7 +143,7 @@ def _refuse_many_bad(recording: Recording, settings: Eeg) -> None:
         )
 
 
-def _obstacle(recording: Recording) -> str | None:
+def _why_no_scalp_map(recording: Recording) -> str | None:
     """Say why the steps that need a map of the scalp cannot be taken."""
     if len(recording.names) < MIN_CHANNELS:
         return f"there are fewer than {MIN_CHANNELS} channels"
@@ -150,10 +154,10 @@ def _obstacle(recording: Recording) -> str | None:
     )
 
 
-def as_it_is(recording: Recording, settings: Eeg) -> Cleaned:
+def without_cleaning(recording: Recording, settings: Eeg) -> Cleaned:
     """Take a recording that is already clean; only channels known to be bad are replaced."""
     _refuse_many_bad(recording, settings)
-    obstacle = _obstacle(recording)
+    obstacle = _why_no_scalp_map(recording)
     skipped = {"interpolation": obstacle} if obstacle and recording.bad else {}
     return Cleaned(_repaired(recording, interpolate=not obstacle), None, skipped)
 
@@ -162,7 +166,7 @@ def clean(
     recording: Recording, settings: Eeg, *, seed: int, choices: Sequence[Choice] = ()
 ) -> Cleaned:
     """Filter, repair and re-reference a downsampled recording, and remove its artefacts."""
-    obstacle, skipped = _obstacle(recording), {}
+    obstacle, skipped = _why_no_scalp_map(recording), {}
     recording = _without_line_noise(recording, line_frequencies(recording, settings))
     wide = _filtered(recording, *ICLABEL_BAND)
     bad = recording.bad

@@ -23,8 +23,8 @@ SAMPLES_PER_WEIGHT = 20
 MAX_COMPONENTS = 64
 #: Longer recordings are thinned to this many samples for the fit.
 MAX_SAMPLES = 150_000
-#: Blinks must stay in for ICA to learn them, so it is spared only this multiple of the limit.
-GROSS = 4
+#: ICA must see blinks to learn them, so only seconds above this multiple of the limit are left out.
+ICA_AMPLITUDE_FACTOR = 4
 #: Picard's tolerance. Its default of 1e-7 takes half as long again, for the same components.
 TOLERANCE = 1e-4
 #: Blinks and saccades have most of their power here, in Hz, and alpha has none.
@@ -59,7 +59,7 @@ def _probabilities(raw: Any, ica: Any) -> Floats:
     return np.asarray(iclabel_label_components(raw, ica, inplace=False, backend="onnx"), float)
 
 
-def _calm_samples(training: Recording, limit: float) -> Ints:
+def _training_samples(training: Recording, limit: float) -> Ints:
     """Return the samples of the whole seconds that hold no gross artefact."""
     step = round(training.rate)
     referenced = training.data - training.data.mean(axis=0)
@@ -146,16 +146,16 @@ def remove_artefacts(
 
     Both are on the recorded reference, and so is the result. ICLabel needs the average reference.
     """
-    calm = _calm_samples(training, GROSS * settings.eeg_max_amplitude)
-    common = training.data[:, calm].mean(axis=0)
-    data = training.data[:, calm] - common
+    samples = _training_samples(training, ICA_AMPLITUDE_FACTOR * settings.eeg_max_amplitude)
+    common = training.data[:, samples].mean(axis=0)
+    data = training.data[:, samples] - common
     if (fitted := _decompose(data, training, seed)) is None:
         return recording, None
     raw, ica = fitted
     unmixing = ica.unmixing_matrix_ @ ica.pca_components_[: ica.n_components_]
     sources, patterns = unmixing @ data, np.linalg.pinv(unmixing).T
     frontal = _frontal_signals(data, np.asarray(training.positions))
-    eog = [] if training.eog is None else list(training.eog[:, calm])
+    eog = [] if training.eog is None else list(training.eog[:, samples])
     evidence = pd.DataFrame(_probabilities(raw, ica), columns=list(COMPONENT_KINDS)).assign(
         variance_share=(patterns**2).sum(axis=1) * sources.var(axis=1) / data.var(axis=1).sum(),
         kurtosis=kurtosis(sources, axis=1),

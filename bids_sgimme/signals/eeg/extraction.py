@@ -19,11 +19,11 @@ from bids_sgimme.signals.eeg.channels import centred, channel_at, scalp_regions
 from bids_sgimme.signals.eeg.choices import BY_USER, Choice
 from bids_sgimme.signals.eeg.cleaning import (
     Cleaned,
-    as_it_is,
     average_referenced,
     clean,
     downsampled,
     line_frequencies,
+    without_cleaning,
 )
 from bids_sgimme.signals.eeg.power import (
     Windows,
@@ -85,6 +85,7 @@ def _record(read: Recording, cleaned: Cleaned, windows: Windows, settings: Eeg) 
         "RejectedSeconds": windows.rejected * settings.eeg_window,
         "UsableSeconds": int(windows.apart.sum()) * settings.eeg_window,
         "WelchWindows": len(windows.halves),
+        "SamplingRate": recording.rate,
         "LowPass": recording.low_pass,
         "AsymmetryChannels": [] if None in pair else [recording.names[k or 0] for k in pair],
     }
@@ -116,7 +117,7 @@ def _cleaned(
     if cleaning:
         cleaned = clean(read, settings, seed=seed, choices=choices)
     else:
-        cleaned = as_it_is(read, settings)
+        cleaned = without_cleaning(read, settings)
     if choices and cleaned.components is None:
         raise DataError(f"--eeg-components names {source.scan.path}, which goes without ICA.")
     return read, cleaned

@@ -1,7 +1,7 @@
 """The outputs of EEG."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.settings.eeg import COMPONENT_KINDS, SCALP_REGIONS
@@ -14,6 +14,34 @@ ENDINGS = {
     "topography": "stat-power_topography.tsv",
     "unmixed": "desc-unmixed_stat-power_timeseries.tsv",
     "components": "desc-ica_components.tsv",
+}
+BY_USER = "the user's table"
+
+
+class RemovalRule(NamedTuple):
+    """How the pages word a rule that removes components."""
+
+    label: str  #: above the component's map
+    evidence: str  #: filled in from the component's row
+
+
+#: By the ``reason`` in the table of components.
+REMOVAL_RULES = {
+    "ICLabel": RemovalRule(
+        "ICLabel", "ICLabel classed it as {kind}, with a probability of {probability:.2f}"
+    ),
+    "ICLabel and eye signals": RemovalRule(
+        "eye signals",
+        "ICLabel found it likelier eye ({eye:.2f}) than brain ({brain:.2f}), and it follows the "
+        "signals at the eyes (r = {eye_correlation:.2f})",
+    ),
+    "EOG": RemovalRule("EOG", "it follows the EOG channels (r = {eog_correlation:.2f})"),
+    "blinks": RemovalRule(
+        "blinks",
+        "it follows the frontal channels (r = {frontal_correlation:.2f}) in bursts, as blinks do "
+        "(excess kurtosis {kurtosis:.1f})",
+    ),
+    BY_USER: RemovalRule("your table", "the table given as --eeg-components removes it"),
 }
 COMPONENT_COLUMNS = {
     "component": "Its number, from 1. MNE counts from 0.",
@@ -58,7 +86,7 @@ FIGURES = {
     "windows": "Power in each window. Grey marks the windows that were not used.",
     "topography": "Power in each band. Crosses mark interpolated channels.",
     "components": "Independent components, each with its class and ICLabel's probability of that. "
-    "A thick ring marks those that were removed.",
+    "A thick ring marks those that were removed, and the title names the rule.",
 }
 
 GLOSSARY = Glossary(
@@ -102,7 +130,7 @@ GLOSSARY = Glossary(
 
 def describe_power(bands: Mapping[str, tuple[float, float]], anchored: bool) -> dict[str, str]:
     """Describe the columns that are named after bands."""
-    about, scaled = {}, ", both times the person's alpha peak over 10 Hz" * anchored
+    about, scaled = {}, ", both times the person's alpha peak over 10 Hz" if anchored else ""
     for name, (low, high) in bands.items():
         about[name] = f"Absolute power from {low:g} Hz up to {high:g} Hz{scaled}, in µV²."
         about[f"{name}_log"] = f"Base-10 logarithm of {name}."

@@ -1,8 +1,6 @@
 """The group's tables of one task and session: measures, spectra, scalp power, and cleaning."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -14,62 +12,46 @@ from bids_sgimme.signals.eeg.aperiodic import fit_range
 from bids_sgimme.signals.eeg.glossary import COMPONENT_COLUMNS, describe_power
 from bids_sgimme.signals.eeg.measures import Measured, pool
 from bids_sgimme.signals.eeg.saved import RecordingJob
-from bids_sgimme.signals.study import Exclusion
+from bids_sgimme.signals.plan import Outcome
 
-
-@dataclass(frozen=True)
-class Collected:
-    """A recording after its extraction."""
-
-    job: RecordingJob
-    record: dict[str, Any]
-    left_out: Exclusion | None = None
-
-
-def usable_by_person(recordings: Sequence[Collected]) -> dict[str, list[Collected]]:
-    """Return each person's recordings that are not left out."""
-    people = defaultdict(list)
-    for recording in recordings:
-        if not recording.left_out:
-            people[recording.job.person].append(recording)
-    return people
+Collected = Outcome[RecordingJob]
 
 
 def shared_fit_range(recordings: Sequence[Collected], settings: Eeg) -> tuple[float, float]:
     """Return frequencies that every usable recording has, so that exponents can be compared."""
-    edges = [recording.record["LowPass"] for recording in recordings if not recording.left_out]
+    edges = [recording.sidecar["LowPass"] for recording in recordings if not recording.exclusion]
     return fit_range(settings, min(edges, default=float("inf")))
 
 
 def _row(recording: Collected) -> dict[str, Any]:
-    job, record = recording.job, recording.record
+    job, record = recording.job, recording.sidecar
     bad, parts = record.get("BadChannels"), record.get("Components")
     return {
         "participant_id": job.person,
-        "file": job.source.file,
+        "file": job.file,
         "seconds": record.get("Seconds"),
         "usable_seconds": record.get("UsableSeconds"),
         "channels": record.get("Channels"),
         "bad_channels": None if bad is None else len(bad),
         "components": parts,
         "removed_components": parts and len(record["RemovedComponents"]),
-        "reason": recording.left_out and recording.left_out.reason,
+        "reason": recording.exclusion and recording.exclusion.reason,
     }
 
 
 def write_cleaning(writer: Writer, recordings: Sequence[Collected]) -> None:
     """Write what was done to each recording, and to each of its components."""
     writer.table("recordings", pd.DataFrame(map(_row, recordings)))
-    jobs = [recording.job for recording in recordings if recording.record.get("Components")]
+    jobs = [recording.job for recording in recordings if recording.sidecar.get("Components")]
     if jobs:
-        tables = {(j.person, j.source.file): read_tsv(j.output("components")) for j in jobs}
+        tables = {(j.person, j.file): read_tsv(j.output("components")) for j in jobs}
         table = pd.concat(tables, names=["participant_id", "file"]).reset_index([0, 1])
         writer.table("components", table, COMPONENT_COLUMNS)
 
 
 def _measured(recording: Collected) -> Measured:
     spectrum, topography = map(recording.job.output, ("spectrum", "topography"))
-    return Measured(recording.record, read_tsv(spectrum), read_tsv(topography, ("channel",)))
+    return Measured(recording.sidecar, read_tsv(spectrum), read_tsv(topography, ("channel",)))
 
 
 def write_measures(

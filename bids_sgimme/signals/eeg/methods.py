@@ -1,77 +1,108 @@
-"""The methods text of EEG."""
+"""The methods text of EEG. It names only the steps that these recordings went through."""
 
 from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
+from bids_sgimme.report.wording import counted
 from bids_sgimme.settings.eeg import SCALP_REGIONS, Eeg
 from bids_sgimme.signals.eeg.aperiodic import ALPHA_RANGE, MAX_PEAKS, MIN_PEAK_HEIGHT, PEAK_WIDTHS
 
+#: Of the recordings' series.
+Sidecars = Sequence[dict[str, Any]]
 
-def _steps(settings: Eeg, records: Sequence[dict[str, Any]]) -> list[str]:
-    lines = sorted({line for record in records for line in record["LineFrequencies"]})
+
+def _filtering(settings: Eeg, cleaned: Sidecars) -> list[str]:
+    rates = " or ".join(f"{hz:g}" for hz in sorted({own["SamplingRate"] for own in cleaned}))
+    edges = sorted({min(settings.eeg_low_pass, own["SamplingRate"] / 2) for own in cleaned})
     sentences = [
         f"EEG was cleaned by a published procedure (Arnett & Flaherty, 2022) with "
-        f"MNE-Python {version('mne')} (Gramfort et al., 2013). Each unbroken stretch was "
-        f"downsampled to at most {settings.eeg_sampling_rate} Hz and filtered from "
-        f"{settings.eeg_high_pass:g} to {settings.eeg_low_pass:g} Hz, or to the Nyquist frequency "
-        "if that was lower."
+        f"MNE-Python {version('mne')} (Gramfort et al., 2013). Each continuous segment was "
+        f"analysed at {rates} Hz and filtered to the band from {settings.eeg_high_pass:g} to "
+        f"{' or '.join(f'{hz:g}' for hz in edges)} Hz."
     ]
-    if lines:
+    if lines := sorted({line for own in cleaned for line in own["LineFrequencies"]}):
         hertz = " and ".join(f"{line:g}" for line in lines)
         sentences.append(f"Line noise at {hertz} Hz was removed by fitting sinusoids.")
-    noisy = (
-        ", or that failed PREP's tests of amplitude, high-frequency noise or correlation "
-        "(Bigdely-Shamlo et al., 2015) at the more lenient thresholds of bids-sgimme,"
-    )
-    sentences.append(
-        f"Channels that were flat or marked bad{noisy * settings.eeg_find_bad_channels} were "
-        "interpolated with spherical splines."
-    )
-    average = settings.eeg_reference == "average"
-    sentences.append(f"The {'average reference was taken' if average else 'reference was kept'}.")
-    if any(record["Components"] for record in records):
+    if settings.eeg_find_bad_channels:
         sentences.append(
-            "Extended infomax ICA was fitted by Picard (Ablin et al., 2018) to a 1–100 Hz copy "
-            "after PCA reduction, and components were removed if ICLabel (Pion-Tonachini et al., "
-            f"2019) classed them as artefact ({', '.join(settings.eeg_ica_remove)}) with a "
-            f"probability of at least {settings.eeg_ica_threshold:g}."
+            "Channels were screened with PREP's tests of amplitude, high-frequency noise and "
+            "correlation (Bigdely-Shamlo et al., 2015), at more lenient thresholds than its own."
         )
-        sentences += [
-            "So were those that it found likelier eye than brain, with a probability of at least "
-            "0.2, and that correlated by at least 0.4 with the frontal or EOG channels from 1 to "
-            "5 Hz; and any that correlated by at least 0.9 with EOG or, with an excess kurtosis "
-            "of at least 3, with the frontal channels."
-        ] * ("eye" in settings.eeg_ica_remove)
-        if changed := sum(record["OverriddenComponents"] for record in records):
-            sentences.append(f"The authors reversed {changed} of these decisions.")
     return sentences
 
 
-def cleaning_methods(settings: Eeg, records: Sequence[dict[str, Any]]) -> str:
-    """Describe what was done to the recordings that have these records."""
-    cleaned = [record for record in records if record["Cleaned"]]
-    sentences = _steps(settings, cleaned) if cleaned else []
-    if not cleaned:
+def _bad_channels(sidecars: Sidecars) -> str:
+    counts = [len(own["BadChannels"]) for own in sidecars if "interpolation" not in own["Skipped"]]
+    if not any(own["BadChannels"] for own in sidecars):
+        return "No channel was bad."
+    if not any(counts):
+        return "Bad channels were dropped."
+    return (
+        f"Bad channels ({sum(counts)} in all, and at most {max(counts)} in a recording) were "
+        "interpolated with spherical splines."
+    )
+
+
+def _ica(settings: Eeg, decomposed: Sidecars) -> list[str]:
+    sentences = [
+        "Extended infomax ICA was fitted by Picard (Ablin et al., 2018) to a 1–100 Hz copy "
+        "after PCA reduction. Components were removed if ICLabel (Pion-Tonachini et al., "
+        f"2019) classed them as artefact ({', '.join(settings.eeg_ica_remove)}) with a "
+        f"probability of at least {settings.eeg_ica_threshold:g}."
+    ]
+    if "eye" in settings.eeg_ica_remove:
         sentences.append(
-            f"EEG was read, already cleaned, with MNE-Python {version('mne')} (Gramfort et al., "
-            "2013). Channels that were flat or marked bad were interpolated."
+            "A component was also removed as ocular if ICLabel found it likelier eye than brain, "
+            "with a probability of at least 0.2, and it correlated by at least 0.4 with the "
+            "frontal or EOG channels from 1 to 5 Hz; if it correlated by at least 0.9 with the "
+            "EOG channels; or if it correlated by at least 0.9 with the frontal channels and had "
+            "an excess kurtosis of at least 3."
         )
-    if any(record["Projectors"] for record in records):
-        sentences.append("The projectors stored in the files were applied.")
-    skipped = Counter(item for record in records for item in record["Skipped"].items())
-    for (step, why), count in sorted(skipped.items()):
-        instead = "; bad channels were dropped instead" * (step == "interpolation")
+    if changed := sum(own["OverriddenComponents"] for own in decomposed):
+        sentences.append(f"The authors reversed {changed} of these decisions.")
+    removed = [len(own["RemovedComponents"]) for own in decomposed]
+    return [
+        *sentences,
+        f"The number of components removed from a recording was {sum(removed) / len(removed):.1f} "
+        f"on average, and at most {max(removed)}.",
+    ]
+
+
+def cleaning_methods(settings: Eeg, sidecars: Sidecars) -> str:
+    """Describe what was done to the recordings that have these sidecars."""
+    if cleaned := [own for own in sidecars if own["Cleaned"]]:
+        sentences = [*_filtering(settings, cleaned), _bad_channels(sidecars)]
+        average = settings.eeg_reference == "average"
         sentences.append(
-            f"{count} of {len(records)} recordings went without {step}, because {why}{instead}."
+            "The data were re-referenced to the average."
+            if average
+            else "The recorded reference was kept."
+        )
+    else:
+        sentences = [
+            f"EEG that was already cleaned was read with MNE-Python {version('mne')} (Gramfort et "
+            "al., 2013), and was not filtered again.",
+            _bad_channels(sidecars),
+        ]
+    if decomposed := [own for own in cleaned if own["Components"]]:
+        sentences += _ica(settings, decomposed)
+    if any(own["Projectors"] for own in sidecars):
+        sentences.append("The projectors stored in the files were applied.")
+    skipped = Counter(item for own in sidecars for item in own["Skipped"].items())
+    for (step, why), count in sorted(skipped.items()):
+        instead = "; bad channels were dropped instead" if step == "interpolation" else ""
+        sentences.append(
+            f"Of {counted(len(sidecars), 'recording')}, {count} went without {step}, because "
+            f"{why}{instead}."
         )
     if settings.eeg_events:
         sentences.append(f"Only the events {', '.join(settings.eeg_events)} were measured.")
-    limit = f" or spanned more than {settings.eeg_max_amplitude:g} µV on a channel"
+    limit = settings.eeg_max_amplitude
+    large = f", or spanned more than {limit:g} µV on a channel" if limit else ""
     sentences.append(
-        "Windows were left out if they held flat padding, a break or a stretch marked bad"
-        f"{limit * bool(settings.eeg_max_amplitude)}."
+        f"Windows were left out if they held flat padding, a break or a segment marked bad{large}."
     )
     return " ".join(sentences)
 
@@ -80,28 +111,33 @@ def _band(name: str, settings: Eeg) -> str:
     return "{} {:g}–{:g} Hz".format(name.replace("_", " "), *settings.bands[name])
 
 
-def power_methods(settings: Eeg, fit_range: tuple[float, float]) -> str:
-    """Describe the table with one row per person."""
+def power_methods(settings: Eeg, fit_range: tuple[float, float], columns: Sequence[str]) -> str:
+    """Describe the table with one row per person, which has these columns."""
     bands = ", ".join(_band(name, settings) for name in settings.bands)
     edges = [edge for band in settings.bands.values() for edge in band]
-    ratio = "theta" in settings.bands and any("beta" in name for name in settings.bands)
-    return (
+    sentences = [
         f"Spectra were estimated by Welch's method ({settings.eeg_window:g} s Hamming windows, "
         "half overlapping), averaged over scalp channels and runs, and summed from each band's "
-        f"lower edge up to but without its upper ({bands}). Relative power is the share of "
-        f"{min(edges):g}–{max(edges):g} Hz. "
-        + "Theta:beta is theta power over the power of the beta bands. " * ratio
-        + "The aperiodic exponent and offset were fitted from {:g} to {:g} Hz ".format(*fit_range)
-        + f"by FOOOF {version('fooof')} (Donoghue et al., 2020), without a knee and with up to "
+        f"lower edge up to but excluding its upper edge ({bands}). Relative power was the share "
+        f"of {min(edges):g}–{max(edges):g} Hz."
+    ]
+    if "theta_beta" in columns:
+        sentences.append("The theta:beta ratio was theta power over the power of the beta bands.")
+    sentences.append(
+        f"The aperiodic exponent and offset were fitted from {fit_range[0]:g} to {fit_range[1]:g} "
+        f"Hz by FOOOF {version('fooof')} (Donoghue et al., 2020), without a knee and with up to "
         f"{MAX_PEAKS} peaks that were {PEAK_WIDTHS[0]:g}–{PEAK_WIDTHS[1]:g} Hz wide and at least "
         f"{MIN_PEAK_HEIGHT:g} log10 units high. The alpha peak was the centre of gravity of the "
-        f"highest peak above that background from {ALPHA_RANGE[0]:g} to "
-        f"{ALPHA_RANGE[1]:g} Hz. "
-        + "Every band's edges were scaled by the recording's alpha peak over 10 Hz, if it had one. "
-        * settings.eeg_anchor_bands
-        + "Frontal alpha asymmetry was ln(F4) − ln(F3). " * ("alpha" in settings.bands)
-        + f"People needed {settings.eeg_min_time:g} s of usable EEG."
+        f"highest peak above that background from {ALPHA_RANGE[0]:g} to {ALPHA_RANGE[1]:g} Hz."
     )
+    if settings.eeg_anchor_bands:
+        sentences.append(
+            "Every band's edges were scaled by the recording's alpha peak over 10 Hz, if it had "
+            "one."
+        )
+    if "alpha_asymmetry" in columns:
+        sentences.append("Frontal alpha asymmetry was ln(F4) − ln(F3).")
+    return " ".join([*sentences, f"People needed {settings.eeg_min_time:g} s of usable EEG."])
 
 
 def series_methods(settings: Eeg) -> str:

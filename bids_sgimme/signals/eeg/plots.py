@@ -13,7 +13,7 @@ from bids_sgimme.signals.eeg.bands import Bands
 from bids_sgimme.signals.eeg.scalp import draw_heads
 
 #: More spectra than this would hide each other, and swell the page.
-MOST_SHOWN = 100
+MAX_SPECTRA = 100
 
 
 def shade_bands(ax: Axes, bands: Bands) -> None:
@@ -83,7 +83,7 @@ def plot_spectra(spectra: pd.DataFrame, bands: Bands, ax: Axes | None = None) ->
     ax, top = axes_or_new(ax), 1.5 * max(high for _, high in bands.values())
     shown = spectra[spectra["frequency"].between(0.1, top)]
     people = [own for _, own in shown.groupby("participant_id")]
-    for own in people[:: 1 + len(people) // (MOST_SHOWN + 1)]:
+    for own in people[:: 1 + len(people) // (MAX_SPECTRA + 1)]:
         ax.plot(own["frequency"], own["density"], color=FAINT, lw=0.7)
     steps = people[0]["frequency"]
     densities = [np.interp(steps, own["frequency"], own["density"]) for own in people]

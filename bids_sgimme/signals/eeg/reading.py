@@ -91,7 +91,8 @@ def _channels(source: Source, eeg: Any) -> _Channels:
             if own := listed[name]:
                 kind = row.get("type")
                 kinds[own] = kind.lower() if isinstance(kind, str) else kinds[own]
-                marked += [own] * (str(row.get("status")).lower() == "bad")
+                if str(row.get("status")).lower() == "bad":
+                    marked.append(own)
                 units[own] = str(row.get("units"))
     names = [name for name, kind in kinds.items() if kind == "eeg" and not is_other_signal(name)]
     if not names:
@@ -224,7 +225,7 @@ def read_recording(source: Source, settings: Eeg) -> Recording:
     except (SgimmeError, PoorRecording, MemoryError):
         raise
     except FileNotFoundError as error:
-        named = ", named by its line DataFile=" * (path.suffix.lower() == ".vhdr")
+        named = ", named by its line DataFile=" if path.suffix.lower() == ".vhdr" else ""
         raise MissingInputError(
             f"{path} needs a file that is missing{named}: {error.filename or error}. Copy it "
             "beside the recording."

@@ -12,7 +12,7 @@ from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_json, read_text, read_tsv
 from bids_sgimme.report.blocks import Chapter, Listing, Picture, Sample, Verdict, listing, picture
 from bids_sgimme.report.wording import counted
-from bids_sgimme.signals.eeg.glossary import ENDINGS, FIGURES
+from bids_sgimme.signals.eeg.glossary import ENDINGS, FIGURES, REMOVAL_RULES
 from bids_sgimme.signals.eeg.plots import plot_band_power, plot_spectra
 from bids_sgimme.signals.eeg.scalp import MIN_MAPPED, draw_heads, heads_size
 
@@ -135,25 +135,32 @@ def chapters(saved: Saved) -> list[Chapter]:
     return [_power_chapter(saved), quality] if saved.has("power") else [quality]
 
 
-def _components(path: Path) -> list[Listing]:
-    if not path.exists():
+def _components(table: pd.DataFrame) -> list[Listing]:
+    if table.empty:
         return []
-    table = read_tsv(path, ("reason",)).dropna(axis=1, how="all").fillna({"reason": ""})
-    headings = {"component": "Component", "status": "Status", "reason": "By", "kind": "Class"}
+    table = table.dropna(axis=1, how="all").assign(reason=table["reason"].fillna(""))
+    headings = {"component": "Component", "status": "Status", "reason": "Rule", "kind": "Class"}
     headings |= {"brain": "P(brain)", "eye": "P(eye)", "frontal_correlation": "r frontal"}
     headings |= {"eog_correlation": "r EOG", "variance_share": "Share of variance"}
     return [listing("Components", table, {k: v for k, v in headings.items() if k in table})]
 
 
-def _removed(record: dict[str, Any]) -> Listing:
+def _why_removed(component: dict[Any, Any]) -> str:
+    """Word the rule that removed a component, with the numbers that met it."""
+    eyes = np.fmax(component["frontal_correlation"], component["eog_correlation"])
+    return REMOVAL_RULES[component["reason"]].evidence.format(eye_correlation=eyes, **component)
+
+
+def _removed(record: dict[str, Any], components: pd.DataFrame) -> Listing:
     fate = "dropped" if "interpolation" in record["Skipped"] else "interpolated"
     rows = [[f"{record[key]:.1f} s", why] for key, why in _LOSSES.items() if record[key]]
     if record["OtherChannels"]:
         rows.append([", ".join(record["OtherChannels"]), "not EEG, or not on the scalp"])
     rows += [[f"channel {name}", f"{why}; {fate}"] for name, why in record["BadChannels"].items()]
     rows += [
-        [f"component {part['Number']}", f"{part['Kind']}, probability {part['Probability']:.2f}"]
-        for part in record["RemovedComponents"]
+        [f"component {part['component']}", _why_removed(part)]
+        for part in components.to_dict("records")
+        if part["status"] == "removed"
     ]
     return Listing("What was removed", ["What", "Why"], rows, [False, False])
 
@@ -173,8 +180,10 @@ def _chapter(path: Path, figures: Path) -> Chapter:
         count = len(record["RemovedComponents"])
         finding += f"; components removed: {count} of {record['Components']}"
     notes = [f"It went without {step}, because {why}." for step, why in record["Skipped"].items()]
-    notes += ["It was taken as already cleaned."] * (not record["Cleaned"])
-    notes += [f"Positions are from {record['Positions']}."] * bool(record["Positions"])
+    if not record["Cleaned"]:
+        notes.append("It was taken as already cleaned.")
+    if record["Positions"]:
+        notes.append(f"Positions are from {record['Positions']}.")
     if peak := record.get("AlphaPeak"):
         notes.append(f"Alpha peaks at {peak:.1f} Hz.")
     if exponent := record.get("AperiodicExponent"):
@@ -183,7 +192,9 @@ def _chapter(path: Path, figures: Path) -> Chapter:
         notes.append("Units are from channels.tsv, since those in its header are missing or wrong.")
     if projectors := record.get("Projectors"):
         notes.append(f"Its projectors were applied: {', '.join(projectors)}.")
-    listings = [_removed(record), *_components(path.with_name(f"{stem}_{ENDINGS['components']}"))]
+    table = path.with_name(f"{stem}_{ENDINGS['components']}")
+    components = read_tsv(table, ("reason",)) if table.exists() else pd.DataFrame()
+    listings = [_removed(record, components), *_components(components)]
     files = {kind: figures / f"{stem}_desc-{kind}_eeg.svg" for kind in FIGURES}
     pictures = [
         Picture(kind, FIGURES[kind], read_text(file), wide=kind in ("topography", "components"))

@@ -13,17 +13,21 @@ from bids_sgimme.io.fingerprints import fingerprint, stamps
 from bids_sgimme.io.names import Scan, entities_of
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas
-from bids_sgimme.signals.fmri.figures import write_figures
+from bids_sgimme.signals.figures import write_figures
+from bids_sgimme.signals.fmri.figures import drawings
 from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.run import RunSeries, extract_run
 from bids_sgimme.signals.fmri.sources.base import Source
+from bids_sgimme.signals.plan import ExtractionJob
 from bids_sgimme.signals.study import Exclusion, Run
 from bids_sgimme.tables.labels import AXES
 
 
 @dataclass(frozen=True)
-class RunJob:
+class RunJob(ExtractionJob):
     """Everything that one run's extraction depends on."""
+
+    unusable_key = "Unusable"
 
     source: Source
     atlas: Atlas | None
@@ -52,30 +56,19 @@ class RunJob:
         parts["atlas"] = self.atlas_label
         return "_".join(f"{key}-{value}" for key, value in parts.items() if value)
 
-    @property
-    def file(self) -> str:
-        """The input, relative to its root."""
-        return self.scan.path.relative_to(self.root).as_posix()
+    def inputs(self) -> list[Path]:
+        """List the scan, the files that go with it, and the atlas."""
+        return [*self.source.files(), *(self.atlas.files if self.atlas else ())]
 
     def output(self, name: str) -> Path:
         """Return where one of the run's outputs goes."""
         variant = "" if name == "outliers" else f"_{self.variant}"
         return self.out / self.scan.folder / f"{self.scan.source}{variant}_{ENDINGS[name]}"
 
-    @property
-    def path(self) -> Path:
-        """The image or table."""
-        return self.scan.path
-
-    @property
-    def person(self) -> str:
-        """Whose it is."""
-        return self.scan.participant
-
-    @property
-    def record(self) -> Path:
-        """The sidecar of the series, which stands for all the outputs."""
-        return self.output("timeseries").with_suffix(".json")
+    def figure(self, name: str) -> Path:
+        """Return where one of the run's figures goes."""
+        stem = f"{self.scan.source}_{self.variant}"
+        return self.out / self.person / "figures" / f"{stem}_desc-{name}_bold.svg"
 
     @property
     def is_slow(self) -> bool:
@@ -89,14 +82,14 @@ class RunJob:
 
     def fingerprint(self) -> str:
         """Digest the code, the settings, and the size and age of every input."""
-        files = stamps([*self.source.files(), *(self.atlas.files if self.atlas else ())])
+        files = stamps(self.inputs())
         chosen = self.wanted.regions if self.regions is None else self.regions["name"].tolist()
         return fingerprint(self.settings, self.atlas and self.atlas.label, chosen, files)
 
     def write(self) -> None:
         """Extract the run, and write its tables and figures."""
         signals = self.extract()
-        figures = write_figures(self.out, self.scan, self.variant, signals, self.settings.fd_thresh)
+        figures = write_figures(self, drawings(self.scan, signals, self.settings.fd_thresh))
         write_run(self, signals, figures)
 
     def extract(self) -> RunSeries:
@@ -111,9 +104,8 @@ class RunJob:
 
 
 def _write_table(job: RunJob, name: str, table: pd.DataFrame) -> None:
-    write_tsv(job.output(name), table)
     columns = {column: {"Description": COLUMNS[column]} for column in table}
-    write_json(job.output(name).with_suffix(".json"), {"Description": TABLES[name], **columns})
+    job.write_table(name, table, {"Description": TABLES[name], **columns})
 
 
 def _coverage(job: RunJob, signals: RunSeries) -> pd.DataFrame:
@@ -140,8 +132,7 @@ def write_run(job: RunJob, signals: RunSeries, figures: dict[str, str]) -> None:
     }
     _write_table(job, "outliers", pd.DataFrame(outliers).astype(int))
     if signals.design.size and signals.design.notna().all(axis=None):
-        write_tsv(job.output("design"), signals.design, digits=12)
-        write_json(job.output("design").with_suffix(".json"), {"Description": TABLES["design"]})
+        job.write_table("design", signals.design, {"Description": TABLES["design"]}, digits=12)
     measured = motion.displacement[~np.isnan(motion.displacement)]
     write_json(
         job.record,

@@ -1,19 +1,15 @@
-"""Draw a run while its image is at hand. Each person has several, so there is no layout pass."""
+"""The figures of one fMRI run, which are drawn while its image is at hand."""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from bids_sgimme.io.files import write_text
 from bids_sgimme.io.names import Scan
-from bids_sgimme.report.canvas import as_svg
+from bids_sgimme.signals.figures import Drawing, Panel
 from bids_sgimme.signals.fmri.anatomy import Anatomy, on_template
 from bids_sgimme.signals.fmri.plots import (
-    MOST_NAMED,
+    MAX_NAMED,
     plot_carpet,
     plot_cortex,
     plot_motion,
@@ -22,55 +18,50 @@ from bids_sgimme.signals.fmri.plots import (
 from bids_sgimme.signals.fmri.run import RunSeries
 from bids_sgimme.signals.fmri.spaces import is_adult_mni
 
+#: In inches.
 WIDTH = 11
 
 
-def _fill(figure: Figure, draw: Callable[..., Axes]) -> None:
-    """Draw an image over the whole figure, and give the figure its shape."""
-    ax = draw(ax=figure.add_axes((0, 0, 1, 1)))
-    figure.set_figheight(WIDTH * min(ax.get_data_ratio() * float(ax.get_aspect()), 1))
-
-
-def _slices(anatomy: Anatomy, in_mni: bool, ax: Axes) -> Axes:
+def _slices(anatomy: Anatomy, in_mni: bool, ax: Axes) -> None:
     anatomy, template = on_template(anatomy) if in_mni else (anatomy, None)
-    return plot_regions(anatomy.mean, anatomy.labels, anatomy.affine, ax, template)
+    plot_regions(anatomy.mean, anatomy.labels, anatomy.affine, ax, template)
 
 
-def _series(signals: RunSeries, limit: float, figure: Figure) -> None:
+def _heading(ax: Axes, text: str) -> None:
+    ax.text(0, 1.02, text, transform=ax.transAxes, va="bottom", weight="bold")
+
+
+def _series(run: RunSeries, limit: float) -> Drawing:
     """Draw head motion above the series before and after cleaning."""
-    names, motion = signals.regions["name"].tolist(), signals.motion
-    timed = not np.isnan(signals.repetition_time)
-    seconds = signals.repetition_time if timed else 1.0
-    carpet = float(np.clip(0.125 * len(names), 0.6, 0.125 * MOST_NAMED))
-    figure.set_figheight(height := 2 * carpet + 2.4)
+    names, displacement = run.regions["name"].tolist(), run.motion.displacement
+    timed = not np.isnan(run.repetition_time)
+    seconds = run.repetition_time if timed else 1.0
+    carpet = float(np.clip(0.125 * len(names), 0.6, 0.125 * MAX_NAMED))
+    height = 2 * carpet + 2.4
 
-    def axes(title: str, bottom: float, tall: float) -> Axes:
-        ax = figure.add_axes((0.17, bottom / height, 0.82, tall / height))
-        ax.text(0, 1.02, title, transform=ax.transAxes, va="bottom", weight="bold")
-        return ax
+    def motion(ax: Axes) -> None:
+        _heading(ax, "Head motion is not known" if np.isnan(displacement).all() else "Head motion")
+        plot_motion(displacement, run.motion.censored, seconds, ax, limit).set_xticks([])
 
-    unknown = " is not known" if np.isnan(motion.displacement).all() else ""
-    ax = axes(f"Head motion{unknown}", 2 * carpet + 1.15, 1)
-    plot_motion(motion.displacement, motion.censored, seconds, ax, limit).set_xticks([])
-    ax = axes("Before cleaning", carpet + 0.8, carpet)
-    plot_carpet(signals.before, names, seconds, ax).set_xticks([])
-    ax = axes("After cleaning", 0.45, carpet)
-    plot_carpet(signals.after, names, seconds, ax).set_xlabel("Time (s)" if timed else "Volume")
+    def before(ax: Axes) -> None:
+        _heading(ax, "Before cleaning")
+        plot_carpet(run.before, names, seconds, ax).set_xticks([])
+
+    def after(ax: Axes) -> None:
+        _heading(ax, "After cleaning")
+        plot_carpet(run.after, names, seconds, ax).set_xlabel("Time (s)" if timed else "Volume")
+
+    rows = ((motion, 2 * carpet + 1.15, 1), (before, carpet + 0.8, carpet), (after, 0.45, carpet))
+    panels = [Panel(plot, (0.17, low / height, 0.82, tall / height)) for plot, low, tall in rows]
+    return Drawing(panels, WIDTH, height)
 
 
-def write_figures(
-    out: Path, scan: Scan, variant: str, signals: RunSeries, fd_thresh: float
-) -> dict[str, str]:
-    """Save a run's figures; return their paths in the output."""
-    drawings = {"series": partial(_series, signals, fd_thresh)}
-    anatomy = signals.anatomy
+def drawings(scan: Scan, run: RunSeries, fd_thresh: float) -> dict[str, Drawing]:
+    """Return each figure that the run allows, by name."""
+    figures, anatomy = {"series": _series(run, fd_thresh)}, run.anatomy
     if anatomy is not None and anatomy.cortex:
-        drawings["cortex"] = partial(_fill, draw=partial(plot_cortex, anatomy.cortex))
+        figures["cortex"] = Drawing([Panel(partial(plot_cortex, anatomy.cortex))], WIDTH)
     if anatomy is not None and (anatomy.labels.any() or not scan.is_cifti):
         in_mni = is_adult_mni(scan.space) or scan.space == "fsLR"
-        drawings["regions"] = partial(_fill, draw=partial(_slices, anatomy, in_mni))
-    stem = f"{scan.participant}/figures/{scan.source}_{variant}"
-    paths = {name: f"{stem}_desc-{name}_bold.svg" for name in drawings}
-    for name, draw in drawings.items():
-        write_text(out / paths[name], as_svg(draw, (WIDTH, WIDTH), crop=False))
-    return paths
+        figures["regions"] = Drawing([Panel(partial(_slices, anatomy, in_mni))], WIDTH)
+    return figures

@@ -17,7 +17,7 @@ from bids_sgimme.signals.fmri.anatomy import Anatomy, of_grayordinates
 from bids_sgimme.signals.fmri.weights import RegionWeights, brain_mask, in_volume, on_surface
 
 #: The mean image, which is only looked at, is taken over about this many volumes.
-MEAN_OF = 50
+VOLUMES_IN_MEAN = 50
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Extracted:
     series: Floats  #: (time, region); NaN where nothing of a region is covered
     coverage: Floats
     causes: list[str]  #: of each region's lost coverage
-    repetition_time: float | None  #: by the header, if it can be believed
+    repetition_time: float | None  #: by the header, if it is plausible
     anatomy: Anatomy | None = None
 
 
@@ -37,7 +37,7 @@ def _sum_volumes(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, Fl
     compact, width = weights[:, used], weights.shape[1]
     sums, total, count = [], np.zeros(width), 0
     finite, filled = np.ones(len(used), bool), np.zeros(len(used), bool)
-    every = max(bold.shape[3] // MEAN_OF, 1)
+    every = max(bold.shape[3] // VOLUMES_IN_MEAN, 1)
     for k, block in enumerate(blocks(path, bold, width)):
         values = block.take(used, axis=1)
         finite &= np.isfinite(values).all(axis=0)

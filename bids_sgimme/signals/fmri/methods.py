@@ -38,7 +38,9 @@ def _extraction(settings: Extraction, label: str, kind: str, space: str | None) 
     cleaned = ", cleaned by ICA-AROMA," if settings.denoise_strategy == "ica_aroma" else ""
     where = f" in {space} space" if space else ""
     sentences = [f"Preprocessed BOLD{where}{cleaned} was {how} of the {label} atlas{cited}."]
-    terms = _CONFOUNDS[settings.denoise_strategy] + ["the global signal"] * settings.global_signal
+    terms = _CONFOUNDS[settings.denoise_strategy]
+    if settings.global_signal:
+        terms = [*terms, "the global signal"]
     if terms:
         sentences.append(
             f"With nilearn {version('nilearn')}, these were regressed out of the uncensored "
@@ -93,7 +95,7 @@ def fmri_methods(
         sentences.append("Any volumes that preprocessing marked as not steady were left out.")
     elif own.dummy_scans:
         sentences.append(f"The first {own.dummy_scans} volumes of each run were left out.")
-    pooled = ["sessions"] * selection.pool_sessions + ["tasks"] * selection.pool_tasks
-    if pooled:
+    pools = {"sessions": selection.pool_sessions, "tasks": selection.pool_tasks}
+    if pooled := [name for name, wanted in pools.items() if wanted]:
         sentences.append(f"Each person's {' and '.join(pooled)} were pooled as runs.")
     return [" ".join(sentences + noted(sidecars))]

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.core.errors import DataError, ExitCode, MissingInputError, UsageError
+from bids_sgimme.core.errors import DataError, ExitCode, UsageError
 from bids_sgimme.io import bids
 from bids_sgimme.io.glossary import Glossary
-from bids_sgimme.io.locations import without_folders
 from bids_sgimme.io.names import Finder
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.atlas import networks_of
@@ -23,17 +22,12 @@ from bids_sgimme.signals.fmri.report import participant_chapters
 from bids_sgimme.signals.fmri.selection import Choice, choose, choose_among
 from bids_sgimme.signals.fmri.sources import find_source, preprocessed_root, scan_of
 from bids_sgimme.signals.fmri.sources.base import Datasets
+from bids_sgimme.signals.plan import Outcome, SignalPlan, exclusions_of, title_of
 from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, Study, assemble
 
 logger = logging.getLogger(__name__)
 
-#: Each run's extraction, and what it gave.
-Runs = list[tuple[RunJob, ExtractedRun]]
-
-_NO_FILE = (
-    "no preprocessed file matches the task, session, space and filters (fMRIPrep writes none with "
-    "--level minimal)."
-)
+Runs = list[Outcome[RunJob]]
 
 
 def _jobs(choice: Choice, dataset: DatasetJob) -> list[RunJob]:
@@ -80,17 +74,9 @@ def is_present(dataset: DatasetJob) -> bool:
     )
 
 
-def _reason(error: Exception, job: RunJob) -> str:
-    """Word an error for pages and tables, where no folder of this machine may appear."""
-    text = str(error).replace(f"{job.root}/", "")
-    for path in job.source.files():  # by name first, since their folders may hold spaces
-        text = text.replace(str(path), path.name)
-    return without_folders(text)
-
-
 def _check_columns(runs: Runs) -> None:
     """Refuse tables whose unnamed columns cannot be the same regions."""
-    widths = {own.about["UnnamedColumns"]: job for job, own in runs if isinstance(own.run, Run)}
+    widths = {run.sidecar["UnnamedColumns"]: run.job for run in runs if not run.exclusion}
     if len(widths.keys() - {None}) > 1:
         (few, one), *_, (many, other) = sorted((k, job.file) for k, job in widths.items() if k)
         raise DataError(
@@ -100,14 +86,18 @@ def _check_columns(runs: Runs) -> None:
         )
 
 
-class Plan:
+class Plan(SignalPlan[RunJob]):
     """The runs that a call selects."""
 
+    no_recording = (
+        "no preprocessed file matches the task, session, space and filters (fMRIPrep writes none "
+        "with --level minimal)."
+    )
+
     def __init__(self, dataset: DatasetJob) -> None:
-        self.dataset = dataset
-        self.people = bids.participants_in(dataset.root, dataset.settings.selection.participants)
-        self.recordings = _jobs(choose(dataset.root, self.people, dataset.settings), dataset)
-        self.runs: Runs = []
+        people = bids.participants_in(dataset.root, dataset.settings.selection.participants)
+        jobs = _jobs(choose(dataset.root, people, dataset.settings), dataset)
+        super().__init__(dataset, jobs, people)
 
     def variables(self) -> tuple[list[str], list[Path | None]] | None:
         """Return the regions' names and the runs' events, if the regions come from an atlas."""
@@ -119,26 +109,12 @@ class Plan:
 
     def collect(self, errors: Mapping[int, Exception]) -> list[Exclusion]:
         """Read back every run; return what went wrong."""
-        kinds = {type(error) for error in errors.values()}
-        if len(errors) == len(self.recordings) and kinds in ({UsageError}, {MissingInputError}):
-            raise errors[0]
-        for k, job in enumerate(self.recordings):
-            if k in errors:
-                code = getattr(errors[k], "exit_code", ExitCode.IO_ERROR)
-                reason = _reason(errors[k], job)
-                loaded = ExtractedRun(
-                    Exclusion("run", reason, job.person, job.file, exit_code=code), {}
-                )
-            else:
-                loaded = load_run(job.output("timeseries"), job.person, job.file, job.events)
-            self.runs.append((job, loaded))
-        for note in noted([own.about for _, own in self.runs]):
+        self.read_back(errors)
+        runs = self.all_outcomes()
+        for note in noted([run.sidecar for run in runs]):
             logger.warning("%s", note)
-        problems = [own.run for _, own in self.runs if isinstance(own.run, Exclusion)]
         code = ExitCode.NO_MATCH if self.dataset.settings.selection.participant_label else 0
-        for person in sorted(set(self.people) - {job.person for job in self.recordings}):
-            problems.append(Exclusion("participant", _NO_FILE, person, exit_code=code))
-        return problems
+        return exclusions_of(runs) + self.absent(self.people, runs, code)
 
     def summarise(self, out: Path) -> None:
         """Write nothing: fMRI has no group-level table of its own."""
@@ -149,56 +125,50 @@ class Plan:
 
     def _by_time(self, runs: Runs) -> dict[str, Runs]:
         """Split by repetition time, to 1%. A run without one goes with the commonest."""
-        times = Counter(filter(None, (own.about.get("RepetitionTime") for _, own in runs)))
+        times = Counter(filter(None, (run.sidecar.get("RepetitionTime") for run in runs)))
         if not self.dataset.settings.selection.separate_trs or not times:
             return {"": runs}
         labels, shortest, groups = {}, 0.0, defaultdict(list)
         for seconds in sorted(times):
             shortest = seconds if seconds > SAME_TR * shortest else shortest
             labels[seconds] = f"tr-{1000 * shortest:.0f}ms_"
-        for job, own in runs:
-            seconds = own.about.get("RepetitionTime") or times.most_common(1)[0][0]
-            groups[labels[seconds]].append((job, own))
+        for run in runs:
+            seconds = run.sidecar.get("RepetitionTime") or times.most_common(1)[0][0]
+            groups[labels[seconds]].append(run)
         return groups
 
     def studies(self) -> dict[str, Callable[[], StudyJob]]:
         """Return, by stem, what gathers each task and session that is analysed apart."""
-        selection, studies = self.dataset.settings.selection, defaultdict(list)
-        apart = {"ses": not selection.pool_sessions, "task": not selection.pool_tasks}
-        for job, own in self.runs:
-            entities = job.scan.entities
-            name = "".join(f"{k}-{entities[k]}_" for k in apart if apart[k] and k in entities)
-            studies[name].append((job, own))
         return {
-            f"group/{name}{time}atlas-{part[0][0].atlas_label}": partial(
-                self._gather, name + time, part, {job.person for job, _ in runs}
+            f"group/{name}{time}atlas-{part[0].job.atlas_label}": partial(
+                self._gather, name + time, part, self.absent(self.people, runs)
             )
-            for name, runs in sorted(studies.items())
+            for name, runs in self.outcomes.items()
             for time, part in sorted(self._by_time(runs).items())
         }
 
-    def _gather(self, name: str, runs: Runs, scanned: set[str]) -> StudyJob:
-        first, settings = runs[0][0], self.dataset.settings
-        stems = {}
-        for scan in (job.scan for job, _ in runs):
-            folder = f"{scan.participant}/func" if "ses-" not in name else scan.folder.as_posix()
-            stems[scan.participant] = f"{folder}/{scan.participant}_{name}{first.variant}"
+    def _gather(self, name: str, runs: Runs, absent: list[Exclusion]) -> StudyJob:
+        first, settings = runs[0].job, self.dataset.settings
         _check_columns(runs)
-        absent = [Exclusion("participant", _NO_FILE, p) for p in self.people if p not in scanned]
+        usable = [run.job for run in runs if not run.exclusion]
+        loaded = [load_run(j.output("timeseries"), j.person, j.file, j.events) for j in usable]
         methods = fmri_methods(
             settings,
             atlas=first.atlas if first.scan.is_image else None,
             space=first.scan.space,
-            sidecars=[own.about for _, own in runs if isinstance(own.run, Run)],
+            sidecars=[run.about for run in loaded],
         )
         label = f"{name}atlas-{first.atlas_label}"
         return StudyJob(
-            study=study_of([own for _, own in runs], absent, settings),
+            study=study_of(loaded, exclusions_of(runs) + absent, settings),
             settings=settings,
             out=first.out,
             stem=f"group/{label}",
-            person_stems=stems,
-            title=label.replace("_", ", ").replace("-", " "),
+            person_stems={
+                run.job.person: self.person_stem(run.job, name, "func") + first.variant
+                for run in runs
+            },
+            title=title_of(label),
             command=self.dataset.command,
             methods=methods,
             signal=FMRI.name,

@@ -20,8 +20,8 @@ from bids_sgimme.signals.atlas import fslr
 
 CENSORED = "#E69F00"
 #: Regions are named in a figure up to this many, and shown in at most this many slices.
-MOST_NAMED, MOST_SLICES = 30, 16
-FEWEST_SLICES = 4
+MAX_NAMED, MAX_SLICES = 30, 16
+MIN_SLICES = 4
 #: The tint of anatomy for which the run has no signal.
 _TEMPLATE = np.array([0.42, 0.5, 0.66])
 _BOX = {"color": "black", "pad": 1}
@@ -37,12 +37,12 @@ def _slices(labels: Any) -> list[int]:
     )
     shows = (2 * areas >= areas.max(axis=0)) & (areas > 0)
     shows, chosen = shows[:, 1:], list[int]()
-    while shows.any() and len(chosen) < MOST_SLICES:
+    while shows.any() and len(chosen) < MAX_SLICES:
         chosen.append(int(shows.sum(axis=1).argmax()))
         shows = shows[:, ~shows[chosen[-1]]]
     # Fill the first row, with the slices of regions that are furthest from those chosen.
     levels, chosen = np.flatnonzero(areas[:, 1:].any(axis=1)), chosen or [labels.shape[2] // 2]
-    while len(chosen) < min(len(levels), FEWEST_SLICES):
+    while len(chosen) < min(len(levels), MIN_SLICES):
         chosen.append(int(levels[np.abs(levels[:, None] - chosen).min(axis=1).argmax()]))
     return sorted(chosen)
 
@@ -106,7 +106,7 @@ def plot_regions(
     )
     background = np.where(signal[..., None], own[..., None], behind[..., None] ** 2 * _TEMPLATE)
     rows = -(-len(slices) // 6)
-    columns = max(-(-len(slices) // rows), FEWEST_SLICES)
+    columns = max(-(-len(slices) // rows), MIN_SLICES)
     mosaic = np.zeros((rows * high, columns * wide, 3))
     ax.set(frame_on=False, xticks=[], yticks=[])
     for k, z in enumerate(slices):
@@ -114,7 +114,7 @@ def plot_regions(
         mosaic[top : top + high, left : left + wide] = _painted(np.rot90(background[:, :, k]), tile)
         level = apply_affine(affine, [wide / 2, high / 2, z])[2]
         ax.text(left, top, f"z = {level:.0f}", color="white", va="top", bbox=_BOX)
-        if labels.max() <= MOST_NAMED:
+        if labels.max() <= MAX_NAMED:
             _number_regions(ax, tile, left, top)
     sizes = np.linalg.norm(affine[:3, :2], axis=0)
     ax.imshow(mosaic, interpolation="none", aspect=sizes[1] / sizes[0])
@@ -156,7 +156,7 @@ def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
         The axes that were drawn on.
     """
     ax, tiles = axes_or_new(ax), list[Any]()
-    few = max(labels.max() for labels in cortex.values()) <= MOST_NAMED
+    few = max(labels.max() for labels in cortex.values()) <= MAX_NAMED
     for side, lateral in (("left", True), ("left", False), ("right", False), ("right", True)):
         if side not in cortex:
             continue
@@ -249,7 +249,7 @@ def plot_carpet(
     ax.imshow(
         scores, colours, vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none", extent=extent
     )
-    if len(regions) > MOST_NAMED:
+    if len(regions) > MAX_NAMED:
         ax.set_ylabel("Region")
         return ax
     ax.set_yticks([])  # plain text is much quicker to draw than ticks

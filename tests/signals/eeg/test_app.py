@@ -7,12 +7,13 @@ from pathlib import Path
 import mne
 import numpy as np
 import pytest
+from scipy.signal import welch
 
 from bids_sgimme.cli.app import main
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_tsv
 from bids_sgimme.simulate import simulate_sgimme
-from tests.signals.eeg.simulation import RESTING, simulate_eeg, write_recording
+from tests.signals.eeg.simulation import CHANNELS, RATE, RESTING, simulate_eeg, write_recording
 
 PEOPLE = ["sub-01", "sub-02", "sub-03"]
 POWER_ONLY = ("--eeg-series", "none", "--eeg-min-time", "10")
@@ -33,7 +34,7 @@ def power_in(out, stem="task-rest"):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr("bids_sgimme.signals.eeg.figures.draw", lambda *_: {})
+    monkeypatch.setattr("bids_sgimme.signals.eeg.figures.drawings", lambda *_: {})
 
 
 def test_the_eight_eegmat_people_run_end_to_end(shared, tmp_path, to_bids):
@@ -56,6 +57,28 @@ def test_the_eight_eegmat_people_run_end_to_end(shared, tmp_path, to_bids):
     validator = Path(sys.executable).with_name("bids-validator-deno")
     checked = subprocess.run([validator, out], capture_output=True, text=True, check=False)
     assert checked.returncode == 0, checked.stdout
+
+
+def test_the_table_of_measures_follows_from_scipys_spectrum(tmp_path, undrawn):
+    data = simulate_eeg(30, np.random.default_rng(3))
+    write_recording(tmp_path / "in", "sub-01_task-rest_desc-preproc", data)
+    assert run(tmp_path / "in", tmp_path / "out", *POWER_ONLY) == 0
+    hertz, density = welch(data, RATE, "hamming", 2 * RATE)
+
+    def power(low, high, channels=CHANNELS):
+        rows = [CHANNELS.index(name) for name in channels]
+        return density[rows][:, (hertz >= low) & (hertz < high)].sum(axis=1).mean() * hertz[1]
+
+    expected = {
+        "delta": power(1, 4),
+        "alpha_log": np.log10(power(8, 12)),
+        "theta_relative": power(4, 7) / power(1, 21),
+        "theta_beta": power(4, 7) / power(12, 21),
+        "alpha_log_occipital": np.log10(power(8, 12, ["O1", "O2"])),
+        "alpha_asymmetry": np.log(power(8, 12, ["F4"]) / power(8, 12, ["F3"])),
+    }
+    found = power_in(tmp_path / "out").iloc[0]
+    assert found[list(expected)].to_dict() == pytest.approx(expected, rel=1e-5)
 
 
 def test_runs_are_pooled_and_tasks_kept_apart(tmp_path, undrawn):

@@ -24,6 +24,7 @@ from tests.signals.fmri.builders import (
     signals_of,
     slabs,
     still,
+    study_of,
     write_atlas,
     write_scan,
 )
@@ -74,6 +75,19 @@ def test_maps_agree_with_nilearn_whichever_are_chosen(resampled, scan, root, tmp
     assert_like_nilearn(signals, masker, scan)
     some = signals_of(root, "--atlas", atlas, "--regions", 1, 3)
     np.testing.assert_allclose(some.after, signals.after[:, [0, 2]])
+
+
+def test_the_series_that_reach_the_study_are_nilearns(scan, root, atlas, no_figures):
+    write_scan(root, "sub-02_task-rest")
+    run = study_of(root, *atlas, "--global-signal").runs[0][0]
+    confounds, _ = load_confounds_strategy(str(scan.bold), "simple", global_signal="basic")
+    kept = np.setdiff1d(range(VOLUMES), MOVED)
+    masker = NiftiLabelsMasker(atlas[1], mask_img=scan.mask, standardize=None)
+    image = nib.Nifti1Image(scan.values.astype(float), AFFINE)
+    expected = masker.fit_transform(image, confounds=confounds, sample_mask=kept)
+    np.testing.assert_allclose(run.series.iloc[kept], expected, rtol=0, atol=1e-5)
+    assert run.n_regressors == confounds.shape[1]
+    assert run.mean_fd == pytest.approx((0.9 * 6 + 0.1 * (VOLUMES - 6)) / VOLUMES)
 
 
 def test_overlapping_spheres_share_no_voxel(root, tmp_path):

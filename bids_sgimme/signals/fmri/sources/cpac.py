@@ -118,7 +118,9 @@ class Cpac(TimeSeriesSource):
                     values = _read_1d(path).iloc[:, 0].to_numpy()
                     columns[kind] = np.r_[0, values] if kind == "DVARS" else values
         if len({len(values) for values in columns.values()}) > 1:
-            raise DataError(f"{self.motion[0]} and its fellows differ in length. Copy them again.")
+            raise DataError(
+                f"{self.motion[0]} and the other motion files differ in length. Copy them again."
+            )
         return pd.DataFrame(columns)
 
     def _censored(self, censor: dict[str, Any], measures: pd.DataFrame) -> Flags:

@@ -1,0 +1,175 @@
+"""What fMRI and EEG share: the extraction of one recording, and the plan of all of them."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import pandas as pd
+
+from bids_sgimme.core.errors import ExitCode, MissingInputError, UsageError
+from bids_sgimme.io.files import read_json, write_json, write_tsv
+from bids_sgimme.io.locations import without_folders
+from bids_sgimme.io.names import Scan
+from bids_sgimme.signals.base import DatasetJob
+from bids_sgimme.signals.study import Exclusion
+
+
+class ExtractionJob(ABC):
+    """One scan or recording, with all that its extraction depends on."""
+
+    #: The key under which the sidecar of the series says why a recording cannot be used.
+    unusable_key: ClassVar[str]
+
+    root: Path  #: of its dataset
+    out: Path
+
+    @property
+    @abstractmethod
+    def scan(self) -> Scan:
+        """The image, table or recording, with its entities."""
+
+    @abstractmethod
+    def inputs(self) -> list[Path]:
+        """List every file that is read for it."""
+
+    @abstractmethod
+    def output(self, name: str) -> Path:
+        """Return where one of its tables goes."""
+
+    @abstractmethod
+    def figure(self, name: str) -> Path:
+        """Return where one of its figures goes."""
+
+    @property
+    def path(self) -> Path:
+        """The image, table or recording."""
+        return self.scan.path
+
+    @property
+    def file(self) -> str:
+        """Its name within its dataset."""
+        return self.path.relative_to(self.root).as_posix()
+
+    @property
+    def person(self) -> str:
+        """Whose it is."""
+        return self.scan.participant
+
+    @property
+    def record(self) -> Path:
+        """The sidecar of its time series, which stands for all its outputs."""
+        return self.output("timeseries").with_suffix(".json")
+
+    def write_table(
+        self, name: str, table: pd.DataFrame, sidecar: dict[str, Any], digits: int = 10
+    ) -> None:
+        """Write one of its tables, and then the sidecar."""
+        write_tsv(self.output(name), table, digits)
+        write_json(self.output(name).with_suffix(".json"), sidecar)
+
+
+Job = TypeVar("Job", bound=ExtractionJob)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Job]):
+    """A recording after its extraction."""
+
+    job: Job
+    sidecar: dict[str, Any]  #: of its series; empty if the extraction failed
+    exclusion: Exclusion | None = None
+
+    def excluded(self, reason: str, exit_code: int = 0) -> Self:
+        """Return it as left out for this reason."""
+        job = self.job
+        return replace(
+            self, exclusion=Exclusion("run", reason, job.person, job.file, exit_code=exit_code)
+        )
+
+
+def _outcome(job: Job, error: Exception | None) -> Outcome[Job]:
+    if error is None:
+        outcome = Outcome(job, read_json(job.record))
+        reason = outcome.sidecar.get(job.unusable_key)
+        return outcome.excluded(reason) if reason else outcome
+    # No folder of this machine may appear in pages and tables.
+    text = str(error).replace(f"{job.root}/", "")
+    for path in job.inputs():  # by name first, since their folders may hold spaces
+        text = text.replace(str(path), path.name)
+    code = getattr(error, "exit_code", ExitCode.IO_ERROR)
+    return Outcome(job, {}).excluded(without_folders(text), code)
+
+
+def exclusions_of(outcomes: Iterable[Outcome[Job]]) -> list[Exclusion]:
+    """List the recordings that are left out."""
+    return [outcome.exclusion for outcome in outcomes if outcome.exclusion]
+
+
+def usable_by_person(outcomes: Iterable[Outcome[Job]]) -> dict[str, list[Outcome[Job]]]:
+    """Return each person's recordings that are not left out."""
+    people = defaultdict(list)
+    for outcome in outcomes:
+        if not outcome.exclusion:
+            people[outcome.job.person].append(outcome)
+    return dict(people)
+
+
+def title_of(name: str) -> str:
+    """Write entities as words: ``ses-1_task-rest`` is ``ses 1, task rest``."""
+    return name.replace("_", ", ").replace("-", " ")
+
+
+class SignalPlan(Generic[Job]):
+    """The recordings of one signal that a call selects, and the studies that they make up."""
+
+    #: The entities that tell one task from another.
+    task_entities: ClassVar[tuple[str, ...]] = ("task",)
+    #: Why somebody without a recording is left out.
+    no_recording: ClassVar[str]
+
+    def __init__(self, dataset: DatasetJob, recordings: list[Job], people: list[str]) -> None:
+        self.dataset, self.recordings, self.people = dataset, recordings, people
+        #: The recordings of each study, by the start of its files' names; set by ``read_back``.
+        self.outcomes: dict[str, list[Outcome[Job]]] = {}
+
+    def study_name(self, job: Job) -> str:
+        """Return the entities that set a recording's study apart, such as ``ses-1_task-rest_``."""
+        selection, entities = self.dataset.settings.selection, job.scan.entities
+        pooled = {"ses": selection.pool_sessions}
+        pooled |= dict.fromkeys(self.task_entities, selection.pool_tasks)
+        return "".join(f"{k}-{entities[k]}_" for k in pooled if k in entities and not pooled[k])
+
+    def read_back(self, errors: Mapping[int, Exception]) -> None:
+        """Read every extraction's sidecar, given the errors by position.
+
+        If all failed for a wrong option or a missing file, that error ends the call.
+        """
+        kinds = {type(error) for error in errors.values()}
+        if len(errors) == len(self.recordings) and kinds in ({UsageError}, {MissingInputError}):
+            raise errors[0]
+        studies = defaultdict(list)
+        for k, job in enumerate(self.recordings):
+            studies[self.study_name(job)].append(_outcome(job, errors.get(k)))
+        self.outcomes = dict(sorted(studies.items()))
+
+    def all_outcomes(self) -> list[Outcome[Job]]:
+        """List the recordings of all studies."""
+        return [outcome for study in self.outcomes.values() for outcome in study]
+
+    def absent(
+        self, people: Collection[str], outcomes: Iterable[Outcome[Job]], exit_code: int = 0
+    ) -> list[Exclusion]:
+        """Leave out those of these people who have none of these recordings."""
+        missing = sorted(set(people) - {outcome.job.person for outcome in outcomes})
+        return [
+            Exclusion("participant", self.no_recording, person, exit_code=exit_code)
+            for person in missing
+        ]
+
+    def person_stem(self, job: Job, name: str, datatype: str) -> str:
+        """Return how the files of a person in the study ``name`` begin."""
+        session = f"ses-{job.scan.entities['ses']}/" if name.startswith("ses-") else ""
+        return f"{job.person}/{session}{datatype}/{job.person}_{name}"
