@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from bids_sgimme.gimme.plots.connections import draw_connections
-from bids_sgimme.report.canvas import INK, axes_or_new
+from bids_sgimme.report.canvas import axes_or_new, draw_matrix
 from bids_sgimme.report.wording import short_names
 
 MEASURE = "standardised effect, d"
@@ -89,15 +89,5 @@ def plot_effect_matrix(
     for cells in [(rows, columns)] if lag else [(rows, columns), (columns, rows)]:
         sizes[cells], found[cells] = own["d"], own["q"] <= alpha
     limit = max(own["d"].abs().fillna(0).max(), 0.1)
-    image = ax.imshow(sizes, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none")
-    dots = np.nonzero(found)[::-1]
-    size = min(6, 140 / len(regions))
-    ax.plot(*dots, "o", ms=size, color="white", mec=INK, mew=size / 6, rasterized=found.sum() > 999)
-    ticks = range(0, len(regions), 1 + len(regions) // 26)
-    names = short_names(regions)[:: ticks.step]
-    ax.set_xticks(ticks, names, rotation=90, fontsize=7, parse_math=False)
-    ax.set_yticks(ticks, names, fontsize=7, parse_math=False)
-    if lag:
-        ax.set(xlabel="from", ylabel="to")
-    ax.figure.colorbar(image, ax=ax, shrink=0.7, label=MEASURE)
+    draw_matrix(ax, sizes, short_names(regions), MEASURE, limit, directed=lag > 0, marked=found)
     return ax

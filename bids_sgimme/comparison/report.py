@@ -24,7 +24,7 @@ from bids_sgimme.report.wording import counted, joined, p_equals
 MOST_LISTED, MOST_CONTRASTS_DRAWN = 20_000, 6
 MOST_UNCORRECTED = 15
 _TEXT = ("tested", "first", "second", "contrast", "of", "category", "group", "higher_in")
-_PAIR = {"first": "Region", "second": "Region ", "lag": "Lag"}
+_PAIR = {"first": "Between", "second": "And", "lag": "Lag"}
 _EFFECT = {
     "contrast": "Contrast",
     "effect": "Effect",
@@ -187,7 +187,7 @@ def screen_chapters(saved: Saved) -> list[Chapter]:
     }
     order = screened.sort_values("smallest_q", kind="stable")
     tests = saved.table("associations", _TEXT).fillna({"higher_in": ""})
-    pair = {"variable": "Phenotype", "source": "Region", "target": "Region ", "lag": "Lag"}
+    pair = {"variable": "Phenotype", "source": "Between", "target": "And", "lag": "Lag"}
     listings = [
         listing("Phenotypes", order.fillna({"adjusted_for": "", "not_tested": ""}), columns),
         _by_p("Associations", tests, pair | _EFFECT | {"higher_in": "More positive in"}),

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from bids_sgimme.core.reasons import Reason
+
 
 class ExitCode(IntEnum):
     """Exit codes of the BIDS execution specification (BEP027)."""
@@ -17,38 +19,53 @@ class ExitCode(IntEnum):
 
 
 class SgimmeError(Exception):
-    """Its message names the file or person, the cause and the remedy."""
+    """Its message names the file or person, the cause and the remedy.
+
+    The message goes to the terminal and the logs, so it may quote the input. The report and the
+    derivatives get only ``reason``: the one given, or the message if that is a ``Reason``, or else
+    that of the class.
+    """
 
     exit_code = ExitCode.FAILURE
+    reason = Reason("the analysis failed")
     #: If it ends a whole study: that study's people, each with why they were not analysed.
     left_out: tuple[tuple[str, str], ...] = ()
+
+    def __init__(self, message: str, reason: Reason | None = None) -> None:
+        super().__init__(message)
+        self.reason = reason or (message if isinstance(message, Reason) else self.reason)
 
 
 class UsageError(SgimmeError, ValueError):
     """A setting is invalid, or leaves a choice open."""
 
     exit_code = ExitCode.USAGE
+    reason = Reason("the options do not fit the data, or leave a choice open")
 
 
 class DataError(SgimmeError, ValueError):
     """The data cannot be read or analysed."""
 
     exit_code = ExitCode.BAD_DATA
+    reason = Reason("the data cannot be read or analysed")
 
 
 class MissingInputError(SgimmeError):
     """A file or folder that is needed does not exist."""
 
     exit_code = ExitCode.MISSING_INPUT
+    reason = Reason("a file that is needed is missing")
 
 
 class NoMatchError(SgimmeError):
     """The filters or the file pattern select nothing."""
 
     exit_code = ExitCode.NO_MATCH
+    reason = Reason("no file matches the selection")
 
 
 class OutputError(SgimmeError):
     """The output cannot be written where it was asked for."""
 
     exit_code = ExitCode.CANNOT_CREATE
+    reason = Reason("the output cannot be written")

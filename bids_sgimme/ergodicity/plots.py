@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bids_sgimme.gimme.plots.connections import draw_connections
 from bids_sgimme.gimme.plots.layout import MOST_DRAWN
 from bids_sgimme.gimme.plots.people import MOST_SHOWN
-from bids_sgimme.report.canvas import FAINT, INK, axes_or_new, colour_of
+from bids_sgimme.report.canvas import FAINT, INK, axes_or_new, colour_of, draw_matrix
 from bids_sgimme.report.wording import short_names
 
 #: A partial correlation of this size gets the widest line and the darkest cell.
@@ -23,14 +23,6 @@ def _shades(labels: ArrayLike) -> list[str]:
     return [
         f"{0.85 * (k - 1) / max(numbers.max() - 1, 1):.2f}" if k > 0 else "white" for k in numbers
     ]
-
-
-def _plot_weights(weights: np.ndarray, regions: list[str], ax: Axes) -> None:
-    image = ax.imshow(weights, cmap="RdBu_r", vmin=-STRONG, vmax=STRONG, interpolation="none")
-    ticks, names = range(0, len(regions), 1 + len(regions) // 31), short_names(regions)
-    ax.set_xticks(ticks, [names[k] for k in ticks], rotation=90, fontsize=7, parse_math=False)
-    ax.set_yticks(ticks, [names[k] for k in ticks], fontsize=7, parse_math=False)
-    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="partial correlation")
 
 
 def plot_dynamic_network(
@@ -62,7 +54,8 @@ def plot_dynamic_network(
     labels = np.zeros(len(regions)) if communities is None else np.asarray(communities, float)
     if len(regions) > MOST_DRAWN:
         order = np.argsort(labels, kind="stable")
-        _plot_weights(weights[np.ix_(order, order)], [regions[k] for k in order], ax)
+        names = short_names([regions[k] for k in order])
+        draw_matrix(ax, weights[np.ix_(order, order)], names, "partial correlation", STRONG)
         return ax
     first, second = np.nonzero(np.triu(weights, 1))
     ends = {"source": np.array(regions)[first], "target": np.array(regions)[second]}

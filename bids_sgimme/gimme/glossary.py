@@ -110,6 +110,21 @@ GLOSSARY = Glossary(
         "group_solution": "The group model that the solution started from.",
         "differences": "The solution's paths that not all of the person's solutions have.",
     },
+    headings={
+        "beta_std": "Standardised weight",
+        "mean": "Mean standardised weight",
+        "sd": "SD between people",
+        "n_pairs": "Time points",
+        "n_effective": "Effective",
+        "n_paths": "Paths",
+        "chisq": "χ²",
+        "label": "Number",
+        "stability": "Jaccard",
+        "found": "Share of people",
+        "effect_name": "Measure",
+        "group_solution": "Group model",
+        "differences": "Paths that not all solutions have",
+    },
     endings={
         **{
             f"{stat}{lag}": f"stat-{stat}_desc-lag{lag}_relmat.tsv"

@@ -134,7 +134,7 @@ def _evidence(resamples: int) -> list[str]:
 
 def size_methods(many_regions: bool, clustering: str) -> list[str]:
     """Describe what the size of the data changed."""
-    regions = "With so many regions, fit indices did not end the individual search."
+    regions = "With so many variables, fit indices did not end the individual search."
     people = (
         f"A random sample of {MOST_EXACT:,} people was clustered, and each other person joined the "
         "subgroup to which they added the most modularity."

@@ -4,8 +4,8 @@ from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import measurement_model, prior_paths
 
 RESPONSE_METHOD = (
-    "Each response was taken from the region, and with the smoothness, that gave the highest "
-    "marginal likelihood under AR(1) noise. Where no region responded, a canonical double-gamma "
+    "Each response was taken from the series, and with the smoothness, that gave the highest "
+    "marginal likelihood under AR(1) noise. Where no series responded, a canonical double-gamma "
     "response was used."
 )
 _MODELS = {

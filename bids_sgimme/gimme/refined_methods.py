@@ -11,7 +11,7 @@ DESCRIPTION = (
     "shrunken correlations (after Varoquaux et al., 2010), with its split-half reliability."
 )
 _BAND = (
-    "Each person's series were divided by the spectrum that their regions' residuals had in "
+    "Each person's series were divided by the spectrum that their residuals had in "
     "common, and fitted by Whittle's likelihood within the band that they filled. Their "
     "autoregressions were estimated afterwards from the series as given."
 )
@@ -30,7 +30,7 @@ _LIKELIHOOD = (
 def _subgroups(gimme: Gimme) -> list[str]:
     if gimme.confirmatory:
         return [
-            "Subgroups were specified in advance. They had paths of their own only between regions "
+            "Subgroups were specified in advance. They had paths of their own only between series "
             "whose strengths differed more than under permuted labels, with the family-wise error "
             f"held at α = {gimme.alpha:g}."
         ]

@@ -12,6 +12,23 @@ COLUMNS = {
     "subgroup": "Subgroup, from 1; n/a if the person's group model did not converge.",
 }
 
+#: The headings that all analyses share. Any other is the column's name, in words.
+HEADINGS = {
+    "participant_id": "Person",
+    "source": "From",
+    "target": "To",
+    "first": "Between",
+    "second": "And",
+    "n": "People",
+    "n_people": "People",
+    "ci_low": "CI from",
+    "ci_high": "CI to",
+    "se": "SE",
+    "sd": "SD",
+    **{name: name for name in ("p", "q", "r", "d", "t", "z", "df")},
+    **{name: name.upper() for name in ("aic", "bic", "icc", "rmsea", "srmr", "nnfi", "cfi")},
+}
+
 ORIENTATION = "Rows are targets and columns are sources: cell (i, j) is the path from j to i."
 
 
@@ -24,6 +41,8 @@ class Glossary:
     columns: dict[str, str]  #: name → description
     #: Name → end of the file's name, for each matrix, and for a table if not ``<name>.tsv``.
     endings: dict[str, str] = field(default_factory=dict)
+    #: Column → its heading in the report, where ``HEADINGS`` and its name will not do.
+    headings: dict[str, str] = field(default_factory=dict)
 
     def ending(self, name: str) -> str:
         """Return what follows the entities in a file's name."""
@@ -32,3 +51,12 @@ class Glossary:
     def describe(self, column: str) -> str:
         """Return what a column means."""
         return self.columns.get(column) or COLUMNS[column]
+
+    def headed(self, *columns: str, **own: str) -> dict[str, str]:
+        """Return columns with their headings, for a table of the report.
+
+        ``own`` heads a column otherwise, or adds one that only this table has.
+        """
+        known = HEADINGS | self.headings
+        usual = {name: known.get(name) or name.replace("_", " ").capitalize() for name in columns}
+        return usual | own

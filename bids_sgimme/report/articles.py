@@ -1,7 +1,7 @@
 """Gather the chapters of each study, and of the dataset, from saved results."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -93,44 +93,6 @@ def results_first(chapters: Iterable[Chapter]) -> list[Chapter]:
     return sorted(chapters, key=lambda chapter: chapter.diagnostic)
 
 
-def renaming(noun: str, names: Iterable[str]) -> Callable[[str], str]:
-    """Return a function that says ``noun`` for "region", except in options and users' names."""
-    kept = sorted((name for name in names if "region" in name.lower()), key=len, reverse=True)
-    pattern = "".join(rf"(?<!\w){re.escape(name)}(?!\w)|" for name in kept)
-    pattern += r"(?<![\w-])(?P<initial>[Rr])egion(?P<plural>s?)(?![\w-]|\.\w)"
-
-    def rename(found: re.Match[str]) -> str:
-        if not found["initial"]:
-            return found[0]
-        return (noun.capitalize() if found["initial"] == "R" else noun) + found["plural"]
-
-    return lambda text: re.sub(pattern, rename, text)
-
-
-def _reworded(chapter: Chapter, say: Callable[[str], str]) -> Chapter:
-    def recaptioned(picture: Picture) -> Picture:
-        others = tuple(map(recaptioned, picture.other_views))
-        return replace(picture, caption=say(picture.caption), other_views=others)
-
-    return replace(
-        chapter,
-        title=say(chapter.title),
-        text=say(chapter.text),
-        findings=list(map(say, chapter.findings)),
-        cautions=list(map(say, chapter.cautions)),
-        verdicts=[
-            Verdict(say(v.question), say(v.answer), v.strength, say(v.evidence))
-            for v in chapter.verdicts
-        ],
-        pictures=list(map(recaptioned, chapter.pictures)),
-        cover=chapter.cover and recaptioned(chapter.cover),
-        listings=[
-            replace(table, caption=say(table.caption), header=list(map(say, table.header)))
-            for table in chapter.listings
-        ],
-    )
-
-
 def _dropped(article: Article, reasons: dict[str, str]) -> Article:
     """List the people of a study that could not be analysed, where they were recorded."""
     if not reasons:
@@ -148,25 +110,15 @@ def _dropped(article: Article, reasons: dict[str, str]) -> Article:
 
 
 def _with_study(article: Article, study: Saved) -> Article:
-    """Add who is in a study, and call its variables what it calls them."""
+    """Add who is in a study."""
     if "Error" in study.summary:
         return _dropped(article, study.summary.get("LeftOut", {}))
     excluded = study.table("exclusions").query("excluded == 'participant'")
-    article = replace(
+    return replace(
         article,
         analysed=frozenset(study.table("people")["participant_id"]),
         left_out=frozenset(excluded["participant_id"].dropna()),
     )
-    return _in_own_words(article, study)
-
-
-def _in_own_words(article: Article, study: Saved) -> Article:
-    """Call the regions what the study calls them."""
-    if (noun := study.summary.get("Noun", "region")) == "region":
-        return article
-    say = renaming(noun, [article.title, *study.table("regions")["region"].dropna()])
-    chapters = [_reworded(chapter, say) for chapter in article.chapters]
-    return replace(article, chapters=chapters, methods=list(map(say, article.methods)))
 
 
 def _title(analyses: Sequence[Saved], name: str) -> str:
@@ -199,7 +151,7 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
         version=first.summary["Version"],
         command=first.summary.get("Command", ""),
     )
-    return _with_study(article, first) if article.is_study else _in_own_words(article, first)
+    return _with_study(article, first) if article.is_study else article
 
 
 def _place(article: Article) -> tuple[bool, ...]:

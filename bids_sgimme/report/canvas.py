@@ -2,15 +2,17 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
+from numpy.typing import ArrayLike
 
 #: Red and blue are kept for the sign of a weight or a difference, as in this colour map.
 POSITIVE, NEGATIVE, SIGNED = "#c0272d", "#2166ac", "RdBu_r"
@@ -19,6 +21,8 @@ PALETTE = ("#009E73", "#E69F00", "#AA4499", "#999933", "#332288", "#8C613C")
 INK, GREY, FAINT = "#1a1a1a", "#666666", "#b3b3b3"
 #: A drawing with more characters than this has its points and lines turned into an image.
 LARGEST_SVG = 300_000
+#: A matrix names at most this many of its rows and columns.
+MOST_TICKS = 30
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -44,6 +48,43 @@ def axes_or_new(ax: Axes | None) -> Axes:
     from matplotlib import pyplot  # picks a backend, which the report has no use for
 
     return pyplot.subplots(figsize=(5, 5))[1]
+
+
+def draw_matrix(
+    ax: Axes,
+    cells: ArrayLike,
+    names: Sequence[str],
+    measure: str,
+    limit: float,
+    *,
+    signed: bool = True,
+    directed: bool = False,
+    marked: ArrayLike | None = None,
+    starts: Sequence[int] = (0,),
+) -> None:
+    """Draw a matrix with the names of its rows and columns, and a colour bar for ``measure``.
+
+    Colours run to ``limit``, from its negative if ``signed`` and otherwise from zero. A
+    ``directed`` matrix has sources in columns. ``marked`` says which cells get a dot. Several
+    matrices may lie side by side in ``cells``, each from one of the columns ``starts``.
+    """
+    colours, lowest = (SIGNED, -limit) if signed else ("Greys", 0)
+    image = ax.imshow(cells, cmap=colours, vmin=lowest, vmax=limit, interpolation="none")
+    if marked is not None:
+        rows, columns = np.nonzero(marked)
+        size = min(5, 120 / len(names))
+        dots: dict[str, Any] = {"ms": size, "mew": size / 6, "rasterized": len(rows) > 999}
+        ax.plot(columns, rows, "o", color=INK, mec="white", **dots)
+    ticks = np.arange(0, len(names), 1 + len(names) // (MOST_TICKS + 1))
+    shown = [names[k] for k in ticks]
+    style: dict[str, Any] = {"fontsize": 8, "parse_math": False}
+    ax.set_xticks(np.add.outer(starts, ticks).ravel(), shown * len(starts), rotation=90, **style)
+    ax.set_yticks(ticks, shown, **style)
+    ax.tick_params(length=0)
+    if directed:
+        ax.set(xlabel="from", ylabel="to")
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.04 / len(starts), 0.7)))
+    bar.set_label(measure, parse_math=False)
 
 
 @contextmanager

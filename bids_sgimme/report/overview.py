@@ -27,11 +27,13 @@ def _analysed(studies: Sequence[Article], articles: Sequence[Article]) -> str:
     samples = [article.sample for article in studies or articles if article.sample]
     if not studies:
         counts = {sample.people for sample in samples}
-        most = f"{'Up to ' * (len(counts) > 1)}{_people_were(max(counts, default=0))} analysed."
+        most = (
+            f"{'Up to ' if len(counts) > 1 else ''}{_people_were(max(counts, default=0))} analysed."
+        )
         return most if counts else ""
     finished, dropped = sum(bool(s.analysed) for s in studies), sum(s.dropped for s in studies)
     text = f"{_people_were(len(analysed))} analysed" if analysed else "Nobody was analysed"
-    text += f" in {finished} studies" * (finished > 1)
+    text += f" in {finished} studies" if finished > 1 else ""
     variables = {sample.variables for sample in samples if sample.variables}
     text += f", with {variables.pop()}." if len(variables) == 1 else "."
     if left_out:
@@ -74,7 +76,7 @@ def _cautions(articles: Sequence[Article], named: bool) -> dict[str, str]:
     for article in articles:
         for caution in dict.fromkeys(c for chapter in article.chapters for c in chapter.cautions):
             concerned.setdefault(caution, []).append(article.title)
-    return {caution: "; ".join(titles) * named for caution, titles in concerned.items()}
+    return {caution: "; ".join(titles) if named else "" for caution, titles in concerned.items()}
 
 
 def overview_of(articles: Sequence[Article]) -> Overview:

@@ -1,8 +1,14 @@
 """Put the pages together, with their figures and methods text beside them."""
 
+import base64
 import functools
+import json
+import re
+import zlib
 from collections.abc import Sequence
+from html import escape
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -11,10 +17,12 @@ from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import write_text
 from bids_sgimme.report.articles import DATASET, Article, articles_of, results_first
 from bids_sgimme.report.blocks import Chapter, Listing
-from bids_sgimme.report.embedding import inline, packed, titled, width_of
 from bids_sgimme.report.overview import overview_of
 from bids_sgimme.report.reporter import Reporter
 
+#: Data of more characters than this are compressed.
+LARGEST_PLAIN = 100_000
+_PIXELS_PER_POINT = 4 / 3
 _STRENGTHS = {
     "strong": "strong evidence",
     "moderate": "moderate evidence",
@@ -22,6 +30,35 @@ _STRENGTHS = {
     "none": "no evidence",
     "descriptive": "descriptive",
 }
+
+
+def packed(data: Any) -> Any:
+    """Return small data as they are, and large data as compressed text that the page unpacks."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    if len(text) <= LARGEST_PLAIN:
+        return data
+    return base64.b64encode(zlib.compress(text.encode())).decode()
+
+
+def width_of(svg: str) -> int:
+    """Return the width in pixels at which a figure's text has the size that it was drawn for."""
+    found = re.match(r'<svg[^>]*\swidth="([\d.]+)pt"', svg)
+    return round(float(found[1]) * _PIXELS_PER_POINT) if found else 700
+
+
+def inline(svg: str, prefix: str) -> str:
+    """Make a figure's ids its own, since all figures of a page share one namespace."""
+
+    def rename(tag: re.Match[str]) -> str:
+        return re.sub(r'( id="|url\(#|href="#)', rf"\g<1>{prefix}-", tag[0])
+
+    return re.sub(r"<[^>]+>", rename, svg)
+
+
+def titled(svg: str, title: str) -> str:
+    """Put into a figure's file what it shows."""
+    start, rest = svg.split(">", 1)
+    return f"{start}>\n <title>{escape(title)}</title>{rest}"
 
 
 def _figures(chapters: Sequence[Chapter], title: str, prefix: str) -> dict[str, str]:

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from bids_sgimme.report.dois import DOIS
-
 
 class Reference(NamedTuple):
     """An article, found in the methods text by ``cited_as``."""
@@ -13,11 +11,7 @@ class Reference(NamedTuple):
     year: int
     title: str
     journal: str
-
-    @property
-    def doi(self) -> str:
-        """Its digital object identifier, if one is known."""
-        return DOIS.get(self.cited_as, "")
+    doi: str = ""  #: only where it was checked
 
     @property
     def url(self) -> str:
@@ -49,6 +43,7 @@ REFERENCES = (
         2018,
         "Faster independent component analysis by preconditioning with Hessian approximations",
         "IEEE Transactions on Signal Processing",
+        "10.1109/TSP.2018.2844203",
     ),
     Reference(
         "Arnett & Flaherty, 2022",
@@ -57,6 +52,7 @@ REFERENCES = (
         "A framework for characterizing heterogeneity in neurodevelopmental data using latent "
         "profile analysis in a sample of children with ADHD",
         "Journal of Neurodevelopmental Disorders",
+        "10.1186/s11689-022-09454-w",
     ),
     Reference(
         "Benjamini & Hochberg, 1995",
@@ -65,6 +61,7 @@ REFERENCES = (
         "Controlling the false discovery rate: a practical and powerful approach to "
         "multiple testing",
         "Journal of the Royal Statistical Society, Series B",
+        "10.1111/j.2517-6161.1995.tb02031.x",
     ),
     Reference(
         "Bigdely-Shamlo et al., 2015",
@@ -72,6 +69,7 @@ REFERENCES = (
         2015,
         "The PREP pipeline: standardized preprocessing for large-scale EEG analysis",
         "Frontiers in Neuroinformatics",
+        "10.3389/fninf.2015.00016",
     ),
     Reference(
         "Boker et al., 2010",
@@ -87,6 +85,7 @@ REFERENCES = (
         "Estimating latent structure models with categorical variables: one-step versus "
         "three-step estimators",
         "Political Analysis",
+        "10.1093/pan/mph001",
     ),
     Reference(
         "Dosenbach et al., 2010",
@@ -94,6 +93,7 @@ REFERENCES = (
         2010,
         "Prediction of individual brain maturity using fMRI",
         "Science",
+        "10.1126/science.1194144",
     ),
     Reference(
         "Donoghue et al., 2020",
@@ -101,6 +101,7 @@ REFERENCES = (
         2020,
         "Parameterizing neural power spectra into periodic and aperiodic components",
         "Nature Neuroscience",
+        "10.1038/s41593-020-00744-x",
     ),
     Reference(
         "Gates & Molenaar, 2012",
@@ -109,6 +110,7 @@ REFERENCES = (
         "Group search algorithm recovers effective connectivity maps for individuals in "
         "homogeneous and heterogeneous samples",
         "NeuroImage",
+        "10.1016/j.neuroimage.2012.06.026",
     ),
     Reference(
         "Gates et al., 2017",
@@ -116,6 +118,7 @@ REFERENCES = (
         2017,
         "Unsupervised classification during time-series model building",
         "Multivariate Behavioral Research",
+        "10.1080/00273171.2016.1256187",
     ),
     Reference(
         "Golino et al., 2021",
@@ -124,6 +127,7 @@ REFERENCES = (
         "Modeling latent topics in social media using Dynamic Exploratory Graph Analysis: The "
         "case of the right-wing and left-wing trolls in the 2016 US elections",
         "Psychometrika",
+        "10.1007/s11336-021-09820-y",
     ),
     Reference(
         "Golino et al., 2022",
@@ -132,6 +136,7 @@ REFERENCES = (
         "Toward a psychology of individuals: The ergodicity information index and a bottom-up "
         "approach for finding generalizations",
         "PsyArXiv",
+        "10.31234/osf.io/th6rm",
     ),
     Reference(
         "Gramfort et al., 2013",
@@ -139,6 +144,7 @@ REFERENCES = (
         2013,
         "MEG and EEG data analysis with MNE-Python",
         "Frontiers in Neuroscience",
+        "10.3389/fnins.2013.00267",
     ),
     Reference(
         "Martin & von Oertzen, 2015",
@@ -154,6 +160,7 @@ REFERENCES = (
         1991,
         "Excess mass estimates and tests for multimodality",
         "Journal of the American Statistical Association",
+        "10.1080/01621459.1991.10475103",
     ),
     Reference(
         "Pion-Tonachini et al., 2019",
@@ -162,6 +169,7 @@ REFERENCES = (
         "ICLabel: An automated electroencephalographic independent component classifier, dataset, "
         "and website",
         "NeuroImage",
+        "10.1016/j.neuroimage.2019.05.026",
     ),
     Reference(
         "Pons & Latapy, 2005",
@@ -169,6 +177,7 @@ REFERENCES = (
         2005,
         "Computing communities in large networks using random walks",
         "Computer and Information Sciences (ISCIS 2005)",
+        "10.1007/11569596_31",
     ),
     Reference(
         "Power et al., 2011",
@@ -176,6 +185,7 @@ REFERENCES = (
         2011,
         "Functional network organization of the human brain",
         "Neuron",
+        "10.1016/j.neuron.2011.09.006",
     ),
     Reference(
         "Seitzman et al., 2020",
@@ -184,6 +194,7 @@ REFERENCES = (
         "A set of functionally-defined brain regions with improved representation of the "
         "subcortex and cerebellum",
         "NeuroImage",
+        "10.1016/j.neuroimage.2019.116290",
     ),
     Reference(
         "Shrout & Fleiss, 1979",
@@ -191,6 +202,7 @@ REFERENCES = (
         1979,
         "Intraclass correlations: uses in assessing rater reliability",
         "Psychological Bulletin",
+        "10.1037/0033-2909.86.2.420",
     ),
     Reference(
         "Winkler et al., 2014",
@@ -198,6 +210,7 @@ REFERENCES = (
         2014,
         "Permutation inference for the general linear model",
         "NeuroImage",
+        "10.1016/j.neuroimage.2014.01.060",
     ),
     Reference(
         "Vermunt, 2010",
@@ -205,6 +218,7 @@ REFERENCES = (
         2010,
         "Latent class modeling with covariates: two improved three-step approaches",
         "Political Analysis",
+        "10.1093/pan/mpq025",
     ),
     Reference(
         "Hyvärinen & Smith, 2013",
@@ -220,6 +234,7 @@ REFERENCES = (
         "Detection of brain functional-connectivity difference in post-stroke patients using "
         "group-level covariance modeling",
         "Medical Image Computing and Computer-Assisted Intervention (MICCAI 2010)",
+        "10.1007/978-3-642-15705-9_25",
     ),
     Reference(
         "Worsley et al., 2002",
@@ -227,6 +242,7 @@ REFERENCES = (
         2002,
         "A general statistical analysis for fMRI data",
         "NeuroImage",
+        "10.1006/nimg.2001.0933",
     ),
 )
 

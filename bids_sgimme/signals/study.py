@@ -5,12 +5,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, ExitCode, UsageError
+from bids_sgimme.core.reasons import shared_reason
 from bids_sgimme.core.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.core.spikes import censor_spikes
 from bids_sgimme.gimme.inputs.observed import unusable
@@ -58,16 +60,24 @@ class Exclusion:
     """Something left out. Bad input, unlike poor quality, has an exit code other than 0."""
 
     excluded: str  #: participant, run or region
-    reason: str
+    reason: str  #: the shared files show it only if it is a ``Reason``
     participant_id: str | None = None
     file: str | None = None
     region: str | None = None
     exit_code: int = 0
+    message: str = ""  #: for the terminal and the logs, if they can be told more than ``reason``
+
+    @classmethod
+    def for_error(cls, error: BaseException, person: str, file: str) -> Self:
+        """Leave out the run that raised an error."""
+        code = getattr(error, "exit_code", ExitCode.IO_ERROR)
+        return cls("run", shared_reason(error), person, file, exit_code=code, message=str(error))
 
     def __str__(self) -> str:
-        file = f" ({self.file})" if self.file and self.file not in self.reason else ""
+        message = self.message or self.reason
+        file = f" ({self.file})" if self.file and self.file not in message else ""
         whose = {"participant": "", "run": "a run of ", "region": "region "}[self.excluded]
-        return f"{whose}{self.participant_id or self.region}{file}: {self.reason}"
+        return f"{whose}{self.participant_id or self.region}{file}: {message}"
 
 
 @dataclass(frozen=True)

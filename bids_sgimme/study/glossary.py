@@ -33,4 +33,10 @@ GLOSSARY = Glossary(
         "network": "The network that the atlas assigns the region to.",
         **{axis: f"MNI {axis} of the region's centre, in mm." for axis in "xyz"},
     },
+    headings={
+        "excluded": "Left out",
+        "n_prompts": "Prompts",
+        "n_answered": "Answered",
+        "variable": "Item",
+    },
 )

@@ -20,7 +20,7 @@ def timing_methods(study: Study) -> list[str]:
 def inclusion_methods(settings: Settings, repetition_times: list[float], signal: str | None) -> str:
     """Describe who was analysed."""
     spikes = (
-        "Time points at which many regions were far out at once (mean robust z² above 5) were "
+        "Time points at which many series were far out at once (mean robust z² above 5) were "
         "censored as spikes, except in ratings. "
     ) * settings.screens_spikes()
     if signal == "eeg":

@@ -9,6 +9,7 @@ from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Sample, listing
 from bids_sgimme.report.reading import reading_chapters
 from bids_sgimme.report.wording import counted
+from bids_sgimme.study.glossary import GLOSSARY
 
 #: Kinds of reason for leaving something out, by what its text holds.
 _KINDS = {
@@ -17,7 +18,7 @@ _KINDS = {
     "duplicates|exact copy": "duplicated data",
     "no values": "missing or uncovered series",
     r"displacement|\bFD\b|--max-mean-fd": "too much motion",
-    "differ from those|unnamed": "other regions than the rest have",
+    "differ from those|unnamed": "other columns than the rest have",
     "cannot be read|not a number|is empty|, line ": "a file that cannot be read",
 }
 
@@ -26,6 +27,11 @@ def regions_of(saved: Saved) -> list[str]:
     """Return the regions of the study that an analysis belongs to."""
     study = saved.sibling("study") or saved
     return study.table("regions")["region"].fillna("n/a").tolist()
+
+
+def noun_of(saved: Saved) -> str:
+    """Return what the study of an analysis calls a variable: region, item, band and so on."""
+    return str((saved.sibling("study") or saved).summary.get("Noun", "region"))
 
 
 def coordinates_of(saved: Saved, names: list[str]) -> np.ndarray:
@@ -42,8 +48,7 @@ def _diary(saved: Saved) -> Chapter:
         f"People answered a median of {shares.median():.0%} of their prompts "
         f"({shares.min():.0%} to {shares.max():.0%})."
     ]
-    headings = {"participant_id": "Person", "n_prompts": "Prompts", "n_answered": "Answered"}
-    listings = [listing("Compliance", people, headings | {"compliance": "Share"})]
+    listings = [listing("Compliance", people, GLOSSARY.headed(*people))]
     text = "No item got the same answer from anyone 90% of the time."
     if len(invariant):
         items = invariant.assign(constant=invariant["same_answer"] == 1).groupby("variable")
@@ -58,7 +63,7 @@ def _diary(saved: Saved) -> Chapter:
             "paths then rest on a few prompts, and a person in whom it is constant is left out. "
             "Choose other items with --regions."
         )
-        headings = {"variable": "Item", "people": "People", "constant": "Of these, constant"}
+        headings = GLOSSARY.headed("variable", "people", constant="Of these, constant")
         listings.append(listing("Items that barely vary", table, headings))
     return Chapter(
         "Compliance", findings[:1], text, listings=listings, cautions=findings[1:], diagnostic=True
@@ -80,9 +85,9 @@ def _kind_of(reason: str) -> str:
     return clause if len(clause) <= 60 and not re.search(r"\d", clause) else "other reasons"
 
 
-def _by_reason(exclusions: pd.DataFrame) -> list[str]:
+def _by_reason(exclusions: pd.DataFrame, noun: str) -> list[str]:
     """Count what was left out, in a line for each kind of reason."""
-    words = {"participant": ("person", "people"), "run": ("run",), "region": ("region",)}
+    words = {"participant": ("person", "people"), "run": ("run",), "region": (noun,)}
     table = exclusions.assign(kind=exclusions["reason"].map(_kind_of))
     people = table[table["excluded"] == "participant"].drop_duplicates("participant_id")
     counts = pd.concat([people, table[table["excluded"] != "participant"]])
@@ -94,16 +99,16 @@ def _by_reason(exclusions: pd.DataFrame) -> list[str]:
 
 def _left_out(saved: Saved) -> Chapter:
     table, n_regions = saved.table("exclusions", ("file", "reason")), len(regions_of(saved))
-    kinds = table["excluded"]
+    kinds, noun = table["excluded"], noun_of(saved)
     counts = {
         ("person", "people"): table["participant_id"][kinds == "participant"].nunique(),
         ("run", "runs"): int((kinds == "run").sum()),
-        ("region", "regions"): int((kinds == "region").sum()),
+        (noun, f"{noun}s"): int((kinds == "region").sum()),
     }
     gone = ", ".join(counted(count, *words) for words, count in counts.items() if count)
-    variables = counted(n_regions, saved.summary.get("Noun", "region"))
+    variables = counted(n_regions, noun)
     finding = f"{saved.summary['People']:,} people and {variables} were analysed. "
-    finding += f"Left out: {gone}." if gone else "This study left out nobody, and no region."
+    finding += f"Left out: {gone}." if gone else f"This study left out nobody, and no {noun}."
     if (spikes := saved.table("people").get("n_spikes")) is not None and spikes.any():
         finding += (
             f" Censored: {counted(int(spikes.sum()), 'spike')} in "
@@ -111,8 +116,9 @@ def _left_out(saved: Saved) -> Chapter:
         )
     if not saved.summary["RepetitionTimes"] and not saved.has("compliance"):
         finding += " No repetition time was given, so the checks in seconds were not made."
-    headings = {"excluded": "Left out", "participant_id": "Person", "region": "Region"}
-    headings |= {"file": "File", "reason": "Reason"}
+    headings = GLOSSARY.headed(
+        "excluded", "participant_id", "region", "file", "reason", region=noun.capitalize()
+    )
     return Chapter(
         "Who was left out",
         [finding],
@@ -120,7 +126,7 @@ def _left_out(saved: Saved) -> Chapter:
         sample=Sample(
             people=saved.summary["People"],
             variables=variables,
-            left_out=_by_reason(table),
+            left_out=_by_reason(table, noun),
         ),
         diagnostic=True,
     )

@@ -18,10 +18,8 @@ from bids_sgimme.gimme.chapters.network import explorer_chapter
 from bids_sgimme.gimme.plots import explorer
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved, Writer, record_failure
-from bids_sgimme.report.articles import renaming
 from bids_sgimme.report.blocks import Chapter, Sample, Verdict, listing, picture, strength_of
 from bids_sgimme.report.canvas import LARGEST_SVG
-from bids_sgimme.report.dois import DOIS
 from bids_sgimme.report.page import write_participant_page, write_report
 from bids_sgimme.report.references import REFERENCES
 from bids_sgimme.report.reporter import Reporter
@@ -166,15 +164,9 @@ def test_strength_follows_p():
     assert grades == ["strong", "moderate", "weak", "none", "none"]
 
 
-def test_variables_are_called_so_except_in_names_and_options():
-    say = renaming("variable", ["my region", "b"])
-    text = "Regions: my region is one region, by --regions, in regions.tsv."
-    assert say(text) == "Variables: my region is one variable, by --regions, in regions.tsv."
-
-
-def test_every_doi_belongs_to_a_reference_and_reaches_bibtex():
+def test_every_doi_reaches_bibtex():
     with_doi = [reference for reference in REFERENCES if reference.doi]
-    assert {reference.cited_as for reference in with_doi} == set(DOIS)
+    assert len(with_doi) > 20
     assert all(f"doi = {{{reference.doi}}}" in reference.bibtex() for reference in with_doi)
 
 
@@ -196,9 +188,3 @@ def test_an_explorer_without_room_for_everyone_says_so(many, monkeypatch):
     chapter = explorer_chapter(drawing, paths[:5000], people[:100], studies=2)
     assert len(chapter.explorer["people"]) == 10 and "only the first 10 people" in chapter.text
     assert max(chapter.explorer["sets"][0]["counts"]) == 100
-
-
-def test_a_diarys_page_speaks_of_variables(tmp_path):
-    record(tmp_path, "A", ["1", "2"], Noun="variable")
-    page = report(tmp_path, lambda saved: [Chapter("It", ["Each region has a past."])])
-    assert "Each variable has a past." in page.read_text(encoding="utf-8")

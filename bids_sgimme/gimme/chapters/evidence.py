@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.people import plot_membership
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, listing, picture, strength_of
@@ -13,9 +14,8 @@ STABLE, DISSOLVED = 0.75, 0.6
 REPLICATED = 0.5
 RELIABLE = 0.6
 _KINDS = ("motion", "scan length", "site", "session")
-_PATH = {"source": "From", "target": "To", "lag": "Lag"}
-_TEST = {"n_people": "People", "test": "Test", "effect_name": "Measure", "effect": "Effect"}
-_TEST |= {"p": "p", "q": "q"}
+_PATH = ("source", "target", "lag")
+_TEST = ("n_people", "test", "effect_name", "effect", "p", "q")
 
 
 def _stability_findings(saved: Saved) -> tuple[list[str], list[str]]:
@@ -32,7 +32,7 @@ def _stability_findings(saved: Saved) -> tuple[list[str], list[str]]:
         sentence = (
             f"Under resampling, {'each' if stable == len(table) else stable or 'none'} of the "
             f"{len(table)} {name} {'are' if 1 < stable < len(table) else 'is'} stable"
-            + (f" and {weak} dissolve{'s' * (weak == 1)}" if weak else "")
+            + (f" and {weak} {'dissolves' if weak == 1 else 'dissolve'}" if weak else "")
             + f" (Jaccard index {span})."
         )
         (cautions if divided and weak else findings).append(sentence)
@@ -45,36 +45,27 @@ def _stability_findings(saved: Saved) -> tuple[list[str], list[str]]:
         )
     if (overlap := halves["path_overlap"]) is not None:
         sentence = f"Of the paths found in either half of a series, {overlap:.0%} are in both."
-        findings.insert(len(findings) * divided, sentence)
+        findings.insert(len(findings) if divided else 0, sentence)
     return findings, cautions
 
 
 def _stability(saved: Saved) -> Chapter:
     pictures, listings = [], []
     if saved.has("stability"):
-        headings = {"partition": "Partition", "label": "Number", "n_people": "People"}
-        headings["stability"] = "Jaccard"
+        headings = GLOSSARY.headed("partition", "label", "n_people", "stability")
         listings.append(listing("Stability", saved.table("stability"), headings))
     if saved.has("membership"):
         people = saved.table("subgroups").astype({"subgroup": "Int64"})
         draw = partial(plot_membership, saved.table("membership"), people)
         caption = "How often each person fell in each subgroup. White is a cluster with no match."
         pictures.append(picture("membership", caption, draw, (5.2, 2.4)))
-        headings = {
-            "participant_id": "Person",
-            "subgroup": "Subgroup",
-            "probability": "Probability",
-        }
+        headings = GLOSSARY.headed("participant_id", "subgroup", "probability")
         doubtful = people[people["probability"] < 0.8].sort_values("probability", kind="stable")
         listings.append(listing("People placed in under 80% of resamples", doubtful, headings))
     if saved.has("consensus"):
         paths = saved.table("consensus").query("selected >= 0.2")
         paths = paths.sort_values("selected", ascending=False, kind="stable")
-        headings = _PATH | {
-            "found": "Share of people",
-            "selected": "Selected",
-            "reversed": "Reversed",
-        }
+        headings = GLOSSARY.headed(*_PATH, "found", "selected", "reversed")
         listings.append(listing("Paths selected in at least a fifth of resamples", paths, headings))
     text = (
         f"The search was repeated on {saved.summary['Resamples']} resamples of the people and of "
@@ -103,7 +94,7 @@ def _reliability(saved: Saved) -> Chapter:
         "Besides a network, each person gets a strength on every connection, from one model for "
         "all (strengths.tsv). A strength with a low reliability is mostly noise in any one person."
     )
-    headings = {"first": "Between", "second": "And", "lag": "Lag", "reliability": "Reliability"}
+    headings = GLOSSARY.headed("first", "second", "lag", "reliability")
     listings = [listing("Reliability by connection", table, headings)]
     return Chapter("Reliability of strengths", [finding], text, listings=listings, diagnostic=True)
 
@@ -128,12 +119,12 @@ def _confounds(saved: Saved) -> Chapter:
         if names
     ]
     caution = f"The subgroups are explained by {joined(explains)}, so " if explains else ""
-    headings = {"confound": "Confound", "variable": "Column", "verdict": "Verdict"} | _TEST
+    headings = GLOSSARY.headed("confound", "variable", "verdict", *_TEST, "by_subgroup")
     return Chapter(
         "Confounds of the subgroups",
         findings=findings,
         cautions=[f"{caution}they may say nothing about the networks."] if explains else [],
-        listings=[listing("Checks", table, headings | {"by_subgroup": "By subgroup"})],
+        listings=[listing("Checks", table, headings)],
         diagnostic=not explains,
     )
 
@@ -142,7 +133,7 @@ def _phenotypes(saved: Saved) -> Chapter:
     alpha = saved.summary["Settings"]["alpha"]
     table = saved.table("phenotypes").sort_values("p", kind="stable")
     names, tested = table["variable"][table["q"] <= alpha].tolist(), int(table["p"].notna().sum())
-    shown = names[:3] + [f"{len(names) - 3} more"] * (len(names) > 3)
+    shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 3 else names
     verdict = Verdict(
         "Do the subgroups differ in phenotypes?",
         f"Yes, in {joined(shown)}." if names else "No evidence that they do.",
@@ -153,7 +144,7 @@ def _phenotypes(saved: Saved) -> Chapter:
         f"A difference counts if q, which controls the false discovery rate, is {alpha:g} or less. "
         "Each phenotype is tested by itself, without adjusting for the others, site or motion."
     )
-    headings = {"variable": "Phenotype"} | _TEST | {"by_subgroup": "By subgroup"}
+    headings = GLOSSARY.headed("variable", *_TEST, "by_subgroup", variable="Phenotype")
     return Chapter(
         "Phenotypes by subgroup",
         verdicts=[verdict] if tested else [],
@@ -175,7 +166,7 @@ def _associations(saved: Saved) -> Chapter:
     names = related.value_counts().index.tolist()
     finding += f", {'mostly ' * (len(names) > 3)}for {joined(names[:3])}." if names else "."
     text = "These tests are exploratory, and are not adjusted for site or motion. Use --test."
-    headings = _PATH | {"variable": "Phenotype"} | _TEST | {"higher_in": "Weight more positive in"}
+    headings = GLOSSARY.headed(*_PATH, "variable", *_TEST, higher_in="Weight more positive in")
     tests = listing("Associations", table.sort_values("p", kind="stable"), headings)
     return Chapter("Weights and phenotypes", [finding], text, listings=[tests], diagnostic=True)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.people import THRESHOLDS, plot_fit
 from bids_sgimme.report.blocks import Chapter, listing, picture
 from bids_sgimme.report.wording import counted
@@ -73,14 +74,14 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
         axes[0].set_ylabel("people")
 
     caption = f"Fit is excellent when {needed} of the four indices are past their lines."
-    headings = {"participant_id": "Person"}
-    headings |= {"subgroup": "Subgroup"} if fit["subgroup"].nunique() > 1 else {}
-    headings |= {"n_pairs": "Time points", "n_effective": "Effective", "n_paths": "Paths"}
-    headings |= {"chisq": "χ²", "df": "df"} | {index: index.upper() for index in THRESHOLDS}
+    who = ["participant_id", "subgroup"] if fit["subgroup"].nunique() > 1 else ["participant_id"]
+    headings = GLOSSARY.headed(
+        *who, "n_pairs", "n_effective", "n_paths", "chisq", "df", *THRESHOLDS
+    )
     return Chapter(
         "Each person's fit",
-        findings=[" ".join([finding, *faults * (not common)]), *_notes(fit)],
-        cautions=faults * common,
+        findings=[finding if common else " ".join([finding, *faults]), *_notes(fit)],
+        cautions=faults if common else [],
         text=f"Fit is poor if RMSEA is above {POOR_RMSEA} and CFI below {POOR_CFI:.2f}.",
         pictures=[picture("fit", caption, draw, (10, 1.8), panels=4)],
         listings=[listing("Fit by person", fit, headings, flags)],

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.layout import MOST_DRAWN
 from bids_sgimme.gimme.plots.models import (
     plot_covariances,
@@ -13,8 +14,9 @@ from bids_sgimme.gimme.plots.networks import summarise_paths
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, listing, picture
 from bids_sgimme.report.wording import counted
+from bids_sgimme.study.report import noun_of
 
-_WEIGHT = {"n": "People", "mean": "Mean standardised weight", "sd": "SD"}
+_WEIGHT = ("n", "mean", "sd")
 
 
 def _covariances(saved: Saved) -> Chapter:
@@ -32,13 +34,13 @@ def _covariances(saved: Saved) -> Chapter:
         table = table[table["level"] != "individual"]
     caption = "Shared residual covariances, and the individual ones that a fifth of people have."
     draw = partial(plot_covariances, table, regions, count)
-    headings = {"first": "Between", "second": "And", "level": "Level", **_WEIGHT}
+    headings = GLOSSARY.headed("first", "second", "level", *_WEIGHT, mean="Mean correlation")
     return Chapter(
         "Residual covariances",
         [finding],
-        "A covariance has no direction: the two regions move together within a time point.",
+        "A covariance has no direction: the two series move together within a time point.",
         [picture("covariances", caption, draw, (4.6, 4.6))] if len(regions) <= MOST_DRAWN else [],
-        [listing("Residual covariances", pairs, headings | {"mean": "Mean correlation"})],
+        [listing("Residual covariances", pairs, headings)],
     )
 
 
@@ -51,7 +53,7 @@ def _inputs(saved: Saved) -> Chapter:
         f"These only predict: {', '.join(saved.summary['Exogenous'])}. A path from A_by_B says "
         "that the effect of A on the target changes with B."
     )
-    headings = {"source": "From", "target": "To", "lag": "Lag", "level": "Level", **_WEIGHT}
+    headings = GLOSSARY.headed("source", "target", "lag", "level", *_WEIGHT)
     table = listing("Paths from exogenous variables", paths, headings)
     return Chapter("Exogenous variables", findings, text, listings=[table])
 
@@ -64,13 +66,15 @@ def _responses(saved: Saved) -> Chapter:
         finding = f"{len(found)} of {len(own)} people have a response of their own to {event}"
         finding += f", with a median peak at {found['seconds'].median():g} s" if len(found) else ""
         findings.append(
-            finding + (".", "; the canonical shape stands in for the rest.")[len(found) < len(own)]
+            finding
+            + ("; the canonical shape stands in for the rest." if len(found) < len(own) else ".")
         )
         draw = partial(plot_responses, table[table["event"] == event])
         caption = f"Each person's response to {event}, and the median."
         pictures.append(picture(f"response{k}", caption, draw, (4.6, 3)))
-    headings = {"participant_id": "Person", "event": "Event", "region": "From region"}
-    headings |= {"log_odds": "Log odds", "seconds": "Peak (s)"}
+    headings = GLOSSARY.headed(
+        "participant_id", "event", region="Taken from", log_odds="Log odds", seconds="Peak (s)"
+    )
     return Chapter(
         "Responses to events", findings, "", pictures, [listing("Responses", peaks, headings)]
     )
@@ -88,13 +92,8 @@ def _latent(saved: Saved) -> Chapter:
         "The networks above are between factor scores, whose measurement error shrinks the paths. "
         "The instrumental-variable estimates below are free of it."
     )
-    measured = {
-        "factor": "Factor",
-        "indicator": "Indicator",
-        "loading": "Median loading",
-        "r2": "Median R²",
-    }
-    joined = {"source": "From", "target": "To", "lag": "Lag", **_WEIGHT, "mean": "Mean weight"}
+    measured = GLOSSARY.headed("factor", "indicator", loading="Median loading", r2="Median R²")
+    joined = GLOSSARY.headed("source", "target", "lag", *_WEIGHT, mean="Mean weight")
     tables = [
         listing("Loadings", loadings.reset_index(), measured),
         listing("Paths between factors", paths.agg(n="size", mean="mean", sd="std"), joined),
@@ -115,8 +114,9 @@ def _solutions(saved: Saved) -> Chapter:
         "Where two paths improve the fit equally, the data cannot choose at that step. "
         "The other chapters show solution 1, which need not be the best: compare the AIC."
     )
-    headings = {"participant_id": "Person", "solution": "Solution", "group_solution": "Group model"}
-    headings |= {"aic": "AIC", "rmsea": "RMSEA", "differences": "Paths that not all solutions have"}
+    headings = GLOSSARY.headed(
+        "participant_id", "solution", "group_solution", "aic", "rmsea", "differences"
+    )
     several = table[table["participant_id"].map(counts) > 1]
     return Chapter(
         "Multiple solutions", [finding], text, listings=[listing("Solutions", several, headings)]
@@ -131,13 +131,17 @@ def _residuals(saved: Saved) -> Chapter:
         f"{share:.0%} of the residual series are autocorrelated (Ljung-Box, p < .05), where 5% "
         "would be by chance."
     )
-    findings = [text + " Filtering or too few lags (--lags) can cause that." * int(share > 0.25)]
+    findings = [
+        f"{text} Filtering or too few lags (--lags) can cause that." if share > 0.25 else text
+    ]
     if "fiml" in fit:
         findings.append(
             f"For {fit['fiml'].sum()} of {len(fit)}, time points with missing values were kept by "
             "full-information maximum likelihood."
         )
-    headings = {"region": "Region", "share": "Share of people with autocorrelated residuals"}
+    headings = GLOSSARY.headed(
+        region=noun_of(saved).capitalize(), share="Share of people with autocorrelated residuals"
+    )
     return Chapter(
         "Residuals",
         findings,
@@ -149,7 +153,7 @@ def _residuals(saved: Saved) -> Chapter:
 def _unmodelled(saved: Saved) -> Chapter:
     table = saved.table("unmodelled")
     finding = f"This model cannot take {counted(len(table), 'person', 'people')} of the study."
-    headings = {"participant_id": "Person", "reason": "Reason"}
+    headings = GLOSSARY.headed("participant_id", "reason")
     listings = [listing("Not modelled", table, headings)]
     return Chapter("Not modelled", cautions=[finding], listings=listings)
 

@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.gimme.plots.explorer import explorer_data
 from bids_sgimme.gimme.plots.networks import common_edges
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, listing
 from bids_sgimme.report.wording import counted
+from bids_sgimme.study.report import noun_of
 
 MOST_NAMED = 3
 _QUESTION = "Which connections do people share?"
@@ -18,22 +20,21 @@ _SCOPES = {
     "individual": "Not asked: each person's network was searched alone.",
     "pooled": "Not asked: one model was fitted to everyone's pooled series.",
 }
-_HEADINGS = {"source": "From", "target": "To", "lag": "Lag", "direction": "Direction"}
-_HEADINGS |= {"weight": "Mean standardised weight", "sd": "SD between people"}
+_HEADINGS = GLOSSARY.headed("source", "target", "lag", "direction", "mean", "sd")
 
 
 def _strongest(shared: pd.DataFrame) -> list[str]:
     named = "; ".join(
         f"{row.source} {'→' if row.directed else '–'} {row.target} "
-        f"({'lagged, ' * (row.lag > 0)}{row.weight:+.2f})"
+        f"({'lagged, ' if row.lag else ''}{row.weight:+.2f})"
         for row in shared[:MOST_NAMED].itertuples()
     )
     return [f"The strongest, by mean standardised weight: {named}."] if named else []
 
 
-def _verdict(shared: pd.DataFrame, directions_tested: bool) -> Verdict:
+def _verdict(shared: pd.DataFrame, directions_tested: bool, noun: str) -> Verdict:
     if shared.empty:
-        return Verdict(_QUESTION, "None, apart from each region's dependence on its own past.")
+        return Verdict(_QUESTION, f"None, apart from each {noun}'s dependence on its own past.")
     lagged, directed = int((shared["lag"] > 0).sum()), int(shared["directed"].sum())
     negative = int((shared["weight"] < 0).sum())
     answer = f"The group shares {counted(len(shared), 'connection')}"
@@ -48,7 +49,7 @@ def _verdict(shared: pd.DataFrame, directions_tested: bool) -> Verdict:
 def _cautions(saved: Saved, shared: pd.DataFrame) -> list[str]:
     """Warn of arrows between what seem to be scanned regions, if BOLD was not allowed for."""
     study = (saved.sibling("study") or saved).summary
-    scanned = study.get("RepetitionTimes") and study.get("Noun", "region") == "region"
+    scanned = study.get("RepetitionTimes") and noun_of(saved) == "region"
     generic = saved.summary["Settings"].get("signal") == "generic" and not study.get("Signal")
     text = (
         "Directions were judged without allowing for haemodynamics. If these series are BOLD, the "
@@ -68,14 +69,14 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
     if (drawn["level"] == "individual").any():
         caption += " An individual path is drawn if a fifth of the people have it."
     network = drawing.every_view("group", caption, drawn)
-    verdict, findings = _verdict(shared, tested), _strongest(shared)
+    verdict, findings = _verdict(shared, tested, drawing.noun), _strongest(shared)
     if scope := _SCOPES.get(settings["scope"]):
         verdict = Verdict(_QUESTION, scope)
     if note := saved.summary.get("SearchNote"):
         findings.append(note)
     text = (
-        "A connection says that one region predicts another beyond the rest of the model, at the "
-        "same time point (contemporaneous) or from an earlier one (lagged). "
+        f"A connection says that one {drawing.noun} predicts another beyond the rest of the model, "
+        "at the same time point (contemporaneous) or from an earlier one (lagged). "
     )
     text += (
         "It has an arrowhead only where the data support that direction."
@@ -83,6 +84,7 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
         else "An arrow has the direction that the search chose, which may be wrong."
     )
     kinds = np.where(shared["directed"], "supported" if tested else "not tested", "undetermined")
+    listed = shared.assign(direction=kinds, mean=shared["weight"])
     who = "The share of people who have each path, at any level. The diagonal is autoregression."
     counts = replace(drawing.matrices("counts", who, paths), view="Who has each path")
     return Chapter(
@@ -90,9 +92,9 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
         verdicts=[verdict],
         findings=findings,
         cautions=_cautions(saved, shared),
-        text=f"{text} Each region's dependence on its own past (autoregression) is not drawn.",
+        text=f"{text} Autoregression, each {drawing.noun}'s link to its own past, is not drawn.",
         pictures=[replace(network, other_views=(*network.other_views, counts))],
-        listings=[listing("Shared connections", shared.assign(direction=kinds), _HEADINGS)],
+        listings=[listing("Shared connections", listed, _HEADINGS)],
         cover=replace(network, other_views=()),
         key_figures={"Shared connections": str(len(shared))},
     )

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, listing
 from bids_sgimme.report.wording import counted
 
-_HEADINGS = {"source": "From", "target": "To", "lag": "Lag", "level": "Level"}
-_HEADINGS |= {"direction": "Direction", "beta_std": "Standardised weight", "se": "SE", "z": "z"}
+_HEADINGS = GLOSSARY.headed("source", "target", "lag", "level", "direction", "beta_std", "se", "z")
 
 
 class OwnNetworks:
@@ -39,7 +39,8 @@ class OwnNetworks:
         own = int((levels == "individual").sum())
         finding = f"The network has {counted(len(levels), 'connection')}: {len(levels) - own} "
         finding += f"shared with others and {own} of this person's own."
-        finding += f" The person is in subgroup {subgroup}." * divided
+        if divided:
+            finding += f" The person is in subgroup {subgroup}."
         sound = about["status"] == "converged normally"
         headings = {k: v for k, v in _HEADINGS.items() if k in paths and paths[k].notna().any()}
         return [

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_sgimme.comparison.findings import detectable_subgroups
 from bids_sgimme.gimme.evidence.existence import FEWEST_TESTED
-from bids_sgimme.gimme.glossary import SIMILARITIES
+from bids_sgimme.gimme.glossary import GLOSSARY, SIMILARITIES
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.gimme.plots.networks import summarise_paths
 from bids_sgimme.gimme.plots.people import plot_similarity
@@ -25,8 +25,7 @@ from bids_sgimme.report.wording import counted, p_equals, sized
 
 MOST_DRAWN = 8
 _QUESTION = "Are there subgroups with different networks?"
-_HEADINGS = {"subgroup": "Subgroup", "source": "From", "target": "To", "lag": "Lag"}
-_HEADINGS |= {"directed": "Directed", "mean": "Mean standardised weight", "sd": "SD between people"}
+_HEADINGS = GLOSSARY.headed("subgroup", "source", "target", "lag", "directed", "mean", "sd")
 
 
 def _verdict(summary: dict[str, Any], sizes: list[int]) -> Verdict:
@@ -83,7 +82,7 @@ def _networks(
             caption = f"Subgroup {label}: {len(members):,} people, with {found}."
             pictures.append(drawing.network(f"subgroup{label}", caption, own, label))
     tables = [listing("Subgroup paths", pd.concat(shared), _HEADINGS)] if shared else []
-    members = listing("Members", people, {"participant_id": "Person", "subgroup": "Subgroup"})
+    members = listing("Members", people, GLOSSARY.headed("participant_id", "subgroup"))
     return pictures, [*tables, members]
 
 
@@ -122,7 +121,9 @@ def subgroups_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Ch
         verdicts=[verdict],
         findings=findings,
         cautions=cautions,
-        text="A subgroup path is in the model of each of that subgroup's members." * divided,
+        text="A subgroup path is in the model of each of that subgroup's members."
+        if divided
+        else "",
         pictures=pictures + _similarity(saved, people, divided),
         listings=listings,
         key_figures={"Subgroups": str(len(sizes)) if divided else "none"},

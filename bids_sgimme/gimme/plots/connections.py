@@ -25,7 +25,7 @@ from bids_sgimme.gimme.plots.layout import (
     fits_on_brain,
     lay_out,
 )
-from bids_sgimme.report.canvas import FAINT, GREY, INK, NEGATIVE, POSITIVE, SIGNED
+from bids_sgimme.report.canvas import FAINT, GREY, INK, NEGATIVE, POSITIVE, draw_matrix
 from bids_sgimme.report.wording import short_names
 
 View = Literal["top", "side", "circle", "matrix"]
@@ -69,7 +69,7 @@ def _draw_lines(ax: Axes, edges: pd.DataFrame, layout: Layout, scale: float) -> 
     shares = np.minimum(edges["weight"].abs().to_numpy() / scale, 1)
     rim, routes, shafts, heads = layout.radius, _routes(edges, layout), [], []
     for points, share, directed in zip(routes, shares, edges["directed"], strict=True):
-        length = min(0.06 + 0.04 * share, abs(points[-1] - points[0]) / 3) * directed
+        length = min(0.06 + 0.04 * share, abs(points[-1] - points[0]) / 3) if directed else 0
         shafts.append(as_xy(_stopped_short(points, rim, rim + length)))
         if directed:
             neck, tip = complex(*shafts[-1][-1]), _stopped_short(points, 0, 1.1 * rim)[-1]
@@ -174,7 +174,7 @@ def _draw_key(ax: Axes, edges: pd.DataFrame, scale: float, measure: str) -> None
     legend.get_title().set_parse_math(False)
 
 
-def _draw_matrix(
+def _draw_as_matrix(
     ax: Axes,
     edges: pd.DataFrame,
     names: Sequence[str],
@@ -189,31 +189,25 @@ def _draw_matrix(
     edges = edges.iloc[np.argsort(edges["weight"].abs(), kind="stable")]
     rows, columns = (np.argsort(order)[edges[end].to_numpy(int)] for end in ("target", "source"))
     lagged, directed = edges["lag"].to_numpy() > 0, edges["directed"].to_numpy()
-    starts = [0, size + 1 + size // 20][: 1 + lagged.any()]
+    starts = [0, size + 1 + size // 20] if lagged.any() else [0]
     cells, shift = np.full((size, starts[-1] + size), np.nan), starts[-1] * lagged
     cells[columns[~directed], (rows + shift)[~directed]] = edges["weight"][~directed]
     cells[rows, columns + shift] = edges["weight"]
-    image = ax.imshow(cells, cmap=SIGNED, vmin=-scale, vmax=scale, interpolation="none")
+    mixed, marked = directed.any() and not directed.all(), np.zeros(cells.shape, bool)
+    marked[rows[directed], (columns + shift)[directed]] = mixed
+    ordered = [names[k] for k in order]
+    draw_matrix(
+        ax, cells, ordered, measure, scale, directed=directed.any(), marked=marked, starts=starts
+    )
+    if mixed:
+        ax.set_xlabel("from (a dot marks a direction; the others fill both cells)")
+    ax.spines[:].set_visible(False)
     borders = np.cumsum([0, *map(len, members)]) - 0.5
     for start, title in zip(starts, ("Contemporaneous", "Lagged"), strict=False):
         ax.hlines(borders, start - 0.5, start + size - 0.5, FAINT, linewidth=0.7, clip_on=False)
         ax.vlines(borders + start, -0.5, size - 0.5, FAINT, linewidth=0.7, clip_on=False)
-        ax.text(start + (size - 1) / 2, -0.5 - size / 50, title * bool(lagged.any()), ha="center")
-    if directed.any() and not directed.all():
-        dots = (columns + shift)[directed], rows[directed]
-        ax.scatter(*dots, s=min(16, 500 / size), c=INK, edgecolors="white", linewidths=0.4)
-    ticks = np.arange(0, size, 1 + size // (MOST_DRAWN + 1))
-    shown = [names[k] for k in order[ticks]]
-    style: dict[str, Any] = {"fontsize": 8, "parse_math": False}
-    ax.set_xticks(np.add.outer(starts, ticks).ravel(), shown * len(starts), rotation=90, **style)
-    ax.set_yticks(ticks, shown, **style)
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-    if directed.any():
-        note = "" if directed.all() else " (a dot marks a direction; the others fill both cells)"
-        ax.set(xlabel="from" + note, ylabel="to")
-    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.04 / len(starts), 0.7)))
-    bar.set_label(measure, parse_math=False)
+        if lagged.any():
+            ax.text(start + (size - 1) / 2, -0.5 - size / 50, title, ha="center")
 
 
 def _numbered(edges: pd.DataFrame, regions: Sequence[str], threshold: float) -> pd.DataFrame:
@@ -264,7 +258,7 @@ def draw_connections(
     edges, names = _numbered(edges, regions, threshold), _names(regions, labels)
     scale = scale or scale_for(edges["weight"])
     if view == "matrix":
-        _draw_matrix(ax, edges, names, networks, scale=scale, measure=measure)
+        _draw_as_matrix(ax, edges, names, networks, scale=scale, measure=measure)
         return ax
     layout = lay_out(len(regions), coordinates, view or "top", networks)
     lines = _draw_lines(ax, edges, layout, scale) if len(edges) else ()

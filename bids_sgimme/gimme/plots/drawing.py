@@ -16,7 +16,7 @@ from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Picture, picture
 from bids_sgimme.report.canvas import as_svg, colour_of
 from bids_sgimme.report.wording import short_names
-from bids_sgimme.study.report import coordinates_of, regions_of
+from bids_sgimme.study.report import coordinates_of, noun_of, regions_of
 
 VIEW_NAMES = {"top": "From above", "side": "From the side", "circle": "Circle", "matrix": "Matrix"}
 #: Among many regions, a drawing shows at most this many connections.
@@ -35,7 +35,7 @@ class Drawing:
 
     def __init__(self, saved: Saved) -> None:
         self.nodes: list[str] = saved.summary.get("Variables") or regions_of(saved)
-        self.names = short_names(self.nodes)
+        self.names, self.noun = short_names(self.nodes), noun_of(saved)
         self.coordinates = coordinates_of(saved, self.nodes)
         regions = (saved.sibling("study") or saved).table("regions", ("network",))
         known = regions.set_index("region").reindex(index=self.nodes, columns=["network"])
@@ -73,7 +73,8 @@ class Drawing:
             shown = np.flatnonzero(np.isin(self.nodes, edges[["source", "target"]])).tolist()
             if len(edges) < total:
                 caption += f" Only the {len(edges)} strongest of {total:,} connections are drawn."
-            caption += " Regions without a line are left out." * (len(shown) < len(self.nodes))
+            if len(shown) < len(self.nodes):
+                caption += f" {self.noun.capitalize()}s without a line are left out."
         coordinates, networks = self.coordinates[shown], [self.networks[k] for k in shown]
         view = view if view == "matrix" or fits_on_brain(coordinates) else "circle"
 
@@ -105,7 +106,7 @@ class Drawing:
         """Draw edges in each view, as tabs of one picture."""
         scale, pictures = scale_for(edges["weight"]), []
         for k, view in enumerate(self.views[-1:] if self.crowded and edges.empty else self.views):
-            own = name + view * bool(k)
+            own = name + view if k else name
             drawn = self.connections(own, caption, edges, measure=measure, view=view, scale=scale)
             pictures.append(replace(drawn, view=VIEW_NAMES[view]))
         return replace(pictures[0], other_views=tuple(pictures[1:]))

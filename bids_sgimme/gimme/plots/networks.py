@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from bids_sgimme.gimme.plots.connections import View, draw_connections
-from bids_sgimme.report.canvas import PALETTE, axes_or_new
+from bids_sgimme.report.canvas import PALETTE, axes_or_new, draw_matrix
 from bids_sgimme.report.wording import short_names
 
 #: Individual paths are drawn when at least this share of the people shown has them.
@@ -151,11 +151,6 @@ def plot_path_matrix(
     shares = np.zeros((len(regions), len(regions)))
     cells = (position.get_indexer(chosen["target"]), position.get_indexer(chosen["source"]))
     np.add.at(shares, cells, 1 / max(paths["participant_id"].nunique(), 1))
-    image = ax.imshow(shares, cmap="Greys", vmin=0, vmax=1, interpolation="none")
-    ticks = range(0, len(regions), 1 + len(regions) // 26)
-    names = short_names(regions)[:: ticks.step]
-    ax.set_xticks(ticks, names, rotation=90, fontsize=8, parse_math=False)
-    ax.set_yticks(ticks, names, fontsize=8, parse_math=False)
-    ax.set(xlabel="from", ylabel="to", title="Lagged" if lag else "Contemporaneous")
-    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="share of people")
+    draw_matrix(ax, shares, short_names(regions), "share of people", 1, signed=False, directed=True)
+    ax.set_title("Lagged" if lag else "Contemporaneous")
     return ax
