@@ -41,7 +41,7 @@ def test_order_and_units_change_only_the_units(seed, origin, time_power, power):
     factor, pace = 10**power, 10**time_power
     moved = fitted(shuffled.assign(time=(LONG["time"] + origin) * pace, y=LONG["y"] * factor))
     assert moved.loglik_ == pytest.approx(plain.loglik_ - len(LONG) * np.log(factor), abs=1e-4)
-    assert_array_equal(moved.labels_, plain.labels_)
+    assert_array_equal(moved.labels_, plain.labels_[plain.ids_.get_indexer(moved.ids_)])
     assert_allclose(
         moved.classes_["slope_se"] * pace / factor, plain.classes_["slope_se"], rtol=1e-3
     )
