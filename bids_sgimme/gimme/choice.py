@@ -65,7 +65,9 @@ def choose_search(settings: Gimme, observed: Observed, filtered: Flags) -> tuple
         return replace(settings, search="published"), None
     note, by_fit = None, len(observed.layout.targets) <= MOST_JUDGED_BY_FIT
     if settings.search == "refined":
-        stopping = _changed(settings, FIT_OPTIONS) + ["stop"] * (settings.stop == "model fit")
+        stopping = _changed(settings, FIT_OPTIONS)
+        if settings.stop == "model fit":
+            stopping.append("stop")
         options = stopping + _changed(settings, STEP_OPTIONS)
         if uncovered := _uncovered(settings, observed, filtered):
             note = f"the refined search does not cover {' or '.join(uncovered)}"

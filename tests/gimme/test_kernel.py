@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from bids_sgimme import fit_usem
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.workers import SERIAL
-from bids_sgimme.gimme.kernel.assess import CANDIDATES, STABILITY, UNSOUND, WEIGHTS
+from bids_sgimme.gimme.kernel.assess import CANDIDATES, IS_UNSTABLE, STABILITY, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.simulate import simulate_sgimme
@@ -85,7 +85,7 @@ def test_instability_is_an_eigenvalue_with_a_real_part_past_one():
         cohort.assess(cohort.everyone, WEIGHTS | STABILITY)
         blocks = np.split(cohort.scores.beta[0] * (sample.weights[0] != 0), 2, axis=1)
         verdicts.append(max(np.linalg.eigvals(block).real.max() for block in blocks) >= 1)
-        assert cohort.scores.flags[0, UNSOUND] == verdicts[-1]
+        assert cohort.scores.flags[0, IS_UNSTABLE] == verdicts[-1]
     assert 0 < sum(verdicts) < len(verdicts)
 
 

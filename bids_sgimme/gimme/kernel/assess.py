@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints, kernel
-from bids_sgimme.gimme.kernel.adequacy import fit_indices, is_unstable, log_determinants
 from bids_sgimme.gimme.kernel.errors import raw_errors, standardised
 from bids_sgimme.gimme.kernel.estimate import refit
 from bids_sgimme.gimme.kernel.implied import implied
+from bids_sgimme.gimme.kernel.indices import fit_indices, is_unstable, log_determinants
 from bids_sgimme.gimme.kernel.model import STALE, Model, person
 from bids_sgimme.gimme.kernel.modification import modification_indices
 
@@ -16,7 +16,7 @@ from bids_sgimme.gimme.kernel.modification import modification_indices
 CANDIDATES, WEIGHTS, ADEQUACY, STABILITY, RAW_ERRORS = 1, 2, 4, 8, 16
 
 # Entries of ``Scores.flags``.
-KNOWN, CONVERGED, UNSOUND = range(3)
+KNOWN, CONVERGED, IS_UNSTABLE = range(3)
 
 
 class Scores(NamedTuple):
@@ -63,4 +63,4 @@ def assess_people(
                 log_dets[0], log_dets[1] = log_determinants(model.cov, len(model.psi))
             fit_indices(model, graph, fit, n[k], log_dets, scores.indices[k])
         if missing & STABILITY:
-            flags[UNSOUND] = is_unstable(model.theta, fit.sigma, lags)
+            flags[IS_UNSTABLE] = is_unstable(model.theta, fit.sigma, lags)

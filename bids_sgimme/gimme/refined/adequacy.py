@@ -8,7 +8,7 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.gimme.inputs.spectra import correlation_of, pair_rows
-from bids_sgimme.gimme.kernel.adequacy import CFI, CHISQ, DF, N_INDICES, NNFI, RMSEA, SRMR
+from bids_sgimme.gimme.kernel.indices import CFI, CHISQ, DF, N_INDICES, NNFI, RMSEA, SRMR
 from bids_sgimme.gimme.refined.likelihood import Filtered
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.statistics import fdr
 from bids_sgimme.gimme.inputs.spectra import Spectrum
 from bids_sgimme.gimme.refined.pooling import LEAST_SIZE, above_zero
 
@@ -41,11 +42,9 @@ class Arrows(NamedTuple):
 
 def _level(p_values: Floats) -> float:
     """Lower the level to where it holds the false discovery rate among these two-sided tests."""
-    from scipy.stats import false_discovery_control  # slow to import
-
     if len(p_values) == 0:
         return LEVEL
-    found = p_values[false_discovery_control(np.minimum(p_values, 1)) <= FALSE_DISCOVERIES]
+    found = p_values[fdr(np.minimum(p_values, 1)) <= FALSE_DISCOVERIES]
     return min(float(found.max(initial=0.0)), LEVEL)
 
 

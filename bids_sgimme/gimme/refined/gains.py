@@ -12,7 +12,7 @@ from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.gimme.inputs.spectra import Spectrum
 from bids_sgimme.gimme.refined.likelihood import Filtered, fit_networks, put_on_band
 from bids_sgimme.gimme.refined.moves import Fits
-from bids_sgimme.gimme.refined.search import CHEAPEST, STARTING_SIZES, Search
+from bids_sgimme.gimme.refined.search import MIN_PENALTY, STARTING_SIZES, Search
 
 #: The common autoregressions that are tried.
 AUTOREGRESSIONS = (0.0, 0.3, 0.55, 0.75)
@@ -48,12 +48,14 @@ class Bands:
         sd = self.sd[people]
         return np.asarray(sd[..., : sd.shape[-1] // 2, None] / sd[..., None, :])
 
-    def regain(self, search: Search, fits: Fits) -> None:
+    def update_gain(self, search: Search, fits: Fits) -> None:
         """Take each gain from the residuals of the person's network."""
 
         def task(people: Ints) -> None:
             for k in people.tolist():
-                self._put(search, k, self.series[k].regained(fits.theta[k] * self.units(k)))
+                self._put(
+                    search, k, self.series[k].with_residual_gain(fits.theta[k] * self.units(k))
+                )
 
         search.workers.run(task, self.people)
 
@@ -71,11 +73,11 @@ def _objectives(
     """Return everyone's penalised −2 log L per value, after a short search."""
     bands, n = Bands.start(search, dict(enumerate(spectra)), autoregression), search.data.n
     shared = search.first_guess(kind, search.peers(kind), restart=False)
-    price = search.prices(search.dearest, shared)
+    price = search.prices(search.max_penalty, shared)
     fits = fit_networks(search.data, shared[kind], price, kind=kind)
-    bands.regain(search, fits)
+    bands.update_gain(search, fits)
     objective = fit_networks(search.data, fits.held, price, kind=kind).objective
-    each = CHEAPEST / n - np.log1p(-(STARTING_SIZES[-1] ** 2))
+    each = MIN_PENALTY / n - np.log1p(-(STARTING_SIZES[-1] ** 2))
     return np.asarray(objective / n + bands.log_scales() + each * shared.sum(axis=(1, 2))[kind])
 
 

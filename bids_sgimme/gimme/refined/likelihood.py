@@ -105,7 +105,7 @@ class Filtered:
         values = self.spectrum.whitened(self.gain)
         return values - np.hstack([values, np.vstack([values[:1], values[:-1]])]) @ theta.T
 
-    def regained(self, theta: Floats) -> "Filtered":
+    def with_residual_gain(self, theta: Floats) -> "Filtered":
         """Take the gain from the residuals of these weights."""
         cosines = dct(self.residuals(theta), axis=0, norm="ortho")[self.spectrum.band]
         return Filtered(self.spectrum, self.gain * self.spectrum.gain(cosines), self.autoregression)

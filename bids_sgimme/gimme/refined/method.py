@@ -141,7 +141,9 @@ def refined_search(
     common = common_autoregression(oriented(search, skew), spectra, kind) if spectra else 0.0
     bands = Bands.start(search, spectra, common)
     search = replace(search, attenuation=_attenuation(correlation, data.cov))
-    networks = find_networks(search, labels, differing, skew, bands.regain if spectra else None)
+    networks = find_networks(
+        search, labels, differing, skew, bands.update_gain if spectra else None
+    )
     return Refined(
         search=replace(search, workers=SERIAL),
         bands=bands,

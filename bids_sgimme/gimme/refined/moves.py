@@ -25,7 +25,7 @@ GAIN = 0.05
 #: A fit has converged once a pass gains less.
 SETTLED = 1e-4
 #: A path with a χ² above this is tried in exchange for another.
-TEMPTING = 4.0
+MIN_SWAP_CHI2 = 4.0
 MAX_SWEEPS, MAX_STEPS = 12, 12
 #: Between unit-variance series, a weight this large means that the row is lost.
 RUNAWAY = 20.0
@@ -229,9 +229,9 @@ def _improve_row(work: _Work, net: _State, i: int, steps: int) -> float:
             likeliest, owed = -1, -np.inf
             for j in range(2 * p):
                 bound = n * rise[j] - price[j]
-                if (bound > (owed if n * rise[j] > TEMPTING else GAIN)) & (rise[j] > 0.0):
+                if (bound > (owed if n * rise[j] > MIN_SWAP_CHI2 else GAIN)) & (rise[j] > 0.0):
                     gain = n * np.log1p(rise[j]) - price[j]
-                    if gain > owed and (gain > GAIN or n * rise[j] > TEMPTING):
+                    if gain > owed and (gain > GAIN or n * rise[j] > MIN_SWAP_CHI2):
                         likeliest, owed = j, gain
             if owed > most:
                 best = likeliest
@@ -397,7 +397,7 @@ def search_people(
         size = 0
         for weight in data.weights[k]:
             size += weight > 0.0
-        for i in range(p):  # rows go by their autocorrelation, so that their given order is idle
+        for i in range(p):  # rows go by their autocorrelation, whatever the columns' order
             changes[i], age[i] = data.cov[k, i, p + i], 0.0
         for i in range(p):
             rank = 0

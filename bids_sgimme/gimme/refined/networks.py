@@ -159,19 +159,19 @@ def find_networks(
     labels: Ints,
     differing: Flags,
     skew: Skew | None,
-    regain: Callable[[Search, Fits], None] | None = None,
+    update_gain: Callable[[Search, Fits], None] | None = None,
 ) -> Networks:
     """Search everyone's paths.
 
-    Subgroups get paths of their own only on the ``differing`` pairs (p, p). ``regain`` improves
-    the likelihoods in place, once there are networks to take residuals from.
+    Subgroups get paths of their own only on the ``differing`` pairs (p, p). ``update_gain``
+    improves the likelihoods in place, once there are networks to take residuals from.
     """
     given, search, p = search, oriented(search, skew), len(differing)
     kind, sharing = kinds_of(labels if differing.any() else np.ones_like(labels))
     groups = search.peers(kind)
     fits, shared = search.settle(kind, groups, search.first_guess(kind, groups))
-    if regain is not None:
-        regain(search, fits)
+    if update_gain is not None:
+        update_gain(search, fits)
         del fits
         groups = search.peers(kind)
         # One subgroup may have found the group's paths where another went astray.

@@ -25,7 +25,7 @@ from bids_sgimme.gimme.search.thresholds import chi2_above
 from bids_sgimme.settings.gimme import Gimme
 
 #: The price of a path that nearly all the others have: Akaike's.
-CHEAPEST = 2.0
+MIN_PENALTY = 2.0
 MAX_ROUNDS = 8
 #: A pooled network takes strong paths first, so that weak ones do not patch their mistakes.
 STARTING_SIZES = (0.4, 0.3, 0.2)
@@ -117,7 +117,7 @@ class Search:
         return self.settings.alpha / (2 * p * (p - 1))
 
     @functools.cached_property
-    def dearest(self) -> float:
+    def max_penalty(self) -> float:
         """The price of a path that nobody else has."""
         return chi2_above(self.level) * (1 + SMALL_SAMPLE / float(self.data.n.mean()))
 
@@ -147,7 +147,7 @@ class Search:
 
     def _pooled_price(self, peers: Peers, size: float) -> Floats:
         sizes = np.maximum(np.where(peers.least < SEPARATED, 0, peers.least), size)
-        return self.prices(np.maximum(-peers.pooled.n[0] * np.log1p(-(sizes**2)), self.dearest))
+        return self.prices(np.maximum(-peers.pooled.n[0] * np.log1p(-(sizes**2)), self.max_penalty))
 
     def pooled_network(self, peers: Peers, start: Flags, restart: bool = True) -> Flags:
         """Search one network for the peers' mean correlations: a first guess at what they share."""
@@ -186,7 +186,7 @@ class Search:
             copies, dear = peers.pooled.subset(0 * each), np.where(barred, np.inf, price)
             fits = fit_networks(copies, best & ~barred, dear, kind=each, loops=loops)
             fits = fit_networks(copies, fits.held, price, loops=loops)
-            if not fits.objective.min() < objective - CHEAPEST:
+            if not fits.objective.min() < objective - MIN_PENALTY:
                 break
             best, objective = fits.held[fits.objective.argmin()], fits.objective.min()
         return best
@@ -220,19 +220,19 @@ class Search:
         if self.shortcut:
             candidates &= ~self._closing(shared)
         if len(people) < 5 or not candidates.any():
-            return np.full(shared.shape, self.dearest)
+            return np.full(shared.shape, self.max_penalty)
         cells, root = np.flatnonzero(candidates), np.sqrt(n)[:, None]
         centre, spread = empirical_null(_cells_of(fits.partial, people, cells), n)
         centre = np.clip(np.abs(centre) - 2 / np.sqrt(len(people)), 0, 2)
-        price = np.full(shared.shape, self.dearest)
-        price.flat[cells] = (centre + max(spread, 1.0) * np.sqrt(self.dearest)) ** 2
+        price = np.full(shared.shape, self.max_penalty)
+        price.flat[cells] = (centre + max(spread, 1.0) * np.sqrt(self.max_penalty)) ** 2
         # The person and one other are not counted, since two people share some path by chance.
         cells = np.flatnonzero(candidates & (fits.held[people].sum(axis=0) - 2 > 0.1 * len(people)))
         z, full = fisher_z(_cells_of(fits.partial, people, cells)) * root, price.flat[cells]
         holders = (_cells_of(fits.held, people, cells) & (z**2 > full)).sum(axis=0)
         share = np.maximum(holders - 2, 0) / len(people)
         by_odds = np.log(n.mean()) + 2 * np.log((1 - share) / np.maximum(share, 1e-12))
-        price.flat[cells] = np.where(share > 0.1, np.clip(by_odds, CHEAPEST, full), full)
+        price.flat[cells] = np.where(share > 0.1, np.clip(by_odds, MIN_PENALTY, full), full)
         return price
 
     def _reviewed(self, fits: Fits, peers: Peers, shared: Flags) -> Flags:
@@ -262,11 +262,11 @@ class Search:
 
     def _turned(self, fits: Fits, peers: Peers, shared: Flags) -> Flags:
         """Turn round the shared paths that fit these people better so, one per variable."""
-        p, shared, most = len(shared), shared.copy(), 3 * self.dearest
+        p, shared, most = len(shared), shared.copy(), 3 * self.max_penalty
         cost = np.clip(fits.reversal[peers.people], -most, most).sum(axis=0)
         cost *= shared[:, :p] & ~self.forced[:, :p]
         busy = np.zeros(p, bool)
-        for cell in np.argsort(cost, axis=None)[: (cost < -CHEAPEST).sum()]:
+        for cell in np.argsort(cost, axis=None)[: (cost < -MIN_PENALTY).sum()]:
             i, j = divmod(cell, p)
             if not (busy[i] or busy[j]):
                 shared[i, j], shared[j, i], busy[i], busy[j] = False, True, True, True
@@ -321,7 +321,9 @@ class Search:
         At first people may drop or turn the shared paths, which are only a guess, unless their
         series are static.
         """
-        price = self.prices(np.where(shared, CHEAPEST, self.dearest), shared & self.is_static)
+        price = self.prices(
+            np.where(shared, MIN_PENALTY, self.max_penalty), shared & self.is_static
+        )
         fits, seen = self.people(shared[kind], price, kind), set()
         for done in range(MAX_ROUNDS):
             self.workers.progress("Search", done + 1, None)

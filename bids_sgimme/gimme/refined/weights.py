@@ -7,8 +7,8 @@ from bids_sgimme.core.workers import batches
 from bids_sgimme.gimme.kernel.assess import (
     ADEQUACY,
     CONVERGED,
+    IS_UNSTABLE,
     STABILITY,
-    UNSOUND,
     WEIGHTS,
 )
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
@@ -37,7 +37,7 @@ def _is_sound(cohort: Cohort, people: Ints) -> Flags:
 def judge_stability(cohort: Cohort) -> None:
     """Replace the published rule, which also tests Φ and so rejects some stationary processes."""
     people = cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY | STABILITY)
-    cohort.scores.flags[people, UNSOUND] = runs_away(cohort.model.theta[people])
+    cohort.scores.flags[people, IS_UNSTABLE] = runs_away(cohort.model.theta[people])
 
 
 def take_back_unsound(cohort: Cohort, people: Ints) -> Flags:

@@ -12,7 +12,7 @@ from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
 from bids_sgimme.gimme.results.tables import fit_columns, path_table
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.search.individual import STATUSES, IndividualSearch
-from bids_sgimme.gimme.search.ties import Ties
+from bids_sgimme.gimme.search.thresholds import Ties
 
 #: The most combinations of choices that are followed in the group's search, and in a person's.
 MAX_PASSES = 32

@@ -8,8 +8,8 @@ from scipy.special import chdtrc, ndtr
 
 from bids_sgimme.core.compiled import Flags, Ints
 from bids_sgimme.gimme.inputs.moments import Moments
-from bids_sgimme.gimme.kernel.adequacy import INDICES
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, WEIGHTS
+from bids_sgimme.gimme.kernel.indices import INDICES
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED
 from bids_sgimme.gimme.search.cohort import Cohort
 

@@ -9,9 +9,9 @@ from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.inputs.gaps import Gaps, general_state
 from bids_sgimme.gimme.inputs.layout import Layout, plain_layout
-from bids_sgimme.gimme.kernel.adequacy import N_INDICES
 from bids_sgimme.gimme.kernel.assess import CONVERGED, KNOWN, Scores, assess_people
 from bids_sgimme.gimme.kernel.general.assess import assess_general
+from bids_sgimme.gimme.kernel.indices import N_INDICES
 from bids_sgimme.gimme.kernel.model import ABSENT, FITTED, STALE, Model, set_paths
 
 

@@ -9,12 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints, kernel
-from bids_sgimme.gimme.kernel import adequacy
-from bids_sgimme.gimme.kernel.assess import ADEQUACY, CANDIDATES, STABILITY, UNSOUND, WEIGHTS
+from bids_sgimme.gimme.kernel.assess import ADEQUACY, CANDIDATES, IS_UNSTABLE, STABILITY, WEIGHTS
+from bids_sgimme.gimme.kernel.indices import CFI, CHISQ, NNFI, RMSEA, SRMR
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
 from bids_sgimme.gimme.search.cohort import Cohort
-from bids_sgimme.gimme.search.thresholds import chi2_above, fdr_threshold, z_above
-from bids_sgimme.gimme.search.ties import ROUNDING, Ties
+from bids_sgimme.gimme.search.thresholds import ROUNDING, Ties, chi2_above, fdr_threshold, z_above
 from bids_sgimme.settings.gimme import Gimme
 
 STATUSES = (
@@ -42,11 +41,11 @@ def _highest(values: Floats, allowed: Flags, people: Ints, order: Ints) -> tuple
 
 def is_excellent(indices: Floats, settings: Gimme) -> Flags:
     """Say, for each row of fit indices, whether enough of the four meet their thresholds."""
-    low = indices[:, [adequacy.RMSEA, adequacy.SRMR]] <= (
+    low = indices[:, [RMSEA, SRMR]] <= (
         settings.rmsea_cutoff,
         settings.srmr_cutoff,
     )
-    high = indices[:, [adequacy.NNFI, adequacy.CFI]] >= (settings.nnfi_cutoff, settings.cfi_cutoff)
+    high = indices[:, [NNFI, CFI]] >= (settings.nnfi_cutoff, settings.cfi_cutoff)
     return low.sum(axis=1) + high.sum(axis=1) >= settings.n_excellent
 
 
@@ -56,12 +55,12 @@ def statuses(cohort: Cohort, rolled_back: Flags, settings: Gimme) -> Ints:
     status = np.full(len(cohort.everyone), NONCONVERGENCE)
     ended = np.where(rolled_back, ROLLED_BACK, NORMAL)
     ended = np.where(is_excellent(cohort.scores.indices, settings), ended, EXHAUSTED)
-    status[converged] = np.where(cohort.scores.flags[:, UNSOUND], UNSTABLE, ended)[converged]
+    status[converged] = np.where(cohort.scores.flags[:, IS_UNSTABLE], UNSTABLE, ended)[converged]
     return status
 
 
 class IndividualSearch:
-    """Adds paths, takes back those that made a fit unsound, prunes, and adds once more."""
+    """Adds paths, rolls back those that made a fit unstable, prunes, and adds once more."""
 
     def __init__(self, cohort: Cohort, settings: Gimme, ties: Sequence[Ties] = ()) -> None:
         count = len(cohort.everyone)
@@ -78,10 +77,10 @@ class IndividualSearch:
     def run(self) -> Ints:
         """Search, and return each person's status."""
         self._add()
-        self._take_back(unstable_too=True)
+        self._roll_back(unstable_too=True)
         self._prune()
         self._add()
-        self._take_back(unstable_too=False)
+        self._roll_back(unstable_too=False)
         return statuses(self.cohort, self.rolled_back, self.settings)
 
     def _flat(self, values: Floats, people: Ints) -> Floats:
@@ -91,7 +90,7 @@ class IndividualSearch:
         cohort, people, order = self.cohort, self.cohort.everyone, self.cohort.layout.order
         while len(people := cohort.assess(people, CANDIDATES | ADEQUACY)):
             indices = cohort.scores.indices[people]
-            by_fit = ~np.isnan(indices[:, adequacy.CHISQ]) & (self.stop != "significance")
+            by_fit = ~np.isnan(indices[:, CHISQ]) & (self.stop != "significance")
             mi = cohort.scores.mi.reshape(self.open.shape)
             best, highest = _highest(mi, self.open, people, order)
             significant = highest >= self.min_mi
@@ -115,13 +114,13 @@ class IndividualSearch:
         self.added[people, cells] = 0
         self.open[people, cells] = not bar
 
-    def _take_back(self, unstable_too: bool) -> None:
+    def _roll_back(self, unstable_too: bool) -> None:
         cohort, people = self.cohort, self.cohort.everyone
         while len(people):
-            sound = cohort.assess(people, STABILITY)
+            accepted = cohort.assess(people, STABILITY)
             if unstable_too:
-                sound = sound[cohort.scores.flags[sound, UNSOUND] == 0]
-            people = np.setdiff1d(people, sound, assume_unique=True)
+                accepted = accepted[cohort.scores.flags[accepted, IS_UNSTABLE] == 0]
+            people = np.setdiff1d(people, accepted, assume_unique=True)
             people = people[self.added[people].any(axis=1)]
             self._remove(people, self.added[people].argmax(axis=1), bar=True)
             self.rolled_back[people] = True

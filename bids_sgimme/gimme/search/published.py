@@ -9,11 +9,11 @@ from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme import sampled_clustering
 from bids_sgimme.gimme.communities import communities, modularity, thinned
-from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
+from bids_sgimme.gimme.kernel.model import ABSENT, GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.search.individual import IndividualSearch
 from bids_sgimme.gimme.search.shared import add_shared_paths, prune_shared_paths
-from bids_sgimme.gimme.search.ties import Ties
+from bids_sgimme.gimme.search.thresholds import Ties
 from bids_sgimme.gimme.similarity import correlation_profiles, path_profiles
 from bids_sgimme.settings.gimme import Gimme
 
@@ -130,6 +130,6 @@ def search_individuals(
     status = IndividualSearch(cohort, settings).run()
     # R takes step 8 only where it looks for subgroups.
     if settings.finds_subgroups and promote(cohort, subgroups, settings, differing):
-        cohort.set_levels(cohort.level * (cohort.level != INDIVIDUAL))
+        cohort.set_levels(np.where(cohort.level == INDIVIDUAL, np.int8(ABSENT), cohort.level))
         status = IndividualSearch(cohort, settings).run()
     return status

@@ -6,8 +6,7 @@ from bids_sgimme.core.compiled import Floats, Ints, kernel
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, GROUP
 from bids_sgimme.gimme.search.cohort import Cohort
-from bids_sgimme.gimme.search.thresholds import chi2_above, fdr_threshold, z_above
-from bids_sgimme.gimme.search.ties import ROUNDING, Ties
+from bids_sgimme.gimme.search.thresholds import ROUNDING, Ties, chi2_above, fdr_threshold, z_above
 from bids_sgimme.settings.gimme import Gimme
 
 

@@ -10,7 +10,7 @@ from bids_sgimme.gimme.kernel.model import ABSENT
 from bids_sgimme.gimme.search import published
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.search.shared import corrected_alpha
-from bids_sgimme.gimme.search.ties import Ties
+from bids_sgimme.gimme.search.thresholds import Ties
 from bids_sgimme.settings.gimme import Gimme
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints, helper, kernel
 from bids_sgimme.gimme.kernel import assess
-from bids_sgimme.gimme.kernel.adequacy import DF, DISCREPANCY, SRMR, is_unstable, relative_fit
-from bids_sgimme.gimme.kernel.assess import CONVERGED, KNOWN, UNSOUND, Scores
+from bids_sgimme.gimme.kernel.assess import CONVERGED, IS_UNSTABLE, KNOWN, Scores
 from bids_sgimme.gimme.kernel.general.estimate import free_parameters, maximise
 from bids_sgimme.gimme.kernel.general.likelihood import Patterns, basis_of, evaluate
 from bids_sgimme.gimme.kernel.general.scores import centred, modification_indices, srmr, weights
+from bids_sgimme.gimme.kernel.indices import DF, DISCREPANCY, SRMR, is_unstable, relative_fit
 from bids_sgimme.gimme.kernel.model import ABSENT, FAILED, FITTED, FIXED, STALE, Model
 
 CANDIDATES, ADEQUACY, STABILITY = assess.CANDIDATES, assess.ADEQUACY, assess.STABILITY
@@ -115,7 +115,7 @@ def assess_general(
             out[DISCREPANCY] = 2.0 * value - 1.0 - bounds[2]
             relative_fit(out, bounds[0], bounds[1], n[k], size - 1)
         if missing & STABILITY:
-            flags[UNSOUND] = is_unstable(stack.theta[k], spread, lags)
+            flags[IS_UNSTABLE] = is_unstable(stack.theta[k], spread, lags)
 
 
 @kernel
