@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import pandas as pd
 
-from bids_sgimme.core.errors import ExitCode, MissingInputError, UsageError
+from bids_sgimme.core.errors import MissingInputError, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import read_json, write_json, write_tsv
-from bids_sgimme.io.locations import without_folders
 from bids_sgimme.io.names import Scan
 from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.signals.study import Exclusion
@@ -20,7 +20,8 @@ from bids_sgimme.signals.study import Exclusion
 class ExtractionJob(ABC):
     """One scan or recording, with all that its extraction depends on."""
 
-    #: The key under which the sidecar of the series says why a recording cannot be used.
+    #: The key under which the sidecar of the series says why a recording cannot be used. ``Cause``
+    #: then holds the cause of that reason.
     unusable_key: ClassVar[str]
 
     root: Path  #: of its dataset
@@ -82,7 +83,7 @@ class Outcome(Generic[Job]):
     sidecar: dict[str, Any]  #: of its series; empty if the extraction failed
     exclusion: Exclusion | None = None
 
-    def excluded(self, reason: str, exit_code: int = 0) -> Self:
+    def excluded(self, reason: Reason, exit_code: int = 0) -> Self:
         """Return it as left out for this reason."""
         job = self.job
         return replace(
@@ -91,16 +92,12 @@ class Outcome(Generic[Job]):
 
 
 def _outcome(job: Job, error: Exception | None) -> Outcome[Job]:
-    if error is None:
-        outcome = Outcome(job, read_json(job.record))
-        reason = outcome.sidecar.get(job.unusable_key)
-        return outcome.excluded(reason) if reason else outcome
-    # No folder of this machine may appear in pages and tables.
-    text = str(error).replace(f"{job.root}/", "")
-    for path in job.inputs():  # by name first, since their folders may hold spaces
-        text = text.replace(str(path), path.name)
-    code = getattr(error, "exit_code", ExitCode.IO_ERROR)
-    return Outcome(job, {}).excluded(without_folders(text), code)
+    if error is not None:
+        return Outcome(job, {}, Exclusion.for_error(error, job.person, job.file))
+    outcome = Outcome(job, read_json(job.record))
+    if reason := outcome.sidecar.get(job.unusable_key):
+        return outcome.excluded(Reason.saved(outcome.sidecar["Cause"], reason))
+    return outcome
 
 
 def exclusions_of(outcomes: Iterable[Outcome[Job]]) -> list[Exclusion]:
@@ -128,7 +125,7 @@ class SignalPlan(Generic[Job]):
     #: The entities that tell one task from another.
     task_entities: ClassVar[tuple[str, ...]] = ("task",)
     #: Why somebody without a recording is left out.
-    no_recording: ClassVar[str]
+    no_recording: ClassVar[Reason]
 
     def __init__(self, dataset: DatasetJob, recordings: list[Job], people: list[str]) -> None:
         self.dataset, self.recordings, self.people = dataset, recordings, people

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
-from bids_sgimme.core.errors import DataError, ExitCode, UsageError
-from bids_sgimme.core.reasons import shared_reason
+from bids_sgimme.core.errors import DataError, ExitCode, SgimmeError, UsageError
+from bids_sgimme.core.reasons import Named, Reason, shared_reason
 from bids_sgimme.core.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.core.spikes import censor_spikes
 from bids_sgimme.gimme.inputs.observed import unusable
@@ -25,6 +25,7 @@ MIN_PEOPLE = 2
 MANY = 3
 #: Repetition times within this ratio count as the same.
 SAME_TR = 1.01
+_BIDS_NAME = re.compile(r"([\w-]+/)*sub-[^\W_]+(_[a-z]+-[^\W_]+)*(_[a-z]+)?(\.[a-z]+)+")
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Exclusion:
     def __str__(self) -> str:
         message = self.message or self.reason
         file = f" ({self.file})" if self.file and self.file not in message else ""
+        if not (self.participant_id or self.region):
+            return f"a file: {message}"
         whose = {"participant": "", "run": "a run of ", "region": "region "}[self.excluded]
         return f"{whose}{self.participant_id or self.region}{file}: {message}"
 
@@ -95,11 +98,25 @@ class Study:
     reading: list[Entry] = field(default_factory=list)  #: what its tables were taken for
     #: The tables ``compliance`` and ``invariant``, where the variables are answers and no regions
     diary: dict[str, pd.DataFrame] = field(default_factory=dict)
+    #: ``mean_fd`` and the phenotypes of the people who were left out, by id
+    left_out: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def everyone(self) -> list[str]:
+        """The ids of its people, and then of those who were left out."""
+        return [*self.sample.ids, *self.left_out.index]
+
+    def with_phenotypes(self, table: pd.DataFrame) -> Self:
+        """Add a table that is indexed by id, and should have a row for ``everyone``."""
+        known = self.left_out.drop(columns=table.columns, errors="ignore")
+        return replace(
+            self, phenotypes=table.reindex(self.sample.ids), left_out=known.join(table, how="left")
+        )
 
     @cached_property
     def digest(self) -> str:
         """The fingerprint of its data. Who was left out changes no result."""
-        return fingerprint(replace(self, exclusions=[]))
+        return fingerprint(replace(self, exclusions=[], left_out=pd.DataFrame()))
 
     def conditions(self, by: str) -> dict[str, dict[str, list[Floats]]]:
         """Return the sample's runs by their ``"session"`` or ``"task"``, then by person."""
@@ -110,7 +127,7 @@ class Study:
         return dict(sorted(found.items()))
 
 
-def _same_regions(runs: list[Run], record: list[Exclusion]) -> list[Run]:
+def _same_regions(runs: list[Run], record: list[Exclusion], noun: str) -> list[Run]:
     """Keep the runs that have the regions that most runs have."""
     usual, count = Counter(frozenset(run.series.columns) for run in runs).most_common(1)[0]
     model = next(run for run in runs if set(run.series.columns) == usual)
@@ -119,15 +136,15 @@ def _same_regions(runs: list[Run], record: list[Exclusion]) -> list[Run]:
         if set(run.series.columns) == usual:
             kept.append(run)
             continue
-        reason = (
-            f"its regions differ from those of {model.file}: it "
+        reason = Reason("its {noun}s differ from the others'", noun=Named(noun))
+        message = (
+            f"its {noun}s differ from those of {model.file}: it "
             f"{describe_mismatch(run.series.columns.tolist(), names)}. Give everyone the same "
-            "regions, or choose common ones with --regions."
+            f"{noun}s, or choose common ones with --regions."
         )
-        problem = Exclusion("run", reason, run.participant_id, run.file, None, ExitCode.BAD_DATA)
         if 2 * count <= len(runs):
-            raise DataError(f"{run.participant_id} ({run.file}): {reason}")
-        record.append(problem)
+            raise DataError(f"{run.participant_id} ({run.file}): {message}", reason)
+        record.append(Exclusion.for_error(DataError(message, reason), run.participant_id, run.file))
     return kept
 
 
@@ -143,7 +160,9 @@ def _cause(runs: list[Run], region: str) -> str:
     return f" ({causes.most_common(1)[0][0]})" if causes else ""
 
 
-def _covered_regions(runs: list[Run], max_missing: float, record: list[Exclusion]) -> list[Run]:
+def _covered_regions(
+    runs: list[Run], max_missing: float, record: list[Exclusion], noun: str
+) -> list[Run]:
     """Drop a region that many people lack; otherwise drop the runs that lack it."""
     lacking = [_lacking(run) for run in runs]
     by_person: dict[str, set[str]] = {}
@@ -154,17 +173,29 @@ def _covered_regions(runs: list[Run], max_missing: float, record: list[Exclusion
     dropped = [name for name in names if counts[name] > max_missing * len(by_person)]
     dropped += [name for name in names if counts[name] == len(by_person) and name not in dropped]
     for name in dropped:
-        reason = (
-            f"{counts[name]} of {len(by_person)} people have no values for it{_cause(runs, name)}, "
-            f"and --max-missing is {max_missing:g}."
+        reason = Reason(
+            "too many people lack it",
+            "{count} of {total} people have no values for it{why}, and --max-missing is {most:g}.",
+            count=counts[name],
+            total=len(by_person),
+            why=Named(_cause(runs, name)),
+            most=max_missing,
         )
         record.append(Exclusion("region", reason, region=name))
     if dropped and len(names) - len(dropped) < 2:
-        raise DataError(f"Fewer than two regions have data. For example, {record[-1]}")
+        raise DataError(
+            f"Fewer than two {noun}s have data. For example, {record[-1]}",
+            Reason("fewer than two {noun}s have data", noun=Named(noun)),
+        )
     kept = []
     for run, regions in zip(runs, lacking, strict=True):
         if absent := sorted(regions - set(dropped)):
-            reason = f"no values for {', '.join(name + _cause([run], name) for name in absent)}."
+            reason = Reason(
+                "{noun}s without values",
+                "no values for {names}.",
+                noun=Named(noun),
+                names=Named(", ".join(name + _cause([run], name) for name in absent)),
+            )
             record.append(Exclusion("run", reason, run.participant_id, run.file))
         else:
             series = run.series.drop(columns=dropped) if dropped else run.series
@@ -180,8 +211,9 @@ def _repetition_times(runs: list[Run], pool: bool) -> list[float]:
         raise UsageError(
             f"Repetition times differ: {times[0]:g} s for {fast.participant_id} ({fast.file}) "
             f"and {times[-1]:g} s for {slow.participant_id} ({slow.file}), so a lag would not "
-            "mean the same for everyone. Analyse them apart (the app does with --separate-trs), or "
-            "accept that with --pool-trs."
+            "mean the same for everyone. Analyse them apart (--split-by tr for tables, "
+            "--separate-trs in the app), or together with --pool-trs.",
+            Reason("repetition times differ, and --pool-trs was not given"),
         )
     return times
 
@@ -199,37 +231,60 @@ def in_brief(exclusions: list[Exclusion]) -> list[tuple[str, int]]:
     """Return a line and an exit code for each exclusion. A cause that many share is said once."""
     alike = defaultdict(list)
     for item in exclusions:
-        cause = re.sub(r"\S*sub-\S+|\d+(\.\d+)?", "", item.reason.replace(item.file or "\0", ""))
-        alike[item.excluded, cause, item.exit_code].append(item)
+        alike[item.excluded, shared_reason(item.reason).cause, item.exit_code].append(item)
     lines = []
-    for (kind, _, code), own in alike.items():
+    for (kind, cause, code), own in alike.items():
         if len(own) < MANY:
             lines += [(str(item), code) for item in own]
             continue
         names = list(dict.fromkeys(str(item.participant_id or item.region) for item in own))
         count = f"{len(own)} {kind}s" if kind != "participant" else f"{len(names)} people"
-        shown = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
-        lines.append((f"{count} ({shown}) for one cause, as with {own[0]}", code))
+        shown = ", ".join([*names[:10], "..."] if len(names) > 10 else names)
+        lines.append((f"{count} ({shown}): {cause}. For example, {own[0]}", code))
     return lines
 
 
-def _too_few(record: list[Exclusion], left: list[str]) -> DataError:
+def _too_few(record: list[Exclusion], count: int) -> DataError:
     lines = [line for line, _ in in_brief(record)]
     listed = "".join(f"\n  {line}" for line in lines[:10])
     more = f"\n  and {len(lines) - 10} more" if len(lines) > 10 else ""
-    error = DataError(
-        f"An analysis needs at least {MIN_PEOPLE} people, and {len(left)} can be used."
-        + (f" Left out:{listed}{more}" if record else " Add more people.")
+    reason = Reason(
+        "too few people remain",
+        "An analysis needs at least {least} people, and {count} can be used.",
+        least=MIN_PEOPLE,
+        count=count,
     )
+    advice = f"Left out:{listed}{more}" if record else "Add more people."
+    error = DataError(f"{reason} {advice}", reason)
     error.exit_code = ExitCode(max((e.exit_code for e in record), default=0) or error.exit_code)
-    reasons = {e.participant_id: e.reason for e in record if e.participant_id}
-    error.left_out = tuple((reasons | dict.fromkeys(left, "too few people remain.")).items())
     return error
+
+
+def _without_stray_names(unread: list[Exclusion], runs: list[Run]) -> list[Exclusion]:
+    """Withhold the name of an unread file, and the id in it, unless it is named like a series.
+
+    Such a file may be anything that lay beside the series, such as a list of patients.
+    """
+    usual = {re.sub(r"\d+", "#", run.file.replace(run.participant_id, "#")) for run in runs}
+    usual |= {re.sub(r"\d+", "#", run.file) for run in runs}
+    people, record = {run.participant_id for run in runs}, []
+    for item in unread:
+        file, person = item.file or "", item.participant_id or ""
+        known = person in people or person.startswith("sub-")
+        form = re.sub(r"\d+", "#", file.replace(person, "#") if known else file)
+        if not file or form in usual or _BIDS_NAME.fullmatch(file):
+            record.append(item)
+            continue
+        message = item.message or item.reason
+        message = message if file in message else f"{file}: {message}"
+        whose = person if known else None
+        record.append(replace(item, participant_id=whose, file=None, message=message))
+    return record
 
 
 def _name_the_people(record: list[Exclusion], remaining: set[str]) -> list[Exclusion]:
     """Where a person lost every run, say that the person is left out."""
-    gone = {e.participant_id for e in record if e.excluded == "run"} - remaining
+    gone = {e.participant_id for e in record if e.excluded == "run"} - {None, *remaining}
     record = [replace(e, excluded="participant") if e.participant_id in gone else e for e in record]
     return sorted(record, key=lambda e: (e.participant_id or "", e.file or ""))
 
@@ -241,45 +296,61 @@ def _described(names: list[str], known: pd.DataFrame | None) -> pd.DataFrame:
     return table.assign(network=networks).reset_index(names="name")
 
 
-def assemble(
-    runs: list[Run],
-    earlier: list[Exclusion],
-    settings: Settings,
-    regions: pd.DataFrame | None = None,
-) -> Study:
-    """Apply the rules of inclusion.
+def people_left_out(record: list[Exclusion]) -> dict[str, Reason]:
+    """Return each person who is left out, with the reason that was recorded last."""
+    return {
+        item.participant_id: shared_reason(item.reason)
+        for item in record
+        if item.excluded == "participant" and item.participant_id
+    }
 
-    ``earlier`` holds what could not even be read, and ``regions`` what is known of the columns.
-    """
-    record = list(earlier)
-    runs = sorted(runs, key=lambda run: (run.participant_id, run.file))
-    if runs:
-        runs = _covered_regions(_same_regions(runs, record), settings.regions.max_missing, record)
-    if not runs:
-        raise _too_few(_name_the_people(record, set()), [])
+
+def _by_person(runs: list[Run]) -> dict[str, list[Run]]:
     people = defaultdict(list)
     for run in runs:
         people[run.participant_id].append(run)
+    return people
+
+
+def _usable(people: dict[str, list[Run]], record: list[Exclusion], settings: Settings) -> Sample:
+    """Return the series of those who can be modelled, and record the rest."""
     sample = as_sample({name: [run.series for run in own] for name, own in people.items()})
     if settings.screens_spikes():
         sample = censor_spikes(sample)
-    reasons = unusable(sample, settings.gimme)
-    kept = []
+    reasons, least = unusable(sample, settings.gimme), settings.people.min_time
     for k, name in enumerate(sample.ids):
         seconds = _usable_seconds(people[name], sample.runs[k])
-        if k not in reasons and seconds < settings.people.min_time:
-            reasons[k] = (
-                f"{seconds:g} s are usable, and --min-time is {settings.people.min_time:g}."
+        if k not in reasons and seconds < least:
+            reasons[k] = Reason(
+                "too little usable data",
+                "{seconds:g} s are usable, and --min-time is {least:g}.",
+                seconds=seconds,
+                least=least,
             )
         if k in reasons:
             files = ", ".join(run.file for run in people[name])
             record.append(Exclusion("participant", reasons[k], name, files))
-        else:
-            kept.append(k)
-    sample = sample.subset(kept)
+    return sample.subset([k for k in range(len(sample.ids)) if k not in reasons])
+
+
+def _study(
+    runs: list[Run],
+    record: list[Exclusion],
+    settings: Settings,
+    regions: pd.DataFrame | None,
+    noun: str,
+) -> Study:
+    given = _by_person(runs)
+    if runs:
+        runs = _same_regions(runs, record, noun)
+        runs = _covered_regions(runs, settings.regions.max_missing, record, noun)
+    if not runs:
+        raise _too_few(_name_the_people(record, set()), 0)
+    people = _by_person(runs)
+    sample = _usable(people, record, settings)
     record = _name_the_people(record, set(sample.ids))
-    if len(kept) < MIN_PEOPLE:
-        raise _too_few(record, list(sample.ids))
+    if len(sample.ids) < MIN_PEOPLE:
+        raise _too_few(record, len(sample.ids))
     used = [people[name] for name in sample.ids]
     times = _repetition_times([run for own in used for run in own], settings.people.pool_trs)
     about = {
@@ -289,5 +360,37 @@ def assemble(
     table = pd.DataFrame({name: list(values) for name, values in about.items()}, index=sample.ids)
     if sample.spikes is not None:
         table["n_spikes"] = [sum(map(len, own)) for own in sample.spikes]
-    described = _described(sample.variables, regions)
-    return Study(sample, table, times, record, runs=used, regions=described)
+    gone = list(people_left_out(record))
+    motion = [_mean_fd(given[name]) if name in given else np.nan for name in gone]
+    return Study(
+        sample,
+        table,
+        times,
+        record,
+        runs=used,
+        regions=_described(sample.variables, regions),
+        left_out=pd.DataFrame({"mean_fd": motion}, index=gone),
+    )
+
+
+def assemble(
+    runs: list[Run],
+    earlier: list[Exclusion],
+    settings: Settings,
+    regions: pd.DataFrame | None = None,
+    noun: str = "region",
+) -> Study:
+    """Apply the rules of inclusion.
+
+    ``earlier`` holds what could not even be read, ``regions`` what is known of the columns, and
+    ``noun`` what one of them is called. An error lists everyone as ``left_out``.
+    """
+    runs = sorted(runs, key=lambda run: (run.participant_id, run.file))
+    record = _without_stray_names(earlier, runs)
+    try:
+        return _study(runs, record, settings, regions, noun)
+    except SgimmeError as error:
+        read = {run.participant_id for run in runs}
+        own = people_left_out(_name_the_people(record, read))
+        error.left_out = tuple((dict.fromkeys(sorted(read), error.reason) | own).items())
+        raise

@@ -84,7 +84,7 @@ def test_an_item_that_hardly_varies_is_no_duplicate(seed):
     answers[rng.random(80) < 0.2], answers[41, 0] = np.nan, np.nan
     names = list("abcd")
     problem = problem_of([answers], names, build_layout(names, Gimme()), partial=True)
-    assert problem is None or problem.startswith(("region d hardly varies", "region d is const"))
+    assert problem is None or problem.startswith(("d hardly varies", "d is const"))
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints, helper, kernel
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import FLAT, Sample
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.inputs.layout import build_layout
@@ -159,5 +160,8 @@ def compute_moments(sample: Sample, workers: Workers) -> tuple[Moments, dict[int
     for k in np.flatnonzero(~usable | (moments.n_pairs < MIN_PAIRS)).tolist():
         layout = build_layout(sample.variables, Modelling())
         problem = problem_of(sample.runs[k], sample.variables, layout)
-        reasons[k] = problem or "its values are too large or too small to multiply. Rescale them."
+        reasons[k] = problem or Reason(
+            "values of an extreme size",
+            "its values are too large or too small to multiply. Rescale them.",
+        )
     return moments, reasons

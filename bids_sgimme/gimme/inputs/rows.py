@@ -3,6 +3,7 @@
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import FLAT
 from bids_sgimme.gimme.inputs.layout import Layout, Term
 
@@ -84,9 +85,14 @@ def _copy(rows: Floats, layout: Layout) -> str | None:
     together = seen.T @ seen
     if together.min() < MIN_TOGETHER:
         first, second = np.unravel_index(together.argmin(), together.shape)
-        return (
-            f"{layout.columns[first]} and {layout.columns[second]} are observed together "
-            f"{together.min():.0f} times; at least {MIN_TOGETHER} are needed. Leave one out."
+        return Reason(
+            "two series are too rarely observed together",
+            "{first} and {second} are observed together {count:.0f} times; at least {least} are "
+            "needed. Leave one out.",
+            first=Named(layout.columns[first]),
+            second=Named(layout.columns[second]),
+            count=together.min(),
+            least=MIN_TOGETHER,
         )
     means = values.T @ seen / together
     variances = (values**2).T @ seen / together - means**2
@@ -99,21 +105,33 @@ def _copy(rows: Floats, layout: Layout) -> str | None:
     for j in copies[0]:
         counts = np.unique(rows[~np.isnan(rows[:, j]), j], return_counts=True)[1]
         if counts.max() >= 0.9 * counts.sum() or flat[j, copies[0]].any():
-            return (
-                f"region {layout.columns[j].name} hardly varies: {counts.max()} of its "
-                f"{counts.sum()} values are the same. Leave the region or the person out."
+            return Reason(
+                "a series that hardly varies",
+                "{name} hardly varies: {same} of its {count} values are the same. Leave it or the "
+                "person out.",
+                name=Named(layout.columns[j].name),
+                same=counts.max(),
+                count=counts.sum(),
             )
     one, other = (layout.columns[j] for j in copies[0])
     if one.name == other.name:
-        return (
-            f"column {one.name} follows exactly from its previous value, as a time or row "
-            "counter does. Leave the column out."
+        return Reason(
+            "a column that only counts",
+            "column {name} follows exactly from its previous value, as a time or row counter "
+            "does. Leave the column out.",
+            name=Named(one.name),
         )
     steps = abs(one.lag - other.lag)
     shift = {0: "", 1: ", shifted by one time point"}.get(
         steps, f", shifted by {steps} time points"
     )
-    return f"region {other.name} duplicates region {one.name}{shift}. Leave one of them out."
+    return Reason(
+        "one series duplicates another",
+        "{other} duplicates {one}{shift}. Leave one of them out.",
+        other=Named(other.name),
+        one=Named(one.name),
+        shift=Named(shift),
+    )
 
 
 def is_estimable(rows: Floats, layout: Layout) -> bool:
@@ -129,18 +147,34 @@ def problem_of(
     empty = np.isnan(values).all(axis=0)
     if empty.any() and not empty.all():
         name = variables[empty.argmax()]
-        return f"region {name} has no values. Leave the region or the person out."
+        return Reason(
+            "a series without values",
+            "{name} has no values. Leave it or the person out.",
+            name=Named(name),
+        )
     if np.isinf(values).any():
         name = variables[np.isinf(values).any(axis=0).argmax()]
-        return f"region {name} holds an infinite value. Mark it as missing."
+        return Reason(
+            "an infinite value",
+            "{name} holds an infinite value. Mark it as missing.",
+            name=Named(name),
+        )
     blocks = usable_rows(runs, variables, layout, partial)
     rows = centred(blocks, len(layout.columns))
     count = (~np.isnan(rows)).sum(axis=0).min()
     if count < MIN_PAIRS:
-        return (
-            f"too few time points: {count} usable pairs of consecutive ones, of {len(values)} "
-            f"rows; at least {MIN_PAIRS} are needed. Supply a longer or less censored series."
+        return Reason(
+            "too little usable data",
+            "too few time points: {count} usable pairs of consecutive ones, of {rows} rows; at "
+            "least {least} are needed. Supply a longer or less censored series.",
+            count=count,
+            rows=len(values),
+            least=MIN_PAIRS,
         )
     if flat := _constant(blocks, layout):
-        return f"region {flat} is constant. Leave the region or the person out."
+        return Reason(
+            "a series that hardly varies",
+            "{name} is constant. Leave it or the person out.",
+            name=Named(flat),
+        )
     return _copy(rows, layout)

@@ -10,6 +10,7 @@ from pyprep import NoisyChannels
 from scipy.stats import iqr
 
 from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.channels import MIN_CHANNELS, info_of, sphere_of
 from bids_sgimme.signals.eeg.choices import Choice
@@ -138,8 +139,15 @@ def _refuse_many_bad(recording: Recording, settings: Eeg) -> None:
     bad, total = recording.bad, len(recording.names)
     if len(bad) > settings.eeg_max_bad_channels * total or len(bad) == total:
         raise PoorRecording(
-            f"{len(bad)} of its {total} channels are bad ({', '.join(list(bad)[:12])}), and "
-            f"--eeg-max-bad-channels is {settings.eeg_max_bad_channels:g}."
+            Reason(
+                "too many bad channels",
+                "{count} of its {total} channels are bad ({names}), and --eeg-max-bad-channels is "
+                "{most:g}.",
+                count=len(bad),
+                total=total,
+                names=Named(", ".join(list(bad)[:12])),
+                most=settings.eeg_max_bad_channels,
+            )
         )
 
 

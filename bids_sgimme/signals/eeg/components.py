@@ -13,6 +13,7 @@ from scipy.signal import butter, sosfiltfilt
 from scipy.stats import kurtosis
 
 from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.settings.eeg import COMPONENT_KINDS, Eeg
 from bids_sgimme.signals.eeg.channels import channel_at, info_of, sphere_of
 from bids_sgimme.signals.eeg.choices import Choice, with_choices
@@ -70,7 +71,13 @@ def _training_samples(training: Recording, limit: float) -> Ints:
         if not limit or np.ptp(referenced[:, first : first + step], axis=1).max() <= limit
     ]
     if not firsts:
-        raise PoorRecording(f"every second of it spans over {limit:g} µV (--eeg-max-amplitude).")
+        raise PoorRecording(
+            Reason(
+                "too high an amplitude",
+                "every second of it spans over {limit:g} µV (--eeg-max-amplitude).",
+                limit=limit,
+            )
+        )
     return np.add.outer(firsts, np.arange(step)).ravel()
 
 

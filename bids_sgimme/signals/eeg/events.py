@@ -10,6 +10,7 @@ from mne_bids import events_file_to_annotation_kwargs
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.io.files import read_text
 from bids_sgimme.signals.eeg.recording import (
     PoorRecording,
@@ -80,7 +81,8 @@ def blocks_of(
     ]
     if not blocks:
         known = ", ".join(sorted({name for _, _, name in events})[:10]) or "none"
-        raise PoorRecording(f"it has no event {' or '.join(wanted)}. Its events are: {known}.")
+        reason = Reason("it has no event {names}", names=Named(" or ".join(wanted)))
+        raise PoorRecording(f"{reason}. Its events are: {known}.", reason)
     return blocks
 
 

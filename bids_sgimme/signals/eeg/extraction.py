@@ -11,6 +11,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.eeg import Source
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.aperiodic import SpectralFit, fit_range, fit_spectrum
@@ -54,14 +55,24 @@ class Extracted:
 def _density(recording: Recording, windows: Windows, settings: Eeg) -> Floats:
     if not len(windows.halves):
         raise PoorRecording(
-            f"no window of {settings.eeg_window:g} s is usable; {windows.rejected} span more than "
-            f"{settings.eeg_max_amplitude:g} µV (--eeg-max-amplitude)."
+            Reason(
+                "no usable window",
+                "no window of {window:g} s is usable; {count} span more than {limit:g} µV "
+                "(--eeg-max-amplitude).",
+                window=settings.eeg_window,
+                count=windows.rejected,
+                limit=settings.eeg_max_amplitude,
+            )
         )
     density = welch_density(recording, windows)
     if density.mean() < 1e-12:
         raise PoorRecording(
-            f"nothing is left of its {len(recording.names)} channels after the average "
-            "reference, since they are all alike. Try --eeg-reference recorded."
+            Reason(
+                "channels that are all alike",
+                "nothing is left of its {count} channels after the average reference, since they "
+                "are all alike. Try --eeg-reference recorded.",
+                count=len(recording.names),
+            )
         )
     return density
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError, ExitCode, NoMatchError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.eeg import Source, find_recordings, recordings_in, source_of
 from bids_sgimme.io.files import read_tsv, require_folder
@@ -79,11 +80,17 @@ def _without_short(recordings: list[Collected], least: float) -> list[Collected]
         who: sum(recording.sidecar["UsableSeconds"] for recording in own)
         for who, own in usable_by_person(recordings).items()
     }
-    reason = "{:g} s of EEG are usable, and --eeg-min-time is {:g}."
     return [
         own
         if own.exclusion or seconds[own.job.person] >= least
-        else own.excluded(reason.format(seconds[own.job.person], least))
+        else own.excluded(
+            Reason(
+                "too little usable data",
+                "{seconds:g} s of EEG are usable, and --eeg-min-time is {least:g}.",
+                seconds=seconds[own.job.person],
+                least=least,
+            )
+        )
         for own in recordings
     ]
 
@@ -121,7 +128,7 @@ class Plan(SignalPlan[RecordingJob]):
     """The recordings that a call selects."""
 
     task_entities = ("task", "acq")  # the second often tells open eyes from closed
-    no_recording = "no EEG recording matches the task, session and filters."
+    no_recording = Reason("no recording", "no EEG recording matches the task, session and filters.")
 
     def __init__(self, dataset: DatasetJob) -> None:
         selection, self.settings = dataset.settings.selection, dataset.settings.eeg

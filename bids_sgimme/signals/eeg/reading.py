@@ -13,6 +13,7 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, MissingInputError, SgimmeError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.eeg import Source
 from bids_sgimme.io.files import read_json, require_file
 from bids_sgimme.io.names import suffix_of
@@ -106,7 +107,7 @@ def _from_epochs(epochs: Any, names: list[str], window: int) -> tuple[Floats, li
     data, rate = epochs.get_data(names), epochs.info["sfreq"]
     length = data.shape[2] // window * window
     if not length or not len(data):
-        raise PoorRecording("it has no epoch as long as --eeg-window.")
+        raise PoorRecording(Reason("no usable window", "it has no epoch as long as --eeg-window."))
     # Events count samples at the rate before any decimation. EEGLAB does not keep their times.
     timed = isinstance(epochs, mne.epochs.EpochsFIF)
     starts = epochs.events[:, 0] * rate / (np.ravel(epochs._raw_sfreq)[0] if timed else rate)
@@ -184,8 +185,12 @@ def _read(source: Source, settings: Eeg) -> Recording:
     spans, lost = usable_spans(data, rate, own + listed, breaks=breaks, shortest=window)
     if not spans:
         raise PoorRecording(
-            f"its {seconds:g} s hold no unbroken signal as long as a window of "
-            f"{settings.eeg_window:g} s."
+            Reason(
+                "no usable window",
+                "its {seconds:g} s hold no unbroken signal as long as a window of {window:g} s.",
+                seconds=seconds,
+                window=settings.eeg_window,
+            )
         )
     ranges = dict(zip(names, _ranges(data, spans, rate), strict=True))
     usual = {n: float(np.median(r[r > 0])) if (r > 0).any() else np.nan for n, r in ranges.items()}
@@ -222,7 +227,7 @@ def read_recording(source: Source, settings: Eeg) -> Recording:
             require_file(data)
     try:
         return _read(source, settings)
-    except (SgimmeError, PoorRecording, MemoryError):
+    except (SgimmeError, MemoryError):
         raise
     except FileNotFoundError as error:
         named = ", named by its line DataFile=" if path.suffix.lower() == ".vhdr" else ""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.errors import SgimmeError
 
 #: First sample, and the one after the last.
 Span = tuple[int, int]
@@ -14,7 +15,7 @@ Span = tuple[int, int]
 FLAT_SECONDS, FLAT_SHARE = 0.1, 0.9
 
 
-class PoorRecording(Exception):
+class PoorRecording(SgimmeError):
     """A recording that is readable, but not good enough to use."""
 
 

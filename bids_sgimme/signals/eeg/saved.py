@@ -1,5 +1,6 @@
 """One recording's outputs: where they are, and how they are made."""
 
+import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from bids_sgimme.signals.eeg.glossary import ENDINGS, SIDECARS
 from bids_sgimme.signals.eeg.recording import PoorRecording
 from bids_sgimme.signals.figures import write_figures
 from bids_sgimme.signals.plan import ExtractionJob
+
+logger = logging.getLogger(__name__)
 
 #: Peak memory, as a multiple of a recording's size on disk.
 MEMORY_FACTOR = 8
@@ -88,8 +91,10 @@ class RecordingJob(ExtractionJob):
         about |= {"Recording": self.file, "Cleaned": self.cleaning}
         try:
             found = extract(self.source, self.settings, self.cleaning, self.seed, self.choices)
-        except PoorRecording as reason:
-            write_json(self.record, about | {"Excluded": str(reason)})
+        except PoorRecording as error:
+            if str(error) != error.reason:
+                logger.warning("%s: %s", self.file, error)
+            write_json(self.record, about | {"Excluded": error.reason, "Cause": error.reason.cause})
             return
         write_figures(self, drawings(found, self.settings))
         parts, rate = found.cleaned.components, 1 / self.settings.series_window

@@ -8,6 +8,7 @@ import pandas as pd
 import scipy  # whose subpackages load on first use
 
 from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.fmri.confounds import DISPLACEMENT, column, flagged
 
@@ -54,16 +55,21 @@ def motion_of(table: pd.DataFrame, path: Path | None, settings: Extraction, scru
     return Motion(displacement, high_motion, non_steady_state, scrubbed)
 
 
-def too_few_volumes(censored: Flags, n_regressors: int) -> str | None:
+def too_few_volumes(censored: Flags, n_regressors: int) -> Reason | None:
     """Say why a run cannot be denoised, if it cannot: what came out would be rounding noise."""
     kept = int((~censored).sum())
     if not kept:
-        return "every volume is censored."
+        return Reason("too little usable data", "every volume is censored.")
     if not n_regressors or kept - n_regressors - 1 >= MIN_DEGREES_OF_FREEDOM:
         return None
-    return (
-        f"{kept} of {len(censored)} volumes are left after censoring, too few to remove "
-        f"{n_regressors} confounds and keep {MIN_DEGREES_OF_FREEDOM} degrees of freedom."
+    return Reason(
+        "too little usable data",
+        "{kept} of {total} volumes are left after censoring, too few to remove {count} confounds "
+        "and keep {least} degrees of freedom.",
+        kept=kept,
+        total=len(censored),
+        count=n_regressors,
+        least=MIN_DEGREES_OF_FREEDOM,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.dataset import FORMAT_VERSION
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_tsv
 from bids_sgimme.io.fingerprints import fingerprint, stamps
@@ -151,6 +152,7 @@ def write_run(job: RunJob, signals: RunSeries, figures: dict[str, str]) -> None:
             "MeanFramewiseDisplacement": measured.mean() if len(measured) else None,
             "UnnamedColumns": signals.n_columns,
             "Unusable": signals.unusable,
+            "Cause": signals.unusable and signals.unusable.cause,
             "Notes": signals.notes,
             "RegionsWithoutNetwork": signals.without_network,
             "Figures": figures,
@@ -180,7 +182,8 @@ def load_run(path: Path, person: str, file: str, events: Path | None = None) -> 
     """Read back an extracted run, or why it cannot be used. ``file`` names its input."""
     about = read_json(path.with_suffix(".json"))
     if about["Unusable"]:
-        return ExtractedRun(Exclusion("run", about["Unusable"], person, file), about)
+        reason = Reason.saved(about["Cause"], about["Unusable"])
+        return ExtractedRun(Exclusion("run", reason, person, file), about)
     series, entities = read_tsv(path).astype(float), entities_of(path)
     coverage, design = (
         path.with_name(path.name.removesuffix(ENDINGS["timeseries"]) + ENDINGS[name])

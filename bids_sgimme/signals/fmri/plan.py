@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError, ExitCode, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io import bids
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.io.names import Finder
@@ -89,9 +90,10 @@ def _check_columns(runs: Runs) -> None:
 class Plan(SignalPlan[RunJob]):
     """The runs that a call selects."""
 
-    no_recording = (
+    no_recording = Reason(
+        "no scan",
         "no preprocessed file matches the task, session, space and filters (fMRIPrep writes none "
-        "with --level minimal)."
+        "with --level minimal).",
     )
 
     def __init__(self, dataset: DatasetJob) -> None:
@@ -179,7 +181,7 @@ def study_of(runs: list[ExtractedRun], absent: list[Exclusion], settings: Settin
     """Apply the rules of inclusion to extracted runs."""
     known = [own.regions for own in runs if own.regions is not None]
     unplaced = dict.fromkeys(n for own in runs for n in own.about.get("RegionsWithoutNetwork", ()))
-    reason = "it belongs to no network, and --average-networks models networks."
+    reason = Reason("it belongs to no network, and --average-networks models networks")
     absent = absent + [Exclusion("region", reason, region=name) for name in unplaced]
     return assemble(
         [own.run for own in runs if isinstance(own.run, Run)],

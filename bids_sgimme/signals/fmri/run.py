@@ -7,6 +7,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, MissingInputError
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import (
     Atlas,
@@ -48,7 +49,7 @@ class RunSeries:
     #: (volume, regressor): what was regressed out; NaN where only the name is known
     design: pd.DataFrame = field(default_factory=pd.DataFrame)
     band: Band = field(default_factory=Band)  #: of the filter that the series came with
-    unusable: str | None = None  #: why the run cannot be used
+    unusable: Reason | None = None  #: why the run cannot be used
     notes: tuple[str, ...] = ()  #: where the run was not treated as the settings say
     without_network: tuple[str, ...] = ()  #: the regions that the networks' means leave out
     anatomy: Anatomy | None = None
@@ -207,6 +208,11 @@ def extract_run(
         run = _as_networks(run, settings.min_coverage)
     if run.unusable is None and np.isnan(run.after).all():
         first = run.regions.iloc[0]
-        reason = f"no chosen region has values; for example, {first['name']}: {first['cause']}."
+        reason = Reason(
+            "regions without values",
+            "no chosen region has values; for example, {name}: {why}.",
+            name=Named(first["name"]),
+            why=Named(first["cause"]),
+        )
         return replace(run, unusable=reason)
     return run
