@@ -12,6 +12,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.reasons import Named, Reason, shared_reason
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.spikes import censor_spikes, spike_table
 from bids_sgimme.core.workers import Workers
@@ -80,7 +81,14 @@ class DynamicNetworks:
         usable = {name: both for name, both in found.items() if not isinstance(both, str)}
         if not usable:
             name, reason = next(iter(self.excluded.items()))
-            raise DataError(f"Nobody has a network. For example, {name}: {reason}")
+            raise DataError(
+                Reason(
+                    "nobody has a network",
+                    "Nobody has a network. For example, {name}: {why}",
+                    name=Named(name),
+                    why=shared_reason(reason),
+                )
+            )
         self.ids = list(usable)
         self.derivatives = [own for own, _ in usable.values()]
         self.networks = [network for _, network in usable.values()]
@@ -118,7 +126,7 @@ class DynamicNetworks:
                     refuse_copies(correlation, self.regions)
                     found[sample.ids[k]] = own, self._network(correlation, len(own.times))
                 except DataError as error:
-                    found[sample.ids[k]] = str(error)
+                    found[sample.ids[k]] = shared_reason(error)
 
         workers.run(task, np.arange(len(sample.ids)), "Networks of derivatives")
         return found

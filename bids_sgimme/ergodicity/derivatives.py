@@ -7,6 +7,7 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import FLAT
 from bids_sgimme.settings.ergodicity import Ergodicity
 
@@ -60,7 +61,13 @@ def _run_derivatives(
 ) -> Derivatives:
     if np.isinf(run).any():
         region = regions[np.isinf(run).any(axis=0).argmax()]
-        raise DataError(f"{region} has an infinite value. Use NaN for missing values.")
+        raise DataError(
+            Reason(
+                "an infinite value",
+                "{name} has an infinite value. Use NaN for missing values.",
+                name=Named(region),
+            )
+        )
     run = np.asfortranarray(run)  # NumPy reduces over time much faster this way
     values = glla(run, weights, settings.glla_lag)
     times = np.flatnonzero(~np.isnan(values).any(axis=1))
@@ -72,8 +79,12 @@ def _run_derivatives(
     flat = values.std(axis=0) <= FLAT * (np.abs(mean) + spread)
     if flat.any():
         raise DataError(
-            f"{regions[flat.argmax()]} is constant, or changes at a constant rate, so it has no "
-            "correlations. Leave that region out."
+            Reason(
+                "a constant variable",
+                "{name} is constant, or changes at a constant rate, so it has no correlations. "
+                "Leave it out.",
+                name=Named(regions[flat.argmax()]),
+            )
         )
     if settings.scale_series and not settings.as_published:
         values = (values - mean * weights.sum()) / spread
@@ -88,11 +99,23 @@ def person_derivatives(runs: list[Floats], regions: list[str], settings: Ergodic
     if count < MIN_WINDOWS:
         for j, region in enumerate(regions):
             if any(map(len, runs)) and all(np.isnan(run[:, j]).all() for run in runs):
-                raise DataError(f"{region} has no values. Leave that region out.")
+                raise DataError(
+                    Reason(
+                        "a variable without values",
+                        "{name} has no values. Leave it out.",
+                        name=Named(region),
+                    )
+                )
         span = (settings.glla_window - 1) * settings.glla_lag + 1
         raise DataError(
-            f"the series is too short: it has {count} windows of {span} uncensored time points in "
-            f"a row, and a network needs {MIN_WINDOWS}. Use longer series or a shorter window."
+            Reason(
+                "too few consecutive time points",
+                "the series is too short: it has {count} windows of {span} uncensored time points "
+                "in a row, and a network needs {least}. Use longer series or a shorter window.",
+                count=count,
+                span=span,
+                least=MIN_WINDOWS,
+            )
         )
     return Derivatives(
         np.concatenate([part.values for part in parts]),
@@ -116,4 +139,11 @@ def refuse_copies(correlation: Floats, regions: list[str]) -> None:
     copies = np.abs(correlation) > MAX_CORRELATION
     if np.count_nonzero(copies) > len(regions):
         first, second = np.argwhere(np.triu(copies, 1))[0]
-        raise DataError(f"{regions[first]} and {regions[second]} are copies. Leave one out.")
+        raise DataError(
+            Reason(
+                "a copied variable",
+                "{one} and {other} are copies. Leave one out.",
+                one=Named(regions[first]),
+                other=Named(regions[second]),
+            )
+        )

@@ -12,6 +12,7 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints, helper, in_place, kernel
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 
 STEPS, STRIDE = 100, 9
 #: Penalties as shares of the largest correlation, the smallest first.
@@ -25,7 +26,7 @@ REFINE_WITHIN_EDGES = 3.0
 MARGIN = 4.0
 MAX_SWEEPS = 1000
 #: A regression is improved this often at a time, since the others will move it again.
-PASSES = 6
+PASSES = 25
 
 
 class Selection(NamedTuple):
@@ -192,7 +193,11 @@ class _Path:
             state = self._shrunk(step)
             deviance = _solve(self.target, penalty, state, precision, tolerance)
         if np.isnan(deviance):
-            raise DataError("the graphical lasso did not converge. Use fewer regions.")
+            raise DataError(
+                Reason(
+                    "no convergence", "the graphical lasso did not converge. Use fewer variables."
+                )
+            )
         n_edges = (np.count_nonzero(precision) - len(precision)) // 2
         self.solved[step] = _Solution(state, precision, deviance, n_edges, tolerance)
 

@@ -16,6 +16,7 @@ from bids_sgimme.ergodicity.methods import ergodicity_methods
 from bids_sgimme.ergodicity.networks import community_table, edge_table, network_summaries
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.study.participants import participants
 
 _WEIGHTS = "EBIC graphical lasso partial correlation of GLLA derivatives; 0 if absent"
 
@@ -80,6 +81,12 @@ def _people(found: Findings, everyone: list[str]) -> pd.DataFrame:
     return table.reset_index(names="participant_id")
 
 
+def _participants(analysis: DynamicNetworks) -> list[dict[str, Any]]:
+    left_out = {analysis.ids[k]: why for k, why in analysis.split_half.left_out.items()}
+    tested = [name for name in analysis.ids if name not in left_out]
+    return [participants("Test of ergodicity", tested, analysis.excluded | left_out)]
+
+
 def _write_networks(writer: Writer, job: StudyJob, found: Findings) -> None:
     analysis, tested = found.analysis, found.tested()
     networks = [tests.network for *_, tests in tested] + analysis.networks
@@ -126,6 +133,7 @@ def write_findings(job: StudyJob, found: Findings) -> None:
             "StableShare": overall.split_half.overall.share,
             "StableShareInterval": list(overall.split_half.overall.interval),
             "People": len(analysis.ids),
+            "Participants": _participants(analysis),
             "Regions": analysis.regions,
             "Compressor": f"zlib {zlib.ZLIB_RUNTIME_VERSION}, level 6",
             "SiteColumn": sites,

@@ -1,7 +1,7 @@
-"""The stages of the ergodicity analysis."""
+"""Run the ergodicity analysis on a study."""
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -13,14 +13,13 @@ from bids_sgimme.core.workers import Workers
 from bids_sgimme.ergodicity.analysis import DynamicNetworks, members_by_label
 from bids_sgimme.ergodicity.glossary import CLUSTER, GLOSSARY, SUBGROUP
 from bids_sgimme.ergodicity.groups import evaluate_partition
-from bids_sgimme.ergodicity.information_clustering import InformationClustering
 from bids_sgimme.ergodicity.outputs import Findings, write_findings
 from bids_sgimme.ergodicity.report import chapters
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.study import analysis as base
-from bids_sgimme.study.analysis import stage, study_data
+from bids_sgimme.study.analysis import study_data
 from bids_sgimme.tables.phenotypes import named_column
 
 logger = logging.getLogger(__name__)
@@ -33,16 +32,6 @@ _VERDICTS = {
     "network": "not ergodic (networks differ)",
     "both": "not ergodic (networks differ, and so does a global signal)",
 }
-
-
-@dataclass
-class State:
-    """What the stages hand on."""
-
-    analysis: DynamicNetworks
-    site_column: str | None
-    known: dict[str, dict[Any, Ints]]  #: by phenotype column, the members of each group
-    clustering: InformationClustering = field(init=False)
 
 
 def _column(phenotypes: pd.DataFrame, name: str, flag: str) -> str:
@@ -66,17 +55,19 @@ def _site_column(phenotypes: pd.DataFrame, asked: str) -> str | None:
     return None if asked == "none" else _column(phenotypes, asked, "--site-column")
 
 
-def dynamic_networks(job: StudyJob, state: None, workers: Workers) -> State:
-    """Estimate each person's network and the population's."""
-    settings, study = job.settings.ergodicity, job.study
-    site = _site_column(study.phenotypes, settings.site_column)
-    columns = [_column(study.phenotypes, name, "--group-column") for name in settings.group_column]
+def _group_columns(phenotypes: pd.DataFrame, asked: tuple[str, ...]) -> list[str]:
+    columns = [_column(phenotypes, name, "--group-column") for name in asked]
     for column in columns:
-        if (count := study.phenotypes[column].nunique()) > MAX_GROUPS:
+        if (count := phenotypes[column].nunique()) > MAX_GROUPS:
             raise UsageError(
                 f"--group-column: {column} has {count} different values, and the limit is "
                 f"{MAX_GROUPS}. Name a column of categories."
             )
+    return columns
+
+
+def _estimate(job: StudyJob, site: str | None, workers: Workers) -> DynamicNetworks:
+    settings, study = job.settings.ergodicity, job.study
     analysis = DynamicNetworks(
         study.sample,
         replace(settings, censor_spikes=study.sample.spikes is not None),  # the study decides
@@ -89,26 +80,24 @@ def dynamic_networks(job: StudyJob, state: None, workers: Workers) -> State:
         logger.warning("Left %s out of the ergodicity analysis: %s", name, reason)
     for person, reason in analysis.split_half.left_out.items():
         logger.warning("Left %s out of the split-half test: %s", analysis.ids[person], reason)
-    known = {column: analysis.members(_labels(study.phenotypes[column])) for column in columns}
-    return State(analysis, site, known)
-
-
-def information_clustering(job: StudyJob, state: State, workers: Workers) -> State:
-    """Measure the distances between people's networks, and look for clusters."""
-    state.clustering = state.analysis.cluster(workers)
-    return state
+    return analysis
 
 
 def _found(labels: Ints) -> dict[Any, Ints]:
     return members_by_label([label if label > 0 else None for label in labels.tolist()])
 
 
-def ergodicity_tests(job: StudyJob, state: State, workers: Workers) -> None:
-    """Test everyone and each group, and write the results."""
-    analysis, divisions = state.analysis, dict(state.known)
+def run(job: StudyJob, inputs: object, workers: Workers) -> None:
+    """Estimate the networks, cluster them, test everyone and each group, and write the results."""
+    settings, phenotypes = job.settings.ergodicity, job.study.phenotypes
+    site = _site_column(phenotypes, settings.site_column)
+    columns = _group_columns(phenotypes, settings.group_column)
+    analysis = _estimate(job, site, workers)
+    clustering = analysis.cluster(workers)
+    divisions = {column: analysis.members(_labels(phenotypes[column])) for column in columns}
     if (subgroups := _subgroups(job)) is not None:
         divisions[SUBGROUP] = analysis.members(_labels(subgroups))
-    divisions[CLUSTER] = _found(state.clustering.clusters.labels)
+    divisions[CLUSTER] = _found(clustering.clusters.labels)
     overall = analysis.test(analysis.everyone, workers)
     for note in overall.notes:
         logger.warning("%s", note)
@@ -117,16 +106,16 @@ def ergodicity_tests(job: StudyJob, state: State, workers: Workers) -> None:
         for name, groups in divisions.items()
         if len(groups) > 1
     }
-    if state.site_column:  # clusters may merely be sites
-        divisions.setdefault(state.site_column, analysis.site_members)
+    if site:  # clusters may merely be sites
+        divisions.setdefault(site, analysis.site_members)
     findings = Findings(
         analysis=analysis,
-        site_column=state.site_column,
+        site_column=site,
         overall=overall,
         divisions=divisions,
         partitions=partitions,
-        clustering=state.clustering,
-        ungated=_found(state.clustering.clusters.ungated),
+        clustering=clustering,
+        ungated=_found(clustering.clusters.ungated),
     )
     write_findings(job, findings)
     count = len(divisions[CLUSTER])
@@ -147,12 +136,6 @@ def _subgroups(job: StudyJob) -> "pd.Series | None":
 def gather(job: StudyJob) -> object:
     """Return what the results depend on."""
     return study_data(job), job.settings.ergodicity, _subgroups(job)
-
-
-def run(job: StudyJob, inputs: object, workers: Workers) -> None:
-    """Estimate the networks, cluster them, test, and write the results."""
-    state = stage(dynamic_networks, job, None, workers)
-    ergodicity_tests(job, stage(information_clustering, job, state, workers), workers)
 
 
 ERGODICITY = base.Analysis(

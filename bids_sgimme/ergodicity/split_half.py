@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bids_sgimme.core.compiled import Ints
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.ergodicity.derivatives import Derivatives
 from bids_sgimme.ergodicity.global_signal import (
     MIN_REGIONS,
@@ -109,12 +110,16 @@ class Halves:
 
     def _unusable(self, person: int, half: int) -> str | None:
         if half < MIN_HALF:
-            return (
-                f"with {self.gap} time points between them its halves have {half} windows each, "
-                f"and {MIN_HALF} are needed."
+            return Reason(
+                "halves that are too short",
+                "with {gap} time points between them its halves have {half} windows each, "
+                "and {least} are needed.",
+                gap=self.gap,
+                half=half,
+                least=MIN_HALF,
             )
         if is_flat(self.people[person].values, half):
-            return "a region is constant over one of its halves."
+            return Reason("a constant variable", "a variable is constant over one of its halves.")
         return None
 
     def _strata(self, members: Ints, sites: Ints) -> tuple[list[Stratum], dict[int, str]]:
@@ -128,7 +133,10 @@ class Halves:
             if len(kept) > 1:
                 strata.append(Stratum(kept, half))
             elif len(kept):
-                left_out[int(kept[0])] = "nobody else at its site has a series of similar length."
+                left_out[int(kept[0])] = Reason(
+                    "nobody to be compared with",
+                    "nobody else at its site has a series of similar length.",
+                )
         return strata, left_out
 
     def test(self, members: Ints, sites: Ints, seed: int = 0) -> SplitHalf:

@@ -1,7 +1,6 @@
 """``sgimme ergodicity``, its files and its report."""
 
 import json
-import pickle
 from pathlib import Path
 
 import pandas as pd
@@ -37,11 +36,7 @@ def read(out, name):
     return pd.read_csv(out / f"group/desc-sgimme_{name}.tsv", sep="\t", dtype={"group": str})
 
 
-def test_both_tests_run_within_every_partition(folder, monkeypatch):
-    def through_pickles(step, job, state, workers):  # as after an interruption
-        return pickle.loads(pickle.dumps(step(job, state, workers)))
-
-    monkeypatch.setattr("bids_sgimme.ergodicity.run.stage", through_pickles)
+def test_both_tests_run_within_every_partition(folder):
     code, out = run(folder, "--group-column", "CODE")
     assert code == 0
     tests = read(out, "ergodicity").set_index("partition")
