@@ -16,8 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.core.series import as_sample
-from bids_sgimme.core.workers import SERIAL
-from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.gimme.data import model_data
 from bids_sgimme.gimme.description import describe
 from bids_sgimme.settings.gimme import Gimme
 from tests.gimme.designs import abide, abide_cc200, cni, mtl, without_subgroups
@@ -100,11 +99,8 @@ def directions(samples: int, rng: np.random.Generator) -> Iterator[Row]:
         yield {"data": name, "pairs": shared.sum() / 2} | dict(zip(names, counts, strict=True))
 
 
-def _subgroups(series: list[np.ndarray], search: str, signal: str) -> np.ndarray:
-    analysis = Analysis(as_sample(series), Gimme(search=search, signal=signal), 0, SERIAL)
-    analysis.find_subgroups()
-    labels = analysis.labels if analysis.is_refined else analysis.partition.labels
-    return labels if analysis.divided else np.ones_like(labels)
+def _subgroups(series: list[np.ndarray], signal: str) -> np.ndarray:
+    return model_data(as_sample(series), Gimme(signal=signal)).subgroups[1]
 
 
 def planted(samples: int, rng: np.random.Generator) -> Iterator[Row]:
@@ -114,7 +110,7 @@ def planted(samples: int, rng: np.random.Generator) -> Iterator[Row]:
             series = _draw(people, 90, rng)
             for values in series[::2]:
                 values[:, :3] += 0.5 * values[:, 3:6]
-            labels = _subgroups(series, "refined", "bold")
+            labels = _subgroups(series, "bold")
             index = adjusted_rand(labels, np.arange(90) % 2) if labels.max() > 1 else np.nan
             yield {"data": name, "found": 100 * (labels.max() > 1), "index when found": index}
 
@@ -122,7 +118,7 @@ def planted(samples: int, rng: np.random.Generator) -> Iterator[Row]:
 def one_group(samples: int, rng: np.random.Generator) -> Iterator[Row]:
     for name, people in _real_sets().items():
         for _ in range(samples):
-            labels = _subgroups(_draw(people, 50, rng), "refined", "bold")
+            labels = _subgroups(_draw(people, 50, rng), "bold")
             yield {"data": name, "split": 100 * (labels.max() > 1)}
     for kind in ("identical", "random", "gradient", "scaled", "lengths", "noise", "spikes"):
         for _ in range(samples):
@@ -133,7 +129,7 @@ def one_group(samples: int, rng: np.random.Generator) -> Iterator[Row]:
                 values[rows] += size * values.std(axis=0) * rng.normal(size=values[rows].shape)
             yield {
                 "data": kind,
-                "split": 100 * (_subgroups(series, "refined", "generic").max() > 1),
+                "split": 100 * (_subgroups(series, "generic").max() > 1),
             }
 
 

@@ -19,7 +19,7 @@ from benchmarks.common import SHARED, run_process
 from benchmarks.speed import SGIMME_COMMAND, unit_of, unit_parser
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
-from bids_sgimme.gimme import sampled_clustering
+from bids_sgimme.gimme import clustering
 from bids_sgimme.simulate import SimulatedSample, simulate_bold, simulate_sgimme
 from tests.gimme.scoring import score
 
@@ -92,9 +92,9 @@ def sampled_beside_exact(count: int = 4000) -> None:
         sample, labels, limit = (
             simulate_sgimme(random_state=seed, **design),
             [],
-            sampled_clustering.MOST_EXACT,
+            clustering.MOST_EXACT,
         )
-        for sampled_clustering.MOST_EXACT in (count, limit):
+        for clustering.MOST_EXACT in (count, limit):
             labels.append(SGIMME(search="published").fit(sample.series).labels_)
         exact, sampled = (adjusted_rand(found, sample.labels) for found in labels)
         print(f"{design}: sampled with exact {adjusted_rand(*labels):.3f}", end="; ")

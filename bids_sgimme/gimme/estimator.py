@@ -1,4 +1,4 @@
-"""The scikit-learn face of S-GIMME."""
+"""S-GIMME as a scikit-learn estimator."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -6,19 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClusterMixin
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 
 from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.series import Sample, Series, as_sample, exclusion_table
 from bids_sgimme.core.spikes import spike_table
-from bids_sgimme.core.workers import SERIAL, Progress, workers
-from bids_sgimme.gimme.analysis import Analysis, Known, Result, screened
+from bids_sgimme.core.workers import Progress, workers
+from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.gimme.data import Metadata, model_data, screened
+from bids_sgimme.gimme.default import analyse
 from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.gimme.fitted import Fitted
 from bids_sgimme.gimme.inputs.denoising import Removed
-from bids_sgimme.gimme.inputs.given import labels_by_id
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.gimme.inputs.prepare import prepare
 from bids_sgimme.gimme.parameters import Parameters
@@ -27,17 +29,39 @@ from bids_sgimme.settings.model import Modelling
 
 
 def _by_id(values: Any, ids: list[str], name: str) -> dict[str, Any]:
-    """Take a mapping by id, or a list in the order of the ids."""
+    """Take a mapping by id, or a list in the order of the ids, that covers everyone."""
     if values is None:
         return {}
-    if isinstance(values, Mapping | pd.Series):
-        known = {str(key): value for key, value in values.items()}
-        if absent := [key for key in ids if key not in known]:
-            raise UsageError(f"{name} lacks {absent[0]}. Give it for everyone.")
-        return known
-    if not hasattr(values, "__len__") or len(values) != len(ids):
-        raise UsageError(f"{name} must have an entry for each of the {len(ids)} people.")
-    return dict(zip(ids, values, strict=True))
+    if not isinstance(values, Mapping | pd.Series):
+        if not hasattr(values, "__len__") or len(values) != len(ids):
+            raise UsageError(f"{name} must have an entry for each of the {len(ids)} people.")
+        return dict(zip(ids, values, strict=True))
+    known = {str(key): value for key, value in values.items()}
+    if len(known) < len(values):
+        raise UsageError(f"{name} lists a person twice. Give each one entry.")
+    if absent := [key for key in ids if key not in known]:
+        raise UsageError(f"{name} lacks {absent[0]}. Give it for everyone.")
+    return known
+
+
+def _labels(given: Any, ids: list[str]) -> dict[str, Any]:
+    """Take what ``_by_id`` does, or R's table of ids and labels."""
+    if isinstance(given, pd.DataFrame) and given.shape[1] == 2:
+        given = given.set_index(given.columns[0]).iloc[:, 0]
+    return _by_id(given, ids, "confirm_subgroups")
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return int(np.random.default_rng(random_state).integers(2**32))
+
+
+def _given_order(series: Series, sample: Sample) -> list[str]:
+    """Return the ids as the caller ordered them, which is how ``y`` is ordered in a Pipeline."""
+    return [str(name) for name in series] if isinstance(series, Mapping) else sample.ids
 
 
 def _removed(given: Any) -> Removed:
@@ -46,7 +70,7 @@ def _removed(given: Any) -> Removed:
     return [own.reshape(len(own), -1) if own.size > 1 else int(own.sum()) for own in arrays]
 
 
-class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
+class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
     """Give each person a directed network, and find subgroups of people.
 
     Parameters
@@ -135,7 +159,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         Which indicator gives a factor its scale.
     n_jobs : int
         Threads; -1 for one per CPU. The result does not depend on it.
-    random_state : int
+    random_state : int, RandomState or Generator
         Seed of all resampling.
 
     Attributes
@@ -186,6 +210,8 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         ``participant_id`` and ``reason`` of each excluded person.
     variables_ : list of str
         The regions (V1, V2, ... for arrays) or factors, then the exogenous variables.
+    feature_names_in_, n_features_in_ : ndarray of str, and int
+        The columns of the series that ``fit`` saw, and their number.
 
     Notes
     -----
@@ -249,58 +275,57 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         """
         settings = self._settings()
         sample = screened(as_sample(series), settings)
-        seed, ids = self.random_state, sample.ids
-        if not isinstance(seed, int | np.integer):
-            seed = int(np.random.default_rng(seed).integers(2**32))
+        seed, ids = _seed(self.random_state), sample.ids
         removed = _by_id(removed_confounds, ids, "removed_confounds")
-        known = Known(
-            labels=labels_by_id(self.confirm_subgroups, ids) if settings.confirmatory else None,
+        metadata = Metadata(
+            labels=_labels(self.confirm_subgroups, ids) if settings.confirmatory else None,
             intervals=self._intervals(ids),
             removed={name: _removed(given) for name, given in removed.items()},
             motion=_by_id(motion, ids, "motion"),
         )
         with workers(self.n_jobs, progress) as pool:
-            analysis = Analysis(sample, settings, seed, pool, known)
-            analysis.find_subgroups()
-            result = analysis.finish()
-        analysis.workers = analysis.cohort.workers = SERIAL
-        self._analysis, self._result, self._inputs = analysis, result, sample.variables
+            analysis = analyse(model_data(sample, settings, seed, pool, metadata), pool)
+        self._analysis = analysis
+        self.feature_names_in_ = np.array(sample.variables, dtype=object)
+        self.n_features_in_ = len(sample.variables)
         self.solutions_ = find_solutions(analysis) if settings.multiple_solutions else None
-        self.search_, self.search_note_ = analysis.settings.search, analysis.search_note
+        self.search_, self.search_note_ = analysis.data.settings.search, analysis.data.search_note
         self.spikes_ = spike_table(sample)
-        self.exclusions_ = exclusion_table(result.excluded, "Excluded from the analysis")
-        self._keep(result, ids)
+        self.exclusions_ = exclusion_table(analysis.data.excluded, "Excluded from the analysis")
+        self._keep(analysis, ids)
         return self
 
-    def _keep(self, result: Result, ids: list[str]) -> None:
+    def _keep(self, analysis: Analysis, ids: list[str]) -> None:
         self.__dict__.pop("stability_", None)
-        people, similarity = result.participants, result.similarity
-        if result.excluded and self.scope != "pooled":
+        people, similarity = analysis.participants, analysis.similarity
+        if analysis.data.excluded and self.scope != "pooled":
             people = people.set_index("participant_id").reindex(ids).reset_index()
             people["status"] = people["status"].fillna("excluded")
-            if similarity is not None and result.clustering == "exact":
+            if similarity is not None and analysis.clustering == "exact":
                 similarity = similarity.reindex(index=ids, columns=ids)
-        self.paths_ = result.paths
+        self.paths_ = analysis.paths
         self.participants_ = people
         self.labels_ = people["subgroup"].to_numpy(dtype=int, na_value=UNASSIGNED)
         self.similarity_ = similarity
-        self.clustering_ = result.clustering
-        self.modularity_ = result.modularity
-        self.variables_ = result.variables
+        self.clustering_ = analysis.clustering
+        self.modularity_ = analysis.partition.modularity
+        self.variables_ = analysis.data.layout.nodes
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave everyone's series behind."""
         state = dict(super().__getstate__())
-        if "_analysis" in state and any(self._analysis.people.runs):
+        if "_analysis" in state and any(self._analysis.data.people.runs):
             state["_analysis"] = self._analysis.without_series()
         return state
 
     def _as_modelled(self, series: Series) -> Sample:
         """Prepare any people's series as ``fit`` did. Whoever cannot be modelled keeps no runs."""
         analysis, sample = self._fitted(), as_sample(series)
-        sample = screened(with_variables(sample, self._inputs), analysis.settings)
-        prepared = prepare(sample, analysis.settings, self._intervals(sample.ids))
-        kept = with_variables(prepared.sample, analysis.layout.targets)
+        sample = screened(
+            with_variables(sample, self.feature_names_in_.tolist()), analysis.data.settings
+        )
+        prepared = prepare(sample, analysis.data.settings, self._intervals(sample.ids))
+        kept = with_variables(prepared.sample, analysis.data.layout.targets)
         reasons = {kept.ids[k]: why for k, why in unusable(kept, Modelling()).items()}
         exclusion_table(prepared.excluded | reasons, "Cannot be modelled")
         runs = dict(zip(kept.ids, kept.runs, strict=True))
@@ -317,11 +342,27 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         Returns
         -------
         DataFrame
-            A row per id, sorted; NaN for whoever cannot be modelled. The columns are ``A -- B``
-            for each pair and, unless the series are BOLD or filtered, ``A -> B`` at lag 1.
-            ``reliability_`` describes them.
+            A row per id, in the order given; NaN for whoever cannot be modelled. The columns are
+            ``A -- B`` for each pair and, unless the series are BOLD or filtered, ``A -> B`` at
+            lag 1. ``reliability_`` describes them.
         """
-        return self._fitted().described[0].transform(self._as_modelled(series))
+        sample = self._as_modelled(series)
+        return self._fitted().data.description.transform(sample).loc[_given_order(series, sample)]
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Name the columns of ``transform``.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            Ignored: the names come from the variables that ``fit`` saw.
+
+        Returns
+        -------
+        ndarray of str
+            One name per connection.
+        """
+        return np.array(self._fitted().data.description.columns, dtype=object)
 
     def fit_transform(self, series: Series, y: None = None, **options: Any) -> pd.DataFrame:
         """Fit, and return the same people's strengths.
@@ -353,9 +394,33 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         Returns
         -------
         ndarray, shape (N,)
-            Subgroups from 1, in the order of the sorted ids; -1 for whoever cannot be modelled.
+            Subgroups from 1, in the order given; -1 for whoever cannot be modelled.
         """
-        return self.shared_model_.predict(self._as_modelled(series))
+        sample = self._as_modelled(series)
+        labels = pd.Series(self._fitted().shared_model.predict(sample), sample.ids)
+        return labels[_given_order(series, sample)].to_numpy()
+
+    def fit_predict(self, series: Series, y: None = None, **options: Any) -> Ints:
+        """Fit, and return the same people's subgroups.
+
+        Parameters
+        ----------
+        series : dict or list
+            As for ``fit``.
+        y : None
+            Ignored.
+        **options
+            Those of ``fit``.
+
+        Returns
+        -------
+        ndarray, shape (N,)
+            The values of ``labels_``, in the order given.
+        """
+        self.fit(series, **options)
+        labels = pd.Series(self.labels_, self.participants_["participant_id"])
+        order = _given_order(series, as_sample(series))
+        return labels.reindex(order, fill_value=UNASSIGNED).to_numpy()
 
     def predict_proba(self, series: Series) -> pd.DataFrame:
         """Give people's probabilities of the fitted subgroups.
@@ -368,9 +433,10 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         Returns
         -------
         DataFrame
-            A row per id, sorted, and a column per subgroup.
+            A row per id, in the order given, and a column per subgroup.
         """
-        return self.shared_model_.probabilities(self._as_modelled(series))
+        sample = self._as_modelled(series)
+        return self.shared_model_.probabilities(sample).loc[_given_order(series, sample)]
 
     def score(self, series: Series, y: None = None) -> float:
         """Measure how well the subgroups' mean networks describe people.
@@ -411,9 +477,6 @@ class SGIMME(Parameters, Fitted, ClusterMixin, BaseEstimator):
         if n_resamples is not None and n_resamples < 1:
             raise UsageError("Ask for one resample or more.")
         count = n_resamples or analysis.default_resamples()
-        try:
-            with workers(self.n_jobs, progress) as analysis.workers:
-                self.stability_ = analysis.resample(count)
-        finally:
-            analysis.workers = SERIAL
+        with workers(self.n_jobs, progress) as pool:
+            self.stability_ = analysis.resample(count, pool)
         return self

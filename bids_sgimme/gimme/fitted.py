@@ -3,18 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.limits import MAX_TIME_POINTS
-from bids_sgimme.gimme.analysis import Analysis, Result
+from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.results import dynamics
-from bids_sgimme.gimme.results.graphs import group_graph, person_graph
 from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
 from bids_sgimme.gimme.results.rtables import r_files
+from bids_sgimme.gimme.results.tables import group_graph, person_graph
 from bids_sgimme.gimme.shared_model import SharedModel
 
 #: By participant id: a table, or a list of tables for a person with several runs.
@@ -30,7 +31,6 @@ class Fitted:
     """People whose fit did not converge are in none of these results."""
 
     _analysis: Analysis
-    _result: Result
 
     def _fitted(self) -> Analysis:
         if not hasattr(self, "_analysis"):
@@ -39,7 +39,7 @@ class Fitted:
 
     def _with_series(self) -> Analysis:
         analysis = self._fitted()
-        if not any(analysis.people.runs):
+        if not any(analysis.data.people.runs):
             raise UsageError(
                 "This needs the series, which a pickled or copied model does not carry. Call fit "
                 "again with them."
@@ -74,22 +74,24 @@ class Fitted:
     @property
     def responses_(self) -> pd.DataFrame | None:
         """Each person's response to each convolved event."""
-        return self._fitted().responses
+        return self._fitted().data.responses
 
     @property
     def loadings_(self) -> pd.DataFrame | None:
         """Each person's measurement model."""
-        return loading_table(self._with_series()) if self._fitted().settings.latent else None
+        return loading_table(self._with_series()) if self._fitted().data.settings.latent else None
 
     @property
     def latent_paths_(self) -> pd.DataFrame | None:
         """The paths between factors, by model-implied instrumental variables."""
-        return latent_path_table(self._with_series()) if self._fitted().settings.latent else None
+        return (
+            latent_path_table(self._with_series()) if self._fitted().data.settings.latent else None
+        )
 
     @property
     def series_(self) -> PerPerson:
         """The modelled series: with factor scores, and with events convolved."""
-        sample = self._with_series().people
+        sample = self._with_series().data.people
         people = zip(sample.ids, sample.runs, strict=True)
         return {name: _tables(runs, sample.variables) for name, runs in people}
 
@@ -123,7 +125,9 @@ class Fitted:
             As ``fitted_values``.
         """
         return self._each_run(
-            lambda own, run: own.residuals(run) / own.psi.diagonal() ** (0.5 * standardize)
+            lambda own, run: (
+                own.residuals(run) / (np.sqrt(own.psi.diagonal()) if standardize else 1.0)
+            )
         )
 
     def whiteness(self, lags: int | None = None) -> pd.DataFrame:
@@ -180,10 +184,10 @@ class Fitted:
             Directed, with the columns of ``paths_`` as attributes of its edges.
         """
         pairs = self._fitted().covariances()
-        paths, nodes = self._result.paths, self._result.variables
+        paths, nodes = self._analysis.paths, self._analysis.data.layout.nodes
         if participant_id is None:
             return group_graph(paths, pairs, nodes)
-        if str(participant_id) not in self._analysis.sample.ids:
+        if str(participant_id) not in self._analysis.data.sample.ids:
             raise UsageError(f"{participant_id} was not modelled. See participants_ for the ids.")
         own = (table[table["participant_id"] == str(participant_id)] for table in (paths, pairs))
         return person_graph(next(own), next(own), nodes)
@@ -196,4 +200,4 @@ class Fitted:
         dict
             Its output files as tables, by their names.
         """
-        return {name: table for name, table, _ in r_files(self._with_series(), self._result)}
+        return {name: table for name, table, _ in r_files(self._with_series())}

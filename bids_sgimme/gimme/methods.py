@@ -5,11 +5,62 @@ from collections.abc import Sequence
 
 from bids_sgimme import __version__
 from bids_sgimme.core.short_runs import SHORT
+from bids_sgimme.gimme.clustering import MOST_EXACT
 from bids_sgimme.gimme.inputs.prepare import Prepared
-from bids_sgimme.gimme.model_methods import RESPONSE_METHOD, model_methods
 from bids_sgimme.gimme.refined_methods import DESCRIPTION, refined_methods
-from bids_sgimme.gimme.sampled_clustering import MOST_EXACT
 from bids_sgimme.settings.gimme import Gimme
+from bids_sgimme.settings.model import Modelling
+from bids_sgimme.settings.syntax import measurement_model, prior_paths
+
+RESPONSE_METHOD = (
+    "Each response was taken from the series, and with the smoothness, that gave the highest "
+    "marginal likelihood under AR(1) noise. Where no series responded, a canonical double-gamma "
+    "response was used."
+)
+_MODELS = {
+    "usem": "contemporaneous and {} paths were estimated as a unified structural equation model",
+    "hybrid": "contemporaneous paths, {} paths and residual covariances were estimated as a "
+    "hybrid unified structural equation model",
+    "var": "{} paths and residual covariances were estimated as a vector autoregression",
+}
+_LOADINGS = {
+    "miiv": "model-implied instrumental variables",
+    "pml": "pseudo-maximum likelihood",
+    "svd": "the first principal component",
+}
+
+
+def model_methods(settings: Modelling, fiml: bool) -> list[str]:
+    """Describe the model; ``fiml`` says whether anyone's gaps were handled that way."""
+    lags = "lag-1" if settings.lags == 1 else f"lag-1 to lag-{settings.lags}"
+    factors = measurement_model(settings.latent)
+    measured = "; ".join(f"{name} by {', '.join(names)}" for name, names in factors.items())
+    centred = ", of centred variables," if settings.centers_products else ""
+    autoregressions = " with free autoregressive paths" if settings.ar else ""
+    sentences = {
+        f"{'Everyone' if settings.scope == 'pooled' else 'Each person'}'s "
+        f"{_MODELS[settings.model].format(lags)}{autoregressions}, "
+        "by maximum likelihood from consecutive, uncensored time points within a run.": True,
+        "Time points with missing values were kept by full-information maximum likelihood.": fiml,
+        f"Latent variables were measured in each person ({measured}), with loadings from "
+        f"{_LOADINGS[settings.latent_estimator]}; the search ran on their {settings.latent_scores} "
+        "scores, and its paths were estimated again by model-implied instrumental "
+        "variables.": factors,
+        f"The events {', '.join(settings.convolve)} were convolved with each person's smoothed "
+        f"finite impulse response of {settings.response_length:g} s.": settings.convolve,
+        "Variables were standardised within each person.": settings.zscore,
+        f"Exogenous variables were {', '.join(settings.inputs)}.": settings.inputs,
+        f"The products {', '.join(settings.products)}{centred} were exogenous.": settings.products,
+        f"Outcomes, which predicted no other variable, were {', '.join(settings.outcome)}.": (
+            settings.outcome
+        ),
+        f"These paths were given: {', '.join(map(str, prior_paths(settings.paths)))}.": (
+            settings.paths
+        ),
+        "Where paths tied, each choice was followed.": settings.multiple_solutions,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
 
 _STOPS = {
     "standard": "until fit was excellent or no path was significant",
@@ -59,14 +110,13 @@ def _subgrouping(gimme: Gimme) -> str:
     )
 
 
-def _published(gimme: Gimme, fiml: bool) -> list[str]:
+def _published(gimme: Gimme) -> list[str]:
     whose = {
         "group": "by",
         "individual": "for each person alone, by the individual search of",
         "pooled": "for everyone's pooled series, by the individual search of",
     }[gimme.scope]
     sentences = [
-        *model_methods(gimme, fiml),
         f"Paths were chosen {whose} GIMME (Gates & Molenaar, 2012) in bids-sgimme {__version__}.",
     ]
     if gimme.scope == "group":
@@ -129,7 +179,7 @@ def _evidence(resamples: int) -> list[str]:
         "Any comparisons of subgroups on phenotypes and confounds used rank or permutation tests, "
         "with control of the false discovery rate (Benjamini & Hochberg, 1995)."
     )
-    return [stability] * bool(resamples) + [comparisons]
+    return [stability, comparisons] if resamples else [comparisons]
 
 
 def size_methods(many_regions: bool, clustering: str) -> list[str]:
@@ -139,7 +189,7 @@ def size_methods(many_regions: bool, clustering: str) -> list[str]:
         f"A random sample of {MOST_EXACT:,} people was clustered, and each other person joined the "
         "subgroup to which they added the most modularity."
     )
-    return [regions] * many_regions + [people] * (clustering == "sampled")
+    return ([regions] if many_regions else []) + ([people] if clustering == "sampled" else [])
 
 
 def gimme_methods(
@@ -153,9 +203,10 @@ def gimme_methods(
 ) -> list[str]:
     """Describe the search in one paragraph, and the steps around it in another."""
     if gimme.search == "refined" and not gimme.as_published:
-        search, around = refined_methods(gimme, fiml, on_band, denoised), []
+        search, around = refined_methods(gimme, on_band, denoised), []
     else:
-        search, around = _published(gimme, fiml), _ours(gimme)
+        search, around = _published(gimme), _ours(gimme)
+    search = [*model_methods(gimme, fiml), *search]
     return [" ".join(search), " ".join([*around, *_evidence(resamples), *departures])]
 
 

@@ -1,4 +1,4 @@
-"""The writing of S-GIMME's results."""
+"""Write S-GIMME's tables and its summary."""
 
 import logging
 from collections.abc import Callable
@@ -10,15 +10,22 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.comparison import planting
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.privacy import identifying_columns
-from bids_sgimme.gimme.analysis import Analysis, Result
+from bids_sgimme.core.workers import Workers
+from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.gimme.evidence.associations import check_confounds, compare_subgroups
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.gimme.glossary import GLOSSARY, SIMILARITIES
 from bids_sgimme.gimme.methods import gimme_methods, preparation_methods, size_methods
-from bids_sgimme.gimme.model_outputs import person_stem, write_extras
+from bids_sgimme.gimme.results.dynamics import networks, simulated_runs, whiteness_table
+from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
+from bids_sgimme.gimme.results.rtables import r_files
+from bids_sgimme.gimme.results.solutions import find_solutions
+from bids_sgimme.gimme.results.tables import group_graph, person_graph
 from bids_sgimme.io.derivatives import Writer
+from bids_sgimme.io.exports import write_graphml, write_r_csv
 from bids_sgimme.io.files import write_json
 from bids_sgimme.report.wording import counted
 from bids_sgimme.signals.base import StudyJob
@@ -26,8 +33,78 @@ from bids_sgimme.signals.base import StudyJob
 logger = logging.getLogger(__name__)
 
 
-def _write_matrices(writer: Writer, job: StudyJob, result: Result, refined: bool) -> None:
-    names, paths, lags = result.variables, result.paths, job.settings.gimme.lags + 1
+def _person_stem(job: StudyJob, name: str) -> str:
+    """Return the stem of one model's files; the pooled model's lie with the group's."""
+    return f"{job.stem}_sub-all" if job.settings.gimme.scope == "pooled" else job.person_stems[name]
+
+
+def _write_series(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
+    targets = analysis.data.layout.targets
+    at = [analysis.data.sample.variables.index(name) for name in targets]
+    for network in networks(analysis):
+        series = {
+            "predicted": [network.predictions(run) for run in network.runs],
+            "residuals": [network.residuals(run) for run in network.runs],
+        }
+        try:
+            series["simulated"] = [
+                r[:, at] for r in simulated_runs(network, None, analysis.data.seed)
+            ]
+        except DataError as error:
+            logger.warning("%s", error)
+        for name, runs in series.items():
+            table = pd.DataFrame(np.concatenate(runs), columns=targets)
+            about = dict.fromkeys(targets, "A modelled variable.")
+            writer.table(name, table, about, stem=_person_stem(job, network.name))
+
+
+def _write_exports(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
+    settings, nodes = analysis.data.settings, analysis.data.layout.nodes
+    if settings.r_format:
+        for name, table, header in r_files(analysis):
+            write_r_csv(writer.own(job.out / f"{job.stem}_rgimme" / name), table, header)
+    if settings.graphml:
+        pairs, folder = analysis.covariances(), job.out / f"{job.stem}_graphml"
+        write_graphml(
+            writer.own(folder / "group.graphml"), group_graph(analysis.paths, pairs, nodes)
+        )
+        for name, paths in analysis.paths.groupby("participant_id"):
+            graph = person_graph(paths, pairs[pairs["participant_id"] == name], nodes)
+            write_graphml(writer.own(folder / "individual" / f"{name}.graphml"), graph)
+
+
+def _write_extras(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
+    """Write what the model's settings add, and return their part of the summary."""
+    settings, layout = analysis.data.settings, analysis.data.layout
+    summary: dict[str, Any] = {
+        "Variables": layout.nodes,
+        "Exogenous": layout.nodes[len(layout.targets) :],
+    }
+    writer.table("whiteness", whiteness_table(analysis))
+    if analysis.data.excluded:
+        reasons = pd.Series(analysis.data.excluded, name="reason").rename_axis("participant_id")
+        writer.table("unmodelled", reasons.reset_index())
+    if layout.has_covariances:
+        writer.table("covariances", analysis.covariances())
+    if analysis.data.responses is not None:
+        writer.table("responses", analysis.data.responses)
+    if settings.latent:
+        writer.table("loadings", loading_table(analysis))
+        writer.table("miiv", latent_path_table(analysis))
+    if settings.multiple_solutions:
+        solutions = find_solutions(analysis)
+        writer.table("solutions", solutions.summary)
+        writer.table("alternatives", solutions.paths)
+        summary["AllSolutions"] = solutions.complete
+    if settings.save_series:
+        _write_series(writer, job, analysis)
+    _write_exports(writer, job, analysis)
+    return summary
+
+
+def _write_matrices(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
+    refined = analysis.data.settings.search == "refined"
+    names, paths, lags = analysis.data.layout.nodes, analysis.paths, job.settings.gimme.lags + 1
     position = pd.Index(names)
     lag, beta = paths["lag"].to_numpy(), paths["beta"].to_numpy()
     cells = (lag, position.get_indexer(paths["target"]), position.get_indexer(paths["source"]))
@@ -37,17 +114,19 @@ def _write_matrices(writer: Writer, job: StudyJob, result: Result, refined: bool
         measure = f"Number of people with the lag-{k} path"
         writer.matrix(f"count{k}", own, names, measure, diagonal=k > 0)
     for person, rows in paths.groupby("participant_id").indices.items():
-        weights, stem = np.zeros_like(counts), person_stem(job, person)
+        weights, stem = np.zeros_like(counts), _person_stem(job, person)
         weights[tuple(axis[rows] for axis in cells)] = beta[rows]
         for k, own in enumerate(weights):
             measure = f"Unstandardised lag-{k} path weight of a unified SEM; 0 if absent"
             writer.matrix(f"beta{k}", own, names, measure, diagonal=k > 0, stem=stem)
-    if result.similarity is not None:
+    if analysis.similarity is not None:
         lowest = job.settings.gimme.similarity_threshold == "lowest"
         measure = SIMILARITIES["strengths" if refined else job.settings.gimme.similarity]
         measure += ", less the minimum" if lowest else ", with the lowest set to zero"
-        compared = result.similarity.index.tolist()
-        writer.matrix("similarity", result.similarity.to_numpy(), compared, measure, directed=False)
+        compared = analysis.similarity.index.tolist()
+        writer.matrix(
+            "similarity", analysis.similarity.to_numpy(), compared, measure, directed=False
+        )
 
 
 def _write_stability(writer: Writer, stability: Stability) -> dict[str, Any]:
@@ -63,8 +142,8 @@ def _write_stability(writer: Writer, stability: Stability) -> dict[str, Any]:
     return {"Resamples": stability.n_resamples, "Halves": asdict(stability.halves)}
 
 
-def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis, result: Result) -> None:
-    people = result.participants.set_index("participant_id")
+def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
+    people = analysis.participants.set_index("participant_id")
     phenotypes = job.study.phenotypes.reindex(people.index)
     phenotypes = phenotypes.drop(columns=list(identifying_columns(phenotypes)))
     labels = people["subgroup"].fillna(0).to_numpy(int)
@@ -72,10 +151,10 @@ def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis, result
     if labels.max() > 1:
         measured = job.study.people.dropna(axis=1, how="all").join(people["n_pairs"], how="right")
         known = measured.join(phenotypes.rename(columns={c: f"{c} (phenotype)" for c in measured}))
-        confounds = check_confounds(labels, known, analysis.settings.alpha, analysis.seed)
+        confounds = check_confounds(labels, known, analysis.data.settings.alpha, analysis.data.seed)
         writer.table("confounds", confounds)
         if len(phenotypes.columns):
-            writer.table("phenotypes", compare_subgroups(labels, phenotypes, analysis.seed))
+            writer.table("phenotypes", compare_subgroups(labels, phenotypes, analysis.data.seed))
 
 
 def _write_description(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
@@ -85,62 +164,60 @@ def _write_description(writer: Writer, job: StudyJob, analysis: Analysis) -> Non
     writer.table("strengths", strengths.reset_index(), about)
     writer.table("reliability", analysis.reliability)
     state = analysis.shared_model.to_dict() | {"RepetitionTime": job.study.repetition_times}
-    state["Score"] = float(analysis.shared_model.log_likelihoods(analysis.people).mean())
+    state["Score"] = float(analysis.shared_model.log_likelihoods(analysis.data.people).mean())
     write_json(writer.own(job.out / f"{job.stem}_model.json"), state)
 
 
 def _detectable(analysis: Analysis) -> dict[str, Any]:
     """Return the subgroups that a sample without any would have shown."""
-    description = analysis.described[0]
-    sample = with_variables(analysis.people, description.variables)
+    description = analysis.data.description
+    sample = with_variables(analysis.data.people, description.variables)
     weight = planting.detectable_subgroups(
-        description, sample, alpha=analysis.settings.alpha, seed=analysis.seed
+        description, sample, alpha=analysis.data.settings.alpha, seed=analysis.data.seed
     )
     paths = min(planting.PATHS, len(sample.variables) // 2)
     return {"Paths": paths, "Weight": weight, "Largest": planting.WEIGHTS[-1]}
 
 
-def _methods(job: StudyJob, analysis: Analysis, result: Result, resamples: int) -> list[str]:
-    settings, note = analysis.settings, analysis.search_note
+def _methods(job: StudyJob, analysis: Analysis, resamples: int) -> list[str]:
+    settings, note = analysis.data.settings, analysis.data.search_note
     departures = [note, "Its individual paths have no standard errors."] if note else []
-    if not analysis.is_refined:
+    if settings.search != "refined":
         many = settings.stop != job.settings.gimme.stop and not note
-        departures += size_methods(many, result.clustering)
+        departures += size_methods(many, analysis.clustering)
     return gimme_methods(
         settings,
         resamples,
-        fiml="fiml" in result.participants,
-        departures=departures + preparation_methods(analysis.prepared),
-        on_band=bool(analysis.filtered.any()),
-        denoised=any(own.factor > 1 for own in analysis.denoising),
+        fiml="fiml" in analysis.participants,
+        departures=departures + preparation_methods(analysis.data.prepared),
+        on_band=bool(analysis.data.filtered.any()),
+        denoised=any(own.factor > 1 for own in analysis.data.denoising),
     )
 
 
-def _write_networks(
-    writer: Writer, job: StudyJob, analysis: Analysis, result: Result
-) -> dict[str, Any]:
+def _write_networks(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
     """Write the tables that need no resampling, and return their part of the summary."""
-    people, settings = result.participants, analysis.settings
-    writer.table("paths", result.paths)
+    people, settings = analysis.participants, analysis.data.settings
+    writer.table("paths", analysis.paths)
     writer.table("fit", people.drop(columns="walktrap"))
-    _write_matrices(writer, job, result, analysis.is_refined)
+    _write_matrices(writer, job, analysis)
     if settings.scope != "pooled":
-        _write_comparisons(writer, job, analysis, result)
+        _write_comparisons(writer, job, analysis)
     _write_description(writer, job, analysis)
-    summary = write_extras(writer, job, analysis, result)
+    summary = _write_extras(writer, job, analysis)
     tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
-    if tested and analysis.is_refined and not analysis.test.supported:
+    if tested and settings.search == "refined" and not analysis.test.supported:
         summary["DetectableSubgroups"] = _detectable(analysis)
     return summary | {"SubgroupTest": asdict(analysis.test) if tested else None}
 
 
 def write_results(
-    job: StudyJob, analysis: Analysis, result: Result, resample: Callable[[], Stability | None]
+    job: StudyJob, analysis: Analysis, workers: Workers, resample: Callable[[], Stability | None]
 ) -> None:
     """Write every table of an analysis, most of them while it is resampled, then its summary."""
-    people, settings = result.participants, analysis.settings
+    people, settings = analysis.participants, analysis.data.settings
     writer = Writer(job.out, job.stem, GLOSSARY)
-    written = analysis.workers.begin(partial(_write_networks, writer, job, analysis, result))
+    written = workers.begin(partial(_write_networks, writer, job, analysis))
     stability, summary = resample(), written()
     count = stability.n_resamples if stability else 0
     summary |= _write_stability(writer, stability) if stability else {}
@@ -154,12 +231,12 @@ def write_results(
         summary
         | {
             "Search": settings.search,
-            "SearchNote": analysis.search_note,
-            "Modularity": result.modularity,
-            "Clustering": result.clustering,
+            "SearchNote": analysis.data.search_note,
+            "Modularity": analysis.partition.modularity,
+            "Clustering": analysis.clustering,
             "Settings": asdict(settings),
-            "TrendDegrees": analysis.prepared.trends,
-            "Methods": _methods(job, analysis, result, count),
+            "TrendDegrees": analysis.data.prepared.trends,
+            "Methods": _methods(job, analysis, count),
         }
     )
     sizes = people["subgroup"].value_counts().sort_index().tolist()
@@ -167,7 +244,7 @@ def write_results(
     logger.info(
         "%s: %d people, %s, %s.",
         job.title,
-        len(analysis.people.ids),
-        counted(len(analysis.layout.targets), job.variable_noun),
+        len(analysis.data.people.ids),
+        counted(len(analysis.data.layout.targets), job.variable_noun),
         found if len(sizes) > 1 else "no subgroups",
     )

@@ -55,7 +55,7 @@ class Parameters:
     latent_scores: str = Gimme.latent_scores
     latent_scaling: str = Gimme.latent_scaling
     n_jobs: int | None = 1
-    random_state: int | None = 0
+    random_state: Any = 0
 
     def _settings(self) -> Gimme:
         given: dict[str, Any] = {s.name: getattr(self, s.name, s.default) for s in fields(Gimme)}

@@ -1,7 +1,6 @@
 """The methods text of the refined search."""
 
 from bids_sgimme import __version__
-from bids_sgimme.gimme.model_methods import model_methods
 from bids_sgimme.gimme.refined.directions import LEVEL
 from bids_sgimme.gimme.refined.pooling import LEAST_SIZE
 from bids_sgimme.settings.gimme import Gimme
@@ -43,10 +42,9 @@ def _subgroups(gimme: Gimme) -> list[str]:
     return [found] * gimme.finds_subgroups
 
 
-def refined_methods(gimme: Gimme, fiml: bool, on_band: bool, denoised: bool) -> list[str]:
+def refined_methods(gimme: Gimme, on_band: bool, denoised: bool) -> list[str]:
     """Describe the search; ``on_band`` and ``denoised`` say whether anyone's series were so."""
     sentences = [
-        *model_methods(gimme, fiml),
         f"Paths were chosen by the refined search of bids-sgimme {__version__}, which keeps the "
         "group, subgroup and individual levels of S-GIMME (Gates et al., 2017) but not its votes.",
         *[_BAND] * on_band,

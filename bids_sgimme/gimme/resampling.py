@@ -106,14 +106,14 @@ def _count(job: StudyJob, analysis: Analysis) -> int:
     return analysis.default_resamples() if count is None else count
 
 
-def resampled(job: StudyJob, analysis: Analysis) -> Stability | None:
+def resampled(job: StudyJob, analysis: Analysis, workers: Workers) -> Stability | None:
     """Return how the results hold up under resampling, if any is wanted."""
     count = _count(job, analysis)
-    return analysis.resample(count, partial(_collect, job)) if count else None
+    return analysis.resample(count, workers, partial(_collect, job)) if count else None
 
 
-def resampling_share(job: StudyJob, analysis: Analysis) -> None:
+def resampling_share(job: StudyJob, analysis: Analysis, workers: Workers) -> None:
     """Run and save the share that ``--resampling-part`` names."""
     count = _count(job, analysis)
     if count >= (job.settings.workflow.part() or (1, 1))[0]:
-        analysis.resample(count, partial(_save_share, job))
+        analysis.resample(count, workers, partial(_save_share, job))

@@ -12,7 +12,7 @@ from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import MissingInputError, UsageError
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import Workers
-from bids_sgimme.gimme.analysis import Analysis, Known
+from bids_sgimme.gimme.data import Metadata, ModelData, model_data
 from bids_sgimme.gimme.inputs.denoising import Removed
 from bids_sgimme.gimme.inputs.layout import unknown_variable
 from bids_sgimme.gimme.inputs.prepare import layout_for
@@ -105,22 +105,22 @@ def check_study(study: Study, settings: Gimme) -> list[str]:
     return check_names(study.sample.variables, events, settings)
 
 
-def start_analysis(job: StudyJob, workers: Workers) -> Analysis:
-    """Gather the series, events and labels, and set the search up."""
+def study_model_data(job: StudyJob, workers: Workers) -> ModelData:
+    """Gather the series, events and labels, and prepare them for the search."""
     study, settings = job.study, job.settings.gimme
     if job.signal == "fmri":
         settings = replace(settings, signal="bold")
     events = check_study(study, settings)
-    known = Known(
+    metadata = Metadata(
         labels=_given_labels(study, settings),
         intervals=_intervals(study) if settings.convolve else {},
         removed=_removed_confounds(study),
         motion=dict(study.people["mean_fd"].items()),
     )
     sample = _with_events(study, events) if events else study.sample
-    analysis = Analysis(sample, settings, job.settings.execution.random_seed, workers, known)
-    if analysis.search_note:
-        logger.info("%s: %s", job.title, analysis.search_note)
-    for name, reason in analysis.excluded.items():
+    data = model_data(sample, settings, job.settings.execution.random_seed, workers, metadata)
+    if data.search_note:
+        logger.info("%s: %s", job.title, data.search_note)
+    for name, reason in data.excluded.items():
         logger.warning("Left out of S-GIMME: %s: %s", name, reason)
-    return analysis
+    return data

@@ -8,8 +8,7 @@ import pandas as pd
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.core.series import Series, as_sample
-from bids_sgimme.core.workers import SERIAL
-from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.gimme.data import model_data
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.simulate import SimulatedSample
 
@@ -114,4 +113,4 @@ def score_edges(found: Found, edges: np.ndarray) -> dict[str, float]:
 
 def p_value(series: Series, seed: int = 0) -> float:
     """Return the p value of the test of subgroups."""
-    return Analysis(as_sample(series), Gimme(), seed, SERIAL).test.p_value
+    return model_data(as_sample(series), Gimme(), seed).subgroups[0].p_value

@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from bids_sgimme import SGIMME, fit_usem
 from bids_sgimme.core.errors import DataError, UsageError
@@ -111,7 +113,7 @@ def test_fewer_pairs_than_columns_leave_chi_squared_undefined():
     [
         (lambda table: table[:30], "too few time points: 29"),
         (lambda table: table.assign(V2=7.3), "V2 is constant"),
-        (lambda table: table.assign(V4=3 - 2 * table["V1"]), "V4 duplicates region V1"),
+        (lambda table: table.assign(V4=3 - 2 * table["V1"]), "V4 duplicates V1"),
         (lambda table: table.assign(V3=np.nan), "V3 has no values"),
         (lambda table: table.assign(V3=np.inf), "V3 holds an infinite"),
     ],
@@ -164,3 +166,27 @@ def test_it_clones_and_pickles(series):
     again = pickle.loads(pickle.dumps(model))
     assert again.get_params()["stop"] == "significance"
     pd.testing.assert_frame_equal(again.weights_, model.weights_)
+
+
+def test_rows_keep_the_order_of_a_dict_so_that_a_pipeline_matches_y():
+    sample = simulate_sgimme(**SMALL)
+    order = np.random.default_rng(0).permutation(16)
+    ids = np.array(list(sample.series))[order].tolist()
+    shuffled, y = {name: sample.series[name] for name in ids}, sample.labels[order]
+    pipeline = make_pipeline(SGIMME(), LogisticRegression()).fit(shuffled, y)
+    assert_array_equal(pipeline.predict(sample.series), sample.labels)
+    model = pipeline[0]
+    assert model.transform(shuffled).index.tolist() == ids
+    assert model.predict_proba(shuffled).index.tolist() == ids
+    assert_array_equal(model.predict(shuffled), model.labels_[order])
+    assert_array_equal(SGIMME().fit_predict(shuffled), model.labels_[order])
+
+
+def test_it_names_its_features_and_takes_a_random_state(series):
+    model = SGIMME(random_state=np.random.RandomState(0)).set_output(transform="pandas")
+    strengths = model.fit_transform(series)
+    assert strengths.index.tolist() == list(series)
+    assert strengths.columns.tolist() == model.get_feature_names_out().tolist()
+    assert (model.n_features_in_, model.feature_names_in_[0]) == (6, "V1")
+    again = SGIMME(random_state=np.random.RandomState(0)).fit(series)
+    assert again.subgroup_test_ == model.subgroup_test_

@@ -2,7 +2,7 @@ import pytest
 
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
-from bids_sgimme.gimme import sampled_clustering
+from bids_sgimme.gimme import clustering
 from bids_sgimme.simulate import simulate_sgimme
 from tests.gimme.scoring import score
 
@@ -11,7 +11,7 @@ from tests.gimme.scoring import score
 def test_people_outside_the_sample_join_their_own_subgroup(monkeypatch, similarity):
     sample = simulate_sgimme(n_people=200, individual_paths=1)
     exact = SGIMME(similarity=similarity).fit(sample.series)
-    monkeypatch.setattr(sampled_clustering, "MOST_EXACT", 60)
+    monkeypatch.setattr(clustering, "MOST_EXACT", 60)
     sampled = SGIMME(similarity=similarity).fit(sample.series)
     assert (exact.clustering_, sampled.clustering_) == ("exact", "sampled")
     assert sampled.similarity_.shape == (60, 60)

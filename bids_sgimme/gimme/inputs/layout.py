@@ -56,13 +56,13 @@ class Layout:
     def node(self) -> Ints:
         """The source of each column of cells, as a position in ``nodes``."""
         position = {name: k for k, name in enumerate(self.nodes)}
-        more = range(len(self.targets) * self.has_covariances)
+        more = range(len(self.targets) if self.has_covariances else 0)
         return np.array([*(position[column.name] for column in self.columns), *more])
 
     @functools.cached_property
     def lag(self) -> Ints:
         """The lag of each column of cells."""
-        more = [0] * (len(self.targets) * self.has_covariances)
+        more = [0] * len(self.targets) if self.has_covariances else []
         return np.array([column.lag for column in self.columns] + more)
 
     @property
@@ -220,13 +220,13 @@ def build_layout(variables: list[str], settings: Modelling) -> Layout:
         statement.operator == "~~" and statement.value != 0
         for statement in prior_paths(settings.paths)
     )
-    start = np.zeros((p, size + p * covary), np.int8)
+    start = np.zeros((p, size + p if covary else size), np.int8)
     allowed = np.ones(start.shape, bool)
     own = np.arange(p)
     allowed[own, own] = False
     if covary:
         allowed[:, size:] = (own[:, None] < own) & (settings.model != "usem")
-    for lag in range(1, settings.lags * settings.ar + 1):
+    for lag in range(1, settings.lags + 1) if settings.ar else ():
         start[own, lag * p + own], allowed[own, lag * p + own] = FORCED, False
     fixed, centre = np.zeros(start.shape), settings.centers_products
     layout = Layout(targets, settings.lags, columns, products, centre, start, fixed, allowed)
@@ -236,7 +236,7 @@ def build_layout(variables: list[str], settings: Modelling) -> Layout:
     _apply_priors(layout, variables, settings)
     most = MAX_GENERAL_COLUMNS if layout.is_general else MAX_COLUMNS
     if size > most:
-        kind = "with residual covariances or fixed values " * layout.is_general
+        kind = "with residual covariances or fixed values " if layout.is_general else ""
         raise UsageError(
             f"A model {kind}takes at most {most} columns, lagged ones included, and this one has "
             f"{size}. Choose fewer regions or fewer lags."

@@ -70,7 +70,7 @@ class FittedPerson:
         where = np.array([[self.variables.index(term.name) for term in pair] for pair in terms])
         back = np.array([[term.lag for term in pair] for pair in terms])
         product = np.array([column.name in layout.products for column in layout.columns])
-        centre = column_means(run)[where] * (product * layout.center_products)[:, None]
+        centre = column_means(run)[where] * (product & layout.center_products)[:, None]
         shocks = rng.standard_normal((len(series), p)) @ np.linalg.cholesky(self.psi).T
         shocks += means[:p] - self.theta @ means
         feedback = (product[:, None] & (back == 0) & np.isin(where, targets)).any()
@@ -90,9 +90,9 @@ def networks(analysis: Analysis) -> Iterator[FittedPerson]:
     """Yield the model of each person whose fit converged."""
     cohort, layout, sample, sd = (
         analysis.cohort,
-        analysis.layout,
-        analysis.sample,
-        analysis.moments.sd,
+        analysis.data.layout,
+        analysis.data.sample,
+        analysis.data.moments.sd,
     )
     p, size = len(layout.targets), len(layout.columns)
     for k in cohort.assess(cohort.everyone, ADEQUACY).tolist():
@@ -134,10 +134,10 @@ def whiteness_table(analysis: Analysis, lags: int | None = None) -> pd.DataFrame
     """One row per person and target."""
     fitted = list(networks(analysis))
     tests = [
-        portmanteau([own.residuals(run) for run in own.runs], lags, analysis.layout.lags)
+        portmanteau([own.residuals(run) for run in own.runs], lags, analysis.data.layout.lags)
         for own in fitted
     ]
-    targets = analysis.layout.targets
+    targets = analysis.data.layout.targets
     about = {
         "participant_id": [network.name for network in fitted for _ in targets],
         "region": targets * len(fitted),

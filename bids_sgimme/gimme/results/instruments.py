@@ -19,9 +19,9 @@ from bids_sgimme.settings.syntax import measurement_model
 
 def loading_table(analysis: Analysis) -> pd.DataFrame:
     """One row per person and indicator."""
-    model, rows = measurement_model(analysis.settings.latent), []
-    for name in analysis.people.ids:
-        for factor, fit in analysis.prepared.factors[name].items():
+    model, rows = measurement_model(analysis.data.settings.latent), []
+    for name in analysis.data.people.ids:
+        for factor, fit in analysis.data.prepared.factors[name].items():
             shared = fit.variance * fit.loadings**2
             columns = (model[factor], fit.loadings, fit.errors, shared / (shared + fit.unique))
             rows += [(name, factor, *row) for row in zip(*columns, strict=True)]
@@ -42,13 +42,19 @@ def _entangled(level: Codes, size: int) -> Flags:
 
 def _stand_ins(analysis: Analysis, k: int) -> list[list[Floats]]:
     """Return, per run and column, its scaling indicator and then the others, or just itself."""
-    layout, prepared, name = analysis.layout, analysis.prepared, analysis.sample.ids[k]
-    model, source = measurement_model(analysis.settings.latent), prepared.indicators
+    layout, prepared, name = (
+        analysis.data.layout,
+        analysis.data.prepared,
+        analysis.data.sample.ids[k],
+    )
+    model, source = measurement_model(analysis.data.settings.latent), prepared.indicators
     assert source is not None
     factors: dict[str, Factor] = prepared.factors[name]
     runs = []
-    for raw, run in zip(source.runs[source.ids.index(name)], analysis.sample.runs[k], strict=True):
-        rows, columns = lagged_rows(run, analysis.sample.variables, layout), []
+    for raw, run in zip(
+        source.runs[source.ids.index(name)], analysis.data.sample.runs[k], strict=True
+    ):
+        rows, columns = lagged_rows(run, analysis.data.sample.variables, layout), []
         for j, term in enumerate(layout.columns):
             own = rows[:, [j]]
             if term.name in model:
@@ -61,7 +67,7 @@ def _stand_ins(analysis: Analysis, k: int) -> list[list[Floats]]:
 
 
 def _equation(analysis: Analysis, runs: list[list[Floats]], level: Codes, i: int) -> Instrumented:
-    p, size = len(level), len(analysis.layout.columns)
+    p, size = len(level), len(analysis.data.layout.columns)
     sources = np.flatnonzero(level[i, :size] != ABSENT)
     free = sources[level[i, sources] != FIXED]
     tainted = np.append(_entangled(level, size)[:, i], np.zeros(size - p, bool))
@@ -70,7 +76,7 @@ def _equation(analysis: Analysis, runs: list[list[Floats]], level: Codes, i: int
     blocks = []
     for columns in runs:
         outcome = columns[i][:, :1] - sum(
-            analysis.layout.fixed[i, j] * columns[j][:, :1] for j in set(sources) - set(free)
+            analysis.data.layout.fixed[i, j] * columns[j][:, :1] for j in set(sources) - set(free)
         )
         instruments = [
             columns[j][:, int(j in sources and columns[j].shape[1] > 1) :] for j in helpers
@@ -83,7 +89,7 @@ def _equation(analysis: Analysis, runs: list[list[Floats]], level: Codes, i: int
 
 def latent_path_table(analysis: Analysis) -> pd.DataFrame:
     """One row per person and free path, in the units of the scaling indicators."""
-    cohort, layout, rows = analysis.cohort, analysis.layout, []
+    cohort, layout, rows = analysis.cohort, analysis.data.layout, []
     for k in cohort.assess(cohort.everyone, WEIGHTS).tolist():
         runs, level = _stand_ins(analysis, k), cohort.level[k]
         for i, target in enumerate(layout.targets):
@@ -93,6 +99,6 @@ def latent_path_table(analysis: Analysis) -> pd.DataFrame:
                 for j, beta, error in zip(free, fit.estimates, fit.errors, strict=True):
                     source, lag = layout.columns[j]
                     test = (beta, error, 2 * ndtr(-abs(beta / error)), *fit[2:])
-                    rows.append((analysis.sample.ids[k], source, target, lag, *test))
+                    rows.append((analysis.data.sample.ids[k], source, target, lag, *test))
     names = ["participant_id", "source", "target", "lag", "beta", "beta_se", "p"]
     return pd.DataFrame(rows, columns=[*names, "sargan", "sargan_df", "sargan_p"])

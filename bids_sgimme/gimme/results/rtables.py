@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from bids_sgimme.core.compiled import Floats, Ints
-from bids_sgimme.gimme.analysis import Analysis, Result
+from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.inputs.layout import Layout, Term
 from bids_sgimme.gimme.kernel.assess import RAW_ERRORS, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED
@@ -32,16 +32,18 @@ def _sources(paths: pd.DataFrame) -> list[str]:
     return [str(Term(*term)) for term in zip(paths["source"], paths["lag"], strict=True)]
 
 
-def _estimates(analysis: Analysis, result: Result) -> pd.DataFrame:
+def _estimates(analysis: Analysis) -> pd.DataFrame:
     names = {"participant_id": "file", "p": "pval", "target": "lhs", "beta_std": "beta.std"}
     names |= {"first": "lhs", "second": "rhs", "covariance": "beta", "correlation": "beta.std"}
-    parts = [result.paths.assign(op="~", rhs=_sources(result.paths))]
-    parts += [analysis.covariances().assign(op="~~")] if analysis.layout.has_covariances else []
+    parts = [analysis.paths.assign(op="~", rhs=_sources(analysis.paths))]
+    parts += (
+        [analysis.covariances().assign(op="~~")] if analysis.data.layout.has_covariances else []
+    )
     columns = ["file", "lhs", "op", "rhs", "beta", "beta.std", "se", "z", "pval", "level"]
     table = pd.concat([part.rename(columns=names)[columns] for part in parts])
     table["level"] = table["level"].replace({"individual": "ind", "subgroup": "sub"})
-    if analysis.settings.finds_subgroups:
-        labels = result.participants.set_index("participant_id")["subgroup"]
+    if analysis.data.settings.finds_subgroups:
+        labels = analysis.participants.set_index("participant_id")["subgroup"]
         table["sub_membership"] = table["file"].map(labels)
     return table.sort_values("file", kind="stable")
 
@@ -50,8 +52,8 @@ def _unexplained(analysis: Analysis, k: int) -> Floats:
     """Return each target's residual variance over the variance that the model implies."""
     cohort, p, size = (
         analysis.cohort,
-        len(analysis.layout.targets),
-        len(analysis.layout.columns),
+        len(analysis.data.layout.targets),
+        len(analysis.data.layout.columns),
     )
     theta, psi, past = (
         cohort.model.theta[k],
@@ -68,13 +70,13 @@ def _unexplained(analysis: Analysis, k: int) -> Floats:
 
 
 def _person(analysis: Analysis, k: int, prefix: str) -> Iterator[File]:
-    cohort, layout, sd = analysis.cohort, analysis.layout, analysis.moments.sd
+    cohort, layout, sd = analysis.cohort, analysis.data.layout, analysis.data.moments.sd
     p, size = len(layout.targets), len(layout.columns)
     held, units = cohort.level[k] != ABSENT, layout.units(sd[[k]])[0]
     raw, standard = cohort.model.theta[k] * units, np.where(held, cohort.scores.beta[k], 0.0)
     errors = np.where(held & (cohort.level[k] != FIXED), cohort.scores.raw_se[k] * units, 0.0)
     matrices = {
-        "Betas" if analysis.settings.scope == "pooled" else "BetasStd": standard,
+        "Betas" if analysis.data.settings.scope == "pooled" else "BetasStd": standard,
         "StdErrors": errors,
     }
     for name, cells, variances in (
@@ -88,21 +90,21 @@ def _person(analysis: Analysis, k: int, prefix: str) -> Iterator[File]:
         yield f"{prefix}{name}.csv", _matrix(values, layout), True
 
 
-def _fit(analysis: Analysis, result: Result, converged: Ints) -> pd.DataFrame:
-    people, targets = result.participants, analysis.layout.targets
+def _fit(analysis: Analysis, converged: Ints) -> pd.DataFrame:
+    people, targets = analysis.participants, analysis.data.layout.targets
     explained = np.full((len(people), len(targets)), np.nan)
     for k in converged:
         explained[k] = 1 - _unexplained(analysis, k)
     parts = [people["participant_id"].rename("file"), people[FIT].round(4)]
     parts += [pd.DataFrame(explained.round(4), columns=targets), people["status"]]
-    if analysis.settings.finds_subgroups:
-        first = [f"{result.modularity:.4f}"] + [""] * (len(people) - 1)
+    if analysis.data.settings.finds_subgroups:
+        first = [f"{analysis.partition.modularity:.4f}"] + [""] * (len(people) - 1)
         parts += [people["subgroup"].rename("sub_membership"), pd.Series(first, name="modularity")]
     return pd.concat(parts, axis=1)
 
 
 def _counts(analysis: Analysis, people: Ints, prefix: str, named: bool) -> Iterator[File]:
-    layout = analysis.layout
+    layout = analysis.data.layout
     counts = (analysis.cohort.level[people] != ABSENT).sum(axis=0)
     yield f"{prefix}PathCountsMatrix.csv", _matrix(counts, layout, named), True
     if layout.has_covariances:
@@ -113,19 +115,17 @@ def _counts(analysis: Analysis, people: Ints, prefix: str, named: bool) -> Itera
         yield f"{prefix}CovCountsMatrix.csv", table, True
 
 
-def _shared(
-    analysis: Analysis, result: Result, estimates: pd.DataFrame, converged: Ints
-) -> Iterator[File]:
+def _shared(analysis: Analysis, estimates: pd.DataFrame, converged: Ints) -> Iterator[File]:
     yield "indivPathEstimates.csv", estimates, True
     levels = {"group": "count.group", "ind": "count.ind"}
-    levels |= {"sub": "count.subgroup"} if analysis.settings.finds_subgroups else {}
+    levels |= {"sub": "count.subgroup"} if analysis.data.settings.finds_subgroups else {}
     counts = estimates.groupby(["lhs", "op", "rhs", "level"]).size().unstack(fill_value=0)
     counts = counts.reindex(columns=list(levels), fill_value=0).rename(columns=levels)
     order = ["count.group", "count.ind"]
     yield "summaryPathCounts.csv", counts.sort_values(order, ascending=False).reset_index(), True
     yield from _counts(analysis, converged, "summary", named=False)
-    if result.similarity is not None:
-        yield "similarityMatrix.csv", result.similarity, False
+    if analysis.similarity is not None:
+        yield "similarityMatrix.csv", analysis.similarity, False
     for people in members_of(analysis.labels) if analysis.divided else ():
         prefix = f"subgroup/subgroup{analysis.labels[people[0]]}"
         yield from _counts(analysis, np.intersect1d(people, converged), prefix, named=True)
@@ -144,22 +144,24 @@ def _latent(analysis: Analysis) -> pd.DataFrame:
     return table[columns].sort_values("subj", kind="stable")
 
 
-def r_files(analysis: Analysis, result: Result) -> Iterator[File]:
+def r_files(analysis: Analysis) -> Iterator[File]:
     """Yield the files that R gimme would leave in its output folder."""
-    cohort, estimates = analysis.cohort, _estimates(analysis, result)
+    cohort, estimates = analysis.cohort, _estimates(analysis)
     converged = cohort.assess(cohort.everyone, WEIGHTS | RAW_ERRORS)
-    pooled = analysis.settings.scope == "pooled"
-    yield "summaryFit.csv", _fit(analysis, result, converged), True
+    pooled = analysis.data.settings.scope == "pooled"
+    yield "summaryFit.csv", _fit(analysis, converged), True
     if pooled:
         table = estimates.drop(columns=["beta", "level"]).rename(columns={"beta.std": "est.std"})
         yield "allPathEstimates.csv", table, True
     else:
-        yield from _shared(analysis, result, estimates, converged)
+        yield from _shared(analysis, estimates, converged)
     for k in converged.tolist():
-        yield from _person(analysis, k, "individual/" * (not pooled) + analysis.sample.ids[k])
-    if (responses := analysis.responses) is not None:
+        yield from _person(
+            analysis, k, ("" if pooled else "individual/") + analysis.data.sample.ids[k]
+        )
+    if (responses := analysis.data.responses) is not None:
         for name, own in responses.groupby("participant_id"):
             table = own.pivot(index="seconds", columns="event", values="response").reset_index()
             yield f"individual/{name}EstRF.csv", table, True
-    if analysis.settings.latent:
+    if analysis.data.settings.latent:
         yield "miiv/indPathEstimates.csv", _latent(analysis), True

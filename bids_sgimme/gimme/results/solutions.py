@@ -9,6 +9,7 @@ import pandas as pd
 from bids_sgimme.core.compiled import Codes, Flags, Ints
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
+from bids_sgimme.gimme.published import start_search
 from bids_sgimme.gimme.results.tables import fit_columns, path_table
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.search.individual import STATUSES, IndividualSearch
@@ -35,9 +36,9 @@ class _Search:
 
     def groups(self) -> Iterator[Cohort]:
         """Yield the finished search from each distinct group model."""
-        ties, seen = Ties(self.analysis.settings.tie_tolerance), set()
+        ties, seen = Ties(self.analysis.data.settings.tie_tolerance), set()
         for _ in range(MAX_PASSES):
-            stages = self.analysis.fresh_stages()
+            stages = start_search(self.analysis.data)
             stages.search_group(ties)
             if (key := stages.cohort.level[0].tobytes()) not in seen:
                 seen.add(key)
@@ -51,7 +52,7 @@ class _Search:
 
     def people(self, cohort: Cohort) -> Iterator[tuple[Flags, Ints]]:
         """Put the cohort through everyone's choices; yield who made a new one, and the statuses."""
-        settings, shared = self.analysis.settings, cohort.level * (cohort.level != INDIVIDUAL)
+        settings, shared = self.analysis.data.settings, cohort.level * (cohort.level != INDIVIDUAL)
         ties = [Ties(settings.tie_tolerance) for _ in cohort.everyone]
         active = np.ones(len(ties), bool)
         for _ in range(MAX_PASSES):
@@ -65,7 +66,7 @@ class _Search:
 
 def find_solutions(analysis: Analysis) -> Solutions:
     """Search again, taking each of the tied paths in turn. Solution 1 takes the first each time."""
-    ids, layout, search = analysis.sample.ids, analysis.layout, _Search(analysis)
+    ids, layout, search = analysis.data.sample.ids, analysis.data.layout, _Search(analysis)
     held: list[dict[bytes, Codes]] = [{} for _ in ids]
     summaries, paths = [], []
     for number, cohort in enumerate(search.groups(), 1):
@@ -75,11 +76,11 @@ def find_solutions(analysis: Analysis) -> Solutions:
                 free = cohort.level[k] != ABSENT
                 if held[k].setdefault(free.tobytes(), free) is free:
                     numbers[k] = len(held[k])
-            fit = fit_columns(cohort, analysis.moments)
+            fit = fit_columns(cohort, analysis.data.moments)
             about = {"participant_id": ids, "solution": numbers, "group_solution": number}
             about |= {"status": np.array(STATUSES)[status], **{name: fit[name] for name in FIT}}
             summaries.append(pd.DataFrame(about)[numbers > 0])
-            table = path_table(cohort, analysis.moments, ids, layout.nodes)
+            table = path_table(cohort, analysis.data.moments, ids, layout.nodes)
             table.insert(1, "solution", numbers[pd.Index(ids).get_indexer(table["participant_id"])])
             paths.append(table[table["solution"] > 0])
     summary = pd.concat(summaries).rename_axis("person").sort_values(["person", "solution"])

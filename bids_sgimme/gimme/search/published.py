@@ -7,14 +7,20 @@ import numpy as np
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.workers import Workers
-from bids_sgimme.gimme import sampled_clustering
-from bids_sgimme.gimme.communities import communities, modularity, thinned
+from bids_sgimme.gimme.clustering import (
+    clustered_exactly,
+    communities,
+    correlation_profiles,
+    join,
+    modularity,
+    path_profiles,
+    thinned,
+)
 from bids_sgimme.gimme.kernel.model import ABSENT, GROUP, INDIVIDUAL, SUBGROUP
 from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.search.individual import IndividualSearch
 from bids_sgimme.gimme.search.shared import add_shared_paths, prune_shared_paths
 from bids_sgimme.gimme.search.thresholds import Ties
-from bids_sgimme.gimme.similarity import correlation_profiles, path_profiles
 from bids_sgimme.settings.gimme import Gimme
 
 
@@ -75,7 +81,7 @@ def _clustered(
     workers: Workers,
 ) -> Partition:
     """Cluster those ``people`` of ``count`` who have profiles."""
-    chosen = sampled_clustering.clustered_exactly(len(people), seed)
+    chosen = clustered_exactly(len(people), seed)
     sample, how = profiles[chosen], settings.similarity_threshold
     counts = (sample @ sample.T).astype(np.float64)
     floor = counts.min(initial=np.inf) if how == "lowest" else 0.0
@@ -83,9 +89,7 @@ def _clustered(
         similarity, found, quality = communities(counts, settings, seed, workers)
         labels = np.full(count, UNASSIGNED)
         everyone = len(chosen) == len(people)
-        labels[people] = (
-            found if everyone else sampled_clustering.join(profiles, chosen, found, floor)
-        )
+        labels[people] = found if everyone else join(profiles, chosen, found, floor)
     else:
         labels, similarity = given, thinned(counts, "lowest" if how == "search" else how)
         own = labels[people[chosen]]

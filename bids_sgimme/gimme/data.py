@@ -1,0 +1,223 @@
+"""Everyone's series as S-GIMME models them, and what is known of them before any search."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.partitions import UNASSIGNED
+from bids_sgimme.core.series import Sample
+from bids_sgimme.core.spikes import censor_spikes
+from bids_sgimme.core.workers import SERIAL, Workers
+from bids_sgimme.gimme.choice import choose_search, filtered_people
+from bids_sgimme.gimme.clustering import check_method
+from bids_sgimme.gimme.description import Description, are_smooth, describe_recordings
+from bids_sgimme.gimme.evidence.existence import SubgroupTest
+from bids_sgimme.gimme.inputs.denoising import Denoising, Removed
+from bids_sgimme.gimme.inputs.layout import Layout
+from bids_sgimme.gimme.inputs.moments import Moments
+from bids_sgimme.gimme.inputs.observed import Observed, missing_rule, observe, pool
+from bids_sgimme.gimme.inputs.prepare import Prepared, layout_for, prepare
+from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
+from bids_sgimme.gimme.inputs.spectra import Recording, as_recording
+from bids_sgimme.gimme.subgroups import Quality, find_subgroups
+from bids_sgimme.settings.gimme import Gimme
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metadata:
+    """What may be known of people besides their series, each by id."""
+
+    labels: Mapping[str, Any] | None = None  #: of confirmatory subgroups
+    intervals: Mapping[str, float] = field(default_factory=dict)  #: seconds between time points
+    removed: Mapping[str, Removed] = field(default_factory=dict)  #: the confounds of each run
+    motion: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ModelData:
+    """The input of either search. Arrays have a row for each person of ``people``."""
+
+    settings: Gimme  #: as they apply, with the search that runs
+    search_note: str | None  #: why the published search runs in place of the default
+    seed: int
+    metadata: Metadata
+    prepared: Prepared
+    people: Sample  #: those who can be modelled
+    excluded: dict[str, str]  #: participant id → reason
+    #: Those who get a model each: ``people``, or the one person "all" if everyone is pooled.
+    sample: Sample
+    observed: Observed  #: of ``sample``
+    factors: Floats  #: time points per independent value, for ``sample``
+    smoothness: Floats  #: Bartlett's factor
+    denoising: list[Denoising]
+    filtered: Flags
+    given: Ints | None  #: confirmatory subgroups, numbered from 1
+    given_names: list[str | None] | None
+
+    @property
+    def layout(self) -> Layout:
+        """The columns of the model, and the paths that are given or barred."""
+        return self.observed.layout
+
+    @property
+    def moments(self) -> Moments:
+        """The correlations of those columns."""
+        return self.observed.moments
+
+    def recordings(self) -> list[Recording]:
+        """Return each person's modelled variables as one series."""
+        at = [self.people.variables.index(name) for name in self.layout.targets]
+        return [as_recording([run[:, at] for run in runs]) for runs in self.people.runs]
+
+    @cached_property
+    def _described(self) -> tuple[Description, Floats, Floats]:
+        factors, targets, recordings = self.smoothness, self.layout.targets, self.recordings()
+        if self.settings.as_published and self.settings.scope != "pooled":
+            factors = smoothness_factors(self.people, self.observed, SERIAL)
+        smooth = are_smooth(self.settings.signal, factors, targets, recordings)
+        abruptness = np.array([recording.abruptness() for recording in recordings])
+        return *describe_recordings(targets, recordings, smooth), abruptness
+
+    @property
+    def description(self) -> Description:
+        """How series become strengths. No label enters it."""
+        return self._described[0]
+
+    @property
+    def strengths(self) -> Floats:
+        """Each person's strength on every connection."""
+        return self._described[1]
+
+    @property
+    def abruptness(self) -> Floats:
+        """How much each person's series jump, as they do with spikes."""
+        return self._described[2]
+
+    @cached_property
+    def subgroups(self) -> tuple[SubgroupTest, Ints]:
+        """Whether the strengths show subgroups, and their labels from 1."""
+        p, width = len(self.layout.targets), len(self.description.reference)
+        quality = Quality(self.moments.correlation[:, :p, :width], self.abruptness)
+        return find_subgroups(self.strengths, self.settings.alpha, self.seed, quality)
+
+    @property
+    def responses(self) -> pd.DataFrame | None:
+        """The modelled people's responses to events."""
+        table = self.prepared.responses
+        return None if table is None else table[table["participant_id"].isin(self.people.ids)]
+
+    def with_changes(self, **changes: Any) -> Self:
+        """Return a copy with other fields, which keeps what was computed from the series."""
+        changed = replace(self, **changes)
+        vars(changed).update(vars(self) | changes)
+        return changed
+
+    def without_series(self) -> Self:
+        """Return a copy that can be shared."""
+        people, sample = (
+            Sample(own.ids, own.variables, [[] for _ in own.ids])
+            for own in (self.people, self.sample)
+        )
+        return self.with_changes(
+            people=people,
+            sample=sample,
+            prepared=replace(self.prepared, sample=people, indicators=None),
+            metadata=replace(self.metadata, removed={}),
+        )
+
+
+def screened(sample: Sample, settings: Gimme) -> Sample:
+    """Censor the sample's spikes. With events, many regions are far out at once by design."""
+    wanted = settings.censor_spikes and not (settings.as_published or settings.convolve)
+    return censor_spikes(sample) if wanted else sample
+
+
+def _numbered(labels: Mapping[str, Any], ids: list[str]) -> tuple[Ints, list[str | None]]:
+    """Return subgroups from 1, in the labels' sorted order, and each person's label as text."""
+    values = pd.Series([labels[name] for name in ids]).infer_objects()
+    if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
+        values = values.map(str, na_action="ignore")
+    codes, kinds = pd.factorize(values, sort=True)
+    if len(kinds) < 2 or np.bincount(codes[codes >= 0]).max() < 2:
+        raise UsageError(
+            f"The given subgroups have {len(kinds)} different labels for {len(ids)} people. Give "
+            "at least two labels, and one of them to two people or more."
+        )
+    names = [kind if isinstance(kind, str) else f"{kind:.15g}" for kind in kinds]
+    return np.where(codes < 0, UNASSIGNED, codes + 1), [names[k] if k >= 0 else None for k in codes]
+
+
+def _usable(
+    prepared: Prepared, layout: Layout, settings: Gimme, workers: Workers
+) -> tuple[Sample, Observed, dict[str, str]]:
+    """Return those who can be modelled, their moments, and why each other person cannot."""
+    sample = prepared.sample
+    observed, reasons = observe(sample, layout, missing_rule(settings, layout), workers)
+    excluded = prepared.excluded | {sample.ids[k]: reason for k, reason in reasons.items()}
+    if len(reasons) == len(sample.ids):
+        name, reason = next(iter(excluded.items()))
+        raise DataError(f"Nobody can be modelled. For example, {name}: {reason}")
+    if not reasons:
+        return sample, observed, excluded
+    usable = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
+    return sample.subset(usable.tolist()), observed.subset(usable), excluded
+
+
+def _denoising(given: Sample, ids: list[str], removed: Mapping[str, Removed]) -> list[Denoising]:
+    runs = dict(zip(given.ids, given.runs, strict=True))
+    return [
+        Denoising.of(name, runs[name], removed[name]) if name in removed else Denoising()
+        for name in ids
+    ]
+
+
+def model_data(
+    given: Sample,
+    settings: Gimme,
+    seed: int = 0,
+    workers: Workers = SERIAL,
+    metadata: Metadata | None = None,
+) -> ModelData:
+    """Prepare the series, leave out those who cannot be modelled, and choose the search."""
+    layout, metadata = layout_for(given.variables, settings), metadata or Metadata()
+    if settings.finds_subgroups:
+        check_method(settings.subgroup_method, len(given.ids))
+    prepared = prepare(screened(given, settings), settings, metadata.intervals)
+    people, observed, excluded = _usable(prepared, layout, settings, workers)
+    denoising = _denoising(given, people.ids, {} if settings.as_published else metadata.removed)
+    denoising_factors = np.array([own.factor for own in denoising])
+    smoothness = np.ones(len(people.ids))
+    if not settings.as_published:
+        smoothness = smoothness_factors(people, observed, workers)
+    filtered = filtered_people(settings, smoothness, denoising_factors)
+    settings, note = choose_search(settings, observed, filtered)
+    sample, factors = people, np.maximum(smoothness, denoising_factors)
+    if settings.scope == "pooled":
+        n = observed.moments.n_pairs
+        factors = np.array([n.sum() / (n / factors).sum()])
+        # R leaves people's means in, where differences between them pass for paths.
+        sample, observed = pool(people, observed, centre_runs=not settings.as_published)
+    labels, names = _numbered(metadata.labels, sample.ids) if metadata.labels else (None, None)
+    return ModelData(
+        settings=settings,
+        search_note=note,
+        seed=seed,
+        metadata=metadata,
+        prepared=prepared,
+        people=people,
+        excluded=excluded,
+        sample=sample,
+        observed=observed,
+        factors=factors,
+        smoothness=smoothness,
+        denoising=denoising,
+        filtered=filtered,
+        given=labels,
+        given_names=names,
+    )

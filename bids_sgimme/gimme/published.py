@@ -1,0 +1,112 @@
+"""Run the published search, and give its results."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bids_sgimme.core.workers import SERIAL, Workers
+from bids_sgimme.gimme.analysis import (
+    Analysis,
+    group_rows,
+    undo_denoising,
+    without_individual_errors,
+)
+from bids_sgimme.gimme.data import ModelData
+from bids_sgimme.gimme.evidence.existence import SubgroupTest, check_subgroups
+from bids_sgimme.gimme.evidence.stability import Subject
+from bids_sgimme.gimme.kernel.model import GROUP, SUBGROUP
+from bids_sgimme.gimme.results.tables import path_table
+from bids_sgimme.gimme.search.stages import Stages
+
+
+def start_search(data: ModelData, workers: Workers = SERIAL) -> Stages:
+    """Return a published search that has not begun."""
+    cohort = data.observed.cohort(data.moments.n_pairs / data.factors, workers)
+    return Stages(cohort, data.factors, data.settings, data.seed, data.given)
+
+
+def _subgroup_test(data: ModelData) -> SubgroupTest:
+    alpha, n = data.settings.alpha, data.moments.n_pairs / data.factors
+    test = check_subgroups(data.moments.correlation, n, alpha, data.seed, data.layout)
+    if test.supported and data.search_note and (cause := data.subgroups[0].cause):
+        return replace(test, supported=data.subgroups[0].supported, cause=cause)
+    return test
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PublishedAnalysis(Analysis):
+    """Weights and their errors are those of each person's unified SEM."""
+
+    deciding_test: SubgroupTest | None  #: if the subgroups depended on one
+
+    @cached_property
+    def test(self) -> SubgroupTest:
+        """Whether subgroups exist."""
+        return self.deciding_test or _subgroup_test(self.data)
+
+    @cached_property
+    def paths(self) -> pd.DataFrame:
+        """One row per person and path. Only time and exogeneity support a direction."""
+        data, layout, p = self.data, self.data.layout, len(self.data.layout.targets)
+        given = (layout.node >= p) | (layout.node == np.arange(p)[:, None])
+        lagged = (layout.lag > 0) & (data.settings.signal != "bold")
+        supported = np.broadcast_to(given | lagged, self.cohort.level.shape)
+        paths = path_table(self.cohort, data.moments, data.sample.ids, layout.nodes, supported)
+        return without_individual_errors(paths) if data.search_note else paths
+
+    @cached_property
+    def weights(self) -> pd.DataFrame:
+        """Everyone refitted with all group and subgroup paths of a search that saw no labels."""
+        data, found = self.data, self.cohort.level
+        if data.given is not None:
+            return published_analysis(data.with_changes(given=None), SERIAL).weights
+        shared = np.isin(found, (GROUP, SUBGROUP)).any(axis=0)
+        cohort = data.observed.cohort(self.cohort.n, SERIAL)
+        # Individual paths stay, since leaving them out would bias the others.
+        cohort.set_levels(np.where(shared, GROUP, found).astype(np.int8))
+        if data.search_note:
+            undo_denoising(cohort, data)
+        return group_rows(path_table(cohort, data.moments, data.sample.ids, data.layout.nodes))
+
+    def _subject(self) -> Subject:
+        data = self.data
+        return Subject(
+            pairs=[self._rows(k) for k in range(len(data.sample.ids))],
+            factors=data.factors,
+            settings=data.settings,
+            divided=self.divided,
+            labels=self.labels if self.divided else self.partition.labels,
+            layout=data.layout,
+            seed=data.seed,
+            given=data.given is not None,
+        )
+
+
+def published_analysis(data: ModelData, workers: Workers) -> PublishedAnalysis:
+    """Find the group's paths, then the subgroups and theirs, then each person's."""
+    stages, test, divided = start_search(data, workers), None, data.settings.finds_subgroups
+    stages.search_group()
+    if divided and (data.settings.as_published or data.given is not None):
+        stages.cluster()
+    elif divided:
+        # Much of clustering takes one thread, so the test runs beside it.
+        pending = workers.begin(lambda: _subgroup_test(data))
+        stages.cluster()
+        test = pending()
+        divided = test.supported
+    status, cohort = stages.finish(divided), stages.cohort
+    if data.search_note:
+        undo_denoising(cohort, data)
+    cohort.workers = SERIAL
+    return PublishedAnalysis(
+        data=data,
+        cohort=cohort,
+        labels=stages.labels,
+        divided=divided,
+        partition=stages.partition,
+        status=status,
+        n_effective=cohort.n,
+        deciding_test=test,
+    )
