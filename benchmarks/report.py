@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.pipeline.pages import GROUP_PAGE, report_bundle
+from bids_sgimme.workflows.steps.pages import GROUP_PAGE, report_bundle
 
 
 def _repeat(path: Path, times: int, rng: np.random.Generator) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from bids_sgimme.cli import app, tools
 from bids_sgimme.io.glossary import COLUMNS, Glossary
-from bids_sgimme.pipeline.pages import REPORTERS
 from bids_sgimme.signals.registry import SIGNALS
+from bids_sgimme.workflows.steps.pages import REPORTERS
 from docs.reference import reference
 
 DOCS = Path(__file__).parent

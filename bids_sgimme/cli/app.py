@@ -25,12 +25,12 @@ def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int
 
             rebuild_pages(out, level, settings.selection.participants, progress)
         else:
-            if level == "group":
+            if len(settings.selection.participant_label) != 1:
                 shell.start_workers(settings)
             from bids_sgimme.cli.commands.app import run_app
 
             root, flags = arguments.bids_dir, vars(arguments)
-            return run_app(root, out, level, settings, command, progress, flags=flags)
+            return run_app(root, out, level, settings, command, flags=flags)
     return 0
 
 

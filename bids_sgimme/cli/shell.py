@@ -37,7 +37,7 @@ class _Format(logging.Formatter):
 @contextmanager
 def _bounded(settings: Settings) -> Iterator[None]:
     """Hold threads and memory to the settings, and take SIGTERM as an interruption."""
-    from bids_sgimme.pipeline.engine.allocation import memory_bound
+    from bids_sgimme.core.allocation import memory_bound
 
     # Work is spread over people, so libraries must not add threads to each, whatever the
     # environment says. They read these variables when they are first imported.
@@ -60,9 +60,10 @@ def _bounded(settings: Settings) -> Iterator[None]:
 
 def start_workers(settings: Settings) -> None:
     """Have the app's worker processes get ready, before this process imports what it needs."""
-    from bids_sgimme.pipeline.engine.processes import start_server
+    from bids_sgimme.core.processes import drawing_processes, start_server
 
-    start_server(settings.execution)
+    if drawing_processes(settings.execution) > 1:
+        start_server("bids_sgimme.workflows.steps.preload")
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:

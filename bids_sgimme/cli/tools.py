@@ -41,7 +41,7 @@ def _ergodicity() -> Work:
 
 
 def _table(name: str, stem: str) -> Work:
-    from bids_sgimme.cli.commands.classes import analyse_table
+    from bids_sgimme.cli.commands.fit import analyse_table
 
     return partial(analyse_table, name=name, stem=stem)
 

@@ -1,55 +1,66 @@
 """Interfaces that run one analysis on everyone's time series."""
 
-import pickle
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from nipype.interfaces.base import File, InputMultiObject, traits
+from nipype.interfaces.base import Directory, File, InputMultiObject, OutputMultiObject, traits
 
 from bids_sgimme.comparison.run import COMPARISON
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.progress import ProgressBars
 from bids_sgimme.core.workers import SERIAL, workers
 from bids_sgimme.ergodicity.run import ERGODICITY
 from bids_sgimme.gimme.run import GIMME
-from bids_sgimme.interfaces.base import Inputs, Interface, Outputs
-from bids_sgimme.io.derivatives import Saved, read_summary, summary_path
+from bids_sgimme.interfaces.base import Interface, Outputs, SettingsInputs
+from bids_sgimme.io.derivatives import Saved, read_summary
 from bids_sgimme.io.files import copy_file
-from bids_sgimme.pipeline.registry import ANALYSES
-from bids_sgimme.signals.base import Job, StudyJob, announce
-from bids_sgimme.signals.files import study_of_files
+from bids_sgimme.signals.base import DatasetJob, Job, announce
+from bids_sgimme.signals.files import studies_of_files
+from bids_sgimme.study.analysis import AnyAnalysis
 from bids_sgimme.study.run import STUDY
+from bids_sgimme.workflows.steps.group import jobs_of
+from bids_sgimme.workflows.steps.registry import ANALYSES
+
+#: The tables of a dataset that analyses may read.
+_DATASET_TABLES = ("*.tsv", "phenotype/*", "sub-*/*_sessions.tsv", "truth/*.tsv")
 
 
-class AnalysisInputs(Inputs):
+class AnalysisInputs(SettingsInputs):
     """The inputs of every analysis."""
 
     analysis = traits.Enum(*ANALYSES, mandatory=True, desc="the analysis, by its name")
     timeseries = InputMultiObject(
-        File(exists=True),
-        mandatory=True,
-        xor=["gathered"],
-        desc="a table for each person or run, with the id in its name",
+        File(exists=True), desc="a table for each person or run, with the id in its name"
     )
     participants = File(exists=True, desc="a table of phenotypes, with a row per person")
+    bids_dir = Directory(exists=True, desc="a dataset, for its phenotype folder and sessions files")
     earlier_results = InputMultiObject(
         File(exists=True), desc="the summaries of analyses that this one builds on"
     )
-    gathered = File(
-        exists=True,
-        mandatory=True,
-        xor=["timeseries"],
-        desc="in place of timeseries: a study or dataset that the app has gathered and checked",
-    )
 
     def dependencies(self) -> object:
-        """Return the settings, and the sidecars that say how the series were made."""
+        """Return the settings, the sidecars that say how the series were made, and the tables."""
         sidecars = [Path(name).with_suffix(".json") for name in self.timeseries or ()]
-        return super().dependencies(), sidecars
+        patterns = _DATASET_TABLES if self.bids_dir else ()
+        tables = [path for pattern in patterns for path in Path(self.bids_dir).glob(pattern)]
+        return super().dependencies(), sidecars, sorted(tables)
+
+    def dataset(self, out: Path) -> DatasetJob:
+        """Return the dataset that these inputs describe, without its studies."""
+        settings = self.resolved()
+        if self.participants:
+            people = replace(settings.people, participants_file=Path(self.participants))
+            settings = replace(settings, people=people)
+        return DatasetJob(root=Path(self.bids_dir or out), out=out, settings=settings)
 
 
 class AnalysisOutputs(Outputs):
     """The outputs of every analysis."""
 
-    summary = File(exists=True, desc="single figures, settings, methods text and all file names")
+    summary = OutputMultiObject(
+        File(exists=True), desc="single figures, settings, methods text and all file names"
+    )
     tables = traits.Dict(traits.Str, File(exists=True), desc="the group's tables, by name")
 
 
@@ -65,39 +76,43 @@ class RunAnalysis(Interface):
     input_spec: type[AnalysisInputs] = AnalysisInputs
     output_spec: type[AnalysisOutputs] = AnalysisOutputs
 
-    def _study(self, folder: Path) -> StudyJob:
-        """Gather the files into a study, and record who is in it."""
-        inputs = self.inputs
-        people = Path(inputs.participants) if inputs.participants else None
-        job = study_of_files(list(map(Path, inputs.timeseries)), people, inputs.resolved(), folder)
+    def _job(self, analysis: AnyAnalysis, folder: Path) -> Job:
+        """Gather the files into studies, and record who is in them."""
+        inputs, dataset = self.inputs, self.inputs.dataset(folder)
+        paths = [Path(name) for name in inputs.timeseries or ()]
+        studies = studies_of_files(paths, dataset.settings, folder) if paths else []
+        jobs = jobs_of(analysis, dataset, studies)
+        if len(jobs) != 1:
+            raise UsageError(
+                f"{analysis.title} takes the time series of one study, and these make up "
+                f"{len(jobs)}. Give those of one task and session, or set pool_sessions or "
+                "pool_tasks."
+            )
         for summary in map(Path, inputs.earlier_results or ()):
             root = summary.parents[1]
             for name in (*read_summary(summary)["Outputs"].values(), summary.relative_to(root)):
                 copy_file(root / name, folder / name)
-        announce(job.study.exclusions)
-        STUDY.run(job, STUDY.gather(job), SERIAL)
-        return job
+        for study in studies:
+            announce(study.study.exclusions)
+            STUDY.run(study, STUDY.gather(study), SERIAL)
+        return jobs[0]
 
-    def produce(self, folder: Path) -> dict[str, Path]:  # noqa: D102
+    def produce(self, folder: Path) -> dict[str, Any]:  # noqa: D102
         analysis = ANALYSES[self.inputs.analysis]
-        job: Job
-        if self.inputs.gathered:
-            job, inputs = pickle.loads(Path(self.inputs.gathered).read_bytes())
-        else:
-            job = self._study(folder)
-            inputs = analysis.gather(job)
+        job = self._job(analysis, folder)
         threads = self.inputs.num_threads or job.settings.execution.nprocs
         with ProgressBars() as progress, workers(threads, progress) as pool:
-            analysis.execute(job, inputs, pool)
-        if (saved := Saved.of(job.out, job.stem, analysis.name)) is None:
+            analysis.execute(job, analysis.gather(job), pool)
+        if not (found := Saved.find(folder, analysis.name)):
             return {}
-        tables = {name: saved.path(name) for name in saved.summary["Outputs"]}
-        self._results["tables"] = {name: str(path) for name, path in tables.items()}
-        named = {name: tables[name] for name in tables.keys() & self.output_spec().trait_get()}
-        return named | {
-            "out_dir": job.out,
-            "summary": summary_path(job.out, job.stem, analysis.name),
+        tables = {
+            name if len(found) == 1 else f"{Path(saved.stem).name}_{name}": saved.path(name)
+            for saved in found
+            for name in saved.summary["Outputs"]
         }
+        named = {name: tables[name] for name in tables.keys() & self.output_spec().trait_get()}
+        summaries = [folder / saved.record for saved in found]
+        return named | {"out_dir": folder, "summary": summaries, "tables": tables}
 
 
 class _SGIMMEInputs(AnalysisInputs):

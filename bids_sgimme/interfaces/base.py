@@ -21,8 +21,17 @@ from bids_sgimme.settings import Settings
 from bids_sgimme.settings.running import Execution, Workflow
 
 
-class Inputs(BaseInterfaceInputSpec):
+class RunInputs(BaseInterfaceInputSpec):
     """The inputs of every interface."""
+
+    start_dir = Directory(nohash=True, desc="what relative paths in the settings start from")
+    raise_errors = traits.Bool(
+        True, usedefault=True, desc="if false, a fault of the input becomes the output 'error'"
+    )
+
+
+class SettingsInputs(RunInputs):
+    """The inputs of the interfaces that other pipelines embed."""
 
     options = traits.Dict(
         traits.Str, nohash=True, desc="settings by name, as the flags with underscores"
@@ -30,10 +39,6 @@ class Inputs(BaseInterfaceInputSpec):
     config_file = File(exists=True, nohash=True, desc="settings as TOML; options win")
     settings = traits.Instance(Settings, nohash=True, desc="all settings, in place of those two")
     num_threads = traits.Int(nohash=True, desc="threads to use; they do not change the results")
-    start_dir = Directory(nohash=True, desc="what relative paths in the settings start from")
-    raise_errors = traits.Bool(
-        True, usedefault=True, desc="if false, a fault of the input becomes the output 'error'"
-    )
 
     def resolved(self) -> Settings:
         """Return the settings that these inputs give."""
@@ -63,6 +68,15 @@ class Outputs(TraitedSpec):
     error = traits.Instance(BaseException, desc="without raise_errors: why there are no outputs")
 
 
+def _as_text(output: Any) -> Any:
+    """Give paths as nipype takes them."""
+    if isinstance(output, list):
+        return [_as_text(item) for item in output]
+    if isinstance(output, dict):
+        return {name: _as_text(item) for name, item in output.items()}
+    return str(output) if isinstance(output, Path) else output
+
+
 class Interface(SimpleInterface):
     """Calls ``produce`` in the folder from which the workflow was built."""
 
@@ -74,14 +88,14 @@ class Interface(SimpleInterface):
         try:
             with chdir(self.inputs.start_dir):
                 outputs = self.produce(Path(runtime.cwd) / "derivatives")
-            self._results.update({name: str(path) for name, path in outputs.items()})
+            self._results.update({name: _as_text(value) for name, value in outputs.items()})
         except (SgimmeError, OSError, MemoryError, KeyboardInterrupt) as error:
             if self.inputs.raise_errors:
                 raise
             self._results["error"] = error  # nipype would keep only its text
         return runtime
 
-    def produce(self, folder: Path) -> dict[str, Path]:
+    def produce(self, folder: Path) -> dict[str, Any]:
         """Write the results.
 
         Parameters

@@ -7,7 +7,7 @@ from pathlib import Path
 from nipype.interfaces.base import Directory, File, traits
 
 from bids_sgimme.core.errors import SgimmeError
-from bids_sgimme.interfaces.base import Inputs, Interface, Outputs
+from bids_sgimme.interfaces.base import Interface, Outputs, SettingsInputs
 from bids_sgimme.signals.base import DatasetJob, Recording
 from bids_sgimme.signals.fmri.plan import FMRI, run_job
 from bids_sgimme.signals.fmri.sources.base import ImageSource
@@ -16,7 +16,7 @@ from bids_sgimme.signals.registry import SIGNALS
 _BY_NAME = {signal.name: signal for signal in SIGNALS}
 
 
-class _RecordingInputs(Inputs):
+class _RecordingInputs(SettingsInputs):
     signal = traits.Enum(*_BY_NAME, usedefault=True, desc="the kind of recording")
     # It need not exist: our own message says how to fetch a file that DataLad has not.
     in_file = File(mandatory=True, desc="the recording, with a BIDS name")
@@ -32,9 +32,8 @@ class _RecordingInputs(Inputs):
         return _BY_NAME[self.signal].recording(Path(self.in_file).absolute(), self.dataset(out))
 
     def dependencies(self) -> object:
-        if self.raise_errors:  # or else the caller decides what is current, as the app does
-            with suppress(SgimmeError, OSError):  # which the run itself will report
-                return self.recording(Path()).fingerprint()
+        with suppress(SgimmeError, OSError):  # which the run itself will report
+            return self.recording(Path()).fingerprint()
         return super().dependencies()
 
 

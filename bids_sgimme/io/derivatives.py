@@ -174,5 +174,10 @@ class Writer:
 def record_failure(root: Path, stem: str, analysis: str, error: SgimmeError) -> None:
     """Write, in place of an analysis's results, why it has none."""
     left_out = {person: without_folders(reason) for person, reason in error.left_out}
-    summary = {"Error": without_folders(str(error)), "LeftOut": left_out, "Methods": []}
+    summary: dict[str, Any] = {
+        "Error": without_folders(str(error)),
+        "LeftOut": left_out,
+        "Methods": [],
+    }
+    summary["ExitCode"] = int(error.exit_code)
     Writer(root, stem, Glossary(analysis, {}, {})).finish(summary)

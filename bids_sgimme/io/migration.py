@@ -152,7 +152,7 @@ def migrate(output: OutputFolder) -> None:
             return
         _add_manifests(root)
         drafts, damaged = _convert(root, Path(copy))
-        quiet = OutputFolder(root, output.run)  # so that no result is announced as replaced
+        quiet = OutputFolder(root, output.run, announced=False)
         quiet.publish([_bundle(draft, root) for draft in drafts], damaged, keep=True)
         for bundle in Bundle.find(root, _SERIES):
             with suppress(SgimmeError):  # a damaged one is extracted again

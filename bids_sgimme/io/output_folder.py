@@ -76,15 +76,13 @@ class _Change:
         return {name for name in self.altered() if is_figure(name) and name in ours}
 
 
-@dataclass
+@dataclass(frozen=True)
 class OutputFolder:
-    """An output folder, during one run."""
+    """An output folder, during one run. Several processes of that run may publish in it."""
 
     root: Path
     run: str = field(default_factory=run_id)
-    _replaced: list[str] = field(default_factory=list)
-    _altered: list[str] = field(default_factory=list)
-    _stale_figures: list[str] = field(default_factory=list)
+    announced: bool = True  #: whether the user is told what is replaced
 
     @property
     def logs(self) -> Path:
@@ -135,9 +133,9 @@ class OutputFolder:
     def _keep(self, change: _Change, altered: list[str], everything: bool) -> None:
         edited = change.edited_figures()
         altered = [name for name in altered if name not in edited]
-        self._altered += altered
+        self._note("altered", altered)
         if change.old and change.loses_numbers:
-            self._replaced.append(Path(change.old.record).stem.removesuffix("_summary"))
+            self._note("replaced", [Path(change.old.record).stem.removesuffix("_summary")])
         for name in change.present if everything else altered:
             if change.present[name] and not (self.previous / name).exists():
                 copy_file(self.root / name, self.previous / name)
@@ -164,7 +162,7 @@ class OutputFolder:
         for name in sorted(new.files, key=lambda name: name == new.record):
             if name in edited:
                 if change.old and change.old.files[name] != new.files[name]:
-                    self._stale_figures.append(name)
+                    self._note("edited-figures", [name])
             elif change.present[name] != new.files[name]:
                 _move(new.root / name, self.root / name)
         if (placed := replace(new, root=self.root)) != change.old:
@@ -189,24 +187,35 @@ class OutputFolder:
         """Record that the group results were made from everyone's present series."""
         shutil.rmtree(self._outdated, ignore_errors=True)
 
+    def _note(self, kind: str, names: Sequence[str]) -> None:
+        """Add to one of the lists in the logs that ``announce`` reads."""
+        if names and self.announced:
+            self.logs.mkdir(parents=True, exist_ok=True)
+            with (self.logs / f"{kind}.txt").open("a", encoding="utf-8") as file:
+                file.writelines(f"{name}\n" for name in names)
+
+    def _noted(self, kind: str) -> list[str]:
+        path = self.logs / f"{kind}.txt"
+        return path.read_text(encoding="utf-8").splitlines() if path.is_file() else []
+
     def announce(self) -> None:
         """Tell the user what was replaced, and where it is now."""
-        if self._replaced:
+        if names := self._noted("replaced"):
             logger.warning(
                 "Earlier results were replaced (%s). They are kept in %s.",
-                _some(self._replaced),
+                _some(names),
                 self.previous,
             )
-        if self._altered:
+        if names := self._noted("altered"):
             logger.warning(
                 "Files that were not as this program wrote them were in the way (%s). They are "
                 "kept in %s.",
-                _some(self._altered),
+                _some(names),
                 self.previous,
             )
-        if self._stale_figures:
+        if names := self._noted("edited-figures"):
             logger.warning(
                 "Figures that were edited by hand stay as they are, and may show earlier results "
                 "(%s). Rename one to get it anew.",
-                _some(self._stale_figures),
+                _some(names),
             )

@@ -52,8 +52,7 @@ class Workflow(Section):
 
     work_dir: Path | None = option(
         None,
-        "Where nipype works. An analysis that was interrupted goes on from its last stage there. "
-        "Default: a temporary folder.",
+        "Where nipype works. Default: a temporary folder.",
         aliases=("-w",),
         metavar="DIR",
     )
@@ -76,7 +75,7 @@ class Workflow(Section):
         metavar="K/N",
     )
     stop_on_first_crash: bool = option(False, "Stop at once if a step crashes.")
-    write_graph: bool = option(False, "Save each graph that runs, for Graphviz, beside the logs.")
+    write_graph: bool = option(False, "Draw the workflow, beside the logs.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

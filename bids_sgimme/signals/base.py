@@ -31,7 +31,6 @@ class Job:
     stem: str  #: of the group's files, such as ``group/task-rest_atlas-A``
     title: str
     command: str = ""
-    checkpoints: Path | None = None  #: where finished stages are kept, if anywhere
     shares: Path | None = None  #: where other cluster jobs leave their shares of the resamples
 
 
@@ -95,7 +94,11 @@ class TableJob(Job):
 
 
 class Recording(Protocol):
-    """One scan or recording, with all that its extraction depends on."""
+    """One scan or recording, with all that its extraction depends on. It is a dataclass."""
+
+    @property
+    def out(self) -> Path:
+        """The folder that its outputs are laid out in. This is a field."""
 
     @property
     def path(self) -> Path:
@@ -121,7 +124,7 @@ class Recording(Protocol):
         """Digest the code, the settings and the input files."""
 
     def write(self) -> None:
-        """Extract it into its dataset's ``out``, which is empty."""
+        """Extract it into ``out``, which is empty."""
 
 
 class Plan(Protocol):

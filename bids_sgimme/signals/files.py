@@ -1,7 +1,7 @@
-"""A list of files of time series as a study, for pipelines that embed ours."""
+"""A list of files of time series as studies, for pipelines that embed ours."""
 
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,15 +16,19 @@ from bids_sgimme.tables.phenotypes import read_phenotypes
 from bids_sgimme.tables.plan import STEM_ENDING, table_studies
 
 
-def _extracted(paths: list[Path], settings: Settings, out: Path) -> StudyJob:
+def _by_study(paths: list[Path], settings: Settings) -> dict[str, list[Path]]:
+    """Divide series by the session and task that are not pooled, named as in a file's name."""
+    selection, studies = settings.selection, defaultdict(list)
+    pooled = {"ses": selection.pool_sessions, "task": selection.pool_tasks}
+    for path in paths:
+        entities = entities_of(path)
+        name = "".join(f"{k}-{entities[k]}_" for k in pooled if k in entities and not pooled[k])
+        studies[name].append(path)
+    return studies if len(studies) > 1 else {"": paths}
+
+
+def _extracted(label: str, paths: list[Path], settings: Settings, out: Path) -> StudyJob:
     """Read series that we extracted, with what their sidecars say of timing and denoising."""
-    selection = settings.selection
-    for key, pooled in (("ses", selection.pool_sessions), ("task", selection.pool_tasks)):
-        if not pooled and len(labels := {entities_of(p).get(key, "") for p in paths}) > 1:
-            raise UsageError(
-                f"The time series differ in '{key}': {', '.join(sorted(labels))}. Give those of "
-                "one, or set pool_sessions or pool_tasks."
-            )
     loaded = [load_run(path, f"sub-{entities_of(path)['sub']}", path.name) for path in paths]
     study = study_of(loaded, [], settings)
     ids, people = study.sample.ids, settings.people.participants_file
@@ -34,14 +38,14 @@ def _extracted(paths: list[Path], settings: Settings, out: Path) -> StudyJob:
         ),
         settings=settings,
         out=out,
-        stem=f"group/{STEM_ENDING}",
+        stem=f"group/{label}{STEM_ENDING}",
         person_stems={name: f"individual/{name}" for name in ids},
         title="timeseries",
         signal=FMRI.name,
     )
 
 
-def _plain(paths: list[Path], settings: Settings, out: Path) -> StudyJob:
+def _plain(paths: list[Path], settings: Settings, out: Path) -> list[StudyJob]:
     """Read any other tables as ``sgimme fit`` would read a folder of them."""
     name, count = Counter(path.name for path in paths).most_common(1)[0]
     if count > 1:
@@ -51,20 +55,12 @@ def _plain(paths: list[Path], settings: Settings, out: Path) -> StudyJob:
         for path in paths:
             copy_file(path, folder / path.name)
         studies = table_studies(DatasetJob(root=folder, out=out, settings=settings))
-        if len(studies) > 1:
-            raise UsageError(
-                f"The time series make up {len(studies)} studies, by their sessions or split_by. "
-                "Give the files of one to each workflow."
-            )
-        return next(iter(studies.values()))()
+        return [gather() for gather in studies.values()]
 
 
-def study_of_files(
-    paths: list[Path], participants: Path | None, settings: Settings, out: Path
-) -> StudyJob:
+def studies_of_files(paths: list[Path], settings: Settings, out: Path) -> list[StudyJob]:
     """Apply the rules of inclusion to these tables, whose names give the ids."""
-    if participants:
-        settings = replace(
-            settings, people=replace(settings.people, participants_file=participants)
-        )
-    return (_extracted if all(map(is_extracted, paths)) else _plain)(sorted(paths), settings, out)
+    if not all(map(is_extracted, paths)):
+        return _plain(sorted(paths), settings, out)
+    studies = _by_study(sorted(paths), settings)
+    return [_extracted(label, own, settings, out) for label, own in sorted(studies.items())]

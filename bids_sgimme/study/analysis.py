@@ -1,24 +1,18 @@
-"""The interface that every analysis has, and how one is run in stages."""
+"""The interface that every analysis has."""
 
-import logging
-import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from bids_sgimme.core.workers import Workers
-from bids_sgimme.io.files import replacing
 from bids_sgimme.io.fingerprints import fingerprint
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import Job, StudyJob
 
-logger = logging.getLogger(__name__)
-
 J = TypeVar("J", bound=Job)
 Inputs = TypeVar("Inputs")
-State = TypeVar("State")
 
 
 def always(settings: Settings) -> bool:
@@ -52,6 +46,9 @@ class Analysis(Reporter, Generic[J, Inputs]):
     #: Save only the share of the resamples that ``--resampling-part`` names.
     run_share: Callable[[J, Inputs, Workers], None] | None = None
     partition: Partition | None = None
+    #: The analyses whose saved results it reads, which are its edges in the app's workflow. The
+    #: study's record is always there. None stands for all that the registry lists before it.
+    reads: tuple[str, ...] | None = None
 
     def fingerprint(self, job: J, inputs: Inputs) -> str:
         """Digest the code and all that the results depend on."""
@@ -70,19 +67,3 @@ AnyAnalysis = Analysis[Any, Any]
 def study_data(job: StudyJob) -> object:
     """Return what stands for all that an analysis reads of a study."""
     return job.study.digest, job.person_stems
-
-
-def stage(
-    step: Callable[[J, Inputs, Workers], State], job: J, state: Inputs, workers: Workers
-) -> State:
-    """Run a step, unless an interrupted run left its result in the working folder."""
-    if job.checkpoints is None:
-        return step(job, state, workers)
-    path = job.checkpoints / f"{step.__name__}.pickle"
-    if path.exists():
-        logger.info("%s: going on after the stage %s.", job.title, step.__name__)
-        return pickle.loads(path.read_bytes())
-    result = step(job, state, workers)
-    with replacing(path) as file:
-        pickle.dump(result, file, pickle.HIGHEST_PROTOCOL)
-    return result

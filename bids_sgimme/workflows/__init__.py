@@ -1,23 +1,29 @@
 """nipype workflows with an ``inputnode`` and an ``outputnode``, which other pipelines embed.
 
-The app runs these same workflows. Importing them changes nothing in the host.
+Importing them changes nothing in the host.
 """
 
-from bids_sgimme.interfaces.offline import offline
+from importlib import import_module
+from typing import Any
 
-with offline():
-    from bids_sgimme.workflows.analyses import (
-        init_analysis_wf,
-        init_comparison_wf,
-        init_ergodicity_wf,
-        init_sgimme_wf,
-    )
-    from bids_sgimme.workflows.extraction import init_extraction_wf
+# Imported on first use, so that ``steps`` can be imported without nipype.
+_MODULES = {
+    "init_analysis_wf": "analyses",
+    "init_comparison_wf": "analyses",
+    "init_ergodicity_wf": "analyses",
+    "init_extraction_wf": "extraction",
+    "init_sgimme_wf": "analyses",
+}
 
-__all__ = [
-    "init_analysis_wf",
-    "init_comparison_wf",
-    "init_ergodicity_wf",
-    "init_extraction_wf",
-    "init_sgimme_wf",
-]
+__all__ = [*_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import_module("bids_sgimme.interfaces")  # which imports nipype without its version check
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -10,7 +10,7 @@ from bids_sgimme.gimme.run import GIMME
 from bids_sgimme.interfaces.analyses import RunAnalysis
 from bids_sgimme.workflows.base import around
 
-_FIELDS = ("timeseries", "participants", "earlier_results", "gathered")
+_FIELDS = ("timeseries", "participants", "bids_dir", "earlier_results")
 
 
 def init_analysis_wf(
@@ -32,8 +32,9 @@ def init_analysis_wf(
     Returns
     -------
     nipype.Workflow
-        Its ``inputnode`` takes ``timeseries``, and optionally ``participants`` and
-        ``earlier_results``. Its ``outputnode`` gives ``tables``, ``summary`` and ``out_dir``.
+        Its ``inputnode`` takes ``timeseries``, ``participants``, ``bids_dir`` and
+        ``earlier_results``, as far as the analysis needs them. Its ``outputnode`` gives ``tables``,
+        ``summary`` and ``out_dir``.
     """
     own = (kind for kind in RunAnalysis.__subclasses__() if kind.input_spec().analysis == analysis)
     interface = next(own, RunAnalysis)(analysis=analysis, **inputs)

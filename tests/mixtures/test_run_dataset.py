@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bids_sgimme.core.errors import DataError, UsageError
-from bids_sgimme.core.workers import silent
+from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.io.files import write_tsv
 from bids_sgimme.io.glossary import Glossary
@@ -17,16 +17,14 @@ from bids_sgimme.mixtures import crossing as mixtures
 from bids_sgimme.mixtures.growth import report as growth
 from bids_sgimme.mixtures.profiles import report as profiles
 from bids_sgimme.mixtures.run import catalogue_of
-from bids_sgimme.pipeline.engine.graphs import Engine
-from bids_sgimme.pipeline.engine.plugins import read_plugin
-from bids_sgimme.pipeline.group import GroupLevel
-from bids_sgimme.pipeline.registry import analyses_of
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.signals import Selection
 from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.simulate.classes import DEMO_SETTINGS, write_demo_tables
 from bids_sgimme.tables.longitudinal import follow_dataset
+from bids_sgimme.workflows.steps.group import GroupLevel, jobs_of
+from bids_sgimme.workflows.steps.registry import wanted_analyses
 
 IDS = [f"sub-{k:02}" for k in range(1, 37)]
 SUBGROUPS = np.arange(36) % 2 + 1
@@ -60,11 +58,11 @@ def call(tmp_path):
 
 
 def analyse(call, work):
-    output = OutputFolder(work / "out", "run")
-    engine = Engine(work, work, call.settings, silent, read_plugin(None), output)
-    group = GroupLevel(output, engine.analyse, analyses_of("app"), call.command)
-    group.analyse(call, {})
-    return group.exit_code
+    group = GroupLevel.pending(OutputFolder(work / "out", "run"), call.command)
+    for analysis in wanted_analyses("app", call.settings):
+        for job in jobs_of(analysis, call, []):
+            group.attempt(analysis, job, SERIAL)
+    return group.exit_code()
 
 
 def test_the_nodes_join_every_partition_and_eeg(call, tmp_path):

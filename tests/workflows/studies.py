@@ -70,8 +70,8 @@ def _no_chapters(saved):
 def without_figures(set_attribute=setattr):
     """Skip the drawing, which is most of the time that so small a study takes."""
     from bids_sgimme.gimme.chapters import person
-    from bids_sgimme.pipeline import pages
     from bids_sgimme.signals.fmri import extracted
+    from bids_sgimme.workflows.steps import pages
 
     set_attribute(extracted, "write_figures", lambda *_: {})
     set_attribute(pages, "_chapters", _no_chapters)

@@ -79,7 +79,7 @@ def test_nipype_s_slurm_plugin_runs_the_steps(slurm, root, out, finished):
     plugin = ("--use-plugin", PROJECT / "workflows" / "slurm-plugin.yml")
     call = arguments(root, out, "participant", "--participant-label", "05", *plugin)
     ((name, state),) = states(slurm(f"{shlex.join([*APP, *call])}; {UNTIL_DONE}"))
-    assert (name.split(".")[0], state) == ("extract", "COMPLETED")
+    assert (name.split(".")[0], state) == ("extract_fmri", "COMPLETED")
     assert tables(out / "sub-05").items() < tables(finished / "sub-05").items()
     assert len(tables(out / "sub-05")) == 4
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import pkgutil
 import shutil
 import signal
 import subprocess
@@ -10,13 +11,11 @@ import time
 
 import numpy as np
 import pytest
-from nipype import Function, Node, Workflow
 
+from bids_sgimme.core import processes
 from bids_sgimme.core.locks import locked
-from bids_sgimme.gimme import run as gimme
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.pipeline.engine.plugins import LocalPlugin
 from tests.workflows.studies import ages, arguments, files, in_processes, tables
 
 
@@ -64,22 +63,6 @@ def test_a_scheduler_s_signal_ends_the_run_at_once_and_tidily(study, tmp_path):
     assert in_processes([call], at_write=8, number=signal.SIGTERM) == [130]
     assert not (tmp_path / "out" / "sub-02").exists()
     assert not [*tmp_path.rglob("*.partial"), *(tmp_path / "work").iterdir()]
-
-
-def test_an_interrupted_analysis_goes_on_from_its_last_stage(
-    app, root, out, finished, tmp_path, monkeypatch
-):
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
-
-    shutil.rmtree(out / "group")
-    with monkeypatch.context() as patch:
-        patch.setattr(gimme, "write_results", interrupt)
-        assert app(root, out, "group", "-w", tmp_path / "work")[0] == 130
-    monkeypatch.setattr(gimme.Analysis, "find_subgroups", interrupt)
-    code, said = app(root, out, "group", "-w", tmp_path / "work", "--write-graph")
-    assert code == 0 and "going on after" in said and tables(out) == tables(finished)
-    assert "->" in next(out.glob("logs/*/ergodicity_wf.dot")).read_text()
 
 
 def test_eight_participant_jobs_share_the_output_and_the_input_is_not_written(
@@ -175,29 +158,35 @@ def test_one_corrupt_person_spoils_nobody_else(app, root, out, tmp_path):
     assert b"sub-08" in found[differing[0]]
 
 
-def _step(number, folder):
-    import pathlib
-    import signal
-    import time
-
-    if number == 0:
-        signal.raise_signal(signal.SIGKILL)
-    time.sleep(2 * (number == 1))  # still running when the other dies
-    pathlib.Path(folder, f"done-{number}").touch()
+def test_a_worker_that_is_killed_fails_alone_and_the_rest_go_on():
+    signals = [signal.SIGKILL, signal.SIGCHLD, signal.SIGWINCH, signal.SIGURG, signal.SIGCONT]
+    found = processes.in_processes(signal.raise_signal, signals, 2, lambda _: "died")
+    assert dict(found) == dict.fromkeys(signals) | {signal.SIGKILL: "died"}
 
 
-def test_a_worker_that_is_killed_is_a_crash_and_the_rest_go_on(tmp_path):
-    workflow, statuses = Workflow("wf", str(tmp_path)), {}
-    workflow.config["execution"] |= {"crashdump_dir": str(tmp_path), "crashfile_format": "txt"}
-    steps = [Function(function=_step) for _ in range(6)]
-    for k, step in enumerate(steps):
-        step.inputs.number, step.inputs.folder = k, str(tmp_path)
-    workflow.add_nodes([Node(step, f"step{k}") for k, step in enumerate(steps)])
+@pytest.mark.parametrize(
+    ("place", "step"),
+    [
+        ("signals.fmri.extracted.RunJob.write", "extraction"),
+        ("study.analysis.Analysis.execute", "gimme"),
+    ],
+)
+def test_a_fault_of_the_program_is_logged_and_spoils_only_its_step(
+    place, step, app, root, out, monkeypatch
+):
+    original = pkgutil.resolve_name(f"bids_sgimme.{place}")
 
-    def note(node, status):
-        statuses[node.name] = status
+    def faulty(own, *arguments):
+        if getattr(own, "person", None) == "sub-08" or getattr(own, "name", None) == "gimme":
+            raise ZeroDivisionError
+        original(own, *arguments)
 
-    workflow.run(LocalPlugin({"n_procs": 2, "status_callback": note}))
-    assert statuses == {"step0": "exception"} | {f"step{k}": "end" for k in range(1, 6)}
-    assert len(list(tmp_path.glob("done-*"))) == 5
-    assert "worker process died" in next(tmp_path.glob("crash-*step0*")).read_text()
+    shutil.rmtree(out / "group")
+    shutil.rmtree(out / "sub-08")
+    monkeypatch.setattr(f"bids_sgimme.{place}", faulty)
+    assert app(root, out, "group", "--stop-on-first-crash")[0] == 1
+    assert not (out / "group").exists()
+    code, said = app(root, out, "group")
+    assert code == 1 and f"The step {step} crashed" in said and "Traceback" not in said
+    assert "in faulty" in next(out.glob(f"logs/*/crash-{step}-1.txt")).read_text()
+    assert Saved.find(out, "ergodicity")

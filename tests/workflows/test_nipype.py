@@ -109,8 +109,8 @@ assert state() == before and not asked
 
 
 def test_no_private_part_of_nipype_or_of_the_process_pool_is_used():
-    folders = ("interfaces", "workflows", "pipeline/engine")
-    paths = [path for name in folders for path in (PROJECT / "bids_sgimme" / name).glob("*.py")]
+    patterns = ("interfaces/*.py", "workflows/*.py", "core/processes.py", "core/allocation.py")
+    paths = [path for pattern in patterns for path in (PROJECT / "bids_sgimme").glob(pattern)]
     source = "".join(path.read_text() for path in paths)
     used, defined = (set(re.findall(p, source)) for p in (r"\.(_[a-z]\w+)", r"def (_\w+)"))
     assert used - defined <= {"_results", "_exit", "_run_exitfuncs"}  # SimpleInterface, os, atexit

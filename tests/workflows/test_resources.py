@@ -14,12 +14,13 @@ from threadpoolctl import threadpool_info
 from bids_sgimme.cli.app import main as app_main
 from bids_sgimme.cli.tools import main as tools_main
 from bids_sgimme.core import limits, workers
+from bids_sgimme.core.allocation import cgroup_limits, granted_memory
 from bids_sgimme.core.errors import UsageError
-from bids_sgimme.pipeline.engine.allocation import cgroup_limits, granted_memory
-from bids_sgimme.pipeline.engine.graphs import Engine
-from bids_sgimme.pipeline.engine.plugins import read_plugin
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.running import Execution, Workflow
+from bids_sgimme.workflows.plugins import read_plugin
+from bids_sgimme.workflows.steps.call import Call
+from bids_sgimme.workflows.steps.extraction import processes_for
 from tests.workflows.studies import APP, PROJECT, arguments
 
 TOOLS = (sys.executable, "-c", "from bids_sgimme.cli.tools import main; raise SystemExit(main())")
@@ -104,8 +105,8 @@ def test_a_limit_of_an_enclosing_control_group_counts(line, file, tmp_path):
 def test_fewer_extractions_run_at_once_for_less_memory_or_more_threads(tmp_path):
     def at_once(mem, threads):
         settings = Settings(execution=Execution(8, mem), workflow=Workflow(omp_nthreads=threads))
-        engine = Engine(tmp_path, tmp_path, settings, workers.silent, read_plugin(None), None)
-        return engine.limits([SimpleNamespace(is_slow=True, memory_gb=20)] * 100)["n_procs"]
+        call = Call(None, "group", "run", tmp_path, tmp_path, *read_plugin(None).limits(settings))
+        return processes_for(call, [SimpleNamespace(is_slow=True, memory_gb=20)] * 100)
 
     assert [at_once(*given) for given in [("1T", 1), ("1T", 4), ("70G", 1), ("1G", 1)]] == [
         8,

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 
 from bids_sgimme.cli.app import main
 from bids_sgimme.core.errors import SgimmeError
+from bids_sgimme.core.processes import in_processes
 from bids_sgimme.io import files
-from bids_sgimme.pipeline import pages
-from bids_sgimme.pipeline.engine.processes import in_processes
 from bids_sgimme.report.canvas import as_svg, report_style
+from bids_sgimme.workflows.steps import pages
 from tests.workflows.studies import arguments
 
 ROWS = st.tuples(

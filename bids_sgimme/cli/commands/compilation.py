@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import bids_sgimme
+from bids_sgimme.core.allocation import granted_memory
 from bids_sgimme.core.compiled import (
     cache_folder,
     is_cached,
@@ -23,7 +24,6 @@ from bids_sgimme.core.workers import SERIAL, Progress, available_cpus
 from bids_sgimme.gimme.kernel.assess import ADEQUACY
 from bids_sgimme.gimme.refined.likelihood import fit_networks, whole_band
 from bids_sgimme.gimme.search.cohort import Cohort
-from bids_sgimme.pipeline.engine.allocation import granted_memory
 from bids_sgimme.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -57,4 +57,4 @@ def run_demo(out: Path, settings: Settings, command: str, progress: Progress) ->
     write_demo_tables(source, dict(zip(sample.series, sample.labels.tolist(), strict=True)), seed)
     profiles, growth = Profiles(**DEMO_SETTINGS["profiles"]), Growth(**DEMO_SETTINGS["growth"])
     settings = replace(settings, regions=REGIONS, profiles=profiles, growth=growth)
-    return run_app(source, out, "group", settings, command, progress)
+    return run_app(source, out, "group", settings, command)

@@ -6,8 +6,8 @@ from pathlib import Path
 from bids_sgimme.core.errors import MissingInputError
 from bids_sgimme.core.workers import Progress
 from bids_sgimme.io.files import require_folder
-from bids_sgimme.pipeline.pages import publish_participant_pages, publish_report
-from bids_sgimme.pipeline.start import open_output
+from bids_sgimme.workflows.steps.pages import publish_participant_pages, publish_report
+from bids_sgimme.workflows.steps.start import open_output
 
 
 def rebuild_report(out: Path, page: str) -> None:

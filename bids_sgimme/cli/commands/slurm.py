@@ -8,7 +8,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bids_sgimme.cli.commands.app import due, plan_app
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, run_id, start_dataset
@@ -16,6 +15,8 @@ from bids_sgimme.io.files import write_text
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.settings import COMMAND_SECTIONS, Settings
 from bids_sgimme.settings.running import MEGABYTE
+from bids_sgimme.workflows.steps.call import plan_app
+from bids_sgimme.workflows.steps.extraction import due
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +56,8 @@ def write_script(
     if settings.workflow.use_plugin or settings.workflow.part():
         raise UsageError("The script submits its own jobs. Drop --use-plugin or --resampling-part.")
     dataset, plans = plan_app(bids_dir, out, "group", settings, "", flags=flags)
-    tasks = [task for _, plan in plans for task in due(plan, OutputFolder(dataset.out)).values()]
+    recordings = [own for plan in plans.values() for own in plan.recordings]
+    tasks = due(recordings, OutputFolder(dataset.out))
     people = sorted({task.person for task in tasks})
     gigabytes = max([LEAST_GB, *(round(MEMORY_MARGIN * task.memory_gb) for task in tasks)])
     execution = settings.execution

@@ -206,7 +206,8 @@ def test_raw_eeg_beside_fmri_derivatives(tmp_path, undrawn, monkeypatch, inside)
         record(raw, f"sub-0{k}_task-closed", alpha=10.0 * k)
     jobs = []
     monkeypatch.setattr(
-        "bids_sgimme.pipeline.group.GroupLevel._attempt", lambda _, analyses, job: jobs.append(job)
+        "bids_sgimme.workflows.steps.group.GroupLevel.attempt",
+        lambda _, analysis, job, workers: jobs.append(job),
     )
     flags = ["--fd-thresh", "0", *POWER_ONLY, *([] if inside else ["--raw-dir", raw])]
     assert run(derived, out, *flags) == 0

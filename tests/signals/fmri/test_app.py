@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from bids_sgimme.cli.commands.app import due
 from bids_sgimme.io.files import read_json, read_tsv
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.settings.signals import Regions
@@ -20,6 +19,7 @@ from bids_sgimme.signals.atlas import atlas_for_images
 from bids_sgimme.signals.fmri.report import participant_chapters
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.fmriprep import simulate_confounds, write_run
+from bids_sgimme.workflows.steps.extraction import due
 from tests.signals.fmri.builders import NAMES, filter_file, gaps, plan_of, still, write_scan
 
 #: Leaves S-GIMME as the only analysis.
@@ -32,7 +32,7 @@ def only(folder, pattern):
 
 
 def is_due(root, *flags):
-    return due(plan_of(root, *flags), OutputFolder(root.parent / "out"))
+    return due(plan_of(root, *flags).recordings, OutputFolder(root.parent / "out"))
 
 
 def test_the_participant_level_writes_the_stored_list_of_files(app, root, atlas, tmp_path):

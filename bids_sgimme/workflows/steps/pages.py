@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from bids_sgimme.core.workers import Progress
+from bids_sgimme.core.processes import in_processes
+from bids_sgimme.core.workers import Progress, silent
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.derivatives import SUMMARIES, Saved
 from bids_sgimme.io.fingerprints import fingerprint
 from bids_sgimme.io.locations import without_folders
 from bids_sgimme.io.output_folder import OutputFolder
-from bids_sgimme.pipeline.engine.processes import in_processes
-from bids_sgimme.pipeline.registry import DATASET_ANALYSES, STUDY_ANALYSES
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.page import write_participant_page, write_report
 from bids_sgimme.report.reporter import PersonChapters, Reporter
 from bids_sgimme.signals.registry import SIGNALS
+from bids_sgimme.workflows.steps.registry import DATASET_ANALYSES, STUDY_ANALYSES
 
 logger = logging.getLogger(__name__)
 
@@ -46,14 +46,21 @@ def _chapters(saved: Saved) -> list[Chapter]:
 
 
 def report_bundle(
-    results: Path, folder: Path, page: str, link_people: bool = True, processes: int = 1
+    results: Path,
+    folder: Path,
+    page: str,
+    link_people: bool = True,
+    processes: int = 1,
+    progress: Progress = silent,
 ) -> Bundle:
     """Write the report on the results in one folder into another."""
     link_people &= page == GROUP_PAGE
     # Those with the most tables take longest, so they go first.
     found = sorted(Saved.find(results), key=lambda saved: -len(saved.summary["Outputs"]))
-    chapters = list(in_processes(_chapters, found, processes))
-    drawn = {saved.record: own for saved, own in zip(found, chapters, strict=True)}
+    drawn = {}
+    for saved, chapters in in_processes(_chapters, found, processes):
+        drawn[saved.record] = chapters
+        progress("Drawing the report", len(drawn), len(found))
     reporters = [replace(own, chapters=lambda saved: drawn[saved.record]) for own in REPORTERS]
     files = write_report(results, folder, page, reporters=reporters, link_people=link_people)
     return Bundle.of(folder, page, files)
@@ -145,7 +152,7 @@ def publish_participant_pages(
         write = partial(_write_page, root, Path(folder), GROUP_PAGE if Saved.find(root) else None)
         count = min(processes, len(due) // PAGES_PER_PROCESS)
         with closing(in_processes(write, due, count)) as bundles:
-            for done, (bundle, page) in enumerate(zip(bundles, due, strict=True), 1):
+            for done, (page, bundle) in enumerate(bundles, 1):
                 output.publish([bundle] if bundle else [], withdraw=[] if bundle else [page.name])
                 shutil.rmtree(Path(folder, page.person), ignore_errors=True)
                 progress("Participant pages", done, len(due))

@@ -1,4 +1,4 @@
-"""The working folder: one of its own for each run, and the stages that outlast a run."""
+"""The working folder: one of its own for each run."""
 
 import re
 import shutil
@@ -13,18 +13,13 @@ from bids_sgimme.io.dataset import NAME
 from bids_sgimme.settings.running import Workflow
 
 _RUN = f"{NAME}-run-"
-#: In ``--work-dir``: a folder per unfinished analysis, named after its fingerprint.
-STAGES = f"{NAME}-stages"
 
 
 def _clean(work_dir: Path) -> None:
     """Remove our own leftovers, but not the folders of jobs that are running."""
-    runs = {run: is_locked(run / ".lock") for run in work_dir.glob(f"{_RUN}*")}
-    for run, running in runs.items():
-        if not running and (run / ".lock").exists():
+    for run in work_dir.glob(f"{_RUN}*"):
+        if (run / ".lock").exists() and not is_locked(run / ".lock"):
             shutil.rmtree(run, ignore_errors=True)
-    if not any(runs.values()):
-        shutil.rmtree(work_dir / STAGES, ignore_errors=True)
 
 
 @contextmanager

@@ -44,6 +44,12 @@ def analyses_of(command: str) -> list[AnyAnalysis]:
     return [analysis for analysis in ANALYSES.values() if command in analysis.commands]
 
 
+def wanted_analyses(command: str, settings: Settings) -> list[AnyAnalysis]:
+    """Return those that follow the gathering of the studies, under these settings."""
+    wanted = [own for own in analyses_of(command) if own is not STUDY and own.wanted(settings)]
+    return [own for own in wanted if own.run_share] if settings.workflow.part() else wanted
+
+
 def check_variables(
     variables: list[str],
     events: Sequence[Path | None],

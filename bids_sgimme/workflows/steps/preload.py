@@ -4,7 +4,11 @@ import gc
 from importlib import import_module
 
 MODULES = (
-    *("bids_sgimme.workflows", "bids_sgimme.pipeline.pages", "matplotlib.backends.backend_svg"),
+    *(
+        "bids_sgimme.workflows.steps.extraction",
+        "bids_sgimme.workflows.steps.pages",
+        "matplotlib.backends.backend_svg",
+    ),
     *("nilearn.datasets", "nilearn.signal", "nilearn.plotting.glass_brain"),
 )
 

@@ -1,1 +1,0 @@
-"""What runs when, and how its results are published. No science lives here."""

@@ -1,1 +1,0 @@
-"""Running the nipype workflows: plugins, working folders and memory."""

@@ -1,0 +1,1 @@
+"""What the workflow's nodes do, and the commands for tables too. Nothing here imports nipype."""
