@@ -14,15 +14,15 @@ import pandas as pd
 
 from benchmarks.common import SHARED
 from bids_sgimme import SGIMME, compare_conditions, compare_networks
-from bids_sgimme.comparison.design import Adjustment
-from bids_sgimme.comparison.networks import with_lengths
+from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.planting import plant
-from bids_sgimme.comparison.preparation import usable_people
 from bids_sgimme.comparison.results import NetworkComparison
+from bids_sgimme.comparison.scans import scan_table
 from bids_sgimme.comparison.screen import screen
+from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.core.series import as_sample
-from bids_sgimme.gimme.description import describe
 from bids_sgimme.gimme.evidence.associations import compare_weights
+from bids_sgimme.settings.model import Modelling
 
 FOLDER = SHARED / "data" / "abide_cc200" / "series"
 OPTIONS = {"signal": "bold", "n_permutations": 199}
@@ -89,10 +89,12 @@ def screened_labels(rng: np.random.Generator) -> dict[str, bool]:
     series, people = draw(rng, 100)
     shares = people["label"].map({0: 0.05, 1: 0.25})
     sample = as_sample({name: censored(scan, shares[name], rng) for name, scan in series.items()})
-    sample, _ = usable_people(sample)
-    description, strengths = describe(sample, "bold")
-    people = with_lengths(people.assign(coin=rng.integers(2, size=100)), sample)
-    _, found = screen(strengths, description.connections, people, ["coin", "label"], Adjustment())
+    strengths = Strengths.of({"": sample}, Modelling(), "bold")
+    scans, _ = scan_table(strengths.present, people.assign(coin=rng.integers(2, size=100)))
+    table, connections = strengths.tables[""], strengths.description.connections
+    _, found = screen(
+        table, connections, strengths.with_lengths(scans), ["coin", "label"], Adjustment()
+    )
     return dict(zip(("random: any q", "censoring: any q"), found["n_fdr"] > 0, strict=True))
 
 

@@ -1,310 +1,366 @@
-"""Turn a table of people into contrasts: what is tested, in whom, and adjusted for what."""
+"""Turn a question and a table of scans into contrasts: what is tested, in whom, and beside what."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import orth
 
-from bids_sgimme.core.compiled import Floats, Ints
-from bids_sgimme.core.confounds import confound_of, find_confound
-from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.comparison.contrasts import Contrast, Design, Kind, Question, Term
+from bids_sgimme.comparison.covariates import (
+    Adjustment,
+    changes_within_people,
+    complete_cases,
+    groups_of,
+    listed,
+    people_in,
+    regressors_of,
+    require_columns,
+    share_left,
+)
+from bids_sgimme.comparison.regression import Regression, Scans, contrast_of, on_rows
+from bids_sgimme.comparison.sandwich import MIN_DF
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.families import families_of, has_relatives
+from bids_sgimme.core.reasons import Named, Reason
+from bids_sgimme.core.statistics import is_categorical
 
 #: Up to this many groups are compared in pairs; more are each compared with all the others.
-MOST_PAIRED_GROUPS = 4
+MAX_PAIRED_GROUPS = 4
 MAX_GROUPS = 50
-#: Residual degrees of freedom below which a variance cannot be estimated.
-MIN_DF = 3
-#: With less than this share of its sum of squares left by the covariates, a test has no answer.
-COLLINEAR = 1e-4
+#: A column moves in step with the visits if they leave less than this share of its changes.
+IN_STEP = 0.2
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """One regression coefficient, to be estimated for every measure."""
+class _Comparison(NamedTuple):
+    """A score, or two of a column's groups."""
 
-    label: str
-    people: Ints  #: positions in the design's ids
-    tested: Floats  #: (n,)
-    basis: Floats  #: (n, k), orthonormal: the covariates, with the intercept unless it is tested
-    sites: Ints  #: (n,), within which people are permuted
-    aside: Floats  #: (n,), 1 for those in a group that this contrast does not compare
-    groups: tuple[str, str] | None = None  #: the effect is the second's mean less the first's
-    conditions: tuple[int, int] | None = None  #: the measure is the second less the first
-    mean_change: bool = False  #: the intercept is what is tested
-
-    @property
-    def unit(self) -> float:
-        """What an effect is multiplied by to standardise it: a score's SD, or 1."""
-        return 1.0 if self.groups or self.mean_change else float(self.tested.std(ddof=1))
-
-    def values(self, measures: Floats) -> Floats:
-        """Take this contrast's (n, measure) values from a (condition, person, measure) array."""
-        if self.conditions is None:
-            return measures[0, self.people]
-        first, second = self.conditions
-        return measures[second, self.people] - measures[first, self.people]
-
-    def adjusted(self, values: Floats) -> Floats:
-        """Return what the covariates leave of values whose first axis is the people."""
-        return values - self.basis @ (self.basis.T @ values)
-
-
-@dataclass(frozen=True)
-class Design:
-    """The contrasts that answer one question, with the record of how they were made."""
-
-    tested: str | None  #: the column; None for a mean change
-    ids: list[str]
-    contrasts: list[Contrast]
-    table: pd.DataFrame  #: the tested column and the covariates, of the people used
-    covariates: dict[str, str]  #: each column's role: a kind of confound, or "named"
-    excluded: dict[str, str] = field(default_factory=dict)  #: reasons by id
-    notes: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Adjustment:
-    """The covariates asked for. A confound is a column's name, "auto" or "none"."""
-
-    named: Sequence[str] = ()
-    site: str | None = "auto"
-    motion: str | None = "auto"
-    length: str | None = "auto"
-
-    @property
-    def columns(self) -> list[str]:
-        """The named covariates."""
-        return (
-            [self.named]
-            if isinstance(self.named, str)
-            else list(() if self.named is None else self.named)
-        )
-
-    def roles(self, people: pd.DataFrame, test: str | None = None) -> dict[str, str]:
-        """Map each covariate's column to its role. The tested column is never a covariate."""
-        roles = {name: confound_of(name) or "named" for name in self.columns}
-        for kind, asked in (
-            ("site", self.site),
-            ("motion", self.motion),
-            ("scan length", self.length),
-        ):
-            if asked == "auto":
-                if kind not in (*roles.values(), confound_of(test)):
-                    roles |= {name: kind} if (name := find_confound(people, kind)) else {}
-            elif asked and asked != "none":
-                roles[asked] = kind
-        require_columns(people, list(roles))
-        return {name: role for name, role in roles.items() if name != test}
-
-
-def require_columns(people: pd.DataFrame, names: Sequence[str]) -> None:
-    """Refuse a name that is not a column."""
-    for name in names:
-        if isinstance(name, list) or name not in people.columns:
-            known = ", ".join(map(str, people.columns[:30])) or "none"
-            raise UsageError(f"The table of people has no column {name}. Its columns: {known}.")
-
-
-def listed(names: Sequence[object], most: int = 10) -> str:
-    """Join the first few names."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more
-
-
-def align(people: pd.DataFrame | None, ids: Sequence[str]) -> pd.DataFrame:
-    """Return one row for each id, empty where the table has none."""
-    if people is None:
-        return pd.DataFrame(index=pd.Index(ids, name="participant_id"))
-    people = pd.DataFrame(people)
-    if "participant_id" in people.columns:
-        people = people.set_index("participant_id")
-    people = people.set_axis(people.index.map(str))
-    if people.index.has_duplicates:
-        twice = people.index[people.index.duplicated()][0]
-        raise DataError(f"The table of people has two rows for {twice}. Keep one row per person.")
-    if not people.index.isin(ids).any():
-        raise DataError(
-            f"The table of people lists none of the ids, such as {ids[0]}. Index it by them."
-        )
-    people = people.reindex(pd.Index(ids, name="participant_id"))
-    return people.mask(people.isin([np.inf, -np.inf, ""]))
-
-
-def is_categorical(column: "pd.Series[Any]", role: str | None = None) -> bool:
-    """Say whether a column holds groups: text, two values, or sites whatever their codes."""
-    coded = (role or confound_of(column.name)) in ("site", "session")
-    return (
-        coded or not pd.api.types.is_numeric_dtype(column.infer_objects()) or column.nunique() == 2
-    )
-
-
-def groups_of(column: "pd.Series[Any]") -> tuple[Ints, list[str]]:
-    """Number the groups in sorted order, or a Categorical's own; -1 is missing."""
-    codes, levels = pd.factorize(column, sort=True)
-    return codes, [f"{v:g}" if isinstance(v, float) else str(v) for v in levels]
-
-
-def regressors_of(column: "pd.Series[Any]", role: str) -> Floats:
-    """Code a covariate, centred. Those who lack it get a mean of their own."""
-    if is_categorical(column, role):
-        codes = groups_of(column)[0]
-        values = (codes[:, None] == np.unique(codes)).astype(float)
-    else:
-        numbers = column.astype(float)
-        values = np.column_stack([numbers.fillna(numbers.mean()), numbers.isna()]).astype(float)
-    return (values - values.mean(axis=0))[:, np.ptp(values, axis=0) > 0]
-
-
-def _basis(n_people: int, blocks: Sequence[Floats]) -> Floats:
-    matrix = np.column_stack([np.empty((n_people, 0)), *blocks])
-    matrix = matrix[:, matrix.any(axis=0)]
-    return orth(matrix / np.linalg.norm(matrix, axis=0), 1e-9) if matrix.size else matrix
-
-
-def share_left(tested: Floats, blocks: Sequence[Floats]) -> float:
-    """Return the share of the tested sum of squares that some regressors leave."""
-    basis = _basis(len(tested), blocks)
-    return float(1 - ((basis.T @ tested) ** 2).sum() / (tested @ tested))
-
-
-def checked_basis(
-    test: str, tested: Floats, fixed: list[Floats], covariates: Mapping[str, Floats]
-) -> Floats:
-    """Return the covariates' basis, or say which of them leave nothing to test."""
-    basis = _basis(len(tested), [*fixed, *covariates.values()])
-    if len(tested) - basis.shape[1] - 1 < MIN_DF:
-        raise DataError(
-            f"{len(tested)} people are too few to test {test}"
-            + (f" with {listed(list(covariates))} adjusted for" if covariates else "")
-            + f", which takes {basis.shape[1] + 1 + MIN_DF}. Add people, or adjust for less."
-        )
-    least = COLLINEAR * share_left(tested, fixed)
-    if share_left(tested, [basis]) < least:
-        needed = dict(covariates)
-        for name in covariates:
-            others = [block for other, block in needed.items() if other != name]
-            if share_left(tested, [*fixed, *others]) < least:
-                del needed[name]
-        raise DataError(
-            f"{test} is collinear with {listed(list(needed))}, so these data cannot tell their "
-            "effects apart. Leave that covariate out (for site, motion or length, give 'none' as "
-            "its column), and read the result as the effect of either."
-        )
-    left = tested - basis @ (basis.T @ tested)
-    shares = left**2 / (left @ left)
-    if ((shares > 1e-8) & (shares + (basis**2).sum(axis=1) > 1 - 1e-6)).any():
-        raise DataError(
-            f"{test} is collinear with {listed(list(covariates)) or 'a constant'} in all but one "
-            "or two people, so its effect would rest on them alone. Adjust for less."
-        )
-    return basis
-
-
-class _Tested(NamedTuple):
-    label: str
     regressor: Floats
+    score: str | None = None
     groups: tuple[str, str] | None = None
-    aside: Sequence[Floats] = ()  #: the indicators of the groups that are not compared
+    other_groups: Sequence[Floats] = ()
+
+    def term(self, kind: Kind, conditions: tuple[str, ...] = ()) -> Term:
+        return Term(kind, self.score, self.groups, conditions)
+
+    def unit(self, scans: Scans) -> float:
+        """Return the SD of a score between people, or 1."""
+        return float((scans.means @ self.regressor).std(ddof=1)) if self.score else 1.0
 
 
-def _tested_regressors(column: "pd.Series[Any]") -> list[_Tested]:
-    """Code a score, or each comparison of its groups."""
-    codes, levels = groups_of(column)
+def _comparisons(column: "pd.Series[Any]") -> list[_Comparison]:
+    """Code a score, or each comparison of a column's groups."""
+    (codes, levels), name = groups_of(column), Named(column.name)
     if len(levels) < 2:
-        state = "the same for" if levels else "missing for"
-        raise DataError(f"{column.name} is {state} everyone analysed. Test another column.")
+        raise DataError(
+            Reason(
+                "{name} is the same for everyone",
+                "{name} is the same for everyone analysed. Test another column.",
+                name=name,
+            )
+        )
     if not is_categorical(column):
         scores = column.to_numpy(float)
-        return [_Tested(f"per unit of {column.name}", scores - scores.mean())]
+        return [_Comparison(scores - scores.mean(), score=str(column.name))]
     if len(levels) > MAX_GROUPS:
         raise DataError(
-            f"{column.name} has {len(levels)} different values that are not all numbers, and the "
-            f"limit is {MAX_GROUPS} groups. Test a column of groups or of numbers."
+            Reason(
+                "{name} has too many groups",
+                "{name} has {count} different values that are not all numbers, and the limit is "
+                "{limit} groups. Test a column of groups or of numbers.",
+                name=name,
+                count=len(levels),
+                limit=MAX_GROUPS,
+            )
         )
     members = [(codes == k).astype(float) for k in range(len(levels))]
     for level, member in zip(levels, members, strict=True):
-        if member.sum() < 2:
+        if len(people := people_in(column.index[member > 0])) < 2:
             raise DataError(
-                f"The group {level} of {column.name} has one person, "
-                f"{column.index[member.argmax()]}. Join it to another, or leave that cell empty."
+                f"The group {level} of {name} has one person, {people[0]}. Join it to another, or "
+                "leave that cell empty.",
+                Reason("a group of {name} has one person", name=name),
             )
-    if len(levels) > MOST_PAIRED_GROUPS:
+    if len(levels) > MAX_PAIRED_GROUPS:
         alone = zip(levels, members, strict=True)
-        return [_Tested(f"{level} − others", own, ("others", level)) for level, own in alone]
+        return [_Comparison(own, groups=("others", level)) for level, own in alone]
     return [
-        _Tested(
-            label=f"{levels[b]} − {levels[a]}",
+        _Comparison(
             regressor=members[b],
             groups=(levels[a], levels[b]),
-            aside=[own for k, own in enumerate(members) if k not in (a, b)],
+            other_groups=[own for k, own in enumerate(members) if k not in (a, b)],
         )
         for a, b in combinations(range(len(levels)), 2)
     ]
 
 
-def complete_cases(
-    people: pd.DataFrame, required: Sequence[str], roles: Mapping[str, str]
-) -> tuple[pd.DataFrame, dict[str, str], dict[str, str], list[str]]:
-    """Keep those with every required value, and the covariates that vary among them."""
-    missing = people[list(dict.fromkeys(required))].isna()
-    for name in missing.columns[missing.all()]:
-        raise DataError(f"{name} is missing for everyone analysed. Choose another column.")
-    lacking = missing[missing.any(axis=1)]
-    excluded = {i: f"no value for {listed(list(row.index[row]))}." for i, row in lacking.iterrows()}
-    table = people.drop(index=list(excluded))
-    notes = [
-        f"Left out for having no {name}: {listed(list(column.index[column]))}."
-        for name, column in lacking.items()
-        if column.any()
-    ]
-    varying = {name: role for name, role in roles.items() if table[name].nunique() > 1}
-    for name in roles:
-        if name not in varying and name in required:
-            notes.append(f"{name} is the same for everyone, so it needs no adjusting for.")
-        elif name in varying and (unknown := list(table.index[table[name].isna()])):
-            notes.append(f"Kept, and adjusted for as unknown, with no {name}: {listed(unknown)}.")
-    return table, varying, excluded, notes
+def _visit_indicators(scans: Scans) -> Floats:
+    """Return a column for each condition; with a scan per person, the intercept."""
+    if not isinstance(scans.table.index, pd.MultiIndex):
+        return np.ones((len(scans.table), 1))
+    return np.asarray(pd.get_dummies(scans.conditions), float)
 
 
-def _sites(table: pd.DataFrame, roles: Mapping[str, str]) -> Ints:
-    name = next((name for name, role in roles.items() if role == "site"), None)
-    return groups_of(table[name])[0] if name else np.zeros(len(table), np.int64)
+def _moves_with_visits(scans: Scans, values: Floats) -> bool:
+    changes = on_rows(scans.changes, values)
+    visits = on_rows(scans.changes, _visit_indicators(scans))
+    return bool(changes.any()) and share_left(changes, [visits]) < IN_STEP
 
 
-def contrasts_of(
-    table: pd.DataFrame,
-    test: str,
-    positions: Ints,
-    covariates: Mapping[str, Floats],
-    roles: Mapping[str, str],
-) -> list[Contrast]:
-    """Return the contrasts that test a column of ``table``, whose people have these positions."""
-    ones = np.ones(len(table))
-    return [
-        Contrast(
-            label=tested.label,
-            people=positions,
-            tested=tested.regressor,
-            basis=checked_basis(test, tested.regressor, [ones, *tested.aside], covariates),
-            sites=_sites(table, roles),
-            aside=sum(tested.aside, 0 * ones),
-            groups=tested.groups,
+class _Builder:
+    """Builds the contrasts of one question, and keeps the record of what they adjust for."""
+
+    def __init__(self, scans: Scans, question: Question, named: Sequence[str]) -> None:
+        self.scans, self.question, self.named = scans, question, named
+        self.adjusted: dict[str, str] = {}
+        self.notes: list[str] = []
+        changing = [name for name in scans.roles if changes_within_people(scans.table[name])]
+        in_step = [
+            name
+            for name in changing
+            if scans.roles[name] == "named"
+            and _moves_with_visits(scans, regressors_of(scans.table[name], "named"))
+        ]
+        self.changing = [name for name in changing if name not in in_step]
+        self.notes += [
+            f"{name} moves in step with the visits, so each person's mean of it is adjusted for."
+            for name in in_step
+        ]
+
+    def _levels(self, scans: Scans, names: Sequence[str]) -> dict[str, Floats]:
+        """Code each person's mean of these covariates."""
+        self.adjusted |= {name: scans.roles[name] for name in names}
+        return {n: scans.own_mean(regressors_of(scans.table[n], scans.roles[n])) for n in names}
+
+    def _changes(self, scans: Scans) -> dict[str, Floats]:
+        """Code the covariates that change from scan to scan."""
+        self.adjusted |= {f"change in {name}": scans.roles[name] for name in self.changing}
+        return {
+            f"change in {name}": regressors_of(scans.table[name], scans.roles[name])
+            for name in self.changing
+        }
+
+    def mean(self) -> list[Contrast]:
+        """Test the mean against zero."""
+        scans = self.scans
+        ones, covariates = np.ones(len(scans.table)), self._levels(scans, self._named())
+        model = Regression(Term("mean"), ones, [], covariates)
+        return [contrast_of("the mean", scans, scans.means, model)]
+
+    def _named(self) -> list[str]:
+        return [name for name in self.scans.roles if name in self.named]
+
+    def between(self, column: str, kind: Kind = "level") -> list[Contrast]:
+        """Compare people, by the mean of their scans."""
+        scans = self.scans
+        visits, covariates = _visit_indicators(scans), self._levels(scans, list(scans.roles))
+        models = (
+            Regression(
+                term=own.term(kind),
+                tested=own.regressor,
+                fixed=[visits, *own.other_groups],
+                covariates=covariates,
+                unit=own.unit(scans),
+                other_groups=own.other_groups if kind == "level" else (),
+            )
+            for own in _comparisons(scans.table[column])
         )
-        for tested in _tested_regressors(table[test])
+        return [contrast_of(column, scans, scans.means, model) for model in models]
+
+    def within(self, column: str) -> list[Contrast]:
+        """Compare each person's scans by a column that changes, allowing for the visit."""
+        scans, contrasts = self.scans, []
+        fixed = [_visit_indicators(scans)]
+        if _moves_with_visits(scans, regressors_of(scans.table[column], "named")):
+            fixed = []
+            self.notes.append(
+                f"{column} moves in step with the visits, so its effect within people cannot be "
+                "told from anything else that changes between them."
+            )
+        for own in _comparisons(scans.table[column]):
+            sd = float(np.sqrt(np.mean((scans.changes @ own.regressor) ** 2))) if own.score else 1.0
+            beside = [*fixed, *own.other_groups]
+            model = Regression(own.term("within"), own.regressor, beside, self._changes(scans), sd)
+            contrasts.append(contrast_of(f"{column} within people", scans, scans.changes, model))
+        return contrasts
+
+    def within_and_between(self, column: str) -> list[Contrast]:
+        """Separate having more of a score than usual from having more of it than others."""
+        contrasts, errors = [], []
+        for build in (partial(self.within, column), partial(self.between, column, "between")):
+            try:
+                contrasts += build()
+            except DataError as error:
+                errors.append(error)
+        if not contrasts:
+            raise errors[-1]
+        tested = contrasts[0].term.kind
+        self.notes += [
+            f"{column} is tested only {tested} people: {e.reason.cause}." for e in errors
+        ]
+        return contrasts
+
+    def _over_time(self, scans: Scans, term: Term, codes: list[Floats]) -> Iterator[Contrast]:
+        """Test the last of some codes of time, or its interaction, adjusted for the others."""
+        column, (*earlier, code) = self.question.column, codes
+        # What is constant in a person cancels in their change, unless people are compared.
+        levels = self._levels(scans, list(scans.roles) if column else self._named())
+        covariates = self._changes(scans) | {
+            name: np.hstack([block * own[:, None] for own in codes])
+            for name, block in levels.items()
+        }
+        span = float(np.ptp(code))
+        if column is None:
+            model = Regression(term, code, earlier, covariates, span)
+            yield contrast_of(term.label, scans, scans.changes, model)
+            return
+        for own in _comparisons(scans.table[column]):
+            fixed = [_visit_indicators(scans), *(own.regressor * time for time in earlier)]
+            fixed += [group * time for group in own.other_groups for time in codes]
+            model = Regression(
+                term=own.term(term.kind, term.conditions),
+                tested=own.regressor * code,
+                fixed=fixed,
+                covariates=covariates,
+                unit=span * own.unit(scans),
+                other_groups=own.other_groups,
+            )
+            yield contrast_of(column, scans, scans.changes, model)
+
+    def pairs(self) -> list[Contrast]:
+        """Compare each two conditions, in those who have both."""
+        contrasts: list[Contrast] = []
+        for pair in combinations(self.question.conditions, 2):
+            scans = self.scans.where(self.scans.conditions.isin(pair))
+            scans = scans.where(pd.Index(scans.people).duplicated(keep=False))
+            term = Term("change", conditions=pair)
+            if (count := len(scans.table) // 2) <= MIN_DF:
+                raise DataError(
+                    Reason(
+                        "only {count} people have both conditions",
+                        "{count} people have both conditions of {pair}, and a paired test takes "
+                        "{least}. Add people, or leave a condition out.",
+                        count=count,
+                        pair=Named(term.label),
+                        least=MIN_DF + 1,
+                    )
+                )
+            contrasts += self._over_time(
+                scans, term, [np.asarray(scans.conditions == pair[1], float)]
+            )
+        return contrasts
+
+    def course(self) -> list[Contrast]:
+        """Test the linear trend over the visits and, where enough people have three, its bend."""
+        scans, visits = self.scans, self.question.conditions
+        time = pd.Index(visits).get_indexer(scans.conditions) - (len(visits) - 1) / 2
+        contrasts = list(self._over_time(scans, Term("trend", conditions=visits), [time]))
+        if (np.bincount(scans.people) > 2).sum() > 2 * MIN_DF:
+            with suppress(DataError):
+                term = Term("curvature", conditions=visits)
+                return contrasts + list(self._over_time(scans, term, [time, time**2]))
+        self.notes.append("Too few people have three visits to test whether the course bends.")
+        return contrasts
+
+    def contrasts(self) -> list[Contrast]:
+        """Return what answers the question."""
+        column = self.question.column
+        if self.question.by is not None:
+            return self.course() if self.question.is_course else self.pairs()
+        if column is None:
+            return self.mean()
+        changes = changes_within_people(self.scans.table[column])
+        return self.within_and_between(column) if changes else self.between(column)
+
+
+def _absences(scans: pd.Index, question: Question) -> tuple[Mapping[str, str], list[str]]:
+    """Return why those with one condition are left out of pairs, and notes on who lacks which."""
+    has = pd.Series(True, scans).unstack(fill_value=False)
+    has = has.reindex(people_in(scans), columns=list(question.conditions), fill_value=False)
+    alone = has[has.sum(axis=1) < 2]
+    if len(alone) == len(has):
+        raise DataError(
+            Reason(
+                "nobody has two conditions",
+                "Nobody has two of {conditions}. Give a person one id in all.",
+                conditions=Named(listed(list(has))),
+            )
+        )
+    if question.is_course:
+        counts = ", ".join(f"{count} at {visit}" for visit, count in has.sum().items())
+        once = f" The {len(alone)} with one visit show no change." if len(alone) else ""
+        note = f"People count with the visits that they have: {counts}.{once}"
+        return {}, [] if has.all(axis=None) else [note]
+    excluded = {
+        person: Reason(
+            "only one condition", "lacks {rest}.", rest=Named(listed(list(row.index[~row])))
+        )
+        for person, row in alone.iterrows()
+    }
+    notes = [
+        f"Left out of comparisons with {name}, which they lack: {listed(list(has.index[~own]))}."
+        for name, own in has.items()
+        if not own.all()
     ]
+    return excluded, notes
 
 
-def between_people(people: pd.DataFrame, test: str, adjustment: Adjustment) -> Design:
-    """Design the comparison of groups, or the regression on a score."""
-    require_columns(people, [test])
-    roles = adjustment.roles(people, test)
-    table, roles, excluded, notes = complete_cases(people, [test, *adjustment.columns], roles)
-    covariates = {name: regressors_of(table[name], role) for name, role in roles.items()}
-    contrasts = contrasts_of(table, test, people.index.get_indexer(table.index), covariates, roles)
+def by_person(scans: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFrame:
+    """Return a row for each person: the mean of a number that changes, or else the first value."""
+    groups = scans.groupby(level=0, sort=False)
+    table = groups.first()
+    for name, column in scans.items():
+        if changes_within_people(column) and not is_categorical(column, roles.get(str(name))):
+            table[name] = groups[name].mean()
+    return table
+
+
+def design_of(scans: pd.DataFrame, question: Question, adjustment: Adjustment) -> Design:
+    """Design the test of a question.
+
+    ``scans`` has a row for each person, or is a ``scan_table``, with one for each person and
+    condition. Its columns are what is known of them.
+    """
+    tested = [] if question.column is None else [question.column]
+    require_columns(scans, tested)
+    roles = adjustment.roles(scans, question.column)
+    if not tested:
+        roles = {
+            name: role
+            for name, role in roles.items()
+            if name in adjustment.columns or changes_within_people(scans[name])
+        }
+    table, roles, excluded, notes = complete_cases(scans, tested + adjustment.columns, roles)
+    if question.by is not None:
+        unpaired, absences = _absences(table.index, question)
+        table = table[~table.index.isin(list(unpaired), level=0)]
+        excluded, notes = {**excluded, **unpaired}, notes + absences
+    families = families_of(scans.groupby(level=0, sort=False).first(), adjustment.family)
+    first_members = np.unique(families, return_index=True)[1][families]
+    used = Scans(table, roles, scans.index, first_members)
+    builder = _Builder(used, question, adjustment.columns)
+    contrasts = builder.contrasts()
+    own = families[np.unique(used.people)]
     return Design(
-        test, list(people.index), contrasts, table[[test, *roles]], roles, excluded, notes
+        question=question,
+        scans=scans.index,
+        contrasts=contrasts,
+        table=by_person(table[tested + list(roles)], roles),
+        covariates=builder.adjusted,
+        excluded=excluded,
+        notes=notes + builder.notes,
+        n_families=len(np.unique(own)) if has_relatives(own) else None,
     )
+
+
+def with_exclusions(design: Design, excluded: Mapping[str, str]) -> Design:
+    """Add to the record those who were left out before the design was made."""
+    if not excluded:
+        return design
+    note = f"Left out for lack of usable data: {listed(list(excluded))}."
+    return replace(design, excluded=design.excluded | dict(excluded), notes=[note, *design.notes])

@@ -16,14 +16,18 @@ def connection_name(row: Any) -> str:
     return f"{row.first} → {row.second} (lagged)" if row.lag else f"{row.first} – {row.second}"
 
 
-def _wording(tested: str, contrast: str, paired: bool) -> tuple[str, str]:
+def relation(about: dict[str, Any]) -> str:
+    """Return 'vary with' for a test of a score, and 'differ by' for one of groups."""
+    return "vary with" if any(t["Score"] for t in about["Contrasts"].values()) else "differ by"
+
+
+def _wording(about: dict[str, Any]) -> tuple[str, str]:
     """Return the question, and the claim that answers it with yes."""
-    if paired and " × " in tested:
-        column, _, condition = tested.rpartition(" × ")
-        change = f"the change between {condition}s"
+    column, by = about["Column"], about["By"]
+    if column and by:
+        change = f"the change between {by}s"
         return f"Does {change} depend on {column}?", f"{change} depends on {column}"
-    verb = "vary with" if contrast.startswith("per unit") else "differ by"
-    claim = f"networks change between {tested}s" if paired else f"networks {verb} {tested}"
+    claim = f"networks change between {by}s" if by else f"networks {relation(about)} {column}"
     return f"Do {claim}?", claim
 
 
@@ -43,11 +47,9 @@ def _strongest(connections: pd.DataFrame, alpha: float) -> str:
     return f"Clearest{'' if several else ', as ' + connections['contrast'].iloc[0]}: {named}."
 
 
-def verdict(
-    tested: str, contrast: str, about: dict[str, Any], whole: "pd.Series[Any]", alpha: float
-) -> Verdict:
+def verdict(about: dict[str, Any], whole: "pd.Series[Any]", alpha: float) -> Verdict:
     """Answer the question by the test of the whole network, a row of ``comparison.tsv``."""
-    question, claim = _wording(tested, contrast, about["Paired"])
+    question, claim = _wording(about)
     evidence = f"{p_equals(whole['p'])}; {about['People']} people, "
     evidence += adjusted_for(about["AdjustedFor"])
     found = whole["p"] <= alpha

@@ -1,48 +1,27 @@
-"""Estimate contrasts for many measures at once, and test them by permutation.
+"""Test families of measures by permutation: as a whole, and each measure corrected for the rest."""
 
-An effect is the least-squares coefficient b = x'y / x'x, with x and y adjusted for the
-covariates. Its variance is the HC2 sandwich, Σ x² e² / (1 − h) / (x'x)², with Bell and
-McCaffrey's degrees of freedom; for two groups without covariates, t is Welch's.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-import scipy  # whose subpackages load on first use
 
-from bids_sgimme.comparison.design import Contrast, Design
-from bids_sgimme.comparison.permutation import null_regressors, p_values, schemes
+from bids_sgimme.comparison.contrasts import Design
+from bids_sgimme.comparison.permutation import (
+    Scheme,
+    null_regressors,
+    p_values,
+    random_keys,
+    schemes,
+)
+from bids_sgimme.comparison.sandwich import Estimates, Sandwich, estimate
 from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.statistics import fdr
 
 #: The chance with which an effect must be found to be called detectable.
 POWER = 0.8
-#: Statistics computed at once, which bounds memory.
-BATCH_CELLS = 2_000_000
-#: Permutations into which effects are planted, or fewer for many measures.
-PLANTED_DRAWS = 200
-#: A person's noise is shrunk to the sample's, as if that had been seen in this many measures.
-PRIOR_MEASURES = 10
-
-
-@dataclass(frozen=True)
-class Estimates:
-    """One contrast on every measure. A measure that does not vary has NaN for all but effect."""
-
-    table: pd.DataFrame  #: effect, se, ci_low, ci_high, d, t, df, p
-    residuals: (
-        Floats  #: of the measures that vary, on the covariates; unit sums of squares; float32
-    )
-    sd: Floats  #: of each measure about the full model, per unit of ``d``
-
-
-@dataclass(frozen=True)
-class Null:
-    """What one scheme of rearrangement gives, for each permutation."""
-
-    largest: Floats  #: |t|, over all contrasts and measures
-    total: Floats  #: Σ t²
-    first: list[Floats]  #: each contrast's (permutation, measure) t, for the first permutations
+#: Effects are planted in this many permutations or, for many measures, this many statistics.
+PLANTED_DRAWS, PLANTED_STATISTICS = 200, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -55,94 +34,53 @@ class Inference:
     detectable_d: float
 
 
-def false_discovery(p: Floats) -> Floats:
-    """Return Benjamini and Hochberg's adjusted p values; NaN stays NaN."""
-    adjusted = np.array(p, dtype=float)
-    known = np.isfinite(adjusted)
-    adjusted[known] = scipy.stats.false_discovery_control(adjusted[known])
-    return adjusted
+@dataclass
+class _Null:
+    """What one scheme of rearrangement has given so far for one family of measures."""
+
+    #: (statistic, permutation): the largest |t| and Σ t², over all contrasts and measures
+    draws: Floats = field(default_factory=lambda: np.empty((2, 0)))
+    first: list[Floats] = field(default_factory=list)  #: each contrast's first draws of t
+
+    def add(self, statistics: list[Floats]) -> None:
+        """Add a batch, given each contrast's (permutation, measure) t."""
+        if not self.first:
+            count = max(PLANTED_STATISTICS // max(statistics[0].shape[1], 1), 32)
+            self.first = [t[: min(count, PLANTED_DRAWS)].copy() for t in statistics]
+        largest = np.max([np.abs(t).max(axis=1, initial=0) for t in statistics], axis=0)
+        total = np.sum([np.einsum("ij,ij->i", t, t) for t in statistics], axis=0, dtype=float)
+        self.draws = np.hstack([self.draws, [largest, total]])
 
 
-def _sandwich_weights(contrast: Contrast, x: Floats) -> Floats:
-    """Return x² / (1 − h) for regressors of unit length, with people on the last axis."""
-    return x**2 / np.maximum(1 - (contrast.basis**2).sum(axis=1) - x**2, 1e-6)
+def _observed(estimates: list[Estimates]) -> Floats:
+    sizes = np.nan_to_num(np.abs(np.concatenate([own.table["t"] for own in estimates])))
+    return np.array([sizes.max(initial=0), sizes @ sizes])
 
 
-def _degrees_of_freedom(contrast: Contrast, x: Floats, residuals: Floats) -> float:
-    """Satterthwaite's for the sandwich, with each person's noise as all measures show it."""
-    free = 1 - (contrast.basis**2).sum(axis=1)
-    noise = PRIOR_MEASURES + (residuals**2).sum(axis=1) * free.sum() / np.maximum(free, 1e-8)
-    basis = np.column_stack([contrast.basis, x])
-    leverage, weights = (basis**2).sum(axis=1), _sandwich_weights(contrast, x) * noise
-    squares = weights**2 @ (1 - 2 * leverage) + (((basis.T * weights) @ basis) ** 2).sum()
-    return float((weights @ (1 - leverage)) ** 2 / squares)
+def _nulls(
+    design: Design,
+    estimates: Mapping[str, list[Estimates]],
+    scheme: Scheme,
+    n_permutations: int,
+    seed: int,
+) -> dict[str, _Null]:
+    """Rearrange the design, once for all families of measures."""
+    nulls = {name: _Null() for name in estimates}
+    sandwiches = [Sandwich(contrast) for contrast in design.contrasts]
+    for keys in random_keys(design, n_permutations, seed):
+        weights = [
+            sandwich.weights(null_regressors(contrast, scheme, keys))
+            for sandwich, contrast in zip(sandwiches, design.contrasts, strict=True)
+        ]
+        for name, null in nulls.items():
+            parts = zip(sandwiches, weights, estimates[name], strict=True)
+            null.add([sandwich.statistics(x, own.residuals) for sandwich, x, own in parts])
+    return nulls
 
 
-def estimate(contrast: Contrast, values: Floats, alpha: float = 0.05) -> Estimates:
-    """Estimate one contrast on each column of (person, measure) values."""
-    x, residuals = contrast.adjusted(contrast.tested), contrast.adjusted(values)
-    length, sizes = np.linalg.norm(x), np.linalg.norm(residuals, axis=0)
-    varies = sizes > 1e-10 * np.linalg.norm(values, axis=0)
-    x = x / length
-    slope = x @ residuals
-    squares = (residuals - np.outer(x, slope)) ** 2
-    se = np.sqrt(np.maximum(_sandwich_weights(contrast, x) @ squares, (1e-12 * sizes) ** 2))
-    se = np.where(varies, se, np.nan) / length
-    sd = np.sqrt(squares.sum(axis=0) / (len(x) - contrast.basis.shape[1] - 1))
-    sd = np.where(varies & (sd > 0), sd, np.nan) / contrast.unit
-    residuals = residuals[:, varies] / sizes[varies]
-    effect, df = slope / length, _degrees_of_freedom(contrast, x, residuals)
-    margin = scipy.stats.t.isf(alpha / 2, df) * se
-    table = {"effect": effect, "se": se, "ci_low": effect - margin, "ci_high": effect + margin}
-    table |= {"d": effect / sd, "t": effect / se, "df": np.full(len(se), df)}
-    table["p"] = 2 * scipy.stats.t.sf(np.abs(table["t"]), df)
-    return Estimates(pd.DataFrame(table), residuals.astype(np.float32), sd)
-
-
-def _null_statistics(contrast: Contrast, x: Floats, residuals: Floats, squares: Floats) -> Floats:
-    """Return t for each drawn regressor and measure, without forming any model's residuals.
-
-    With e = r − b x, Σ w e² = Σ w r² − 2 b Σ w x r + b² Σ w x²: three matrix products.
-    """
-    x = x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-300)
-    weights = _sandwich_weights(contrast, x).astype(residuals.dtype)
-    x = x.astype(residuals.dtype)
-    slope = x @ residuals
-    variance = slope * (weights * x**2).sum(axis=1, keepdims=True)
-    variance -= (2 * weights * x) @ residuals
-    variance *= slope
-    variance += weights @ squares
-    return slope / np.sqrt(np.maximum(variance, 1e-12, out=variance), out=variance)
-
-
-def _null(
-    design: Design, estimates: list[Estimates], scheme: str, n_permutations: int, seed: int
-) -> Null:
-    largest, total, first = np.zeros(n_permutations), np.zeros(n_permutations), []
-    for contrast, own in zip(design.contrasts, estimates, strict=True):
-        squares, start = own.residuals**2, 0
-        for x in null_regressors(
-            contrast,
-            scheme,
-            n_people=len(design.ids),
-            n_permutations=n_permutations,
-            batch=max(BATCH_CELLS // max(squares.shape[1], len(design.ids)), 32),
-            seed=seed,
-        ):
-            t, at = (
-                _null_statistics(contrast, x, own.residuals, squares),
-                slice(start, start + len(x)),
-            )
-            largest[at] = np.maximum(largest[at], np.abs(t).max(axis=1, initial=0))
-            total[at] += np.einsum("ij,ij->i", t, t)
-            first += [t[:PLANTED_DRAWS]] * (start == 0)
-            start += len(x)
-    return Null(largest, total, first)
-
-
-def _combined_p(observed: list[float], null: list[Floats]) -> float:
+def _combined_p(observed: Floats, null: Floats) -> float:
     """Test by the most extreme of several statistics (Tippett), corrected by the permutations."""
-    pooled = [np.append(value, draws) for value, draws in zip(observed, null, strict=True)]
+    pooled = np.column_stack([observed, null])
     smallest = np.min([p_values(draws, draws) for draws in pooled], axis=0)
     return float(np.mean(smallest <= smallest[0]))
 
@@ -154,7 +92,7 @@ def _detectable(estimates: list[Estimates], null: list[Floats], critical: float)
     """
     effects, standardised = [], []
     for own, t in zip(estimates, null, strict=True):
-        varies = own.table["se"].notna().to_numpy()
+        varies = own.table["t"].notna().to_numpy()
         needed = (critical - t) * own.table["se"].to_numpy()[varies]
         effects.append(needed.ravel())
         standardised.append((needed / own.sd[varies]).ravel())
@@ -163,23 +101,40 @@ def _detectable(estimates: list[Estimates], null: list[Floats], critical: float)
     return [float(np.quantile(sizes, POWER)) if len(sizes) else np.nan for sizes in known]
 
 
-def infer(
-    design: Design, measures: Floats, *, n_permutations: int, seed: int, alpha: float = 0.05
+def _inference(
+    design: Design, estimates: list[Estimates], nulls: list[_Null], alpha: float
 ) -> Inference:
-    """Test every contrast on every measure of a (condition, person, measure) array.
-
-    The test of the whole family combines the largest |t|, which finds a few strong effects,
-    with Σ t², which finds many weak ones.
-    """
-    estimates = [estimate(c, c.values(measures), alpha) for c in design.contrasts]
-    nulls = [_null(design, estimates, s, n_permutations, seed) for s in schemes(design)]
     table = pd.concat([own.table for own in estimates], ignore_index=True)
-    table.insert(0, "contrast", np.repeat([c.label for c in design.contrasts], measures.shape[2]))
-    size = table["t"].abs().fillna(0).to_numpy()
-    table["q"] = false_discovery(table["p"].to_numpy())
-    table["p_fwe"] = np.max([p_values(size, null.largest) for null in nulls], axis=0)
-    table["p_fwe"] = table["p_fwe"].where(table["t"].notna())
-    observed = [size.max(initial=0), size @ size]
-    omnibus = max(_combined_p(observed, [null.largest, null.total]) for null in nulls)
-    critical = max(float(np.quantile(null.largest, 1 - alpha)) for null in nulls)
+    labels = [contrast.label for contrast in design.contrasts]
+    table.insert(0, "contrast", np.repeat(labels, len(estimates[0].table)))
+    sizes, observed = table["t"].abs().to_numpy(), _observed(estimates)
+    table.insert(table.shape[1] - 1, "q", fdr(table["p"]))
+    corrected = np.max([p_values(sizes, null.draws[0]) for null in nulls], axis=0)
+    table.insert(table.shape[1] - 1, "p_fwe", corrected)
+    omnibus = max(_combined_p(observed, null.draws) for null in nulls)
+    critical = max(float(np.quantile(null.draws[0], 1 - alpha)) for null in nulls)
     return Inference(table, omnibus, *_detectable(estimates, nulls[0].first, critical))
+
+
+def infer(
+    design: Design,
+    families: Mapping[str, Floats],
+    *,
+    n_permutations: int,
+    seed: int,
+    alpha: float = 0.05,
+) -> dict[str, Inference]:
+    """Test every contrast on each family of measures, a (scan, measure) array.
+
+    The test of a whole family combines the largest |t|, which finds a few strong effects, with
+    Σ t², which finds many weak ones.
+    """
+    estimates = {
+        name: [estimate(contrast, measures, alpha) for contrast in design.contrasts]
+        for name, measures in families.items()
+    }
+    nulls = [_nulls(design, estimates, scheme, n_permutations, seed) for scheme in schemes(design)]
+    return {
+        name: _inference(design, own, [null[name] for null in nulls], alpha)
+        for name, own in estimates.items()
+    }

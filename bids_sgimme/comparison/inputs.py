@@ -1,20 +1,26 @@
 """Turn a study and the settings into what the comparisons take."""
 
 import logging
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bids_sgimme.comparison.design import Adjustment, Design, groups_of, is_categorical
+from bids_sgimme.comparison.contrasts import Design, Question
+from bids_sgimme.comparison.covariates import Adjustment, groups_of, people_in
+from bids_sgimme.comparison.driver import Tester
 from bids_sgimme.comparison.lengths import LENGTH
-from bids_sgimme.comparison.measures import Tester
-from bids_sgimme.comparison.preparation import modelled
+from bids_sgimme.comparison.scans import in_order
+from bids_sgimme.comparison.strengths import Described, Strengths
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import MIN_CATEGORY, identifying_columns
-from bids_sgimme.core.series import Sample
+from bids_sgimme.core.statistics import is_categorical
+from bids_sgimme.gimme.shared_model import SharedModel
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.io.files import read_json
+from bids_sgimme.io.names import entities_of
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.comparison import CONDITIONS, Comparison
 from bids_sgimme.settings.model import Modelling
@@ -28,14 +34,27 @@ logger = logging.getLogger(__name__)
 MOTION = "mean_fd"
 _PREPARING = ("detrend", "zscore", "latent", "latent_estimator", "latent_scores", "latent_scaling")
 COVARIATE_SETTINGS = ("adjust", "site_column", "motion_column", "length_column")
-#: Conditions of these names come first, so that an effect is what follows less what went before.
-_FIRST = ("baseline", "base", "bl", "before", "pre", "test", "rest")
 
 
-def condition_order(label: str) -> tuple[bool, list[str]]:
-    """Return the key that sorts the labels of sessions or tasks."""
-    parts = re.split(r"(\d+)", label)
-    return label.lower() not in _FIRST, [p.zfill(12) if p.isdigit() else p for p in parts]
+def condition_sets(stems: Iterable[str], by: str, entity: str) -> dict[str, dict[str, str]]:
+    """Group the studies that differ only in one entity, such as ``ses``.
+
+    Returns, by the stem of each comparison ``by`` session or task, its studies' stems by label.
+    """
+    sets: dict[str, dict[str, str]] = {}
+    for stem in stems:
+        entities = entities_of(Path(stem))
+        label = entities.pop(entity, "")
+        shared = "_".join(f"{key}-{value}" for key, value in entities.items())
+        sets.setdefault(f"group/across-{by}_{shared}", {})[label] = stem
+    return dict(sorted(sets.items()))
+
+
+def set_title(what: str, by: str, stem: str) -> str:
+    """Return, for example, 'Networks across sessions: task rest, atlas A'."""
+    entities = entities_of(Path(stem))
+    named = ", ".join(f"{k} {v}" for k, v in entities.items() if k not in ("across", "desc"))
+    return f"{what} across {by}s: {named}" if named else f"{what} across {by}s"
 
 
 def tested_columns(settings: Settings) -> list[str]:
@@ -61,17 +80,34 @@ def modelling_of(gimme: Mapping[str, Any], variables: list[str]) -> Modelling:
     return Modelling(exogenous=present, **{name: gimme[name] for name in _PREPARING})
 
 
-def compared_series(job: StudyJob) -> Sample:
-    """Return a study's series as S-GIMME models them."""
-    sample = job.study.sample
-    return modelled(sample, modelling_of(vars(job.settings.gimme), sample.variables))
+def model_path(gimme: Saved) -> Path:
+    """Return where S-GIMME saved the model that describes people."""
+    return gimme.root / f"{gimme.stem}_model.json"
+
+
+def _described(gimme: Saved) -> Described:
+    description = SharedModel.from_dict(read_json(model_path(gimme))).description
+    return description, gimme.table("strengths").set_index("participant_id").astype(float)
+
+
+def strengths_of(job: StudyJob, arrows: pd.DataFrame | None = None) -> Strengths:
+    """Return a study's strengths: those that S-GIMME saved or, if it did not run, new ones."""
+    sample, gimme = job.study.sample, Saved.of(job.out, job.stem, "gimme")
+    return Strengths.of(
+        {"": sample},
+        modelling_of(vars(job.settings.gimme), sample.variables),
+        signal_of(job),
+        networks_of(job.study),
+        arrows,
+        known=_described(gimme) if gimme else None,
+    )
 
 
 def dependencies(job: StudyJob) -> object:
     """Return all that a comparison of this study reads, besides other results."""
     gimme, comparison = job.settings.gimme, replace(job.settings.comparison, apply_from=None)
     modelling = modelling_of(vars(gimme), job.study.sample.variables)
-    return study_data(job), comparison, modelling, gimme.alpha, signal_of(job)
+    return study_data(job), comparison, modelling, gimme.alpha, gimme.as_published, signal_of(job)
 
 
 def networks_of(study: Study) -> dict[str, str]:
@@ -85,6 +121,11 @@ def people_of(study: Study) -> pd.DataFrame:
     phenotypes = study.phenotypes.reindex(study.sample.ids)
     measured = study.people[[MOTION]].dropna(axis=1, how="all")
     return measured.join(phenotypes.rename(columns={c: f"{c} (phenotype)" for c in measured}))
+
+
+def scans_of(study: Study) -> pd.DataFrame:
+    """Return the ``scan_table`` of a study by itself."""
+    return in_order({"": people_of(study)})
 
 
 def column_name(name: str, people: pd.DataFrame, flag: str) -> str:
@@ -109,21 +150,35 @@ def adjustment_of(settings: Comparison, people: pd.DataFrame) -> Adjustment:
 def _without_rare_names(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Number the groups that are too small to be named. A group of one is refused by name."""
     codes, levels = groups_of(column)
-    rare = [k for k in range(len(levels)) if 1 < (codes == k).sum() < MIN_CATEGORY]
+    sizes = [len(people_in(column.index[codes == k])) for k in range(len(levels))]
+    rare = [k for k in range(len(levels)) if 1 < sizes[k] < MIN_CATEGORY]
     for number, k in enumerate(rare, 1):
         logger.info("The outputs call %s %s 'small group %d'.", column.name, levels[k], number)
         levels[k] = f"small group {number}"
     return pd.Series(pd.Categorical.from_codes(codes, levels), column.index)
 
 
-def ready_to_test(name: str, people: pd.DataFrame) -> tuple[str, pd.DataFrame]:
-    """Return a tested column's name, and the table in which its groups may be printed."""
-    name = column_name(name, people, "--test")
-    if name == LENGTH or not is_categorical(people[name]):
-        return name, people
-    if kind := identifying_columns(people[[name]]).get(name):
-        raise UsageError(f"--test: {name} seems to hold {kind}. Name a column of groups or scores.")
-    return name, people.assign(**{name: _without_rare_names(people[name])})
+class Asked(NamedTuple):
+    """What a design is made from."""
+
+    scans: pd.DataFrame  #: in which the tested groups may be printed
+    question: Question
+    adjustment: Adjustment
+
+
+def asked(scans: pd.DataFrame, question: Question, settings: Comparison) -> Asked:
+    """Find the columns that a question and the settings name."""
+    adjustment = adjustment_of(settings, scans)
+    if question.column is None:
+        return Asked(scans, question, adjustment)
+    name = column_name(question.column, scans, "--test")
+    if name != LENGTH and is_categorical(scans[name]):
+        if kind := identifying_columns(scans[[name]].groupby(level=0).first()).get(name):
+            raise UsageError(
+                f"--test: {name} seems to hold {kind}. Name a column of groups or scores."
+            )
+        scans = scans.assign(**{name: _without_rare_names(scans[name])})
+    return Asked(scans, replace(question, column=name), adjustment)
 
 
 def check_columns(job: StudyJob) -> None:
@@ -137,4 +192,4 @@ def check_columns(job: StudyJob) -> None:
 def announce_notes(title: str, design: Design) -> None:
     """Tell the user what was done about missing values and unequal lengths."""
     for note in design.notes:
-        logger.warning("%s, comparing %s: %s", title, design.tested or "conditions", note)
+        logger.warning("%s, comparing %s: %s", title, design.question.name, note)

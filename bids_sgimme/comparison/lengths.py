@@ -9,18 +9,14 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.comparison.design import (
-    Design,
-    groups_of,
-    is_categorical,
-    share_left,
-)
+from bids_sgimme.comparison.contrasts import Design
+from bids_sgimme.comparison.covariates import groups_of, share_left
 from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.series import Sample
 
 LENGTH = "usable_length"
 #: Adjusting for a length that leaves less of a contrast than this costs more than censoring.
-LEAST_LEFT = 0.5
+MIN_SHARE_LEFT = 0.5
 #: Were a loss up to this share counted, one person's spike would become a covariate of its own.
 NEGLIGIBLE = 0.03
 
@@ -49,11 +45,11 @@ def _censored_like(runs: list[Floats], usable: Flags) -> list[Floats]:
 
 def groups_differ_in_length(design: Design, lengths: Floats) -> bool:
     """Say whether length stands in for the groups of a design that does not yet adjust for it."""
-    for contrast in design.contrasts if is_categorical(design.table[design.tested]) else ():
-        own = lengths[contrast.people].astype(float)
+    for contrast in (own for own in design.contrasts if own.term.groups):
+        own = contrast.rows @ lengths
         left = contrast.adjusted(own)
         varies = np.linalg.norm(left) > 1e-8 * np.linalg.norm(own)
-        if varies and share_left(contrast.adjusted(contrast.tested), [left]) < LEAST_LEFT:
+        if varies and share_left(contrast.adjusted(contrast.tested), [left]) < MIN_SHARE_LEFT:
             return True
     return False
 
@@ -65,7 +61,7 @@ def censor_groups_alike(sample: Sample, design: Design, seed: int) -> Sample:
     """
     rng, runs = np.random.default_rng([seed, 2]), list(sample.runs)
     people, sites = design.contrasts[0].people, design.contrasts[0].sites
-    groups = groups_of(design.table[design.tested])[0]
+    groups = groups_of(design.table[design.question.column])[0]
     lengths = usable_lengths(sample).to_numpy()[people]
     short = groups == pd.Series(lengths).groupby(groups).mean().idxmin()
     for k, person in enumerate(people):
@@ -80,7 +76,7 @@ def conditions_differ_in_length(samples: Mapping[str, Sample]) -> bool:
     """Say whether the change in length stands in for the change of condition."""
     lengths = pd.DataFrame({name: usable_lengths(sample) for name, sample in samples.items()})
     changes = [(lengths[a] - lengths[b]).dropna().to_numpy(float) for a in lengths for b in lengths]
-    return any(d.any() and share_left(np.ones(len(d)), [d]) < LEAST_LEFT for d in changes)
+    return any(d.any() and share_left(np.ones(len(d)), [d]) < MIN_SHARE_LEFT for d in changes)
 
 
 def censor_conditions_alike(samples: Mapping[str, Sample]) -> dict[str, Sample]:

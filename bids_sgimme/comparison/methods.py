@@ -1,9 +1,9 @@
 """The methods text of the comparisons."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from bids_sgimme.comparison.measures import Tester
-from bids_sgimme.comparison.results import NetworkComparison
+from bids_sgimme.comparison.contrasts import Design
+from bids_sgimme.comparison.driver import Tester
 from bids_sgimme.report.wording import joined
 
 SCREEN_METHODS = (
@@ -18,6 +18,10 @@ REPLICATION_METHODS = (
     "direction that it had shown, controlling the false discovery rate (Benjamini and Hochberg, "
     "1995). Each contrast was also tested as a whole, on one sum of each person's strengths, "
     "weighted by the discovery's effects over their variances."
+)
+_CENSORED_ALIKE = (
+    "Usable length differed too much between the compared series to be adjusted for, so both sides "
+    "were censored at the same time points."
 )
 _RELIABILITY = (
     "One model described the series of all conditions, and what was regressed was each person's "
@@ -34,20 +38,17 @@ def adjusted_for(covariates: Mapping[str, str]) -> str:
     return f"adjusted for {joined(names)}" if names else "with no covariate"
 
 
-def comparison_methods(
-    results: Mapping[str, NetworkComparison], tester: Tester, paired: bool
-) -> list[str]:
+def comparison_methods(designs: Sequence[Design], tester: Tester) -> list[str]:
     """Describe the tests that were made."""
     models = "; ".join(
-        f"on {name} in {len(own.people)} people, {adjusted_for(own.covariates)}"
-        for name, own in results.items()
+        f"on {own.question.name} in {len(own.table)} people, {adjusted_for(own.covariates)}"
+        for own in designs
     )
-    alike = sorted({note for own in results.values() for note in own.notes if "censored" in note})
     sentences = [
         "Everyone's strength on every connection, from one model that no label entered, was "
         f"regressed by least squares {models}.",
-        *[_RELIABILITY] * paired,
-        *alike,
+        *([_RELIABILITY] if any(own.question.by for own in designs) else []),
+        *([_CENSORED_ALIKE] if any(own.censored_alike for own in designs) else []),
         "Standard errors are HC2, with Satterthwaite's degrees of freedom. The whole network was "
         "tested by the more extreme of the largest |t| and the sum of t², in "
         f"{tester.n_permutations:,} sign flips of the adjusted regressor and, between people, as "

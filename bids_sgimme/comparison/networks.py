@@ -1,70 +1,18 @@
 """Compare networks between groups, or along a score."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.comparison.design import Adjustment, Design, align, between_people
-from bids_sgimme.comparison.lengths import (
-    LENGTH,
-    censor_groups_alike,
-    groups_differ_in_length,
-    usable_lengths,
-)
-from bids_sgimme.comparison.measures import PERMUTATIONS, Tester, warn_of, with_exclusions
-from bids_sgimme.comparison.preparation import modelled, screened, usable_people
-from bids_sgimme.comparison.results import Described, NetworkComparison, run_tests
-from bids_sgimme.core.confounds import confound_of
-from bids_sgimme.core.series import Sample, Series
-from bids_sgimme.gimme.description import describe
+from bids_sgimme.comparison.contrasts import Question
+from bids_sgimme.comparison.covariates import Adjustment
+from bids_sgimme.comparison.driver import PERMUTATIONS, Tester, warn_of
+from bids_sgimme.comparison.results import NetworkComparison, compare
+from bids_sgimme.comparison.scans import scan_table
+from bids_sgimme.comparison.strengths import Strengths, screened
+from bids_sgimme.core.series import Series
 from bids_sgimme.settings.model import Modelling
-
-CENSORED_ALIKE = (
-    "The {} differ too much in usable length to adjust for it, so each was censored wherever "
-    "the other is."
-)
-
-
-def with_lengths(people: pd.DataFrame, sample: Sample) -> pd.DataFrame:
-    """Return a row for each of a sample's people, led by their measured usable length."""
-    table = align(people, sample.ids).drop(columns=LENGTH, errors="ignore")
-    table.insert(0, LENGTH, usable_lengths(sample).to_numpy())
-    return table
-
-
-def design_groups(
-    sample: Sample, people: pd.DataFrame, test: str, adjustment: Adjustment, seed: int
-) -> tuple[Sample, Design]:
-    """Return the design, and the series to compare: censored alike, if the groups need it."""
-    sample, excluded = usable_people(sample)
-    table, notes = with_lengths(people, sample), []
-    if adjustment.length == "auto" and confound_of(test) != "scan length":
-        design = between_people(table, test, replace(adjustment, length=None))
-        if groups_differ_in_length(design, table[LENGTH].to_numpy()):
-            sample, lost = usable_people(censor_groups_alike(sample, design, seed))
-            excluded |= {
-                name: f"once censored like the others: {why}" for name, why in lost.items()
-            }
-            table, notes = with_lengths(people, sample), [CENSORED_ALIKE.format("groups")]
-    design = with_exclusions(between_people(table, test, adjustment), excluded)
-    return sample, replace(design, notes=design.notes + notes)
-
-
-def compare_groups(
-    sample: Sample,
-    design: Design,
-    tester: Tester,
-    *,
-    signal: str,
-    networks: Mapping[str, str],
-    arrows: pd.DataFrame | None = None,
-) -> NetworkComparison:
-    """Describe a sample, and test a design on it."""
-    description, strengths = describe(sample, signal)
-    described = Described(description, {"": sample}, {"": strengths}, networks, arrows)
-    return NetworkComparison(**run_tests(described, design, tester))
 
 
 def compare_networks(
@@ -148,8 +96,9 @@ def compare_networks(
     """
     tester = Tester.of(n_permutations, alpha, random_state)
     adjustment = Adjustment(named=adjust, site=site, motion=motion, length=length)
-    sample = modelled(screened(series, signal, censor_spikes), Modelling(detrend=detrend))
-    sample, design = design_groups(sample, people, test, adjustment, tester.seed)
+    samples = {"": screened(series, signal, censor_spikes)}
+    strengths = Strengths.of(samples, Modelling(detrend=detrend), signal, networks, arrows)
+    scans, _ = scan_table(strengths.present, people)
+    strengths, design = strengths.design(scans, Question(test), adjustment, tester.seed)
     warn_of(design)
-    regions = dict(networks) if networks is not None else {}
-    return compare_groups(sample, design, tester, signal=signal, networks=regions, arrows=arrows)
+    return compare(strengths, design, tester)

@@ -2,48 +2,63 @@
 
 The part of the regressor that the covariates leave is rearranged, and adjusted again (the method
 of Smith in Winkler et al., 2014, NeuroImage 92:381). Permuting it within sites fails when a small
-group is the noisier one, as censoring makes it. Flipping its signs allows for that, and fails on
-skewed measures. So both are done, and a p value is the larger of the two. A mean change within
+group is the noisier one, as censoring makes it. Flipping its signs, a wild bootstrap, allows for
+that, and fails on skewed measures. So both are done, and a p value is the larger of the two.
+
+Signs are flipped for whole families. To permute, families exchange their means, and relatives
+exchange their deviations from those, which works for families of any sizes. What is tested within
 people has only signs to flip.
 """
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
-from bids_sgimme.comparison.design import Contrast, Design
+from bids_sgimme.comparison.contrasts import Contrast, Design
 from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.statistics import permutation_p
+
+Scheme = Literal["permute", "flip"]
+#: Permutations that are computed at once.
+BATCH = 250
 
 
-def schemes(design: Design) -> tuple[str, ...]:
+def schemes(design: Design) -> tuple[Scheme, ...]:
     """Name the ways in which a design is rearranged."""
-    return ("flip",) if design.contrasts[0].mean_change else ("permute", "flip")
+    permutable = any(contrast.is_permutable for contrast in design.contrasts)
+    return ("permute", "flip") if permutable else ("flip",)
 
 
-def null_regressors(
-    contrast: Contrast, scheme: str, *, n_people: int, n_permutations: int, batch: int, seed: int
-) -> Iterator[Floats]:
-    """Yield (permutation, person) regressors, each orthogonal to the covariates.
+def random_keys(design: Design, n_permutations: int, seed: int) -> Iterator[Floats]:
+    """Yield batches of (person, permutation) numbers, which rearrange all contrasts alike."""
+    rng = np.random.default_rng(seed)
+    for start in range(0, n_permutations, BATCH):
+        yield rng.random((min(BATCH, n_permutations - start), len(design.ids))).T
 
-    One seed rearranges the ``n_people`` of a design alike in all of its contrasts, whatever the
-    size of a batch.
-    """
-    rng, tested = np.random.default_rng(seed), contrast.adjusted(contrast.tested)
-    by_site = np.argsort(contrast.sites, kind="stable")
-    for start in range(0, n_permutations, batch):
-        keys = rng.random((min(batch, n_permutations - start), n_people))[:, contrast.people]
-        if scheme == "flip":
-            drawn = np.where(keys < 0.5, -tested, tested)
-        else:
-            drawn = np.empty_like(keys)
-            drawn[:, by_site] = tested[np.argsort(contrast.sites + keys, axis=1)]
-        yield contrast.adjusted(drawn.T).T
+
+def _shuffled(values: Floats, blocks: np.ndarray, keys: Floats) -> Floats:
+    """Permute values within blocks, once for each column of keys."""
+    drawn = np.empty(keys.shape)
+    drawn[np.argsort(blocks, kind="stable")] = values[np.argsort(blocks + keys.T, axis=1).T]
+    return drawn
+
+
+def null_regressors(contrast: Contrast, scheme: Scheme, keys: Floats) -> Floats:
+    """Return (row, permutation) regressors, each orthogonal to the covariates."""
+    x = contrast.adjusted(contrast.tested)
+    if scheme == "flip" or not contrast.is_permutable:
+        return contrast.adjusted(np.where(keys[contrast.families] < 0.5, -x[:, None], x[:, None]))
+    families, first, own, sizes = np.unique(
+        contrast.families, return_index=True, return_inverse=True, return_counts=True
+    )
+    means = contrast.members @ x / sizes
+    drawn = _shuffled(means, contrast.sites[first], keys[families])[own]
+    if len(families) < len(x):  # a key's later digits are independent of the family's place
+        drawn += _shuffled(x - means[own], own, keys[contrast.people] * 2**20 % 1)
+    return contrast.adjusted(drawn)
 
 
 def p_values(observed: Floats, null: Floats) -> Floats:
-    """Return the share of draws, the observed one among them, that are at least as large.
-
-    Draws are computed in single precision, so one that is nearly as large counts as a tie.
-    """
-    smaller = np.searchsorted(np.sort(null), observed - 1e-5 * np.abs(observed))
-    return (1 + len(null) - smaller) / (1 + len(null))
+    """Return permutation p values. Draws have single precision, so near ties count as ties."""
+    return permutation_p(observed, null, 1e-5 * np.abs(observed))

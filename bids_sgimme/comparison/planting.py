@@ -13,14 +13,14 @@ from bids_sgimme.gimme.description import Description
 from bids_sgimme.gimme.subgroups import find_subgroups
 
 #: People enough to tell how far a path moves a strength.
-CALIBRATED_ON = 20
+CALIBRATION_PEOPLE = 20
 #: The weights tried for subgroups, the paths that set them apart, and the trials of each weight.
 WEIGHTS = (0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5)
 PATHS, PATH_SETS, HALVINGS = 3, 2, 5
 #: Subgroups are found if the test says so and the labels have this adjusted Rand index.
 RECOVERED = 0.5
 #: A larger sample is represented by this many, and would show no less.
-MOST_PEOPLE = 300
+MAX_PEOPLE = 300
 
 
 def plant(runs: Sequence[Floats], pairs: Ints, weight: float) -> list[Floats]:
@@ -54,7 +54,7 @@ def path_weight(description: Description, sample: Sample, effect: float, seed: i
     if not np.isfinite(effect):
         return np.nan
     rng, p = np.random.default_rng([seed, 3]), len(sample.variables)
-    sample = sample.subset(rng.permutation(len(sample.ids))[:CALIBRATED_ON].tolist())
+    sample = sample.subset(rng.permutation(len(sample.ids))[:CALIBRATION_PEOPLE].tolist())
     pairs, weight = _disjoint_pairs(p, 10, rng), min(effect, 1.0)
     low, high = np.sort(pairs, axis=1).T
     at = low * (2 * p - low - 1) // 2 + high - low - 1
@@ -98,7 +98,7 @@ def detectable_subgroups(
     That is, the test of subgroups says yes and gives those halves, in eight of ten trials.
     None means that not even the largest is.
     """
-    chosen = np.random.default_rng([seed, 5]).permutation(len(sample.ids))[:MOST_PEOPLE]
+    chosen = np.random.default_rng([seed, 5]).permutation(len(sample.ids))[:MAX_PEOPLE]
     sample = sample.subset(np.sort(chosen).tolist())
     plain = description.transform(sample).to_numpy()
     at = bisect_left(

@@ -4,47 +4,41 @@ The learner is ridge regression with a fixed penalty. Its held-out predictions a
 a matrix L that does not depend on the labels x, so a permutation costs one matrix product.
 """
 
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import scipy  # whose subpackages load on first use
-from scipy.linalg import orth, solve
+from scipy.linalg import solve
 
-from bids_sgimme.comparison.design import Contrast, Design
-from bids_sgimme.comparison.permutation import null_regressors, p_values, schemes
+from bids_sgimme.comparison.contrasts import Contrast, Design
+from bids_sgimme.comparison.permutation import null_regressors, p_values, random_keys, schemes
 from bids_sgimme.core.compiled import Floats, Ints
 
 FOLDS = 10
 #: More sites than this share folds.
-MOST_SITE_FOLDS = 25
-#: Time grows with the cube of the people, so a larger sample is represented by this many.
-MOST_PEOPLE = 2000
-#: The penalty, in units of a person's mean sum of squares.
+MAX_SITE_FOLDS = 25
+#: Time grows with the cube of the rows, so a larger sample is represented by this many.
+MAX_ROWS = 2000
+#: The penalty, in units of a row's mean sum of squares.
 PENALTY = 1.0
 
 
 def _subsample(contrast: Contrast, rng: np.random.Generator) -> Contrast:
-    if len(contrast.people) <= MOST_PEOPLE:
+    if len(contrast.people) <= MAX_ROWS:
         return contrast
-    kept = np.sort(rng.choice(len(contrast.people), MOST_PEOPLE, replace=False))
-    basis = contrast.basis[kept]
-    return replace(
-        contrast,
-        people=contrast.people[kept],
-        tested=contrast.tested[kept],
-        basis=orth(basis, 1e-9) if basis.size else basis,
-        sites=contrast.sites[kept],
-        aside=contrast.aside[kept],
-    )
+    return contrast.subset(np.sort(rng.choice(len(contrast.people), MAX_ROWS, replace=False)))
 
 
-def _folds(contrast: Contrast, rng: np.random.Generator) -> tuple[Ints, bool]:
-    """Hold out whole sites, unless one of them has nearly everybody."""
+def held_out_folds(contrast: Contrast, rng: np.random.Generator) -> tuple[Ints, bool]:
+    """Return each row's fold, and whether folds are sites. A family is always held out whole.
+
+    Whole sites are held out unless one of them has nearly everybody.
+    """
+    _, first, families = np.unique(contrast.families, return_index=True, return_inverse=True)
     _, sites, sizes = np.unique(contrast.sites, return_inverse=True, return_counts=True)
-    if sizes.max() <= 0.8 * len(sites) and not contrast.mean_change:
-        return sites % MOST_SITE_FOLDS, True
-    return rng.permutation(len(sites)) % FOLDS, False
+    if sizes.max() <= 0.8 * len(sites) and contrast.is_permutable:
+        return sites[first][families] % MAX_SITE_FOLDS, True
+    return rng.permutation(len(first))[families] % FOLDS, False
 
 
 def _centred_by(values: Floats, groups: Ints) -> Floats:
@@ -66,71 +60,78 @@ def _held_out(features: Floats, covariates: Floats, folds: Ints) -> Floats:
     return operator
 
 
-def _agreement(x: Floats, operator: Floats) -> Floats:
-    """Return a studentised covariance of each row of labels with its held-out predictions."""
-    products = x * (x @ operator.T)
-    return products.sum(axis=1) / np.maximum(np.linalg.norm(products, axis=1), 1e-300)
+def _agreement(contrast: Contrast, x: Floats, operator: Floats) -> Floats:
+    """Return a studentised covariance of each column of labels with its held-out predictions."""
+    products = contrast.members @ (x * (operator @ x))
+    return products.sum(axis=0) / np.maximum(np.linalg.norm(products, axis=0), 1e-300)
 
 
 def _auc(member: Floats, predicted: Floats, sites: Ints) -> float:
     """Return the share of pairs, one of each group at the same site, that are ordered rightly."""
-    right = pairs = 0.0
+    ranks, right, pairs = pd.Series(predicted).groupby(sites).rank().to_numpy(), 0.0, 0.0
     for site in np.unique(sites):
         own = member[sites == site] > 0
-        right += (
-            scipy.stats.rankdata(predicted[sites == site])[own].sum()
-            - own.sum() * (own.sum() + 1) / 2
-        )
+        right += ranks[sites == site][own].sum() - own.sum() * (own.sum() + 1) / 2
         pairs += own.sum() * (~own).sum()
     return right / pairs if pairs else np.nan
 
 
 def _score(contrast: Contrast, x: Floats, operator: Floats) -> tuple[str, float]:
-    predicted = operator @ x
-    if contrast.mean_change:
+    predicted, term = operator @ x, contrast.term
+    if term.kind in ("mean", "change") and not contrast.is_permutable:
         return "accuracy", float(np.mean(np.sign(predicted) + 1) / 2)
-    if contrast.groups is None:
-        sizes = float(np.linalg.norm(x) * np.linalg.norm(predicted))
-        return "r", float(x @ predicted) / max(sizes, 1e-300)
-    kept, member = contrast.aside == 0, contrast.tested == contrast.tested.max()
-    return "AUC", _auc(member[kept].astype(float), predicted[kept], contrast.sites[kept])
+    if term.groups and term.kind in ("level", "change"):
+        kept, member = contrast.compared, contrast.tested > contrast.tested.mean()
+        return "AUC", _auc(member[kept].astype(float), predicted[kept], contrast.sites[kept])
+    sizes = float(np.linalg.norm(x) * np.linalg.norm(predicted))
+    return "r", float(x @ predicted) / max(sizes, 1e-300)
 
 
-def _cross_validate(
-    contrast: Contrast, values: Floats, rng: np.random.Generator
-) -> tuple[Floats, str]:
-    """Return L, and the folds in words."""
-    folds, by_site = _folds(contrast, rng)
+def _cross_validate(contrast: Contrast, measures: Floats, folds: Ints, by_site: bool) -> Floats:
+    """Return L. A measure that somebody lacks is given the others' mean."""
+    values = contrast.rows @ measures
+    if not (known := np.isfinite(values)).all():
+        values = np.where(known, values, np.nansum(values, axis=0) / known.sum(axis=0).clip(1))
     sizes = np.linalg.norm(contrast.adjusted(values), axis=0)
     varies = sizes > 1e-10 * np.linalg.norm(values, axis=0)
     features, covariates = values[:, varies] / sizes[varies], contrast.basis
     if by_site:  # A site's mean is known only from its own people, who are held out together.
         features, covariates = (_centred_by(a, contrast.sites) for a in (features, covariates))
-        covariates = covariates * (np.abs(covariates) > 1e-12)
-    words = f"{len(np.unique(folds))} {'by site' if by_site else 'at random'}"
-    return _held_out(features, covariates, folds), words
+        covariates = np.where(np.abs(covariates) > 1e-12, covariates, 0)
+    return _held_out(features, covariates, folds)
 
 
-def predict(design: Design, measures: Floats, *, n_permutations: int, seed: int) -> pd.DataFrame:
-    """Cross-validate each contrast. ``p`` is corrected for their number."""
-    rows, observed = [], []
-    nulls = {scheme: np.full(n_permutations, -np.inf) for scheme in schemes(design)}
+def predict(
+    design: Design, families: Mapping[str, Floats], *, n_permutations: int, seed: int
+) -> dict[str, pd.DataFrame]:
+    """Cross-validate each contrast on each family of measures. ``p`` is corrected for contrasts."""
+    rows: dict[str, list[list[object]]] = {name: [] for name in families}
+    observed: dict[str, list[float]] = {name: [] for name in families}
+    nulls = {name: np.full((len(schemes(design)), n_permutations), -np.inf) for name in families}
     for whole in design.contrasts:
         rng = np.random.default_rng([seed, 1])
         contrast = _subsample(whole, rng)
-        operator, folds = _cross_validate(contrast, contrast.values(measures), rng)
-        x = contrast.adjusted(contrast.tested)
-        observed.append(_agreement(x[None], operator)[0])
-        rows.append([contrast.label, folds, len(x), *_score(contrast, x, operator)])
-        for scheme, null in nulls.items():
-            draws = null_regressors(
-                contrast,
-                scheme,
-                n_people=len(design.ids),
-                n_permutations=n_permutations,
-                batch=500,
-                seed=seed,
-            )
-            np.maximum(null, np.concatenate([_agreement(d, operator) for d in draws]), out=null)
-    table = pd.DataFrame(rows, columns=["contrast", "folds", "n_people", "metric", "score"])
-    return table.assign(p=np.max([p_values(np.array(observed), n) for n in nulls.values()], axis=0))
+        (folds, by_site), x = held_out_folds(contrast, rng), contrast.adjusted(contrast.tested)
+        words = f"{len(np.unique(folds))} {'by site' if by_site else 'at random'}"
+        about = [contrast.label, words, len(np.unique(contrast.people))]
+        operators = {
+            k: _cross_validate(contrast, own, folds, by_site) for k, own in families.items()
+        }
+        for name, operator in operators.items():
+            observed[name].append(_agreement(contrast, x[:, None], operator)[0])
+            rows[name].append([*about, *_score(contrast, x, operator)])
+        start = 0
+        for keys in random_keys(design, n_permutations, seed):
+            for k, scheme in enumerate(schemes(design)):
+                drawn = null_regressors(contrast, scheme, keys)
+                for name, operator in operators.items():
+                    null = nulls[name][k, start : start + keys.shape[1]]
+                    np.maximum(null, _agreement(contrast, drawn, operator), out=null)
+            start += keys.shape[1]
+    columns = ["contrast", "folds", "n_people", "metric", "score"]
+    return {
+        name: pd.DataFrame(own, columns=columns).assign(
+            p=np.max([p_values(np.array(observed[name]), null) for null in nulls[name]], axis=0)
+        )
+        for name, own in rows.items()
+    }

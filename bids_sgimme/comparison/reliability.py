@@ -6,7 +6,11 @@ import numpy as np
 import pandas as pd
 import scipy  # whose subpackages load on first use
 
+from bids_sgimme.comparison.driver import Tester
+from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.partitions import adjusted_rand
+from bids_sgimme.gimme.subgroups import find_subgroups
 
 #: Fewer complete people than this give no intraclass correlation.
 MIN_PEOPLE = 3
@@ -53,3 +57,29 @@ def recognition(measures: Floats, conditions: list[str]) -> pd.DataFrame:
         share = np.mean([alike.argmax(axis=0) == own, alike.argmax(axis=1) == own])
         rows.append([conditions[a], conditions[b], len(own), share, 1 / len(own)])
     return pd.DataFrame(rows, columns=["first", "second", "n_people", "recognised", "chance"])
+
+
+def _stacked(strengths: Strengths) -> Floats:
+    """Return a (condition, person, connection) array, NaN where a person lacks a condition."""
+    ids = sorted(set().union(*strengths.present.values()))
+    return np.stack([table.reindex(ids).to_numpy() for table in strengths.tables.values()])
+
+
+def reliability(strengths: Strengths, alpha: float) -> pd.DataFrame:
+    """Return each connection's intraclass correlations across the conditions."""
+    return strengths.description.connections.join(intraclass(_stacked(strengths), alpha))
+
+
+def agreement(strengths: Strengths, tester: Tester) -> pd.DataFrame:
+    """Say for each pair of conditions whether people, and their subgroups, are recognised."""
+    labels = {
+        name: pd.Series(find_subgroups(own.to_numpy(), tester.alpha, tester.seed)[1], own.index)
+        for name, own in strengths.tables.items()
+    }
+    table, rows = recognition(_stacked(strengths), list(labels)), []
+    for first, second in zip(table["first"], table["second"], strict=True):
+        one, other = labels[first].align(labels[second], join="inner")
+        counts = labels[first].max(), labels[second].max()
+        rows.append((*counts, adjusted_rand(one, other) if max(counts) > 1 else np.nan))
+    columns = ["subgroups_first", "subgroups_second", "adjusted_rand"]
+    return table.join(pd.DataFrame(rows, columns=columns))

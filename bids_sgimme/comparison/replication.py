@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.comparison.design import Design
-from bids_sgimme.comparison.inference import POWER, estimate, false_discovery
+from bids_sgimme.comparison.contrasts import Design
+from bids_sgimme.comparison.inference import POWER
+from bids_sgimme.comparison.sandwich import estimate
+from bids_sgimme.core.statistics import fdr
 
 KEYS = ["first", "second", "lag"]
 ESTIMATES = ["effect", "ci_low", "ci_high", "d"]
 
 
 def _with_verdicts(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    q = false_discovery(table["p"].to_numpy())
+    q = fdr(table["p"])
     return table.assign(q=q, replicated=q <= alpha)
 
 
@@ -60,7 +62,7 @@ def replicate_effects(
         before = discovery[discovery["contrast"] == contrast.label].reset_index(drop=True)
         if before.empty:
             continue
-        values = strengths.to_numpy()[contrast.people]
+        values = strengths.to_numpy()
         new = estimate(contrast, values, alpha).table
         table = before[[*KEYS, "contrast"]].assign(discovery=before["effect"]).join(new[ESTIMATES])
         table["p"] = scipy.stats.t.sf(np.sign(before["effect"]) * new["t"], new["df"])
@@ -71,7 +73,7 @@ def replicate_effects(
         patterns.append(
             {
                 "contrast": contrast.label,
-                "n_people": len(values),
+                "n_people": len(contrast.people),
                 "r": before["effect"].corr(new["effect"]) if len(new) > 2 else np.nan,
                 "d": whole["d"],
                 "p": scipy.stats.t.sf(whole["t"], whole["df"]),

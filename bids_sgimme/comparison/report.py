@@ -112,9 +112,7 @@ def chapters(saved: Saved) -> list[Chapter]:
         left_out = {"participant_id": "Person", "reason": "Reason"}
         chapter = Chapter(
             title=f"Comparison: {tested}",
-            verdicts=[
-                findings.verdict(tested, connections["contrast"].iloc[0], about, whole, alpha)
-            ],
+            verdicts=[findings.verdict(about, whole, alpha)],
             findings=[
                 findings.single_connections(whole, connections, alpha),
                 findings.beside_it(families, own["prediction"]),

@@ -1,19 +1,16 @@
 """What a comparison of networks returns, and the tests that fill it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.comparison.design import Design
-from bids_sgimme.comparison.measures import Tester, stack
+from bids_sgimme.comparison.contrasts import Design
+from bids_sgimme.comparison.driver import Tester, with_key
 from bids_sgimme.comparison.planting import path_weight
 from bids_sgimme.comparison.sample import describe_sample
-from bids_sgimme.comparison.summaries import summarise
-from bids_sgimme.core.series import Sample, exclusion_table
-from bids_sgimme.gimme.description import Description
+from bids_sgimme.comparison.strengths import Strengths
+from bids_sgimme.core.series import exclusion_table
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,6 +47,8 @@ class NetworkComparison:
         ``participant_id`` and ``reason`` of everyone left out.
     notes : list of str
         What was done about missing values and unequal lengths.
+    design : Design
+        The contrasts that were tested.
     """
 
     omnibus_p: float
@@ -64,6 +63,7 @@ class NetworkComparison:
     covariates: dict[str, str]
     exclusions: pd.DataFrame
     notes: list[str]
+    design: Design
 
     def __repr__(self) -> str:
         adjusted = ", ".join(self.covariates) or "nothing"
@@ -92,58 +92,40 @@ class ConditionComparison(NetworkComparison):
     interaction: NetworkComparison | None
 
 
-@dataclass(frozen=True)
-class Described:
-    """People's series and strengths in each condition, by one description."""
-
-    description: Description
-    samples: dict[str, Sample]
-    strengths: dict[str, pd.DataFrame]  #: without those who cannot be described
-    networks: Mapping[str, str]  #: each region's network, where known
-    arrows: pd.DataFrame | None = None  #: same-time connections whose direction is known
-
-
-def run_tests(described: Described, design: Design, tester: Tester) -> dict[str, Any]:
-    """Return the fields of a ``NetworkComparison``."""
-    description, samples = described.description, described.samples
-    strengths = stack(described.strengths, design.ids)
-    plain = stack(
-        {name: description.correlations(own) for name, own in samples.items()}, design.ids
-    )
-    names = pd.MultiIndex.from_frame(description.connections)
-    summaries = summarise(strengths, description.connections, described.networks, described.arrows)
-    families = {
-        "connections": tester(design, strengths, names),
-        "summaries": tester(design, *summaries, prediction=False),
-        "correlations": tester(design, plain, names),
-    }
+def compare(strengths: Strengths, design: Design, tester: Tester) -> NetworkComparison:
+    """Test a design on every family of measures of people's networks."""
+    found = tester.test(design, strengths.families, predicted=("connections", "correlations"))
     tests = pd.DataFrame(
         {
             "family": family,
-            "n_tests": found.table["p"].count(),
-            "p": found.omnibus_p,
-            "n_fdr": (found.table["q"] <= tester.alpha).sum(),
-            "n_fwe": (found.table["p_fwe"] <= tester.alpha).sum(),
-            "detectable_effect": found.detectable_effect,
-            "detectable_d": found.detectable_d,
+            "n_tests": own.table["p"].count(),
+            "p": own.omnibus_p,
+            "n_fdr": (own.table["q"] <= tester.alpha).sum(),
+            "n_fwe": (own.table["p_fwe"] <= tester.alpha).sum(),
+            "detectable_effect": own.detectable_effect,
+            "detectable_d": own.detectable_d,
         }
-        for family, found in families.items()
+        for family, own in found.items()
     )
     # A score's effect is per unit, and a path is planted per standard deviation.
-    effect = families["connections"].detectable_effect * design.contrasts[0].unit
-    path = path_weight(description, next(iter(samples.values())), effect, tester.seed)
-    predictions = {family: found.prediction for family, found in families.items()}
-    tables = described.strengths
-    return {family: found.table for family, found in families.items()} | {
-        "omnibus_p": families["connections"].omnibus_p,
-        "tests": tests.assign(detectable_path=[path, np.nan, np.nan]),
-        "prediction": pd.concat(predictions, names=["family"])
-        .reset_index(0)
-        .reset_index(drop=True),
-        "sample": describe_sample(design),
-        "strengths": pd.concat(tables, names=["condition"]) if len(tables) > 1 else tables[""],
-        "people": design.table,
-        "covariates": design.covariates,
-        "exclusions": exclusion_table(dict(sorted(design.excluded.items()))),
-        "notes": design.notes,
-    }
+    effect = found["connections"].detectable_effect * design.contrasts[0].unit
+    sample, tables = next(iter(strengths.samples.values())), strengths.tables
+    path = path_weight(strengths.description, sample, effect, tester.seed)
+    predictions = {k: own.prediction for k, own in found.items() if own.prediction is not None}
+    return NetworkComparison(
+        omnibus_p=found["connections"].omnibus_p,
+        connections=found["connections"].table.drop(columns="n_people"),
+        summaries=found["summaries"].table.drop(columns="n_people"),
+        correlations=found["correlations"].table.drop(columns="n_people"),
+        tests=tests.assign(
+            detectable_path=np.where(tests["family"] == "connections", path, np.nan)
+        ),
+        prediction=with_key("family", predictions),
+        sample=describe_sample(design),
+        strengths=pd.concat(tables, names=["condition"]) if len(tables) > 1 else tables[""],
+        people=design.table,
+        covariates=design.covariates,
+        exclusions=exclusion_table(dict(sorted(design.excluded.items()))),
+        notes=design.notes,
+        design=design,
+    )

@@ -3,17 +3,36 @@
 import pandas as pd
 
 from bids_sgimme.comparison import inputs
+from bids_sgimme.comparison.contrasts import Question
 from bids_sgimme.comparison.glossary import GLOSSARY
-from bids_sgimme.comparison.networks import compare_groups, design_groups
 from bids_sgimme.comparison.outputs import write_comparisons
 from bids_sgimme.comparison.report import chapters
+from bids_sgimme.comparison.results import NetworkComparison, compare
+from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.io.derivatives import Saved, Writer
-from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.signals.base import Job, StudyJob
 from bids_sgimme.study.analysis import Analysis
 
-Inputs = tuple[pd.DataFrame | None, object]
+Gathered = tuple[pd.DataFrame | None, object]
+
+
+def answer(
+    job: Job, strengths: Strengths, scans: pd.DataFrame, questions: list[Question], workers: Workers
+) -> list[NetworkComparison]:
+    """Test each question as a family of its own. All are checked before the first is tested."""
+    tester, results = inputs.tester_of(job.settings), []
+    designs = [
+        strengths.design(*inputs.asked(scans, question, job.settings.comparison), tester.seed)
+        for question in questions
+    ]
+    for done, (compared, design) in enumerate(designs):
+        workers.progress("Comparing networks", done, len(designs))
+        inputs.announce_notes(job.title, design)
+        results.append(compare(compared, design, tester))
+    workers.progress("Comparing networks", len(designs), len(designs))
+    return results
 
 
 def _arrows(job: StudyJob) -> pd.DataFrame | None:
@@ -26,37 +45,24 @@ def _arrows(job: StudyJob) -> pd.DataFrame | None:
     return known[known["lag"] == 0][["source", "target"]].drop_duplicates(ignore_index=True)
 
 
-def gather(job: StudyJob) -> Inputs:
+def gather(job: StudyJob) -> Gathered:
     """Return the known directions, and all else that the results depend on."""
     if not inputs.tested_columns(job.settings):
         raise UsageError("A comparison needs the phenotype to test. Name it with --test.")
     return _arrows(job), inputs.dependencies(job)
 
 
-def run(job: StudyJob, gathered: Inputs, workers: Workers) -> None:
-    """Test each column in turn, as a family of its own."""
-    settings, tester = job.settings.comparison, inputs.tester_of(job.settings)
-    sample = inputs.compared_series(job)
-    designs, results = [], {}
-    for column in inputs.tested_columns(job.settings):
-        name, people = inputs.ready_to_test(column, inputs.people_of(job.study))
-        adjustment = inputs.adjustment_of(settings, people)
-        designs.append((name, *design_groups(sample, people, name, adjustment, tester.seed)))
-    for done, (name, series, design) in enumerate(designs):
-        workers.progress("Comparing networks", done, len(designs))
-        inputs.announce_notes(job.title, design)
-        results[name] = compare_groups(
-            series,
-            design,
-            tester,
-            signal=inputs.signal_of(job),
-            networks=inputs.networks_of(job.study),
-            arrows=gathered[0],
-        )
-    workers.progress("Comparing networks", len(designs), len(designs))
+def run(job: StudyJob, gathered: Gathered, workers: Workers) -> None:
+    """Test each column in turn."""
+    questions = [Question(column) for column in inputs.tested_columns(job.settings)]
+    strengths = inputs.strengths_of(job, arrows=gathered[0])
+    results = answer(job, strengths, inputs.scans_of(job.study), questions, workers)
     writer = Writer(job.out, job.stem, GLOSSARY)
-    asked = {name: getattr(settings, name) for name in inputs.COVARIATE_SETTINGS}
-    writer.finish(write_comparisons(writer, results, tester) | {"Settings": asked})
+    summary = write_comparisons(writer, results, inputs.tester_of(job.settings))
+    covariates = {
+        name: getattr(job.settings.comparison, name) for name in inputs.COVARIATE_SETTINGS
+    }
+    writer.finish(summary | {"Settings": covariates})
 
 
 COMPARISON = Analysis(

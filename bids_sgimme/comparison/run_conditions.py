@@ -1,20 +1,20 @@
 """``--test session`` and ``--test task``: compare the studies of the same people, in pairs."""
 
-import re
 from dataclasses import dataclass, replace
-from functools import reduce
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bids_sgimme.comparison import inputs
-from bids_sgimme.comparison.conditions import compare_paired
-from bids_sgimme.comparison.design import listed
+from bids_sgimme.comparison.contrasts import Question
+from bids_sgimme.comparison.covariates import listed
 from bids_sgimme.comparison.glossary import CONDITIONS_GLOSSARY
 from bids_sgimme.comparison.outputs import write_comparisons
+from bids_sgimme.comparison.reliability import agreement, reliability
 from bids_sgimme.comparison.report import condition_chapters
-from bids_sgimme.comparison.results import NetworkComparison
+from bids_sgimme.comparison.run import answer
+from bids_sgimme.comparison.scans import check_conditions, condition_order, in_order
+from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import Workers
@@ -34,46 +34,46 @@ class Paired:
 
     by: str
     stem: str
-    jobs: list[StudyJob]
+    jobs: dict[str, StudyJob]  #: by label, which is "" for a study that pools its conditions
+
+    @property
+    def first(self) -> StudyJob:
+        """The study whose regions and settings stand for all."""
+        return next(iter(self.jobs.values()))
 
 
-def _by_condition(
-    job: StudyJob, by: str, variables: list[str]
-) -> dict[str, tuple[Sample, pd.DataFrame]]:
-    """Return a study's series and measured motion in each condition that it holds."""
-    named = re.search(rf"[/_]{_ENTITIES[by]}-([^_]+)", job.stem)
-    study, found = job.study, {}
-    for label, series in study.conditions(by).items():
-        sample = Sample(list(series), study.sample.variables, list(series.values()))
-        motion = {
-            person: np.mean([run.mean_fd for run in runs if getattr(run, by) == label])
-            for person, runs in zip(study.sample.ids, study.runs, strict=True)
-            if person in series
-        }
-        table = pd.DataFrame({inputs.MOTION: motion})
-        name = label or (named[1] if named else "")
-        found[f"{by} {name}" if name.isdigit() else name] = (
-            with_variables(sample, variables),
-            table,
-        )
-    return found
+def _by_condition(paired: Paired, variables: list[str]) -> dict[str, tuple[Sample, pd.DataFrame]]:
+    """Return each condition's series, and what is known of its people, in order."""
+    found = {}
+    for study_label, job in paired.jobs.items():
+        study, people = job.study, inputs.people_of(job.study)
+        runs = dict(zip(study.sample.ids, study.runs, strict=True))
+        for label, series in study.conditions(paired.by).items():
+            sample = Sample(list(series), study.sample.variables, list(series.values()))
+            table = people.loc[sample.ids]
+            if study.people[inputs.MOTION].notna().any():
+                table[inputs.MOTION] = [
+                    np.mean([run.mean_fd for run in runs[who] if getattr(run, paired.by) == label])
+                    for who in sample.ids
+                ]
+            name = label or study_label
+            name = f"{paired.by} {name}" if name.isdigit() else name
+            found[name] = with_variables(sample, variables), table
+    return {name: found[name] for name in sorted(found.keys() - {""}, key=condition_order)}
 
 
 def _pairings(job: DatasetJob, by: str) -> list[Paired]:
-    sets: dict[str, list[StudyJob]] = {}
-    for study in job.studies:
-        parts = Path(study.stem).name.split("_")
-        shared = [part for part in parts if not part.startswith(f"{_ENTITIES[by]}-")]
-        sets.setdefault("_".join([f"group/across-{by}", *shared]), []).append(study)
-    found = [
-        Paired(by, stem, jobs)
-        for stem, jobs in sorted(sets.items())
-        if len(jobs) > 1 or len(jobs[0].study.conditions(by).keys() - {""}) > 1
-    ]
-    of_eeg = any(
-        saved.stem.startswith(f"group/across-{by}")
-        for saved in Saved.find(job.out, "eegcomparison")
+    jobs = {study.stem: study for study in job.studies}
+    sets = (
+        Paired(by, stem, {label: jobs[own] for label, own in stems.items()})
+        for stem, stems in inputs.condition_sets(jobs, by, _ENTITIES[by]).items()
     )
+    found = [
+        own
+        for own in sets
+        if len(own.jobs) > 1 or len(own.first.study.conditions(by).keys() - {""}) > 1
+    ]
+    of_eeg = any(saved.summary.get("By") == by for saved in Saved.find(job.out, "eegcomparison"))
     if not found and not of_eeg:
         raise UsageError(
             f"--test {by} needs two {by}s or more, and the data have one. Select them all; for "
@@ -90,9 +90,9 @@ def gather(job: DatasetJob) -> object:
 
 
 def _check_repetition_times(paired: Paired) -> None:
-    times = [own.study.repetition_times for own in paired.jobs if own.study.repetition_times]
+    times = list(filter(None, (own.study.repetition_times for own in paired.jobs.values())))
     unequal = times and max(map(max, times)) > SAME_TR * min(map(min, times))
-    if unequal and not paired.jobs[0].settings.people.pool_trs:
+    if unequal and not paired.first.settings.people.pool_trs:
         seconds = listed(sorted({f"{time:g}" for own in times for time in own}))
         raise UsageError(
             f"The {paired.by}s differ in repetition time ({seconds} s), which by itself changes "
@@ -100,63 +100,45 @@ def _check_repetition_times(paired: Paired) -> None:
         )
 
 
-def _title(paired: Paired) -> str:
-    entities = Path(paired.stem).name.split("_")[1:]
-    named = ", ".join(part.replace("-", " ") for part in entities if not part.startswith("desc-"))
-    networks = "EEG networks" if paired.jobs[0].signal == "eeg" else "Networks"
-    return f"{networks} across {paired.by}s" + f": {named}" * bool(named)
-
-
-def _write(job: DatasetJob, paired: Paired) -> None:
+def _write(job: DatasetJob, paired: Paired, workers: Workers) -> None:
     _check_repetition_times(paired)
-    first, settings, tester = (
-        paired.jobs[0],
-        job.settings.comparison,
-        inputs.tester_of(job.settings),
+    first, tester = paired.first, inputs.tester_of(job.settings)
+    everyones = [set(own.study.sample.variables) for own in paired.jobs.values()]
+    variables = [v for v in first.study.sample.variables if all(v in own for own in everyones)]
+    found = _by_condition(paired, variables)
+    check_conditions(list(found))
+    strengths = Strengths.of(
+        {label: sample for label, (sample, _) in found.items()},
+        inputs.modelling_of(vars(job.settings.gimme), variables),
+        inputs.signal_of(first),
+        inputs.networks_of(first.study),
     )
-    everywhere = set.intersection(*(set(own.study.sample.variables) for own in paired.jobs))
-    variables = [name for name in first.study.sample.variables if name in everywhere]
-    dropped = sorted({v for own in paired.jobs for v in own.study.sample.variables} - everywhere)
-    found = {
-        k: v for own in paired.jobs for k, v in _by_condition(own, paired.by, variables).items()
-    }
-    labels = sorted(found.keys() - {""}, key=inputs.condition_order)
-    people = reduce(
-        pd.DataFrame.combine_first, (inputs.people_of(own.study) for own in paired.jobs)
-    )
-    notes = [f"Left out for lacking values in some {paired.by}: {listed(dropped)}."] * bool(dropped)
-    results: dict[str, NetworkComparison] = {}
-    for column in inputs.tested_columns(job.settings) or [""]:
-        name, table = inputs.ready_to_test(column, people) if column else (None, people)
-        result, design = compare_paired(
-            {label: found[label][0] for label in labels},
-            table,
-            name,
-            inputs.adjustment_of(settings, table),
-            tester,
-            confounds={k: found[k][1] for k in labels if settings.motion_column != "none"},
-            modelling=inputs.modelling_of(vars(job.settings.gimme), variables),
-            signal=inputs.signal_of(first),
-            networks=inputs.networks_of(first.study),
-        )
-        inputs.announce_notes(first.title, replace(design, notes=design.notes + notes))
-        results[paired.by] = replace(result, notes=result.notes + notes)
-        results |= {f"{name} × {paired.by}": result.interaction} if result.interaction else {}
+    if job.settings.comparison.length_column == "auto":
+        strengths = strengths.with_equal_lengths()
+    scans = in_order({label: table for label, (_, table) in found.items()})
+    columns = [None, *inputs.tested_columns(job.settings)]
+    questions = [Question(column, paired.by, tuple(found)) for column in columns]
+    what = "EEG networks" if first.signal == "eeg" else "Networks"
+    title = inputs.set_title(what, paired.by, paired.stem)
+    results = answer(replace(job, title=title), strengths, scans, questions, workers)
     writer = Writer(job.out, paired.stem, CONDITIONS_GLOSSARY)
     regions = first.study.regions.rename(columns={"name": "region"})
     writer.table("regions", regions[regions["region"].isin(variables)])
-    writer.table("reliability", result.reliability)
-    writer.table("agreement", result.agreement)
-    noun = first.noun or ("variable" if first.study.diary else "region")
-    about = {"Title": _title(paired), "Command": job.command, "Conditions": labels, "Noun": noun}
-    writer.finish(about | write_comparisons(writer, results, tester, paired=True))
+    writer.table("reliability", reliability(strengths, tester.alpha))
+    writer.table("agreement", agreement(strengths, tester))
+    summary = write_comparisons(writer, results, tester)
+    if dropped := sorted(set().union(*everyones) - set(variables)):
+        note = f"Left out for lacking values in some {paired.by}: {listed(dropped)}."
+        summary["Tests"][paired.by]["Notes"].append(note)
+    about = {"Title": title, "Command": job.command, "Conditions": list(found)}
+    writer.finish(about | {"Noun": first.variable_noun} | summary)
 
 
 def run(job: DatasetJob, gathered: object, workers: Workers) -> None:
     """Compare every set of studies that differ only in what ``--test`` names."""
     for by in CONDITIONS:
         for paired in _pairings(job, by) if by in job.settings.comparison.test else ():
-            _write(job, paired)
+            _write(job, paired, workers)
 
 
 PAIRED = Analysis(

@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.comparison import inputs
-from bids_sgimme.comparison.design import listed
+from bids_sgimme.comparison.contrasts import Question
+from bids_sgimme.comparison.covariates import listed
+from bids_sgimme.comparison.driver import with_key
 from bids_sgimme.comparison.glossary import REPLICATION_GLOSSARY
 from bids_sgimme.comparison.methods import REPLICATION_METHODS
-from bids_sgimme.comparison.networks import design_groups
-from bids_sgimme.comparison.outputs import by_test
-from bids_sgimme.comparison.preparation import modelled
 from bids_sgimme.comparison.replication import replicate_connections, replicate_effects
 from bids_sgimme.comparison.report import replication_chapters
+from bids_sgimme.comparison.strengths import Strengths, modelled
 from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
 from bids_sgimme.core.series import Sample, describe_mismatch
 from bids_sgimme.core.workers import Workers
@@ -48,10 +48,6 @@ class Discovery:
     covariates: dict[str, Any]  #: the settings that named its covariates
 
 
-def _model_path(saved: Saved) -> Path:
-    return saved.root / f"{saved.stem}_model.json"
-
-
 def _saved_model(root: Path, copy: Path, stem: str) -> Saved:
     """Find the same study's model, or else the only one."""
     found = Saved.find(copy, "gimme")
@@ -63,7 +59,7 @@ def _saved_model(root: Path, copy: Path, stem: str) -> Saved:
             f"--apply-from: {root} holds {listed([Path(s.stem).name for s in same])}, and none is "
             f"{Path(stem).name}. Select the same task, session and atlas."
         )
-    if not _model_path(same[0]).exists():
+    if not inputs.model_path(same[0]).exists():
         raise DataError(
             f"--apply-from: {root} has no model.json, which version 0.1.0 did not write. Run that "
             "analysis again."
@@ -105,7 +101,7 @@ def _discovery(job: StudyJob, root: Path, saved: Saved) -> Discovery:
     _check_same_design(job, study, regions)
     paths = saved.table("paths").query("level == 'group'")
     return Discovery(
-        model=read_json(_model_path(saved)),
+        model=read_json(inputs.model_path(saved)),
         regions=regions,
         modelling=inputs.modelling_of(saved.summary["Settings"], regions),
         strengths=saved.table("strengths").set_index("participant_id"),
@@ -132,16 +128,16 @@ def _effects(
 ) -> dict[str, pd.DataFrame]:
     """Test each of the discovery's comparisons again; add to ``notes`` what could not be."""
     findings, patterns, alpha = {}, {}, job.settings.gimme.alpha
+    strengths = Strengths.of({"": sample}, Modelling(detrend="none"), inputs.signal_of(job))
+    scans = inputs.scans_of(job.study)
     for tested, before in () if discovery.effects is None else discovery.effects.groupby("tested"):
         try:
-            name, people = inputs.ready_to_test(tested, inputs.people_of(job.study))
-            adjustment = inputs.adjustment_of(_covariates(job, discovery), people)
+            asked = inputs.asked(scans, Question(tested), _covariates(job, discovery))
         except UsageError as error:
             notes.append(f"The discovery's test of {tested} was not repeated. {error}")
             continue
-        series, design = design_groups(
-            sample, people, name, adjustment, inputs.tester_of(job.settings).seed
-        )
+        compared, design = strengths.design(*asked, inputs.tester_of(job.settings).seed)
+        series = compared.samples[""]
         singly, whole = replicate_effects(
             design, model.description.transform(series), before, alpha
         )
@@ -151,7 +147,7 @@ def _effects(
         else:
             findings[tested], patterns[tested] = singly, whole
     tables = {"effectreplication": findings, "patternreplication": patterns}
-    return {name: by_test(parts) for name, parts in tables.items() if parts}
+    return {name: with_key("tested", parts) for name, parts in tables.items() if parts}
 
 
 def _cautions(job: StudyJob, discovery: Discovery) -> list[str]:

@@ -4,12 +4,9 @@ from bids_sgimme.comparison import inputs
 from bids_sgimme.comparison.glossary import SCREEN_GLOSSARY
 from bids_sgimme.comparison.lengths import LENGTH
 from bids_sgimme.comparison.methods import SCREEN_METHODS
-from bids_sgimme.comparison.networks import with_lengths
-from bids_sgimme.comparison.preparation import usable_people
 from bids_sgimme.comparison.report import screen_chapters
 from bids_sgimme.comparison.screen import screen
 from bids_sgimme.core.workers import Workers
-from bids_sgimme.gimme.description import describe
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import StudyJob
@@ -28,20 +25,19 @@ def run(job: StudyJob, gathered: object, workers: Workers) -> None:
     adjustment = inputs.adjustment_of(job.settings.comparison, people)
     if job.study.phenotypes.columns.empty:
         return
-    sample, _ = usable_people(inputs.compared_series(job))
-    if len(sample.variables) < 2:
+    strengths = inputs.strengths_of(job)
+    if len(strengths.samples[""].variables) < 2:
         return
-    description, strengths = describe(sample, inputs.signal_of(job))
-    people = with_lengths(people, sample)
-    phenotypes = people.columns.drop(LENGTH).tolist()
+    scans = strengths.with_lengths(inputs.scans_of(job.study))
+    phenotypes, connections = scans.columns.drop(LENGTH).tolist(), strengths.description.connections
     tests, screened = screen(
-        strengths, description.connections, people, phenotypes, adjustment, alpha
+        strengths.tables[""], connections, scans, phenotypes, adjustment, alpha
     )
     writer = Writer(job.out, job.stem, SCREEN_GLOSSARY)
     writer.table("associations", tests)
     writer.table("screened", screened)
     writer.finish(
-        {"Exploratory": True, "Alpha": alpha, "Methods": [SCREEN_METHODS] * (len(tests) > 0)}
+        {"Exploratory": True, "Alpha": alpha, "Methods": [SCREEN_METHODS] if len(tests) else []}
     )
 
 

@@ -4,8 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.comparison.design import Design, groups_of, is_categorical
+from bids_sgimme.comparison.contrasts import Design
+from bids_sgimme.comparison.covariates import groups_of
 from bids_sgimme.core.privacy import MIN_CATEGORY, identifying_columns, pool_rare
+from bids_sgimme.core.statistics import is_categorical
 
 EVERYONE = "everyone"
 COLUMNS = ["variable", "category", "group", "n", "mean", "sd"]
@@ -21,11 +23,11 @@ def describe_sample(design: Design) -> pd.DataFrame:
 
     The variables are those of the design. A category or group of fewer than five is not shown.
     """
-    table = design.table
+    table, tested = design.table, design.question.column
     groups, rows = {EVERYONE: table.index}, []
-    if design.tested is not None and is_categorical(table[design.tested]):
-        groups |= table.groupby(_printable(table[design.tested]), observed=True).groups
-        table = table.drop(columns=design.tested)
+    if tested is not None and is_categorical(table[tested]):
+        groups |= table.groupby(_printable(table[tested]), observed=True).groups
+        table = table.drop(columns=tested)
     rows += [("people", None, group, len(ids), None, None) for group, ids in groups.items()]
     for name, column in table.drop(columns=list(identifying_columns(table))).items():
         if is_categorical(column, design.covariates.get(name)):

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.comparison.design import Adjustment, Contrast, between_people, is_categorical
-from bids_sgimme.comparison.inference import estimate, false_discovery
+from bids_sgimme.comparison.contrasts import Contrast, Question
+from bids_sgimme.comparison.covariates import Adjustment
+from bids_sgimme.comparison.design import design_of
+from bids_sgimme.comparison.sandwich import estimate
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.privacy import identifying_columns, pool_rare, words_of
+from bids_sgimme.core.statistics import fdr, is_categorical
 
 MIN_PEOPLE = 10
 #: Of each phenotype's tests, the table keeps this many with the smallest p.
-MOST_ROWS = 2000
+MAX_ROWS = 2000
 COLUMNS = [
     *("source", "target", "lag", "variable", "contrast", "n_people", "test", "effect_name"),
     *("effect", "ci_low", "ci_high", "d", "p", "higher_in", "q"),
@@ -33,9 +36,9 @@ def _unscreenable(column: "pd.Series[Any]") -> str | None:
 
 
 def _higher_in(contrast: Contrast, effects: "pd.Series[float]") -> Any:
-    if contrast.groups is None:
+    if contrast.term.groups is None:
         return None
-    return np.where(effects > 0, contrast.groups[1], contrast.groups[0])
+    return np.where(effects > 0, contrast.term.groups[1], contrast.term.groups[0])
 
 
 def _screen_one(
@@ -49,9 +52,9 @@ def _screen_one(
     """Return one phenotype's tests, and what they are adjusted for."""
     if is_categorical(people[name]):
         people = people.assign(**{name: pool_rare(people[name])})
-    design, parts = between_people(people, name, adjustment), []
+    design, parts = design_of(people, Question(name), adjustment), []
     for contrast in design.contrasts:
-        found = estimate(contrast, strengths.to_numpy()[contrast.people], alpha).table
+        found = estimate(contrast, strengths.to_numpy(), alpha).table
         found["higher_in"] = _higher_in(contrast, found["effect"])
         parts.append(connections.join(found).assign(contrast=contrast.label))
     table = pd.concat(parts, ignore_index=True)
@@ -59,12 +62,11 @@ def _screen_one(
         variable=name,
         n_people=len(design.table),
         test="exploratory adjusted regression",
-        effect_name="difference" if design.contrasts[0].groups else "slope",
-        q=false_discovery(table["p"].to_numpy()),
+        effect_name="difference" if design.contrasts[0].term.groups else "slope",
+        q=fdr(table["p"]),
     )
-    return table.rename(columns={"first": "source", "second": "target"}), ", ".join(
-        design.covariates
-    )
+    table = table.rename(columns={"first": "source", "second": "target"})
+    return table, ", ".join(design.covariates)
 
 
 def screen(
@@ -91,9 +93,9 @@ def screen(
                 row |= {"n_people": table["n_people"][0], "n_tests": table["p"].count()}
                 row |= {"n_fdr": (table["q"] <= alpha).sum(), "smallest_q": table["q"].min()}
                 row["adjusted_for"] = adjusted
-                parts.append(table.nsmallest(MOST_ROWS, "p").sort_index()[COLUMNS])
+                parts.append(table.nsmallest(MAX_ROWS, "p").sort_index()[COLUMNS])
         except DataError as error:
-            row["not_tested"] = str(error).split(". ")[0] + "."
+            row["not_tested"] = f"{error.reason.cause}."
         rows.append(row)
     counts = dict.fromkeys(("n_people", "n_tests", "n_fdr"), "Int64")
     columns = ["variable", *counts, "smallest_q", "adjusted_for", "not_tested"]

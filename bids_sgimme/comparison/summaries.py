@@ -18,7 +18,7 @@ def summarise(
     networks: Mapping[str, str],
     arrows: pd.DataFrame | None = None,
 ) -> tuple[Floats, pd.Index]:
-    """Return the summaries of (condition, person, connection) strengths, and their names.
+    """Return the summaries of (scan, connection) strengths, and their names.
 
     A summary is a mean strength, with each connection counted in the sign that it has in the
     sample. Absolute values would make the noisier people look more strongly connected. In- and
@@ -42,11 +42,9 @@ def summarise(
     members = dict(sorted(members.items(), key=lambda item: item[0][0]))
     sizes = np.array([len(own) for own in members.values()])
     columns = np.concatenate(list(members.values()))
-    weights = np.sign(np.nanmean(strengths, axis=(0, 1)))[columns] / np.repeat(sizes, sizes)
+    weights = np.sign(np.nanmean(strengths, axis=0))[columns] / np.repeat(sizes, sizes)
     means = sparse.csr_array((weights, columns, np.r_[0, sizes.cumsum()]), (len(sizes), len(lag)))
-    values = np.stack([(means @ own.T).T for own in strengths])
-    density = np.where(
-        np.isnan(values[..., 0]), np.nan, (np.abs(strengths) >= PRESENT).mean(axis=2)
-    )
+    values = (means @ strengths.T).T
+    density = np.where(np.isnan(values[:, 0]), np.nan, (np.abs(strengths) >= PRESENT).mean(axis=1))
     index = pd.MultiIndex.from_tuples([("density", "all"), *members], names=["summary", "of"])
-    return np.concatenate([density[..., None], values], axis=2), index
+    return np.column_stack([density, values]), index

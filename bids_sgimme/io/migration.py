@@ -78,8 +78,41 @@ class Draft(Saved):
         self.summary["Files"] = [own for own in self.summary["Files"] if own not in gone]
 
 
+def _contrast_record(label: str, paired: bool, has_column: bool) -> dict[str, Any]:
+    """Take apart a label such as ``(post − pre) × (patient − control)``."""
+    over, compared = (label, "") if paired else ("", label)
+    if paired and has_column:
+        over, _, compared = label[1:-1].partition(") × (")
+    is_score = compared.startswith("per unit of ")
+    return {
+        "Kind": "change" if paired else "level",
+        "Score": compared.removeprefix("per unit of ") if is_score else None,
+        "Groups": compared.split(" − ", 1)[::-1] if compared and not is_score else None,
+        "Conditions": over.split(" − ", 1)[::-1] if over else [],
+    }
+
+
+def _tests_as_values(draft: Draft) -> None:
+    """Record what each comparison tested, which format 1 held only in its labels."""
+    table = draft.table(
+        "effects" if draft.has("effects") else "connections", ("tested", "contrast")
+    )
+    for tested, about in draft.summary["Tests"].items():
+        paired = about["Paired"]
+        column, _, by = tested.rpartition(" × ") if paired else (tested, "", None)
+        labels = table["contrast"][table["tested"] == tested].unique()
+        contrasts = {label: _contrast_record(label, paired, bool(column)) for label in labels}
+        about |= {"Column": column or None, "By": by, "Contrasts": contrasts, "Families": None}
+        if "P" in about:
+            about["OmnibusP"] = about.pop("P")
+
+
 #: In order: an analysis's name, and a function that edits each finished analysis of that name.
-STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = ()
+STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = (
+    ("comparison", _tests_as_values),
+    ("conditions", _tests_as_values),
+    ("eegcomparison", _tests_as_values),
+)
 
 
 def _convert(root: Path, copy: Path) -> tuple[list[Draft], list[str]]:

@@ -104,7 +104,8 @@ def test_the_workflow_compares_files(discovery, tmp_path):
     workflow.inputs.inputnode.participants = str(folder / "people.tsv")
     (node,) = (node for node in workflow.run().nodes if node.name == "comparison")
     ours = pd.read_csv(node.result.outputs.connections, sep="\t")
-    assert ours["effect"].equals(table(folder, "connections").query("tested == 'dx'")["effect"])
+    written = table(folder, "connections").query("tested == 'dx'")
+    assert_allclose(ours["effect"], written["effect"], atol=1e-9)
 
 
 def test_a_finished_run_is_applied_to_new_people(discovery, tmp_path):

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from bids_sgimme.comparison import inference
-from bids_sgimme.comparison.design import Adjustment, between_people
 from bids_sgimme.comparison.measures import compare_measures, compare_paired_measures
 from bids_sgimme.comparison.reliability import intraclass, recognition
+from bids_sgimme.comparison.sandwich import Sandwich, estimate
 from bids_sgimme.core.confounds import confound_of, find_confound
 
 seeds = st.integers(0, 10_000)
@@ -42,6 +41,35 @@ def test_effects_and_errors_are_statsmodels(seed, test, groups, terms):
     assert {"site": "site", "mean_fd": "motion"}.items() <= found.design.covariates.items()
 
 
+def test_p_values_and_intervals_are_those_of_the_formulas():
+    """Bell and McCaffrey's degrees of freedom, with each person's noise as a weight."""
+    measures, people = study(0)
+    table = compare_measures(measures, people[["dx", "age"]], "dx", ["age"], **FEW).table
+    covariates = np.column_stack([np.ones(48), people["age"]])
+    full = np.column_stack([covariates, people["dx"] == "b"])
+    left, errors = (np.eye(48) - m @ np.linalg.pinv(m) for m in (covariates, full))
+    residuals = left @ measures.to_numpy()
+    noise = 10 + (residuals**2 / (residuals**2).sum(axis=0)).sum(axis=1) * 46 / np.diag(left)
+    weights = np.linalg.pinv(full)[-1] ** 2 / np.diag(errors) * noise
+    values = np.linalg.eigvalsh(errors @ np.diag(weights) @ errors)
+    df = values.sum() ** 2 / (values**2).sum()
+    assert_allclose(table["df"], df, rtol=1e-6)
+    assert_allclose(table["p"], 2 * stats.t.sf(table["t"].abs(), df), rtol=1e-6)
+    assert_allclose(table["ci_high"], table["effect"] + stats.t.isf(0.025, df) * table["se"])
+
+
+def test_the_omnibus_test_of_one_change_is_scipys_sign_flip_test():
+    change = study(0, n=12, n_measures=1)[0] + 0.4
+    ours = compare_paired_measures({"a": 0 * change, "b": change}, n_permutations=20_000)
+    theirs = stats.permutation_test(
+        (change["m0"],),
+        lambda v, axis: np.abs(v.mean(axis)),
+        permutation_type="samples",
+        alternative="greater",
+    )
+    assert ours.omnibus_p == pytest.approx(theirs.pvalue, rel=0.1)
+
+
 def test_family_wise_p_values_are_nilearns():
     from nilearn.mass_univariate import permuted_ols
 
@@ -60,9 +88,9 @@ def test_family_wise_p_values_are_nilearns():
 def test_permuted_statistics_are_those_of_a_refit(seed):
     measures, people = study(seed)
     contrast = compare_measures(measures, people, "dx", n_permutations=19).design.contrasts[0]
-    own = inference.estimate(contrast, measures.to_numpy())
-    x = contrast.adjusted(contrast.tested)[None]
-    fast = inference._null_statistics(contrast, x, own.residuals, own.residuals**2)
+    own, sandwich = estimate(contrast, measures.to_numpy()), Sandwich(contrast)
+    weights = sandwich.weights(contrast.adjusted(contrast.tested)[:, None])
+    fast = sandwich.statistics(weights, own.residuals)
     assert_allclose(fast[0], own.table["t"], rtol=1e-4, atol=1e-5)
 
 
@@ -81,12 +109,12 @@ def test_order_units_and_covariate_effects_change_nothing(seed):
 @pytest.mark.parametrize("trouble", ["small noisy group", "skew"])
 def test_false_findings_stay_rare(trouble):
     people = study(0, n=60, groups="abbbbbb")[1][["dx"]]
-    design, found = between_people(people, "dx", Adjustment()), []
+    found = []
     for seed in range(120):
         measures, _ = study(seed, n=60, n_measures=200)
         noise = np.where(people["dx"] == "a", 2, 1)
         measures = measures**2 if trouble == "skew" else measures.mul(noise, axis=0)
-        result = inference.infer(design, measures.to_numpy()[None], seed=seed, **FEW)
+        result = compare_measures(measures, people, "dx", random_state=seed, **FEW)
         found.append(result.omnibus_p <= 0.05)
     assert np.mean(found) <= 0.1
 

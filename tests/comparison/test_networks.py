@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 from bids_sgimme import compare_conditions, compare_networks
-from bids_sgimme.comparison.design import Adjustment
+from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.planting import detectable_subgroups, plant
 from bids_sgimme.comparison.screen import screen
 from bids_sgimme.comparison.summaries import summarise
@@ -84,10 +84,10 @@ def test_conditions_are_paired_by_id_and_crossed_with_groups():
 
 def test_summaries_follow_arrows_networks_and_the_samples_signs():
     connections = pd.DataFrame({"first": [*"aabc"], "second": [*"bcca"], "lag": [0, 0, 0, 1]})
-    strengths = np.array([[[0.4, -0.2, 0.0, 0.3], [0.2, 0.1, 0.06, 0.1]]])
+    strengths = np.array([[0.4, -0.2, 0.0, 0.3], [0.2, 0.1, 0.06, 0.1]])
     arrows = pd.DataFrame({"source": ["b"], "target": ["a"]})
     values, names = summarise(strengths, connections, {"a": "X", "b": "X", "c": "Y"}, arrows)
-    second = pd.Series(values[0, 1], names)
+    second = pd.Series(values[1], names)
     expected = {("density", "all"): 0.75, ("strength", "a"): 0.05, ("in-strength", "a"): 0.15}
     expected |= {("out-strength", "b"): 0.2, ("within network", "X"): 0.2}
     expected["between networks", "X – Y"] = 0.02

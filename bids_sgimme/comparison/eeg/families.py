@@ -1,15 +1,12 @@
-"""Arrange everyone's EEG measures in families of tests, and test them."""
+"""Arrange everyone's EEG measures in families of tests."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import scipy  # whose subpackages load on first use
 
-from bids_sgimme.comparison.design import Design
-from bids_sgimme.comparison.measures import MeasureComparison, Tester
-from bids_sgimme.core.errors import DataError
+from bids_sgimme.comparison.scans import by_scan
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.settings.eeg import SCALP_REGIONS
 
@@ -67,39 +64,12 @@ def condition_of(saved: Saved) -> Condition:
     return Condition(families, scalp.groupby("channel")[["x", "y", "z"]].median())
 
 
-#: Makes the design, given who has the measures in each condition.
-Designer = Callable[[dict[str, list[str]]], Design]
-
-
-def _by_coverage(tables: Mapping[str, pd.DataFrame]) -> list[list[str]]:
-    """Group the measures that vary by who has them, so that none costs another its people."""
-    shared = pd.concat(tables, join="inner")
-    groups: dict[bytes, list[str]] = {}
-    for name, values in shared.items():
-        if values.std() > 1e-12:
-            groups.setdefault(values.notna().to_numpy().tobytes(), []).append(name)
-    return list(groups.values())
-
-
-def compare_family(
-    tables: Mapping[str, pd.DataFrame], designer: Designer, tester: Tester
-) -> tuple[pd.DataFrame, list[MeasureComparison], list[str]]:
-    """Return a family's tests, the comparisons behind them, and what could not be tested."""
-    results, rows, notes = [], [], []
-    for names in _by_coverage(tables):
-        present = {label: table[names].dropna() for label, table in tables.items()}
-        try:
-            design = designer({label: list(table.index) for label, table in present.items()})
-        except DataError as error:
-            notes.append(f"Not tested: {', '.join(names[:5])}. {error}")
-            continue
-        values = np.stack([table.reindex(design.ids).to_numpy(float) for table in present.values()])
-        results.append(tester(design, values, pd.Index(names), prediction=False))
-        people = {contrast.label: len(contrast.people) for contrast in design.contrasts}
-        table = results[-1].table
-        rows.append(table.assign(n_people=table["contrast"].map(people)))
-    if not rows:
-        return pd.DataFrame(), [], notes
-    total = sum(map(len, rows))  # Each part gets its share of the family's error rate.
-    table = pd.concat([r.assign(p_fwe=(r["p_fwe"] * total / len(r)).clip(upper=1)) for r in rows])
-    return table.assign(q=scipy.stats.false_discovery_control(table["p"].fillna(1))), results, notes
+def families_of(conditions: Mapping[str, Condition]) -> dict[str, pd.DataFrame]:
+    """Return each family as scans × measures, of those that vary and that every condition has."""
+    families = {}
+    for family, first in next(iter(conditions.values())).families.items():
+        tables = {label: own.families[family] for label, own in conditions.items()}
+        table = by_scan(tables)[[m for m in first if all(m in own for own in tables.values())]]
+        if (varies := table.std() > 1e-12).any():
+            families[family] = table.loc[:, varies]
+    return families

@@ -13,6 +13,7 @@ from bids_sgimme.comparison.eeg.plots import (
     draw_scalp_effects,
     draw_spectrum_effect,
 )
+from bids_sgimme.comparison.findings import relation
 from bids_sgimme.comparison.methods import adjusted_for
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Picture, Verdict, listing, picture, strength_of
@@ -45,25 +46,24 @@ def _spoken(measure: str) -> str:
     return measure.removesuffix("_log").replace("_", " ")
 
 
-def _verdict(tested: str, about: dict[str, Any], bands: pd.DataFrame, alpha: float) -> Verdict:
-    column, _, condition = tested.rpartition(" × ")
-    if about["Paired"] and column:
-        question = f"Does the change in EEG power between {condition}s depend on {column}?"
-    elif about["Paired"]:
-        question = f"Does EEG power change between {tested}s?"
+def _verdict(about: dict[str, Any], bands: pd.DataFrame, alpha: float) -> Verdict:
+    column, by = about["Column"], about["By"]
+    if column and by:
+        question = f"Does the change in EEG power between {by}s depend on {column}?"
+    elif by:
+        question = f"Does EEG power change between {by}s?"
     else:
-        score = bands["contrast"].iloc[0].startswith("per unit")
-        question = f"Does EEG power {'vary with' if score else 'differ by'} {tested}?"
-    evidence = f"{p_equals(about['P'])}; {about['People']} people, "
+        question = f"Does EEG power {relation(about)} {column}?"
+    evidence = f"{p_equals(about['OmnibusP'])}; {about['People']} people, "
     evidence += adjusted_for(about["AdjustedFor"])
-    if about["P"] > alpha:
+    if about["OmnibusP"] > alpha:
         if d := about["DetectableD"]:
             evidence += f"; an effect of d = {d:.2f} in one band would have shown 4 times in 5"
         return Verdict(question, "No evidence that it does.", "none", evidence)
     found = bands[bands["p_fwe"] <= alpha].sort_values("p")
     names = joined(list(dict.fromkeys(map(_spoken, found["measure"]))))
     answer = f"Yes, in {names}." if len(found) else "Yes, though in no single band."
-    return Verdict(question, answer, strength_of(about["P"], alpha), evidence)
+    return Verdict(question, answer, strength_of(about["OmnibusP"], alpha), evidence)
 
 
 def _findings(effects: pd.DataFrame, alpha: float) -> Iterator[str]:
@@ -124,7 +124,7 @@ def chapters(saved: Saved) -> list[Chapter]:
             "frequencies and the channels show where an effect lies, and are leads without it.",
             pictures=pictures,
             listings=listings,
-            verdicts=[_verdict(tested, about, effects[effects["family"] == PRIMARY], alpha)],
+            verdicts=[_verdict(about, effects[effects["family"] == PRIMARY], alpha)],
             cover=pictures[0],
         )
         found.append(chapter)

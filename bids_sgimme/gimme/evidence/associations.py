@@ -12,6 +12,7 @@ from scipy.special import chdtrc, stdtr
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.privacy import identifying_columns, pool_rare
+from bids_sgimme.core.statistics import fdr, is_categorical, permutation_p
 
 MIN_PEOPLE = 6
 PERMUTATIONS = 9999
@@ -19,18 +20,6 @@ PERMUTATIONS = 9999
 EXPLAINS = 0.25
 
 _COLUMNS = ["variable", "n_people", "test", "effect_name", "effect", "p"]
-
-
-def _false_discovery(p: "pd.Series[float]") -> "pd.Series[float]":
-    from scipy.stats import false_discovery_control  # slow to import
-
-    known = p.dropna().astype(float)
-    return pd.Series(false_discovery_control(known), known.index).reindex(p.index)
-
-
-def _is_categorical(column: "pd.Series[Any]") -> bool:
-    named = confound_of(str(column.name)) in ("site", "session")
-    return named or not pd.api.types.is_numeric_dtype(column) or column.nunique() == 2
 
 
 def _codes(column: "pd.Series[Any]") -> Ints:
@@ -46,7 +35,7 @@ def _untestable(column: "pd.Series[Any]") -> str | None:
     levels = _codes(column).max() + 1
     if levels < 2:
         return "not tested: the same for everyone"
-    if _is_categorical(column) and 2 * levels > len(column):
+    if is_categorical(column) and 2 * levels > len(column):
         return "not tested: too many categories"
     return None
 
@@ -72,7 +61,7 @@ def _spearman(values: Any, other: Any) -> dict[str, Any]:
     return {"test": "Spearman", "effect_name": "rho", "effect": rho, "p": 2 * stdtr(df, -t)}
 
 
-def _crossed(one: Ints, other: Ints, seed: int) -> dict[str, Any]:
+def _chi_squared(one: Ints, other: Ints, seed: int) -> dict[str, Any]:
     from scipy.stats import random_table  # slow to import
 
     table = pd.crosstab(one, other).to_numpy()
@@ -84,7 +73,7 @@ def _crossed(one: Ints, other: Ints, seed: int) -> dict[str, Any]:
         "test": "permutation chi-squared",
         "effect_name": "Cramér's V",
         "effect": [np.sqrt(chi2 / (len(one) * (min(table.shape) - 1)))],
-        "p": [(1 + (null >= chi2 - 1e-9).sum()) / (1 + PERMUTATIONS)],
+        "p": [permutation_p(chi2, null, 1e-9)],
     }
 
 
@@ -95,7 +84,7 @@ def _shown(category: object) -> str:
 def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
     parts = []
     for label, own in column.groupby(labels):
-        if _is_categorical(column):
+        if is_categorical(column):
             counts = own.map(_shown).value_counts()
             parts.append(f"{label}: " + ", ".join(f"{n} × {v}" for v, n in counts.items()))
         else:
@@ -128,7 +117,7 @@ def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.Dat
         row: dict[str, Any] = {"variable": name, "test": _untestable(column.dropna())}
         if row["test"] is None and name in private:
             row["test"] = f"not tested: holds {private[name]}"
-        if row["test"] is None and _is_categorical(column):
+        if row["test"] is None and is_categorical(column):
             if (pooled := pool_rare(column)).nunique() < 2:
                 row["test"] = "not tested: fewer than two categories have five people"
             else:
@@ -138,15 +127,15 @@ def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.Dat
         if row["test"] is None and len(np.unique(own)) < 2:
             row["test"] = "not tested: known in one subgroup only"
         if row["test"] is None:
-            if _is_categorical(column):
-                row |= _crossed(own, _codes(column), seed)
+            if is_categorical(column):
+                row |= _chi_squared(own, _codes(column), seed)
             else:
                 row |= _kruskal(column, own)
             row |= {"effect": row["effect"][0], "p": row["p"][0]}
             row["by_subgroup"] = _by_subgroup(column, own)
         rows.append(row)
     result = pd.DataFrame(rows, columns=[*_COLUMNS, "by_subgroup"])
-    result.insert(len(_COLUMNS), "q", _false_discovery(result["p"]))
+    result.insert(len(_COLUMNS), "q", fdr(result["p"]))
     return result
 
 
@@ -209,7 +198,7 @@ def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         column = column.dropna()
         if _untestable(column) is None:
             values, codes = wide.loc[column.index].to_numpy(), _codes(column)
-            several = _is_categorical(column) and codes.max() > 1
+            several = is_categorical(column) and codes.max() > 1
             found = _kruskal(values, codes) if several else _spearman(values, codes)
             paths = wide.columns.to_frame(index=False)
             found["higher_in"] = None
@@ -219,4 +208,4 @@ def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
             parts.append(paths.assign(variable=name, n_people=len(column), **found))
     empty = pd.DataFrame(columns=[*keys, *_COLUMNS, "higher_in"])
     result = pd.concat(parts, ignore_index=True) if parts else empty
-    return result.assign(q=result.groupby("variable")["p"].transform(_false_discovery))
+    return result.assign(q=result.groupby("variable")["p"].transform(fdr))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.statistics import permutation_p
 
 PERMUTATIONS = 499
 
@@ -34,6 +35,6 @@ def beats_permuted_labels(values: Floats, labels: Ints, alpha: float, seed: int)
     order = np.argsort((flat**2).sum(axis=1), kind="stable")  # so that ids do not matter
     flat, labels, rng = flat[order], labels[order], np.random.default_rng(seed)
     largest = [_contrasts(flat, rng.permutation(labels)).max() for _ in range(PERMUTATIONS)]
-    below = np.searchsorted(np.sort(largest), _contrasts(flat, labels) * (1 - 1e-9))
-    p_values = (1 + PERMUTATIONS - below) / (1 + PERMUTATIONS)
+    observed = _contrasts(flat, labels)
+    p_values = permutation_p(observed, largest, 1e-9 * observed)
     return np.asarray(p_values <= alpha).reshape(values.shape[1:])
