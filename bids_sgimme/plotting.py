@@ -3,7 +3,7 @@
 from bids_sgimme.comparison.plots import plot_differences, plot_effect_matrix
 from bids_sgimme.ergodicity.plots import plot_distances, plot_dynamic_network, plot_null
 from bids_sgimme.gimme.plots.models import plot_covariances, plot_responses
-from bids_sgimme.gimme.plots.networks import plot_network, plot_path_matrix
+from bids_sgimme.gimme.plots.networks import plot_network, plot_path_counts, plot_path_matrix
 from bids_sgimme.gimme.plots.people import plot_fit, plot_membership, plot_similarity
 from bids_sgimme.mixtures.plots import (
     plot_by_class,
@@ -43,6 +43,7 @@ __all__ = [
     "plot_motion",
     "plot_network",
     "plot_null",
+    "plot_path_counts",
     "plot_path_matrix",
     "plot_profiles",
     "plot_regions",

@@ -165,3 +165,21 @@ def test_motion_and_carpet_share_a_clock_and_mark_the_same_volumes():
     assert above.get_xlim() == below.get_xlim() == (0, 40)
     assert set(above.collections[0].get_paths()[0].vertices[:, 0]) == {12, 16}
     assert (below.images[0].get_array().mask == censored).all()
+
+
+def test_shared_and_lagged_paths_keep_their_ends_whatever_other_people_have():
+    rows = [("V2", "V1", 0), ("V1", "V2", 0), ("V4", "V3", 1), ("V3", "V4", 1)]
+    paths = some_paths(*((*row, 0.3, "undetermined") for row in rows))
+    summary = summarise_paths(paths.assign(level=["group", "individual", "group", "group"]))
+    assert set(summary[["source", "target", "lag"]].itertuples(index=False)) == set(rows)
+
+
+def test_the_papers_figure_has_levels_by_colour_and_counts_by_width():
+    ends = [("V1", "V2")] * 4 + [("V3", "V4")] * 2 + [("V5", "V6")]
+    paths = some_paths(*((*pair, 0, -0.3, "supported") for pair in ends)).assign(
+        participant_id=list("abcdaba"), level=["group"] * 4 + ["subgroup"] * 2 + ["individual"]
+    )
+    ax = plotting.plot_path_counts(paths, REGIONS, Figure().subplots())
+    (lines,) = (part for part in ax.collections if part.get_zorder() == 4)
+    widths = dict(zip(map(to_hex, lines.get_colors()), lines.get_linewidths(), strict=True))
+    assert widths == pytest.approx({"#1a1a1a": 4.0, "#009e73": 2.3, "#a0a0a0": 1.45})

@@ -77,16 +77,28 @@ def test_a_subgroup_can_be_picked_in_every_view(page):
         assert {(row[3], row[4]) for row in rows} == {("group", "12"), ("subgroup 2", "12")}
 
 
-def test_after_back_the_menu_names_who_is_drawn(page, tmp_path):
-    shown(page, who=ODD_ID)
+def test_back_returns_to_the_readers_choices_and_place(page, tmp_path):
+    state = """() => [
+        one(".explorer [role=status]").textContent, one("[name=view]").value,
+        rows(listing("Fit by person")), listing("Fit by person").open,
+        all(".tabs [aria-pressed=true]").map((tab) => tab.textContent), Math.round(scrollY),
+    ]"""
+    shown(page, who=ODD_ID, view="Matrix")
+    page.run("""async () => {
+        const table = listing("Fit by person");
+        table.open = table.closest(".diagnostic").open = true;
+        all("th button", table).at(-1).click();
+        set(one("input", table), "sub-1");
+        all("section .tabs button").at(-1).click();
+        table.scrollIntoView();
+        await until(() => history.state?.scrolled[0] === scrollY);
+    }""")
+    before = page.run(state)
     (tmp_path / "other.html").write_text("<!DOCTYPE html><link rel=icon href=data:,>")
     page.open(tmp_path / "other.html")
     page.back()
-    chosen, caption = page.run("""async () => {
-        await pause();
-        return [one("[name=who]").value, one(".explorer [role=status]").textContent];
-    }""")
-    assert caption.startswith(chosen)
+    page.run("async () => { await until(() => all('[name=who] option').length); await pause(); }")
+    assert page.run(state) == before and before[0].startswith(ODD_ID) and len(before[2]) == 10
 
 
 def test_users_text_shows_as_typed(page):
@@ -110,6 +122,7 @@ def test_a_figure_saves_as_svg_and_png_with_its_key(page, figure):
     )
     texts = list(ElementTree.fromstring(svg).itertext())
     assert {*ODD_NAMES, "standardised weight"} <= set(texts)
+    assert sum(text.startswith("in. ") for text in texts) == 2  # its study, as title and below
     assert any(ODD_ID in text for text in texts) == (figure == ".explorer")
     pixels = imread(io.BytesIO(bytes(png)))
     assert pixels.shape[1] > 1000 and (pixels[..., 0] - pixels[..., 2] > 0.4).any()  # a red line

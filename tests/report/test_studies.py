@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import bids_sgimme
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.gimme.chapters.network import explorer_chapter
+from bids_sgimme.gimme.glossary import GLOSSARY as NETWORKS
 from bids_sgimme.gimme.plots import explorer
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved, Writer, record_failure
@@ -36,7 +37,8 @@ def record(root, title, ids, regions=("a", "b"), **more):
 
 def report(root, chapters):
     reporter = Reporter(title="Gathering the data", glossary=GLOSSARY, chapters=chapters)
-    write_report(root, root, "group.html", reporters=[reporter], link_people=True)
+    networks = Reporter(title="S-GIMME", glossary=NETWORKS, chapters=lambda saved: [])
+    write_report(root, root, "group.html", reporters=[reporter, networks], link_people=True)
     return root / "group.html"
 
 
@@ -100,13 +102,20 @@ def many(tmp_path_factory):
             "beta_std": rng.normal(0.2, 0.2, 50 * count),
         }
     )
+    writer = Writer(root, "group/set-A", NETWORKS)
+    writer.table("paths", paths[:500])
+    writer.finish({"Methods": []})
     people = pd.DataFrame({"participant_id": ids, "subgroup": 1, "note": "=1+1"})
     people["score"] = np.r_[np.nan, rng.normal(0, 30, count - 1)]
     headings = {"participant_id": "Person", "score": "Score", "note": "Text"}
     table = listing("Scores", people, headings, flags=np.where(people["score"] > 90, "high", ""))
 
     def chapters(saved):
-        return [replace(explorer_chapter(Drawing(saved), paths, people), listings=[table])]
+        return [
+            replace(
+                explorer_chapter(Drawing(saved.sibling("gimme")), paths, people), listings=[table]
+            )
+        ]
 
     return report(root, chapters), paths, people
 
@@ -184,7 +193,7 @@ def test_every_work_that_a_methods_text_cites_is_in_the_references():
 def test_an_explorer_without_room_for_everyone_says_so(many, monkeypatch):
     page, paths, people = many
     monkeypatch.setattr(explorer, "MOST_WEIGHTS", 1000)
-    drawing = Drawing(Saved.of(page.parent, "group/set-A", "study"))
+    drawing = Drawing(Saved.of(page.parent, "group/set-A", "gimme"))
     chapter = explorer_chapter(drawing, paths[:5000], people[:100], studies=2)
     assert len(chapter.explorer["people"]) == 10 and "only the first 10 people" in chapter.text
     assert max(chapter.explorer["sets"][0]["counts"]) == 100

@@ -8,12 +8,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bids_sgimme.gimme.glossary import GLOSSARY
+from bids_sgimme.gimme.plots.drawing import subgroup_names
 from bids_sgimme.gimme.plots.people import THRESHOLDS, plot_fit
 from bids_sgimme.report.blocks import Chapter, listing, picture
 from bids_sgimme.report.wording import counted
 
-_FAULTS = {
-    "unstable solution": "is unstable, so read its weights with care",
+#: The statuses that mean that something is wrong with a person's model, and what that is.
+FAULTS = {
+    "last known convergence": "stopped converging when a path was added, so it may lack paths",
+    "unstable solution": "is unstable: its series would grow without bound, so read its weights "
+    "with care",
     "nonconvergence": "did not converge, so it has no estimates",
 }
 #: By the usual rules of thumb, a model past both of these fits badly.
@@ -24,22 +28,26 @@ def _poor(fit: pd.DataFrame) -> "pd.Series[bool]":
     return (fit["rmsea"] > POOR_RMSEA) & (fit["cfi"] < POOR_CFI)
 
 
+def _mostly_poor(fit: pd.DataFrame) -> bool:
+    return bool(2 * _poor(fit).sum() > fit["rmsea"].notna().sum())
+
+
 def _flags(fit: pd.DataFrame) -> list[str]:
     """Mark failed and poor fits. If most fit poorly, mark only those far worse than the rest."""
-    poor = _poor(fit)
-    marks = np.where(poor, "poor fit", "")
-    if poor.mean() > 0.5:
+    marks = np.where(_poor(fit), "poor fit", "")
+    if _mostly_poor(fit):
         lower, upper = fit["rmsea"].quantile([0.25, 0.75])
         marks = np.where(fit["rmsea"] > upper + 1.5 * (upper - lower), "worse than the rest", "")
-    return list(fit["status"].where(fit["status"].isin(_FAULTS), marks))
+    return list(fit["status"].where(fit["status"].isin(FAULTS), marks))
 
 
 def _notes(fit: pd.DataFrame) -> list[str]:
     notes, factors = [], fit["n_pairs"] / fit["n_effective"]
-    if _poor(fit).mean() > 0.5:
+    if _mostly_poor(fit):
         notes.append(
-            "Since most fit poorly, only those whose RMSEA is an outlier are marked. Filtered or "
-            "very smooth series fit poorly whatever the network, as one lag cannot reproduce them."
+            "Since most of those rated fit poorly, only outliers in RMSEA are marked. "
+            "Filtered or very smooth series fit poorly whatever the network, as one lag cannot "
+            "reproduce them."
         )
     if singular := int((fit["chisq"].isna() & fit["srmr"].notna()).sum()):
         people = counted(singular, "person", "people")
@@ -57,16 +65,25 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
     limits, needed = {k: settings[f"{k}_cutoff"] for k in THRESHOLDS}, settings["n_excellent"]
     met = sum(fit[k] <= v if k in ("rmsea", "srmr") else fit[k] >= v for k, v in limits.items())
     flags = _flags(fit)
+    rated = fit["rmsea"].notna() & fit["cfi"].notna()
+    excellent, poor = np.count_nonzero(rated & (met >= needed)), int(_poor(fit).sum())
     finding = (
-        f"The model fits excellently for {np.count_nonzero(met >= needed):,} of {len(fit):,} "
-        f"people, and poorly for {_poor(fit).sum() or 'none'}."
+        f"The model fits excellently for {excellent:,} of {len(fit):,} people, and poorly for "
+        f"{poor or 'none'}."
     )
+    if not rated.any():
+        finding = "Nobody's fit can be rated."
+    elif not rated.all():
+        finding = (
+            f"Fit can be rated for {rated.sum():,} of {len(fit):,} people. Among those, it is "
+            f"excellent for {excellent or 'none'} and poor for {poor or 'none'}."
+        )
     faults = [
         f"For {counted(count, 'person', 'people')}, the model {what}."
-        for status, what in _FAULTS.items()
+        for status, what in FAULTS.items()
         if (count := flags.count(status))
     ]
-    common = bool(fit["status"].isin(_FAULTS).mean() > 0.05)
+    common = bool(fit["status"].isin(FAULTS).mean() > 0.05)
 
     def draw(axes: Sequence[Axes]) -> None:
         for index, ax in zip(THRESHOLDS, axes, strict=True):
@@ -74,7 +91,8 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
         axes[0].set_ylabel("people")
 
     caption = f"Fit is excellent when {needed} of the four indices are past their lines."
-    who = ["participant_id", "subgroup"] if fit["subgroup"].nunique() > 1 else ["participant_id"]
+    names = subgroup_names(fit)
+    who = ["participant_id", "subgroup"] if len(names) > 1 else ["participant_id"]
     headings = GLOSSARY.headed(
         *who, "n_pairs", "n_effective", "n_paths", "chisq", "df", *THRESHOLDS
     )
@@ -84,6 +102,10 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
         cautions=faults if common else [],
         text=f"Fit is poor if RMSEA is above {POOR_RMSEA} and CFI below {POOR_CFI:.2f}.",
         pictures=[picture("fit", caption, draw, (10, 1.8), panels=4)],
-        listings=[listing("Fit by person", fit, headings, flags)],
+        listings=[
+            listing(
+                "Fit by person", fit.assign(subgroup=fit["subgroup"].map(names)), headings, flags
+            )
+        ],
         diagnostic=True,
     )

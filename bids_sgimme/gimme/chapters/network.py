@@ -32,17 +32,28 @@ def _strongest(shared: pd.DataFrame) -> list[str]:
     return [f"The strongest, by mean standardised weight: {named}."] if named else []
 
 
-def _verdict(shared: pd.DataFrame, directions_tested: bool, noun: str) -> Verdict:
+def _support(paths: pd.DataFrame, shared: pd.DataFrame) -> list[str]:
+    """Say of each shared connection whether the data support its direction."""
+    if "support" not in paths:
+        return ["supported" if directed else "undetermined" for directed in shared["directed"]]
+    ends = ["source", "target", "lag"]
+    known = paths[paths["level"] == "group"].drop_duplicates(ends)
+    return shared.merge(known, on=ends, how="left")["support"].tolist()
+
+
+def _verdict(shared: pd.DataFrame, as_estimated: bool, noun: str) -> Verdict:
     if shared.empty:
         return Verdict(_QUESTION, f"None, apart from each {noun}'s dependence on its own past.")
-    lagged, directed = int((shared["lag"] > 0).sum()), int(shared["directed"].sum())
-    negative = int((shared["weight"] < 0).sum())
+    lagged, negative = int((shared["lag"] > 0).sum()), int((shared["weight"] < 0).sum())
+    supported = int((shared["direction"] == "supported").sum())
+    some = "all" if supported == len(shared) > 1 else str(supported or "none")
     answer = f"The group shares {counted(len(shared), 'connection')}"
     evidence = f"{len(shared) - lagged} contemporaneous and {lagged} lagged; "
     evidence += f"{len(shared) - negative} positive and {negative} negative."
-    if not directions_tested:
+    if (shared["direction"] == "not tested").all():
         return Verdict(_QUESTION, f"{answer}.", evidence=f"{evidence} Directions were not tested.")
-    some = "all" if directed == len(shared) > 1 else str(directed or "none")
+    if as_estimated:
+        evidence += " Every arrow is drawn as the published search estimated it."
     return Verdict(_QUESTION, f"{answer}, {some} with a supported direction.", evidence=evidence)
 
 
@@ -60,16 +71,17 @@ def _cautions(saved: Saved, shared: pd.DataFrame) -> list[str]:
 
 def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapter:
     """Describe the paths that everyone has, and draw them with the common individual ones."""
-    settings, tested = saved.summary["Settings"], "direction" in paths
+    settings, as_estimated = saved.summary["Settings"], saved.summary["Search"] == "published"
     edges = common_edges(paths[paths["level"] != "subgroup"])
     edges = edges.sort_values("weight", key=np.abs, ascending=False, kind="stable")
     shared = edges[edges["level"] == "group"]
+    shared = shared.assign(direction=_support(paths, shared), mean=shared["weight"])
     drawn = edges if settings["plot_individual_paths"] else shared
     caption = "The group's network."
     if (drawn["level"] == "individual").any():
         caption += " An individual path is drawn if a fifth of the people have it."
     network = drawing.every_view("group", caption, drawn)
-    verdict, findings = _verdict(shared, tested, drawing.noun), _strongest(shared)
+    verdict, findings = _verdict(shared, as_estimated, drawing.noun), _strongest(shared)
     if scope := _SCOPES.get(settings["scope"]):
         verdict = Verdict(_QUESTION, scope)
     if note := saved.summary.get("SearchNote"):
@@ -79,12 +91,17 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
         "at the same time point (contemporaneous) or from an earlier one (lagged). "
     )
     text += (
-        "It has an arrowhead only where the data support that direction."
-        if tested
-        else "An arrow has the direction that the search chose, which may be wrong."
+        "An arrow has the direction that the search chose, which may be wrong unless the table "
+        "calls it supported."
+        if as_estimated
+        else "It has an arrowhead only where the data support that direction."
     )
-    kinds = np.where(shared["directed"], "supported" if tested else "not tested", "undetermined")
-    listed = shared.assign(direction=kinds, mean=shared["weight"])
+    every = paths if settings["plot_individual_paths"] else paths[paths["level"] != "individual"]
+    caption = (
+        "Everyone's paths, as papers on GIMME show them: group paths are black, subgroup paths "
+        "green and individual paths grey, and the width is the number of people with the path."
+    )
+    levels = replace(drawing.counts("levels", caption, every), view="By level")
     who = "The share of people who have each path, at any level. The diagonal is autoregression."
     counts = replace(drawing.matrices("counts", who, paths), view="Who has each path")
     return Chapter(
@@ -93,8 +110,8 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
         findings=findings,
         cautions=_cautions(saved, shared),
         text=f"{text} Autoregression, each {drawing.noun}'s link to its own past, is not drawn.",
-        pictures=[replace(network, other_views=(*network.other_views, counts))],
-        listings=[listing("Shared connections", listed, _HEADINGS)],
+        pictures=[replace(network, other_views=(*network.other_views, levels, counts))],
+        listings=[listing("Shared connections", shared, _HEADINGS)],
         cover=replace(network, other_views=()),
         key_figures={"Shared connections": str(len(shared))},
     )

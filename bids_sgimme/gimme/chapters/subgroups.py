@@ -51,9 +51,9 @@ def _verdict(summary: dict[str, Any], sizes: list[int]) -> Verdict:
     return Verdict(_QUESTION, f"Yes: {sized('subgroups', sizes)}.", strength, evidence)
 
 
-def _similarity(saved: Saved, people: pd.DataFrame, divided: bool) -> list[Picture]:
+def _similarity(saved: Saved, people: pd.DataFrame, names: dict[int, str]) -> list[Picture]:
     """Show the subgroups' blocks. Without subgroups, blocks would suggest some."""
-    if not (divided and saved.has("similarity")):
+    if not (len(names) > 1 and saved.has("similarity")):
         return []
     refined = saved.summary.get("Search") == "refined"
     measure = SIMILARITIES["strengths" if refined else saved.summary["Settings"]["similarity"]]
@@ -62,13 +62,12 @@ def _similarity(saved: Saved, people: pd.DataFrame, divided: bool) -> list[Pictu
         caption += " Only the sample that was clustered is shown."
     matrix, labels = saved.table("similarity"), people.set_index("participant_id")["subgroup"]
     own = labels[matrix.iloc[:, 0]].fillna(0).astype(int)
-    return [
-        picture("similarity", caption, partial(plot_similarity, matrix.iloc[:, 1:], own), (4.6, 4))
-    ]
+    draw = partial(plot_similarity, matrix.iloc[:, 1:], own, names=names)
+    return [picture("similarity", caption, draw, (4.6, 4))]
 
 
 def _networks(
-    drawing: Drawing, paths: pd.DataFrame, people: pd.DataFrame
+    drawing: Drawing, paths: pd.DataFrame, people: pd.DataFrame, names: dict[int, str]
 ) -> tuple[list[Picture], list[Listing]]:
     pictures: list[Picture] = []
     shared = []
@@ -76,17 +75,25 @@ def _networks(
         if len(members) < 2:
             continue
         own = paths[paths["participant_id"].isin(members)]
-        shared.append(summarise_paths(own).query("level == 'subgroup'").assign(subgroup=label))
+        shared.append(
+            summarise_paths(own).query("level == 'subgroup'").assign(subgroup=names[label])
+        )
         if len(pictures) < MOST_DRAWN:
             found = counted(len(shared[-1]), "subgroup path")
-            caption = f"Subgroup {label}: {len(members):,} people, with {found}."
+            caption = f"{names[label]}: {len(members):,} people, with {found}."
             pictures.append(drawing.network(f"subgroup{label}", caption, own, label))
     tables = [listing("Subgroup paths", pd.concat(shared), _HEADINGS)] if shared else []
-    members = listing("Members", people, GLOSSARY.headed("participant_id", "subgroup"))
+    members = listing(
+        "Members",
+        people.assign(subgroup=people["subgroup"].map(names)),
+        GLOSSARY.headed("participant_id", "subgroup"),
+    )
     return pictures, [*tables, members]
 
 
-def subgroups_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapter:
+def subgroups_chapter(
+    saved: Saved, drawing: Drawing, paths: pd.DataFrame, names: dict[int, str]
+) -> Chapter:
     """Say whether there are subgroups, and draw the network of each."""
     people = saved.table("subgroups").astype({"subgroup": "Int64"})
     settings, test = saved.summary["Settings"], saved.summary["SubgroupTest"] or {}
@@ -96,9 +103,9 @@ def subgroups_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Ch
         return Chapter("Subgroups", ["Subgroups were not looked for."], diagnostic=True)
     verdict, findings, cautions = _verdict(saved.summary, sizes), [], []
     if given:
-        verdict = Verdict(
-            _QUESTION, f"Not asked: {counted(len(sizes), 'subgroup was', 'subgroups were')} given."
-        )
+        answer = f"Not asked: {counted(len(sizes), 'subgroup was', 'subgroups were')} given."
+        each = [f"{name} ({size:,})" for name, size in zip(names.values(), sizes, strict=True)]
+        verdict = Verdict(_QUESTION, answer, evidence=f"People in each: {', '.join(each)}.")
     elif not divided:
         findings.append(
             "Everyone is analysed as one group. That does not mean that people are alike: they may "
@@ -115,7 +122,7 @@ def subgroups_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Ch
             "taken for subgroups."
         )
     drawn = paths if settings["plot_individual_paths"] else paths.query("level != 'individual'")
-    pictures, listings = _networks(drawing, drawn, people) if divided else ([], [])
+    pictures, listings = _networks(drawing, drawn, people, names) if divided else ([], [])
     return Chapter(
         "Subgroups",
         verdicts=[verdict],
@@ -124,7 +131,7 @@ def subgroups_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Ch
         text="A subgroup path is in the model of each of that subgroup's members."
         if divided
         else "",
-        pictures=pictures + _similarity(saved, people, divided),
+        pictures=pictures + _similarity(saved, people, names),
         listings=listings,
         key_figures={"Subgroups": str(len(sizes)) if divided else "none"},
     )

@@ -32,7 +32,7 @@ View = Literal["top", "side", "circle", "matrix"]
 #: In points: the thinnest line, and what a weight of ``scale`` adds to it.
 THINNEST, WIDTH = 0.6, 3.4
 PALE, _DASHES = 0.35, (0, (2.2, 1.3))
-_OPTIONAL = {"lag": 0, "directed": False, "pale": False, "halo": ""}
+_OPTIONAL = {"lag": 0, "directed": False, "pale": False, "halo": "", "colour": ""}
 
 
 def scale_for(weights: ArrayLike) -> float:
@@ -76,8 +76,8 @@ def _draw_lines(ax: Axes, edges: pd.DataFrame, layout: Layout, scale: float) -> 
             heads.append(as_xy(np.array([tip, *(neck + np.array([0.42j, -0.42j]) * (tip - neck))])))
     inks = np.array(
         [
-            to_rgba(POSITIVE if weight >= 0 else NEGATIVE, PALE if pale else 1)
-            for weight, pale in zip(edges["weight"], edges["pale"], strict=True)
+            to_rgba(colour or (POSITIVE if weight >= 0 else NEGATIVE), PALE if pale else 1)
+            for weight, pale, colour in edges[["weight", "pale", "colour"]].itertuples(index=False)
         ]
     )
     widths, halos = THINNEST + WIDTH * shares, np.flatnonzero(edges["halo"] != "")
@@ -92,7 +92,9 @@ def _draw_lines(ax: Axes, edges: pd.DataFrame, layout: Layout, scale: float) -> 
     ).set_zorder(4)
     if heads:
         fills = inks[edges["directed"].to_numpy()]
-        ax.add_collection(PolyCollection(heads, facecolors=fills, linewidths=0, zorder=5))
+        ax.add_collection(
+            PolyCollection(heads[::-1], facecolors=fills[::-1], linewidths=0, zorder=5)
+        )
     return np.concatenate(routes)
 
 
@@ -136,12 +138,20 @@ def _arrow_in_key(width: float, height: float, **_: Any) -> FancyArrow:
     return FancyArrow(0, height / 2, width, 0, length_includes_head=True, **size)
 
 
+def _widths_and_colours(edges: pd.DataFrame, scale: float) -> dict[str, Artist]:
+    def line(colour: str, share: float) -> Artist:
+        return Line2D([], [], color=colour, linewidth=THINNEST + WIDTH * share)
+
+    if (edges["colour"] == "").all():
+        signs = (("+", POSITIVE), ("−", NEGATIVE))
+        return {f"{s}{k * scale:g}": line(ink, k) for s, ink in signs for k in (1, 0.25)}
+    counts = {f"{n:,}": line(GREY, n / scale) for n in (round(scale), max(round(scale / 4), 1))}
+    levels = edges.drop_duplicates("level").sort_values("level")
+    return counts | {str(row.level): line(str(row.colour), 0.4) for row in levels.itertuples()}
+
+
 def _draw_key(ax: Axes, edges: pd.DataFrame, scale: float, measure: str) -> None:
-    key: dict[str, Artist] = {
-        f"{sign}{share * scale:g}": Line2D([], [], color=ink, linewidth=THINNEST + WIDTH * share)
-        for sign, ink in (("+", POSITIVE), ("−", NEGATIVE))
-        for share in (1, 0.25)
-    }
+    key = _widths_and_colours(edges, scale)
     if edges["directed"].any():
         key["directed"] = FancyArrow(0, 0, 1, 0, color=INK)
     kinds: list[tuple[str, Any, dict[str, Any]]] = [
@@ -247,7 +257,8 @@ def draw_connections(
     """Draw a row of ``edges`` for each connection, and a key; see ``plot_network``.
 
     ``edges`` has ``source``, ``target`` and ``weight``, and may have ``lag``, ``directed``,
-    ``pale`` (for individual paths) and ``halo`` (the colour of a subgroup).
+    ``pale`` (for individual paths) and ``halo`` (the colour of a subgroup). With ``colour`` and
+    ``level``, lines have the colours of their levels, and weights are counts.
     """
     if view not in (None, *get_args(View)):
         raise UsageError(f"view is {view!r}. Choose one of {', '.join(get_args(View))}.")

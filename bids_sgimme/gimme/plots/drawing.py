@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,15 @@ from matplotlib.figure import Figure
 from bids_sgimme.gimme.plots.connections import View, draw_connections, scale_for
 from bids_sgimme.gimme.plots.labels import points_per_unit
 from bids_sgimme.gimme.plots.layout import MOST_DRAWN, fits_on_brain, lay_out
-from bids_sgimme.gimme.plots.networks import MEASURE, common_edges, plot_path_matrix
+from bids_sgimme.gimme.plots.networks import (
+    COUNT,
+    MEASURE,
+    common_edges,
+    counted_edges,
+    plot_path_matrix,
+)
 from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.io.files import read_tsv
 from bids_sgimme.report.blocks import Picture, picture
 from bids_sgimme.report.canvas import as_svg, colour_of
 from bids_sgimme.report.wording import short_names
@@ -30,10 +39,36 @@ def _strongest(edges: pd.DataFrame, room: int) -> pd.DataFrame:
     return edges[new_nodes.cumsum().to_numpy()[1::2] <= room]
 
 
+def drawn_paths(saved: Saved) -> pd.DataFrame:
+    """Return an analysis's paths. Those of the published search are drawn as it estimated them."""
+    paths = saved.table("paths")
+    if saved.summary["Search"] == "published":
+        return paths.rename(columns={"direction": "support"})
+    return paths
+
+
+def subgroup_names(people: pd.DataFrame) -> dict[int, str]:
+    """Return what each subgroup is called, from the table ``fit``. Given ones keep their names."""
+    firsts = people.dropna(subset="subgroup").drop_duplicates("subgroup")
+    numbers = firsts["subgroup"].astype(int).tolist()
+    if "subgroup_name" in people:
+        return dict(sorted(zip(numbers, firsts["subgroup_name"], strict=True)))
+    return {number: f"Subgroup {number}" for number in sorted(numbers)}
+
+
+@lru_cache(maxsize=256)
+def _largest_weights(file: Path, written: int) -> tuple[float, float]:
+    """Return the largest weight that figures of many people show, and that of nearly any person."""
+    paths = read_tsv(file).query("source != target")
+    own = paths["beta_std"].abs()
+    return float(common_edges(paths)["weight"].abs().max()), float(own.quantile(0.98))
+
+
 class Drawing:
     """Draws connections on a brain, on a circle, or as a matrix."""
 
     def __init__(self, saved: Saved) -> None:
+        self.saved = saved
         self.nodes: list[str] = saved.summary.get("Variables") or regions_of(saved)
         self.names, self.noun = short_names(self.nodes), noun_of(saved)
         self.coordinates = coordinates_of(saved, self.nodes)
@@ -43,6 +78,21 @@ class Drawing:
         self.crowded = len(self.nodes) > MOST_DRAWN
         on_brain: list[View] = ["top", "side"] if fits_on_brain(self.coordinates) else []
         self.views: list[View] = [*on_brain, "circle", "matrix"]
+
+    @cached_property
+    def _scales(self) -> np.ndarray:
+        files = [study.path("paths") for study in Saved.find(self.saved.root, self.saved.analysis)]
+        return np.array([_largest_weights(file, file.stat().st_mtime_ns) for file in files])
+
+    @property
+    def group_scale(self) -> float:
+        """The weight of the widest line, for the groups and subgroups of all studies alike."""
+        return scale_for(self._scales[:, 0])
+
+    @property
+    def person_scale(self) -> float:
+        """The same for single people, whose weights vary more."""
+        return scale_for(self._scales)
 
     def matrices(self, name: str, caption: str, paths: pd.DataFrame) -> Picture:
         """Show who has each path."""
@@ -72,7 +122,8 @@ class Drawing:
             total, edges = len(edges), _strongest(edges, room)
             shown = np.flatnonzero(np.isin(self.nodes, edges[["source", "target"]])).tolist()
             if len(edges) < total:
-                caption += f" Only the {len(edges)} strongest of {total:,} connections are drawn."
+                which = "commonest" if measure == COUNT else "strongest"
+                caption += f" Only the {len(edges)} {which} of {total:,} connections are drawn."
             if len(shown) < len(self.nodes):
                 caption += f" {self.noun.capitalize()}s without a line are left out."
         coordinates, networks = self.coordinates[shown], [self.networks[k] for k in shown]
@@ -100,18 +151,25 @@ class Drawing:
 
         return Picture(name, caption, as_svg(draw, (5, 5)), wide=view == "matrix")
 
-    def every_view(
-        self, name: str, caption: str, edges: pd.DataFrame, *, measure: str = MEASURE
-    ) -> Picture:
-        """Draw edges in each view, as tabs of one picture."""
-        scale, pictures = scale_for(edges["weight"]), []
+    def every_view(self, name: str, caption: str, edges: pd.DataFrame) -> Picture:
+        """Draw a group's edges in each view, as tabs of one picture."""
+        scale, pictures = self.group_scale, []
         for k, view in enumerate(self.views[-1:] if self.crowded and edges.empty else self.views):
             own = name + view if k else name
-            drawn = self.connections(own, caption, edges, measure=measure, view=view, scale=scale)
+            drawn = self.connections(own, caption, edges, view=view, scale=scale)
             pictures.append(replace(drawn, view=VIEW_NAMES[view]))
         return replace(pictures[0], other_views=tuple(pictures[1:]))
 
+    def counts(self, name: str, caption: str, paths: pd.DataFrame) -> Picture:
+        """Show every path, with its level by colour and its count by width."""
+        people = paths["participant_id"].nunique()
+        edges = counted_edges(paths)
+        return self.connections(name, caption, edges, measure=COUNT, view="circle", scale=people)
+
     def network(self, name: str, caption: str, paths: pd.DataFrame, subgroup: int = 1) -> Picture:
         """Show some people's shared and common paths; among many regions, as a matrix."""
-        edges = common_edges(paths, colour_of(subgroup))
-        return self.connections(name, caption, edges, view="matrix" if self.crowded else None)
+        edges, view = common_edges(paths, colour_of(subgroup)), self.views[-1]
+        scale = self.person_scale if paths["participant_id"].nunique() == 1 else self.group_scale
+        return self.connections(
+            name, caption, edges, view=view if self.crowded else None, scale=scale
+        )

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.gimme.plots.connections import PALE, THINNEST, WIDTH, scale_for
-from bids_sgimme.gimme.plots.drawing import VIEW_NAMES, Drawing
+from bids_sgimme.gimme.plots.connections import PALE, THINNEST, WIDTH
+from bids_sgimme.gimme.plots.drawing import VIEW_NAMES, Drawing, subgroup_names
 from bids_sgimme.gimme.plots.labels import (
     FONT_SIZE,
     bounds,
@@ -99,22 +99,22 @@ def explorer_data(
     paths["kind"] = paths.groupby(_KEYS).ngroup()
     kinds = paths.drop_duplicates("kind").sort_values("kind")[_KEYS]
     sets = [_tally(paths, "Everyone", len(labels))]
+    names = subgroup_names(people)
     sizes = labels[labels > 0].value_counts().sort_index()
     for label, size in sizes[sizes > 1].items() if len(sizes) > 1 else ():
-        sets.append(_tally(paths[paths["member"] == label], f"Subgroup {label}", size))
+        sets.append(_tally(paths[paths["member"] == label], names[label], size))
     laid_out = ["circle"] if drawing.crowded else drawing.views[:-1]
     views = [_view(drawing, view, kinds) for view in laid_out]
     members = list(by_network(len(nodes), drawing.networks).values())
     views.insert(0 if drawing.crowded else len(views), {"name": "Matrix", "blocks": members})
-    shared = paths[paths["level"] < LEVELS.index("individual")]
-    typical = (shared if len(shared) else paths).groupby("kind")["beta_std"].mean()
     return {
         "names": drawing.names,
         "views": views,
         "kinds": {key: kinds[key].tolist() for key in _KEYS},
         "sets": sets,
         "people": _people(paths, people["participant_id"], MOST_WEIGHTS // studies),
-        "scale": scale_for(typical),
+        "scales": {"several": drawing.group_scale, "one": drawing.person_scale},
+        "subgroups": names if "subgroup_name" in people else {number: number for number in names},
         "style": {"positive": POSITIVE, "negative": NEGATIVE, "subgroups": PALETTE, "pale": PALE}
         | {"thinnest": THINNEST, "width": WIDTH, "font": FONT_SIZE},
     }

@@ -1,6 +1,7 @@
 """Directed networks as drawings and as matrices."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -8,24 +9,30 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from bids_sgimme.gimme.plots.connections import View, draw_connections
-from bids_sgimme.report.canvas import PALETTE, axes_or_new, draw_matrix
+from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new, draw_matrix
 from bids_sgimme.report.wording import short_names
 
 #: Individual paths are drawn when at least this share of the people shown has them.
 COMMON = 0.2
-MEASURE = "standardised weight"
+MEASURE, COUNT = "standardised weight", "people with the path"
+LEVEL_COLOURS = {"group": INK, "subgroup": PALETTE[0], "individual": "#a0a0a0"}
 
 
 def crossing_paths(paths: pd.DataFrame) -> pd.DataFrame:
-    """Drop autoregressions, add ``directed``, and name undetermined connections one way round."""
+    """Drop autoregressions, and add ``directed``.
+
+    Where people have an undetermined contemporaneous connection both ways round at one level, all
+    get it the same way round. Every other path keeps its source and its target.
+    """
     crossing = paths[paths["source"] != paths["target"]]
     if "direction" not in crossing:
         return crossing.assign(directed=True)
-    source, target = crossing["source"], crossing["target"]
+    source, target, level = crossing["source"], crossing["target"], crossing["level"]
     directed = crossing["direction"] != "undetermined"
-    loose = pd.MultiIndex.from_frame(crossing.loc[~directed, ["source", "target"]]).unique()
-    reversed_too = pd.MultiIndex.from_arrays([target, source]).isin(loose)
-    turn = ~directed & reversed_too & (source > target)
+    loose = ~directed & (crossing["lag"] == 0)
+    present = pd.MultiIndex.from_frame(crossing.loc[loose, ["source", "target", "level"]]).unique()
+    reversed_too = pd.MultiIndex.from_arrays([target, source, level]).isin(present)
+    turn = loose & reversed_too & (source > target)
     return crossing.assign(
         source=source.mask(turn, target), target=target.mask(turn, source), directed=directed
     )
@@ -49,6 +56,12 @@ def common_edges(paths: pd.DataFrame, colour: str = PALETTE[0]) -> pd.DataFrame:
         pale=own & (not alone),
         halo=np.where(summary["level"] == "subgroup", colour, ""),
     )
+
+
+def counted_edges(paths: pd.DataFrame) -> pd.DataFrame:
+    """Return every path at each level, with the number of people who have it as its weight."""
+    summary = summarise_paths(paths)
+    return summary.assign(weight=summary["n"], colour=summary["level"].map(LEVEL_COLOURS))
 
 
 def plot_network(
@@ -119,12 +132,59 @@ def plot_network(
     )
 
 
+def plot_path_counts(
+    paths: pd.DataFrame,
+    regions: Sequence[str],
+    ax: Axes | None = None,
+    coordinates: ArrayLike | None = None,
+    *,
+    view: Literal["top", "side", "circle"] | None = None,
+    labels: bool | Sequence[str] = True,
+) -> Axes:
+    """Draw everyone's paths as papers on GIMME do: the level by colour, and the count by width.
+
+    Group paths are black, subgroup paths green and individual paths grey. Lagged paths are
+    dashed. Autoregressive paths are left out.
+
+    Parameters
+    ----------
+    paths : pandas.DataFrame
+        Rows of ``SGIMME.paths_`` or of ``paths.tsv``. Without the column ``direction``, every
+        path has an arrowhead, as it was estimated.
+    regions : sequence of str
+        Every node, such as ``SGIMME.variables_``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+    coordinates : array-like of shape (n_regions, 3), optional
+        MNI x, y and z in mm; NaN where unknown.
+    view : {"top", "side", "circle"}, optional
+        By default "top" with ``coordinates``, and "circle" without.
+    labels : bool or sequence of str
+        Whether to name the nodes, or a name for each.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
+    return draw_connections(
+        axes_or_new(ax),
+        counted_edges(paths),
+        regions,
+        coordinates=coordinates,
+        view=view,
+        labels=labels,
+        measure=COUNT,
+        scale=paths["participant_id"].nunique(),
+    )
+
+
 def plot_path_matrix(
     paths: pd.DataFrame, regions: Sequence[str], lag: int = 0, ax: Axes | None = None
 ) -> Axes:
     """Show the share of people who have each path; targets are in rows.
 
-    A connection whose direction is undetermined counts in both of its cells.
+    A contemporaneous connection whose direction is undetermined counts in both of its cells.
 
     Parameters
     ----------
@@ -145,7 +205,7 @@ def plot_path_matrix(
     ax = axes_or_new(ax)
     chosen, position = paths[paths["lag"].clip(upper=1) == lag], pd.Index(regions)
     if "direction" in chosen:
-        loose = chosen[chosen["direction"] == "undetermined"]
+        loose = chosen[(chosen["direction"] == "undetermined") & (chosen["lag"] == 0)]
         chosen = pd.concat([chosen, loose.assign(source=loose["target"], target=loose["source"])])
     chosen = chosen.drop_duplicates(["participant_id", "source", "target"])
     shares = np.zeros((len(regions), len(regions)))

@@ -1,5 +1,7 @@
 """Figures in which the unit is a person."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -13,7 +15,13 @@ MOST_SHOWN = 600
 THRESHOLDS = {"rmsea": 0.05, "srmr": 0.05, "nnfi": 0.95, "cfi": 0.95}
 
 
-def plot_similarity(similarity: ArrayLike, labels: ArrayLike, ax: Axes | None = None) -> Axes:
+def plot_similarity(
+    similarity: ArrayLike,
+    labels: ArrayLike,
+    ax: Axes | None = None,
+    *,
+    names: Mapping[int, str] | None = None,
+) -> Axes:
     """Show a person × person matrix ordered by subgroup, with each subgroup outlined.
 
     Parameters
@@ -24,6 +32,8 @@ def plot_similarity(similarity: ArrayLike, labels: ArrayLike, ax: Axes | None = 
         Subgroups, numbered from 1. People with 0 are left out.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
+    names : mapping, optional
+        What to call each subgroup. By default, its number.
 
     Returns
     -------
@@ -44,8 +54,9 @@ def plot_similarity(similarity: ArrayLike, labels: ArrayLike, ax: Axes | None = 
         outline = Rectangle((start, start), size, size, fill=False, lw=2, ec=colour_of(label))
         ax.add_patch(outline).set_clip_on(False)
     large = sizes >= 0.03 * len(order)
-    for set_ticks in (ax.set_xticks, ax.set_yticks):
-        set_ticks((starts + sizes / 2)[large], [str(label) for label in found[large]])
+    shown_names = [(names or {}).get(label, str(label)) for label in found[large]]
+    ax.set_yticks((starts + sizes / 2)[large], shown_names, parse_math=False)
+    ax.set_xticks([])
     ax.set(xlabel="people, by subgroup")
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="similarity")
     return ax

@@ -22,7 +22,7 @@ function chosenPaths(choice, controls, data) {
 }
 
 function cellsOf(path, data) {
-  const level = path.level + (path.subgroup ? " " + path.subgroup : "");
+  const level = path.level + (path.subgroup ? " " + data.subgroups[path.subgroup] : "");
   const ends = [data.names[path.source], data.names[path.target]];
   return [...ends, path.lag, level, path.count, path.weight.toFixed(2), path.directed ? "directed" : "undetermined"].map(String);
 }
@@ -43,24 +43,30 @@ async function explore(root) {
   const data = await unpack(root.querySelector("script")), study = root.closest("article").dataset;
   const form = root.querySelector("form"), controls = form.elements, figure = root.querySelector("figure");
   const choices = [...data.sets, ...data.people], table = new Table(root.querySelector(".listing"));
+  const key = root.closest("section").id + " explorer", fields = Array.from(form.querySelectorAll("[name]"));
+  const property = (field) => (field.type === "checkbox" ? "checked" : "value");
   for (const choice of choices) controls.who.add(new Option(choice.name));
   for (const view of data.views) controls.view.add(new Option(view.name));
 
   function update() {
     const choice = choices[controls.who.selectedIndex], paths = chosenPaths(choice, controls, data);
     const view = data.views[controls.view.selectedIndex], title = choice.name + " · " + study.title;
+    data.scale = data.scales[choice.people ? "several" : "one"];
     drawView(figure.querySelector("svg"), paths.slice(0, MOST_LINES), view, title, data);
     table.fill(paths.map((path) => cellsOf(path, data)));
     figure.querySelector("[role=status]").textContent = describe(paths, choice, controls);
+    root.querySelector(".running td").textContent = "Paths · " + title;
     figure.dataset.name = table.root.dataset.name = study.name + "_" + choice.name + "_network";
     const hidden = "people" in choice || !peopleWithPages.has(choice.name);
     Object.assign(form.querySelector(".own-page"), { hidden, href: pageOf(choice.name) });
   }
-  form.addEventListener("input", update);
+  form.addEventListener("input", () => {
+    remember(key, fields.map((field) => field[property(field)]));
+    update();
+  });
   form.addEventListener("submit", (event) => event.preventDefault());
-  // After Back, a browser may put the form's earlier choices back without saying so.
-  addEventListener("pageshow", () => setTimeout(update));
+  recall(key)?.forEach((value, k) => (fields[k][property(fields[k])] = value));
   update();
 }
 
-document.querySelectorAll(".explorer").forEach(explore);
+loading.push(...Array.from(document.querySelectorAll(".explorer"), explore));

@@ -66,7 +66,7 @@ function drawKey(svg, paths, middle, top, data) {
   if (paths.some((path) => path.lag)) entries.push(["lagged", sample({ lag: 1 })]);
   if (paths.some((path) => path.pale)) entries.push(["individual", sample({ pale: true })]);
   for (const subgroup of new Set(paths.map((path) => path.subgroup).filter(Boolean).sort((a, b) => a - b))) {
-    entries.push(["subgroup " + subgroup, sample({ subgroup })]);
+    entries.push(["subgroup " + data.subgroups[subgroup], sample({ subgroup })]);
   }
   const left = middle - KEY_WIDTH / 2, key = shape(svg, "g", { class: "key" });
   write(key, "standardised weight", { x: left, y: top + 8, fill: GREY });

@@ -27,11 +27,17 @@ function switchView(tab) {
   });
 }
 
+document.querySelectorAll(".tabs").forEach(({ children }, k) => {
+  Array.from(children).forEach((tab, chosen) => tab.addEventListener("click", () => {
+    remember("tabs " + k, chosen);
+    switchView(tab);
+  }));
+  if (recall("tabs " + k)) switchView(children[recall("tabs " + k)]);
+});
 document.addEventListener("click", ({ target }) => {
-  if (target.matches(".tabs button")) switchView(target);
   if (target.matches("a[href^='#']")) unfold(target.hash.slice(1));
   where.setAttribute("aria-expanded", target === where && where.getAttribute("aria-expanded") === "false");
 });
 addEventListener("scroll", markPlace, { passive: true });
-unfold(location.hash.slice(1));
+if (!recall("open")) unfold(location.hash.slice(1));
 markPlace();

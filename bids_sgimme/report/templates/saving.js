@@ -1,6 +1,7 @@
 "use strict";
 // Figures as SVG and PNG files, and the methods text on the clipboard. Nothing leaves the machine.
 const PNG_DPI = 300, LARGEST_PNG_SIDE = 8000;
+const CAPTION = {{ caption_layout | tojson }};
 
 // The data in a script element, which the report compresses if they are large.
 async function unpack(script) {
@@ -19,13 +20,25 @@ function download(blob, name, extension) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
+// A figure as a file: its drawing, with its study, chapter and caption written below.
 function svgText(figure) {
   const svg = figure.querySelector("svg").cloneNode(true);
   const caption = figure.querySelector("figcaption").cloneNode(true);
-  caption.querySelector(".tools").remove();
-  const title = document.createElementNS(svg.namespaceURI, "title");
-  title.textContent = caption.textContent.trim();
-  svg.prepend(title);
+  for (const part of caption.querySelectorAll(".tools, .of")) part.remove();
+  const text = figure.dataset.of + ". " + caption.textContent.trim().replace(/\s+/g, " ");
+  const add = (name, content) => Object.assign(document.createElementNS(svg.namespaceURI, name), { textContent: content });
+  let [left, top, width, height] = svg.getAttribute("viewBox").split(" ").map(Number);
+  width = Math.max(width, CAPTION.narrowest);
+  for (const line of text.match(new RegExp("\\S.{0," + Math.floor(width / CAPTION.letter - 1) + "}(?=\\s|$)|\\S+", "g"))) {
+    height += CAPTION.line;
+    const node = svg.appendChild(add("text", line));
+    for (const [key, value] of Object.entries({ x: left + 4, y: top + height, style: CAPTION.style })) node.setAttribute(key, value);
+  }
+  height += CAPTION.line / 2;
+  svg.setAttribute("viewBox", [left, top, width, height].join(" "));
+  svg.setAttribute("width", width + "pt");
+  svg.setAttribute("height", height + "pt");
+  svg.prepend(add("title", text));
   return new XMLSerializer().serializeToString(svg);
 }
 

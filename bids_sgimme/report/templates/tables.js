@@ -24,19 +24,25 @@ class Table {
     this.headings = Array.from(root.querySelectorAll("th"));
     this.search = root.querySelector("[type=search]");
     this.rows = Array.from(this.body.rows, (row) => Array.from(row.cells, (cell) => cell.textContent));
-    this.limit = ROWS_AT_ONCE;
-    this.search.addEventListener("input", () => this.show());
-    root.querySelector(".more").addEventListener("click", () => {
-      this.limit *= 4;
-      this.show();
-    });
+    this.key = "table " + Array.from(document.querySelectorAll(".listing")).indexOf(root);
+    this.state = recall(this.key) ?? { filter: "", limit: ROWS_AT_ONCE, column: null, sign: 1 };
+    this.search.value = this.state.filter;
+    this.search.addEventListener("input", () => this.change({ filter: this.search.value }));
+    root.querySelector(".more").addEventListener("click", () => this.change({ limit: 4 * this.state.limit }));
     root.querySelector("[data-save]").addEventListener("click", () => this.save());
-    for (const heading of this.headings) heading.addEventListener("click", () => this.sortBy(heading));
+    this.headings.forEach((heading, column) => heading.addEventListener("click", () =>
+      this.change({ column, sign: column === this.state.column ? -this.state.sign : 1 })));
+  }
+
+  change(part) {
+    remember(this.key, Object.assign(this.state, part));
+    if ("column" in part) this.sort();
+    this.show();
   }
 
   fill(rows) {
     this.rows = rows;
-    for (const heading of this.headings) heading.removeAttribute("aria-sort");
+    if (this.state.column !== null) this.sort();
     this.show();
   }
 
@@ -46,8 +52,8 @@ class Table {
   }
 
   // Missing values go last either way.
-  sortBy(heading) {
-    const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1, column = heading.cellIndex;
+  sort() {
+    const { column, sign } = this.state, heading = this.headings[column];
     const absent = (text) => text === "n/a" || text === "";
     const numeric = heading.classList.contains("n") ||
       this.rows.every((row) => absent(row[column]) || !Number.isNaN(numberIn(row[column])));
@@ -56,7 +62,8 @@ class Table {
       return { row, text, number, missing: absent(text) || Number.isNaN(number) };
     });
     keyed.sort((a, b) => a.missing - b.missing || sign * (a.number - b.number || collator.compare(a.text, b.text)));
-    this.fill(keyed.map(({ row }) => row));
+    this.rows = keyed.map(({ row }) => row);
+    for (const other of this.headings) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   }
 
@@ -74,7 +81,7 @@ class Table {
   }
 
   show() {
-    const rows = this.matching(), shown = rows.slice(0, this.limit), fragment = new DocumentFragment();
+    const rows = this.matching(), shown = rows.slice(0, this.state.limit), fragment = new DocumentFragment();
     for (const cells of shown) fragment.append(this.rowOf(cells));
     this.body.replaceChildren(fragment);
     this.root.querySelector(".more").hidden = shown.length === rows.length;
@@ -92,7 +99,8 @@ class Table {
 
 for (const root of document.querySelectorAll("details.listing")) {
   const table = new Table(root), rest = root.querySelector("script");
-  if (rest) unpack(rest).then((rows) => table.fill(table.rows.concat(rows)));
+  if (rest) loading.push(unpack(rest).then((rows) => table.fill(table.rows.concat(rows))));
+  else if (recall(table.key)) table.fill(table.rows);
 }
 
 // Folded parts print unfolded, unless they are tables that would fill many pages.
