@@ -12,6 +12,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.families import families_of
 from bids_sgimme.core.reasons import Named, Reason, shared_reason
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.spikes import censor_spikes, spike_table
@@ -68,6 +69,7 @@ class DynamicNetworks:
         seed: int | None = 0,
         sites: Mapping[str, Any] | None = None,
         tr: float | None = None,
+        families: Mapping[str, Any] | None = None,
     ) -> None:
         if tr is not None and not 0 < tr < math.inf:
             raise UsageError(f"tr must be a number of seconds above 0, not {tr!r}.")
@@ -97,13 +99,14 @@ class DynamicNetworks:
         self.sites = np.zeros(len(self.ids), np.int64)  # people of unknown site stay together
         for code, members in enumerate(self.site_members.values(), 1):
             self.sites[members] = code
+        self.families = families_of(pd.DataFrame({"family": families or {}}, self.ids), "family")
         self._tested: dict[bytes, ErgodicityTests] = {}
         self.population = self.pooled(self.everyone)
 
     @cached_property
     def halves(self) -> Halves:
         """Everyone's halves."""
-        return Halves(self.derivatives, self.settings, self.tr)
+        return Halves(self.derivatives, self.settings, self.tr, self.families)
 
     @cached_property
     def split_half(self) -> SplitHalf:
@@ -150,6 +153,7 @@ class DynamicNetworks:
             self.population,
             self.settings,
             people_differ=self.split_half.ergodic is False,
+            families=self.families,
             seed=self.seed,
             workers=workers,
         )
@@ -179,7 +183,15 @@ class DynamicNetworks:
             )
         edges = np.array([self.networks[k].edges for k in members])
         try:
-            index = information_index(edges, network, self.settings, self.seed, workers, quick=some)
+            index = information_index(
+                edges,
+                network,
+                self.settings,
+                self.seed,
+                workers,
+                families=self.families[members],
+                quick=some,
+            )
         except DataError as error:
             notes.append(str(error))
         return ErgodicityTests(len(members), network, split_half, ergodic, index, notes)

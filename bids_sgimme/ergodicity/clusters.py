@@ -79,10 +79,11 @@ def cut_modularities(distances: Floats, tree: Tree) -> Floats:
 
 
 def _cut(
-    distances: Floats, tree: Tree, count: int, alpha: float | None, seed: int
+    distances: Floats, tree: Tree, count: int, alpha: float | None, seed: int, families: Ints
 ) -> tuple[Ints, float]:
     """Cut into ``count`` clusters; given ``alpha``, divide only people with more than one mode.
 
+    Relatives are alike, and would pass for modes, so the test takes one member of each family.
     Also returns the p-value of the first division.
     """
     n, rng = len(distances), np.random.default_rng([seed, 6])
@@ -94,7 +95,8 @@ def _cut(
         if node <= 2 * n - 1 - count:
             continue
         if alpha is not None:
-            own = distances if len(members) == n else distances[members[:, None], members]
+            some = np.sort(members[np.unique(families[members], return_index=True)[1]])
+            own = distances if len(some) == n else distances[some[:, None], some]
             p_values.append(one_mode_p_value(own, rng))
         if alpha is None or p_values[-1] <= alpha:
             waiting += tree.children(node)
@@ -107,12 +109,19 @@ def published_clusters(distances: Floats) -> Clusters:
         return Clusters(np.ones(1, np.int64), np.ones(1, np.int64), np.empty((0, 4)), np.empty(0))
     tree = ward_tree(distances)
     modularities = cut_modularities(distances, tree)
-    labels, _ = _cut(distances, tree, int(modularities.argmax()) + 2, None, 0)
+    labels, _ = _cut(
+        distances, tree, int(modularities.argmax()) + 2, None, 0, np.arange(len(distances))
+    )
     return Clusters(labels, labels, tree.merges, modularities)
 
 
 def gated_clusters(
-    distances: Floats, has_edges: Flags, people_differ: bool, alpha: float, seed: int = 0
+    distances: Floats,
+    has_edges: Flags,
+    people_differ: bool,
+    alpha: float,
+    seed: int = 0,
+    families: Ints | None = None,
 ) -> Clusters:
     """Keep those divisions of the published cut that separate modes among people who differ.
 
@@ -125,7 +134,8 @@ def gated_clusters(
         own = distances if has_edges.all() else distances[np.ix_(has_edges, has_edges)]
         tree = ward_tree(own)
         count = int(cut_modularities(own, tree).argmax()) + 2
-        found, p_value = _cut(own, tree, count, alpha, seed)
+        families = np.arange(len(own)) if families is None else families[has_edges]
+        found, p_value = _cut(own, tree, count, alpha, seed, families)
         if people_differ and found.max() > 1:
             labels[has_edges], labels[~has_edges] = found, UNASSIGNED
     return Clusters(labels, published.labels, published.merges, published.modularities, p_value)

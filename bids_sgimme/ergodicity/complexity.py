@@ -1,8 +1,8 @@
 """The mean compressed size of a table whose rows are drawn at random.
 
-Most of a draw's departure from the mean follows from how many distinct rows and digits it
-happens to hold, and the expectations of those counts are known. Regressing them out (control
-variates) leaves the mean as it is and removes about 97% of the variance.
+Most of a draw's departure from the mean follows from how many of its rows and digits are new to
+the compressor, which remembers the last 32 KiB. The expectations of those counts are known.
+Regressing them out (control variates) leaves the mean as it is and removes most of the variance.
 """
 
 import zlib
@@ -11,12 +11,27 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints, kernel
 
 SEPARATOR = ", "
 #: Draws that are needed to estimate the control variates' slopes.
 MIN_FIT = 40
 ROWS_AT_ONCE = 200_000
+#: How far back zlib looks for a repeat.
+WINDOW_BYTES = 32_506
+
+
+@kernel
+def _new_weights(draws: Ints, codes: Ints, weights: Floats, window: int) -> Floats:
+    """For each draw, sum the weights of the codes that are not among the ``window`` rows before."""
+    sums = np.zeros(len(draws))
+    for k in range(len(draws)):
+        last = np.full(len(weights), -window - 1)
+        for at in range(draws.shape[1]):
+            code = codes[draws[k, at]]
+            sums[k] += weights[code] if at - last[code] > window else 0.0
+            last[code] = at
+    return sums
 
 
 class Table:
@@ -43,14 +58,18 @@ class Table:
         return np.array([len(zlib.compress(text.encode(), 6)) for text in texts], dtype=float)
 
     def controls(self, draws: Ints) -> Floats:
-        """Return each resample's distinct rows and distinct values' digits, less their means."""
-        count, size = draws.shape
-        each = np.arange(count)[:, None]
-        rows, values = np.zeros((count, size)), np.zeros((count, len(self._digits)))
-        rows[each, draws] = values[each, self._codes[draws]] = 1
-        chances = 1 - (1 - np.bincount(self._codes) / size) ** size
-        distinct = rows.sum(axis=1) - size * (1 - (1 - 1 / size) ** size)
-        return np.column_stack([distinct, ((values - chances) * self._digits).sum(axis=1)])
+        """Return each resample's new rows and its new values' digits, less their means."""
+        size = len(self.rows)
+        window = min(WINDOW_BYTES * size // self.bytes, size)
+
+        def departure(codes: Ints, weights: Floats) -> Floats:
+            share = np.bincount(codes) / size
+            unseen = (1 - share) ** window
+            expected = 1 - unseen + (size - window) * share * unseen
+            return _new_weights(draws, codes, weights, window) - expected @ weights
+
+        rows = departure(np.arange(size), np.ones(size))
+        return np.column_stack([rows, departure(self._codes, self._digits)])
 
 
 class Size(NamedTuple):

@@ -127,6 +127,7 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         *,
         groups: Labels | None = None,
         sites: Labels | None = None,
+        family: Labels | None = None,
         tr: float | None = None,
         progress: Progress | None = None,
     ) -> Self:
@@ -142,6 +143,8 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
         groups, sites : dict, Series or list, optional
             Labels by participant id. Each group gets a network. Differences between sites do
             not count as evidence that people differ.
+        family : dict, Series or list, optional
+            Each person's family by participant id. The tests then allow for relatives being alike.
         tr : float, optional
             Seconds between time points, to keep a person's halves 20 s apart.
         progress : callable, optional
@@ -161,7 +164,9 @@ class DynamicEGA(ClusterMixin, BaseEstimator):
             align_values(sites, order, "sites"),
         )
         with workers(n_jobs, progress) as pool:
-            analysis = DynamicNetworks(sample, settings, pool, seed, known_sites, tr)
+            analysis = DynamicNetworks(
+                sample, settings, pool, seed, known_sites, tr, align_values(family, order, "family")
+            )
             self._keep_networks(analysis, known)
             self._keep_clusters(analysis, sample.ids, pool)
         self.exclusions_ = exclusion_table(analysis.excluded, "Excluded from the analysis")

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from bids_sgimme.core.compiled import Flags, Floats, Ints, kernel
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.statistics import permutation_p
 from bids_sgimme.core.workers import SERIAL, Workers
-from bids_sgimme.ergodicity.complexity import MIN_FIT, SizeEstimator, Table
+from bids_sgimme.ergodicity.complexity import WINDOW_BYTES, SizeEstimator, Table
 from bids_sgimme.ergodicity.encoding import encode
 from bids_sgimme.ergodicity.networks import PartialCorrelationNetwork, pairs
 from bids_sgimme.settings.ergodicity import Ergodicity
@@ -22,12 +22,12 @@ SHOWN_BUDGET = (350_000, 1, 64)
 QUICK_BUDGET = (6_000, 1, 8)
 #: The same for the population's table, whose error moves the whole of a null that is shown.
 POPULATION_BUDGET = (5_000_000, 250, 15_000)
-#: The fewest draws fall further once they would take this many bytes, as for whole brains.
-HUGE_BUDGET = 50_000_000
 #: Repeats within this many standard errors of the index get more draws, up to this many,
 CLOSE, CLOSE_DRAWS = 3.0, 64
 #: a block of repeats at a time. Past these bytes, that stops once p is plainly above alpha.
-BLOCK, CLOSE_BYTES = 25, 20_000_000
+BLOCK, CLOSE_BYTES = 10, 20_000_000
+#: One draw of a table longer than the compressor's window is as precise as several of a short one.
+MAX_WINDOWS = 6
 #: Repeats share their draws if they have at least this many.
 SHARED_DRAWS = 16
 #: The repeats of the test by default: the most up to this size of table, then fewer.
@@ -51,30 +51,25 @@ class Index:
         return permutation_p(-self.eii, -self.null)
 
 
-@kernel
-def _shuffle_edges(counts: Ints, draws: NDArray[np.float32]) -> Flags:
-    """Choose each person's count of edges at random, given uniform draws (edges, people)."""
-    held = np.empty(draws.shape, np.bool_)
-    for edge in range(len(draws)):
-        for person in range(len(counts)):
-            held[edge, person] = draws[edge, person] * (len(draws) - edge) < counts[person]
-            counts[person] -= held[edge, person]
-    return held
-
-
 class Multiplex:
     """People's networks in the order of their primes, beside the population's."""
 
     def __init__(
-        self, edges: Floats, population: PartialCorrelationNetwork, settings: Ergodicity
+        self,
+        edges: Floats,
+        population: PartialCorrelationNetwork,
+        settings: Ergodicity,
+        families: Ints | None = None,
     ) -> None:
         self.encoding, self.resample = settings.eii_encoding, settings.eii_form == "eganet"
-        edges = edges[np.argsort(np.count_nonzero(edges, axis=1), kind="stable")]
+        order = np.argsort(np.count_nonzero(edges, axis=1), kind="stable")
+        edges = edges[order]
+        self.families = pd.factorize(order if families is None else families[order])[0]
         first, second = pairs(len(population.communities))
         self.labels = [f"{i + 1}, {j + 1}" for i, j in zip(first, second, strict=True)]
         self.common = np.flatnonzero(population.edges)
         self.weights = population.edges[self.common]
-        self.counts = np.count_nonzero(edges[:, self.common], axis=1)
+        self.held = edges[:, self.common] != 0
         self.values = encode(edges, self.encoding)
         self.used = np.count_nonzero(edges, axis=0) > 0
 
@@ -83,17 +78,18 @@ class Multiplex:
         labels = [self.labels[k] for k in self.common]
         return Table(labels, encode(self.weights[None], self.encoding))
 
+    def shuffle_edges(self, rng: np.random.Generator) -> Flags:
+        """Permute the population's edges among those that each person has; alike in a family."""
+        shape = self.families.max() + 1, len(self.common)
+        orders = rng.permuted(np.broadcast_to(np.arange(shape[1]), shape), axis=1)
+        return np.take_along_axis(self.held, orders[self.families], axis=1)
+
     def table(self, scramble: np.random.Generator | None = None) -> Table:
         """Return everyone's table, as observed or with the population's edges shuffled."""
         values, used = self.values, self.used
         if scramble is not None:
             # Edge counts stay, and with them the primes and the rows of all other edges.
-            draws = scramble.random((len(self.common), len(self.counts)), np.float32)
-            held, values, used = (
-                _shuffle_edges(self.counts.copy(), draws).T,
-                values.copy(),
-                used.copy(),
-            )
+            held, values, used = self.shuffle_edges(scramble), values.copy(), used.copy()
             shuffled = encode(
                 held * self.weights if self.encoding == "weighted" else held, self.encoding
             )
@@ -119,9 +115,14 @@ def _repeats(table: Table, settings: Ergodicity) -> int:
     )
 
 
+def _for_length(draws: int, table: Table) -> int:
+    """Return the draws of a table that are as precise as this many of a short table."""
+    return math.ceil(draws / np.clip(table.bytes / WINDOW_BYTES, 1, MAX_WINDOWS))
+
+
 def _draws(table: Table, budget: tuple[int, int, int], settings: Ergodicity) -> int:
     total, fewest, most = budget
-    fewest = min(fewest, max(HUGE_BUDGET // table.bytes, MIN_FIT))
+    fewest = _for_length(fewest, table)
     return settings.eii_draws or min(max(total // table.bytes, fewest), most)
 
 
@@ -172,12 +173,12 @@ class _NullSizes:
     def remeasure_close(self, sizes: Floats, rows: Floats, draws: int, alpha: float) -> None:
         """Measure again, in place, the repeats that noise could put on the wrong side."""
         even = self.size * np.log(rows) / math.log(len(self.observed.rows))
-        spent = 0
+        spent, most = 0, _for_length(CLOSE_DRAWS, self.observed)
         for done in range(BLOCK, len(sizes) + BLOCK, BLOCK):
             close, count = np.arange(len(sizes))[done - BLOCK : done], draws
-            while count < CLOSE_DRAWS and len(close):
+            while count < most and len(close):
                 close = close[abs(sizes - even)[close] < CLOSE * self.estimator.noise / count**0.5]
-                count = min(4 * count, CLOSE_DRAWS)
+                count = min(4 * count, most)
                 sizes[close] = self.measure(close, count, None, 10 + count)[:, 0]
                 spent += len(close) * count * self.observed.bytes
             below = np.count_nonzero((sizes <= even)[:done])
@@ -192,6 +193,7 @@ def information_index(
     seed: int = 0,
     workers: Workers = SERIAL,
     *,
+    families: Ints | None = None,
     quick: bool = False,
 ) -> Index:
     """Return the index of a person × pair matrix of weights, and its null.
@@ -204,7 +206,7 @@ def information_index(
             "The population network is empty, so the Ergodicity Information Index is undefined. "
             "The regions may be unrelated, or the series too short to show how they relate."
         )
-    multiplex = Multiplex(edges, population, settings)
+    multiplex = Multiplex(edges, population, settings, families)
     if (len(multiplex.used) if multiplex.resample else multiplex.used.sum()) < 2:
         raise DataError(
             "The Ergodicity Information Index needs at least two pairs of regions, and in the "

@@ -68,6 +68,7 @@ def cluster_networks(
     settings: Ergodicity,
     *,
     people_differ: bool,
+    families: Ints,
     seed: int,
     workers: Workers,
 ) -> InformationClustering:
@@ -85,7 +86,9 @@ def cluster_networks(
     if settings.as_published:
         clusters = published_clusters(between)
     else:
-        clusters = gated_clusters(between, has_edges[measured], people_differ, settings.alpha, seed)
+        clusters = gated_clusters(
+            between, has_edges[measured], people_differ, settings.alpha, seed, families[measured]
+        )
     labels, ungated = (
         _assign_to_nearest(own, measured, between, matrices, signed, workers)
         for own in (clusters.labels, clusters.ungated)

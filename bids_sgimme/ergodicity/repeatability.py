@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
-from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.families import family_permutations, has_relatives
 from bids_sgimme.core.statistics import permutation_p
 from bids_sgimme.ergodicity.global_signal import HalfPair
 
 CELLS_AT_ONCE = 500_000
-#: Strata of one size, from this one on, are all permuted in the same way. Such permutations form
-#: a group, so the test stays exact, and its cost no longer grows with the number of strata.
+#: Strata of one size and pattern of families, from this size on, are all permuted in the same way.
+#: Such permutations form a group, so the test stays exact, and many strata cost no more than one.
 MIN_SIZE_TO_SHARE_PERMUTATIONS = 100
 
 
@@ -31,11 +33,17 @@ class Repeatability:
     null: Floats = field(default_factory=lambda: np.empty(0))
 
 
-def _permuted_traces(products: Floats, count: int, rng: np.random.Generator) -> Floats:
+def _permuted_traces(
+    products: Floats, families: Ints, count: int, rng: np.random.Generator
+) -> Floats:
     size = len(products)
     traces, batch, rows = np.empty(count), CELLS_AT_ONCE // size, np.arange(size)
     for start in range(0, count, batch):
-        orders = rng.permuted(np.broadcast_to(rows, (min(batch, count - start), size)), axis=1)
+        shape = min(batch, count - start), size
+        if has_relatives(families):
+            orders = family_permutations(families, shape[0], rng)
+        else:  # the same distribution, without sorting
+            orders = rng.permuted(np.broadcast_to(rows, shape), axis=1)
         traces[start : start + batch] = products.take(orders + size * rows).sum(axis=1)
     return traces
 
@@ -43,9 +51,9 @@ def _permuted_traces(products: Floats, count: int, rng: np.random.Generator) -> 
 def _stable_share(
     products: Floats, squares: Floats, df: int, leakage: float
 ) -> tuple[float, tuple[float, float]]:
-    """Return the intraclass correlation beyond ``leakage``, from each person's sums.
+    """Return the intraclass correlation beyond ``leakage``, from each family's sums.
 
-    Its interval is the jackknife's over people, on the scale of Fisher's z.
+    Its interval is the jackknife's over families, on the scale of Fisher's z.
     """
     n, limit = len(products), 1 - 1e-12
     z = np.arctanh(np.clip(products.sum() / squares.sum(), -limit, limit))
@@ -57,19 +65,27 @@ def _stable_share(
 
 
 def repeatability(
-    strata: Sequence[HalfPair], permutations: int, leakage: float, rng: np.random.Generator
+    strata: Sequence[HalfPair],
+    families: Sequence[Ints],
+    permutations: int,
+    leakage: float,
+    rng: np.random.Generator,
 ) -> Repeatability:
-    """Correlate the halves within strata, and permute the last halves among people."""
-    by_size, sums = dict[int, Floats](), []
+    """Correlate the halves within strata, and permute the last halves among people.
+
+    ``families`` has each stratum's people's families, which change places only as a whole.
+    """
+    permuted_alike, sums = dict[tuple[int, tuple[int, ...]], Floats](), []
     for k, stratum in enumerate(strata):
         first, last = stratum.centred()
-        products, key = (
-            first @ last.T,
-            len(first) if len(first) >= MIN_SIZE_TO_SHARE_PERMUTATIONS else -k,
-        )
-        by_size[key] = products + by_size.get(key, 0.0)
+        products = first @ last.T
+        is_large = len(first) >= MIN_SIZE_TO_SHARE_PERMUTATIONS
+        key = -1 if is_large else k, tuple(pd.factorize(families[k])[0])
+        permuted_alike[key] = products + permuted_alike.get(key, 0.0)
         sums.append([products.diagonal().copy(), np.vecdot(first, first), np.vecdot(last, last)])
-    null = np.sum([_permuted_traces(own, permutations, rng) for own in by_size.values()], 0)
+    null = np.zeros(permutations)
+    for (_, pattern), products in permuted_alike.items():
+        null += _permuted_traces(products, np.array(pattern), permutations, rng)
     own, *squares = np.concatenate(sums, axis=1)
     df = len(own) - len(strata)
     freedom = df * strata[0].first.shape[1]
@@ -77,7 +93,9 @@ def repeatability(
         return Repeatability(0.0, 1.0, 0.0, 0.0, (0.0, 0.0), np.zeros(permutations))
     scale = math.sqrt(squares[0].sum() * squares[1].sum())
     r, null = float(own.sum() / scale), null / scale + leakage
-    share, interval = _stable_share(own, (squares[0] + squares[1]) / 2, df, leakage)
+    family = pd.factorize(np.concatenate(families))[0]
+    by_family = np.bincount(family, own), np.bincount(family, (squares[0] + squares[1]) / 2)
+    share, interval = _stable_share(*by_family, max(family.max() + 1 - len(strata), 1), leakage)
     return Repeatability(
         r=r,
         p_value=permutation_p(r, null, tolerance=1e-12),

@@ -51,6 +51,7 @@ class SplitHalf:
     overall: Repeatability = field(default_factory=Repeatability)  #: of all correlations
     global_signal: Repeatability = field(default_factory=Repeatability)  #: of their mean
     network: Repeatability = field(default_factory=Repeatability)  #: of what that leaves
+    log_orders: float = 0.0  #: the logarithm of the number of possible permutations
 
     @property
     def n_people(self) -> int:
@@ -74,8 +75,7 @@ class SplitHalf:
     def ergodic(self) -> bool | None:
         """Whether the people may share one network; None if no data could show otherwise."""
         test = self.decisive
-        orders = sum(math.lgamma(len(stratum.people) + 1) for stratum in self.strata)
-        smallest = max(math.exp(-orders), 1 / (len(test.null) + 1))
+        smallest = max(math.exp(-self.log_orders), 1 / (len(test.null) + 1))
         return (
             None if math.isnan(test.p_value) or smallest > self.alpha else test.p_value > self.alpha
         )
@@ -90,12 +90,23 @@ class SplitHalf:
         return "none" if self.ergodic else "network"
 
 
+def _log_orders(families: Ints) -> float:
+    """Count the ways to exchange families of one size, and to shuffle each one's members."""
+    sizes = np.unique_counts(families).counts
+    return sum(math.lgamma(count + 1) for count in (*sizes, *np.bincount(sizes)))
+
+
 class Halves:
     """Everyone's halves, from which any of them can be tested."""
 
     def __init__(
-        self, people: Sequence[Derivatives], settings: Ergodicity, tr: float | None = None
+        self,
+        people: Sequence[Derivatives],
+        settings: Ergodicity,
+        tr: float | None = None,
+        families: Ints | None = None,
     ) -> None:
+        self.families = np.arange(len(people)) if families is None else families
         span = (settings.glla_window - 1) * settings.glla_lag + 1
         gap = settings.split_half_gap
         self.gap = choose_gap(people, span, tr) if gap is None else gap
@@ -145,14 +156,19 @@ class Halves:
         if not strata:
             return SplitHalf(left_out, strata, self.alpha)
         halves = [self._connectivity(stratum) for stratum in strata]
-        parts, n_regions = [halves], self.people[0].values.shape[1]
+        parts, n_regions = {"overall": halves}, self.people[0].values.shape[1]
         if n_regions >= MIN_REGIONS:
             loadings = fit_loadings(halves, n_regions)
-            parts.append([own.mean_connectivity() for own in halves])
-            parts.append([without_global_signal(own, loadings) for own in halves])
+            parts["global_signal"] = [own.mean_connectivity() for own in halves]
+            parts["network"] = [without_global_signal(own, loadings) for own in halves]
         rng = np.random.default_rng([seed, 5])
-        tests = [repeatability(part, self.permutations, self.leakage, rng) for part in parts]
-        return SplitHalf(left_out, strata, self.alpha, *tests)
+        families = [self.families[stratum.people] for stratum in strata]
+        tests = {
+            name: repeatability(part, families, self.permutations, self.leakage, rng)
+            for name, part in parts.items()
+        }
+        log_orders = sum(map(_log_orders, families))
+        return SplitHalf(left_out, strata, self.alpha, log_orders=log_orders, **tests)
 
     def _connectivity(self, stratum: Stratum) -> HalfPair:
         values = [self.people[k].values for k in stratum.people]

@@ -97,6 +97,7 @@ def ergodicity_test(
     *,
     groups: Labels | None = None,
     sites: Labels | None = None,
+    family: Labels | None = None,
     tr: float | None = None,
     n_jobs: int | None = 1,
     random_state: int | None = 0,
@@ -114,6 +115,8 @@ def ergodicity_test(
         Labels by participant id. Both tests are run again within each group.
     sites : dict, Series or list, optional
         Labels by participant id. The split-half test compares people within sites.
+    family : dict, Series or list, optional
+        Each person's family by participant id. The tests then allow for relatives being alike.
     tr : float, optional
         Seconds between time points, to keep a person's halves 20 s apart.
     n_jobs : int
@@ -148,7 +151,15 @@ def ergodicity_test(
     order = [str(name) for name in series] if isinstance(series, Mapping) else sample.ids
     known, known_sites = align_values(groups, order, "groups"), align_values(sites, order, "sites")
     with workers(n_jobs, progress) as pool:
-        analysis = DynamicNetworks(sample, settings, pool, random_state, known_sites, tr)
+        analysis = DynamicNetworks(
+            sample,
+            settings,
+            pool,
+            random_state,
+            known_sites,
+            tr,
+            align_values(family, order, "family"),
+        )
         if len(analysis.ids) < MIN_PEOPLE:
             why = "".join(f" {name}: {why}" for name, why in list(analysis.excluded.items())[:1])
             raise DataError(f"Only one person has a network, and the tests compare people.{why}")

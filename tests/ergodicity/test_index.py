@@ -5,16 +5,16 @@ from decimal import Context, Decimal
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bids_sgimme.core.limits import MAX_PEOPLE
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.ergodicity.analysis import DynamicNetworks
-from bids_sgimme.ergodicity.complexity import SizeEstimator
+from bids_sgimme.ergodicity.complexity import WINDOW_BYTES, SizeEstimator, Table
 from bids_sgimme.ergodicity.encoding import number_text, power_texts, primes, product_texts
-from bids_sgimme.ergodicity.index import Multiplex, _shuffle_edges, information_index
+from bids_sgimme.ergodicity.index import Multiplex, information_index
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.simulate.factors import simulate_factors
 
@@ -29,7 +29,8 @@ def test_primes():
     assert [primes(count)[-1] for count in (1, 2, 6, 1000)] == [2, 3, 13, 7919]
 
 
-@given(st.integers(0, 2**32), st.sampled_from([1, 5, 16, 30, 132, 1000, MAX_PEOPLE]))
+@given(st.integers(0, 2**32), st.sampled_from([1, 5, 16, 30, 132, 1000]))
+@example(0, MAX_PEOPLE)
 def test_products_are_exact_for_any_number_of_people(seed, people):
     present = np.random.default_rng(seed).random((people, 3)) < [0.05, 0.5, 1]
     for text, column in zip(product_texts(present), present.T, strict=True):
@@ -101,10 +102,26 @@ def test_a_quick_null_gives_the_p_value_of_a_fine_one(sample):
     assert quick.p_value == pytest.approx(fine.p_value, abs=0.08)
 
 
-def test_a_scramble_keeps_each_person_s_count_and_favours_no_edge():
-    counts = np.tile(np.arange(8), 2000)
-    held = _shuffle_edges(
-        counts.copy(), np.random.default_rng(0).random((7, len(counts)), np.float32)
-    )
-    assert (held.sum(axis=0) == counts).all()
-    assert held[:, counts == 2].mean(axis=1) == pytest.approx(2 / 7, abs=0.035)
+def test_a_scramble_keeps_each_person_s_count_and_favours_no_edge(sample):
+    multiplex, rng = Multiplex(*sample, Ergodicity()), np.random.default_rng(0)
+    held = np.array([multiplex.shuffle_edges(rng) for _ in range(3000)])
+    assert (held.sum(axis=2) == multiplex.held.sum(axis=1)).all()
+    assert held[:, 0].mean(axis=0) == pytest.approx(multiplex.held[0].mean(), abs=0.035)
+
+
+def test_a_scramble_keeps_the_edges_that_relatives_have_in_common(sample):
+    multiplex = Multiplex(*sample, Ergodicity(), np.arange(12) // 3)
+    observed, held = multiplex.held, multiplex.shuffle_edges(np.random.default_rng(0))
+    kept = (1 * held) @ held.T == (1 * observed) @ observed.T
+    related = multiplex.families[:, None] == multiplex.families
+    assert kept[related].all()
+    assert not kept[~related].all()
+
+
+def test_control_variates_have_a_mean_of_zero_past_the_compressors_window():
+    rng = np.random.default_rng(0)
+    values = [str(value) * 5 for value in rng.zipf(1.2, 3000) % 99_991]
+    table = Table([f"{k // 60}, {k % 60}" for k in range(3000)], values)
+    assert table.bytes > 1.5 * WINDOW_BYTES
+    controls = table.controls(table.draw(2000, True, rng))
+    assert (abs(controls.mean(axis=0)) < 4 * controls.std(axis=0) / 2000**0.5).all()

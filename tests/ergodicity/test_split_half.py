@@ -131,7 +131,9 @@ def test_the_interval_covers_a_planted_stable_share():
         stable, first, last = (
             rng.normal(size=(3, 20, 10)) * np.array([0.6, 0.8, 0.8])[:, None, None]
         )
-        low, high = repeatability([HalfPair(stable + first, stable + last)], 1, 0.0, rng).interval
+        low, high = repeatability(
+            [HalfPair(stable + first, stable + last)], [np.arange(20)], 1, 0.0, rng
+        ).interval
         covered += low <= 0.36 <= high
     assert 275 <= covered <= 296
 
@@ -142,7 +144,29 @@ def test_strata_that_are_permuted_alike_keep_the_test_exact():
     def p_value(stable):
         own = stable * rng.normal(size=(4, 100, 3))
         strata = [HalfPair(*(part + rng.normal(size=(2, 100, 3)))) for part in own]
-        return repeatability(strata, 99, 0.0, rng).p_value
+        return repeatability(strata, np.arange(400).reshape(4, 100), 99, 0.0, rng).p_value
 
     assert 10 <= sum(p_value(0.0) <= 0.05 for _ in range(400)) <= 32
     assert all(p_value(0.5) == 0.01 for _ in range(10))
+
+
+def test_noise_that_relatives_share_is_no_stable_difference():
+    rng, families = np.random.default_rng(0), np.repeat(np.arange(16), [1, 2, 3, 4] * 4)
+    related, unrelated = 0, 0
+    for _ in range(400):
+        noise = rng.normal(size=(2, 16, 10))[:, families] + 0.3 * rng.normal(size=(2, 40, 10))
+        related += repeatability([HalfPair(*noise)], [families], 99, 0.0, rng).p_value <= 0.05
+        unrelated += (
+            repeatability([HalfPair(*noise)], [np.arange(40)], 99, 0.0, rng).p_value <= 0.05
+        )
+    assert 10 <= related <= 32 < unrelated
+
+
+def test_the_interval_covers_a_stable_share_that_runs_in_families():
+    rng, families, covered = np.random.default_rng(0), np.arange(90) // 3, 0
+    for _ in range(300):
+        stable = 0.8 * rng.normal(size=(30, 10))[families]
+        halves = HalfPair(*(stable + 0.6 * rng.normal(size=(2, 90, 10))))
+        low, high = repeatability([halves], [families], 1, 0.0, rng).interval
+        covered += low <= 0.64 <= high
+    assert 270 <= covered <= 296
