@@ -26,6 +26,7 @@ def compare_conditions(
     site: str | None = "auto",
     motion: str | None = "auto",
     length: str | None = "auto",
+    family: str | None = "auto",
     signal: str = "generic",
     networks: Mapping[str, str] | None = None,
     censor_spikes: bool = True,
@@ -57,6 +58,9 @@ def compare_conditions(
         The columns of ``people`` that group × condition is adjusted for; "auto" recognises them.
     length : str or None
         "auto" adjusts for the change in usable length, and None does not.
+    family : str or None
+        The column that says who is related to whom. "auto" recognises a name like ``family_id``,
+        and None or "none" takes everybody as unrelated.
     signal : {"generic", "bold"}
         As in ``SGIMME``.
     networks : dict, optional
@@ -97,7 +101,7 @@ def compare_conditions(
     if length == "auto":
         strengths = strengths.with_equal_lengths()
     scans, measured = scan_table(strengths.present, people, confounds)
-    adjustment = Adjustment(adjust, site, motion, length, measured=measured)
+    adjustment = Adjustment(adjust, site, motion, length, family, measured)
     designs = [
         strengths.design(scans, Question(column, "condition", tuple(samples)), adjustment, 0)[1]
         for column in dict.fromkeys([None, test])

@@ -42,7 +42,7 @@ class Adjustment:
     site: str | None = "auto"
     motion: str | None = "auto"
     length: str | None = "auto"
-    family: str | None = None
+    family: str | None = "auto"
     measured: Sequence[str] = ()  #: further confounds of each scan, which may be unknown for some
 
     @property

@@ -28,7 +28,7 @@ _EFFECTS = {
 _COLUMNS = _EFFECTS | {
     "family": "connections, summaries or correlations.",
     "p": "Two-sided and uncorrected for one effect; by permutation for a family or a prediction.",
-    "se": "Standard error (HC2), which allows for unequal variances.",
+    "se": "Sandwich standard error, which allows for unequal variances and for relatives.",
     "t": "effect / se.",
     "df": "Degrees of freedom of t (Satterthwaite's).",
     "p_fwe": "p corrected for its whole family, by permutation of the largest |t|.",

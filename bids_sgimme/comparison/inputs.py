@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 MOTION = "mean_fd"
 _PREPARING = ("detrend", "zscore", "latent", "latent_estimator", "latent_scores", "latent_scaling")
-COVARIATE_SETTINGS = ("adjust", "site_column", "motion_column", "length_column")
+COVARIATE_SETTINGS = ("adjust", "site_column", "motion_column", "length_column", "family_column")
 
 
 def condition_sets(stems: Iterable[str], by: str, entity: str) -> dict[str, dict[str, str]]:
@@ -144,6 +144,7 @@ def adjustment_of(settings: Comparison, people: pd.DataFrame) -> Adjustment:
         site=confound(settings.site_column, "--site-column"),
         motion=confound(settings.motion_column, "--motion-column"),
         length=confound(settings.length_column, "--length-column"),
+        family=confound(settings.family_column, "--family-column"),
     )
 
 

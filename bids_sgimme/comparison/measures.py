@@ -6,26 +6,27 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.comparison.contrasts import Question
-from bids_sgimme.comparison.covariates import Adjustment, no_value_for
+from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.design import design_of, with_exclusions
 from bids_sgimme.comparison.driver import PERMUTATIONS, MeasureComparison, Tester, warn_of
 from bids_sgimme.comparison.scans import by_scan, check_conditions, people_table, scan_table
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import describe_mismatch
 
 
-def _complete_rows(measures: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Return the people who have every measure, sorted by id, and why the others are left out."""
+def _measured(measures: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Return the people who have any measure, sorted by id, and why the others are left out."""
     ids = sorted(set(map(str, measures.get("participant_id", measures.index))))
     try:
         measures = people_table(measures, ids).astype(float)
     except (TypeError, ValueError) as error:
         raise DataError(f"The measures are not all numbers ({error}).") from None
-    lacking = measures.isna()[measures.isna().any(axis=1)]
-    if len(lacking) == len(measures):
-        raise DataError("Nobody has every measure. Leave out the measures with missing values.")
-    excluded = {i: no_value_for(list(row.index[row])) for i, row in lacking.iterrows()}
-    return measures.drop(index=list(excluded)), dict(excluded)
+    is_empty = measures.isna().all(axis=1)
+    if is_empty.all():
+        raise DataError("Nobody has any measure. Give a table of numbers, with a row per person.")
+    excluded = dict.fromkeys(measures.index[is_empty], Reason("no value for any measure"))
+    return measures[~is_empty], dict(excluded)
 
 
 def _same_measures(tables: Mapping[str, pd.DataFrame]) -> None:
@@ -37,13 +38,14 @@ def _same_measures(tables: Mapping[str, pd.DataFrame]) -> None:
 
 def compare_measures(
     measures: pd.DataFrame,
-    people: pd.DataFrame,
-    test: str,
+    people: pd.DataFrame | None = None,
+    test: str | None = None,
     adjust: Sequence[str] = (),
     *,
     site: str | None = "auto",
     motion: str | None = "auto",
     length: str | None = "auto",
+    family: str | None = "auto",
     n_permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
     random_state: Any = 0,
@@ -53,16 +55,21 @@ def compare_measures(
     Parameters
     ----------
     measures : DataFrame
-        A row for each person, indexed by id, and a column for each measure.
-    people : DataFrame
+        A row for each person, indexed by id, and a column for each measure. A measure that some
+        people lack is tested in the others.
+    people : DataFrame, optional
         What is known of them, indexed by id.
-    test : str
-        The column of ``people`` with the groups (text, or two values) or the score.
+    test : str, optional
+        The column of ``people`` with the groups (text, or two values) or the score. Without one,
+        each measure's mean is tested against zero.
     adjust : list of str
         Columns to adjust for.
     site, motion, length : str or None
         The columns with these confounds, which are adjusted for too. "auto" recognises them by
         name, and None or "none" leaves one out.
+    family : str or None
+        The column that says who is related to whom. "auto" recognises a name like ``family_id``,
+        and None or "none" takes everybody as unrelated.
     n_permutations : int
         Permutations behind ``omnibus_p``, ``p_fwe`` and the prediction's ``p``.
     alpha : float
@@ -85,8 +92,8 @@ def compare_measures(
     ['y']
     """
     tester = Tester.of(n_permutations, alpha, random_state)
-    measures, excluded = _complete_rows(measures)
-    adjustment = Adjustment(named=adjust, site=site, motion=motion, length=length)
+    measures, excluded = _measured(measures)
+    adjustment = Adjustment(adjust, site, motion, length, family)
     design = design_of(people_table(people, list(measures.index)), Question(test), adjustment)
     design = with_exclusions(design, excluded)
     warn_of(design)
@@ -100,6 +107,7 @@ def compare_paired_measures(
     adjust: Sequence[str] = (),
     *,
     confounds: Mapping[Any, pd.DataFrame] | None = None,
+    family: str | None = "auto",
     n_permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
     random_state: Any = 0,
@@ -120,6 +128,9 @@ def compare_paired_measures(
     confounds : dict, optional
         Maps each condition's name to numbers measured in it, such as motion, indexed by id.
         Their change is adjusted for.
+    family : str or None
+        The column that says who is related to whom. "auto" recognises a name like ``family_id``,
+        and None or "none" takes everybody as unrelated.
     n_permutations : int
         Permutations behind ``omnibus_p``, ``p_fwe`` and the prediction's ``p``.
     alpha : float
@@ -134,11 +145,11 @@ def compare_paired_measures(
     """
     tester = Tester.of(n_permutations, alpha, random_state)
     check_conditions(list(conditions))
-    tables = {str(name): _complete_rows(table)[0] for name, table in conditions.items()}
+    tables = {str(name): _measured(table)[0] for name, table in conditions.items()}
     _same_measures(tables)
     present = {name: list(table.index) for name, table in tables.items()}
     scans, measured = scan_table(present, people, confounds)
     question = Question(test, "condition", tuple(tables))
-    design = design_of(scans, question, Adjustment(named=adjust, measured=measured))
+    design = design_of(scans, question, Adjustment(adjust, family=family, measured=measured))
     warn_of(design)
     return tester.test_one(design, by_scan(tables))

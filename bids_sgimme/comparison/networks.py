@@ -24,6 +24,7 @@ def compare_networks(
     site: str | None = "auto",
     motion: str | None = "auto",
     length: str | None = "auto",
+    family: str | None = "auto",
     signal: str = "generic",
     networks: Mapping[str, str] | None = None,
     arrows: pd.DataFrame | None = None,
@@ -53,6 +54,9 @@ def compare_networks(
     site, motion, length : str or None
         The columns with these confounds, which are adjusted for too. "auto" recognises site and
         motion by name and measures usable length; None or "none" leaves one out.
+    family : str or None
+        The column that says who is related to whom. "auto" recognises a name like ``family_id``,
+        and None or "none" takes everybody as unrelated.
     signal : {"generic", "bold"}
         As in ``SGIMME``. BOLD and filtered series are compared at lag 0, others also at lag 1.
     networks : dict, optional
@@ -95,7 +99,7 @@ def compare_networks(
     [['V1', 'V2', 0]]
     """
     tester = Tester.of(n_permutations, alpha, random_state)
-    adjustment = Adjustment(named=adjust, site=site, motion=motion, length=length)
+    adjustment = Adjustment(adjust, site, motion, length, family)
     samples = {"": screened(series, signal, censor_spikes)}
     strengths = Strengths.of(samples, Modelling(detrend=detrend), signal, networks, arrows)
     scans, _ = scan_table(strengths.present, people)

@@ -114,9 +114,9 @@ def compare(strengths: Strengths, design: Design, tester: Tester) -> NetworkComp
     predictions = {k: own.prediction for k, own in found.items() if own.prediction is not None}
     return NetworkComparison(
         omnibus_p=found["connections"].omnibus_p,
-        connections=found["connections"].table.drop(columns="n_people"),
-        summaries=found["summaries"].table.drop(columns="n_people"),
-        correlations=found["correlations"].table.drop(columns="n_people"),
+        connections=found["connections"].table,
+        summaries=found["summaries"].table,
+        correlations=found["correlations"].table,
         tests=tests.assign(
             detectable_path=np.where(tests["family"] == "connections", path, np.nan)
         ),

@@ -47,6 +47,13 @@ class Comparison(Section):
         "points that are not censored; 'none' does not adjust for length.",
         metavar="COLUMN",
     )
+    family_column: str = option(
+        "auto",
+        "The phenotype column that says who is related to whom. Tests and resampling keep "
+        "relatives together. 'auto' takes a column named like family_id, and 'none' takes "
+        "everybody as unrelated.",
+        metavar="COLUMN",
+    )
     permutations: int = option(
         5000, "Permutations of each comparison.", rule=whole(19, 1_000_000), metavar="N"
     )

@@ -8,7 +8,9 @@ from typing import Protocol
 
 import pandas as pd
 
+from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.families import families_of
 from bids_sgimme.io.files import require_folder
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.report.blocks import Chapter
@@ -48,6 +50,12 @@ class StudyJob(Job):
     def variable_noun(self) -> str:
         """What one of its variables is called."""
         return self.noun or ("variable" if self.study.diary else "region")
+
+    @property
+    def families(self) -> Ints:
+        """Each person's family, in the sample's order: 0, 1, 2 and so on if nobody is related."""
+        people = self.study.phenotypes.reindex(self.study.sample.ids)
+        return families_of(people, self.settings.comparison.family_column)
 
 
 @dataclass(frozen=True, kw_only=True)

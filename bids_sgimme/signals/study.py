@@ -98,6 +98,9 @@ class Study:
     reading: list[Entry] = field(default_factory=list)  #: what its tables were taken for
     #: The tables ``compliance`` and ``invariant``, where the variables are answers and no regions
     diary: dict[str, pd.DataFrame] = field(default_factory=dict)
+    #: The phenotypes that were measured at each visit, by id and the runs' ``session``
+    visits: pd.DataFrame = field(default_factory=pd.DataFrame)
+    session_column: str = ""  #: the column of a long table that gave the runs their sessions
     #: ``mean_fd`` and the phenotypes of the people who were left out, by id
     left_out: pd.DataFrame = field(default_factory=pd.DataFrame)
 

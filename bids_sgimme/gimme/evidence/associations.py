@@ -1,8 +1,11 @@
 """Relate subgroups and path weights to what else is known of the people.
 
-The tests use ranks or permutations, since phenotypes are often skewed and subgroups small.
+The tests use ranks or permutations, since phenotypes are often skewed and subgroups small. Among
+relatives, every p value comes from permutations that keep families together.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +14,14 @@ from scipy.special import chdtrc, stdtr
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.confounds import confound_of
+from bids_sgimme.core.families import families_of, family_permutations, has_relatives
 from bids_sgimme.core.privacy import identifying_columns, pool_rare
-from bids_sgimme.core.statistics import fdr, is_categorical, permutation_p
+from bids_sgimme.core.statistics import fdr, is_categorical, monte_carlo_p, permutation_p
 
 MIN_PEOPLE = 6
 PERMUTATIONS = 9999
+#: Among relatives, permutations cost more. They are drawn in this many batches of this size.
+FAMILY_BATCHES, FAMILY_BATCH = 10, 200
 #: A confound explains the subgroups if it is significant and shares this much variance with them.
 EXPLAINS = 0.25
 
@@ -47,34 +53,89 @@ def _centred_ranks(values: Any) -> Floats:
     return ranks / np.where(size > 0, size, np.nan)
 
 
-def _kruskal(values: Any, groups: Ints) -> dict[str, Any]:
-    members = groups == np.unique(groups)[:, None]
-    share = ((members @ _centred_ranks(values)) ** 2 / members.sum(axis=1)[:, None]).sum(axis=0)
-    p = chdtrc(len(members) - 1, (len(groups) - 1) * share)
+def _families(table: pd.DataFrame, family: Any) -> Ints:
+    """Take a column's name, "auto" or None, or each row's family."""
+    if family is None or isinstance(family, str):
+        return families_of(table, family)
+    return families_of(pd.DataFrame({"family": np.asarray(family)}), "family")
+
+
+def _family_p(statistic: Callable[[Any], Floats], labels: Any, families: Ints, seed: int) -> Floats:
+    """Test a statistic of (permutation, person) labels by permuting whole families."""
+    rng, observed = np.random.default_rng(seed), statistic(labels[None])
+    n_reached = sum(
+        (
+            statistic(labels[family_permutations(families, FAMILY_BATCH, rng)]) >= observed - 1e-12
+        ).sum(axis=0)
+        for _ in range(FAMILY_BATCHES)
+    )
+    p = monte_carlo_p(n_reached, FAMILY_BATCHES * FAMILY_BATCH)
+    return np.where(np.isnan(observed[0]), np.nan, p)
+
+
+def _between_groups(scores: Floats, groups: Ints) -> Floats:
+    """Return the sums of squares between groups, for each row of (permutation, person) groups."""
+    return np.sum(
+        [((groups == k) @ scores) ** 2 / (groups[0] == k).sum() for k in np.unique(groups[0])],
+        axis=0,
+    )
+
+
+def _kruskal(values: Any, groups: Ints, families: Ints, seed: int) -> dict[str, Any]:
+    statistic = partial(_between_groups, _centred_ranks(values))
+    share = statistic(groups[None])[0]
+    if has_relatives(families):
+        p = _family_p(statistic, groups, families, seed)
+    else:
+        p = chdtrc(len(np.unique(groups)) - 1, (len(groups) - 1) * share)
     return {"test": "Kruskal-Wallis", "effect_name": "epsilon squared", "effect": share, "p": p}
 
 
-def _spearman(values: Any, other: Any) -> dict[str, Any]:
-    rho = np.clip(_centred_ranks(other)[:, 0] @ _centred_ranks(values), -1, 1)
-    df = len(other) - 2
-    t = np.abs(rho) * np.sqrt(df / np.maximum(1 - rho**2, 1e-300))
-    return {"test": "Spearman", "effect_name": "rho", "effect": rho, "p": 2 * stdtr(df, -t)}
+def _spearman(values: Any, other: Any, families: Ints, seed: int) -> dict[str, Any]:
+    ranks, others = _centred_ranks(values), _centred_ranks(other)[:, 0]
+    rho, df = np.clip(others @ ranks, -1, 1), len(other) - 2
+    if has_relatives(families):
+        p = _family_p(lambda drawn: np.abs(drawn @ ranks), others, families, seed)
+    else:
+        p = 2 * stdtr(df, -np.abs(rho) * np.sqrt(df / np.maximum(1 - rho**2, 1e-300)))
+    return {"test": "Spearman", "effect_name": "rho", "effect": rho, "p": p}
 
 
-def _chi_squared(one: Ints, other: Ints, seed: int) -> dict[str, Any]:
-    from scipy.stats import random_table  # slow to import
-
-    table = pd.crosstab(one, other).to_numpy()
+def _chi_squared(categories: Ints, groups: Ints, families: Ints, seed: int) -> dict[str, Any]:
+    table = pd.crosstab(groups, categories).to_numpy()
     rows, columns = table.sum(axis=1), table.sum(axis=0)
-    expected = np.outer(rows, columns) / len(one)
-    drawn = random_table(rows, columns, seed=np.random.default_rng(seed)).rvs(PERMUTATIONS)
-    chi2, null = (((t - expected) ** 2 / expected).sum(axis=(-2, -1)) for t in (table, drawn))
-    return {
-        "test": "permutation chi-squared",
-        "effect_name": "Cramér's V",
-        "effect": [np.sqrt(chi2 / (len(one) * (min(table.shape) - 1)))],
-        "p": [permutation_p(chi2, null, 1e-9)],
+    expected = np.outer(rows, columns) / len(groups)
+    chi2 = ((table - expected) ** 2 / expected).sum()
+    if has_relatives(families):
+        scores = (categories[:, None] == np.unique(categories)) / np.sqrt(columns)
+        p = _family_p(
+            lambda drawn: _between_groups(scores, drawn).sum(axis=1, keepdims=True),
+            groups,
+            families,
+            seed,
+        )[0]
+    else:
+        from scipy.stats import random_table  # slow to import
+
+        drawn = random_table(rows, columns, seed=np.random.default_rng(seed)).rvs(PERMUTATIONS)
+        p = permutation_p(chi2, ((drawn - expected) ** 2 / expected).sum(axis=(1, 2)), 1e-9)
+    effect = np.sqrt(chi2 / (len(groups) * (min(table.shape) - 1)))
+    name = "permutation chi-squared"
+    return {"test": name, "effect_name": "Cramér's V", "effect": [effect], "p": [p]}
+
+
+def defining_columns(labels: Ints, table: pd.DataFrame) -> list[str]:
+    """Name the columns that say the same as given subgroups, and so cannot be tested by them."""
+    known = table[labels > 0]
+    pairs = {
+        name: pd.crosstab(labels[labels > 0], column.to_numpy()) > 0
+        for name, column in known.items()
     }
+    return [
+        str(name)
+        for name, held in pairs.items()
+        if min(held.shape) > 1 and held.sum(axis=0).max() == held.sum(axis=1).max() == 1
+    ]
 
 
 def _shown(category: object) -> str:
@@ -92,7 +153,9 @@ def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
     return "; ".join(parts)
 
 
-def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
+def compare_subgroups(
+    labels: Any, table: pd.DataFrame, seed: int = 0, family: Any = "auto"
+) -> pd.DataFrame:
     """Test whether subgroups differ in each phenotype.
 
     Parameters
@@ -103,7 +166,10 @@ def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.Dat
         Phenotypes, with rows in the order of ``labels``. Names, dates, record numbers and free
         text are not tested.
     seed : int
-        Of the permutation test of categories.
+        Of the permutations.
+    family : str, array or None
+        The column that says who is related to whom, or each person's family. "auto" recognises a
+        name like ``family_id``.
 
     Returns
     -------
@@ -112,6 +178,7 @@ def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.Dat
         false discovery rate over the columns.
     """
     labels, rows, private = np.asarray(labels), [], identifying_columns(table)
+    families = _families(table, family)
     for name, column in table.items():
         column = column.where(labels > 0)
         row: dict[str, Any] = {"variable": name, "test": _untestable(column.dropna())}
@@ -122,15 +189,16 @@ def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.Dat
                 row["test"] = "not tested: fewer than two categories have five people"
             else:
                 column = pooled
-        column, own = column.dropna(), labels[column.notna().to_numpy()]
+        known = column.notna().to_numpy()
+        column, own = column[known], labels[known]
         row["n_people"] = len(own)
         if row["test"] is None and len(np.unique(own)) < 2:
             row["test"] = "not tested: known in one subgroup only"
         if row["test"] is None:
             if is_categorical(column):
-                row |= _chi_squared(own, _codes(column), seed)
+                row |= _chi_squared(_codes(column), own, families[known], seed)
             else:
-                row |= _kruskal(column, own)
+                row |= _kruskal(column, own, families[known], seed)
             row |= {"effect": row["effect"][0], "p": row["p"][0]}
             row["by_subgroup"] = _by_subgroup(column, own)
         rows.append(row)
@@ -140,7 +208,7 @@ def compare_subgroups(labels: Any, table: pd.DataFrame, seed: int = 0) -> pd.Dat
 
 
 def check_confounds(
-    labels: Any, table: pd.DataFrame, alpha: float = 0.05, seed: int = 0
+    labels: Any, table: pd.DataFrame, alpha: float = 0.05, seed: int = 0, family: Any = "auto"
 ) -> pd.DataFrame:
     """Test whether motion, scan length, site or session explain the subgroups.
 
@@ -153,7 +221,10 @@ def check_confounds(
     alpha : float
         The false discovery rate.
     seed : int
-        Of the permutation test of categories.
+        Of the permutations.
+    family : str, array or None
+        The column that says who is related to whom, or each person's family. "auto" recognises a
+        name like ``family_id``.
 
     Returns
     -------
@@ -161,7 +232,7 @@ def check_confounds(
         As ``compare_subgroups`` gives, with each column's ``confound`` and ``verdict``.
     """
     names = [name for name in table.columns if confound_of(str(name))]
-    result = compare_subgroups(labels, table[names], seed)
+    result = compare_subgroups(labels, table[names], seed, _families(table, family))
     shared = result["effect"].astype(float) ** np.where(result["test"] == "Kruskal-Wallis", 1, 2)
     verdicts = np.select(
         [result["p"].isna(), result["q"] > alpha, shared >= EXPLAINS],
@@ -172,7 +243,9 @@ def check_confounds(
     return result.assign(verdict=verdicts)
 
 
-def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+def compare_weights(
+    weights: pd.DataFrame, table: pd.DataFrame, family: Any = "auto"
+) -> pd.DataFrame:
     """Screen each shared path's weight against each phenotype, by ranks and without adjustment.
 
     To test a hypothesis, use ``compare_networks``, which adjusts and covers every connection.
@@ -183,6 +256,9 @@ def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         ``SGIMME.weights_``.
     table : DataFrame
         Phenotypes, indexed by id. Names, dates, record numbers and free text are skipped.
+    family : str, array or None
+        The column that says who is related to whom, or each person's family. "auto" recognises a
+        name like ``family_id``.
 
     Returns
     -------
@@ -190,6 +266,7 @@ def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         A row for each path and phenotype. ``q`` controls the false discovery rate within each
         phenotype. Two categories are coded 0 and 1 in sorted order, so ``effect`` has a sign.
     """
+    families = pd.Series(_families(table, family), table.index)
     table = table.drop(columns=list(identifying_columns(table)))
     keys = ["source", "target", "lag"]
     wide = weights.pivot(index="participant_id", columns=keys, values="beta_std").dropna()
@@ -199,7 +276,8 @@ def compare_weights(weights: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         if _untestable(column) is None:
             values, codes = wide.loc[column.index].to_numpy(), _codes(column)
             several = is_categorical(column) and codes.max() > 1
-            found = _kruskal(values, codes) if several else _spearman(values, codes)
+            test = _kruskal if several else _spearman
+            found = test(values, codes, families[column.index].to_numpy(), 0)
             paths = wide.columns.to_frame(index=False)
             found["higher_in"] = None
             if codes.max() == 1:
