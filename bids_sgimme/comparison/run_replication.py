@@ -69,7 +69,8 @@ def _saved_model(root: Path, copy: Path, stem: str) -> Saved:
 
 def _check_same_design(job: StudyJob, study: Saved, regions: list[str]) -> None:
     """Refuse other regions, or another TR. Regions that the discovery had to drop may be there."""
-    dropped = set(study.table("exclusions")["region"].dropna()) - set(regions)
+    exclusions = (study.sibling("inclusion") or study).table("exclusions")
+    dropped = set(exclusions["region"].dropna()) - set(regions)
     ours = [name for name in job.study.sample.variables if name not in dropped]
     if mismatch := describe_mismatch(ours, regions):
         raise DataError(

@@ -29,6 +29,7 @@ from bids_sgimme.io.exports import write_graphml, write_r_csv
 from bids_sgimme.io.files import write_json
 from bids_sgimme.report.wording import counted
 from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.study.participants import participants
 
 logger = logging.getLogger(__name__)
 
@@ -230,6 +231,9 @@ def write_results(
     writer.finish(
         summary
         | {
+            "Participants": [
+                participants("Networks", people["participant_id"], analysis.data.excluded)
+            ],
             "Search": settings.search,
             "SearchNote": analysis.data.search_note,
             "Modularity": analysis.partition.modularity,

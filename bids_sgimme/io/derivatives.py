@@ -14,7 +14,6 @@ from bids_sgimme.core.errors import DataError, SgimmeError
 from bids_sgimme.io.dataset import FORMAT_VERSION, NAME, check_format
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_matrix, write_tsv
 from bids_sgimme.io.glossary import ORIENTATION, Glossary
-from bids_sgimme.io.locations import without_folders
 
 SUMMARIES = "group/[!.]*_analysis-*_summary.json"
 
@@ -171,13 +170,9 @@ class Writer:
         write_json(path, head | summary | files)
 
 
-def record_failure(root: Path, stem: str, analysis: str, error: SgimmeError) -> None:
-    """Write, in place of an analysis's results, why it has none."""
-    left_out = {person: without_folders(reason) for person, reason in error.left_out}
-    summary: dict[str, Any] = {
-        "Error": without_folders(str(error)),
-        "LeftOut": left_out,
-        "Methods": [],
-    }
-    summary["ExitCode"] = int(error.exit_code)
+def record_failure(
+    root: Path, stem: str, analysis: str, error: SgimmeError, **more: object
+) -> None:
+    """Write, in place of an analysis's results, why it has none, as far as that may be shared."""
+    summary = {"Error": error.reason, "ExitCode": int(error.exit_code), "Methods": [], **more}
     Writer(root, stem, Glossary(analysis, {}, {})).finish(summary)

@@ -6,7 +6,7 @@ Format 1 grew over time, so a step must expect that what it adds may be there al
 
 import logging
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 _PAGES = ("group.html", "report.html", "sub-*.html")
 _CITATIONS = ("logs/CITATION.md", "logs/CITATION.bib")
+_NO_CAUSE = "see the table of exclusions"
 _SERIES = "sub-*/**/sub-*_timeseries.json"
 
 
@@ -107,8 +108,90 @@ def _tests_as_values(draft: Draft) -> None:
             about["OmnibusP"] = about.pop("P")
 
 
+def _participants(step: str, everyone: Iterable[str], left_out: pd.DataFrame) -> dict[str, Any]:
+    """Return an item of ``Participants``. Format 1 has reasons, but no causes to count them by."""
+    reasons = dict(zip(left_out["participant_id"], left_out["reason"], strict=True))
+    return {
+        "Step": step,
+        "Used": sorted(set(everyone) - set(reasons)),
+        "LeftOut": {who: {"Cause": _NO_CAUSE, "Reason": why} for who, why in reasons.items()},
+    }
+
+
+def _record_of_people(study: Draft) -> None:
+    """Record who entered a study, and hand its exclusions to the analysis that now has them."""
+    table, summary = study.table("exclusions", ("file", "reason")), study.summary
+    left_out = table[table["excluded"] == "participant"]
+    people = study.table("people")["participant_id"]
+    summary["Participants"] = [_participants("With usable data", people, left_out)]
+    summary.setdefault("Noun", "region")
+    lines = summary.get("Reading", [])
+    summary["ReadingCautions"] = [line for line in lines if " have no phenotypes in " in line]
+    summary["Reading"] = [line for line in lines if line not in summary["ReadingCautions"]]
+    columns = {"excluded": "What was left out.", "file": "The input file.", "reason": "Why."}
+    columns |= {"analysis": "n/a: the whole study.", "cause": "Not recorded by version 0.1.0."}
+    study.drop("exclusions")
+    inclusion = study.add_sibling("inclusion", {"Alpha": 0.05})
+    table = table.assign(analysis=None, cause=_NO_CAUSE)
+    inclusion.put("exclusions", table, columns, "Every person, run and region that was left out.")
+
+
+def _people_of_networks(gimme: Draft) -> None:
+    nobody = pd.DataFrame(columns=["participant_id", "reason"])
+    left_out = gimme.table("unmodelled") if gimme.has("unmodelled") else nobody
+    people = gimme.table("fit")["participant_id"]
+    gimme.summary["Participants"] = [_participants("Networks", people, left_out)]
+
+
+def _people_of_tests(comparison: Draft) -> None:
+    if study := comparison.sibling("study"):
+        people = study.table("people")["participant_id"]
+        table = comparison.table("uncompared", ("tested", "reason"))
+        comparison.summary["Participants"] = [
+            _participants(f"Test of {tested}", people, table[table["tested"] == tested])
+            for tested in comparison.summary["Tests"]
+        ]
+
+
+def _only_search(gimme: Draft) -> None:
+    """At first there was only the published search, which did not test directions."""
+    if "Search" not in gimme.summary:
+        gimme.summary.update(Search="published", SearchNote=None)
+        gimme.summary["Settings"]["signal"] = "auto"
+        paths = gimme.table("paths")
+        paths.insert(5, "direction", "not tested")
+        gimme.put("paths", paths, {"direction": "Whether the data support the path's direction."})
+
+
+def _screen_apart(gimme: Draft) -> None:
+    """At first the screen of phenotypes was part of S-GIMME, and adjusted for nothing."""
+    if not gimme.has("associations"):
+        return
+    tests, alpha = gimme.table("associations", ("higher_in",)), gimme.summary["Settings"]["alpha"]
+    screened = tests.groupby("variable", as_index=False).agg(
+        n_people=("n_people", "max"),
+        n_tests=("p", "count"),
+        n_fdr=("q", lambda q: (q <= alpha).sum()),
+        smallest_q=("q", "min"),
+    )
+    gimme.drop("associations")
+    screen = gimme.add_sibling("screen", {"Exploratory": True, "Alpha": alpha})
+    absent = dict.fromkeys(("ci_low", "ci_high", "d"), float("nan"))
+    tests = tests.assign(contrast=tests["effect_name"], **absent)
+    about = dict.fromkeys(("contrast", *absent), "Not recorded by version 0.1.0.")
+    screen.put("associations", tests, about, "Unadjusted tests of weights against phenotypes.")
+    screened = screened.assign(adjusted_for="nothing", not_tested=None)
+    about = {name: f"{name.replace('_', ' ').capitalize()}." for name in screened}
+    screen.put("screened", screened, about, "Each phenotype of that screen.")
+
+
 #: In order: an analysis's name, and a function that edits each finished analysis of that name.
 STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = (
+    ("study", _record_of_people),
+    ("gimme", _people_of_networks),
+    ("gimme", _only_search),
+    ("gimme", _screen_apart),
+    ("comparison", _people_of_tests),
     ("comparison", _tests_as_values),
     ("conditions", _tests_as_values),
     ("eegcomparison", _tests_as_values),

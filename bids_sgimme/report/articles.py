@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import pandas as pd
 
 from bids_sgimme import __version__
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, Picture, Sample, Verdict, listing
+from bids_sgimme.report.blocks import Chapter, Picture, Verdict
+from bids_sgimme.report.flow import Step, exclusion_rows, flow_chapter, left_out_lines, steps_of
 from bids_sgimme.report.references import Reference, cited_in
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.report.wording import counted
@@ -23,7 +22,7 @@ class Failure:
     """An analysis that ended with an error."""
 
     title: str
-    lines: list[str]  #: of its message
+    reason: str  #: what may be shared of its message
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,8 +33,8 @@ class Article:
     chapters: list[Chapter]
     name: str = ""  #: begins the names of its files
     kind: str = ""  #: its first analysis; articles of one kind are set side by side
-    analysed: frozenset[str] = frozenset()
-    left_out: frozenset[str] = frozenset()
+    steps: list[Step] = field(default_factory=list)  #: who entered each of its analyses
+    variables: str = ""  #: of a study: "12 regions"
     failures: list[Failure] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
     version: str = __version__
@@ -45,6 +44,18 @@ class Article:
     def is_study(self) -> bool:
         """Whether it is about one task and session, or one set of tables."""
         return self.kind == "study"
+
+    @property
+    def analysed(self) -> frozenset[str]:
+        """Those on whom any of its results rests."""
+        later = [step for step in self.steps if not step.is_entry]
+        return frozenset().union(*(s.used for s in (later if self.failures else self.steps)))
+
+    @property
+    def left_out(self) -> frozenset[str]:
+        """Those who were in its input, and are in none of its results."""
+        given = frozenset().union(*({*step.used, *step.left_out} for step in self.steps))
+        return given - self.analysed
 
     @property
     def dropped(self) -> bool:
@@ -76,11 +87,10 @@ class Article:
         return next((chapter.cover for chapter in self.chapters if chapter.cover), None)
 
     @property
-    def sample(self) -> Sample | None:
-        """Who was analysed, and who was not."""
-        samples = [chapter.sample for chapter in self.chapters if chapter.sample]
-        lines = list(dict.fromkeys(line for sample in samples for line in sample.left_out))
-        return replace(max(samples, key=lambda s: s.people), left_out=lines) if samples else None
+    def sample_notes(self) -> list[str]:
+        """The lines under the first screen's counts."""
+        notes = [note for chapter in self.chapters for note in chapter.sample_notes]
+        return left_out_lines(self.steps) + notes
 
     @property
     def key_figures(self) -> dict[str, str]:
@@ -93,34 +103,6 @@ def results_first(chapters: Iterable[Chapter]) -> list[Chapter]:
     return sorted(chapters, key=lambda chapter: chapter.diagnostic)
 
 
-def _dropped(article: Article, reasons: dict[str, str]) -> Article:
-    """List the people of a study that could not be analysed, where they were recorded."""
-    if not reasons:
-        return article
-    table = pd.DataFrame(sorted(reasons.items()), columns=["participant_id", "reason"])
-    chapter = Chapter(
-        "Who was left out",
-        findings=[f"The whole study was left out: {counted(len(table), 'person', 'people')}."],
-        listings=[listing("Exclusions", table, {"participant_id": "Person", "reason": "Reason"})],
-    )
-    first, reason = table.iloc[0]
-    cause = article.failures[0].lines[0].removesuffix(" Left out:")
-    failure = replace(article.failures[0], lines=[f"{cause} For example, {first}: {reason}"])
-    return replace(article, chapters=[chapter], failures=[failure], left_out=frozenset(reasons))
-
-
-def _with_study(article: Article, study: Saved) -> Article:
-    """Add who is in a study."""
-    if "Error" in study.summary:
-        return _dropped(article, study.summary.get("LeftOut", {}))
-    excluded = study.table("exclusions").query("excluded == 'participant'")
-    return replace(
-        article,
-        analysed=frozenset(study.table("people")["participant_id"]),
-        left_out=frozenset(excluded["participant_id"].dropna()),
-    )
-
-
 def _title(analyses: Sequence[Saved], name: str) -> str:
     """Return the recorded title, or else spell out the entities of the files' names."""
     spelled = re.sub(r"_desc-\w+$|^desc-", "", name).replace("-", " ").replace("_", ", ")
@@ -131,19 +113,31 @@ def _chapters(saved: Saved, reporters: dict[str, Reporter]) -> list[Chapter]:
     return reporters[saved.analysis].chapters(saved)
 
 
+def _variables(saved: Saved) -> str:
+    if saved.analysis != "study" or "Error" in saved.summary:
+        return ""
+    return counted(len(saved.table("regions")), saved.summary["Noun"])
+
+
 def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
     """Describe the analyses that share a stem."""
     analyses = sorted(analyses, key=lambda saved: list(reporters).index(saved.analysis))
     first, name = analyses[0], Path(analyses[0].stem).name
     finished = [saved for saved in analyses if "Error" not in saved.summary]
-    study_last = sorted(finished, key=lambda saved: saved.analysis == "study")
-    article = Article(
+    study_last = sorted(finished, key=lambda saved: saved.analysis in ("study", "inclusion"))
+    chapters = [chapter for saved in study_last for chapter in _chapters(saved, reporters)]
+    steps = steps_of(analyses)
+    if steps and all(saved.analysis != "inclusion" for saved in finished):
+        chapters.append(flow_chapter(steps, exclusion_rows(steps)))
+    return Article(
         title=_title(analyses, name),
         name=name,
-        chapters=results_first(c for saved in study_last for c in _chapters(saved, reporters)),
+        chapters=results_first(chapters),
+        steps=steps,
+        variables=_variables(first),
         kind=first.analysis,
         failures=[
-            Failure(reporters[saved.analysis].title, saved.summary["Error"].splitlines())
+            Failure(reporters[saved.analysis].title, saved.summary["Error"])
             for saved in analyses
             if "Error" in saved.summary
         ],
@@ -151,7 +145,6 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
         version=first.summary["Version"],
         command=first.summary.get("Command", ""),
     )
-    return _with_study(article, first) if article.is_study else article
 
 
 def _place(article: Article) -> tuple[bool, ...]:

@@ -86,6 +86,7 @@ class Chapter:
     cover: Picture | None = None  #: for the first screen, which shows a study's first
     key_figures: dict[str, str] = field(default_factory=dict)  #: for the table of studies
     sample: Sample | None = None
+    sample_notes: list[str] = field(default_factory=list)  #: under the first screen's counts
 
 
 def strength_of(p: float, alpha: float = 0.05) -> Strength:

@@ -14,7 +14,7 @@ class Overview:
 
     title: str
     analysed: str
-    left_out: list[str]
+    notes: list[str]  #: on who was left out, and why
     kinds: list[list[Article]]  #: the articles with verdicts; those of a kind stand side by side
     covered: list[Article]  #: those whose picture is offered
     studies: Listing | None
@@ -22,26 +22,27 @@ class Overview:
 
 
 def _analysed(studies: Sequence[Article], articles: Sequence[Article]) -> str:
-    analysed = frozenset[str]().union(*(study.analysed for study in studies))
-    left_out = frozenset[str]().union(*(study.left_out for study in studies)) - analysed
-    samples = [article.sample for article in studies or articles if article.sample]
-    if not studies:
-        counts = {sample.people for sample in samples}
-        most = (
-            f"{'Up to ' if len(counts) > 1 else ''}{_people_were(max(counts, default=0))} analysed."
-        )
-        return most if counts else ""
-    finished, dropped = sum(bool(s.analysed) for s in studies), sum(s.dropped for s in studies)
+    """Count the people of all studies or, without any, of all other analyses."""
+    analysed = frozenset[str]().union(*(own.analysed for own in studies or articles))
+    left_out = frozenset[str]().union(*(own.left_out for own in studies or articles)) - analysed
+    if not (studies or analysed):
+        return ""
+    finished, dropped = sum(not s.dropped for s in studies), sum(s.dropped for s in studies)
     text = f"{_people_were(len(analysed))} analysed" if analysed else "Nobody was analysed"
     text += f" in {finished} studies" if finished > 1 else ""
-    variables = {sample.variables for sample in samples if sample.variables}
+    variables = {study.variables for study in studies if not study.dropped}
     text += f", with {variables.pop()}." if len(variables) == 1 else "."
     if left_out:
         text += f" {_people_were(len(left_out))} left out."
+    partly = analysed.intersection(
+        who for own in articles for step in own.steps for who in step.left_out
+    )
+    if partly:
+        text += f" Of those analysed, {len(partly):,} {'is' if len(partly) == 1 else 'are'} "
+        text += "missing from some of the results."
     if dropped and finished:
         text += f" {counted(dropped, 'study', 'studies')} could not be analysed at all."
-    elsewhere = any(a.sample and a.sample.left_out for a in articles if not a.is_study)
-    if not (dropped or elsewhere or any(study.left_out for study in studies)):
+    if not any(own.failures or any(step.left_out for step in own.steps) for own in articles):
         text += " Nobody was left out."
     return text
 
@@ -86,15 +87,13 @@ def overview_of(articles: Sequence[Article]) -> Overview:
     for article in (article for article in articles if article.verdicts):
         kinds.setdefault(article.kind, []).append(article)
     covered = [article for article in articles if article.cover]
-    named = len(studies) > 1 or sum(bool(a.sample and a.sample.left_out) for a in articles) > 1
     return Overview(
         title=f"{len(studies)} studies" if len(studies) > 1 else (studies or articles)[0].title,
         analysed=_analysed(studies, articles),
-        left_out=[
-            f"{line} ({article.title})" if named or (studies and not article.is_study) else line
+        notes=[
+            f"{note} ({article.title})" if len(studies) > 1 else note
             for article in articles
-            if article.sample
-            for line in article.sample.left_out
+            for note in article.sample_notes
         ],
         kinds=list(kinds.values()),
         covered=[article for article in covered if article.name != DATASET] or covered,

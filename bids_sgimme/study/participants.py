@@ -5,6 +5,9 @@ from typing import Any
 
 from bids_sgimme.core.reasons import shared_reason
 
+#: The step by which people enter a study, from which its analyses start.
+ENTRY = "With usable data"
+
 
 def participants(
     step: str, used: Iterable[str], left_out: Mapping[str, str | BaseException]

@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-import pandas as pd
-
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.spikes import spike_table
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.io.derivatives import Writer
-from bids_sgimme.io.locations import without_folders
 from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.signals.study import people_left_out
 from bids_sgimme.study.analysis import Analysis
 from bids_sgimme.study.glossary import GLOSSARY
 from bids_sgimme.study.methods import inclusion_methods, timing_methods
+from bids_sgimme.study.participants import ENTRY, participants
 from bids_sgimme.study.report import chapters
-from bids_sgimme.tables.reading import reading_lines, reading_table
+from bids_sgimme.tables.reading import Entry, note, reading_lines, reading_table
 
 
 def gather(job: StudyJob) -> object:
@@ -21,19 +21,30 @@ def gather(job: StudyJob) -> object:
     return job.study, job.title, job.methods, job.settings.people
 
 
+def _shareable(entries: list[Entry]) -> list[Entry]:
+    """Count the files that were passed over without naming them, and drop all plain text."""
+    unused = [entry for entry in entries if (entry.item, entry.role) == ("file", "ignored")]
+    count = Reason("Files passed over: {count:,}. The run's messages name them.", count=len(unused))
+    kept = [
+        entry if isinstance(entry.reason, Reason) else replace(entry, reason="")
+        for entry in entries
+        if (entry.item, entry.role) != ("file", "ignored")
+    ]
+    return [entry for entry in kept if entry.name or entry.reason] + (
+        [note(count)] if unused else []
+    )
+
+
 def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
-    """Write the people, the regions, and everything that was left out."""
-    study = job.study
+    """Write the people and the regions, and how the input was read."""
+    study, left_out = job.study, people_left_out(job.study.exclusions)
     writer = Writer(job.out, job.stem, GLOSSARY)
     writer.table("people", study.people.reset_index(names="participant_id"))
     writer.table("regions", study.regions.rename(columns={"name": "region"}))
-    columns = ["participant_id", "excluded", "region", "file", "reason"]
-    left_out = [vars(replace(e, reason=without_folders(e.reason))) for e in study.exclusions]
-    writer.table("exclusions", pd.DataFrame(left_out, columns=columns))
     for name, table in study.diary.items():
         writer.table(name, table)
-    if study.reading:
-        writer.table("reading", reading_table(study.reading))
+    if reading := _shareable(study.reading):
+        writer.table("reading", reading_table(reading))
     if study.sample.spikes is not None:
         writer.table("spikes", spike_table(study.sample))
     writer.finish(
@@ -43,7 +54,9 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
             "Signal": job.signal,
             "People": len(study.people),
             "Noun": job.variable_noun,
-            "Reading": reading_lines(study.reading),
+            "Participants": [participants(ENTRY, study.sample.ids, left_out)],
+            "Reading": reading_lines(entry for entry in reading if entry.item != "caution"),
+            "ReadingCautions": [entry.reason for entry in reading if entry.item == "caution"],
             "RepetitionTimes": study.repetition_times,
             "Methods": [
                 *job.methods,

@@ -14,25 +14,27 @@ from hypothesis import strategies as st
 
 import bids_sgimme
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.gimme.chapters.network import explorer_chapter
 from bids_sgimme.gimme.glossary import GLOSSARY as NETWORKS
 from bids_sgimme.gimme.plots import explorer
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved, Writer, record_failure
-from bids_sgimme.report.blocks import Chapter, Sample, Verdict, listing, picture, strength_of
+from bids_sgimme.report.blocks import Chapter, Verdict, listing, picture, strength_of
 from bids_sgimme.report.canvas import LARGEST_SVG
 from bids_sgimme.report.page import write_participant_page, write_report
 from bids_sgimme.report.references import REFERENCES
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.study.glossary import GLOSSARY
+from bids_sgimme.study.participants import ENTRY, participants
 
 
-def record(root, title, ids, regions=("a", "b"), **more):
+def record(root, title, ids, regions=("a", "b"), left_out=None):
     writer = Writer(root, f"group/set-{title}", GLOSSARY)
     writer.table("people", pd.DataFrame({"participant_id": ids}))
     writer.table("regions", pd.DataFrame({"region": regions, "network": ""}))
-    writer.table("exclusions", pd.DataFrame(columns=["participant_id", "excluded"]))
-    writer.finish({"Title": title, "Methods": []} | more)
+    entry = participants(ENTRY, ids, left_out or {})
+    writer.finish({"Title": title, "Methods": [], "Noun": "region", "Participants": [entry]})
 
 
 def report(root, chapters):
@@ -44,16 +46,15 @@ def report(root, chapters):
 
 def answering(saved):
     verdict = Verdict("Is it so?", f"In {saved.summary['Title']}, yes.", "weak")
-    sample = Sample(len(saved.table("people")), "2 regions")
-    return [Chapter("It", verdicts=[verdict], sample=sample, key_figures={"So": "yes"})]
+    return [Chapter("It", verdicts=[verdict], key_figures={"So": "yes"})]
 
 
 def test_a_study_that_was_dropped_whole_is_on_the_first_screen_once(chromium, tmp_path):
     record(tmp_path, "A", ["sub-1", "sub-2", "sub-3"])
     record(tmp_path, "B", ["sub-3", "sub-4"])
-    error = DataError("Nobody can be used. Left out:\n  sub-5: too short.\n  sub-6: too still.")
-    error.left_out = (("sub-5", "too short."), ("sub-6", "too still."))
-    record_failure(tmp_path, "group/set-C", "study", error)
+    entry = participants(ENTRY, [], {"sub-5": Reason("too short"), "sub-6": Reason("too still")})
+    error = DataError(Reason("Nobody can be used."))
+    record_failure(tmp_path, "group/set-C", "study", error, Participants=[entry])
     chromium.open(report(tmp_path, answering))
     first, whole, studies = chromium.run("""() =>
         [one(".findings").innerText, one("main").textContent, rows(listing("side by side"))]""")
@@ -64,11 +65,23 @@ def test_a_study_that_was_dropped_whole_is_on_the_first_screen_once(chromium, tm
     assert [" ".join(row[:4]) for row in studies] == ["A 3 0 yes", "B 2 0 yes", "set C 0 2 n/a"]
 
 
-def test_the_lines_of_an_error_stay_apart(chromium, tmp_path):
-    record_failure(tmp_path, "group/set-C", "study", DataError("First.\n  Second.\n  Third."))
+def test_the_people_of_a_study_whose_analysis_failed_count_as_left_out(chromium, tmp_path):
+    record(tmp_path, "A", ["sub-1", "sub-2"])
+    record(tmp_path, "B", ["sub-3", "sub-4", "sub-5"])
+    record_failure(tmp_path, "group/set-B", "gimme", DataError("Ann Lee is no number."))
     chromium.open(report(tmp_path, answering))
-    lines = chromium.run("() => all('.failure li').map((line) => line.textContent)")
-    assert lines == ["Second.", "Third."]
+    first = chromium.run("() => one('.findings').innerText")
+    assert "2 people were analysed, with 2 regions. 3 people were left out." in first
+    assert "B: not analysed. The data cannot be read or analysed." in first
+
+
+def test_with_many_studies_every_verdict_is_on_the_first_screen(chromium, tmp_path):
+    for title in "ABCDEF":
+        record(tmp_path, title, [f"{title}1", f"{title}2"])
+    chromium.open(report(tmp_path, answering))
+    answers = chromium.run("""() => all(".compared a").map(
+        (answer) => answer.getBoundingClientRect().bottom < 800 && answer.textContent)""")
+    assert answers == [f"In {title}, yes." for title in "ABCDEF"]
 
 
 def test_the_group_and_its_people_link_to_each_other(chromium, tmp_path):

@@ -155,22 +155,6 @@ def _phenotypes(saved: Saved) -> Chapter:
     )
 
 
-def _associations(saved: Saved) -> Chapter:
-    """Show the unadjusted screen that version 0.1.0 saved with S-GIMME's results."""
-    table = saved.table("associations", ("higher_in",)).fillna({"higher_in": ""})
-    related = table["variable"][table["q"] <= saved.summary["Settings"]["alpha"]]
-    finding = (
-        f"Of {counted(len(table), 'test')} of a path's weight against a phenotype, "
-        f"{len(related) or 'none'} {'survive' if len(related) > 1 else 'survives'} correction"
-    )
-    names = related.value_counts().index.tolist()
-    finding += f", {'mostly ' * (len(names) > 3)}for {joined(names[:3])}." if names else "."
-    text = "These tests are exploratory, and are not adjusted for site or motion. Use --test."
-    headings = GLOSSARY.headed(*_PATH, "variable", *_TEST, higher_in="Weight more positive in")
-    tests = listing("Associations", table.sort_values("p", kind="stable"), headings)
-    return Chapter("Weights and phenotypes", [finding], text, listings=[tests], diagnostic=True)
-
-
 def evidence_chapters(saved: Saved) -> list[Chapter]:
     """Return the chapters on stability, confounds, phenotypes and reliability, where they apply."""
     parts = (
@@ -178,6 +162,5 @@ def evidence_chapters(saved: Saved) -> list[Chapter]:
         (_confounds, saved.has("confounds")),
         (_phenotypes, saved.has("phenotypes")),
         (_reliability, saved.has("reliability")),
-        (_associations, saved.has("associations")),
     )
     return [chapter(saved) for chapter, present in parts if present]

@@ -150,14 +150,6 @@ def _residuals(saved: Saved) -> Chapter:
     )
 
 
-def _unmodelled(saved: Saved) -> Chapter:
-    table = saved.table("unmodelled")
-    finding = f"This model cannot take {counted(len(table), 'person', 'people')} of the study."
-    headings = GLOSSARY.headed("participant_id", "reason")
-    listings = [listing("Not modelled", table, headings)]
-    return Chapter("Not modelled", cautions=[finding], listings=listings)
-
-
 def chapters(saved: Saved) -> list[Chapter]:
     """Return a chapter for each part of the model that this analysis has."""
     parts: dict[Callable[[Saved], Chapter], object] = {
@@ -167,6 +159,5 @@ def chapters(saved: Saved) -> list[Chapter]:
         _latent: saved.has("loadings"),
         _solutions: saved.has("solutions"),
         _residuals: True,
-        _unmodelled: saved.has("unmodelled"),
     }
     return [chapter(saved) for chapter, present in parts.items() if present]

@@ -60,8 +60,8 @@ def _verdict(shared: pd.DataFrame, as_estimated: bool, noun: str) -> Verdict:
 def _cautions(saved: Saved, shared: pd.DataFrame) -> list[str]:
     """Warn of arrows between what seem to be scanned regions, if BOLD was not allowed for."""
     study = (saved.sibling("study") or saved).summary
-    scanned = study.get("RepetitionTimes") and noun_of(saved) == "region"
-    generic = saved.summary["Settings"].get("signal") == "generic" and not study.get("Signal")
+    scanned = study["RepetitionTimes"] and noun_of(saved) == "region"
+    generic = saved.summary["Settings"]["signal"] == "generic" and not study["Signal"]
     text = (
         "Directions were judged without allowing for haemodynamics. If these series are BOLD, the "
         "arrows may mislead: run again with --signal bold."
@@ -84,7 +84,7 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
     verdict, findings = _verdict(shared, as_estimated, drawing.noun), _strongest(shared)
     if scope := _SCOPES.get(settings["scope"]):
         verdict = Verdict(_QUESTION, scope)
-    if note := saved.summary.get("SearchNote"):
+    if note := saved.summary["SearchNote"]:
         findings.append(note)
     text = (
         f"A connection says that one {drawing.noun} predicts another beyond the rest of the model, "

@@ -9,6 +9,7 @@ from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.drawing import Drawing, drawn_paths, subgroup_names
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, listing
+from bids_sgimme.report.flow import steps_of
 from bids_sgimme.report.wording import counted
 
 _HEADINGS = GLOSSARY.headed("source", "target", "lag", "level", "direction", "beta_std", "se", "z")
@@ -24,15 +25,15 @@ class OwnNetworks:
         self.rows = self.paths.groupby("participant_id").indices
         self.people = saved.table("fit", ("subgroup_name",)).set_index("participant_id")
         self.names = subgroup_names(self.people)
-        self.left_out = study.table("exclusions", ("reason",)).query("excluded == 'participant'")
+        self.steps = steps_of([study, saved])
 
     def __call__(self, person: str) -> list[Chapter]:
         """Return the chapter on this person, if the analysis concerned them."""
         name, title = f"{person}_{Path(self.saved.stem).name}_network", f"Network: {self.title}"
         if person not in self.people.index:
-            reasons = self.left_out["reason"][self.left_out["participant_id"] == person]
+            reasons = [step.left_out[person] for step in self.steps if person in step.left_out]
             text = f"Left out of the analysis ({self.title}): {' '.join(reasons)}"
-            return [Chapter(title, cautions=[text])] if len(reasons) else []
+            return [Chapter(title, cautions=[text])] if reasons else []
         about, paths = self.people.loc[person], self.paths.iloc[self.rows.get(person, [])]
         divided = len(self.names) > 1 and pd.notna(about["subgroup"])
         subgroup = int(about["subgroup"]) if divided else 1

@@ -55,7 +55,7 @@ def _similarity(saved: Saved, people: pd.DataFrame, names: dict[int, str]) -> li
     """Show the subgroups' blocks. Without subgroups, blocks would suggest some."""
     if not (len(names) > 1 and saved.has("similarity")):
         return []
-    refined = saved.summary.get("Search") == "refined"
+    refined = saved.summary["Search"] == "refined"
     measure = SIMILARITIES["strengths" if refined else saved.summary["Settings"]["similarity"]]
     caption = f"{measure}, by subgroup."
     if saved.summary["Clustering"] == "sampled":

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from bids_sgimme.core.errors import SgimmeError
 from bids_sgimme.core.processes import drawing_processes
+from bids_sgimme.core.reasons import shared_reason
 from bids_sgimme.core.workers import Progress, available_cpus, workers
 from bids_sgimme.io import serialization
 from bids_sgimme.io.bundles import Bundle
+from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.signals.base import DatasetJob, Job, Plan, StudyJob, announce
 from bids_sgimme.signals.study import Exclusion
 from bids_sgimme.study.analysis import AnyAnalysis
@@ -42,14 +44,14 @@ def _with_phenotypes(
     gather: Callable[[], StudyJob], dataset: DatasetJob, plans: list[Plan]
 ) -> StudyJob:
     job = gather()
-    ids = job.study.sample.ids
+    ids = job.study.everyone
     table, path = dataset.phenotypes(ids), dataset.phenotype_file()
-    reading = describe_phenotypes(path, table) if path else []
+    reading = describe_phenotypes(path, table.loc[job.study.sample.ids]) if path else []
     announce_reading(reading)
     for plan in plans:
         measures = plan.measures(job).reindex(ids)
         table = table.join(measures.rename(columns={c: f"{c}_measured" for c in table.columns}))
-    return replace(job, study=replace(job.study, phenotypes=table, reading=reading))
+    return replace(job, study=replace(job.study.with_phenotypes(table), reading=reading))
 
 
 def gather_studies(call: Call, folder: Path) -> tuple[list[Path], int]:
@@ -97,24 +99,28 @@ def give_up(call: Call, analysis: AnyAnalysis, studies: Sequence[Path], error: S
             group.fail(analysis, job.stem, error)
 
 
-def _withdraw_removed_people(call: Call) -> None:
-    """Take out the pages and series of people who are no longer in the input."""
-    output, folders = call.output, [*input_folders(call.dataset), *call.dataset.folders()]
-    for page in Bundle.find(output.root, "sub-*.html"):
-        person = Path(page.record).stem
-        if not any((folder / person).exists() for folder in folders):
-            logger.warning("%s is no longer in the input, so their results are withdrawn.", person)
-            series = Bundle.find(output.root, f"{person}/**/*")
-            output.publish([], withdraw=[bundle.record for bundle in (page, *series)])
+def _removed_people(call: Call) -> list[str]:
+    """List those who have a page, and are no longer in the input."""
+    folders = [*input_folders(call.dataset), *call.dataset.folders()]
+    people = [Path(page.record).stem for page in Bundle.find(call.output.root, "sub-*.html")]
+    return [who for who in people if not any((folder / who).exists() for folder in folders)]
+
+
+def _withdraw(output: OutputFolder, person: str) -> None:
+    logger.warning("%s is no longer in the input, so their results are withdrawn.", person)
+    series = Bundle.find(output.root, f"{person}/**/*")
+    output.publish([], withdraw=[f"{person}.html", *(bundle.record for bundle in series)])
 
 
 def publish_group(call: Call, progress: Progress) -> int:
     """Write the report, and publish it with the group's results; return the exit code."""
     group = group_level(call)
     code, count = group.exit_code(), drawing_processes(call.settings.execution)
-    if group.publish(GROUP_PAGE, call.dataset.stem.__eq__, count, progress, set_aside=True):
+    removed, replaces = _removed_people(call), call.dataset.stem.__eq__
+    if group.publish(GROUP_PAGE, replaces, count, progress, set_aside=True, removed=removed):
         call.output.note_group_results()
-        _withdraw_removed_people(call)
+        for person in removed:
+            _withdraw(call.output, person)
     return code
 
 
@@ -127,7 +133,7 @@ def publish_people(call: Call, progress: Progress) -> int:
         people |= {Path(page.record).stem for page in Bundle.find(call.dataset.out, "sub-*.html")}
     for plan in call.plans.values():
         for k, error in errors_of(call, plan).items():
-            failures[plan.recordings[k].person].append(str(error))
+            failures[plan.recordings[k].person].append(shared_reason(error))
     count = drawing_processes(call.settings.execution)
     publish_participant_pages(
         call.output, sorted(people), progress, errors=failures, processes=count

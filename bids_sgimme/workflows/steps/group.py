@@ -1,8 +1,9 @@
 """The group level of every command: run the analyses apart, then publish all or nothing."""
 
 import logging
+import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -15,6 +16,7 @@ from bids_sgimme.io.files import copy_file, read_json, write_json
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.signals.base import DatasetJob, Job, StudyJob, announce
 from bids_sgimme.study.analysis import Analysis, AnyAnalysis, Inputs, J
+from bids_sgimme.study.participants import ENTRY, participants
 from bids_sgimme.study.run import STUDY
 from bids_sgimme.workflows.steps.pages import report_bundle
 from bids_sgimme.workflows.steps.registry import STUDY_ANALYSES
@@ -34,6 +36,12 @@ def jobs_of(
 
 def _bundle(saved: Saved, fingerprint: str = "") -> Bundle:
     return Bundle.of(saved.root, saved.record, saved.summary["Files"], fingerprint)
+
+
+def _names_any(saved: Saved, people: Collection[str]) -> bool:
+    pattern = re.compile(rf"\b({'|'.join(map(re.escape, people))})(?![^\W_])".encode())
+    files = (saved.root / name for name in (saved.record, *saved.summary["Outputs"].values()))
+    return any(pattern.search(file.read_bytes()) for file in files if file.is_file())
 
 
 @dataclass(frozen=True)
@@ -102,7 +110,8 @@ class GroupLevel:
     def fail(self, analysis: AnyAnalysis, stem: str, error: SgimmeError) -> None:
         """Record why an analysis has no results."""
         logger.error("%s, %s: %s", Path(stem).name, analysis.name, error)
-        record_failure(self.folder, stem, analysis.name, error)
+        steps = [participants(ENTRY, [], dict(error.left_out))] if error.left_out else []
+        record_failure(self.folder, stem, analysis.name, error, Participants=steps)
 
     def attempt(self, analysis: AnyAnalysis, job: Job, workers: Workers) -> None:
         """Run an analysis, or record what in its input prevents that."""
@@ -144,11 +153,13 @@ class GroupLevel:
         progress: Progress,
         *,
         set_aside: bool = False,
+        removed: Collection[str] = (),
     ) -> bool:
         """Put the results and their report in the output folder; say whether that was done.
 
-        Earlier results are withdrawn if this run wrote their stem, or ``replaces`` names it. The
-        others stay in the report, unless they are to be ``set_aside``.
+        Earlier results are withdrawn if this run wrote their stem, if ``replaces`` names it, or if
+        a file of that stem names one of the people who were ``removed`` from the input. The others
+        stay in the report, unless they are to be ``set_aside``.
         """
         root, earlier = self.output.root, Saved.sound(self.output.root)
         if self._would_lose(earlier):
@@ -162,6 +173,7 @@ class GroupLevel:
             return False
         bundles = {s.record: Bundle.read(s.root, s.record) or _bundle(s) for s in own}
         stems, withdrawn, hidden = {saved.stem for saved in own}, [], set()
+        stems |= {saved.stem for saved in earlier if removed and _names_any(saved, removed)}
         for saved in [saved for saved in earlier if saved.record not in bundles]:
             if saved.stem in stems or replaces(saved.stem) or "Error" in saved.summary:
                 withdrawn.append(saved.record)

@@ -14,7 +14,6 @@ from bids_sgimme.core.workers import Progress, silent
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.derivatives import SUMMARIES, Saved
 from bids_sgimme.io.fingerprints import fingerprint
-from bids_sgimme.io.locations import without_folders
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.page import write_participant_page, write_report
@@ -87,11 +86,12 @@ def _results_by_person(root: Path, folder: Path) -> list[PersonChapters]:
 
 def _notices(output: OutputFolder, person: str, errors: Sequence[str]) -> list[Chapter]:
     texts = [
-        f"An extraction failed, so whatever this page shows of that recording is from an earlier "
-        f"run. {without_folders(error)}"
-        for error in errors
+        f"An extraction failed ({reason.removesuffix('.')}), so whatever this page shows of that "
+        "recording is from an earlier run. The run's messages, in logs/, say more."
+        for reason in errors
     ]
-    texts += [_OUTDATED] * output.has_newer_series(person)
+    if output.has_newer_series(person):
+        texts.append(_OUTDATED)
     return [Chapter("Out of date", cautions=texts)] if texts else []
 
 

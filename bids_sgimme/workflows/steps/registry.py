@@ -15,6 +15,7 @@ from bids_sgimme.mixtures.crossing import crossing_of
 from bids_sgimme.mixtures.run import GROWTH, PROFILES
 from bids_sgimme.settings import Settings
 from bids_sgimme.study.analysis import AnyAnalysis
+from bids_sgimme.study.inclusion import INCLUSION
 from bids_sgimme.study.run import STUDY
 
 #: Run on each study: each task and session, or each set of tables.
@@ -25,6 +26,7 @@ STUDY_ANALYSES: tuple[AnyAnalysis, ...] = (
     COMPARISON,
     SCREEN,
     ERGODICITY,
+    INCLUSION,
 )
 #: Run once, when all studies are done.
 DATASET_ANALYSES: tuple[AnyAnalysis, ...] = (
