@@ -46,11 +46,11 @@ def _short_names() -> dict[str, str]:
     return names
 
 
-def query_filters(query: dict[str, Any]) -> Filters:
-    """Return the filters of one query in a filter file."""
+def query_filters(query: dict[str, Any], ignored: Sequence[str] = ()) -> Filters:
+    """Return the filters of one query in a filter file, without the ``ignored`` keys."""
     filters: Filters = {}
     for name, wanted in query.items():
-        if name not in ("datatype", "suffix", "extension"):
+        if name not in ("datatype", "extension", *ignored):
             values = wanted if isinstance(wanted, list) else [wanted]
             filters[_short_names().get(name, name)] = [v if v is None else str(v) for v in values]
     return filters
@@ -76,7 +76,8 @@ def read_filters(selection: Selection) -> Filters:
             raise UsageError(
                 f'{path} has no filter for "bold". Write it as {{"bold": {{"task": "rest"}}}}.'
             )
-        filters = query_filters({name: wanted for own in queries for name, wanted in own.items()})
+        query = {name: wanted for own in queries for name, wanted in own.items()}
+        filters = query_filters(query, ignored=["suffix"])  # "bold" also stands for time series
     spaces = [selection.space] if selection.space else []
     return filters | flag_filters(ses=selection.session_label, task=selection.task_id, space=spaces)
 
@@ -100,11 +101,11 @@ def functional_files(root: Path, people: list[str]) -> list[Path]:
 
 def listed(scans: list[Scan], key: str) -> str:
     """List the values of an entity, for a message."""
-    return ", ".join(sorted({scan.entities.get(key, "(none)") for scan in scans}))
+    return ", ".join(sorted({scan.label(key) or "(none)" for scan in scans}))
 
 
 def _matches(scan: Scan, key: str, wanted: list[str | None]) -> bool:
-    value = scan.entities.get(key)
+    value = scan.label(key)
     return (value is not None and "*" in wanted) or any(same_label(key, value, w) for w in wanted)
 
 

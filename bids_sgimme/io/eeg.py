@@ -64,10 +64,24 @@ def _filters(selection: Selection, tasks: tuple[str, ...]) -> Filters:
     return flags | query_filters(query) | flag_filters(task=tasks)
 
 
+def _preferred(scans: list[Scan]) -> list[Scan]:
+    """Take a pipeline's last step: cleaned files over others, and cleaned epochs over the rest.
+
+    MNE-BIDS-Pipeline applies the average reference and rejects artefacts only in its epochs.
+    """
+    cleaned = [scan for scan in scans if is_cleaned(scan)]
+    if not cleaned:
+        return [scan for scan in scans if suffix_of(scan.path) != "epo"] or scans
+
+    def task_of(scan: Scan) -> tuple[str | None, ...]:  # epochs join the runs of a task
+        return tuple(scan.entities.get(key) for key in SOURCE_ENTITIES if key != "run")
+
+    epoched = {task_of(scan) for scan in cleaned if suffix_of(scan.path) == "epo"}
+    return [s for s in cleaned if suffix_of(s.path) == "epo" or task_of(s) not in epoched]
+
+
 def _one_version(scans: list[Scan], root: Path) -> list[Scan]:
-    """Take cleaned files over a pipeline's earlier steps, and continuous data over epochs."""
-    scans = [scan for scan in scans if is_cleaned(scan)] or scans
-    scans = [scan for scan in scans if suffix_of(scan.path) != "epo"] or scans
+    scans = _preferred(scans)
     keys = {key for scan in scans for key in scan.entities} - set(SOURCE_ENTITIES)
     copies = defaultdict(list)
     for scan in scans:

@@ -22,6 +22,7 @@ from nibabel.wrapstruct import WrapStructError
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.limits import MAX_TABLE_BYTES, MAX_TIME_POINTS, MAX_VOXELS
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import require_file
 
 _DAMAGE: Any = (
@@ -45,7 +46,10 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except _DAMAGE as error:
         cause = (str(error).splitlines() or ["no more data"])[0]
-        raise DataError(f"{path} is damaged or cut short ({cause}). Copy it again.") from None
+        raise DataError(
+            f"{path} is damaged or cut short ({cause}). Copy it again.",
+            Reason("the image is damaged or cut short"),
+        ) from None
 
 
 def _check_size(path: Path, places: int, volumes: int) -> None:

@@ -16,7 +16,10 @@ def _parts(path: Path) -> list[str]:
 
 
 def entities_of(path: Path) -> dict[str, str]:
-    """Parse a name as written. pybids would drop unknown entities and the padding of runs."""
+    """Parse a name as written.
+
+    pybids drops entities that it does not know (``feature``, ``stat``), and cuts labels at a dot.
+    """
     return dict(part.split("-", 1) for part in _parts(path) if "-" in part)
 
 
@@ -90,6 +93,10 @@ class Scan:
     def source(self) -> str:
         """The part of the name that the acquisition gave, as it was written."""
         return "_".join(f"{k}-{self.entities[k]}" for k in SOURCE_ENTITIES if k in self.entities)
+
+    def label(self, key: str) -> str | None:
+        """Return the value of an entity, or the ``suffix``."""
+        return suffix_of(self.path) if key == "suffix" else self.entities.get(key)
 
     def shares(self, path: Path, keys: Iterable[str] = SOURCE_ENTITIES) -> bool:
         """Say whether a file agrees with it in these entities: by default, is of the same run."""

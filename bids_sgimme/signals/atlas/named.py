@@ -1,10 +1,14 @@
 """Atlases by name: coordinates that nilearn ships, and images that it or TemplateFlow fetches."""
 
 import errno
+import functools
 import re
+import tempfile
+import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import import_module
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +24,8 @@ from bids_sgimme.signals.atlas.files import (
     pick_image,
     query_entities,
 )
-from bids_sgimme.signals.atlas.model import Atlas, plain_key
-from bids_sgimme.tables.labels import AXES, checked_labels, network_names
+from bids_sgimme.signals.atlas.model import Atlas, networks_in, plain_key
+from bids_sgimme.tables.labels import AXES, checked_labels, network_names, read_labels
 
 #: Label → nilearn's function, after ``fetch_atlas_``, and its arguments.
 FETCHED: dict[str, tuple[str, dict[str, Any]]] = {
@@ -139,3 +143,20 @@ def from_templateflow(query: str, spaces: Sequence[str]) -> Atlas:
     wanted["segmentation"] = entities.get("seg")
     _download(query, home, lambda: api.get(entities["tpl"], suffix=["dseg", "probseg"], **wanted))
     return from_file(image)
+
+
+@functools.cache
+def templateflow_names(atlas: str, desc: str) -> Atlas | None:
+    """Return the names of an atlas's regions in MNI152NLin2009cAsym, without a download.
+
+    TemplateFlow's package holds its tables, though not its images.
+    """
+    archive = distribution("templateflow").locate_file("templateflow/conf/templateflow-skel.zip")
+    wanted = re.compile(rf"tpl-MNI152NLin2009cAsym_atlas-{atlas}_desc-{desc}_(d|prob)seg\.tsv$")
+    with zipfile.ZipFile(str(archive)) as skeleton, tempfile.TemporaryDirectory() as folder:
+        if (name := next(filter(wanted.search, skeleton.namelist()), None)) is None:
+            return None
+        regions = read_labels(Path(skeleton.extract(name, folder)))
+    if (regions["network"] == "").all():
+        regions["network"] = networks_in(regions["name"])
+    return Atlas(atlas + desc, regions)

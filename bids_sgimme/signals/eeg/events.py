@@ -32,7 +32,7 @@ _BREAK = re.compile(
 #: MNE's BAD_*, also after the type of a marker, and BrainVision's 'Bad Interval'.
 _BAD = re.compile(r"^bad|/bad[_ ]", re.IGNORECASE)
 #: The columns of events.tsv in which converters put an event's name.
-_NAME_COLUMNS = ("trial_type", "value", "event_type", "type")
+_NAME_COLUMNS = ("trial_type", "value", "event_type", "type", "stim_type", "marker")
 
 
 def annotated_events(raw: Any) -> list[Event]:
@@ -42,7 +42,7 @@ def annotated_events(raw: Any) -> list[Event]:
 
 
 def listed_events(path: Path) -> list[Event]:
-    """Return the rows of events.tsv, named as mne-bids names them."""
+    """Return the rows of events.tsv, named as mne-bids names them and by each other name column."""
     table = csv.DictReader(read_text(path).splitlines(), delimiter="\t")
     header = list(table.fieldnames or ())
     variants = [name for name in header if re.sub(r"[\W_]", "", name.lower()) == "trialtype"]
@@ -54,31 +54,40 @@ def listed_events(path: Path) -> list[Event]:
     try:
         rows = events_file_to_annotation_kwargs(path)
         # mne-bids drops the value where its type has no other, and rows that have no type.
-        breaks = [
-            (float(row["onset"]), 0.0, "boundary")
+        others = [
+            (float(row["onset"]), float((row["duration"] or "0").replace("n/a", "0")), name)
             for row in table
-            if row["onset"] != "n/a" and any(_BREAK.search(row.get(n) or "") for n in _NAME_COLUMNS)
+            for name in map(row.get, _NAME_COLUMNS[1:])
+            if name and name != "n/a" and row["onset"] != "n/a"
         ]
     except (KeyError, ValueError, IndexError) as error:
         raise DataError(
             f"{path} cannot be read ({error}). It needs tabs, and onset and duration in seconds."
         ) from None
-    return [*zip(rows["onset"], rows["duration"], rows["description"], strict=True), *breaks]
+    return [*zip(rows["onset"], rows["duration"], rows["description"], strict=True), *others]
 
 
 def blocks_of(
-    events: list[Event], wanted: tuple[str, ...], end: float
+    events: list[Event], wanted: tuple[str, ...], end: float, window: float
 ) -> list[tuple[float, float]]:
-    """Return when the wanted events last. One without a duration lasts until the next event."""
+    """Return when the wanted events last.
+
+    One without a duration lasts until the next event. If it recurs less than a ``window`` after
+    that, it is a pulse in a train of markers, and lasts until it recurs.
+    """
     onsets = np.array(
-        [o for o, _, name in events if not (_BAD.search(name) or _BREAK.search(name))]
+        [o for o, _, name in events if not (_BAD.search(name) or _BREAK.search(name))], float
     )
     keys = {name.lower() for name in wanted}
-    blocks = [
-        (onset, onset + duration if duration > 0 else min(onsets[onsets > onset], default=end))
-        for onset, duration, name in events
-        if keys & {name.lower(), *name.lower().split("/")}
-    ]
+    chosen = [e for e in events if keys & {e[2].lower(), *e[2].lower().split("/")}]
+    own = np.array([onset for onset, _, _ in chosen], float)
+
+    def end_of(onset: float) -> float:
+        following = onsets[onsets > onset].min(initial=end)
+        recurrence = own[own > onset].min(initial=np.inf)
+        return float(recurrence if recurrence - following < window else following)
+
+    blocks = [(at, at + duration if duration > 0 else end_of(at)) for at, duration, _ in chosen]
     if not blocks:
         known = ", ".join(sorted({name for _, _, name in events})[:10]) or "none"
         reason = Reason("it has no event {names}", names=Named(" or ".join(wanted)))

@@ -77,6 +77,13 @@ def _density(recording: Recording, windows: Windows, settings: Eeg) -> Floats:
     return density
 
 
+def _sums_to_zero(recording: Recording) -> bool:
+    """Say whether the channels are on the average reference, but for any that were dropped."""
+    start, stop = recording.spans[0]
+    data = recording.data[:, start:stop][:, : round(10 * recording.rate)]
+    return bool(data.mean(axis=0).std() < 0.1 * data.std(axis=1).mean())
+
+
 def _record(read: Recording, cleaned: Cleaned, windows: Windows, settings: Eeg) -> dict[str, Any]:
     recording, parts = cleaned.recording, cleaned.components
     removed = parts.table.query("status == 'removed'").to_dict("records") if parts else []
@@ -97,6 +104,7 @@ def _record(read: Recording, cleaned: Cleaned, windows: Windows, settings: Eeg) 
         "UsableSeconds": int(windows.apart.sum()) * settings.eeg_window,
         "WelchWindows": len(windows.halves),
         "SamplingRate": recording.rate,
+        "AverageReference": _sums_to_zero(recording),
         "LowPass": recording.low_pass,
         "AsymmetryChannels": [] if None in pair else [recording.names[k or 0] for k in pair],
     }

@@ -33,6 +33,17 @@ def _filtering(settings: Eeg, cleaned: Sidecars) -> list[str]:
     return sentences
 
 
+def _cleaned_elsewhere(sidecars: Sidecars) -> list[str]:
+    form = "EEG epochs" if all(own["Epoched"] for own in sidecars) else "EEG recordings"
+    averaged = sum(own["AverageReference"] for own in sidecars)
+    share = {0: "None", len(sidecars): "All"}.get(averaged, f"{averaged} of {len(sidecars)}")
+    return [
+        f"{form} that were already cleaned were read with MNE-Python {version('mne')} (Gramfort "
+        "et al., 2013), and were neither filtered nor re-referenced.",
+        f"{share} were on the average reference.",
+    ]
+
+
 def _bad_channels(sidecars: Sidecars) -> str:
     counts = [len(own["BadChannels"]) for own in sidecars if "interpolation" not in own["Skipped"]]
     if not any(own["BadChannels"] for own in sidecars):
@@ -81,11 +92,7 @@ def cleaning_methods(settings: Eeg, sidecars: Sidecars) -> str:
             else "The recorded reference was kept."
         )
     else:
-        sentences = [
-            f"EEG that was already cleaned was read with MNE-Python {version('mne')} (Gramfort et "
-            "al., 2013), and was not filtered again.",
-            _bad_channels(sidecars),
-        ]
+        sentences = [*_cleaned_elsewhere(sidecars), _bad_channels(sidecars)]
     if decomposed := [own for own in cleaned if own["Components"]]:
         sentences += _ica(settings, decomposed)
     if any(own["Projectors"] for own in sidecars):

@@ -33,6 +33,7 @@ from bids_sgimme.signals.eeg.saved import RecordingJob
 from bids_sgimme.signals.fmri import plan as fmri
 from bids_sgimme.signals.plan import SignalPlan, exclusions_of, title_of, usable_by_person
 from bids_sgimme.signals.study import Exclusion, Run, assemble
+from bids_sgimme.study.participants import participants
 
 logger = logging.getLogger(__name__)
 
@@ -105,7 +106,8 @@ def _announce_skipped(recordings: Sequence[Collected]) -> None:
         logger.warning("%s%s went without %s: %s.", first, more, step, why)
 
 
-def _run(job: RecordingJob) -> Run:
+def _run(recording: Collected) -> Run:
+    job = recording.job
     which, entities = job.settings.eeg_series, job.scan.entities
     columns = {region: f"{which}_{region}" for region in SCALP_REGIONS}
     why = "no channel is known to lie there, or too little EEG to separate its source"
@@ -118,6 +120,8 @@ def _run(job: RecordingJob) -> Run:
         file=job.file,
         series=series,
         repetition_time=job.settings.series_window,
+        events=None if recording.sidecar["Epoched"] else job.source.events,
+        start_time=job.settings.series_window / 2,
         why_missing=dict.fromkeys(series, why),
         session=entities.get("ses", ""),
         task=entities.get("task", ""),
@@ -178,6 +182,10 @@ class Plan(SignalPlan[RecordingJob]):
                 "Bands": self.settings.bands,
             }
             about |= {"Anchored": self.settings.eeg_anchor_bands, "AperiodicRange": span}
+            left_out = exclusions_of(recordings) + self.absent(self.expected, recordings)
+            reasons = {e.participant_id: e.reason for e in left_out if e.participant_id}
+            others = {who: reason for who, reason in reasons.items() if who not in people}
+            about["Participants"] = [participants("EEG band power", people, others)]
             writer.finish(about | {"NoNetworks": self._plan_study(name), "Methods": methods})
 
     def _plan_study(self, name: str) -> str | None:
@@ -220,7 +228,7 @@ class Plan(SignalPlan[RecordingJob]):
         settings, eeg, recordings = self.dataset.settings, self.settings, self.outcomes[name]
         settings = replace(settings, people=replace(settings.people, min_time=eeg.eeg_min_time))
         people = usable_by_person(recordings)
-        runs = [_run(recording.job) for own in people.values() for recording in own]
+        runs = [_run(recording) for own in people.values() for recording in own]
         absent = self.absent(self.expected, recordings)
         study = assemble(runs, exclusions_of(recordings) + absent, settings)
         label = eeg.eeg_series.replace("_", "")

@@ -25,7 +25,13 @@ from bids_sgimme.signals.eeg.channels import (
     plain_name,
     recorded_reference,
 )
-from bids_sgimme.signals.eeg.events import annotated_events, blocks_of, listed_events, usable_spans
+from bids_sgimme.signals.eeg.events import (
+    Event,
+    annotated_events,
+    blocks_of,
+    listed_events,
+    usable_spans,
+)
 from bids_sgimme.signals.eeg.recording import PoorRecording, Recording, Span
 from bids_sgimme.signals.eeg.units import ranges_by_second, to_microvolts
 from bids_sgimme.tables.phenotypes import read_records
@@ -71,7 +77,8 @@ def _refuse_truncated(path: Path, seconds: float) -> None:
         promised = float(header[236:244]) * float(header[244:252])
         if seconds < promised - 0.01:
             raise DataError(
-                f"{path} is cut short: it has {seconds:g} s of {promised:g}. Copy it again."
+                f"{path} is cut short: it has {seconds:g} s of {promised:g}. Copy it again.",
+                Reason("the recording is cut short"),
             )
 
 
@@ -102,27 +109,57 @@ def _channels(source: Source, eeg: Any) -> _Channels:
     return _Channels(names, [name for name in eyes if name not in marked], marked, units)
 
 
-def _from_epochs(epochs: Any, names: list[str], window: int) -> tuple[Floats, list[Span]]:
-    """Lay epochs on the grid of windows; only those that were neighbours stay so."""
+def _continuation(last: Floats, epoch: Floats, overlap: int) -> Floats | None:
+    """Return an epoch on the baseline of the one that it overlaps.
+
+    Return None if they disagree on the samples that they share, as after detrending.
+    """
+    difference = epoch[:, :overlap] - last[:, -overlap:]
+    if difference.std(axis=1).mean() > 1e-3 * epoch.std(axis=1).mean():
+        return None
+    return np.asarray(epoch - difference.mean(axis=1, keepdims=True))
+
+
+def _from_epochs(
+    epochs: Any, names: list[str], window: int
+) -> tuple[Floats, list[int], list[Event]]:
+    """Lay epochs end to end; return the values, the breaks, and an event for each epoch.
+
+    Epochs that overlap are joined, and those that were not neighbours are parted by a gap.
+    """
     data, rate = epochs.get_data(names), epochs.info["sfreq"]
     length = data.shape[2] // window * window
     if not length or not len(data):
-        raise PoorRecording(Reason("no usable window", "it has no epoch as long as --eeg-window."))
+        raise PoorRecording(
+            Reason(
+                "no usable window",
+                "it has no epoch as long as --eeg-window. Shorten that, or choose continuous "
+                "files with a --bids-filter-file whose suffix for eeg is raw.",
+            )
+        )
     # Events count samples at the rate before any decimation. EEGLAB does not keep their times.
     timed = isinstance(epochs, mne.epochs.EpochsFIF)
     starts = epochs.events[:, 0] * rate / (np.ravel(epochs._raw_sfreq)[0] if timed else rate)
     pieces: list[Floats] = []
-    spans, end, at = [], starts.min(), 0
+    breaks, events, end, at, last = [], [], starts.min(), 0, data[0]
+    conditions = {code: name for name, code in epochs.event_id.items()}
     for k in np.argsort(starts):
-        if starts[k] < end - 1.5 and timed:
-            continue  # It overlaps the one before.
-        if pieces and (starts[k] > end + 1.5 or not timed):
-            pieces.append(np.full((len(names), window), np.nan))
-            at += window
-        pieces.append(data[k, :, :length])
-        spans.append((at, at + length))
-        end, at = starts[k] + length, at + length
-    return np.hstack(pieces), spans
+        epoch, overlap = data[k, :, :length], round(end - starts[k]) if timed else 0
+        if overlap > 1:
+            if (joined := _continuation(last, epoch, overlap)) is None:
+                continue
+            epoch = joined
+        else:
+            if pieces and (overlap < -1 or not timed):
+                gap = window + -at % window  # so that the epoch starts where a window does
+                pieces.append(np.full((len(names), gap), np.nan))
+                at += gap
+            breaks.append(at)
+            overlap = 0
+        pieces.append(epoch[:, overlap:])
+        events.append(((at - overlap) / rate, length / rate, conditions[epochs.events[k, 2]]))
+        end, at, last = starts[k] + length, at + length - overlap, epoch
+    return np.hstack(pieces), breaks, events
 
 
 def _with_dead_channels(recording: Recording, ranges: dict[str, Floats], stated: str) -> Recording:
@@ -144,19 +181,22 @@ def _stored_positions(eeg: Any) -> dict[str, Floats]:
 
 def _samples(
     source: Source, eeg: Any, names: list[str], *, window: int, epoch: object
-) -> tuple[Floats, list[int]]:
-    """Return the values as MNE reads them, and the samples at which epochs start."""
-    if isinstance(eeg, mne.BaseEpochs):
-        data, spans = _from_epochs(eeg, names, window)
-        return data, [start for start, _ in spans]
+) -> tuple[Floats, list[int], list[Event]]:
+    """Return the values as MNE reads them, the samples at which epochs start, and the events."""
     path, rate = source.scan.path, eeg.info["sfreq"]
+    if isinstance(eeg, mne.BaseEpochs):
+        return _from_epochs(eeg, names, window)
     _refuse_truncated(path, eeg.n_times / rate)
     if len(names) * int(eeg.n_times) > MAX_VALUES:
         raise DataError(f"{path} has over {MAX_VALUES:,} values. Crop or downsample it.")
     if not all(projector["active"] for projector in eeg.info["projs"]):
         eeg.apply_proj()  # MNE-BIDS-Pipeline saves its SSP and average reference unapplied
     step = round(epoch * rate) if isinstance(epoch, int | float) else 0
-    return eeg.get_data(names), list(range(0, eeg.n_times, step or eeg.n_times))
+    return (
+        eeg.get_data(names),
+        list(range(0, eeg.n_times, step or eeg.n_times)),
+        annotated_events(eeg),
+    )
 
 
 def _ranges(data: Floats, spans: list[Span], rate: float) -> list[Floats]:
@@ -177,10 +217,9 @@ def _read(source: Source, settings: Eeg) -> Recording:
     names, rate = list(placed) or channels.scalp, float(eeg.info["sfreq"])
     window = round(settings.eeg_window * rate)
     epoch = sidecar.get("EpochLength") if sidecar.get("RecordingType") == "epoched" else None
-    values, breaks = _samples(source, eeg, names + channels.eyes, window=window, epoch=epoch)
+    values, breaks, own = _samples(source, eeg, names + channels.eyes, window=window, epoch=epoch)
     data, seconds = values[: len(names)], values.shape[1] / rate
     continuous = not isinstance(eeg, mne.BaseEpochs)
-    own = annotated_events(eeg) if continuous else []
     listed = listed_events(source.events) if continuous and source.events else []
     spans, lost = usable_spans(data, rate, own + listed, breaks=breaks, shortest=window)
     if not spans:
@@ -198,7 +237,7 @@ def _read(source: Source, settings: Eeg) -> Recording:
     np.nan_to_num(values, copy=False, posinf=0, neginf=0)
     data *= factors[:, None]
     line = sidecar.get("PowerLineFrequency", eeg.info["line_freq"])
-    notes = {"Seconds": seconds, "Positions": origin, "UnitsFrom": units}
+    notes = {"Seconds": seconds, "Epoched": not continuous, "Positions": origin, "UnitsFrom": units}
     notes |= {"OtherChannels": [name for name in eeg.ch_names if name not in names]}
     notes |= {"Projectors": [projector["desc"] for projector in eeg.info["projs"]]}
     wanted = settings.eeg_events
@@ -212,7 +251,7 @@ def _read(source: Source, settings: Eeg) -> Recording:
         eog=values[len(names) :] if channels.eyes else None,
         low_pass=min(float(eeg.info["lowpass"]), rate / 2),
         line_frequency=float(line) if str(line).replace(".", "", 1).isdecimal() else None,
-        blocks=blocks_of(listed or own, wanted, seconds) if wanted else None,
+        blocks=blocks_of(listed or own, wanted, seconds, settings.eeg_window) if wanted else None,
         events=listed or own,
         notes=notes | lost,
     )
@@ -237,5 +276,6 @@ def read_recording(source: Source, settings: Eeg) -> Recording:
         ) from None
     except Exception as error:  # MNE's readers raise anything for a damaged file.
         raise DataError(
-            f"{path} cannot be read as EEG ({error!r}). Copy or export it again."
+            f"{path} cannot be read as EEG ({error!r}). Copy or export it again.",
+            Reason("the recording cannot be read"),
         ) from error

@@ -182,6 +182,8 @@ def _chapter(path: Path, figures: Path) -> Chapter:
     notes = [f"It went without {step}, because {why}." for step, why in record["Skipped"].items()]
     if not record["Cleaned"]:
         notes.append("It was taken as already cleaned.")
+    if record.get("AverageReference") is False:
+        notes.append("It is not on the average reference.")
     if record["Positions"]:
         notes.append(f"Positions are from {record['Positions']}.")
     if peak := record.get("AlphaPeak"):

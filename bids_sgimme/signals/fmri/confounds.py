@@ -13,6 +13,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import read_json, read_text
 from bids_sgimme.settings.signals import Extraction
 
@@ -52,7 +53,10 @@ def read_confounds(path: Path) -> pd.DataFrame:
         table = pd.read_csv(text, sep="\t", index_col=False, low_memory=False)
     except ValueError as error:
         cause = str(error).strip()
-        raise DataError(f"{path} is not a tab-separated table ({cause}). {remedy}") from None
+        raise DataError(
+            f"{path} is not a tab-separated table ({cause}). {remedy}",
+            Reason("the confounds cannot be read"),
+        ) from None
     for name, cells in table.select_dtypes(exclude="number").items():
         wrong = pd.to_numeric(cells, errors="coerce").isna() & cells.notna()
         remarks = table.shape[1] > 1 and not cells.astype(str).str.match(r"[-+−.]?\d").any()
@@ -60,7 +64,8 @@ def read_confounds(path: Path) -> pd.DataFrame:
             row = int(wrong.argmax())
             raise DataError(
                 f"{path} is not a tab-separated table of numbers: row {row + 1} of "
-                f"{str(name)[:40]} is {str(cells.iloc[row])[:40]!r}. {remedy}"
+                f"{str(name)[:40]} is {str(cells.iloc[row])[:40]!r}. {remedy}",
+                Reason("the confounds cannot be read"),
             )
     table = table.select_dtypes(["number", "bool"]).astype(float).rename(columns=_modern)
     return table.loc[:, ~table.columns.duplicated()]
@@ -71,7 +76,8 @@ def check_length(table: pd.DataFrame, path: Path, length: int) -> None:
     if len(table) != length:
         raise DataError(
             f"{path} has {len(table)} rows, but its scan has {length} volumes. Give the confounds "
-            "that belong to the scan."
+            "that belong to the scan.",
+            Reason("the confounds and the scan differ in length"),
         )
 
 
@@ -84,7 +90,10 @@ def column(table: pd.DataFrame, name: str, path: Path | None, remedy: str) -> pd
     """Return a column that must be there, and complete but for its first value."""
     if name not in table or not np.isfinite(table[name].iloc[1:]).all():
         cause = f"missing values in {name}" if name in table else f"no column {name}"
-        raise DataError(f"{path} has {cause}. Give it as the pipeline wrote it, or {remedy}.")
+        raise DataError(
+            f"{path} has {cause}. Give it as the pipeline wrote it, or {remedy}.",
+            Reason("the confounds lack a column that is needed"),
+        )
     return table[name]
 
 
@@ -106,7 +115,7 @@ def _components(table: pd.DataFrame, path: Path) -> list[str]:
     """Name the CompCor components of the combined mask. Before 1.4 there were only six."""
     names = [name for name in table if re.fullmatch(r"a_comp_cor_\d+", name)]
     sidecar = path.with_suffix(".json")
-    if len(names) > 6 or sidecar.exists():
+    if len(names) > 6 or sidecar.exists() or sidecar.is_symlink():
         about = read_json(sidecar)
         names = [name for name in names if about.get(name, {}).get("Mask") == "combined"]
     if not table[names].notna().any(axis=None):

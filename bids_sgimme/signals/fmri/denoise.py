@@ -38,11 +38,16 @@ def with_short_stretches(outliers: Flags) -> Flags:
     return ~scipy.ndimage.binary_opening(~outliers, np.ones(SHORTEST_STRETCH, bool))
 
 
-def motion_of(table: pd.DataFrame, path: Path | None, settings: Extraction, scrub: bool) -> Motion:
-    """Mark the volumes to censor, from a table with a row per volume."""
+def motion_of(
+    table: pd.DataFrame, path: Path | None, settings: Extraction, scrub: bool, dropped: int = 0
+) -> Motion:
+    """Mark the volumes to censor, from a table with a row per volume.
+
+    The first ``dropped`` volumes were deleted by another pipeline, and need no displacement.
+    """
     name, length = DISPLACEMENT, len(table)
     if settings.fd_thresh:
-        column(table, name, path, "set --fd-thresh 0")
+        column(table[dropped:], name, path, "set --fd-thresh 0")
     displacement = table[name].to_numpy() if name in table else np.full(length, np.nan)
     high_motion = displacement > (settings.fd_thresh or np.inf)
     non_steady_state = flagged(table, "non_steady_state")

@@ -1,12 +1,16 @@
-"""The methods text of fMRI."""
+"""The methods text of fMRI, worded from the sidecars of the runs that were used."""
 
+import re
 from collections import Counter
-from importlib.metadata import version
+from collections.abc import Iterable
 from typing import Any
 
+from bids_sgimme.report.wording import counted
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.atlas import Atlas
+from bids_sgimme.signals.fmri.confounds import DISPLACEMENT
+from bids_sgimme.signals.fmri.denoise import MAX_DVARS
 
 #: Of the extracted runs.
 Sidecars = list[dict[str, Any]]
@@ -17,84 +21,170 @@ _CITED = {
     "Power2011": "Power et al., 2011",
     "Seitzman2018": "Seitzman et al., 2020",
 }
-_CONFOUNDS = {
-    "simple": ["cosine high-pass terms", "24 motion terms", "the white-matter and CSF means"],
-    "scrubbing": ["cosine high-pass terms", "24 motion terms", "8 white-matter and CSF terms"],
-    "compcor": ["cosine high-pass terms", "24 motion terms", "anatomical CompCor components"],
-    "ica_aroma": ["cosine high-pass terms", "the white-matter and CSF means"],
-    "none": [],
+#: Kinds of regressor, by fMRIPrep's and C-PAC's names for them. The first that matches counts.
+_REGRESSORS = {
+    "motion term": r"(trans|rot)_[xyz]|rot[xyz]|[xyz]($|back|sq|del|diff)",
+    "CompCor component": r"[atcw]_?comp_?cor|.*pc\d",
+    "white-matter and CSF term": r"white_?matter|csf|cerebrospinal",
+    "global signal term": r"global_?signal",
+    "cosine high-pass term": r"cosine",
+    "polynomial trend": r"linear_trend|polynomial",
+    "ICA-AROMA component": r"aroma",
+    "spike regressor": r"motion_outlier|non_steady|spike",
+    "other term": r"",
+}
+_MEASURES = {
+    DISPLACEMENT: "a framewise displacement above {} mm",
+    "jenkinson": "a Jenkinson displacement above {} mm",
+    "dvars": "a DVARS above {}",
 }
 
 
-def _extraction(settings: Extraction, label: str, kind: str, space: str | None) -> list[str]:
-    cited = f" ({_CITED[label]})" if label in _CITED else ""
+def _joined(parts: Iterable[str], word: str = "and") -> str:
+    *first, last = parts
+    return f"{', '.join(first)} {word} {last}" if first else last
+
+
+def _span(counts: list[int], noun: str) -> str:
+    """Word how many each run has: "24 motion terms", or "3 to 5 cosine terms"."""
+    fewest, most = min(counts), max(counts)
+    return counted(most, noun) if fewest == most else f"{fewest} to {most} {noun}s"
+
+
+def _regressors(sidecars: Sidecars) -> str | None:
+    """Word what was regressed out of the runs, if anything is known to have been."""
+
+    def kind_of(name: str) -> str:
+        return next(k for k, pattern in _REGRESSORS.items() if re.match(pattern, name, re.I))
+
+    runs = [Counter(map(kind_of, about["ConfoundRegressors"])) for about in sidecars]
+    kinds = [kind for kind in _REGRESSORS if any(run[kind] for run in runs)]
+    if not kinds:
+        return None
+    return _joined(_span([run[kind] for run in runs], kind) for kind in kinds)
+
+
+def _from_images(
+    settings: Extraction, atlas: Atlas, space: str | None, sidecars: Sidecars, program: str
+) -> list[str]:
+    cited = f" ({_CITED[atlas.label]})" if atlas.label in _CITED else ""
     how = {
         "spheres": f"averaged inside the brain mask in {settings.radius:g} mm spheres around the "
         "coordinates",
         "parcels": "averaged inside the brain mask in the parcels",
         "dlabel": "averaged over the grayordinates of the parcels",
         "maps": "fitted inside the brain mask, by least squares, with all the maps",
-    }[kind]
-    cleaned = ", cleaned by ICA-AROMA," if settings.denoise_strategy == "ica_aroma" else ""
+    }[atlas.kind]
+    origin = f"preprocessed by {program}" if program else "already preprocessed"
+    cleaned = " and cleaned by ICA-AROMA" if settings.denoise_strategy == "ica_aroma" else ""
     where = f" in {space} space" if space else ""
-    sentences = [f"Preprocessed BOLD{where}{cleaned} was {how} of the {label} atlas{cited}."]
-    terms = _CONFOUNDS[settings.denoise_strategy]
-    if settings.global_signal:
-        terms = [*terms, "the global signal"]
-    if terms:
+    sentences = [
+        f"BOLD images{where}, {origin}{cleaned}, were {how} of the {atlas.label} atlas{cited}."
+    ]
+    if terms := _regressors(sidecars):
         sentences.append(
-            f"With nilearn {version('nilearn')}, these were regressed out of the uncensored "
-            f"volumes: {', '.join(terms)}. No low-pass filter was applied."
+            f"From the uncensored volumes of each run, {terms} were regressed out in one step. No "
+            "low-pass filter was applied."
         )
     if settings.denoise_strategy == "scrubbing":
         sentences.append(
-            "Volumes with a standardised DVARS above 1.5, and stretches of fewer than five "
-            "volumes between outliers, were censored."
+            f"Volumes with a standardised DVARS above {MAX_DVARS:g}, and segments of fewer than "
+            "five volumes between outliers, were censored."
         )
     return sentences
 
 
-def _denoised_elsewhere(sidecars: Sidecars) -> list[str]:
-    def values(key: str) -> list[Any]:
-        return sorted({about[key] for about in sidecars if about.get(key)})
+def _motion_filter(kind: str, cutoffs: list[float]) -> str:
+    hertz = " to ".join(f"{hz:.3g}" for hz in sorted(cutoffs))
+    return f"It had {kind} filtered the motion estimates at {hertz} Hz."
 
-    pipelines = " and ".join(values("DenoisedBy"))
-    sentences = [
-        f"Regional time series were taken, already denoised, from {pipelines}; volumes that "
-        "it had deleted or filled in were treated as gaps."
-    ]
-    for side in ("High", "Low"):
-        if cutoffs := " or ".join(f"{hz:.3g}" for hz in values(f"{side}PassCutoff")):
-            sentences.append(f"They had been {side.lower()}-pass filtered at {cutoffs} Hz.")
+
+def _steps_of_pipeline(about: dict[str, Any]) -> list[str]:
+    """Word what another pipeline recorded of one run, beside its regressors."""
+    record, sentences = about["Processing"], []
+    if record.get("DummyScans"):
+        sentences.append(f"It had dropped the first {counted(record['DummyScans'], 'volume')}.")
+    if record.get("Despiked"):
+        sentences.append("It had despiked the series.")
+    if record.get("MotionFilter"):
+        sentences.append(_motion_filter(*record["MotionFilter"]))
+    if limits := record.get("CensoredAbove"):
+        rules = (_MEASURES[measure].format(limit) for measure, limit in limits.items())
+        sentences.append(f"It had censored volumes with {_joined(rules, 'or')}.")
+    if record.get("Scrubbed"):
+        sentences.append(
+            "It had also censored outliers in standardised DVARS, and segments of fewer than five "
+            "volumes between outliers."
+        )
+    high, low = about["HighPassCutoff"], about["LowPassCutoff"]
+    if high and low:
+        sentences.append(f"It had band-pass filtered the series from {high:.3g} to {low:.3g} Hz.")
+    elif high or low:
+        side = "high" if high else "low"
+        sentences.append(f"It had {side}-pass filtered the series at {high or low:.3g} Hz.")
     return sentences
+
+
+def _from_tables(sidecars: Sidecars, program: str) -> list[str]:
+    program = program or _joined(sorted({about["DenoisedBy"] for about in sidecars}))
+    sentences = [f"Regional time series were taken, already denoised, from {program}."]
+    if terms := _regressors(sidecars):
+        sentences.append(f"It had regressed {terms} out of each run.")
+    steps = Counter(step for about in sidecars for step in _steps_of_pipeline(about))
+    total = len(sidecars)
+    sentences += [
+        step if count == total else f"{step[:-1]} in {count} of {total} runs."
+        for step, count in steps.items()
+    ]
+    return [*sentences, "Volumes that it had deleted or interpolated were treated as missing."]
+
+
+def _censors_more(about: dict[str, Any], limit: float) -> bool:
+    """Say whether our limit on displacement could add to a run's earlier censoring."""
+    earlier = about["Processing"].get("CensoredAbove", {}).get(DISPLACEMENT)
+    stricter = not isinstance(earlier, float | int) or limit < earlier
+    return about["MeanFramewiseDisplacement"] is not None and stricter
 
 
 def noted(sidecars: Sidecars) -> list[str]:
     """Say where runs were not treated as the settings have it, and how many."""
     counts = Counter(note for about in sidecars for note in about.get("Notes", ()))
-    return [f"{count} of {len(sidecars)} runs: {note}" for note, count in sorted(counts.items())]
+    return [
+        f"In {count} of {counted(len(sidecars), 'run')}, {note}"
+        for note, count in sorted(counts.items())
+    ]
 
 
 def fmri_methods(
-    settings: Settings, *, atlas: Atlas | None, space: str | None, sidecars: Sidecars
+    settings: Settings, *, atlas: Atlas | None, space: str | None, sidecars: Sidecars, program: str
 ) -> list[str]:
-    """Describe how the series were made; ``atlas`` is None if another pipeline made them."""
+    """Describe how the series were made.
+
+    ``atlas`` is None if another pipeline made them. ``program`` is the name and version of what
+    wrote the input, or empty if its dataset does not say.
+    """
     own, selection = settings.extraction, settings.selection
+    if not sidecars:
+        return []
     if atlas:
-        sentences = _extraction(own, atlas.label, atlas.kind, space)
+        sentences = _from_images(own, atlas, space, sidecars, program)
     else:
-        sentences = _denoised_elsewhere(sidecars)
-    sentences.append(f"A region less than {own.min_coverage:.0%} covered counted as missing.")
-    if settings.regions.average_networks:
-        sentences.append("The regions of each network were averaged with equal weights.")
-    if own.fd_thresh and any(about["MeanFramewiseDisplacement"] is not None for about in sidecars):
+        sentences = _from_tables(sidecars, program)
+    if own.fd_thresh and any(_censors_more(about, own.fd_thresh) for about in sidecars):
         sentences.append(
             f"Volumes with a framewise displacement above {own.fd_thresh:g} mm were censored."
         )
-    if own.dummy_scans is None:
-        sentences.append("Any volumes that preprocessing marked as not steady were left out.")
-    elif own.dummy_scans:
+    if own.dummy_scans:
         sentences.append(f"The first {own.dummy_scans} volumes of each run were left out.")
+    elif own.dummy_scans is None and any(about["NonSteadyStateVolumes"] for about in sidecars):
+        sentences.append("Volumes that preprocessing marked as non-steady-state were left out.")
+    if any(about["LowestCoverage"] is not None for about in sidecars):
+        sentences.append(
+            f"A region counted as missing in a run if less than {own.min_coverage:.0%} of it was "
+            "covered."
+        )
+    if settings.regions.average_networks:
+        sentences.append("The regions of each network were averaged with equal weights.")
     pools = {"sessions": selection.pool_sessions, "tasks": selection.pool_tasks}
     if pooled := [name for name, wanted in pools.items() if wanted]:
         sentences.append(f"Each person's {' and '.join(pooled)} were pooled as runs.")

@@ -21,7 +21,7 @@ from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.methods import fmri_methods, noted
 from bids_sgimme.signals.fmri.report import participant_chapters
 from bids_sgimme.signals.fmri.selection import Choice, choose, choose_among
-from bids_sgimme.signals.fmri.sources import find_source, preprocessed_root, scan_of
+from bids_sgimme.signals.fmri.sources import find_source, preprocessed_root, program_of, scan_of
 from bids_sgimme.signals.fmri.sources.base import Datasets
 from bids_sgimme.signals.plan import Outcome, SignalPlan, exclusions_of, title_of
 from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, Study, assemble
@@ -159,6 +159,7 @@ class Plan(SignalPlan[RunJob]):
             atlas=first.atlas if first.scan.is_image else None,
             space=first.scan.space,
             sidecars=[run.about for run in loaded],
+            program=program_of(first.source, first.root),
         )
         label = f"{name}atlas-{first.atlas_label}"
         return StudyJob(

@@ -34,7 +34,7 @@ def _chapter(out: Path, series: Path) -> Chapter:
     finding += "" if motion is None else f" Mean framewise displacement is {motion:.2f} mm."
     if lost := table["missing"].notna().sum():
         finding += f" No values for {counted(lost, 'region')} of {len(table)}."
-    cautions = [f"fMRI, {title}: {note}" for note in about.get("Notes", ())]
+    cautions = [f"fMRI, {title}: In this run, {note}" for note in about.get("Notes", ())]
     if about["Unusable"]:
         cautions.append(f"fMRI, {title}: The run is left out: {about['Unusable']}")
     pictures = [

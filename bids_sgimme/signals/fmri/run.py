@@ -1,6 +1,7 @@
 """One fMRI run, from an image or from another pipeline's series, as regions over time."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,8 +50,11 @@ class RunSeries:
     #: (volume, regressor): what was regressed out; NaN where only the name is known
     design: pd.DataFrame = field(default_factory=pd.DataFrame)
     band: Band = field(default_factory=Band)  #: of the filter that the series came with
+    processing: dict[str, Any] = field(default_factory=dict)  #: as in ``Denoised``
     unusable: Reason | None = None  #: why the run cannot be used
-    notes: tuple[str, ...] = ()  #: where the run was not treated as the settings say
+    notes: tuple[
+        str, ...
+    ] = ()  #: where the run was not treated as the settings say; each continues "In this run, "
     without_network: tuple[str, ...] = ()  #: the regions that the networks' means leave out
     anatomy: Anatomy | None = None
     n_columns: int | None = None  #: of a table whose columns only their place tells apart
@@ -83,7 +87,7 @@ def from_image(
         design=design,
         unusable=unusable,
         notes=tuple(
-            f"Denoised without {name}, for which the confounds have no values."
+            f"the confounds had no values for {name}, which was therefore not regressed out."
             for name in empty_confounds(table, path, settings)
         ),
         anatomy=found.anatomy,
@@ -119,7 +123,7 @@ def _motion(
     source: TimeSeriesSource, series: Denoised, settings: Extraction
 ) -> tuple[Motion, list[str]]:
     """Add this app's censoring to the pipeline's; say so if that cannot be done."""
-    notes = []
+    notes = list(series.notes)
     if series.motion_file is None and settings.fd_thresh:
         if not source.censors or settings.fd_thresh != Extraction().fd_thresh:
             remedy = "Copy its motion file too" if source.censors else "Give --fmriprep-dir"
@@ -127,9 +131,10 @@ def _motion(
                 f"No confounds were found for {source.scan.path}, so motion cannot be censored. "
                 f"{remedy}, or --fd-thresh 0 to go on without."
             )
-        notes.append(f"No record of motion was found, so only {source.name}'s censoring applies.")
+        notes.append(f"no record of motion was found, so only {source.name}'s censoring applied.")
         settings = replace(settings, fd_thresh=0)
-    motion = motion_of(series.confounds, series.motion_file, settings, scrub=False)
+    first = int(series.present.argmax())
+    motion = motion_of(series.confounds, series.motion_file, settings, scrub=False, dropped=first)
     zeroed = np.zeros(len(series.present), bool)  # as AFNI censors
     zeroed[series.present] = ~np.nan_to_num(series.table.values).any(axis=1)
     return replace(motion, scrubbed=series.censored | ~series.present | zeroed), notes
@@ -140,6 +145,8 @@ def from_table(
 ) -> RunSeries:
     """Choose regions from series that another pipeline denoised, and censor them."""
     series = source.read()
+    if atlas is None and is_positional(series.table):
+        atlas = source.implied_atlas(series.table.values.shape[1])
     table, columns = series.table, _columns(series, atlas)
     seconds = source.repetition_time(settings.repetition_time or series.repetition_time)
     hint = " (--atlas would name its columns)" if is_positional(table) and not atlas else ""
@@ -147,8 +154,8 @@ def from_table(
     motion, notes = _motion(source, series, settings)
     if np.isnan(seconds):
         notes.append(
-            "No file gives the repetition time, so it was taken to be the same for everyone, and "
-            "no least scan time was required. --repetition-time would give it."
+            "no file gave the repetition time (--repetition-time), so it was taken to be the same "
+            "for everyone, and no minimum scan time was required."
         )
     before = np.full((len(series.present), len(chosen)), np.nan)
     before[series.present] = table.values[:, chosen.index]
@@ -163,6 +170,7 @@ def from_table(
         start_time=series.start_time,
         design=design.loc[:, varying(design, motion.censored) | design.isna().any().to_numpy()],
         band=series.band,
+        processing=series.processing,
         unusable=too_few_volumes(motion.censored, 0),
         notes=tuple(notes),
         n_columns=len(columns) if is_positional(table) else None,

@@ -5,12 +5,14 @@ import mne_bids
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import welch
 
 from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
 from bids_sgimme.io.eeg import find_recordings
 from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.settings.signals import Selection
 from bids_sgimme.signals.eeg.channels import scalp_regions
+from bids_sgimme.signals.eeg.events import blocks_of
 from bids_sgimme.signals.eeg.reading import read_recording
 from bids_sgimme.signals.eeg.recording import PoorRecording
 from tests.signals.eeg.simulation import CHANNELS, RESTING, write_recording
@@ -207,6 +209,55 @@ def test_only_the_named_events_are_measured(tmp_path, measured, resting):
         measured(tmp_path, events=("rest",))
 
 
+@pytest.mark.parametrize(
+    ("case", "event"), [("eeg-event-column", "S  4"), ("eeg-pulse-markers", "closed fast")]
+)
+def test_events_as_converters_write_them_give_the_plain_tables_blocks(
+    shared, measured, case, event
+):
+    (found, row), (clean, expected) = (
+        measured(shared / "cases/open" / case / name, events=(event,), ica=False)
+        for name in ("bids", "clean")
+    )
+    assert found.record["UsableSeconds"] == clean.record["UsableSeconds"] > 40
+    assert row["alpha"] == pytest.approx(expected["alpha"])
+
+
+def test_a_condition_between_two_markers_is_not_taken_for_a_pause_in_a_train():
+    events = [
+        (0, 0, "open"),
+        (10, 0, "closed"),
+        (13, 0, "open"),
+        (13.2, 0, "click"),
+        (14, 0, "open"),
+    ]
+    assert blocks_of(events, ("open",), 20, window=2) == [(0, 10), (13, 14), (14, 20)]
+
+
+@pytest.mark.parametrize(
+    ("detrend", "used"), [(None, slice(None)), (0, slice(None)), (1, slice(0, None, 2))]
+)
+def test_overlapping_epochs_are_joined_where_they_agree(
+    tmp_path, measured, resting_raw, detrend, used
+):
+    events = [[125 * k, 0, 1] for k in range(31)]
+    epochs = mne.Epochs(
+        resting_raw, events, None, 0, 1.992, baseline=None, detrend=detrend, preload=True
+    )
+    epochs.save(folder_in(tmp_path) / f"{STEM}_proc-clean_epo.fif")
+    density = welch(1e6 * epochs.get_data()[used], 125, "hamming", 250)[1].mean(axis=(0, 1))
+    np.testing.assert_allclose(
+        measured(tmp_path)[0].spectrum["density"][1:60], density[1:60], rtol=1e-4
+    )
+
+
+def test_epochs_are_chosen_by_their_condition(tmp_path, measured, resting_raw):
+    events = [[250 * k, 0, 1 + (k >= 15)] for k in range(20)]
+    epochs = mne.Epochs(resting_raw, events, {"open": 1, "closed": 2}, 0, 1.992, baseline=None)
+    epochs.save(folder_in(tmp_path) / f"{STEM}_proc-clean_epo.fif")
+    assert measured(tmp_path, events=("closed",))[0].record["UsableSeconds"] == 10
+
+
 def test_cleaned_epochs_keep_their_gaps(tmp_path, measured, resting_raw):
     folder = folder_in(tmp_path)
     epochs = mne.make_fixed_length_epochs(resting_raw, 2, preload=True).drop([3, 4])
@@ -214,6 +265,7 @@ def test_cleaned_epochs_keep_their_gaps(tmp_path, measured, resting_raw):
     resting_raw.save(folder / f"{STEM}_proc-filt_raw.fif")
     from_epochs = measured(tmp_path)[0].series["alpha"]
     assert np.flatnonzero(from_epochs.isna()).tolist() == [3]
+    (folder / f"{STEM}_proc-clean_epo.fif").unlink()
     resting_raw.save(folder / f"{STEM}_proc-clean_raw.fif")
     found, _ = measured(tmp_path)
     assert found.record["Components"] is None

@@ -26,7 +26,7 @@ def test_the_regressors_of_a_run_are_the_ones_that_its_series_lost(root, atlas):
     assert (run.regressors.shape, run.band) == ((VOLUMES, run.n_regressors), (None, None))
     together = np.corrcoef(run.series[kept].T, run.regressors[kept].T)
     assert np.abs(together[:2, 2:]).max() < 1e-6
-    assert "1 of 2 runs: Denoised without csf" in job.methods[0]
+    assert "In 1 of 2 runs, the confounds had no values for csf" in job.methods[0]
     assert [(e.excluded, e.region) for e in job.study.exclusions] == [("region", "deep")]
 
 
@@ -50,4 +50,4 @@ def test_no_folder_of_the_machine_is_in_a_reason(tmp_path):
         write_giga(giga, "Simple", range(VOLUMES), source, series=series)
         write_confounds(fmriprep, still(VOLUMES + (k == 3)), source)
     (job,) = studies_of(giga, "--fmriprep-dir", fmriprep).values()
-    assert job.study.exclusions[0].reason.startswith("sub-03_task-rest_desc-confounds_timeseries")
+    assert job.study.exclusions[0].reason == "the confounds and the scan differ in length"

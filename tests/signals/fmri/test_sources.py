@@ -131,7 +131,7 @@ def test_xcpd_atlases_coverage_and_filter_reach_the_study(tmp_path):
     assert job.study.sample.variables == ["front", "side", "back"]
     assert [e.region for e in job.study.exclusions] == ["deep", "lost"]
     np.testing.assert_array_equal(*job.study.sample.runs)
-    assert "low-pass filtered at 0.08 Hz" in job.methods[0]
+    assert "low-pass filtered the series at 0.08 Hz" in job.methods[0]
 
 
 def test_the_names_of_a_real_xcpd_run_are_understood(shared, tmp_path):
@@ -144,6 +144,7 @@ def test_the_names_of_a_real_xcpd_run_are_understood(shared, tmp_path):
         assert [path.name.split("_")[-1] for path in job.source.files()] == [
             *("timeseries.tsv", "bold.json", "timeseries.json"),
             *("outliers.tsv", "motion.tsv", "coverage.tsv", "design.tsv"),
+            *("outliers.json", "motion.json"),
         ]
         assert "4S156Parcels" in job.source.coverage.name
 
@@ -340,7 +341,7 @@ def test_parcellated_cifti_is_read_unless_a_table_repeats_it(tmp_path):
     signals = signals_of(root)
     assert_restored(signals, OUTLIERS)
     assert signals.regions["name"].tolist() == NAMES
-    assert "only XCP-D's censoring applies" in signals.notes[0]
+    assert "only XCP-D's censoring applied" in signals.notes[0]
     with pytest.raises(MissingInputError, match="motion cannot be censored"):
         signals_of(root, "--fd-thresh", 0.2)
 
@@ -392,7 +393,7 @@ def test_cpac_series_alone_are_read_with_what_is_unknown_on_record(atlas, tmp_pa
     assert (signals.regions["name"].tolist(), gaps(signals.after)) == (NAMES[2:], [7])
     np.testing.assert_array_equal(signals.after[8:], SERIES.to_numpy()[8:, 2:])
     assert np.isnan(signals.repetition_time)
-    assert [note[:11] for note in signals.notes] == ["No record o", "No file giv"]
+    assert [note[:11] for note in signals.notes] == ["no JSON fil", "no record o", "no file gav"]
     assert signals_of(tmp_path / "cpac", "--repetition-time", 0.8).repetition_time == 0.8
 
 
@@ -415,6 +416,30 @@ def test_cpac_censoring_is_found_again_from_its_configuration(method, tmp_path):
     write_cpac(root, SERIES[1:], nuisance, displacement)
     with pytest.raises(DataError, match="159 rows for the 160 volumes"):
         signals_of(root)
+
+
+def test_cpac_settings_are_read_from_any_sidecar_that_a_release_kept(tmp_path):
+    root = tmp_path / "cpac"
+    nuisance = {"Bandpass": {"bottom_frequency": 0.01, "top_frequency": 0.1}}
+    write_cpac(root, SERIES, nuisance, np.full(VOLUMES, 0.1))
+    (own,) = root.rglob("*.json")
+    kept = own.rename(own.with_name("sub-01_ses-1_task-rest_from-MNI_to-bold_mode-image_xfm.json"))
+    signals = signals_of(root)
+    assert (signals.band, gaps(signals.after), signals.notes) == ((0.01, 0.1), [0, 1], ())
+    kept.unlink()
+    signals = signals_of(root)
+    assert (signals.band, gaps(signals.after)) == ((None, None), [])
+    assert "C-PAC's configuration" in signals.notes[0]
+
+
+@pytest.mark.parametrize("ending", ["denoised_bold.json", "outliers.tsv", "design.tsv"])
+def test_a_file_that_datalad_has_not_fetched_is_named(ending, tmp_path):
+    folder = write_xcpd(tmp_path / "xcpd").parent
+    path = next(folder.glob(f"*{ending}"), folder / f"sub-01_task-rest_{ending}")
+    path.unlink(missing_ok=True)
+    path.symlink_to("../../.git/annex/objects/absent")
+    with pytest.raises(MissingInputError, match=f"{ending}.*datalad get"):
+        signals_of(tmp_path / "xcpd")
 
 
 def test_a_pipeline_may_put_its_people_further_down(tmp_path):

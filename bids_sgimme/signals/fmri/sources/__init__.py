@@ -1,12 +1,14 @@
 """The pipelines whose derivatives are read: a module for each, and a line in ``SOURCES``."""
 
+import re
 from pathlib import Path
 
 from bids_sgimme.core.errors import NoMatchError, UsageError
 from bids_sgimme.io import bids
-from bids_sgimme.io.files import require_folder
+from bids_sgimme.io.files import read_json, require_folder
 from bids_sgimme.io.names import Finder, Scan, entities_of
 from bids_sgimme.settings.signals import Selection
+from bids_sgimme.signals.atlas.model import plain_key
 from bids_sgimme.signals.fmri.sources import (
     cpac,
     fmriprep,
@@ -15,7 +17,7 @@ from bids_sgimme.signals.fmri.sources import (
     halfpipe,
     xcpd,
 )
-from bids_sgimme.signals.fmri.sources.base import Datasets, ImageSource, Source
+from bids_sgimme.signals.fmri.sources.base import Datasets, ImageSource, Source, nested
 
 #: The first that recognises a file reads it. C-PAC is ahead of fMRIPrep, because it gives its
 #: denoised images the names of fMRIPrep's preprocessed ones.
@@ -85,3 +87,14 @@ def preprocessed_root(scan: Scan, root: Path, selection: Selection) -> Path:
 def find_source(scan: Scan, datasets: Datasets, finder: Finder) -> Source:
     """Gather the files that a scan is read from."""
     return source_of(scan, datasets.root, finder).find(scan, datasets, finder)
+
+
+def program_of(source: Source, root: Path) -> str:
+    """Return the pipeline's name and version, if the dataset's description confirms them."""
+    path = root / "dataset_description.json"
+    about = read_json(path) if path.is_file() else {}
+    listed = about.get("GeneratedBy") or [about.get("PipelineDescription")]
+    first = listed[0] if isinstance(listed, list) else listed
+    names = {plain_key(name): name for name in (source.name, "NiBabies")}
+    name, version = names.get(plain_key(str(nested(first, "Name")))), str(nested(first, "Version"))
+    return f"{name} {version}" if name and re.fullmatch(r"v?\d[\w.+-]*", version) else ""

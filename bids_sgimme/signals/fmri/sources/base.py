@@ -13,10 +13,12 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import read_json
 from bids_sgimme.io.images import read_parcellated
 from bids_sgimme.io.names import Finder, Scan, entities_of, suffix_of
 from bids_sgimme.settings.signals import Extraction
+from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.tables.timeseries import Table, read_table
 
 LONGEST_TR = 30
@@ -135,7 +137,8 @@ class Source(ABC):
         if seconds is None:
             raise DataError(
                 f"No sidecar gives the RepetitionTime of {origin}. Add it to the JSON file, or "
-                "give --raw-dir or --repetition-time."
+                "give --raw-dir or --repetition-time.",
+                Reason("the repetition time is not known"),
             )
         if origin == self.scan.path and np.isnan(seconds):
             return np.nan
@@ -188,6 +191,11 @@ class Denoised:
     band: Band = field(default_factory=Band)
     #: What was regressed out, before any filter; NaN where only the name is known.
     regressors: pd.DataFrame = field(default_factory=pd.DataFrame)
+    #: For the methods text, as far as the pipeline recorded them: ``DummyScans``, ``Despiked``,
+    #: ``MotionFilter`` (its kind and cutoffs in Hz), ``CensoredAbove`` (limits by measure), and
+    #: ``Scrubbed`` (for nilearn's further censoring).
+    processing: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  #: what could not be found out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,6 +208,10 @@ class TimeSeriesSource(Source):
     @abstractmethod
     def read(self) -> Denoised:
         """Read the series, and work out which volumes their rows are."""
+
+    def implied_atlas(self, n_columns: int) -> Atlas | None:
+        """Return the atlas that names this many unnamed columns, if the file's name tells it."""
+        return None
 
     def read_series(self) -> tuple[Table, float | None]:
         """Read a table or a parcellated CIFTI file; the latter states its repetition time."""

@@ -11,7 +11,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags
 from bids_sgimme.core.errors import DataError, MissingInputError
-from bids_sgimme.io.files import read_text
+from bids_sgimme.io.files import read_json, read_text
 from bids_sgimme.io.images import header_repetition_time, load_nifti
 from bids_sgimme.io.names import Finder, Scan
 from bids_sgimme.signals.atlas.model import plain_key
@@ -37,7 +37,13 @@ _MEASURES = {
     ),
     "DVARS": ("dvars", r"(desc-dvars_motion|dvars)\.(1D|txt)"),
 }
+#: What the methods text calls them.
+_CENSORED_BY = {"FD_P": DISPLACEMENT, "FD_J": "jenkinson", "DVARS": "dvars"}
 _REGRESSORS = r"(desc-confounds_timeseries|regressors)\.1D"
+_NO_CONFIGURATION = (
+    "no JSON file held C-PAC's configuration, so its filter, its censoring and its dummy scans "
+    "are not known."
+)
 
 
 def _read_1d(path: Path) -> pd.DataFrame:
@@ -67,12 +73,15 @@ class Cpac(TimeSeriesSource):
     name = "C-PAC"
     pattern = re.compile(r"_atlas-.*_desc-Mean(-?\d+)?_timeseries\.1D$")
     example = "*_atlas-*_desc-Mean_timeseries.1D"
-    subfolders = ("pipeline_*", "output/pipeline_*")
+    subfolders = ("pipeline_*", "output/pipeline_*", "cpac_*")
     censors = True
 
     motion: tuple[Path, ...] = ()  #: motion.tsv, or a file for each measure
     design: Path | None = None
     image: Path | None = None  #: only its header is read, for the repetition time
+    #: C-PAC copies its configuration into the sidecar of every output, and public releases keep
+    #: only a few of those. This is any one of the run, if the series have none.
+    other_sidecar: Path | None = None
 
     @classmethod
     def find(cls, scan: Scan, datasets: Datasets, finder: Finder) -> Self:
@@ -84,9 +93,11 @@ class Cpac(TimeSeriesSource):
         image_sidecar = finder.companion(scan, folder, r"desc-preproc_bold\.json")
         earlier = (*datasets.raw_sidecars(scan, finder), image_sidecar)
         design = finder.companion(scan, folder, _REGRESSORS, "reg")
+        sidecars = datasets.sidecars(scan, finder)
         return cls(
             scan=scan,
-            sidecars=datasets.sidecars(scan, finder),
+            sidecars=sidecars,
+            other_sidecar=None if sidecars else finder.companion(scan, folder, r"\w+\.json"),
             earlier_sidecars=tuple(filter(None, earlier)),
             motion=tuple(motion[:1] or filter(None, older)),
             # Before 1.8.5 only numbers, which differ from file to file, told the sets apart.
@@ -156,7 +167,8 @@ class Cpac(TimeSeriesSource):
 
     def read(self) -> Denoised:
         """Read the series, and put back the volumes that were truncated or censored."""
-        config, (series, _) = self.metadata().get("CpacConfig"), self.read_series()
+        about = read_json(self.other_sidecar) if self.other_sidecar else self.metadata()
+        config, (series, _) = about.get("CpacConfig"), self.read_series()
         nuisance, measures, rows = self._nuisance(config), self._measures(), len(series.values)
         if measures.empty:
             measures = pd.DataFrame(index=range(rows))
@@ -169,7 +181,7 @@ class Cpac(TimeSeriesSource):
                 "files of one run of C-PAC, with their JSON files."
             )
         regressors = pd.DataFrame(index=range(length))
-        if self.design and self.design.exists():
+        if self.design:
             regressors = _read_1d(self.design)
             check_length(regressors, self.design, length)
         for degree in range(1, int(nested(nuisance, "PolyOrt", "degree") or 0) + 1):
@@ -182,10 +194,20 @@ class Cpac(TimeSeriesSource):
             table=series,
             present=np.pad(~censored if rows < length else np.ones(length, bool), (dropped, 0)),
             censored=np.pad(censored, (dropped, 0)),
-            confounds=motion.reindex(volumes, fill_value=0.0),
+            confounds=motion.reindex(volumes),
             motion_file=self.motion[0] if DISPLACEMENT in motion else None,
             start_time=self._start_time(config) if config else np.nan,
             repetition_time=self._repetition_time(),
             band=Band.of(*cutoffs),
             regressors=regressors.reindex(volumes, fill_value=0.0),
+            processing={
+                "DummyScans": dropped,
+                "Despiked": nested(config, "functional_preproc", "despiking", "run")
+                in (True, [True]),
+                "CensoredAbove": {
+                    _CENSORED_BY[own["type"]]: round(_limit(measures[own["type"]], own["value"]), 2)
+                    for own in nested(nuisance, "Censor", "thresholds") or ()
+                },
+            },
+            notes=() if config else (_NO_CONFIGURATION,),
         )

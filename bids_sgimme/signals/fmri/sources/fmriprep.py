@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from bids_sgimme.core.errors import MissingInputError, NoMatchError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.names import Finder, Scan
 from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.fmri.sources.base import Datasets, ImageSource
@@ -90,11 +91,13 @@ class Fmriprep(ImageSource):
         scan = self.scan
         needed = settings.denoise_strategy != "none" or settings.global_signal or settings.fd_thresh
         if self.confounds is None and needed:
-            absent = "desc-confounds_timeseries.tsv"
+            absent, reason = "desc-confounds_timeseries.tsv", Reason("the confounds are missing")
         elif self.mask is None and not scan.is_cifti:
             absent = f"space-{scan.entities.get('space')}_desc-brain_mask.nii.gz"
+            reason = Reason("the brain mask is missing")
         else:
             return
         raise MissingInputError(
-            f"{scan.path} has no {scan.source}_{absent} beside it. Copy it from fMRIPrep's output."
+            f"{scan.path} has no {scan.source}_{absent} beside it. Copy it from fMRIPrep's output.",
+            reason,
         )

@@ -92,4 +92,5 @@ class GenericTimeSeries(TimeSeriesSource):
             start_time=self.start_time(),
             repetition_time=seconds,
             regressors=table.reindex(columns=self.regressor_names(about, table)).bfill(),
+            processing={"DummyScans": self.dummy_scans(about)},
         )

@@ -11,6 +11,8 @@ import pandas as pd
 from bids_sgimme.core.compiled import Flags
 from bids_sgimme.core.errors import DataError, MissingInputError, SgimmeError
 from bids_sgimme.io.names import SOURCE_ENTITIES, Finder, Scan, entities_of
+from bids_sgimme.signals.atlas import Atlas
+from bids_sgimme.signals.atlas.named import templateflow_names
 from bids_sgimme.signals.fmri.confounds import DISPLACEMENT, flagged, read_confounds
 from bids_sgimme.signals.fmri.denoise import with_short_stretches
 from bids_sgimme.signals.fmri.sources.base import Datasets, Denoised, merged, sidecars_of
@@ -21,6 +23,8 @@ _SCRUBBED = "NumberOfVolumesDiscardedByMotionScrubbing"
 _NON_STEADY = "NumberOfVolumesDiscardedByNonsteadyStatesDetector"
 #: Of an acquisition's entities, version 0.6 keeps only these.
 _KEPT = ("sub", "ses", "task", "run")
+#: The atlases that it takes from TemplateFlow and whose tables name every region.
+_ATLAS = re.compile(r"(Schaefer2018|DiFuMo)(\d+[A-Za-z0-9]+)")
 
 
 def _with_entities_of(path: Path, scan: Scan) -> Scan:
@@ -86,6 +90,17 @@ class GigaConnectome(GenericTimeSeries):
         """The scan with the entities that were dropped from its name."""
         return self.candidates[0] if len(self.candidates) == 1 else self.scan
 
+    def implied_atlas(self, n_columns: int) -> Atlas | None:
+        """Return the atlas in the file's name. Columns that lost a region stay unnamed."""
+        named = _ATLAS.fullmatch(self.scan.atlas)
+        atlas = templateflow_names(named[1], named[2]) if named else None
+        return atlas if atlas and len(atlas.regions) == n_columns else None
+
+    def _displacement_limit(self) -> float | None:
+        """Read the limit in mm from the name of a strategy, such as ``scrubbing.5``."""
+        named = re.search(r"crubbing\.?(\d)", self.scan.entities.get("desc", ""))
+        return int(named[1]) / 10 if named else None
+
     def dummy_scans(self, about: dict[str, Any]) -> Any:
         """Return the number of volumes that fMRIPrep marked as not steady."""
         return about.get(_NON_STEADY)
@@ -103,10 +118,10 @@ class GigaConnectome(GenericTimeSeries):
                 f"{self.scan.path}: {about[_SCRUBBED]} volumes were deleted, and only fMRIPrep's "
                 "confounds tell which. Give --fmriprep-dir."
             )
-        named = re.search(r"crubbing\.?(\d)", self.scan.entities.get("desc", ""))
-        if named and DISPLACEMENT in table and "std_dvars" in table:
+        limit = self._displacement_limit()
+        if limit and DISPLACEMENT in table and "std_dvars" in table:
             for most in (np.inf, 3, 1.5):
-                outliers = (table[DISPLACEMENT] > int(named[1]) / 10) | (table["std_dvars"] > most)
+                outliers = (table[DISPLACEMENT] > limit) | (table["std_dvars"] > most)
                 gone = with_short_stretches(outliers.to_numpy())
                 gone |= flagged(table, "non_steady_state")
                 if (~gone).sum() == rows:
@@ -125,4 +140,6 @@ class GigaConnectome(GenericTimeSeries):
                 "giga_connectome gives them one name, so each overwrites the other. Give "
                 "fMRIPrep's folder as BIDS_DIR, or put the missing entities back in the names."
             )
-        return super().read()
+        series, limit = super().read(), self._displacement_limit()
+        scrubbing = {"CensoredAbove": {DISPLACEMENT: limit}, "Scrubbed": True} if limit else {}
+        return replace(series, processing=series.processing | scrubbing)

@@ -1,6 +1,7 @@
 """XCP-D from 0.5 onward, in its BIDS and its multiverse layout."""
 
 import re
+import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +11,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.errors import DataError, MissingInputError, SgimmeError
+from bids_sgimme.io.files import read_json, read_text, require_file
 from bids_sgimme.io.names import SOURCE_ENTITIES, Finder, Scan, entities_of
 from bids_sgimme.signals.fmri.confounds import DISPLACEMENT, check_length, read_confounds
 from bids_sgimme.signals.fmri.sources.base import (
@@ -66,6 +68,20 @@ def _band(about: dict[str, Any]) -> Band:
     return Band.of(cutoffs.get("High-pass"), cutoffs.get("Low-pass"))
 
 
+def _motion_filter(about: dict[str, Any]) -> tuple[str, list[float]] | None:
+    """Read the kind and the cutoffs of the filter from the sidecar of the motion table."""
+    filters = nested(about, f"{DISPLACEMENT}_filtered", "SoftwareFilters")
+    for title in filters if isinstance(filters, dict) else ():
+        if cutoffs := nested(filters, title, "cutoff"):
+            return "notch" if "notch" in title else "low-pass", np.ravel(cutoffs).tolist()
+    return None
+
+
+def _configurations(scan: Scan, root: Path) -> tuple[Path, ...]:
+    """List the settings that XCP-D saved each time that it processed this person."""
+    return tuple(sorted((root / scan.participant).glob("log/*/xcp_d.toml")))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Xcpd(GenericTimeSeries):
     """The series of one atlas, as a table or as parcellated CIFTI."""
@@ -80,6 +96,9 @@ class Xcpd(GenericTimeSeries):
     coverage: Path | None = None
     design: Path | None = None
     joined_runs: tuple[Path, ...] = ()  #: for each, a table with a row per volume
+    outliers_sidecar: Path | None = None
+    motion_sidecar: Path | None = None
+    configurations: tuple[Path, ...] = ()
 
     @classmethod
     def recognises(cls, scan: Scan, root: Path, finder: Finder) -> bool:
@@ -108,7 +127,35 @@ class Xcpd(GenericTimeSeries):
             coverage=beside(_COVERAGE, "space", "atlas", "seg"),
             design=beside(r"design\.tsv"),
             joined_runs=_joined_runs(scan, finder),
+            outliers_sidecar=beside(r"outliers\.json"),
+            motion_sidecar=beside(r"motion\.json"),
+            configurations=_configurations(scan, datasets.root),
         )
+
+    def _settings(self) -> dict[str, Any]:
+        """Return the settings on which all the calls that could have written this run agree."""
+        calls, own_hash = [], self.scan.entities.get("hash", "").split("+")[-1]
+        for path in self.configurations:
+            try:
+                saved = tomllib.loads(read_text(path))
+            except tomllib.TOMLDecodeError as error:
+                raise DataError(f"{path} cannot be read ({error}). Copy it again.") from None
+            if not own_hash or nested(saved, "execution", "parameters_hash") == own_hash:
+                calls.append(saved.get("workflow", {}))
+        first = calls[0] if calls else {}
+        return {k: value for k, value in first.items() if all(c.get(k) == value for c in calls)}
+
+    def _processing(self, settings: dict[str, Any], dropped: int | None) -> dict[str, Any]:
+        outliers, motion = (
+            read_json(path) if path else {} for path in (self.outliers_sidecar, self.motion_sidecar)
+        )
+        limit = nested(outliers, DISPLACEMENT, "Threshold") or settings.get("fd_thresh")
+        return {
+            "DummyScans": dropped,
+            "Despiked": settings.get("despike") is True,
+            "MotionFilter": _motion_filter(motion),
+            "CensoredAbove": {DISPLACEMENT: limit} if isinstance(limit, float) and limit else {},
+        }
 
     def _outliers(self, rows: int) -> Flags:
         """Mark its censored volumes. The number of rows tells whether they were deleted."""
@@ -147,14 +194,18 @@ class Xcpd(GenericTimeSeries):
 
     def _coverage(self, names: list[str] | None) -> Floats | None:
         """Read the table with a row for each region (from NIfTI), or a column (from CIFTI)."""
-        if names is None or self.coverage is None or not self.coverage.exists():
+        if names is None or self.coverage is None:
             return None
         try:
-            table = pd.read_csv(self.coverage, sep="\t", dtype=str, keep_default_na=False)
+            table = pd.read_csv(
+                require_file(self.coverage), sep="\t", dtype=str, keep_default_na=False
+            )
             table = table.rename(columns=_unhashed)
             shares = table.set_index("Node")["coverage"] if "Node" in table else table.iloc[0]
             shares = shares.rename(index=_unhashed).replace(["n/a", ""], "nan")
             return shares.reindex(names).to_numpy(float)
+        except SgimmeError:
+            raise
         except (ValueError, LookupError):
             raise DataError(
                 f"{self.coverage} does not give each region's coverage. Give it as XCP-D wrote it."
@@ -162,7 +213,7 @@ class Xcpd(GenericTimeSeries):
 
     def _regressors(self, length: int) -> pd.DataFrame:
         """Return its design, and the linear trend that it removes along with any design."""
-        if self.design is None or not self.design.exists():
+        if self.design is None:
             return pd.DataFrame(index=range(length))
         design = _read(self.design).fillna(0)
         if len(design) != length:  # then only their number is of use
@@ -170,31 +221,39 @@ class Xcpd(GenericTimeSeries):
         return design.assign(linear_trend=np.arange(length, dtype=float))
 
     def read(self) -> Denoised:
-        """Read the series. Only fMRIPrep's confounds tell how many dummy scans were dropped."""
+        """Read the series. fMRIPrep's confounds or its own settings tell its dummy scans."""
         about, (series, seconds) = self.metadata(), self.read_series()
         series = replace(series, names=series.names and list(map(_unhashed, series.names)))
         outliers = self._outliers(len(series.values))
         length = len(outliers)
         present = ~outliers if len(series.values) < length else np.ones(length, bool)
-        confounds = pd.DataFrame(index=range(length))
+        settings = self._settings()
+        stated = settings.get("dummy_scans")  # which may also be "auto"
+        known = bool(self.confounds) or isinstance(stated, int)
         if self.confounds:
             confounds = read_confounds(self.confounds)
             check_length(confounds, self.confounds, max(length, len(confounds)))
+        else:
+            confounds = pd.DataFrame(
+                index=range(length + (stated if isinstance(stated, int) else 0))
+            )
         dropped = len(confounds) - length
+        timed = self.confounds or (known and about.keys() & {"StartTime", "SliceTimingCorrected"})
         if self.motion:
             own = _displacement(self.motion).fillna(0)
             check_length(own.to_frame(), self.motion, length)
             confounds = confounds.filter(like="non_steady_state")
-            confounds = confounds.assign(**{DISPLACEMENT: np.pad(own, (dropped, 0))})
+            confounds = confounds.assign(**{DISPLACEMENT: np.r_[np.full(dropped, np.nan), own]})
         return Denoised(
             table=series,
             present=np.pad(present, (dropped, 0)),
             censored=np.pad(outliers | self._joins(about, length), (dropped, 0)),
             confounds=confounds,
             motion_file=self.motion or self.confounds,
-            start_time=self.start_time() if self.confounds else np.nan,
+            start_time=self.start_time() if timed else np.nan,
             repetition_time=seconds,
             coverage=self._coverage(series.names),
             band=_band(about),
             regressors=self._regressors(length).reindex(range(-dropped, length), fill_value=0.0),
+            processing=self._processing(settings, dropped if known else None),
         )
