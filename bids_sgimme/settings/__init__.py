@@ -13,6 +13,7 @@ from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.running import Execution, Workflow
 from bids_sgimme.settings.signals import Extraction, People, Regions, Selection
 from bids_sgimme.settings.tables import Tables
+from bids_sgimme.settings.tasks import Tasks
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Settings:
     eeg: Eeg = Eeg()
     tables: Tables = Tables()
     people: People = People()
+    tasks: Tasks = Tasks()
     gimme: Gimme = Gimme()
     resampling: Resampling = Resampling()
     comparison: Comparison = Comparison()
@@ -34,6 +36,10 @@ class Settings:
     simulation: Simulation = Simulation()
     execution: Execution = Execution()
     workflow: Workflow = Workflow()
+
+    def removes_responses(self) -> bool:
+        """Say whether to take the responses to events out of the series. R's gimme does not."""
+        return self.tasks.remove_responses and not self.gimme.as_published
 
     def screens_spikes(self) -> bool:
         """Say whether to censor spikes. The analyses share a study, so either can say no.
@@ -47,7 +53,7 @@ class Settings:
 #: The sections that each command takes.
 COMMAND_SECTIONS = {
     "app": (
-        *("selection", "regions", "extraction", "eeg", "people"),
+        *("selection", "regions", "extraction", "eeg", "people", "tasks"),
         *(
             "gimme",
             "resampling",
@@ -59,11 +65,21 @@ COMMAND_SECTIONS = {
             "workflow",
         ),
     ),
-    "fit": ("tables", "regions", "people", "gimme", "resampling", "comparison", "execution"),
+    "fit": (
+        "tables",
+        "regions",
+        "people",
+        "tasks",
+        "gimme",
+        "resampling",
+        "comparison",
+        "execution",
+    ),
     "ergodicity": (
         "tables",
         "regions",
         "people",
+        "tasks",
         "ergodicity",
         "gimme",
         "resampling",

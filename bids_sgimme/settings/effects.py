@@ -84,7 +84,7 @@ NEEDS = (
     ),
     Need("extraction.radius", lambda call, _: call.spheres, "unless the atlas lists coordinates"),
     Need(
-        "gimme resampling ergodicity regions comparison.apply_from workflow.resampling_part",
+        "tasks gimme resampling ergodicity regions comparison.apply_from workflow.resampling_part",
         lambda call, _: call.networks,
         _NO_SERIES,
         except_for="alpha",
@@ -96,8 +96,8 @@ NEEDS = (
     ),
     Need(
         "comparison.permutations",
-        lambda _, s: s.comparison.test or s.comparison.apply_from,
-        "without --test or --apply-from",
+        lambda _, s: s.comparison.test or s.comparison.apply_from or s.tasks.modulation,
+        "without --test, --modulation or --apply-from",
     ),
     Need(
         "resampling " + _in("gimme", f"{_CLUSTERING} search stop group_cutoff subgroup_cutoff"),
