@@ -3,11 +3,15 @@
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 _ORDERS = ("Smoothed values", "First derivatives", "Second derivatives")
+_RELATIVES = (
+    " Relatives were kept together in the permutations, the scrambles and the jackknife, and one "
+    "member of each family entered the test for clusters."
+)
 
 
 def _networks(settings: Ergodicity) -> str:
     scaled = settings.scale_series and not settings.as_published
-    gamma = "0.5, lowered to 0.25 and 0 while a region was isolated"
+    gamma = "0.5, lowered to 0.25 and 0 while a node was isolated"
     return (
         "Undirected networks were estimated by dynamic exploratory graph analysis (Golino et al., "
         f"2021). {_ORDERS[settings.glla_order]} of the "
@@ -32,8 +36,8 @@ def _tests(settings: Ergodicity, gap: int, sites: str | None) -> str:
         f"similar length{f' and equal {sites}' if sites else ''}, and their correlation between "
         f"halves was compared with {settings.split_half_permutations:,} permutations of people "
         "within strata, allowing for the autocorrelation between halves "
-        f"(α = {settings.alpha:g}). With four regions or more, the test was repeated on mean "
-        "connectivity and on what a signal common to all regions left unexplained, and "
+        f"(α = {settings.alpha:g}). With four variables or more, the test was repeated on mean "
+        "connectivity and on what a signal common to all variables left unexplained, and "
         "differences in that signal alone were not held against ergodicity. The stable share of "
         "variance is the intraclass correlation of the halves, with a jackknife interval. "
         f"The Ergodicity Information Index (Golino et "
@@ -68,8 +72,14 @@ def _clusters(settings: Ergodicity, n_people: int, n_measured: int) -> str:
 
 
 def ergodicity_methods(
-    settings: Ergodicity, gap: int, sites: str | None, n_people: int, n_measured: int
+    settings: Ergodicity,
+    gap: int,
+    sites: str | None,
+    n_people: int,
+    n_measured: int,
+    has_relatives: bool,
 ) -> list[str]:
     """Describe the networks, the tests and the clusters."""
     clusters = _clusters(settings, n_people, n_measured)
-    return [_networks(settings), _tests(settings, gap, sites), clusters]
+    tests = _tests(settings, gap, sites) + (_RELATIVES if has_relatives else "")
+    return [_networks(settings), tests, clusters]

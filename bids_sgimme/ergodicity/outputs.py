@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.core.compiled import Ints
+from bids_sgimme.core.families import has_relatives
 from bids_sgimme.core.partitions import nullable
 from bids_sgimme.ergodicity.analysis import DynamicNetworks, ErgodicityTests
 from bids_sgimme.ergodicity.glossary import CLUSTER, EVERYONE, GLOSSARY
@@ -149,6 +150,7 @@ def write_findings(job: StudyJob, found: Findings) -> None:
                 sites=sites,
                 n_people=len(analysis.ids),
                 n_measured=len(measured),
+                has_relatives=has_relatives(analysis.families),
             ),
         }
     )

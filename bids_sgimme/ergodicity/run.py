@@ -75,6 +75,7 @@ def _estimate(job: StudyJob, site: str | None, workers: Workers) -> DynamicNetwo
         seed=job.settings.execution.random_seed,
         sites=_labels(study.phenotypes[site]) if site else None,
         tr=min(study.repetition_times, default=None),
+        families=dict(zip(study.sample.ids, job.families, strict=True)),
     )
     for name, reason in analysis.excluded.items():
         logger.warning("Left %s out of the ergodicity analysis: %s", name, reason)
@@ -135,7 +136,7 @@ def _subgroups(job: StudyJob) -> "pd.Series | None":
 
 def gather(job: StudyJob) -> object:
     """Return what the results depend on."""
-    return study_data(job), job.settings.ergodicity, _subgroups(job)
+    return study_data(job), job.settings.ergodicity, job.families, _subgroups(job)
 
 
 ERGODICITY = base.Analysis(
