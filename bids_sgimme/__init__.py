@@ -7,6 +7,7 @@ __version__ = "0.2.0"
 
 # Imported on first use, so that the command line answers --help at once.
 _HOMES = {
+    "read_series": "tables.api",
     "SGIMME": "gimme.estimator",
     "fit_usem": "gimme.single",
     "compare_networks": "comparison.networks",

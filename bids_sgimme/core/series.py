@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,16 @@ Series = Mapping[Any, Any] | Sequence[Any] | np.ndarray
 
 
 @dataclass(frozen=True)
+class Repair:
+    """A fault in a person's series that was mended."""
+
+    fault: str
+    participant_id: str
+    run: int  #: from 1
+    time_point: int | None = None  #: from 1; None if it concerns the whole run
+
+
+@dataclass(frozen=True)
 class Sample:
     """People sorted by id. Each has runs of shape (time, variable), NaN where missing."""
 
@@ -27,12 +37,22 @@ class Sample:
     runs: list[list[Floats]]
     #: Arranged like ``runs``, the rows that were censored as spikes; None if not screened.
     spikes: list[list[Ints]] | None = None
+    #: Arranged like ``runs``, a diary's prompt numbers or hours; None if they are unknown.
+    times_of_day: list[list[Floats]] | None = None
+    #: What ``check_series`` mended; None in a caller's series that it has not yet seen.
+    repairs: list[Repair] | None = field(default_factory=list)
+    cells_checked: bool = False  #: whether a reader has looked for codes among the values
+    night_rows: int | None = None  #: the empty rows of a night, and so the most lags
 
-    def subset(self, people: Sequence[int]) -> "Sample":
+    def subset(self, people: Sequence[int]) -> Self:
         """Return the people at these positions."""
-        return Sample(
-            ids=[self.ids[k] for k in people],
-            variables=self.variables,
+        ids, times = [self.ids[k] for k in people], self.times_of_day
+        kept = set(ids)
+        return replace(
+            self,
+            ids=ids,
+            times_of_day=None if times is None else [times[k] for k in people],
+            repairs=self.repairs and [own for own in self.repairs if own.participant_id in kept],
             runs=[self.runs[k] for k in people],
             spikes=None if self.spikes is None else [self.spikes[k] for k in people],
         )
@@ -53,7 +73,10 @@ def describe_mismatch(found: Sequence[str], expected: Sequence[str]) -> str:
 
 def _people(series: Series) -> list[tuple[str, Any]]:
     if isinstance(series, pd.DataFrame) or (isinstance(series, np.ndarray) and series.ndim != 3):
-        raise DataError("Got one table. Pass a dict or list with one table per person.")
+        raise DataError(
+            "Got one table. Pass a dict or list with one table per person or, if it holds "
+            "everyone's rows, read_series(table)."
+        )
     if not isinstance(series, Mapping):
         digits = max(len(str(len(series))), 2)
         return [(f"sub-{k + 1:0{digits}}", runs) for k, runs in enumerate(series)]
@@ -65,6 +88,13 @@ def _people(series: Series) -> list[tuple[str, Any]]:
 
 
 def _values(table: Any, name: str) -> Floats:
+    if isinstance(table, pd.DataFrame) and isinstance(table.index, pd.DatetimeIndex):
+        steps = np.diff(table.index.to_numpy()) / np.timedelta64(1, "s")
+        if len(steps) and not 0 < steps.max() <= 1.5 * steps.min():
+            raise DataError(
+                f"{name}: the times in the index are not evenly spaced, so a lag would cross a "
+                "night or a gap. Pass the long table through read_series."
+            )
     try:
         if isinstance(table, pd.DataFrame):
             table = table.to_numpy()
@@ -127,7 +157,7 @@ def as_sample(series: Series | Sample) -> Sample:
                 values = np.ascontiguousarray(values[:, [names.index(v) for v in variables]])
             runs.append(values)
         everyone.append(runs)
-    return Sample([name for name, _ in people], variables or [], everyone)
+    return Sample([name for name, _ in people], variables or [], everyone, repairs=None)
 
 
 def exclusion_table(reasons: dict[str, str], warning: str | None = None) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.spellings import merge_spellings
 
 
 def monte_carlo_p(n_reached: Any, n_draws: int) -> Any:
@@ -62,7 +63,8 @@ def align(table: Any, ids: Sequence[Any] | pd.Index, name: str) -> pd.DataFrame:
     """Return one row of ``table`` for each id, in their order, and empty where it has none.
 
     A DataFrame is matched by its column ``participant_id`` or else by its index, and a Series or
-    a mapping by its keys; ids are compared as text. A list or an array is taken to be in the
+    a mapping by its keys; ids are compared as text, and spellings such as HC and hc are merged.
+    A list or an array is taken to be in the
     order of ``ids``. ``name`` is what an error calls the table.
     """
     index = pd.Index(ids)
@@ -86,7 +88,10 @@ def align(table: Any, ids: Sequence[Any] | pd.Index, name: str) -> pd.DataFrame:
             f"{name} lists none of the people, such as {wanted[0]}. Index it by their ids, or give "
             "it a column participant_id."
         )
-    return table.reindex(wanted).set_axis(index)
+    table = table.reindex(wanted).set_axis(index)
+    for k in np.flatnonzero([not pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]):
+        table.isetitem(k, merge_spellings(table.iloc[:, k]))
+    return table
 
 
 def align_values(values: Any, ids: Sequence[Any] | pd.Index, name: str) -> dict[Any, Any]:

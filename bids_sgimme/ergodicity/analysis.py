@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.checks import check_series
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.families import families_of
 from bids_sgimme.core.reasons import Named, Reason, shared_reason
 from bids_sgimme.core.series import Sample
-from bids_sgimme.core.spikes import censor_spikes, spike_table
+from bids_sgimme.core.spikes import spike_table
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.ergodicity.derivatives import (
     Derivatives,
@@ -73,8 +74,9 @@ class DynamicNetworks:
     ) -> None:
         if tr is not None and not 0 < tr < math.inf:
             raise UsageError(f"tr must be a number of seconds above 0, not {tr!r}.")
-        if settings.censor_spikes and not settings.as_published:
-            sample = censor_spikes(sample)
+        mends = not settings.as_published
+        spikes = settings.censor_spikes and mends
+        sample = check_series(sample, spikes=spikes, joins=mends, daily=mends)
         self.spikes = spike_table(sample)
         self.settings, self.regions, self.tr = settings, sample.variables, tr
         self.seed = int(np.random.default_rng(seed).integers(2**62))

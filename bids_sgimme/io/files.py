@@ -7,6 +7,7 @@ import math
 import os
 import re
 import secrets
+import shlex
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,23 +19,36 @@ import pandas as pd
 
 from bids_sgimme.core.errors import DataError, MissingInputError
 from bids_sgimme.core.limits import MAX_TABLE_BYTES
+from bids_sgimme.core.reasons import Reason
 
 #: The cells that are turned into text at a time.
 BLOCK = 200_000
 #: A signed number is no formula. Leading apostrophes count, so that the guard can be undone.
+_MAX_POINTER_BYTES = 1024
 _FORMULA = re.compile(r"'*(=|[-+@](?![\d.]*([eE][-+]?\d+)?$))")
+
+
+def _not_fetched(path: Path, what: str, command: str) -> MissingInputError:
+    return MissingInputError(
+        f"{path} is {what}. Fetch its content, in its folder, with: {command} "
+        f"{shlex.quote(path.name)}",
+        Reason("a file whose content was not fetched"),
+    )
 
 
 def require_file(path: Path) -> Path:
     """Return ``path`` if it is a file with content."""
     if path.is_symlink() and not path.exists():
-        raise MissingInputError(
-            f"{path} is a link to nothing. In a DataLad dataset, fetch it with 'datalad get'."
-        )
+        raise _not_fetched(path, "a link to nothing", "datalad get")
     if not path.is_file():
         raise MissingInputError(f"{path} does not exist, or is not a file. Check the path.")
     if path.stat().st_size == 0:
-        raise DataError(f"{path} is empty. Copy or create it again.")
+        raise DataError(f"{path} is empty. Copy or create it again.", Reason("an empty file"))
+    start = path.read_bytes() if path.stat().st_size < _MAX_POINTER_BYTES else b""
+    if start.startswith(b"version https://git-lfs"):
+        raise _not_fetched(path, "only a Git LFS pointer", "git lfs pull --include")
+    if re.match(rb"(/|(\.\./)*\.git/)annex/objects/", start):
+        raise _not_fetched(path, "only a git-annex pointer", "datalad get")
     return path
 
 

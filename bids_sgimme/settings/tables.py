@@ -1,6 +1,7 @@
 """Settings of plain tables."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from bids_sgimme.settings.base import Section, option
@@ -46,7 +47,7 @@ class Tables(Section):
     time_column: str | None = option(
         None,
         "The numbers, dates or timestamps that order the rows and show the gaps; 'none' takes the "
-        "rows as they are. Default: time, volume or the like, or a column of dates.",
+        "rows as they are. Default: time, volume, date, scheduled or the like.",
         metavar="COLUMN",
     )
     day_column: str | None = option(
@@ -64,11 +65,26 @@ class Tables(Section):
     )
     session_column: str | None = option(
         None,
-        "The column that cuts a person's rows into sessions. Default: session, visit, wave or "
-        "the like; 'none' for no such column.",
+        "The column that cuts a person's rows into sessions. Default: session, visit, wave, "
+        "phase or the like; 'none' for no such column.",
         metavar="COLUMN",
     )
+    run_column: str | None = option(
+        None,
+        "The column that cuts a session's rows into runs. Default: run, scan or block; 'none' for "
+        "no such column.",
+        metavar="COLUMN",
+    )
+    ignore_columns: tuple[str, ...] = option(
+        (), "Columns to pass over, whatever they hold or are called.", metavar="COLUMN"
+    )
     missing_values: tuple[str, ...] = missing_values_option()
+    events: Path | None = option(
+        None,
+        "One BIDS events table for every run. Default: a run's own *_events.tsv, or else the "
+        "folder's task-*_events.tsv or events.tsv.",
+        metavar="FILE",
+    )
     tr: str | None = option(
         None,
         "Seconds between time points: a number, the phenotype column that holds them, or one "

@@ -1,6 +1,7 @@
 """What a signal provides to the app, and the jobs that it hands to the analyses."""
 
 import logging
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,7 @@ from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.study import Exclusion, Study, in_brief
 from bids_sgimme.tables.phenotypes import read_phenotypes
+from bids_sgimme.tables.roles import named_phenotypes
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +51,7 @@ class StudyJob(Job):
     @property
     def variable_noun(self) -> str:
         """What one of its variables is called."""
-        return self.noun or ("variable" if self.study.diary else "region")
+        return self.noun or ("item" if self.study.diary else "region")
 
     @property
     def families(self) -> Ints:
@@ -84,14 +86,15 @@ class DatasetJob(Job):
     def phenotype_file(self) -> Path | None:
         """Return the table of phenotypes, if there is one."""
         tables = (folder / "participants.tsv" for folder in self.folders())
-        return self.settings.people.participants_file or next(filter(Path.exists, tables), None)
+        return self.settings.people.participants_file or next(filter(os.path.lexists, tables), None)
 
     def phenotypes(self, ids: list[str]) -> pd.DataFrame:
         """Return a row for each of these people, without columns if there is no table."""
         path, options = self.phenotype_file(), self.settings.profiles
         if path is None:
             return pd.DataFrame(index=ids)
-        return read_phenotypes(path, ids, options.id_column, options.missing_values)
+        named = named_phenotypes(self.settings)
+        return read_phenotypes(path, ids, options.id_column, options.missing_values, named)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.checks import check_series
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, ExitCode, SgimmeError, UsageError
 from bids_sgimme.core.reasons import Named, Reason, shared_reason
 from bids_sgimme.core.series import Sample, as_sample, describe_mismatch
-from bids_sgimme.core.spikes import censor_spikes
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.io.fingerprints import fingerprint
 from bids_sgimme.settings import Settings
@@ -44,6 +44,7 @@ class Run:
     session: str = ""  #: as its table or its file's name gives it, without ``ses-``
     task: str = ""
     n_planned: int | None = None  #: a diary's prompts, with the missed ones
+    times_of_day: Floats | None = None  #: each row's prompt number or hour, in a diary
     #: (row of ``series``, regressor): the confounds that were regressed out, beside a constant and
     #: before any filter; None if there were none, or if only their number is known
     regressors: Floats | None = None
@@ -315,11 +316,32 @@ def _by_person(runs: list[Run]) -> dict[str, list[Run]]:
     return people
 
 
+def sample_of(runs: list[Run]) -> Sample:
+    """Return the series of these runs, by person."""
+    people = _by_person(runs)
+    sample = as_sample({name: [run.series for run in own] for name, own in people.items()})
+    if all(run.times_of_day is None for run in runs):
+        return replace(sample, cells_checked=True)
+    times = [
+        [np.full(len(r.series), np.nan) if r.times_of_day is None else r.times_of_day for r in own]
+        for own in map(people.__getitem__, sample.ids)
+    ]
+    return replace(sample, times_of_day=times, cells_checked=True)
+
+
 def _usable(people: dict[str, list[Run]], record: list[Exclusion], settings: Settings) -> Sample:
     """Return the series of those who can be modelled, and record the rest."""
-    sample = as_sample({name: [run.series for run in own] for name, own in people.items()})
-    if settings.screens_spikes():
-        sample = censor_spikes(sample)
+    model, sample = settings.gimme, sample_of([run for own in people.values() for run in own])
+    mends = not (model.as_published or settings.ergodicity.as_published)
+    # A task's blocks shift many regions at once, as joins do.
+    has_task = model.convolve or any(run.events for own in people.values() for run in own)
+    sample = check_series(
+        sample,
+        inputs=model.inputs,
+        spikes=settings.screens_spikes(),
+        joins=mends and not has_task,
+        daily=mends and model.detrend != "none",
+    )
     reasons, least = unusable(sample, settings.gimme), settings.people.min_time
     for k, name in enumerate(sample.ids):
         seconds = _usable_seconds(people[name], sample.runs[k])

@@ -1,20 +1,24 @@
 """The methods text on who was analysed."""
 
+from bids_sgimme.core.checks import describe_repairs
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.study import Study
 
 
 def timing_methods(study: Study) -> list[str]:
-    """Describe a diary's compliance, and the lags that were not taken."""
+    """Describe a diary's compliance, the lags that were not taken, and what was mended."""
+    repairs = describe_repairs(study.sample.repairs)
     if not study.diary:
-        return []
-    counts = study.diary["compliance"]
-    share = counts["n_answered"].sum() / counts["n_prompts"].sum()
-    nights = any(entry.role in ("day", "prompt") for entry in study.reading)
-    return [
-        f"The {len(counts):,} people answered {share:.0%} of their prompts. No lag was taken "
-        f"across {'a night or ' * nights}a missed prompt."
-    ]
+        return repairs
+    counts, sentences = study.diary["compliance"], []
+    if counts["n_prompts"].notna().all():
+        share = counts["n_answered"].sum() / counts["n_prompts"].sum()
+        sentences.append(f"The {len(counts):,} people answered {share:.0%} of their prompts.")
+    if study.sample.times_of_day is not None:
+        sentences.append("No lag was taken across a night or a missed prompt.")
+    else:
+        sentences.append("No lag was taken across a missed entry that the table shows.")
+    return [*sentences, *repairs]
 
 
 def inclusion_methods(settings: Settings, repetition_times: list[float], signal: str | None) -> str:

@@ -83,6 +83,7 @@ def _checks(saved: Saved) -> list[str]:
             f"Censored as spikes: {counted(int(spikes.sum()), 'time point')} in "
             f"{counted(int((spikes > 0).sum()), 'person', 'people')}."
         )
+    findings += saved.summary.get("Repairs", [])
     if not saved.summary["RepetitionTimes"] and not saved.has("compliance"):
         findings.append("No repetition time was given, so the checks in seconds were not made.")
     return findings

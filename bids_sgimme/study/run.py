@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bids_sgimme.core.checks import describe_repairs, repair_table
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.spikes import spike_table
 from bids_sgimme.core.workers import Workers
@@ -45,6 +46,8 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
         writer.table(name, table)
     if reading := _shareable(study.reading):
         writer.table("reading", reading_table(reading))
+    if study.sample.repairs:
+        writer.table("repairs", repair_table(study.sample))
     if study.sample.spikes is not None:
         writer.table("spikes", spike_table(study.sample))
     writer.finish(
@@ -57,6 +60,7 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
             "Participants": [participants(ENTRY, study.sample.ids, left_out)],
             "Reading": reading_lines(entry for entry in reading if entry.item != "caution"),
             "ReadingCautions": [entry.reason for entry in reading if entry.item == "caution"],
+            "Repairs": describe_repairs(study.sample.repairs),
             "RepetitionTimes": study.repetition_times,
             "Methods": [
                 *job.methods,

@@ -79,9 +79,12 @@ def _from_conn(variables: dict[str, Any]) -> Array:
     ]
     values = np.column_stack([np.reshape(series[n], (len(series[n]), -1))[:, 0] for n in names])
     values = values.astype(float)
-    if (weights := variables.get("conditionweights")) is not None:
+    weights, runs = variables.get("conditionweights"), variables.get("data_sessions")
+    if weights is not None:
         values[np.ravel(weights[0] if isinstance(weights, list) else weights) <= 0] = np.nan
-    runs = variables.get("data_sessions")
+    if runs is None and isinstance(weights, list) and len(weights) > 3:
+        # Only Condition000 names the sessions. The fourth weight counts the scans of each.
+        runs = np.cumsum(np.diff(np.ravel(weights[3]), prepend=np.inf) <= 0)
     runs = None if runs is None else np.reshape(runs, len(values)).astype(float)
     return Array(values, names, runs, tuple(name for name in series if name not in names))
 

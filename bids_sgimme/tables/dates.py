@@ -9,7 +9,7 @@ import pandas as pd
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.privacy import words_of
 
-DAY = 86_400.0
+HOUR, DAY = 3600.0, 86_400.0
 
 _NUMERIC_DATE = r"^(\d{1,2})([./-])\s?(\d{1,2})\2\s?\d{2,4}\b"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -19,8 +19,8 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _TIME_OF_DAY = re.compile(r"(\d+):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([ap]m)?", re.IGNORECASE)
-#: Abbreviations such as CET are ambiguous, so a time that has one is taken as local time.
-_ZONE = r"(?<=[\dM]) (?![AP]M)[A-Z]{2,5}$"
+#: Times are taken as the person's own clock showed them, without CET or +01:00.
+_ZONE = r"(?<=[\dM]) (?![AP]M)[A-Z]{2,5}$|(?<=:\d\d) ?[-+]\d\d:?\d\d$"
 
 
 def is_date(cell: str) -> bool:
@@ -33,7 +33,7 @@ def seconds_of_day(cell: str) -> float:
     if not (match := _TIME_OF_DAY.fullmatch(cell)):
         return np.nan
     hours = int(match[1]) % 12 + 12 * (match[4].lower() == "pm") if match[4] else float(match[1])
-    return 3600.0 * hours + 60 * int(match[2]) + float((match[3] or "0").replace(",", "."))
+    return HOUR * hours + 60 * int(match[2]) + float((match[3] or "0").replace(",", "."))
 
 
 def _day_first(text: "pd.Series") -> bool:

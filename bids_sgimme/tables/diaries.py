@@ -10,13 +10,17 @@ SAME_ANSWER = 0.9
 
 
 def compliance(runs: list[Run]) -> pd.DataFrame:
-    """Return everyone's prompts, answers and their ratio, also of those who are left out."""
+    """Return everyone's prompts, answers and their ratio, also of those who are left out.
+
+    Where the table does not show how many prompts there were, those are missing.
+    """
     counts = pd.DataFrame(
-        [(run.participant_id, run.n_planned or len(run.series), run.n_uncensored) for run in runs],
+        [(run.participant_id, run.n_planned, run.n_uncensored) for run in runs],
         columns=["participant_id", "n_prompts", "n_answered"],
     )
     table = counts.groupby("participant_id", as_index=False).sum()
-    return table.assign(compliance=table["n_answered"] / table["n_prompts"])
+    prompts = table["n_prompts"].astype(float) * (np.nan if counts["n_prompts"].isna().any() else 1)
+    return table.assign(n_prompts=prompts.astype("Int64"), compliance=table["n_answered"] / prompts)
 
 
 def barely_varying(runs: list[Run]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """A BIDS events table as one column per kind of event, on the clock of a run's rows."""
 
 import logging
+import os
 import unicodedata
 from pathlib import Path
 
@@ -9,8 +10,12 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.tables.grid import MISSING, is_number, read_grid, with_decimal_points
-from bids_sgimme.tables.phenotypes import find_column
+from bids_sgimme.core.reasons import Reason
+from bids_sgimme.io.names import SOURCE_ENTITIES, entities_of
+from bids_sgimme.tables.folder import stem_of
+from bids_sgimme.tables.grid import read_grid, with_decimal_points
+from bids_sgimme.tables.names import find_column
+from bids_sgimme.tables.numbers import MISSING, is_number
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +23,17 @@ logger = logging.getLogger(__name__)
 UNNAMED = "event"
 #: An event without a duration weighs as much as one of this many seconds.
 INSTANT = 1.0
+_NOT_SECONDS = Reason("events whose times are not seconds within the run")
+
+
+def events_beside(series: Path, folder: Path) -> Path | None:
+    """Return a file's own table of events, or else that of its task or of the whole folder."""
+    stem, entities = stem_of(series.name), entities_of(series)
+    own = "_".join(f"{key}-{entities[key]}" for key in entities if key in SOURCE_ENTITIES)
+    shared = [f"task-{entities['task']}_events.tsv"] if "task" in entities else []
+    paths = [series.with_name(f"{name}_events.tsv") for name in (stem, own) if name]
+    paths += [place / name for place in (series.parent, folder) for name in (*shared, "events.tsv")]
+    return next(filter(os.path.lexists, paths), None)
 
 
 def read_events(path: Path) -> pd.DataFrame:
@@ -48,7 +64,7 @@ def read_events(path: Path) -> pd.DataFrame:
     return events
 
 
-def _check_unit(path: Path, events: pd.DataFrame, run_length: float) -> None:
+def check_unit(path: Path | str, events: pd.DataFrame, run_length: float) -> None:
     """Refuse times that cannot be seconds. A scan that was stopped early loses only some events."""
     onsets, durations = events["onset"].dropna(), events["duration"].dropna()
     late = int((onsets > run_length).sum())
@@ -56,12 +72,14 @@ def _check_unit(path: Path, events: pd.DataFrame, run_length: float) -> None:
         raise DataError(
             f"{path}: {late} of {len(onsets)} onsets are after the run's end, at {run_length:g} s; "
             f"the last is {onsets.max():g}. Give them in seconds from the first volume, not in "
-            "milliseconds or on the stimulus computer's clock."
+            "milliseconds or on the stimulus computer's clock.",
+            _NOT_SECONDS,
         )
     if 2 * (durations > run_length).sum() > len(durations) and durations.max() > 1.5 * run_length:
         raise DataError(
             f"{path}: events last up to {durations.max():g}, and the whole run {run_length:g} s. "
-            "Give durations in seconds, not in milliseconds."
+            "Give durations in seconds, not in milliseconds.",
+            _NOT_SECONDS,
         )
     if late:
         logger.warning("%s: %d of its events begin after the run's end.", path, late)
@@ -86,7 +104,7 @@ def events_named(path: Path, names: list[str], run_length: float = np.inf) -> li
     kinds = {kind.lower() for kind in events["trial_type"]}
     if kinds and kinds <= {UNNAMED, *MISSING} and UNNAMED not in names:
         raise DataError(f"{path} does not say which events are {names[0]!r}. Give a trial_type.")
-    _check_unit(path, events, run_length)
+    check_unit(path, events, run_length)
     events = events[events["trial_type"].isin(names)]
     if unknown := int(events["onset"].isna().sum()):
         logger.warning("%s: %d of its events have no onset, and are left out.", path, unknown)

@@ -8,13 +8,14 @@ from functools import cache
 from pathlib import Path
 
 from bids_sgimme.core.errors import NoMatchError, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import require_folder
 from bids_sgimme.tables.ids import check_ids
 from bids_sgimme.tables.reading import Entry
 from bids_sgimme.tables.timeseries import EXTENSIONS
 
 #: Stems of files that lie among the series and are not a person.
-NOT_SERIES = re.compile(r"participants|readme|license|changes|.*_(events|sessions|scans)", re.I)
+NOT_SERIES = re.compile(r"participants|readme|license|changes|(.*_)?(events|sessions|scans)", re.I)
 FIELDS = ("id", "ses", "task", "run", "part")
 
 _CONN = re.compile(r"ROI_(?P<id>Subject\d+)_Condition(?P<condition>\d+)")
@@ -81,7 +82,7 @@ def _by_pattern(folder: Path, pattern: str) -> dict[Path, Fields]:
     return {path: match.groupdict() for path, match in matches if match}
 
 
-def _by_name(paths: list[Path]) -> tuple[dict[Path, Fields], dict[Path, str]]:
+def _by_name(paths: list[Path]) -> tuple[dict[Path, Fields], dict[Path, Reason]]:
     """Read the names that CONN, DPABI and BIDS give; any other stem is an id."""
     stems = {path: stem_of(path.name) for path in paths if stem_of(path.name) != path.name}
     conn = {path: match for path, stem in stems.items() if (match := _CONN.fullmatch(stem))}
@@ -95,13 +96,13 @@ def _by_name(paths: list[Path]) -> tuple[dict[Path, Fields], dict[Path, str]]:
     found, passed, known = {}, {}, set(stems.values())
     for path, stem in stems.items():
         if conn and (path not in conn or conn[path]["condition"] != conditions[0]):
-            passed[path] = f"not CONN's series of condition {conditions[0]}"
+            passed[path] = Reason("not CONN's series of condition {k:03}", k=int(conditions[0]))
         elif dpabi and path not in dpabi:
-            passed[path] = "not DPABI's ROISignals"
+            passed[path] = Reason("not DPABI's ROISignals")
         elif dpabi and path.suffix != ".mat" and path.with_suffix(".mat") in dpabi:
-            passed[path] = "the same series as the .mat file"
+            passed[path] = Reason("the same series as the .mat file")
         elif (copy := _COPY.fullmatch(stem)) and copy[1] in known:
-            passed[path] = "named as a copy of another file"
+            passed[path] = Reason("named as a copy of another file")
         else:
             entities = re.findall(r"_(ses|task|run|acq|dir)-([^_]+)", stem)
             found[path] = dict(entities if _BIDS.fullmatch(stem) else ()) | {"id": id_of(path.name)}
@@ -197,7 +198,7 @@ def find_tables(
         matches = _by_pattern(folder, pattern).items()
         found, passed = {p: own for p, own in matches if not (p.is_dir() or unseen(p))}, {}
     for path in [path for path in found if NOT_SERIES.fullmatch(stem_of(path.name))]:
-        passed[path] = "not a person's series"
+        passed[path] = Reason("not a person's series")
         del found[path]
     if not found:
         wanted = pattern or ", ".join(f"*{extension}" for extension in EXTENSIONS)
@@ -212,8 +213,12 @@ def find_tables(
     entered = {parent for path in found for parent in path.parents if parent.is_relative_to(folder)}
     for path in (path for parent in entered for path in parent.iterdir()):
         if path not in found and path not in entered and not unseen(path):
-            kind = "a folder, which --pattern can reach" if path.is_dir() else "not a table"
-            passed.setdefault(path, "no match for --pattern" if pattern else kind)
+            kind = (
+                Reason("a folder, which --pattern can reach")
+                if path.is_dir()
+                else Reason("not a table")
+            )
+            passed.setdefault(path, Reason("no match for --pattern") if pattern else kind)
     entries = [
         Entry("file", path.relative_to(folder).as_posix(), "ignored", passed[path])
         for path in sorted(passed)

@@ -1,4 +1,4 @@
-"""Split a table, as people save it, into rows of text."""
+"""Find the table in a file as people save it: its separator, and its lines below any titles."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from gzip import GzipFile
@@ -15,22 +15,36 @@ from pathlib import Path
 
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.limits import MAX_TABLE_BYTES
-from bids_sgimme.tables.numbers import decimal_mark, is_doubtful, read_number, why_no_number
+from bids_sgimme.tables.numbers import (
+    decimal_mark,
+    is_doubtful,
+    is_number,
+    read_number,
+    why_no_number,
+)
 from bids_sgimme.tables.workbook import WORKBOOKS, UnreadableError, check_bytes, read_workbook
 
-#: Spellings of a missing value, in lower case. Mplus writes the star.
-MISSING = frozenset({"", "n/a", "na", "nan", "-nan", "#n/a", "<na>", "null", "#null!", ".", "*"})
-MAX_TITLE_LINES = 1000
-#: The layout is told from this many characters at the start.
-HEAD = 500_000
+#: The layout is told from this many lines at the start.
+HEAD = 100
 
 _QUOTED = re.compile(r'"[^"]*"')
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
 
-#: A row's line in the file, from 1, and its stripped cells.
-Record = tuple[int, list[str]]
+
+@dataclass(frozen=True)
+class Lines:
+    """A table's lines, from its header or first row on, without comments and blank lines."""
+
+    path: Path
+    text: list[str]
+    numbers: list[int]  #: each one's line in the file, from 1
+    separator: str
+
+    def cells(self, count: int | None = None) -> list[list[str]]:
+        """Split the first lines, or all."""
+        return _split(self.path, self.text[:count], self.separator)
 
 
 @dataclass(frozen=True)
@@ -47,24 +61,26 @@ class Grid:
         return f"{self.path}, line {self.lines[row]}"
 
 
-def is_number(cell: str) -> bool:
-    """Say whether a cell is a number, with either decimal mark."""
-    try:
-        float(cell.replace(",", ".", 1))
-    except ValueError:
-        return False
-    return "_" not in cell and cell.lower() not in MISSING
-
-
-def is_value(cell: str) -> bool:
-    """Say whether a cell is a number, or stands for a missing one."""
-    return cell.lower() in MISSING or is_number(cell)
-
-
 @lru_cache(maxsize=10_000)
 def name_key(name: str) -> str:
     """Reduce a column's name to what matters: ``Subject ID`` and ``subject_id`` are one."""
     return re.sub(r"\(.*\)|[\W_]+", "", name).lower()
+
+
+def _split(path: Path, lines: Iterable[str], separator: str) -> list[list[str]]:
+    try:
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return [list(map(str.strip, row)) or [""] for row in rows]
+    except csv.Error as error:
+        raise UnreadableError(f"{path}: {error}. Save the file as a plain table.") from None
+
+
+def join_cells(rows: Iterable[Iterable[str]], separator: str) -> list[str]:
+    """Write each row as a line."""
+    text = io.StringIO()
+    plain = ([" ".join(cell.splitlines()) for cell in row] for row in rows)
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(plain)
+    return text.getvalue().split("\n")[:-1]
 
 
 def _decimal_commas(cells: list[str]) -> bool:
@@ -86,8 +102,8 @@ def _separator(lines: list[str]) -> str:
     return " "
 
 
-def _utf8(path: Path) -> bytes:
-    """Return a file's text in UTF-8. Excel saves "CSV" in Windows-1252, and "Unicode" in UTF-16."""
+def _decoded(path: Path) -> str:
+    """Return a file's text. Excel saves "CSV" in Windows-1252, and "Unicode Text" in UTF-16."""
     from bs4.dammit import UnicodeDammit  # slow to import
 
     check_bytes(path)
@@ -99,42 +115,8 @@ def _utf8(path: Path) -> bytes:
     except (OSError, EOFError, zlib.error) as error:
         raise UnreadableError(f"{path} cannot be read ({error}). Copy it again.") from None
     check_bytes(path, len(content))
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    return (text or "").encode()
-
-
-def _cells(path: Path, lines: Iterator[str], separator: str) -> Iterator[Record]:
-    if separator == " ":
-        lines = (line.strip().replace("\t", " ") for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield reader.line_num, list(map(str.strip, row))
-    except csv.Error as error:
-        raise DataError(
-            f"{path}, line {reader.line_num}: {error}. Save the file as a plain table."
-        ) from None
-
-
-def _split(path: Path, max_rows: float, separator: str | None) -> tuple[Iterator[Record], str]:
-    if path.suffix.lower() in WORKBOOKS:
-        return enumerate(read_workbook(path), 1), "\t"
-    content = _utf8(path)
-    if content.count(b"\n") > max_rows + MAX_TITLE_LINES:
-        raise DataError(f"{path} is past the limit of {max_rows:,} rows. Shorten or downsample it.")
-    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
-    head = text.readlines(HEAD)
-    if stated := re.fullmatch(r"sep=(.)\W*", head[0] if head else ""):  # a hint for Excel
-        separator, head[0] = stated[1], ""
-    separator = separator or _separator(head)
-    return _cells(path, chain(head, text), separator), separator
-
-
-def _without_roistats_comments(records: Iterator[Record]) -> Iterator[Record]:
-    """``3dROIstats -1Dformat`` names the regions in its second comment, and indents the rest."""
-    for line, row in records:
-        if line == 2 or not _is_comment(row):
-            yield line, [cell for cell in row if cell not in ("", "#")]
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
 
 
 def _filled(row: list[str]) -> int:
@@ -197,43 +179,52 @@ def _has_decimals(cell: str) -> bool:
     return bool(_DECIMAL_POINT.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
 
 
-def _without_captions(
-    path: Path, records: Iterator[Record], separator: str
-) -> tuple[list[Record], Iterator[Record]]:
-    """Return the first rows, from the header on, and the others."""
-    head = list(islice(records, MAX_TITLE_LINES + 200))
-    if head and head[0][1][:2] == ["#File", "Sub-brick"]:
-        records = _without_roistats_comments(chain(head, records))
-        head = list(islice(records, 200))
-    rows = [row for _, row in head]
-    while rows and not any(rows[-1]):
+def _without_captions(lines: Lines) -> Lines:
+    path, text, separator = lines.path, lines.text, lines.separator
+    comments = next((k for k, line in enumerate(text) if not line.startswith("#")), 0)
+    start = max(comments - 1, 0)
+    rows = [_split(path, [line], separator)[0] for line in text[start : start + HEAD]]
+    while len(rows) > 1 and not any(rows[-1]):
         rows.pop()
-    if not rows:
-        raise DataError(f"{path} holds no table. Copy or create it again.")
-    (line, first), *head = head[_first_row(rows, separator) :]
+    skipped = _first_row(rows, separator)
+    start, first = start + skipped, rows[skipped]
     if _is_comment(first) and (separator == " " or first[0] != "#"):
         first = _uncommented(first)
-    records = (record for record in chain(head, records) if not _is_remark(record[1], len(first)))
-    return [(line, first), *islice(records, 200)], records
+        text[start] = join_cells([first], separator)[0]
+    kept = [
+        k
+        for k, line in enumerate(text[start + 1 :], start + 1)
+        if line[0] not in "#`" or not _is_remark(_split(path, [line], separator)[0], len(first))
+    ]
+    kept.insert(0, start)
+    return Lines(path, [text[k] for k in kept], [lines.numbers[k] for k in kept], separator)
 
 
-def read_rows(
-    path: Path, max_rows: float = math.inf, strict: bool = False
-) -> tuple[Iterator[Record], str]:
-    """Return a table's rows as they are read, and its separator.
-
-    Titles, comments, blank lines and an empty left margin are left out. A ``strict`` table has
-    tabs, and neither titles nor comments.
-    """
-    records, separator = _split(path, max_rows, "\t" if strict else None)
-    records = (record for record in records if len(record[1]) > 1 or any(record[1]))
-    if strict:
-        return records, separator
-    head, records = _without_captions(path, records, separator)
-    starts = (next(k for k, cell in enumerate(row) if cell) for _, row in head if any(row))
-    margin = 0 if head[0][1][0] else min(starts, default=0)
-    records = chain(head, records)
-    return ((line, row[margin:]) for line, row in records) if margin else records, separator
+def read_lines(path: Path, max_rows: float = math.inf, strict: bool = False) -> Lines:
+    """Read a text file or a workbook. A ``strict`` table has tabs, and no titles or comments."""
+    separator = "\t" if strict else None
+    if path.suffix.lower() in WORKBOOKS:
+        text, separator = join_cells(read_workbook(path), "\t"), "\t"
+    else:
+        content = _decoded(path)
+        if content.count("\n") > max_rows + HEAD:
+            raise DataError(f"{path} is past the limit of {max_rows:,} rows. Shorten it.")
+        text = content.split("\n")
+        del content
+    if stated := re.fullmatch(r"sep=([ -~\t])\W*", text[0] if text else ""):  # a hint for Excel
+        separator, text[0] = stated[1], ""
+    elif text and text[0].startswith("#File\tSub-brick"):
+        # 3dROIstats -1Dformat names the regions in its second comment, and indents the numbers.
+        text = [line if k == 1 or line[:1] != "#" else "" for k, line in enumerate(text)]
+        separator = " "
+    separator = separator or _separator(text)
+    if separator == " ":
+        text = [line.replace("\t", " ").strip() for line in text]
+    numbers = [k for k, line in enumerate(text, 1) if line.strip() or separator in line]
+    if not any(line.strip(f' "{separator}') for line in text):
+        raise UnreadableError(f"{path} holds no table. Copy or create it again.")
+    lines = Lines(path, [text[k - 1] for k in numbers], numbers, separator)
+    return lines if strict else _without_captions(lines)
 
 
 def extent(row: list[str]) -> int:
@@ -241,27 +232,32 @@ def extent(row: list[str]) -> int:
     return next((k for k in range(len(row), 0, -1) if row[k - 1]), 0)
 
 
-def read_grid(path: Path, max_rows: float = math.inf) -> Grid:
-    """Read a small table whole, without titles, comments, blank lines and empty margins."""
-    stream, separator = read_rows(path, max_rows)
-    records = list(stream)
-    while len(records) > 1 and not any(records[-1][1]):
-        records.pop()
-    width = max(1, *(extent(row) for _, row in records))
-    return Grid(path, [row[:width] for _, row in records], [line for line, _ in records], separator)
+def margin(rows: list[list[str]]) -> int:
+    """Count the empty columns to the left of a table."""
+    starts = (next(k for k, cell in enumerate(row) if cell) for row in rows if any(row))
+    return min(starts, default=0)
 
 
-def usual_mark(cells: Iterator[str], separator: str) -> str | None:
+def read_grid(path: Path) -> Grid:
+    """Read a small table as text, without empty margins."""
+    lines = read_lines(path)
+    rows = lines.cells()
+    while len(rows) > 1 and not any(rows[-1]):
+        rows.pop()
+    columns = slice(margin(rows), max(1, *map(extent, rows)))
+    return Grid(path, [row[columns] or [""] for row in rows], lines.numbers, lines.separator)
+
+
+def usual_mark(rows: list[list[str]], separator: str) -> str | None:
     """Return the decimal mark of a table that has commas in its cells."""
-    commas = [cell for cell in islice(cells, 20_000) if "," in cell or "." in cell]
-    if not any("," in cell for cell in commas):
+    if not any("," in "".join(row) for row in rows):
         return None
-    return decimal_mark(commas) or ("," if separator == ";" else None)
+    return decimal_mark(chain.from_iterable(rows)) or ("," if separator == ";" else None)
 
 
 def with_decimal_points(grid: Grid, cells: list[str]) -> list[str]:
     """Spell the numbers among these cells of a table as Python does."""
-    mark = decimal_mark(cells) or usual_mark(chain.from_iterable(grid.rows), grid.separator)
+    mark = decimal_mark(cells) or usual_mark(grid.rows, grid.separator)
     if mark is None and (doubtful := next(filter(is_doubtful, cells), None)):
         raise DataError(f"{grid.path}: {why_no_number(doubtful)}")
     numbers = (read_number(cell, mark) for cell in cells)

@@ -1,30 +1,69 @@
 """Choose the columns of a table with a row per person or visit, and record that choice."""
 
+import re
+import shlex
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.checks.codes import is_whole
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import identifying_columns
-from bids_sgimme.tables.names import is_id_name
-from bids_sgimme.tables.patterns import is_whole
-from bids_sgimme.tables.reading import Entry, announce_reading, note, reading_lines
+from bids_sgimme.core.reasons import Named, Reason
+from bids_sgimme.tables.names import is_id_name, name_key, rank_of
+from bids_sgimme.tables.reading import (
+    Entry,
+    announce_reading,
+    label_note,
+    listed,
+    note,
+    reading_lines,
+)
 
 
-def _is_measure(name: str, column: "pd.Series", identifies: str | None) -> bool:
-    if not pd.api.types.is_numeric_dtype(column):
-        # Numbers with a stray word or a unit are meant as a measure, and are refused as one.
-        numeric = column.dropna().str.match(r"\W*\d").mean() > 0.5
-        return identifies is None or (identifies == "free text" and numeric)
+def _why_no_measure(name: str, column: "pd.Series") -> str | None:
+    """Say what a column of numbers looks like, if that is a counter or a cluster's id."""
     values = column.dropna().to_numpy(float)
-    counts = len(values) > 5 and (np.diff(np.sort(values)) == 1).all()
-    return not (identifies or counts or (is_id_name(name) and is_whole(values)))
+    if len(values) < 10 or not is_whole(values):
+        return None
+    if (np.diff(np.sort(values)) == 1).all():
+        return "counts the rows"
+    distinct, steps = len(np.unique(values)), np.diff(values)
+    if distinct > 2 and np.count_nonzero(steps) == distinct - 1 < len(values) / 3:
+        return "keeps each value for one stretch of rows, as the id of a school or a site does"
+    if distinct > 2 and re.search(r"(id|nr|code)$", name_key(name)) and values.min() > 100:
+        return "looks like an identifier"
+    return None
 
 
-def measures_among(table: pd.DataFrame) -> list[str]:
-    """Return the columns that are no ids, counters, names, dates or free text."""
-    kinds = identifying_columns(table)
-    return [name for name in table if _is_measure(name, table[name], kinds.get(name))]
+def measures_among(table: pd.DataFrame, flag: str = "indicators") -> list[str]:
+    """Return the columns that are no ids, names, dates or free text. Ask about doubtful ones."""
+    kinds, names, doubts = identifying_columns(table), [], {}
+    for name, column in table.items():
+        name, kind = str(name), kinds.get(str(name))
+        if not pd.api.types.is_numeric_dtype(column):
+            # Numbers with a stray word or a unit are meant as a measure, and are refused as one.
+            numeric = column.dropna().str.match(r"\W*\d").mean() > 0.5
+            if not is_id_name(name) and (kind is None or (kind == "free text" and numeric)):
+                names.append(name)
+        elif (
+            kind
+            or rank_of(name, "row")
+            or (is_id_name(name) and is_whole(column.to_numpy(float)))
+            or (table.attrs.get("label_rows") and rank_of(name, "metadata"))
+        ):
+            continue
+        elif doubt := _why_no_measure(name, column):
+            doubts[name] = doubt
+        else:
+            names.append(name)
+    for name, doubt in doubts.items():
+        raise UsageError(
+            f"The column {name} {doubt}. Say which columns to use: --{flag} {shlex.join(names)}, "
+            f"with {name} too if it is a measure."
+        )
+    return names
 
 
 def record_reading(table: pd.DataFrame, roles: Mapping[str, Iterable[str]]) -> list[str]:
@@ -36,8 +75,22 @@ def record_reading(table: pd.DataFrame, roles: Mapping[str, Iterable[str]]) -> l
     private = identifying_columns(unused)
     entries += [Entry("column", name, "ignored") for name in unused if name not in private]
     if private:
-        entries.append(note(f"Columns ignored as they could identify people: {len(private)}."))
+        entries.append(
+            note(
+                Reason(
+                    "Columns ignored as they could identify people: {count}.", count=len(private)
+                )
+            )
+        )
+    entries += label_note(table.attrs.get("label_rows", 0))
     if who is None:
-        entries.append(note("No column is named as an id, so people are numbered by their rows."))
+        entries.append(
+            note(Reason("No column is named as an id, so people are numbered by their rows."))
+        )
+    if empty := table.attrs.get("empty"):
+        reason = Reason(
+            "{count:,} rows are empty: {ids}.", count=len(empty), ids=Named(listed(empty))
+        )
+        entries.append(note(reason))
     announce_reading(entries)
     return reading_lines(entries)

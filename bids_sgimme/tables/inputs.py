@@ -8,49 +8,37 @@ import pandas as pd
 
 from bids_sgimme.core.errors import DataError, MissingInputError, SgimmeError, UsageError
 from bids_sgimme.core.limits import MAX_REGIONS, check_people, check_size
-from bids_sgimme.core.privacy import identifying_columns
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.workers import Progress
+from bids_sgimme.io.files import require_file
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.columns import column_regions
+from bids_sgimme.tables.events import events_beside
 from bids_sgimme.tables.folder import Source, find_tables, stem_of
-from bids_sgimme.tables.long import read_long_table
-from bids_sgimme.tables.phenotypes import describe_phenotypes, read_phenotypes, refuse_codes
+from bids_sgimme.tables.ids import match_ids
+from bids_sgimme.tables.long import IN_MEMORY, read_long_table
+from bids_sgimme.tables.phenotypes import (
+    describe_phenotypes,
+    read_visits,
+    split_visits,
+    usable_phenotypes,
+)
 from bids_sgimme.tables.reading import Entry
 from bids_sgimme.tables.roles import NotSeriesError, ReadOptions
 from bids_sgimme.tables.timeseries import EXTENSIONS, Table, TransposedError, read_runs
 from bids_sgimme.tables.workbook import UnreadableError
 
 
-@dataclass(frozen=True)
-class LabelledTable:
-    """A run's table, and whose it is."""
-
-    participant_id: str
-    file: str  #: relative to the input folder, with what tells the run from others in the file
-    table: Table
-    task: str = ""
-
-
 @dataclass
 class InputTables:
     """Everything that was read, with all its variables."""
 
-    runs: list[LabelledTable] = field(default_factory=list)
+    runs: list[Table] = field(default_factory=list)
     errors: dict[tuple[str, str], SgimmeError] = field(default_factory=dict)  #: by id and file
     phenotypes: pd.DataFrame = field(default_factory=pd.DataFrame)  #: of everyone with a table
+    visits: pd.DataFrame = field(default_factory=pd.DataFrame)  #: indexed by id and session
+    session_column: str = ""
     reading: list[Entry] = field(default_factory=list)
-
-
-def read_options(settings: Settings) -> ReadOptions:
-    """Gather what the settings say of the columns."""
-    model = settings.gimme
-    named = (*settings.regions.regions, *model.inputs, *model.outcome)
-    return ReadOptions(
-        tables=settings.tables,
-        modelled=frozenset(name.casefold() for name in named if not name.isdecimal()),
-        chooses=bool(settings.regions.regions or settings.regions.average_networks),
-        lags=model.lags,
-    )
 
 
 def _side_by_side(tables: dict[str, Table]) -> Table:
@@ -59,13 +47,14 @@ def _side_by_side(tables: dict[str, Table]) -> Table:
         lengths = ", ".join(f"{len(t.values)} in {t.path}" for t in tables.values())
         raise DataError(
             f"The parts differ in their time points: {lengths}. If they are runs, write {{run}} "
-            "in --pattern; if their regions are in rows, add --regions-in rows."
+            "in --pattern; if their regions are in rows, add --regions-in rows.",
+            Reason("parts of unequal length"),
         )
     own = {part: column_regions(table, None)["name"].tolist() for part, table in tables.items()}
     names = [name for part in own for name in own[part]]
     if len(set(names)) < len(names):
         names = [f"{name}_{part}" for part in own for name in own[part]]
-    faults, start = dict[int, str](), 0
+    faults, start = dict[int, DataError](), 0
     for table in tables.values():
         faults |= {start + k: fault for k, fault in table.faults.items()}
         start += table.values.shape[1]
@@ -103,30 +92,27 @@ def _check_width(table: Table, n_people: int, options: ReadOptions) -> None:
         check_size(n_people, width)
 
 
-def _take_phenotypes(inputs: InputTables, options: ReadOptions) -> None:
-    """A column that is constant in everyone's files, and not zero, describes the person."""
-    found: dict[str, dict[str, float]] = {}
-    for k, run in enumerate(inputs.runs):
-        names, values = run.table.names or [], run.table.values
-        for name in list(found) if k else set(names):
-            own = values[:, names.index(name)] if name in names else np.empty(0)
-            own = own[~np.isnan(own)]
-            if len(own) < 2 or (own != own[0]).any() or name.casefold() in options.modelled:
-                found.pop(name, None)
-            else:
-                found.setdefault(name, {}).setdefault(run.participant_id, own[0])
-    found = {name: own for name, own in sorted(found.items()) if any(own.values())}
-    for k, run in enumerate(inputs.runs if found else ()):
-        inputs.runs[k] = replace(run, table=run.table.without(found))
-    for name, by_person in found.items():
-        inputs.phenotypes[name] = pd.Series(by_person)
-        inputs.reading.append(Entry("column", name, "phenotype"))
+def _take_phenotypes(inputs: InputTables, options: ReadOptions) -> pd.DataFrame:
+    """A column that is constant in each file, and not zero in all, describes people or visits."""
+    constant = {name for name in inputs.runs[0].names or () if not options.is_modelled(name)}
+    records = []
+    for run in inputs.runs:
+        low, high = (f.reduce(run.values, initial=np.nan) for f in (np.fmin, np.fmax))
+        same = {name: a for name, a, b in zip(run.names or (), low, high, strict=False) if a == b}
+        constant &= same.keys()
+        records.append(run.about | same)
+    found = sorted(name for name in constant if any(own[name] for own in records))
+    inputs.runs = [run.without(found) for run in inputs.runs] if found else inputs.runs
+    inputs.reading += [Entry("column", name, "phenotype") for name in found]
+    index = pd.MultiIndex.from_tuples([(run.participant_id, run.session) for run in inputs.runs])
+    columns = sorted({*found, *(name for run in inputs.runs for name in run.about)})
+    return pd.DataFrame(records, index, columns, float)[~index.duplicated()]
 
 
 def _read_folder(
     folder: Path, settings: Settings, skip: set[Path], progress: Progress
 ) -> InputTables:
-    options = read_options(settings)
+    options = ReadOptions.of(settings)
     sources, passed = find_tables(folder, settings.tables.pattern, skip)
     _refuse_pooled_tasks(sources, settings)
     check_people(n_people := len({source.participant_id for source in sources}))
@@ -137,13 +123,17 @@ def _read_folder(
         try:
             tables = _read_source(source, expected, options)
         except NotSeriesError as error:
-            inputs.reading.append(Entry("file", file, "ignored", str(error)))
+            inputs.reading.append(Entry("file", file, "ignored", error.reason))
         except (DataError, MissingInputError, TransposedError) as error:
             inputs.errors[name, file] = error
         else:
             if not inputs.runs:
                 _check_width(tables[0], n_people, options)
-            inputs.runs += [LabelledTable(name, file + t.label, t, source.task) for t in tables]
+            events = events_beside(tables[0].path, folder)
+            inputs.runs += [
+                replace(t, participant_id=name, file=file + t.file, task=source.task, events=events)
+                for t in tables
+            ]
         progress("Reading tables", done, len(sources))
     if not inputs.runs and not inputs.errors:
         raise DataError(
@@ -151,53 +141,75 @@ def _read_folder(
             f"{inputs.reading[-1].reason}. Give tables with a row per time point."
         )
     ids = {run.participant_id for run in inputs.runs} | {name for name, _ in inputs.errors}
-    inputs.phenotypes = pd.DataFrame(index=sorted(ids))
-    _take_phenotypes(inputs, options)
+    if inputs.runs:
+        inputs.phenotypes, inputs.visits = split_visits(_take_phenotypes(inputs, options))
+    inputs.phenotypes = inputs.phenotypes.reindex(sorted(ids))
     return inputs
 
 
-def _read_long(path: Path, settings: Settings) -> InputTables:
-    long = read_long_table(path, read_options(settings))
-    runs = [
-        LabelledTable(name, path.name + t.label, t) for name, own in long.runs.items() for t in own
-    ]
-    refuse_codes(long.phenotypes.drop(columns=list(identifying_columns(long.phenotypes))))
-    long.phenotypes.attrs = {}
-    return InputTables(runs, phenotypes=long.phenotypes)
+def _read_long(source: Path | pd.DataFrame, settings: Settings) -> InputTables:
+    options = ReadOptions.of(settings)
+    long = read_long_table(source, options)
+    runs = [replace(run, file=run.path.name + run.file) for run in long.runs]
+    people, visits = split_visits(usable_phenotypes(long.records, options.phenotypes))
+    return InputTables(runs, {}, people, visits, long.session_column)
 
 
 def _phenotype_files(source: Path, given: Path | None) -> list[Path]:
     """Return the file that the user names, or those beside the series, the likeliest first."""
     if given:
         return [given]
+    if source is IN_MEMORY:
+        return []
     beside = sorted((source.parent if source.is_file() else source).glob("[Pp]articipants.*"))
     beside = [p for p in beside if stem_of(p.name).lower() == "participants" and p != source]
     return sorted(beside, key=lambda p: EXTENSIONS.index(p.name[len("participants") :].lower()))
 
 
 def _add_phenotypes(inputs: InputTables, path: Path, settings: Settings) -> None:
-    options, own = settings.tables, inputs.phenotypes
+    options, own = ReadOptions.of(settings), inputs.phenotypes
+    declared, id_column = options.tables.missing_values, options.tables.id_column
     try:
-        table = read_phenotypes(path, own.index.tolist(), options.id_column, options.missing_values)
+        table, visits = read_visits(
+            path, own.index.tolist(), id_column, declared, options.phenotypes
+        )
     except UnreadableError:
         if settings.people.participants_file:
             raise
-        inputs.reading.append(Entry("file", path.name, "ignored", "it cannot be read"))
+        inputs.reading.append(Entry("file", path.name, "ignored", Reason("it cannot be read")))
         return
     inputs.reading += describe_phenotypes(path, table)
     inputs.phenotypes = table.join(own.drop(columns=table.columns, errors="ignore"))
+    if visits.size:
+        sessions = match_ids(
+            sorted({run.session for run in inputs.runs}), list(visits.index.unique(1))
+        )
+        visits = visits.rename(index={theirs: ours for ours, theirs in sessions.items()}, level=1)
+        inputs.visits = visits.combine_first(inputs.visits) if inputs.visits.size else visits
 
 
 def read_inputs(
-    source: Path, settings: Settings, skip: set[Path], progress: Progress
+    source: Path | pd.DataFrame, settings: Settings, skip: set[Path], progress: Progress
 ) -> InputTables:
     """Read everyone's tables and phenotypes. ``skip`` holds files that serve another purpose."""
-    files = _phenotype_files(source, settings.people.participants_file)[:1]
-    if source.is_file():
+    path = source if isinstance(source, Path) else IN_MEMORY
+    files = _phenotype_files(path, settings.people.participants_file)[:1]
+    if path is IN_MEMORY or path.is_file() or (path.is_symlink() and not path.exists()):
         inputs = _read_long(source, settings)
     else:
-        others = {*skip, *files, *filter(None, [settings.gimme.subgroup_file])}
-        inputs = _read_folder(source, settings, others, progress)
-    for path in files:
-        _add_phenotypes(inputs, path, settings)
+        others = {
+            *skip,
+            *files,
+            *filter(None, [settings.gimme.subgroup_file, settings.tables.events]),
+        }
+        inputs = _read_folder(path, settings, others, progress)
+    if events := settings.tables.events:
+        inputs.runs = [replace(run, events=require_file(events)) for run in inputs.runs]
+    used = sorted({run.events.name for run in inputs.runs if run.events})
+    inputs.reading = [
+        e for e in inputs.reading if e.item != "file" or Path(e.name).name not in used
+    ]
+    inputs.reading += [Entry("file", name, "events") for name in used]
+    for file in files:
+        _add_phenotypes(inputs, file, settings)
     return inputs

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.tables.grid import MISSING, Grid, is_number, read_grid, with_decimal_points
+from bids_sgimme.tables.grid import Grid, read_grid, with_decimal_points
+from bids_sgimme.tables.numbers import MISSING, is_number
 
 AXES = ["x", "y", "z"]
 

@@ -8,27 +8,31 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.core.limits import MAX_REGIONS, check_size
-from bids_sgimme.tables.grid import name_key
+from bids_sgimme.core.limits import MAX_REGIONS, check_people, check_size
+from bids_sgimme.tables.clock import holds_dates
+from bids_sgimme.tables.grid import Lines, read_lines
 from bids_sgimme.tables.ids import check_ids
-from bids_sgimme.tables.names import find_id, likeliest_id, named_as
+from bids_sgimme.tables.names import find_id, name_key, named_as
 from bids_sgimme.tables.patterns import combined
 from bids_sgimme.tables.phenotypes import typed_table
-from bids_sgimme.tables.roles import ReadOptions, Roles, decide
-from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
-from bids_sgimme.tables.timeline import holds_dates
+from bids_sgimme.tables.roles import NotSeriesError, ReadOptions, Roles, assign_roles
+from bids_sgimme.tables.sheet import Column, Sheet, parse_sheet
 from bids_sgimme.tables.timeseries import Table, split_runs
 
 #: Room for ids, times and phenotypes beside the regions.
 MOST_OTHER_COLUMNS = 500
+#: What messages call a table that is no file.
+IN_MEMORY = Path("DataFrame")
 
 
 @dataclass(frozen=True)
 class LongTable:
     """Everyone's runs."""
 
-    runs: dict[str, list[Table]]  #: by id, sorted
-    phenotypes: pd.DataFrame  #: the columns that never change within a person
+    runs: list[Table]  #: sorted by id
+    #: The columns that describe people or their sessions, indexed by id and session
+    records: pd.DataFrame
+    session_column: str
 
 
 def _with_ids(sheet: Sheet, id_column: str | None) -> tuple[Sheet, Column]:
@@ -44,7 +48,14 @@ def _with_ids(sheet: Sheet, id_column: str | None) -> tuple[Sheet, Column]:
             f"{sheet.path} has no column participant_id; its header starts with {names}. Name "
             "the column of ids with --id-column, or give a folder with one table per person."
         )
-    used, first = np.unique(who.codes, return_index=True)
+    # One missing id makes pandas, R and spreadsheets write all of them as 12.0.
+    plain = pd.Series(who.words, dtype="str").str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    who = who.respelt(plain)
+    sheet = replace(
+        sheet, columns=[who if c.position == who.position else c for c in sheet.columns]
+    )
+    used, first = np.unique(np.asarray(who.codes), return_index=True)
+    check_people(len(used))
     for row in first:
         if not (name := who.cell(row)) or re.search(r"^\.|[/\\\x00-\x1f]", name):
             raise DataError(
@@ -97,42 +108,49 @@ def _widened(sheet: Sheet, who: Column, options: ReadOptions) -> Sheet:
     return replace(wide, lengths=np.full(len(first), wide.columns[-1].position + 1))
 
 
-def _phenotypes(sheet: Sheet, roles: Roles, who: Column, options: ReadOptions) -> pd.DataFrame:
-    """Take each person's first value of the columns that never change."""
-    first = np.unique(roles.person, return_index=True)[1]
-    table = pd.DataFrame(index=pd.Index([who.cell(row) for row in first], dtype="str"))
-    for column in roles.phenotypes:
+def _records(sheet: Sheet, roles: Roles, who: Column, options: ReadOptions) -> pd.DataFrame:
+    """Take each person's first value in each session."""
+    session = roles.session
+    visit = combined(roles.person, session.keys()) if session else roles.person
+    first, columns = np.unique(visit, return_index=True)[1], []
+    for column in (*roles.phenotypes, *filter(None, [session])):
         rows, filled = first.copy(), np.flatnonzero(column.filled)[::-1]
-        rows[roles.person[filled]] = filled
-        own = replace(sheet, columns=[column]).take(rows)
-        typed = typed_table(own, own.columns, options.tables.missing_values)
-        table[column.name] = typed[column.name].array
-        table.attrs.setdefault("faults", {}).update(typed.attrs["faults"])
-    return table.sort_index()
+        rows[visit[filled]] = filled
+        columns.append(column.take(rows))
+    own = replace(sheet, columns=columns, lines=sheet.lines[first])
+    table = typed_table(own, columns, options.tables.missing_values)
+    labels = [session.cell(row).removeprefix("ses-") if session else "" for row in first]
+    table.index = pd.MultiIndex.from_arrays([[who.cell(row) for row in first], labels])
+    return table
 
 
-def read_long_table(path: Path, options: ReadOptions) -> LongTable:
+def _lines_of(table: pd.DataFrame) -> Lines:
+    """Write a DataFrame as text, so that it is read exactly as a file would be."""
+    named = [name for name in table.index.names if name is not None and name not in table]
+    text = table.reset_index(named).to_csv(sep="\t", index=False, lineterminator="\n").split("\n")
+    return Lines(IN_MEMORY, text, list(range(1, len(text) + 1)), "\t")
+
+
+def read_long_table(source: Path | pd.DataFrame, options: ReadOptions) -> LongTable:
     """Group the rows by id, session and run."""
-
-    def ids_among(names: list[str]) -> int | None:
-        if len(names) > MAX_REGIONS + MOST_OTHER_COLUMNS and not options.chooses:
-            check_size(1, len(names) - 1)
-        return likeliest_id(names, options.tables.id_column)
-
-    sheet = read_sheet(
-        path,
-        header="yes",
-        missing_values=options.tables.missing_values,
-        verbatim=options.labels,
-        people=ids_among,
-    )
+    lines = read_lines(source) if isinstance(source, Path) else _lines_of(source)
+    if (width := len(lines.cells(1)[0])) > MAX_REGIONS + MOST_OTHER_COLUMNS and not options.chooses:
+        check_size(1, width - 1)
+    declared = options.tables.missing_values
+    sheet = parse_sheet(lines, header="yes", missing_values=declared, verbatim=options.labels)
+    del lines
     sheet, who = _with_ids(sheet, options.tables.id_column)
     sheet = _widened(sheet, who, options)
     who = next(column for column in sheet.columns if column.position == who.position)
-    roles = decide(sheet, options, who)
+    roles = assign_roles(sheet, options, who)
     if not options.chooses:
         check_size(int(roles.person.max()) + 1, max(len(roles.variables), 2))
-    runs: dict[str, list[Table]] = {}
-    for row, table in split_runs(sheet, roles, options):
-        runs.setdefault(who.cell(row), []).append(table)
-    return LongTable(dict(sorted(runs.items())), _phenotypes(sheet, roles, who, options))
+    try:
+        runs = split_runs(sheet, roles, options)
+    except NotSeriesError as error:
+        raise DataError(f"{sheet.path} holds {error}. Give it one column per variable.") from None
+    return LongTable(
+        sorted(runs, key=lambda run: run.participant_id),
+        _records(sheet, roles, who, options),
+        roles.session.name if roles.session else "",
+    )

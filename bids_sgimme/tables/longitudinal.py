@@ -10,11 +10,12 @@ from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.mixtures.growth.visits import Visits, as_visits
 from bids_sgimme.mixtures.profiles.indicators import as_numbers
 from bids_sgimme.settings.mixtures import Growth
-from bids_sgimme.tables.grid import is_number
 from bids_sgimme.tables.indicators import measures_among
 from bids_sgimme.tables.measures import Catalogue, matches
+from bids_sgimme.tables.names import find_column
+from bids_sgimme.tables.numbers import is_number
 from bids_sgimme.tables.people import TIME_COLUMNS, VISIT_COLUMNS, as_times
-from bids_sgimme.tables.phenotypes import find_column, refuse_codes
+from bids_sgimme.tables.phenotypes import refuse_codes
 
 
 @dataclass(frozen=True)

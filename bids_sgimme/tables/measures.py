@@ -12,11 +12,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from bids_sgimme.core.checks.codes import undeclared_code
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.tables.codes import code_message, undeclared_code
 from bids_sgimme.tables.ids import check_ids, match_ids
-from bids_sgimme.tables.phenotypes import find_column, read_levels, read_records, with_levels
+from bids_sgimme.tables.names import find_column
+from bids_sgimme.tables.numbers import code_message, trusts_values
+from bids_sgimme.tables.phenotypes import read_levels, read_records, with_levels
 
 _SESSION_COLUMNS = ("session_id", "session")
 _LEVELS = ["participant_id", "session"]
@@ -84,7 +86,10 @@ def _pooled_faults(
     """Find undeclared codes in everyone's sessions. One person's are too few to judge."""
     files, faults = {path.parent.name: path for path in paths}, {}
     for name, column in table.select_dtypes("number").items():
-        if (code := undeclared_code(column.to_numpy(float), missing)) is not None:
+        if (
+            not trusts_values(missing)
+            and (code := undeclared_code(column.to_numpy(float))) is not None
+        ):
             person, session = (column == code).idxmax()
             faults[name] = code_message(f"{files[person]}, {session}, column {name}", code)
     return faults

@@ -3,10 +3,10 @@
 import re
 from functools import lru_cache
 
-from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.checks.codes import is_whole
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import words_of
-from bids_sgimme.tables.grid import name_key
-from bids_sgimme.tables.patterns import is_whole
+from bids_sgimme.tables.grid import name_key as name_key
 from bids_sgimme.tables.sheet import Column, Sheet
 
 _NUMBER = "(id|no|nr|num|number|code|label|var|index|idx|count|counter|n)"
@@ -20,61 +20,89 @@ NAMES = {
         f"(record|patient|child|user|respondent|study|case|srcsubject|pp|ppt|p){_NUMBER}",
         "patient|respondent|user|pp|ppn|ppt|subjectkey|eid|guid|uuid|record|case|sub",
     ),
-    "session": (f"(session|ses|sess|visit|wave|burst){_NUMBER}?", "timepoint|occasion"),
+    "session": (
+        f"(session|ses|sess|visit|wave|burst){_NUMBER}?",
+        "(study|treatment)?(phase|condition|period)",
+    ),
     "run": (f"(run|scan|block){_NUMBER}?",),
-    "day": (f"(study|diary)?day{_NUMBER}?|days|day(of|in)study", "date"),
-    "prompt": (f"(beep|prompt|ping|notification){_NUMBER}?(of|in|within|per)?(day)?",),
+    "year": ("year|yyyy",),
+    "month": (f"month{_NUMBER}?",),
+    "week": (f"(study)?week{_NUMBER}?",),
+    "day": (f"(study|diary)?day{_NUMBER}?|days|day(of|in)(study|month|year)",),
+    "weekday": ("weekday|day(of|in)week|dow|wday",),
+    "hour": ("hour(ofday)?",),
+    "minute": ("minute",),
+    "prompt": (f"(beep|prompt|ping|notification){_NUMBER}?(of|in|within|per)?(day)?", "daypart"),
     "time": (
         f"(elapsed|scan|acq|unix|epoch|date)?time(s|stamp|point|step)?{_NUMBER}?{_UNIT}?",
         f"(t|tr|volume|vol|frame|sample|onset|occasion|obs|observation){_NUMBER}?{_UNIT}?",
-        "seconds|secs?|minutes|subbrick|index|unnamed0|row|weeks?|months?|visit|wave|session",
+        "seconds|secs?|minutes|subbrick|index|unnamed0|row(no|nr|number)?|counter|weeks?|months?",
     ),
+    # These count only for columns that hold dates or times of day.
+    "date": (
+        ".*schedul.*",
+        "(?!.*(bed|wake|sleep|birth|last|next|upload|sync)).*"
+        "(date|time|stamp|day|month|sent|issued|prompt|beep|notif|start|end|submit|complet|finish"
+        "|creat|record|respon|answer|datum|zeit|fecha|hora|heure).*",
+    ),
+    "age": ("age(in)?(years?|yrs?|months?)?",),
+    "row": ("index|unnamed0|no|nr|number|row(no|nr|number)?|obs(no|nr)?|casenr",),
     "region": ("region|roi|node|parcel|variable|item",),
     "value": ("value|signal|bold|rating|response",),
+    # What survey programs record beside the answers.
+    "metadata": (
+        "(response|completion|survey)?(duration|latency|delay)(in)?(s|secs?|seconds|ms|min)?"
+        "|(response|reaction)time|weekend|second|missed|completed|answered|finished|progress"
+        "|compliance|status|location(lat|long)itude",
+    ),
 }
-#: What survey programs record beside the answers.
-BOOKKEEPING = re.compile(
-    r"(response|completion|survey)?(duration|latency|delay)(in)?(s|secs?|seconds|ms|min)?"
-    r"|(response|reaction)time|weekday|dayofweek|weekend|weeks?|hour|minute|months?|year"
-    r"|missed|completed|answered|finished|progress|compliance"
+_OTHER_IDS = re.compile(
+    "(unique|response|row|cluster|school|class|classroom|team|family|household|site|device)"
+    "(id|no|nr|number|code)"
 )
 
 
-@lru_cache(maxsize=10_000)
+@lru_cache(maxsize=50_000)
 def rank_of(name: str, role: str) -> int:
     """Return 1 for the likeliest names of a role, 2 for the next, and 0 for any other name."""
     key = name_key(name)
     return next((k for k, pattern in enumerate(NAMES[role], 1) if re.fullmatch(pattern, key)), 0)
 
 
+@lru_cache(maxsize=10_000)
 def is_id_name(name: str) -> bool:
     """Say whether a name is an id's, of people or of anything else."""
-    return bool(rank_of(name, "id")) or words_of(name).endswith(" id")
+    other = _OTHER_IDS.fullmatch(name_key(name)) or words_of(name).endswith(" id")
+    return bool(rank_of(name, "id") or other)
 
 
 def named_as(columns: list[Column], role: str) -> list[Column]:
     """Return the columns with a customary name for a role, the likeliest first."""
-    ranked = ((rank_of(column.name, role), column) for column in columns if column.name)
-    return [column for rank, column in sorted(ranked, key=lambda pair: pair[0]) if rank]
+    found = [column for column in columns if rank_of(column.name, role)]
+    return sorted(found, key=lambda column: rank_of(column.name, role))
+
+
+def find_column(header: list[str], names: tuple[str, ...]) -> int | None:
+    """Return the position of the first of ``names`` that a header has, however it is spelt."""
+    keys = list(map(name_key, header))
+    for name in names:
+        if name_key(name) in keys:
+            return header.index(name) if name in header else keys.index(name_key(name))
+    return None
+
+
+def column_names(sheet: Sheet) -> list[str]:
+    """Return what options call the columns: their names, or else V1, V2 and so on."""
+    return [column.name or f"V{column.position + 1}" for column in sheet.columns]
 
 
 def stated(sheet: Sheet, name: str, flag: str) -> Column:
     """Return the column that an option names, however it is spelt."""
-    found = [column for column in sheet.columns if column.name == name]
-    found += [c for c in sheet.columns if c.name and name_key(c.name) == name_key(name)]
-    if not found:
-        names = ", ".join(column.name for column in sheet.columns[:12])[:200]
-        raise DataError(f"{sheet.path} has no column {name}. Correct {flag}. It has: {names}.")
-    return found[0]
-
-
-def likeliest_id(names: list[str], wanted: str | None) -> int | None:
-    """Return the place in a header of the ids, if their name leaves no doubt."""
-    keys = list(map(name_key, names))
-    if wanted:
-        return keys.index(name_key(wanted)) if name_key(wanted) in keys else None
-    found = [k for k, name in enumerate(names) if 0 < rank_of(name, "id") < len(NAMES["id"])]
-    return min(found, key=lambda k: rank_of(names[k], "id"), default=None)
+    names = column_names(sheet)
+    if (at := find_column(names, (name,))) is None:
+        known = ", ".join(names[:12])[:200]
+        raise UsageError(f"{sheet.path} has no column {name}. Correct {flag}. It has: {known}.")
+    return sheet.columns[at]
 
 
 def find_id(sheet: Sheet, name: str | None) -> Column | None:

@@ -3,13 +3,34 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from bids_sgimme.core.compiled import Floats
+
+#: Spellings of a missing value, in lower case. Mplus writes the star.
+MISSING = frozenset({"", "n/a", "na", "nan", "-nan", "#n/a", "<na>", "null", "#null!", ".", "*"})
 
 _TYPOGRAPHIC = str.maketrans("−–－．，", "---.,")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'’\s]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(?:[.'’\s]\d{3})+(,\d*)?"),
 }
+
+
+def is_number(cell: str) -> bool:
+    """Say whether a cell is a number, with either decimal mark."""
+    try:
+        float(cell.replace(",", ".", 1))
+    except ValueError:
+        return False
+    return "_" not in cell and cell.lower() not in MISSING
+
+
+def is_value(cell: str) -> bool:
+    """Say whether a cell is a number, or stands for a missing one."""
+    return cell.lower() in MISSING or is_number(cell)
 
 
 def _number(cell: str, mark: str) -> float:
@@ -39,6 +60,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def read_number(cell: str, mark: str | None) -> float:
     """Return a cell's number, or NaN. ``mark`` decides 1.234 and 1,234; without it 1,234 is NaN."""
+    if ":" in cell:  # to pass over timestamps quickly
+        return math.nan
     point, comma = _number(cell, "."), _number(cell, ",")
     if math.isnan(point) or math.isnan(comma):
         return comma if math.isnan(point) else point
@@ -54,6 +77,8 @@ def is_doubtful(cell: str) -> bool:
 
 def why_no_number(cell: str) -> str:
     """Give the cause and the remedy for a cell that should be a number."""
+    if cell.startswith("="):
+        return "the formula has no saved result. Open the workbook in a spreadsheet, and save it."
     if is_doubtful(cell):
         return (
             f"the comma in {cell!r} could be a decimal mark or separate thousands. Save the "
@@ -62,4 +87,25 @@ def why_no_number(cell: str) -> str:
     return (
         f"{cell[:40]!r} is not a number. Correct it or, if it marks a missing value, write n/a "
         "or declare it with --missing-values."
+    )
+
+
+def without_codes(values: Floats, declared: Collection[str]) -> Floats:
+    """Return the values with NaN in place of the codes that ``--missing-values`` declares."""
+    if not declared:
+        return values
+    return np.where(np.isin(values, [read_number(code, ".") for code in declared]), np.nan, values)
+
+
+def trusts_values(declared: Collection[str]) -> bool:
+    """Say whether the user said that no other value is a code."""
+    return "none" in map(str.lower, declared)
+
+
+def code_message(cell: str, code: float) -> str:
+    """Refuse an undeclared code in the cell that ``cell`` names."""
+    return (
+        f"{cell}: {code:.12g} lies far from all other values, and looks like a code for a missing "
+        f"one. Declare it with --missing-values {code:.12g} or, if it was measured, give "
+        "--missing-values none."
     )

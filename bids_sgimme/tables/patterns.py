@@ -1,4 +1,4 @@
-"""How a column's values move from row to row, which tells labels and counters from measures."""
+"""How a column's values move from row to row. That gives no column a role: it raises questions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,13 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.checks import clock_pattern
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.tables.sheet import Column
-
-
-def is_whole(numbers: Floats) -> bool:
-    """Say whether every number that exists is whole."""
-    return not (np.floor(numbers) < numbers).any()
 
 
 def combined(*columns: Floats | Ints) -> Ints:
@@ -20,10 +16,7 @@ def combined(*columns: Floats | Ints) -> Ints:
     found = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        found *= len(distinct)
-        found += codes
-        del codes
-        found = pd.factorize(found)[0]
+        found = pd.factorize(found * len(distinct) + codes)[0]
     return found
 
 
@@ -37,6 +30,11 @@ class Rows:
     def order(self) -> Ints:
         """The rows by unit, and within it as in the file."""
         return np.argsort(self.unit, kind="stable")
+
+    @cached_property
+    def count(self) -> int:
+        """The number of units."""
+        return int(self.unit.max(initial=0)) + 1
 
     def sorted_by(self, *values: Floats) -> Ints:
         """Return the rows by unit, and within it by these values."""
@@ -70,38 +68,13 @@ class Rows:
             return False
         return bool(blocks == combined(self.unit[known], keys[known]).max() + 1)
 
-    def orderly(self, values: Floats) -> bool:
-        """Say whether values nearly always move one way, or fill a grid when sorted."""
-        known = np.isfinite(values)
-        moves = np.sign(self.steps(values, known))
-        if abs(moves.sum()) > 0.7 * np.count_nonzero(moves) > 0:
-            return True
-        steps = self.steps(values, known, self.sorted_by(values))
-        return len(steps) > 0 and bool(steps.all() and np.isclose(steps, steps.min()).mean() > 0.7)
+    def looks_like(self, values: Floats, order: Ints | None = None) -> str | None:
+        """Return "time", "day" or "prompt" if numbers move as those do."""
+        return clock_pattern(self.steps(values, np.isfinite(values), order), self.count)
 
-    def rises(self, column: Column, sign: int = 1) -> bool:
-        """Say whether a column rises in every row, which no measurement does for long."""
-        first = self.order[:20]
-        start = sign * column.numbers[first[self.unit[first] == self.unit[first[:1]]]]
-        if (start[1:] <= start[:-1]).any():
-            return False
-        steps = sign * self.steps(column.numbers, ~np.isnan(column.numbers))
-        if len(steps) < 4 or not (steps > 0).all():
-            return False
-        return len(steps) >= 20 or np.allclose(steps, steps[0], 1e-6, 0)
-
-    def climbs(self, column: Column) -> bool:
-        """Say whether whole numbers only ever rise, a stretch of rows at a time, as days do."""
-        if not is_whole(column.numbers):
-            return False
-        steps = self.steps(column.numbers, column.filled)
-        return bool((steps >= 0).all()) and np.count_nonzero(steps) > 4 * self.unit.max() + 4
-
-    def cycles(self, column: Column) -> bool:
-        """Say whether whole numbers count up and start again, as a day's prompts do."""
-        if not is_whole(column.numbers):
-            return False
-        steps = self.steps(column.numbers, ~np.isnan(column.numbers))
-        if len(steps) < 20 or np.mean(steps == 0) > 0.05 or np.mean(steps < 0) < 0.04:
-            return False
-        return bool(np.mean(steps == 1) > 0.45 and np.ptp(column.numbers[column.filled]) < 30)
+    def fluctuate(self, columns: list[Column]) -> Flags:
+        """Say quickly which columns are plainly signals: with decimals, going up and down."""
+        first = self.order[:20][self.unit[self.order[:20]] == 0]
+        start = np.array([column.numbers[first] for column in columns]).reshape(-1, len(first))
+        ups, downs = (start[:, 1:] > start[:, :-1]), (start[:, 1:] < start[:, :-1])
+        return (np.floor(start) < start).any(axis=1) & ups.any(axis=1) & downs.any(axis=1)

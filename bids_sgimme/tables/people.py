@@ -26,7 +26,7 @@ _YEAR = pd.Timedelta(days=365.25)
 def read_people(
     path: Path, id_column: str | None, missing_values: Collection[str] = ()
 ) -> pd.DataFrame:
-    """Read a table indexed by id. Without ids or row names, people are row-1, row-2 and so on."""
+    """Read a table indexed by id. Without ids or row names, row-7 is the file's seventh row."""
     sheet = read_filled_rows(path, [id_column] if id_column else [], missing_values, "names")
     who, first = find_id(sheet, id_column), sheet.columns[0]
     if who is None and sheet.named and not first.name and first.filled.all():
@@ -35,8 +35,10 @@ def read_people(
         return records_of(sheet, who, missing_values)
     columns = [column for column in sheet.columns if column.name or not sheet.named]
     table = typed_table(sheet, columns, missing_values)
-    ids = [f"row-{k:0{len(str(len(table)))}}" for k in range(1, len(table) + 1)]
-    table.index = pd.Index(ids, name="participant_id", dtype="str")
+    count = sheet.places.max(initial=-1) + 1
+    ids = [f"row-{k:0{len(str(count))}}" for k in range(1, count + 1)]
+    table.index = pd.Index([ids[k] for k in sheet.places], name="participant_id", dtype="str")
+    table.attrs |= {"label_rows": sheet.n_label_rows, "empty": sorted(set(ids) - set(table.index))}
     return table
 
 

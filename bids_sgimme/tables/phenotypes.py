@@ -2,24 +2,34 @@
 
 import logging
 import math
-import unicodedata
-from collections import Counter
+import os
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.checks.codes import undeclared_code
+from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.privacy import identifying_columns
+from bids_sgimme.core.reasons import Named, Reason
+from bids_sgimme.core.spellings import merge_spellings
 from bids_sgimme.io.files import read_json
-from bids_sgimme.tables.codes import code_message, undeclared_code, without_codes
-from bids_sgimme.tables.grid import MISSING, name_key
 from bids_sgimme.tables.ids import match_ids
-from bids_sgimme.tables.names import find_id, is_id_name
-from bids_sgimme.tables.numbers import is_doubtful, read_number
+from bids_sgimme.tables.names import find_column, find_id, is_id_name, name_key, rank_of
+from bids_sgimme.tables.numbers import (
+    MISSING,
+    code_message,
+    is_doubtful,
+    read_number,
+    trusts_values,
+    without_codes,
+)
 from bids_sgimme.tables.reading import Entry, listed, note
 from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
+from bids_sgimme.tables.workbook import spss_labels
 
 logger = logging.getLogger(__name__)
 
@@ -27,22 +37,11 @@ logger = logging.getLogger(__name__)
 MISSING_CODE = "-9999"
 #: A column with more distinct values than this, nearly all numbers, was meant as numbers.
 MOST_LEVELS = 4
+#: Among short codes such as EU, NA may be a group if this share of the rows has it.
+NA_GROUP = 0.15
 
 #: By column, the label of each code.
 Levels = dict[str, dict[float, str]]
-
-
-def _spelt_alike(cells: list[str]) -> list[str]:
-    """Give 'ADHD', 'adhd' and 'ADHD.' their commonest spelling. Genotypes such as Aa stay."""
-
-    def key(cell: str) -> str:
-        plain = unicodedata.normalize("NFKC", cell).removesuffix(".")
-        return plain if len(plain) == 2 else plain.casefold()
-
-    usual: dict[str, str] = {}
-    for cell, _ in Counter(sorted(cells)).most_common():
-        usual.setdefault(key(cell), cell)
-    return [usual[key(cell)] for cell in cells]
 
 
 def is_bids_tsv(path: Path) -> bool:
@@ -52,20 +51,39 @@ def is_bids_tsv(path: Path) -> bool:
         folders.append(folders[-1].parent)
     named = path.stem in ("participants", "sessions") or len(folders) > 1
     described = named and (folders[-1] / "dataset_description.json").exists()
-    return path.suffix == ".tsv" and (described or path.with_suffix(".json").is_file())
+    return path.suffix == ".tsv" and (described or os.path.lexists(path.with_suffix(".json")))
 
 
-def _as_text(sheet: Sheet, column: Column, declared: Collection[str], strict: bool) -> "pd.Series":
-    """In a BIDS table only n/a is missing, so that NA and None can be categories."""
-    absent = {*({"", "n/a"} if strict else MISSING), MISSING_CODE, *map(str.lower, declared)}
-    words = ["" if word.lower() in absent else word for word in column.words]
-    cells = [words[code] for code in np.asarray(column.codes).tolist()]
-    text, first = column.text, column.cell(int(column.text.argmax()))
-    if is_doubtful(first) and not strict:
-        raise DataError(str(sheet.fault(column)))
-    if 4 * text.sum() < column.filled.sum() and len(set(cells)) > MOST_LEVELS:
-        logger.warning("%s Until then the column is read as text.", sheet.fault(column))
-    return pd.Series([c or None for c in (cells if strict else _spelt_alike(cells))], dtype="str")
+def _as_text(
+    sheet: Sheet, column: Column, declared: Collection[str], strict: bool
+) -> tuple["pd.Series", str | None]:
+    """Return a column's labels, and what makes them doubtful. In BIDS only n/a is missing."""
+    cells = pd.Series(np.array(column.words, dtype=object)[column.codes], dtype="str")
+    absent = {"", "n/a"} if strict else set(MISSING)
+    fault, labels = None, {word.casefold() for word in column.texts}
+    are_codes = all(len(word) <= 3 and word.isupper() for word in column.texts)
+    if are_codes and not strict and "NA" not in declared and (cells == "NA").mean() >= NA_GROUP:
+        if len(labels) == 1 or trusts_values(declared):
+            absent.remove("na")
+        else:
+            fault = (
+                f"{sheet.path}: NA in {column.name} may be a group or a missing value. Give "
+                "--missing-values NA if it is missing, or --missing-values none if not."
+            )
+    is_mistyped = 4 * column.text.sum() < column.filled.sum() and cells.nunique() > MOST_LEVELS
+    if is_mistyped or any(w[0] == "=" or (is_doubtful(w) and not strict) for w in column.texts[:1]):
+        fault = sheet.fault(column)
+    absent |= {MISSING_CODE, *(code.lower() for code in declared if code != "none")}
+    return cells.mask(cells.str.lower().isin(absent)), fault
+
+
+def _with_top_ages(column: Column) -> Column:
+    """BIDS lets ages above 88 be written as 89+."""
+    if not rank_of(column.name, "age") or not all(re.fullmatch(r"\d+\+", w) for w in column.texts):
+        return column
+    ages = np.array([read_number(word.removesuffix("+"), ".") for word in column.words])
+    numbers = np.where(column.text, ages[column.codes], column.numbers)
+    return Column(column.name, column.position, numbers)
 
 
 def typed_table(
@@ -73,39 +91,35 @@ def typed_table(
 ) -> pd.DataFrame:
     """Make numbers of the columns that hold nothing else; the others stay text.
 
-    ``attrs["faults"]`` describes, by column, a cell that looks like an undeclared missing code.
+    ``attrs["faults"]`` says, by column, what stops an analysis that uses it: a cell that looks
+    like an undeclared code, say. ``attrs["levels"]`` has the labels of numeric codes.
     """
     typed, faults = {}, {}
     for column in columns:
         name = column.name if sheet.named else f"V{column.position + 1}"
         if name in typed:
             raise DataError(f"{sheet.path}: two columns are named {name}. Give each its own name.")
+        column, fault = _with_top_ages(column) if column.texts else column, None
         if column.text.any():
-            typed[name] = _as_text(sheet, column, declared, strict)
-            continue
-        typed[name] = numbers = without_codes(column.numbers, (*declared, MISSING_CODE))
-        if (code := undeclared_code(numbers, declared)) is not None:
-            faults[name] = code_message(sheet.where(int((numbers == code).argmax()), column), code)
+            labels, fault = _as_text(sheet, column, declared, strict)
+            typed[name] = labels if name == "units" else merge_spellings(labels)  # mV is not MV
+        else:
+            typed[name] = numbers = without_codes(column.numbers, (*declared, MISSING_CODE))
+            if not trusts_values(declared) and (code := undeclared_code(numbers)) is not None:
+                fault = code_message(sheet.where(int((numbers == code).argmax()), column), code)
+        if fault and not is_id_name(name) and confound_of(name) != "site":
+            faults[name] = fault
     table = pd.DataFrame(typed, index=range(len(sheet.lines)))
-    table.attrs["faults"] = faults
+    table.attrs = {"faults": faults, "levels": read_levels(sheet.path)}
     return table
 
 
 def refuse_codes(table: pd.DataFrame) -> pd.DataFrame:
-    """Return columns of a ``typed_table``, unless one of them holds an undeclared code."""
+    """Return columns of a ``typed_table``, unless one of them has a fault."""
     faults = table.attrs.get("faults", {})
     if found := [faults[name] for name in table.columns if name in faults]:
         raise DataError(found[0])
     return table
-
-
-def find_column(header: list[str], names: tuple[str, ...]) -> int | None:
-    """Return the position of the first of ``names`` that a header has, however it is spelt."""
-    keys = list(map(name_key, header))
-    for name in names:
-        if name_key(name) in keys:
-            return header.index(name) if name in header else keys.index(name_key(name))
-    return None
 
 
 def named_column(name: str, phenotypes: pd.DataFrame, flag: str) -> "pd.Series":
@@ -155,7 +169,7 @@ def records_of(sheet: Sheet, who: Column, declared: Collection[str]) -> pd.DataF
     columns = [column for column in sheet.columns if column.name and column is not who]
     table = typed_table(sheet, columns, declared, is_bids_tsv(sheet.path))
     table.index = pd.Index(ids, name="participant_id", dtype="str")
-    table.attrs["id"] = who.name
+    table.attrs |= {"id": who.name, "label_rows": sheet.n_label_rows}
     return table
 
 
@@ -186,10 +200,19 @@ def read_records(
 
 
 def read_levels(path: Path) -> Levels:
-    """Return the labels that a BIDS sidecar gives to numeric codes."""
-    sidecar = path.with_suffix(".json")
-    found = {}
-    for name, about in read_json(sidecar).items() if sidecar.is_file() else ():
+    """Return the labels of numeric codes, from an SPSS file or from BIDS sidecars.
+
+    A person's ``sub-01_sessions.tsv`` inherits from the dataset's ``sessions.json``.
+    """
+    if path.suffix.lower() == ".sav":
+        return spss_labels(path)
+    sidecars, found = [path.with_suffix(".json")], {}
+    if path.name.endswith("_sessions.tsv"):
+        sidecars.insert(0, path.parent.parent / "sessions.json")
+    described = {
+        k: v for own in filter(os.path.lexists, sidecars) for k, v in read_json(own).items()
+    }
+    for name, about in described.items():
         levels = about.get("Levels") if isinstance(about, dict) else None
         labels = {
             number: " ".join(str(t.get("Description", "") if isinstance(t, dict) else t).split())
@@ -213,43 +236,95 @@ def with_levels(column: "pd.Series", labels: Mapping[float, str] | None) -> "pd.
     return column.map(lambda code: labels.get(code, f"{code:g}"), na_action="ignore").astype("str")
 
 
-def read_phenotypes(
-    path: Path, ids: list[str], id_column: str | None = None, missing_values: Collection[str] = ()
-) -> pd.DataFrame:
-    """Return one row for each of ``ids``, empty for those the table lacks."""
+def usable_phenotypes(table: pd.DataFrame, named: Collection[str]) -> pd.DataFrame:
+    """Label a ``typed_table``'s codes, and drop the columns with a fault unless they are needed.
+
+    Those are the confounds, and the columns whose ``name_key`` is in ``named``.
+    """
+    faults, levels = table.attrs.get("faults", {}), table.attrs.get("levels", {})
+    table = table.assign(**{n: with_levels(table[n], levels[n]) for n in levels if n in table})
+    labelled = {name for name in levels if name in table and table[name].dtype == "str"}
+    dropped = [name for name in faults if name in table and name not in labelled]
+    for name in dropped:
+        if name_key(name) in named or confound_of(name):
+            raise DataError(faults[name])
+        logger.warning("%s Until then the column is not used.", faults[name])
+    table = table.drop(columns=dropped)
+    table.attrs = {}
+    return table
+
+
+def split_visits(records: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Divide a table by id and session into the columns of people and those of their visits.
+
+    A person's age is that of their first visit.
+    """
+    records = records.rename_axis(["participant_id", "session"])
+    by_person = records.groupby(level=0)
+    changing = [name for name in records if by_person[name].nunique().max() > 1]
+    steady = [name for name in records if name not in changing or rank_of(name, "age")]
+    people = by_person[steady].first() if steady else by_person.size().to_frame()[[]]
+    return people.rename_axis(None), records[changing] if changing else pd.DataFrame()
+
+
+def read_visits(
+    path: Path,
+    ids: list[str],
+    id_column: str | None = None,
+    missing_values: Collection[str] = (),
+    named: Collection[str] = (),
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a row for each of ``ids``, and the columns that change between a person's sessions."""
     table = read_records(path, id_column=id_column, missing_values=missing_values)
+    table, sessions = usable_phenotypes(table, named), pd.Series("", table.index)
+    if table.index.has_duplicates and (found := [n for n in table if rank_of(n, "session") == 1]):
+        labels = table.pop(found[0]).map(lambda s: s if isinstance(s, str) else f"{s:g}")
+        sessions = labels.str.removeprefix("ses-")
+    table.index = pd.MultiIndex.from_arrays([table.index, sessions])
     if table.index.has_duplicates:
-        twice = table.index[table.index.duplicated()][0]
-        raise DataError(f"{path}: {twice} has two rows. Keep one row per person.")
-    matched = match_ids(ids, table.index.tolist())
+        twice = table.index[table.index.duplicated()][0][0]
+        raise DataError(f"{path}: {twice} has two rows. Keep one row per person, or per session.")
+    matched = match_ids(ids, table.index.unique(0).tolist())
     if not matched:
         raise DataError(
             f"{path} lists none of the people analysed, such as {ids[0]}. Make its ids match."
         )
-    for name, labels in read_levels(path).items():
-        if name in table:
-            table[name] = with_levels(table[name], labels)
-    refuse_codes(table.drop(columns=list(identifying_columns(table))).select_dtypes("number"))
-    table = table.reindex([matched.get(name) for name in ids]).set_axis(pd.Index(ids))
-    table.attrs = {}
-    return table
+    ours = {theirs: own for own, theirs in matched.items()}
+    table = table[table.index.isin(list(ours), level=0)].rename(index=ours, level=0)
+    people, visits = split_visits(table)
+    return people.reindex(ids), visits
+
+
+def read_phenotypes(
+    path: Path,
+    ids: list[str],
+    id_column: str | None = None,
+    missing_values: Collection[str] = (),
+    named: Collection[str] = (),
+) -> pd.DataFrame:
+    """Return one row for each of ``ids``, empty for those the table lacks."""
+    return read_visits(path, ids, id_column, missing_values, named)[0]
 
 
 def describe_phenotypes(path: Path, table: pd.DataFrame) -> list[Entry]:
     """Record where the phenotypes came from, and who has none."""
     entries = [Entry("file", path.name, "phenotypes")]
     if table.shape[1] and len(absent := table.index[table.isna().all(axis=1)]):
-        entries.append(
-            note(
-                f"{len(absent):,} of {len(table):,} people have no phenotypes in {path.name}: "
-                f"{listed(absent.tolist())}. Check that its ids match."
-            )
+        reason = Reason(
+            "{count:,} of {total:,} people have no phenotypes in {file}: {ids}. Check that its "
+            "ids match.",
+            count=len(absent),
+            total=len(table),
+            file=Named(path.name),
+            ids=Named(listed(absent.tolist())),
         )
+        entries.append(Entry("caution", "", "", reason))
     if kinds := identifying_columns(table):
-        entries.append(
-            note(
-                f"Phenotype columns that could identify people are not screened: {len(kinds)}, "
-                f"each holding {' or '.join(dict.fromkeys(kinds.values()))}."
-            )
+        reason = Reason(
+            "Phenotype columns that could identify people are not screened: {count}, each "
+            "holding {kinds}.",
+            count=len(kinds),
+            kinds=Named(" or ".join(dict.fromkeys(kinds.values()))),
         )
+        entries.append(note(reason))
     return entries

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bids_sgimme.core.reasons import Reason
+
 logger = logging.getLogger(__name__)
 
 #: So many names are spelt out in a line. The table has them all.
@@ -27,6 +29,12 @@ class Entry:
 def note(text: str) -> Entry:
     """Return a sentence for the record."""
     return Entry("note", "", "", text)
+
+
+def label_note(count: int) -> list[Entry]:
+    """Record the rows under a header that describe its columns, if there are any."""
+    text = Reason("Rows of labels under the header are passed over: {count}.", count=count)
+    return [note(text)] if count else []
 
 
 def reading_table(entries: Iterable[Entry]) -> pd.DataFrame:

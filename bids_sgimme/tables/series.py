@@ -1,14 +1,17 @@
 """A folder of tables, or one long table, as a study."""
 
-import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
-from bids_sgimme.core.errors import DataError, SgimmeError, UsageError
+from bids_sgimme.core.checks.codes import are_ratings
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.limits import check_size
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.workers import Progress, silent
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.atlas import (
@@ -20,19 +23,17 @@ from bids_sgimme.signals.atlas import (
     without_network,
 )
 from bids_sgimme.signals.columns import column_regions, is_positional
-from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, Study, assemble
+from bids_sgimme.signals.study import Exclusion, Run, Study, assemble
 from bids_sgimme.tables.diaries import barely_varying, compliance
-from bids_sgimme.tables.inputs import InputTables, LabelledTable, read_inputs
+from bids_sgimme.tables.inputs import InputTables, read_inputs
 from bids_sgimme.tables.orientation import refuse_transposed
 from bids_sgimme.tables.reading import Entry, announce_reading, note
 from bids_sgimme.tables.sites import repetition_times
+from bids_sgimme.tables.timeline import Schedule, find_schedule
 from bids_sgimme.tables.timeseries import Table
-from bids_sgimme.tables.values import (
-    are_ratings,
-    censor_zero_rows,
-    copies,
-    refuse_undeclared_codes,
-)
+from bids_sgimme.tables.values import check_codes, copies
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Tables:
     regions: pd.DataFrame  #: what is known of the columns of ``runs``
     reading: list[Entry]
     is_diary: bool
+    visits: pd.DataFrame  #: the phenotypes that change between sessions
+    session_column: str
 
     @property
     def ids(self) -> list[str]:
@@ -57,30 +60,49 @@ class Tables:
         chosen = {*people, None}
         runs = [run for run in self.runs if run.participant_id in chosen]
         unread = [problem for problem in self.unread if problem.participant_id in chosen]
-        times = self.times[people]
-        if times.max() > SAME_TR * times.min() and not settings.people.pool_trs:
-            raise UsageError(
-                f"Repetition times differ: {times.min():g} s for {times.idxmin()} and "
-                f"{times.max():g} s for {times.idxmax()}, so a lag would not mean the same for "
-                "everyone. Analyse them apart with --split-by tr, or together with --pool-trs."
-            )
-        study = assemble(runs, unread, settings, self.regions)
-        phenotypes = self.phenotypes.loc[study.sample.ids]
-        study = replace(study, phenotypes=phenotypes, reading=self.reading)
-        if not self.is_diary:
-            return study
-        exclusions = [
-            replace(e, reason=re.sub(r"\b(?<!--)region(?=s?\b)", "variable", e.reason))
-            for e in study.exclusions
-        ]
-        diary = {"compliance": compliance(runs), "invariant": barely_varying(runs)}
-        return replace(study, exclusions=exclusions, diary=diary)
+        study = assemble(
+            runs, unread, settings, self.regions, "item" if self.is_diary else "region"
+        )
+        diary = (
+            {"compliance": compliance(runs), "invariant": barely_varying(runs)}
+            if self.is_diary
+            else {}
+        )
+        return replace(
+            study.with_phenotypes(self.phenotypes),
+            reading=self.reading,
+            diary=diary,
+            visits=self.visits,
+            session_column=self.session_column,
+        )
 
 
-def _chosen(inputs: InputTables, atlas: Atlas | None, settings: Settings) -> list[pd.DataFrame]:
-    """Keep the chosen columns of each run, by name, and return their rows of the atlas."""
+def _each(inputs: InputTables, step: Callable[[Table], T], is_folder: bool) -> list[T]:
+    """Do a step for each run, in place of ``inputs.runs``. A file that fails is recorded.
+
+    A fault in one long table, or in every file, stops the reading and is told once.
+    """
+    runs, inputs.runs, done, errors = inputs.runs[::-1], [], [], []
+    while runs:  # so that what a step replaces is freed on the way
+        run = runs.pop()
+        try:
+            done.append(step(run))
+        except (DataError, UsageError) as error:
+            if not is_folder:
+                raise
+            errors.append(error)
+            inputs.errors[run.participant_id, run.file] = error
+    if not done:
+        raise next(iter([*errors, *inputs.errors.values()]))
+    return done
+
+
+def _choose_columns(
+    inputs: InputTables, atlas: Atlas | None, settings: Settings, is_folder: bool
+) -> pd.DataFrame:
+    """Keep the chosen columns of each run, and return their rows of the atlas."""
     wanted, model = settings.regions.regions, settings.gimme
-    usual = Counter(run.table.values.shape[1] for run in inputs.runs).most_common(1)
+    usual = Counter(run.values.shape[1] for run in inputs.runs).most_common(1)
     described: dict[object, pd.DataFrame] = {}
 
     def choose(table: Table) -> Table:
@@ -89,7 +111,8 @@ def _chosen(inputs: InputTables, atlas: Atlas | None, settings: Settings) -> lis
             raise DataError(
                 f"{table.path} has {width} unnamed regions where most tables have {usual[0][0]}, "
                 "so they cannot be matched. Give everyone the same regions, or name them in a "
-                "header."
+                "header.",
+                Reason("another number of regions than the others have"),
             )
         if (key := tuple(table.names or [width])) not in described:
             plain = replace(table, names=None) if is_positional(table) else table
@@ -97,79 +120,88 @@ def _chosen(inputs: InputTables, atlas: Atlas | None, settings: Settings) -> lis
             named = [name for name in model.inputs if wanted and name in set(columns["name"])]
             described[key] = select_regions(columns, (*wanted, *named), str(table.path))
             inputs.reading += [
-                Entry("column", name, "ignored", "not among --regions")
+                Entry("column", name, "ignored", Reason("not among --regions"))
                 for name in columns["name"].drop(described[key].index)
             ]
         at, names = described[key].index, described[key]["name"].tolist()
         if faults := [fault for k, fault in table.faults.items() if k in at]:
-            raise DataError(faults[0])
+            raise faults[0]
         values = table.values if len(at) == width else table.values.take(at, axis=1)
         return replace(table, values=values, names=names)
 
-    runs, inputs.runs = inputs.runs[::-1], []
-    while runs:  # so that unchosen columns are freed on the way
-        run = runs.pop()
-        try:
-            inputs.runs.append(replace(run, table=choose(run.table)))
-        except (DataError, UsageError) as error:
-            inputs.errors[run.participant_id, run.file] = error
-    return list(described.values())
+    inputs.runs = _each(inputs, choose, is_folder)
+    return pd.concat(described.values()).drop_duplicates("name").set_index("name", drop=False)
 
 
-def _without_copies(inputs: InputTables) -> None:
+def _place_in_time(inputs: InputTables, settings: Settings, is_folder: bool) -> Schedule:
+    model = settings.gimme
+    ordered = _each(inputs, lambda run: (run, run.timeline(model.inputs)), is_folder)
+    inputs.runs, lines = [run for run, _ in ordered], [line for _, line in ordered]
+    schedule, line_of = find_schedule(lines), {id(run): line for run, line in ordered}
+    del ordered
+    placed = _each(
+        inputs, lambda run: run.placed(line_of[id(run)], schedule, model.lags), is_folder
+    )
+    inputs.runs = [run for own in placed for run in own]
+    return schedule
+
+
+def _leave_out_copies(inputs: InputTables) -> None:
     runs = inputs.runs
-    found = dict(copies([run.table for run in runs], [run.file for run in runs]))
+    found = dict(copies(runs))
     for k, first in found.items():
         inputs.errors[runs[k].participant_id, runs[k].file] = DataError(
-            f"its values are an exact copy of those of {runs[first].participant_id} "
-            f"({runs[first].file}). Remove the copy, or put the right data in its place."
+            Reason(
+                "an exact copy of another run",
+                "its values are an exact copy of those of {person} ({file}). Remove the copy, or "
+                "put the right data in its place.",
+                person=Named(runs[first].participant_id),
+                file=Named(runs[first].file),
+            )
         )
     inputs.runs = [run for k, run in enumerate(runs) if k not in found]
 
 
-def _clean_values(inputs: InputTables, settings: Settings) -> bool:
-    """Refuse codes, make gaps of zeros, and note it all. Say whether the data are a diary's."""
-    tables, declared = [run.table for run in inputs.runs], settings.tables.missing_values
-    refuse_undeclared_codes(tables, declared)
-    answers = any(table.is_diary for table in tables) or are_ratings(tables)
-    zeros = 0
-    for table in () if answers else tables:
-        own = [k for k, n in enumerate(table.names or ()) if n not in settings.gimme.inputs]
-        zeros += censor_zero_rows(table.values, own)
-    repeated = sum(table.n_repeated for table in tables)
-    for happened, text in (
-        (declared, f"Declared as missing: {', '.join(declared)}."),
-        (zeros, f"{zeros:,} rows of zeros are read as censored time points."),
-        (repeated, f"{repeated:,} second answers to a prompt are left out; the first is kept."),
-    ):
-        inputs.reading += [note(text)] * bool(happened)
-    scanned = settings.regions.atlas or settings.tables.tr or settings.gimme.signal == "bold"
-    return answers and not scanned
+def _notes(runs: list[Table], n_filled: int, settings: Settings) -> list[Entry]:
+    counts = {"people": len({run.participant_id for run in runs}), "runs": len(runs)}
+    if (sessions := len({run.session for run in runs} - {""})) > 1:
+        sample = Reason(
+            "{people:,} people have {runs:,} runs in {sessions} sessions, which are pooled.",
+            sessions=sessions,
+            **counts,
+        )
+    else:
+        sample = Reason("{people:,} people have {runs:,} runs.", **counts)
+    if any(run.times_of_day is not None for run in runs):
+        lags = Reason("No lag crosses a night or a missed prompt.")
+    elif any(entry.role in ("day", "prompt", "time") for run in runs for entry in run.reading):
+        lags = Reason("Rows are in order of time, and no lag crosses a skipped step.")
+    else:
+        lags = Reason("Rows are taken as consecutive, oldest first.")
+    notes = [Reason("{sample} {lags}", sample=sample, lags=lags)]
+    if declared := settings.tables.missing_values:
+        notes.append(Reason("Declared as missing: {codes}.", codes=Named(", ".join(declared))))
+    if n_filled:
+        notes.append(
+            Reason(
+                "{count:,} rows hold zero, or one value outside the scale, in every column. They "
+                "are read as missing.",
+                count=n_filled,
+            )
+        )
+    if repeated := sum(run.n_repeated for run in runs):
+        notes.append(
+            Reason(
+                "{count:,} second answers to a prompt are left out; the first is kept.",
+                count=repeated,
+            )
+        )
+    return list(map(note, notes))
 
 
-def _summary(runs: list[LabelledTable]) -> Entry:
-    people = len({run.participant_id for run in runs})
-    sessions = len({run.table.session for run in runs} - {""})
-    text = f"{people:,} people have {len(runs):,} runs"
-    text += f" in {sessions} sessions, which are pooled" * (sessions > 1)
-    roles = {entry.role for run in runs for entry in run.table.reading}
-    if roles & {"day", "prompt"}:
-        return note(f"{text}. No lag crosses a night or a missed prompt.")
-    if "time" in roles:
-        return note(f"{text}. Rows are in order of time, and no lag crosses a skipped step.")
-    return note(f"{text}. Rows are taken as consecutive, oldest first.")
-
-
-def _exclusion(name: str, file: str, error: SgimmeError, source: Path) -> Exclusion:
-    folder = source.parent if source.is_file() else source
-    reason = str(error).replace(f"{folder}/", "") if folder != Path() else str(error)
-    code = DataError.exit_code if isinstance(error, UsageError) else error.exit_code
-    return Exclusion("run", reason, name, file, exit_code=code)
-
-
-def _as_run(run: LabelledTable, seconds: float, averaged: pd.DataFrame | None) -> Run:
+def _as_run(run: Table, seconds: float, averaged: pd.DataFrame | None) -> Run:
     """Given the regions by name, ``averaged``, take their networks' means."""
-    values, names = run.table.values, run.table.names or []
+    values, names = run.values, run.names or []
     if averaged is not None:
         own = averaged.loc[names].reset_index(drop=True)
         values, names = average_networks(values, own), networks_of(own)["name"].tolist()
@@ -179,37 +211,51 @@ def _as_run(run: LabelledTable, seconds: float, averaged: pd.DataFrame | None) -
         file=run.file,
         series=pd.DataFrame(values, columns=names, copy=False),
         repetition_time=seconds,
-        session=run.table.session,
+        events=run.events,
+        session=run.session,
         task=run.task,
-        n_planned=run.table.n_planned,
+        n_planned=run.n_planned,
+        times_of_day=run.times_of_day,
     )
 
 
-def read_tables(source: Path, settings: Settings, progress: Progress = silent) -> Tables:
+def read_tables(
+    source: Path | pd.DataFrame, settings: Settings, progress: Progress = silent
+) -> Tables:
     """Read everyone's tables. A file that cannot be read is recorded, and the rest go on."""
-    wanted = settings.regions
+    wanted, is_folder = settings.regions, isinstance(source, Path) and source.is_dir()
     atlas = load_atlas(wanted.atlas, wanted.atlas_labels) if wanted.atlas else None
     inputs = read_inputs(source, settings, set(atlas.files if atlas else ()), progress)
     times = repetition_times(settings.tables.tr, inputs.phenotypes)
-    if settings.tables.regions_in == "auto" and source.is_dir():
-        refuse_transposed([run.table for run in inputs.runs if not run.table.is_diary])
-    n_unread = len(inputs.errors) if inputs.runs else 0
-    described = _chosen(inputs, atlas, settings)
-    if not inputs.runs:  # The cause is then most likely one for all, so it is told once.
-        raise list(inputs.errors.values())[n_unread]
-    regions = pd.concat(described).drop_duplicates("name").set_index("name", drop=False)
-    is_diary = _clean_values(inputs, settings)
-    _without_copies(inputs)
-    unread = [_exclusion(*key, error, source) for key, error in inputs.errors.items()]
+    if settings.tables.regions_in == "auto" and is_folder:
+        refuse_transposed([run for run in inputs.runs if not run.clock])
+    regions = _choose_columns(inputs, atlas, settings, is_folder)
+    n_filled = check_codes(inputs.runs, settings.gimme.inputs, settings.tables.missing_values)
+    schedule = _place_in_time(inputs, settings, is_folder)
+    _leave_out_copies(inputs)
+    is_scan = wanted.atlas or settings.tables.tr or settings.gimme.signal == "bold"
+    is_diary = not is_scan and (schedule.is_diary or are_ratings([r.values for r in inputs.runs]))
+    unread = [Exclusion.for_error(error, *key) for key, error in inputs.errors.items()]
+    unread = [replace(e, exit_code=max(e.exit_code, DataError.exit_code)) for e in unread]
     averaged = regions if wanted.average_networks else None
     runs = [_as_run(run, float(times[run.participant_id]), averaged) for run in inputs.runs]
-    reading = [entry for run in inputs.runs for entry in run.table.reading]
+    reading = [entry for own in dict.fromkeys(run.reading for run in inputs.runs) for entry in own]
     reading += [Entry("column", name, "variable") for name in regions.index]
-    reading = list(dict.fromkeys([*reading, _summary(inputs.runs), *inputs.reading]))
-    announce_reading(reading)
+    reading += [*_notes(inputs.runs, n_filled, settings), *inputs.reading]
+    announce_reading(reading := list(dict.fromkeys(reading)))
     regions = regions.reset_index(drop=True)
     if wanted.average_networks:
-        reason = "it belongs to no network."
+        reason = Reason("it belongs to no network")
         unread += [Exclusion("region", reason, region=name) for name in without_network(regions)]
         regions = networks_of(regions)
-    return Tables(runs, unread, inputs.phenotypes, times, regions, reading, is_diary)
+    return Tables(
+        runs,
+        unread,
+        inputs.phenotypes,
+        times,
+        regions,
+        reading,
+        is_diary,
+        inputs.visits,
+        inputs.session_column,
+    )

@@ -1,12 +1,14 @@
-"""Read a table into typed columns, a block of rows at a time, so that it takes little memory."""
+"""Parse a table with pandas, into columns of numbers or of text."""
 
+import io
 import math
 import re
 import unicodedata
+import warnings
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress, islice
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +16,23 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.core.limits import check_people
-from bids_sgimme.tables.grid import (
+from bids_sgimme.core.reasons import Reason
+from bids_sgimme.tables.dates import is_date
+from bids_sgimme.tables.grid import HEAD, Lines, extent, join_cells, margin, read_lines, usual_mark
+from bids_sgimme.tables.numbers import (
     MISSING,
-    Record,
-    extent,
+    decimal_mark,
     is_number,
     is_value,
-    read_rows,
-    usual_mark,
+    read_number,
+    why_no_number,
 )
-from bids_sgimme.tables.numbers import decimal_mark, read_number, why_no_number
 
-BLOCK_CELLS = 20_000
+RAGGED = Reason("a line with too few or too many cells")
+#: Qualtrics writes two rows of labels under the header, and the NIMH archive one.
+MAX_LABEL_ROWS = 3
+#: The spellings that pandas looks for. Others make a column text, which is read word by word.
+_USUAL_MISSING = ["", "n/a", "NA", "NaN", "nan"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +41,7 @@ class Column:
 
     name: str  #: empty if it has none
     position: int
-    numbers: Floats  #: NaN where a cell is no number; single precision if that loses nothing
+    numbers: Floats  #: NaN where a cell is no number
     codes: Ints | None = None  #: each row's place in ``words``
     words: list[str] = field(default_factory=list)
     wordy: Flags = field(default_factory=lambda: np.zeros(0, bool))  #: which words are text
@@ -70,6 +76,12 @@ class Column:
         """Return a cell's text."""
         return _spelt(self.numbers[row]) if self.codes is None else self.words[self.codes[row]]
 
+    def respelt(self, words: Iterable[str]) -> "Column":
+        """Return it with other spellings of its ``words``, of which some may now be the same."""
+        places, distinct = pd.factorize(np.array(list(words), dtype=object))
+        wordy = self.wordy[np.unique(places, return_index=True)[1]]
+        return replace(self, codes=places[self.codes], words=distinct.tolist(), wordy=wordy)
+
     def take(self, rows: Ints) -> "Column":
         """Return these rows."""
         codes = None if self.codes is None else self.codes[rows]
@@ -84,9 +96,11 @@ class Sheet:
     columns: list[Column]
     named: bool  #: whether there is a header
     lines: Ints  #: each row's line in the file
+    places: Ints  #: each row's place among the file's rows, from 0
     lengths: Ints  #: how many cells each row had, before it was padded
     separator: str = "\t"
     turned: bool = False  #: whether the file has these columns as its rows
+    n_label_rows: int = 0  #: rows under the header that describe the columns
 
     def where(self, row: int, column: Column | None = None) -> str:
         """Name a row or a cell for a message."""
@@ -98,7 +112,13 @@ class Sheet:
     def take(self, rows: Ints) -> "Sheet":
         """Return these rows."""
         columns = [column.take(rows) for column in self.columns]
-        return replace(self, columns=columns, lines=self.lines[rows], lengths=self.lengths[rows])
+        return replace(
+            self,
+            columns=columns,
+            lines=self.lines[rows],
+            places=self.places[rows],
+            lengths=self.lengths[rows],
+        )
 
     def filled(self) -> Flags:
         """Say which rows hold anything."""
@@ -117,74 +137,6 @@ class Sheet:
 
 def _spelt(number: float) -> str:
     return "" if np.isnan(number) else f"{number:.15g}"
-
-
-class _Builder:
-    """Gathers one column. Only a block with text in it is read cell by cell."""
-
-    def __init__(self, name: str, verbatim: bool, missing: Collection[str], strict: bool) -> None:
-        self.name, self.verbatim, self.missing, self.strict = name, verbatim, missing, strict
-        self.numbers: list[np.ndarray] = []
-        self.codes: list[Ints | None] = []
-        self.words: dict[str, int] = {}
-        self.values: list[float] = []  # of the words
-
-    def _plain(self, cells: Sequence[str], mark: str | None) -> Floats | None:
-        joined = "\0".join(cells)
-        if self.verbatim or "_" in joined:
-            return None
-        if mark == ",":
-            if "." in joined or joined.count("\0") >= len(cells):
-                return None
-            cells = joined.replace(",", ".").split("\0")
-        try:
-            return np.array(cells, dtype=float)
-        except ValueError:
-            pass
-        try:
-            return np.array(["nan" if c.lower() in self.missing else c for c in cells], dtype=float)
-        except ValueError:
-            return None
-
-    def _encode(self, cells: Sequence[str], mark: str | None) -> Ints:
-        if not "".join(cells).isascii():  # macOS writes é as two characters
-            cells = [unicodedata.normalize("NFC", cell) for cell in cells]
-        new = [cell for cell in dict.fromkeys(cells) if cell not in self.words]
-        mark = decimal_mark(new[:500]) or mark
-        for cell in new:
-            self.words[cell] = len(self.words)
-            lists = self.strict and "," in cell
-            self.values.append(math.nan if lists else read_number(cell, mark))
-        return np.fromiter(map(self.words.__getitem__, cells), np.int32, len(cells))
-
-    def add(self, cells: Sequence[str], mark: str | None) -> None:
-        """Append a block's cells; ``mark`` is the table's decimal mark, if known."""
-        numbers, codes = self._plain(cells, mark), None
-        if numbers is None:
-            codes = self._encode(cells, mark)
-            numbers = np.fromiter(map(self.values.__getitem__, codes.tolist()), float, len(cells))
-        with np.errstate(over="ignore"):
-            single = numbers.astype(np.float32)
-        self.numbers.append(numbers if ((single < numbers) | (single > numbers)).any() else single)
-        self.codes.append(codes)
-
-    def finish(self, position: int) -> Column:
-        """Return the column, and let go of the blocks."""
-        blocks, self.numbers = self.numbers, []
-        numbers = np.concatenate([np.empty(0, np.float32), *blocks])
-        wordy = self._wordy()
-        if not (self.verbatim or wordy.any()):
-            return Column(self.name, position, numbers)
-        codes = [
-            self._encode(list(map(_spelt, block.tolist())), ".") if own is None else own
-            for block, own in zip(blocks, self.codes, strict=True)
-        ]
-        joined = np.concatenate([np.empty(0, np.int32), *codes])
-        return Column(self.name, position, numbers, joined, list(self.words), self._wordy())
-
-    def _wordy(self) -> Flags:
-        absent = np.array([word.lower() in self.missing for word in self.words], bool)
-        return np.isnan(self.values) & ~absent
 
 
 def _numbers_regions(first: Floats, below: list[list[str]]) -> bool:
@@ -213,18 +165,22 @@ def _looks_like_names(cells: list[str], below: list[list[str]]) -> bool:
     return _numbers_regions(np.array(given, float), [row[-len(given) :] for row in below])
 
 
-def _turned(path: Path, records: Iterator[Record]) -> Iterator[Record]:
-    kept = [(line, row) for line, row in records if any(row)]
+def _turned(lines: Lines) -> Lines:
+    kept = [
+        (line, row) for line, row in zip(lines.numbers, lines.cells(), strict=False) if any(row)
+    ]
     width = Counter(len(row) for _, row in kept).most_common(1)[0][0]
     if len(kept[0][1]) == width - 1:
         kept[0][1].insert(0, "")
     for line, row in kept:
         if len(row) != width:
             raise DataError(
-                f"{path}, line {line}: {len(row)} cells where other lines have {width}. Give "
-                "every line one cell per time point, with n/a for a missing value."
+                f"{lines.path}, line {line}: {len(row)} cells where other lines have {width}. "
+                "Give every line one cell per time point, with n/a for a missing value.",
+                RAGGED,
             )
-    return enumerate(map(list, zip(*(row for _, row in kept), strict=True)), 1)
+    text = join_cells(zip(*(row for _, row in kept), strict=True), lines.separator)
+    return replace(lines, text=text, numbers=list(range(1, len(text) + 1)))
 
 
 def _header(head: list[list[str]], header: str) -> tuple[list[str], bool]:
@@ -241,25 +197,130 @@ def _header(head: list[list[str]], header: str) -> tuple[list[str], bool]:
     return first[:width] if named else [""] * width, named
 
 
-def _blocks(path: Path, records: Iterator[Record], names: list[str]) -> Iterator[list[Record]]:
-    """Cut rows to the header's width. Where files were joined, its repeat is an empty row."""
-    width, spare = len(names), list[Record]()
-    while block := list(islice(records, BLOCK_CELLS // width + 1)):
-        for line, row in block:
-            if len(row) > width and any(row[width:]):
+def _count_label_rows(rows: list[list[str]]) -> int:
+    """Count the first rows that hold only words, also where the rest have numbers."""
+
+    def has_values(row: list[str]) -> bool:
+        return any(is_number(cell) or is_date(cell) for cell in row)
+
+    count = next((k for k, row in enumerate(rows) if has_values(row)), 0)
+    if not 0 < count <= MAX_LABEL_ROWS:
+        return 0
+    below = {(k, cell) for row in rows[count:] for k, cell in enumerate(row)}
+    numeric = {k for k, cell in below if is_number(cell)}
+    for done, row in enumerate(rows[:count]):
+        words = {(k, cell) for k, cell in enumerate(row) if not is_value(cell)}
+        if words & below or not any(k in numeric for k, _ in words):
+            return done
+    return count
+
+
+def _parse(lines: Lines, width: int, as_text: set[int], mark: str | None) -> pd.DataFrame:
+    """Return a row for each line. Any column that holds more than numbers is categorical."""
+    separator = lines.separator
+    # A first line of the right width keeps pandas from taking a longer one's cells as an index.
+    text = [separator.join(["nan"] * width), *(line.rstrip(separator) for line in lines.text), ""]
+    missing = {k: [] if k in as_text else _USUAL_MISSING for k in range(width)}
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            table = pd.read_csv(
+                io.BytesIO("\n".join(text).encode()),
+                sep=separator,
+                header=None,
+                dtype=dict.fromkeys(as_text, "category") or None,
+                na_values=missing if as_text else _USUAL_MISSING,
+                keep_default_na=False,
+                decimal="," if mark == "," != separator else ".",
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+    except pd.errors.ParserError:
+        for line, row in zip(lines.numbers, lines.cells(), strict=False):
+            if extent(row) > width:
                 raise DataError(
-                    f"{path}, line {line}: {extent(row)} cells where the table has {width}. "
-                    "Correct the line, and quote any cell that holds the separator."
-                )
-            del row[width:]
-            if row == names or not any(row):
-                row[:] = [""] * width
-        # Empty rows wait for a filled one, so that those at the end of the file are dropped.
-        end = next((k for k in range(len(block), 0, -1) if any(block[k - 1][1])), 0)
-        if end:
-            yield [*spare, *block[:end]]
-            spare = []
-        spare += block[end:]
+                    f"{lines.path}, line {line}: {extent(row)} cells where the table has {width}. "
+                    "Correct the line, and quote any cell that holds the separator.",
+                    RAGGED,
+                ) from None
+        raise DataError(
+            f"{lines.path} has a quotation mark that is never closed, or a line with too many "
+            "cells. Correct it.",
+            RAGGED,
+        ) from None
+    words = {k for k, kind in enumerate(table.dtypes) if kind != np.float64}
+    return table if words == as_text else _parse(lines, width, words | as_text, mark)
+
+
+def _text_column(
+    name: str, position: int, cells: "pd.Series", mark: str | None, missing: Collection[str]
+) -> Column:
+    codes, found = pd.factorize(cells.array[1:])
+    words = [unicodedata.normalize("NFC", word.strip()) for word in found]  # macOS splits é in two
+    if mark == "strict":  # In BIDS, commas separate the items of a list.
+        values = np.array([math.nan if "," in word else read_number(word, ".") for word in words])
+    else:
+        mark = decimal_mark(words[:500]) or mark
+        values = np.array([read_number(word, mark) for word in words])
+    wordy = np.isnan(values) & ~np.array([word.lower() in missing for word in words], bool)
+    return Column(name, position, values[codes], codes, words, wordy).respelt(words)
+
+
+def parse_sheet(
+    lines: Lines,
+    *,
+    header: str = "auto",
+    strict: bool = False,
+    missing_values: Collection[str] = (),
+    verbatim: Callable[[str], bool] = lambda name: False,
+) -> Sheet:
+    """Parse a table's lines.
+
+    ``header`` is auto, yes, no, or names: only if the first row has text. ``verbatim`` says by
+    its name whether a column keeps its spelling, as ids must.
+    """
+    head = lines.cells(HEAD)
+    left = 0 if strict else margin(head)
+    names, named = _header([row[left:] or [""] for row in head], header)
+    labels = _count_label_rows(head[1:]) if named and not strict else 0
+    start, separator = named + labels, lines.separator
+    # A quoted cell may span lines, as the labels of Qualtrics do.
+    closed = np.cumsum([line.count('"') for line in lines.text[:HEAD]]) % 2 == 0
+    skip = int(ends[start - 1]) + 1 if 0 < start <= len(ends := np.flatnonzero(closed)) else start
+    # Where files were joined, a repeat of the header is an empty row.
+    text = ["" if named and line == lines.text[0] else line for line in lines.text[skip:]]
+    while text and not text[-1].strip(f' "{separator}'):
+        text.pop()
+    body = replace(lines, text=text, numbers=lines.numbers[skip:])
+    as_text = {k for k, name in enumerate(names, left) if named and verbatim(name)}
+    for row in head[start : start + 2]:
+        as_text |= {k for k, cell in enumerate(row[: left + len(names)]) if not is_value(cell)}
+    mark = "strict" if strict else usual_mark(head[start:], separator)
+    table = _parse(body, left + len(names), as_text, mark)
+    missing = MISSING | {code.lower() for code in missing_values}
+    columns = []
+    for k, name in enumerate(names):
+        name, cells = unicodedata.normalize("NFC", name), table[k + left]
+        if cells.dtype == np.float64:
+            columns.append(Column(name, k, cells.to_numpy()[1:]))
+        else:
+            columns.append(_text_column(name, k, cells, mark, missing))
+    count = len(table) - 1
+    lengths = np.full(count, len(names))
+    if count == len(text):  # no cell spans lines
+        gaps = np.flatnonzero(~columns[-1].filled)
+        rows = replace(body, text=[text[k] for k in gaps]).cells()
+        lengths[gaps[: len(rows)]] = [len(row) - left for row in rows]
+    numbers = np.array(body.numbers[:count], int)
+    return Sheet(
+        lines.path,
+        columns,
+        named,
+        numbers,
+        np.arange(count),
+        lengths,
+        separator,
+        n_label_rows=labels,
+    )
 
 
 def read_sheet(
@@ -270,39 +331,15 @@ def read_sheet(
     strict: bool = False,
     missing_values: Collection[str] = (),
     verbatim: Callable[[str], bool] = lambda name: False,
-    people: Callable[[list[str]], int | None] = lambda names: None,
     max_rows: float = math.inf,
 ) -> Sheet:
-    """Read a text table or a workbook.
-
-    ``header`` is auto, yes, no, or names: only if the first row has text.
-
-    ``verbatim`` says by its name whether a column keeps its
-    spelling, as ids must. ``people`` is given the header as soon as it is known, may refuse it,
-    and returns the column in which too many distinct values end the reading.
-    """
-    records, separator = read_rows(path, max_rows, strict)
-    records = _turned(path, records) if turned else records
-    head = list(islice(records, 200))
-    if not head:
-        raise DataError(f"{path} holds no table. Copy or create it again.")
-    names, named = _header([row for _, row in head], header)
-    missing = MISSING | {code.lower() for code in missing_values}
-    builders = [_Builder(name, named and verbatim(name), missing, strict) for name in names]
-    counted = people(names)
-    lines, lengths, mark = [np.empty(0, np.int32)], [np.empty(0, np.int32)], None
-    for block in _blocks(path, chain(head[named:], records), names):
-        lines.append(np.array([line for line, _ in block], np.int32))
-        lengths.append(np.array([len(row) for _, row in block], np.int32))
-        rows = [row + [""] * (len(names) - len(row)) for _, row in block]
-        if mark is None and not strict and "," in "".join(map("".join, rows)):
-            mark = usual_mark(chain.from_iterable(rows), separator)
-        for builder, cells in zip(builders, zip(*rows, strict=True), strict=True):
-            builder.add(cells, mark)
-        if counted is not None:
-            check_people(len(builders[counted].words.keys() - {""}))
-    del records, head  # They hold the file's text.
-    columns = [builder.finish(k) for k, builder in enumerate(builders)]
-    return Sheet(
-        path, columns, named, np.concatenate(lines), np.concatenate(lengths), separator, turned
+    """Read a text table or a workbook; if ``turned``, its rows become columns."""
+    lines = read_lines(path, max_rows, strict)
+    sheet = parse_sheet(
+        _turned(lines) if turned else lines,
+        header=header,
+        strict=strict,
+        missing_values=missing_values,
+        verbatim=verbatim,
     )
+    return replace(sheet, turned=turned)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import UsageError
-from bids_sgimme.tables.grid import is_number
+from bids_sgimme.tables.numbers import is_number
 from bids_sgimme.tables.phenotypes import named_column
 
 

@@ -7,9 +7,11 @@ import pandas as pd
 
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.tables.folder import id_of
-from bids_sgimme.tables.grid import MISSING, is_number, read_grid
+from bids_sgimme.tables.grid import read_grid
 from bids_sgimme.tables.ids import match_ids
-from bids_sgimme.tables.phenotypes import find_column, read_phenotypes
+from bids_sgimme.tables.names import find_column
+from bids_sgimme.tables.numbers import MISSING, is_number
+from bids_sgimme.tables.phenotypes import read_phenotypes
 
 LABEL_COLUMNS = ("subgroup", "sub_membership", "group", "label")
 

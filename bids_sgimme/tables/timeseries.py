@@ -1,4 +1,4 @@
-"""Read one person's table of time series."""
+"""Turn a table's rows into runs: one person's file, or everyone's rows of a long table."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -6,18 +6,26 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.limits import MAX_TIME_POINTS
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.settings.tables import Tables
 from bids_sgimme.tables.arrays import ARRAYS, read_array
-from bids_sgimme.tables.codes import without_codes
-from bids_sgimme.tables.reading import Entry, note
-from bids_sgimme.tables.roles import NotSeriesError, ReadOptions, Roles, decide
-from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
-from bids_sgimme.tables.timeline import place_rows
+from bids_sgimme.tables.numbers import without_codes
+from bids_sgimme.tables.patterns import combined
+from bids_sgimme.tables.reading import Entry, label_note, note
+from bids_sgimme.tables.roles import NotSeriesError, ReadOptions, Roles, assign_roles
+from bids_sgimme.tables.sheet import RAGGED, Column, Sheet, read_sheet
+from bids_sgimme.tables.timeline import (
+    Schedule,
+    Timeline,
+    Times,
+    find_schedule,
+    order_rows,
+    place_rows,
+)
 from bids_sgimme.tables.workbook import WORKBOOKS
 
 TEXTS = (".tsv", ".csv", ".txt", ".1d", ".dat")
@@ -31,14 +39,19 @@ class Table:
     path: Path
     values: Floats
     names: list[str] | None  #: None if the file names no regions
+    participant_id: str = ""
     session: str = ""
-    label: str = ""  #: tells it from other runs in the same file
+    task: str = ""
+    file: str = ""  #: relative to the input folder, with what tells the run from others in it
+    events: Path | None = None
     lines: Ints | None = None  #: each row's line in the file, where it has one
     #: By position, why a column is unusable. That matters only if it is chosen.
-    faults: dict[int, str] = field(default_factory=dict)
+    faults: dict[int, DataError] = field(default_factory=dict)
     reading: tuple[Entry, ...] = ()  #: what the file's other columns were taken for
-    is_diary: bool = False
-    n_planned: int | None = None  #: time points or prompts, with the missed ones
+    about: dict[str, float] = field(default_factory=dict)  #: phenotypes in a person's own file
+    clock: list[Times] = field(default_factory=list)  #: until the rows are placed in time
+    times_of_day: Floats | None = None
+    n_planned: int | None = None  #: a diary's prompts, with the missed ones
     n_repeated: int = 0  #: second answers to one prompt, which are left out
 
     def without(self, names: Collection[str]) -> "Table":
@@ -48,25 +61,58 @@ class Table:
         values = self.values.take(list(kept), axis=1)
         return replace(self, values=values, names=list(kept.values()), faults=faults)
 
-    def where(self, row: int, column: int) -> str:
-        """Name a cell for a message."""
+    def where(self, row: int) -> str:
+        """Name a row for a message."""
         down = f"time point {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-        return f"{self.path}, {down}, column {self.names[column] if self.names else column + 1}"
+        return f"{self.path}, {down}"
+
+    def timeline(self, inputs: Collection[str] = ()) -> Timeline:
+        """Sort the rows by time. An input, such as the day, makes no row an answer."""
+        answers = [name not in inputs for name in self.names] if self.names else slice(None)
+        answered = np.asarray(~np.isnan(self.values)[:, answers].all(axis=1))
+        return order_rows(self.clock, answered, self.where)
+
+    def placed(self, line: Timeline, schedule: Schedule, lags: int) -> list["Table"]:
+        """Return the series with a row for each step of time, cut at long pauses."""
+        if not self.clock:
+            return [replace(self, n_planned=len(self.values) if schedule.has_empty_rows else None)]
+        runs, parts = [], place_rows(line, schedule, lags)
+        for k, part in enumerate(parts, 1):
+            length = part.positions.max(initial=-1) + 1
+            values, hours = np.full((length, self.values.shape[1]), np.nan), None
+            values[part.positions] = self.values[part.rows]
+            if part.times_of_day is not None:
+                hours = np.full(length, np.nan)
+                hours[part.positions] = part.times_of_day
+            run = replace(
+                self,
+                values=values,
+                file=f"{self.file}, stretch {k}" if len(parts) > 1 else self.file,
+                lines=None,
+                clock=[],
+                times_of_day=hours,
+                n_planned=part.n_planned,
+                n_repeated=part.n_repeated,
+            )
+            runs.append(run)
+        return runs
 
 
 class TransposedError(UsageError):
     """A table seems to have its regions in rows, and nobody said so."""
 
 
-def _faults(sheet: Sheet, variables: list[Column]) -> dict[int, str]:
+def _faults(sheet: Sheet, variables: list[Column]) -> dict[int, DataError]:
     counts, faults = Counter(column.name for column in variables), {}
+    unnamed = Reason("a column without a name of its own")
     for k, column in enumerate(variables):
         if sheet.named and not column.name:
-            faults[k] = f"{sheet.path}: region {k + 1} has no name. Name every region."
+            faults[k] = DataError(f"{sheet.path}: region {k + 1} has no name. Name it.", unnamed)
         elif sheet.named and counts[column.name] > 1:
-            faults[k] = f"{sheet.path}: two regions are named {column.name}. Give each its own."
+            message = f"{sheet.path}: two regions are named {column.name}. Give each its own name."
+            faults[k] = DataError(message, unnamed)
         elif fault := sheet.fault(column):
-            faults[k] = fault
+            faults[k] = DataError(fault, Reason("a cell is not a number"))
     return faults
 
 
@@ -77,95 +123,94 @@ def _check_short_rows(sheet: Sheet, variables: list[Column], answered: Flags) ->
         raise DataError(
             f"{sheet.where(short[0])}: {sheet.lengths[short[0]]} cells where the table has "
             f"{len(sheet.columns)}. Give every line one cell per column, with n/a for a missing "
-            "value."
+            "value.",
+            RAGGED,
         )
 
 
 def _refuse_named_rows(sheet: Sheet, roles: Roles) -> None:
-    first = sheet.columns[0]
+    if not (first := sheet.columns[0]).is_text:
+        return
     words = [word for word in first.words if word]
     labels = len(words) > 1 and all(word[0].isalpha() for word in words)
-    timed = any(times.column is first for times in roles.clock.parts)
+    timed = any(times.name == first.name for times in roles.clock)
     wide = len(words) < 20 or len(sheet.columns) > len(words)
     if labels and wide and not timed and not sheet.turned and len(words) == first.filled.sum():
         raise TransposedError(
             f"{sheet.path} has names such as {words[-1][:40]!r} down its first column, so it "
             "looks transposed. If its rows are regions, add --regions-in rows; if the column "
-            "labels time points, name it time."
+            "labels time points, name it time.",
+            Reason("a table that looks transposed"),
         )
 
 
 def _groups(sheet: Sheet, roles: Roles, answered: Flags) -> list[Ints]:
     """Return the rows of each person, session and run. An empty row goes with the one above."""
-    keys = {"person": roles.person}
+    keys, rows = [roles.person], np.arange(len(answered))
     for column in filter(None, (roles.session, roles.run)):
         if len(lost := np.flatnonzero(answered & ~column.filled)):
-            raise DataError(f"{sheet.where(lost[0], column)} is empty. Fill it in for every row.")
-        keys[column.name] = pd.Series(column.keys()).replace(-1, np.nan).ffill().bfill().to_numpy()
-    if len(keys) == 1 and roles.id is None:
-        return [np.arange(len(answered))]
-    return list(pd.DataFrame(keys).groupby(list(keys), sort=False).indices.values())
+            raise DataError(
+                f"{sheet.where(lost[0], column)} is empty. Fill it in for every row.",
+                Reason("a row without its session or run"),
+            )
+        above = np.maximum.accumulate(np.where(column.filled, rows, column.filled.argmax()))
+        keys.append(column.keys()[above])
+    rows = rows[sheet.filled()] if roles.clock and roles.id is None else rows
+    group = combined(*keys)[rows]
+    return np.split(rows[np.argsort(group, kind="stable")], np.bincount(group).cumsum()[:-1])
 
 
-def split_runs(sheet: Sheet, roles: Roles, options: ReadOptions) -> list[tuple[int, Table]]:
-    """Return every run in a table, each with one of its rows there."""
-    variables, declared = roles.variables, options.tables.missing_values
+def split_runs(sheet: Sheet, roles: Roles, options: ReadOptions) -> list[Table]:
+    """Return the rows of each person, session and run, in the order of the file."""
+    variables = roles.variables
     if not variables:
-        raise DataError(f"{sheet.path} holds no series of numbers. Give it one column per region.")
+        raise NotSeriesError(Reason("no series of numbers"))
     answered = np.zeros(len(sheet.lines), bool)
-    clock = [times.column for times in roles.clock.parts]
-    for column in (column for column in variables if column not in clock):
-        answered |= ~np.isnan(without_codes(column.numbers, declared))
+    for column in variables:
+        answered |= ~np.isnan(column.numbers)
     _check_short_rows(sheet, variables, answered)
+    own = [] if roles.id else [c for c in roles.phenotypes if not np.isnan(c.numbers).all()]
     model = Table(
         path=sheet.path,
         values=np.empty((0, 0)),
         names=[column.name for column in variables] if sheet.named else None,
         faults=_faults(sheet, variables),
-        reading=tuple(roles.entries),
-        is_diary=roles.clock.is_diary,
+        reading=(*roles.entries, *label_note(sheet.n_label_rows)),
+        about={column.name: float(np.nanmin(column.numbers)) for column in own},
     )
     runs = []
-    for rows in _groups(sheet, roles, answered):
+    for rows in filter(len, _groups(sheet, roles, answered)) if len(answered) else ():
         first = rows[answered[rows].argmax()]
-        label = "".join(f", {c.name} {c.cell(first)}" for c in (roles.session, roles.run) if c)
-        session = roles.session.cell(first).removeprefix("ses-") if roles.session else ""
-        parts = place_rows(sheet, roles.clock, rows, answered, options.lags)
-        for k, placed in enumerate(parts, 1):
-            length = placed.positions.max(initial=-1) + 1
-            values, lines = np.full((length, len(variables)), np.nan), np.zeros(length, np.int32)
-            cells = np.column_stack([column.numbers[placed.rows] for column in variables])
-            values[placed.positions] = without_codes(cells, declared)
-            lines[placed.positions] = sheet.lines[placed.rows]
-            table = replace(
-                model,
-                values=values,
-                session=session,
-                label=label + f", stretch {k}" * (len(parts) > 1),
-                lines=None if sheet.turned else lines,
-                n_planned=placed.n_planned,
-                n_repeated=placed.n_repeated,
-            )
-            runs.append((int(first), table))
-    return runs
+        values = np.array([column.numbers[rows] for column in variables]).T.copy()
+        table = replace(
+            model,
+            values=without_codes(values, options.tables.missing_values),
+            participant_id=roles.id.cell(first) if roles.id else "",
+            session=roles.session.cell(first).removeprefix("ses-") if roles.session else "",
+            file="".join(f", {c.name} {c.cell(first)}" for c in (roles.session, roles.run) if c),
+            lines=None if sheet.turned else sheet.lines[rows],
+            clock=[times.take(rows) for times in roles.clock],
+        )
+        runs.append(table)
+    return runs or [replace(model, values=np.empty((0, len(variables))))]
 
 
 def _from_array(path: Path, options: Tables) -> list[Table]:
     array = read_array(path, options.mat_variable)
     turned = options.regions_in == "rows" and array.names is None
     values = without_codes(array.values.T if turned else array.values, options.missing_values)
-    reading = tuple(Entry("column", name, "ignored", "no region") for name in array.others)
+    reading = tuple(Entry("column", name, "ignored", Reason("no region")) for name in array.others)
     table = Table(path, values, array.names, reading=reading)
     if array.runs is None or len(numbers := np.unique(array.runs)) == 1:
         return [table]
-    return [replace(table, values=values[array.runs == k], label=f", run {k:g}") for k in numbers]
+    return [replace(table, values=values[array.runs == k], file=f", run {k:g}") for k in numbers]
 
 
 def _refuse_matrix(values: Floats) -> None:
     """A symmetric table holds correlations or the like. Fisher's z is infinite on its diagonal."""
     square = len(values) == values.shape[1] > 2 and len(np.unique(values[np.isfinite(values)])) > 1
     if square and np.allclose(values, values.T, 1e-4, 1e-6, equal_nan=True):
-        raise NotSeriesError("a symmetric matrix, as of correlations")
+        raise NotSeriesError(Reason("a symmetric matrix, as of correlations"))
 
 
 def read_runs(path: Path, options: ReadOptions) -> list[Table]:
@@ -184,14 +229,14 @@ def read_runs(path: Path, options: ReadOptions) -> list[Table]:
         max_rows=MAX_TIME_POINTS,
     )
     if len(sheet.lines) < 2 - sheet.named:
-        raise DataError(f"{path} has only one line. It needs one per time point.")
+        raise DataError(f"{path} has only one line. It needs one per time point.", RAGGED)
     if len(sheet.columns) - len(sheet.lines) in (0, 1):
         _refuse_matrix(np.column_stack([c.numbers for c in sheet.columns[-len(sheet.lines) :]]))
-    roles = decide(sheet, options)
+    roles = assign_roles(sheet, options)
     _refuse_named_rows(sheet, roles)
-    if not roles.clock.parts and not sheet.filled().all():
-        roles.entries.append(note("Rows of empty cells are missing time points."))
-    return [table for _, table in split_runs(sheet, roles, options)]
+    if not roles.clock and not sheet.filled().all():
+        roles.entries.append(note(Reason("Rows of empty cells are missing time points.")))
+    return split_runs(sheet, roles, options)
 
 
 def read_table(
@@ -212,8 +257,10 @@ def read_table(
         table, *others = read_runs(path, ReadOptions(options))
     except NotSeriesError as error:
         raise DataError(f"{path} holds {error}. Give a table of time series.") from None
-    if others:
-        raise DataError(f"{path} holds several runs. Save one file for each.")
     if table.faults:
-        raise DataError(next(iter(table.faults.values())))
+        raise next(iter(table.faults.values()))
+    line = table.timeline()
+    table, *stretches = table.placed(line, find_schedule([line]), lags=1)
+    if others or stretches:
+        raise DataError(f"{path} holds several runs. Save one file for each.")
     return table

@@ -1,59 +1,45 @@
-"""Checks of values that need everyone's tables: missing codes, rows of zeros, and copies."""
+"""Checks of values that need everyone's tables: codes for missing values, and copies."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.checks.codes import filled_rows, find_code
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.tables.codes import code_message, undeclared_code
-from bids_sgimme.tables.patterns import is_whole
+from bids_sgimme.core.reasons import Reason
+from bids_sgimme.tables.numbers import code_message, trusts_values
 from bids_sgimme.tables.timeseries import Table
 
-#: Whole numbers up to this size are ratings or counts, where zero is an answer like any other.
-HIGHEST_RATING = 100
 
-
-def are_ratings(tables: list[Table]) -> bool:
-    """Say whether all values are small whole numbers."""
-    return all(is_whole(t.values) and not (abs(t.values) > HIGHEST_RATING).any() for t in tables)
-
-
-def refuse_undeclared_codes(tables: list[Table], declared: Collection[str]) -> None:
-    """Judge each variable over everyone: one person's own range may be narrow."""
-    places: dict[str, list[tuple[Table, int]]] = {}
+def check_codes(tables: list[Table], inputs: Collection[str], declared: Collection[str]) -> int:
+    """Make gaps of the rows that hold one code throughout, and count them. Refuse other codes."""
+    alike, count = defaultdict(list), 0
     for table in tables:
-        for k, name in enumerate(table.names or ()):
-            places.setdefault(name, []).append((table, k))
-    for own in places.values():
-        code = undeclared_code(np.concatenate([t.values[:, k] for t, k in own]), declared)
-        for table, k in own if code is not None else ():
-            if len(rows := np.flatnonzero(table.values[:, k] == code)):
-                raise DataError(code_message(table.where(rows[0], k), table.values[rows[0], k]))
+        alike[tuple(table.names or ())].append(table)
+    for names, own in alike.items():
+        runs, columns = [t.values for t in own], [k for k, n in enumerate(names) if n not in inputs]
+        if not columns:
+            continue
+        for run, rows in zip(
+            runs, filled_rows(runs, columns, trusts_values(declared)), strict=True
+        ):
+            run[rows[:, None], columns] = np.nan
+            count += len(rows)
+        if not trusts_values(declared) and (found := find_code(runs, columns)):
+            k, row, column = found
+            message = code_message(
+                f"{own[k].where(row)}, column {names[column]}", runs[k][row, column]
+            )
+            raise DataError(message, Reason("a value looks like a code for a missing one"))
+    return count
 
 
-def censor_zero_rows(values: Floats, columns: list[int]) -> int:
-    """Make gaps of the rows where all these columns are zero, as AFNI leaves censored volumes.
-
-    That is not done where zeros are common in the other rows too. Returns the number of rows.
-    """
-    zero = (values == 0)[:, columns]
-    rows = zero.any(axis=1) & (zero | np.isnan(values)[:, columns]).all(axis=1)
-    rows &= zero.sum(axis=1) > 1
-    if not rows.any() or rows.all():
-        return 0
-    shares = zero[~rows].mean(axis=0)
-    if np.median(shares) > 0.05:
-        return 0
-    values[np.ix_(rows, columns)] = np.nan
-    return int(rows.sum())
-
-
-def copies(tables: list[Table], names: list[str]) -> Iterator[tuple[int, int]]:
+def copies(tables: list[Table]) -> Iterator[tuple[int, int]]:
     """Yield the position of each table that repeats another, and of the one with a shorter name."""
     seen: dict[bytes, int] = {}
-    for k in sorted(range(len(tables)), key=lambda k: (len(names[k]), names[k])):
+    for k in sorted(range(len(tables)), key=lambda k: (len(tables[k].file), tables[k].file)):
         values = tables[k].values[:, np.argsort(tables[k].names or [])]
         known = values[~np.isnan(values)]
         # A few ratings, or none that vary, can be the same by chance.

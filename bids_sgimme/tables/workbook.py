@@ -9,6 +9,7 @@ from typing import Any
 
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.limits import MAX_TABLE_BYTES
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import require_file
 
 #: Rows of cells, by the name of their sheet.
@@ -17,6 +18,8 @@ Sheets = dict[str, list[list[str]]]
 
 class UnreadableError(DataError):
     """A file is damaged, or not in the format that its name promises."""
+
+    reason = Reason("a file that cannot be read")
 
 
 def check_bytes(path: Path, unpacked: int = 0) -> None:
@@ -45,15 +48,32 @@ def _xlsx(path: Path) -> Sheets:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
             raise OverflowError(f"it unpacks to more than {MAX_TABLE_BYTES // 10**6} MB")
-    sheets = {}
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles
-        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-            if sheet.sheet_state == "visible":
+
+    def cells(data_only: bool) -> dict[str, list[tuple[Any, ...]]]:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles
+            book = openpyxl.load_workbook(file, read_only=True, data_only=data_only)
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            for sheet in visible:
                 sheet.reset_dimensions()  # Some programs record the wrong ones.
-                sheets[sheet.title] = [
-                    [_text(cell.value, cell.number_format) for cell in row]
-                    for row in sheet.iter_rows()
-                ]
+            return {sheet.title: list(sheet.iter_rows()) for sheet in visible}
+
+    written, sheets = cells(data_only=False), {}
+    formulas = [
+        (title, k, j)
+        for title, rows in written.items()
+        for k, row in enumerate(rows)
+        for j, cell in enumerate(row)
+        if cell.data_type == "f"
+    ]
+    saved = cells(data_only=True) if formulas else written
+    for title, rows in saved.items():
+        sheets[title] = [[_text(cell.value, cell.number_format) for cell in row] for row in rows]
+    # A script leaves a formula's result empty or zero. Such a cell is then no number.
+    results = [saved[title][k][j] for title, k, j in formulas]
+    all_zero = len(results) > 2 and all(cell.value == 0 for cell in results)
+    for (title, k, j), cell in zip(formulas, results, strict=True):
+        if all_zero or (cell.value is None and cell.data_type == "n"):
+            sheets[title][k][j] = "="
     return sheets
 
 
@@ -75,15 +95,21 @@ def _xls(path: Path) -> Sheets:
 
 
 def _sav(path: Path) -> Sheets:
-    """Values that the file declares missing are empty, and nominal codes become their labels."""
+    """Values that the file declares missing are empty. Labelled codes stay numbers."""
     import pyreadstat
 
-    table, about = pyreadstat.read_sav(path)
-    for name, labels in about.variable_value_labels.items():
-        if about.variable_measure[name] == "nominal" and table[name].dropna().isin(labels).all():
-            table[name] = table[name].map(labels)
+    table = pyreadstat.read_sav(path)[0]
     rows = [list(map(_text, row)) for row in table.itertuples(index=False)]
     return {"": [list(table.columns), *rows]}
+
+
+def spss_labels(path: Path) -> dict[str, dict[float, str]]:
+    """Return the labels of an SPSS file's nominal variables."""
+    import pyreadstat
+
+    about = pyreadstat.read_sav(path, metadataonly=True)[1]
+    labelled = about.variable_value_labels.items()
+    return {name: own for name, own in labelled if about.variable_measure[name] == "nominal"}
 
 
 WORKBOOKS = {".xlsx": _xlsx, ".xlsm": _xlsx, ".xls": _xls, ".sav": _sav}

@@ -108,7 +108,7 @@ def test_a_diary_runs_as_it_is_and_nothing_identifying_leaves(tmp_path, capsys):
     assert main(["fit", str(path), str(out), "--nprocs", "1", "--resamples", "0"]) == 0
     assert "Id: id. Day: day. Prompt: beep." in capsys.readouterr().err
     report = (out / "report.html").read_text()
-    for said in ("Day: day", "median of 92% of their prompts", "barely varies", "3 variables"):
+    for said in ("Day: day", "Compliance was 92%", "barely varies", "3 items"):
         assert said in report
     for file in (file for file in out.rglob("*.*") if file.suffix in (".tsv", ".json", ".html")):
         text = file.read_text()

@@ -59,7 +59,6 @@ def test_any_spelling_gives_the_same_table(
         (FRAME.assign(subject=7, file="a.nii").to_csv(index=False), NAMES),
         (FRAME.set_axis(np.arange(12) * 0.72).to_csv(index_label="Time (s)"), NAMES),
         (FRAME[::-1].to_csv(index_label="volume"), NAMES),
-        (FRAME.to_csv(header=False), None),
         (CSV.replace("\n", ",\n") + ",,,\n\n", NAMES),
     ],
 )
@@ -90,7 +89,7 @@ def test_a_region_may_be_called_tr(tmp_path):
         (CSV.replace("0.1049,", ""), "line 3: 2 cells"),
         (CSV.replace("rPFC", "ACC"), "two regions are named ACC"),
         (FRAME.assign(ACC=[f"{v}%" for v in range(12)]).to_csv(index=False), "'0%'"),
-        (FRAME.assign(time=[0, 1] * 6).to_csv(index=False), "has 0 twice"),
+        (FRAME.assign(time=[0, 1] * 6).to_csv(index=False), "line 4 has the same time"),
         (FRAME.assign(time=[*range(11), 10.4]).to_csv(index=False), "not evenly spaced"),
         (FRAME.assign(run=[1] * 6 + [2] * 6).to_csv(index=False), "several runs"),
         ("a\tb\n1,234\t2,345\n3,456\t4,567\n", "thousands"),

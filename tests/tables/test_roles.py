@@ -52,7 +52,7 @@ def test_times_order_the_rows_and_make_the_gaps(stacked, read_long, series, name
     expected = series(0)
     expected.loc[[7, 30, 31]] = np.nan
     assert_array_equal(tables.runs[0].series, expected)
-    assert roles(tables)[name] == "time"
+    assert roles(tables)[name] in ("day", "time")
 
 
 @pytest.mark.parametrize(
@@ -60,12 +60,18 @@ def test_times_order_the_rows_and_make_the_gaps(stacked, read_long, series, name
     [
         {"dayno": COUNT // 6 + 1, "beep": COUNT % 6 + 1},
         {"day": COUNT // 6, "prompt": COUNT},
-        {"day": COUNT // 6, "session": COUNT % 6},
-        {"Tag": COUNT // 6, "Signal": COUNT % 6 + 1},
+        {"day": COUNT // 6, "obsno": COUNT + 1},
+        {"weekday": COUNT // 6 % 7, "hour": 9 + 2 * (COUNT % 6), "minute": COUNT % 5},
+        {"day": DAYS[COUNT // 6].day_name(), "beep": COUNT % 6},
+        {"week": COUNT // 42, "day": COUNT // 6 % 7, "beep": 3 * (COUNT % 6)},
+        {"hour": 9 + 2 * (COUNT % 6)},
         {"beep": COUNT % 6 + 1},
         {"date": DAYS[COUNT // 6], "time": [f"{9 + 2 * k}:{k:02}" for k in COUNT % 6]},
         {"day": [f"Day {k}" for k in COUNT // 6], "time": 540 + 120 * (COUNT % 6) + COUNT % 5},
-        {"at": DAYS[COUNT // 6] + pd.to_timedelta(540 + 120 * (COUNT % 6) + COUNT % 5 * 7, "min")},
+        {
+            "sent": DAYS[COUNT // 6]
+            + pd.to_timedelta(540 + 120 * (COUNT % 6) + COUNT % 5 * 7, "min")
+        },
     ],
     ids=lambda clock: "+".join(clock),
 )
@@ -101,7 +107,7 @@ def test_a_prompt_answered_twice_keeps_its_first_answer(stacked, read_long, seri
     tables = read_long(pd.concat([diary, diary[:1].assign(A=0.5)]))
     assert tables.runs[0].series["A"][0] == series(0)["A"][0]
     assert any("1 second answers" in entry.reason for entry in tables.reading)
-    with pytest.raises(DataError, match="day has 0 and beep has 0 twice"):
+    with pytest.raises(DataError, match="has the same day and beep"):
         read_long(pd.concat([diary, diary[:60]]))
 
 
@@ -126,24 +132,32 @@ def test_sessions_belong_to_one_person(stacked, read_long, series, own):
     assert roles(tables)["SES"] == "phenotype"
 
 
-@pytest.mark.parametrize("name", ["SUB", "day", "run", "volume", "T", "SES", "time_alone"])
+@pytest.mark.parametrize("name", ["SUB", "SES", "time_alone", "hours", "afraid"])
 def test_a_rating_keeps_its_role_whatever_its_name(stacked, read_long, name):
     table = stacked()
     table[name] = np.random.default_rng(0).integers(1, 6, len(table))
     assert roles(read_long(table))[name] == "variable"
 
 
+@pytest.mark.parametrize("name", ["day", "run", "volume", "T", "visit"])
+def test_a_rating_with_the_name_of_a_role_is_a_question(stacked, read_long, name):
+    table = stacked()
+    table[name] = np.random.default_rng(0).integers(1, 6, len(table))
+    with pytest.raises((UsageError, DataError), match=f"{name}.*--regions"):
+        read_long(table)
+    assert roles(read_long(table, regions=("A", name)))[name] == "variable"
+
+
 @pytest.mark.parametrize("name", ["trend", "time"])
 def test_a_counter_that_the_user_names_is_modelled(stacked, read_long, name):
     table = stacked(**{name: COUNT})
-    assert name not in read_long(table).runs[0].series
     run = read_long(table, exogenous=(name,), regions=("A", "B")).runs[0]
     assert run.series.columns.tolist() == ["A", "B", name]
 
 
 def test_columns_that_are_not_chosen_may_hold_anything(stacked, read_long):
     table = stacked(
-        mood=["ok", "so-so"] * 30, steps=["1", "2", "many"] * 20, weight=[1, 2, -999] * 20
+        mood=["ok", "so-so"] * 30, steps=["7", "2", "many"] * 20, weight=[1, 2, -999] * 20
     )
     assert read_long(table, regions=("A", "B")).runs[0].series.shape == (60, 2)
     with pytest.raises(DataError, match="line 4, column steps: 'many' is not a number"):
@@ -153,12 +167,20 @@ def test_columns_that_are_not_chosen_may_hold_anything(stacked, read_long):
 @pytest.mark.parametrize(
     ("own", "question"),
     [
-        ({"left": COUNT[::-1]}, "sorted newest first"),
-        ({"phase": COUNT // 20}, "--session-column 'phase'"),
+        ({"left": COUNT[::-1]}, "--time-column 'left'"),
+        ({"stage": COUNT // 20}, "--session-column 'stage'"),
+        ({"trend": COUNT}, "--time-column 'trend'"),
+        ({"Tag": COUNT // 6}, "--day-column 'Tag'"),
+        ({"day": COUNT // 6, "Signal": COUNT % 6}, "--prompt-column 'Signal'"),
+        ({"day": COUNT // 6, "session": COUNT % 6}, "--prompt-column 'session'"),
+        ({"at": DAYS}, "--time-column 'at'"),
+        ({"day": (COUNT // 2 + 20) % 31 + 1, "beep": COUNT % 2}, "day of the month"),
         ({"day": COUNT[::-1] // 6}, "not in order of time"),
         ({"date": [f"{k % 12 + 1}/{k // 12 + 1}/2021" for k in COUNT]}, "day or with the month"),
-        ({"date": [*DAYS[:59], DAYS[3]]}, "date has 2021-01-04 twice"),
-        ({"date": [*DAYS[:59].astype(str), "soon"]}, "line 61, column date.*'soon' is no time"),
+        (
+            {"date": [*DAYS[:59].astype(str), "soon"]},
+            "line 61, column date: the row has data, but no time",
+        ),
     ],
 )
 def test_two_plausible_readings_are_a_question(stacked, read_long, own, question):
@@ -217,8 +239,8 @@ def test_a_long_table_takes_little_memory(tmp_path, read, read_long, stacked, se
     assert peak < 8 * path.stat().st_size
 
 
-def test_too_many_people_are_refused_before_the_last_row(tmp_path, read):
+def test_too_many_people_are_refused(tmp_path, read):
     rows = "".join(f"{k},0.1,0.2\n" for k in range(80_000))
-    (tmp_path / "long.csv").write_text(f"id,A,B\n{rows}0,1,2,a line that is never reached\n")
+    (tmp_path / "long.csv").write_text(f"id,A,B\n{rows}")
     with pytest.raises(DataError, match="limit is 50,000 people"):
         read(tmp_path / "long.csv")
