@@ -1,9 +1,12 @@
 """What all figures share: colours, text that stays text, and SVG."""
 
 import io
+import re
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from html import escape
 from typing import Any
 
 import matplotlib
@@ -23,6 +26,13 @@ INK, GREY, FAINT = "#1a1a1a", "#666666", "#b3b3b3"
 LARGEST_SVG = 300_000
 #: A matrix names at most this many of its rows and columns.
 MOST_TICKS = 30
+#: Of the caption in a saved figure, in points.
+CAPTION: dict[str, Any] = {
+    "narrowest": 300,
+    "letter": 4.3,
+    "line": 10,
+    "style": "font: 7.5px DejaVu Sans, Verdana, Arial, sans-serif; fill: #444",
+}
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -71,12 +81,12 @@ def draw_matrix(
     colours, lowest = (SIGNED, -limit) if signed else ("Greys", 0)
     image = ax.imshow(cells, cmap=colours, vmin=lowest, vmax=limit, interpolation="none")
     if marked is not None:
-        rows, columns = np.nonzero(marked)
+        rows, columns = np.nonzero(np.asarray(marked))
         size = min(5, 120 / len(names))
         dots: dict[str, Any] = {"ms": size, "mew": size / 6, "rasterized": len(rows) > 999}
         ax.plot(columns, rows, "o", color=INK, mec="white", **dots)
     ticks = np.arange(0, len(names), 1 + len(names) // (MOST_TICKS + 1))
-    shown = [names[k] for k in ticks]
+    shown = [names[k] for k in ticks.tolist()]
     style: dict[str, Any] = {"fontsize": 8, "parse_math": False}
     ax.set_xticks(np.add.outer(starts, ticks).ravel(), shown * len(starts), rotation=90, **style)
     ax.set_yticks(ticks, shown, **style)
@@ -136,3 +146,20 @@ def panels_svg(draw: Callable[[Any], object], size: tuple[float, float], panels:
     return as_svg(
         lambda figure: draw(figure.subplots(1, panels, gridspec_kw={"wspace": 0.45})), size
     )
+
+
+def titled(svg: str, title: str) -> str:
+    """Write below a figure what it shows, for its file. ``saving.js`` does the same."""
+    start, rest = svg.split(">", 1)
+    box = re.search(r'viewBox="0 0 ([\d.]+) ([\d.]+)"', start)
+    assert box is not None
+    width, height = max(float(box[1]), CAPTION["narrowest"]), float(box[2])
+    lines = ""
+    for line in textwrap.wrap(title, int(width / CAPTION["letter"])):
+        height += CAPTION["line"]
+        lines += f' <text x="4" y="{height:g}" style="{CAPTION["style"]}">{escape(line)}</text>\n'
+    height += CAPTION["line"] / 2
+    size = f'width="{width:g}pt" height="{height:g}pt" viewBox="0 0 {width:g} {height:g}"'
+    start = re.sub(r' (width|height|viewBox)="[^"]*"', "", start)
+    drawing = rest.removesuffix("</svg>\n")
+    return f"{start} {size}>\n <title>{escape(title)}</title>{drawing}{lines}</svg>\n"

@@ -35,19 +35,22 @@ class Step:
         return Counter(reason.cause for reason in self.left_out.values()).most_common()
 
 
+def _order(saved: Saved) -> tuple[bool, bool, str]:
+    return saved.analysis != "study", saved.analysis != "gimme", saved.analysis
+
+
 def steps_of(analyses: Iterable[Saved]) -> list[Step]:
-    """Return the record of these analyses, with a study's own step first."""
-    steps = [
+    """Return the record of these analyses, from the study's own step and its networks on."""
+    return [
         Step(
             item["Step"],
             frozenset(item["Used"]),
             {who: Reason.saved(r["Cause"], r["Reason"]) for who, r in item["LeftOut"].items()},
             saved.analysis == "study",
         )
-        for saved in analyses
+        for saved in sorted(analyses, key=_order)
         for item in saved.summary.get("Participants", ())
     ]
-    return sorted(steps, key=lambda step: not step.is_entry)
 
 
 def exclusion_rows(steps: Iterable[Step]) -> pd.DataFrame:
@@ -87,7 +90,8 @@ def _losses(step: Step) -> list[str]:
 
 def _draw(figure: Figure, steps: Sequence[Step]) -> None:
     """Draw a row for each step, with its losses on the right. Analyses branch from a trunk."""
-    ax, rows, trunk = figure.add_axes((0, 0, 1, 1)), [], None
+    ax, trunk = figure.add_axes((0, 0, 1, 1)), None
+    rows: list[tuple[list[str], list[str], int]] = []
     for step in steps:
         if step.is_entry:
             rows.append(([f"In the input (n = {len(step.used) + len(step.left_out):,})"], [], 0))

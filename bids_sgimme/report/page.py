@@ -4,10 +4,8 @@ import base64
 import functools
 import json
 import re
-import textwrap
 import zlib
 from collections.abc import Sequence
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +16,13 @@ from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import write_text
 from bids_sgimme.report.articles import DATASET, Article, articles_of, results_first
 from bids_sgimme.report.blocks import Chapter, Listing
+from bids_sgimme.report.canvas import CAPTION, titled
 from bids_sgimme.report.overview import overview_of
 from bids_sgimme.report.reporter import Reporter
 
 #: Data of more characters than this are compressed.
 LARGEST_PLAIN = 100_000
 _PIXELS_PER_POINT = 4 / 3
-#: Of the caption in a saved figure, in points.
-_CAPTION: dict[str, Any] = {
-    "narrowest": 300,
-    "letter": 4.3,
-    "line": 10,
-    "style": "font: 7.5px DejaVu Sans, Verdana, Arial, sans-serif; fill: #444",
-}
 _STRENGTHS = {
     "strong": "strong evidence",
     "moderate": "moderate evidence",
@@ -61,23 +53,6 @@ def inline(svg: str, prefix: str) -> str:
         return re.sub(r'( id="|url\(#|href="#)', rf"\g<1>{prefix}-", tag[0])
 
     return re.sub(r"<[^>]+>", rename, svg)
-
-
-def titled(svg: str, title: str) -> str:
-    """Write below a figure what it shows, for its file. ``saving.js`` does the same."""
-    start, rest = svg.split(">", 1)
-    box = re.search(r'viewBox="0 0 ([\d.]+) ([\d.]+)"', start)
-    assert box is not None
-    width, height = max(float(box[1]), _CAPTION["narrowest"]), float(box[2])
-    lines = ""
-    for line in textwrap.wrap(title, int(width / _CAPTION["letter"])):
-        height += _CAPTION["line"]
-        lines += f' <text x="4" y="{height:g}" style="{_CAPTION["style"]}">{escape(line)}</text>\n'
-    height += _CAPTION["line"] / 2
-    size = f'width="{width:g}pt" height="{height:g}pt" viewBox="0 0 {width:g} {height:g}"'
-    start = re.sub(r' (width|height|viewBox)="[^"]*"', "", start)
-    drawing = rest.removesuffix("</svg>\n")
-    return f"{start} {size}>\n <title>{escape(title)}</title>{drawing}{lines}</svg>\n"
 
 
 def _figures(chapters: Sequence[Chapter], title: str, prefix: str) -> dict[str, str]:
@@ -116,7 +91,7 @@ def _template(name: str) -> jinja2.Template:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"inline": inline, "packed": packed, "width_of": width_of}
-    environment.globals |= {"strengths": _STRENGTHS, "caption_layout": _CAPTION}
+    environment.globals |= {"strengths": _STRENGTHS, "caption_layout": CAPTION}
     return environment.get_template(name)
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bids_sgimme.io.files import write_text
-from bids_sgimme.report.canvas import as_svg
+from bids_sgimme.report.canvas import as_svg, titled
 from bids_sgimme.signals.plan import ExtractionJob
 
 
@@ -27,19 +26,19 @@ class Drawing:
 
     panels: Sequence[Panel]
     width: float  #: in inches
-    height: float | None = None  #: None for an image that gives the figure its shape
+    height: float
+
+    def _draw(self, figure: Figure) -> None:
+        for panel in self.panels:
+            panel.plot(figure.add_axes(panel.box))
+
+    def svg(self) -> str:
+        """Draw it with matplotlib."""
+        return as_svg(self._draw, (self.width, self.height), crop=False)
 
 
-def _draw(drawing: Drawing, figure: Figure) -> None:
-    for panel in drawing.panels:
-        panel.plot(ax := figure.add_axes(panel.box))
-    if drawing.height is None:
-        figure.set_figheight(drawing.width * min(ax.get_data_ratio() * float(ax.get_aspect()), 1))
-
-
-def write_figures(job: ExtractionJob, drawings: Mapping[str, Drawing]) -> dict[str, str]:
-    """Save a recording's figures as SVG; return their paths within the output, by name."""
-    for name, drawing in drawings.items():
-        size = (drawing.width, drawing.height or drawing.width)
-        write_text(job.figure(name), as_svg(partial(_draw, drawing), size, crop=False))
-    return {name: job.figure(name).relative_to(job.out).as_posix() for name in drawings}
+def write_figures(job: ExtractionJob, figures: Mapping[str, str]) -> dict[str, str]:
+    """Save a recording's figures, each with its name below; return their paths in the output."""
+    for name, svg in figures.items():
+        write_text(job.figure(name), titled(svg, job.path.name))
+    return {name: job.figure(name).relative_to(job.out).as_posix() for name in figures}

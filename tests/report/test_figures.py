@@ -183,3 +183,18 @@ def test_the_papers_figure_has_levels_by_colour_and_counts_by_width():
     (lines,) = (part for part in ax.collections if part.get_zorder() == 4)
     widths = dict(zip(map(to_hex, lines.get_colors()), lines.get_linewidths(), strict=True))
     assert widths == pytest.approx({"#1a1a1a": 4.0, "#009e73": 2.3, "#a0a0a0": 1.45})
+
+
+@pytest.mark.parametrize(
+    ("view", "direction", "middle"), [("top", "z", -17j), ("side", "x", -17 + 5j)]
+)
+def test_the_outline_of_the_brain_is_where_nilearn_draws_it(view, direction, middle):
+    from nilearn.plotting.glass_brain import plot_brain_schematics
+
+    ax = Figure().subplots()
+    plot_brain_schematics(ax, direction)
+    starts = [
+        (p.get_transform() - ax.transData).transform(p.get_path().vertices[0]) for p in ax.patches
+    ]
+    ours = 82 * np.concatenate(lay_out(1, [[0, 0, 0]], view).outlines) + middle
+    assert np.abs((np.array(starts) @ [1, 1j])[:, None] - ours).min(axis=1).max() < 0.02

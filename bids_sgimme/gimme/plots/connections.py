@@ -5,17 +5,12 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
-from matplotlib.legend_handler import HandlerPatch
-from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrow
 from numpy.typing import ArrayLike
 
 from bids_sgimme.core.errors import UsageError
-from bids_sgimme.gimme.plots.labels import FONT_SIZE, bounds, place_labels
+from bids_sgimme.gimme.plots.labels import FONT_SIZE, Label, bounds, place_labels
 from bids_sgimme.gimme.plots.layout import (
     MOST_DRAWN,
     Layout,
@@ -26,12 +21,14 @@ from bids_sgimme.gimme.plots.layout import (
     lay_out,
 )
 from bids_sgimme.report.canvas import FAINT, GREY, INK, NEGATIVE, POSITIVE, draw_matrix
+from bids_sgimme.report.sketch import Circles, KeyLine, Lines, Mark, Polygons, Sketch, Text
 from bids_sgimme.report.wording import short_names
 
 View = Literal["top", "side", "circle", "matrix"]
 #: In points: the thinnest line, and what a weight of ``scale`` adds to it.
 THINNEST, WIDTH = 0.6, 3.4
-PALE, _DASHES = 0.35, (0, (2.2, 1.3))
+#: The opacity of an individual path, and of the band behind a subgroup's.
+PALE, HALO = 0.35, 0.4
 _OPTIONAL = {"lag": 0, "directed": False, "pale": False, "halo": "", "colour": ""}
 
 
@@ -43,9 +40,8 @@ def scale_for(weights: ArrayLike) -> float:
     return float(f"{steps[steps >= largest * (1 - 1e-9)][0]:.1g}")
 
 
-def _routes(edges: pd.DataFrame, layout: Layout) -> list[np.ndarray]:
+def _routes(ends: np.ndarray, layout: Layout) -> list[np.ndarray]:
     """Return each line from the rim of its source to that of its target, on a lane of its own."""
-    ends = edges[["source", "target"]].to_numpy()
     on_pair: dict[tuple[int, int], list[int]] = {}
     for row, pair in enumerate(ends.tolist()):
         on_pair.setdefault((min(pair), max(pair)), []).append(row)
@@ -54,7 +50,7 @@ def _routes(edges: pd.DataFrame, layout: Layout) -> list[np.ndarray]:
         for row, bend in zip(rows, layout.bends(first, second, len(rows)), strict=True):
             points = curve(layout.places[first], layout.places[second], bend)
             routes[row] = points if ends[row, 0] == first else points[::-1]
-    return [routes[row] for row in range(len(edges))]
+    return [routes[row] for row in range(len(ends))]
 
 
 def _stopped_short(points: np.ndarray, start: float, end: float) -> np.ndarray:
@@ -63,125 +59,90 @@ def _stopped_short(points: np.ndarray, start: float, end: float) -> np.ndarray:
     return np.asarray(np.interp(np.linspace(start, along[-1] - end, 18), along, points))
 
 
-def _draw_lines(ax: Axes, edges: pd.DataFrame, layout: Layout, scale: float) -> np.ndarray:
-    """Draw the weak and pale lines first; return points along all of them."""
-    edges = edges.iloc[np.lexsort((edges["weight"].abs(), ~edges["pale"], -edges["lag"]))[::-1]]
-    shares = np.minimum(edges["weight"].abs().to_numpy() / scale, 1)
-    rim, routes, shafts, heads = layout.radius, _routes(edges, layout), [], []
-    for points, share, directed in zip(routes, shares, edges["directed"], strict=True):
-        length = min(0.06 + 0.04 * share, abs(points[-1] - points[0]) / 3) if directed else 0
+def _lines(edges: pd.DataFrame, layout: Layout, scale: float) -> tuple[list[Mark], np.ndarray]:
+    """Return the lines, the weak and pale ones lowest, and points along all of them."""
+    weights, pale, lags = (edges[name].to_numpy() for name in ("weight", "pale", "lag"))
+    order = np.lexsort((np.abs(weights), ~pale, -lags))[::-1]
+    routes = _routes(edges[["source", "target"]].to_numpy()[order], layout)
+    rim, shafts, inks, widths, halos, heads = layout.radius, [], [], [], [], []
+    for edge, points in reversed(list(zip(edges.iloc[order].itertuples(), routes, strict=True))):
+        share = min(abs(edge.weight) / scale, 1)
+        length = min(0.06 + 0.04 * share, abs(points[-1] - points[0]) / 3) if edge.directed else 0
         shafts.append(as_xy(_stopped_short(points, rim, rim + length)))
-        if directed:
+        colour = edge.colour or (POSITIVE if edge.weight >= 0 else NEGATIVE)
+        inks.append(to_rgba(colour, PALE if edge.pale else 1))
+        widths.append(THINNEST + WIDTH * share)
+        if edge.halo:
+            halos.append(Lines.alike(shafts[-1:], to_rgba(edge.halo, HALO), widths[-1] + 5))
+        if edge.directed:
             neck, tip = complex(*shafts[-1][-1]), _stopped_short(points, 0, 1.1 * rim)[-1]
-            heads.append(as_xy(np.array([tip, *(neck + np.array([0.42j, -0.42j]) * (tip - neck))])))
-    inks = np.array(
-        [
-            to_rgba(colour or (POSITIVE if weight >= 0 else NEGATIVE), PALE if pale else 1)
-            for weight, pale, colour in edges[["weight", "pale", "colour"]].itertuples(index=False)
-        ]
-    )
-    widths, halos = THINNEST + WIDTH * shares, np.flatnonzero(edges["halo"] != "")
-    if len(halos):
-        under, colours = [shafts[k] for k in halos], edges["halo"].iloc[halos].tolist()
-        ax.add_collection(
-            LineCollection(under, colors=colours, linewidths=widths[halos] + 5, alpha=0.4)
-        )
-    styles: list[Any] = [_DASHES if lag else "solid" for lag in edges["lag"][::-1]]
-    ax.add_collection(
-        LineCollection(shafts[::-1], colors=inks[::-1], linewidths=widths[::-1], linestyles=styles)
-    ).set_zorder(4)
+            barbs = neck + np.array([0.42j, -0.42j]) * (tip - neck)
+            heads.append((as_xy(np.array([tip, *barbs])), inks[-1]))
+    marks: list[Mark] = [*halos, Lines(shafts, inks, widths, lags[order][::-1] > 0, zorder=4)]
     if heads:
-        fills = inks[edges["directed"].to_numpy()]
-        ax.add_collection(
-            PolyCollection(heads[::-1], facecolors=fills[::-1], linewidths=0, zorder=5)
-        )
-    return np.concatenate(routes)
+        marks.append(Polygons([corners for corners, _ in heads], [ink for _, ink in heads], 5))
+    return marks, np.concatenate(routes)
 
 
-def draw_nodes(
-    ax: Axes,
-    names: Sequence[str],
-    layout: Layout,
-    colours: str | Sequence[str] = "white",
-    lines: ArrayLike = (),
-) -> None:
-    """Draw the brain or the networks' arcs, and the nodes with their names."""
-    outlines, places, size = list(map(as_xy, layout.outlines)), layout.places, 2 * layout.radius
-    ax.add_collection(LineCollection(outlines, colors="#dcdcdc", linewidths=0.7, zorder=0))
-    for arc in layout.arcs():
-        ax.plot(*as_xy(arc).T, color="#e3e3e3", linewidth=13, zorder=0)
-    style: dict[str, Any] = {"facecolors": colours, "edgecolors": INK, "linewidths": 0.9}
-    ax.add_collection(
-        EllipseCollection(
-            size, size, 0, units="xy", offsets=as_xy(places), offset_transform=ax.transData, **style
-        )
-    ).set_zorder(3)
-    labels = place_labels(names, layout, np.asarray(lines, dtype=complex))
-    style = {"ha": "center", "va": "center", "parse_math": False, "zorder": 6}
-    style["size"] = FONT_SIZE * min(1, 2 * MOST_DRAWN / len(places))
-    behind = {"boxstyle": "square,pad=0.05", "fc": "white", "ec": "none", "alpha": 0.75}
+def _names_and_leaders(labels: Sequence[Label], layout: Layout) -> list[Mark]:
+    size, marks = FONT_SIZE * min(1, 2 * MOST_DRAWN / len(layout.places)), list[Mark]()
     for text, place, angle, node, leader in labels:
-        own: dict[str, Any] = {"color": GREY, "weight": "bold"} if node is None else {"color": INK}
-        own |= {"bbox": behind} if layout.outlines else {"rotation": angle}
-        ax.text(place.real, place.imag, text, **own, **style)
         if leader is not None:
-            ax.plot(*as_xy(np.array([places[node], leader])).T, color=GREY, linewidth=0.4)
-    for side, place in layout.sides.items():
-        ax.text(place.real, place.imag, side, color=GREY, **style)
-    low, high = bounds(layout, labels)
-    ax.set(xlim=(low.real, high.real), ylim=(low.imag, high.imag), aspect="equal")
-    ax.set_axis_off()
+            marks.append(Lines.alike([as_xy(np.array([layout.places[node], leader]))], GREY, 0.4))
+        style: dict[str, Any] = {"colour": GREY, "bold": True} if node is None else {}
+        style |= {"behind": "white"} if layout.outlines else {"angle": angle}
+        marks.append(Text(text, place.real, place.imag, size, **style))
+    return marks + [Text(side, at.real, at.imag, size, GREY) for side, at in layout.sides.items()]
 
 
-def _arrow_in_key(width: float, height: float, **_: Any) -> FancyArrow:
-    size: dict[str, Any] = {"width": 0.5, "head_width": 4, "head_length": 5}
-    return FancyArrow(0, height / 2, width, 0, length_includes_head=True, **size)
-
-
-def _widths_and_colours(edges: pd.DataFrame, scale: float) -> dict[str, Artist]:
-    def line(colour: str, share: float) -> Artist:
-        return Line2D([], [], color=colour, linewidth=THINNEST + WIDTH * share)
+def _key(edges: pd.DataFrame, scale: float) -> dict[str, KeyLine]:
+    def line(colour: str, share: float) -> KeyLine:
+        return KeyLine(colour, THINNEST + WIDTH * share)
 
     if (edges["colour"] == "").all():
         signs = (("+", POSITIVE), ("−", NEGATIVE))
-        return {f"{s}{k * scale:g}": line(ink, k) for s, ink in signs for k in (1, 0.25)}
-    counts = {f"{n:,}": line(GREY, n / scale) for n in (round(scale), max(round(scale / 4), 1))}
-    levels = edges.drop_duplicates("level").sort_values("level")
-    return counts | {str(row.level): line(str(row.colour), 0.4) for row in levels.itertuples()}
-
-
-def _draw_key(ax: Axes, edges: pd.DataFrame, scale: float, measure: str) -> None:
-    key = _widths_and_colours(edges, scale)
-    if edges["directed"].any():
-        key["directed"] = FancyArrow(0, 0, 1, 0, color=INK)
-    kinds: list[tuple[str, Any, dict[str, Any]]] = [
-        ("direction undetermined", edges.attrs.get("undetermined"), {}),
-        ("lagged", (edges["lag"] > 0).any(), {"linestyle": _DASHES}),
-        ("individual", edges["pale"].any(), {"alpha": PALE}),
+        key = {f"{s}{k * scale:g}": line(ink, k) for s, ink in signs for k in (1, 0.25)}
+    else:
+        key = {f"{n:,}": line(GREY, n / scale) for n in (round(scale), max(round(scale / 4), 1))}
+        levels = sorted(set(zip(edges["level"], edges["colour"], strict=True)))
+        key |= {level: line(colour, 0.4) for level, colour in levels}
+    kinds = [
+        ("directed", edges["directed"].any(), KeyLine(arrow=True)),
+        ("direction undetermined", edges.attrs.get("undetermined"), KeyLine()),
+        ("lagged", (edges["lag"] > 0).any(), KeyLine(dashed=True)),
+        ("individual", edges["pale"].any(), KeyLine(to_rgba(INK, PALE))),
         *(
-            ("subgroup path", halo, {"color": halo, "alpha": 0.4, "linewidth": 7})
-            for halo in sorted(set(edges["halo"]))
+            ("subgroup path", True, KeyLine(to_rgba(halo, HALO), 7))
+            for halo in sorted(set(edges["halo"]) - {""})
         ),
     ]
-    for name, present, style in kinds:
-        if present:
-            key[name] = Line2D([], [], color=INK, linewidth=1.4)
-            key[name].update(style)
-    legend = ax.legend(
-        list(key.values()),
-        list(key),
-        title=measure,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        ncols=(len(key) + 1) // 2,
-        handler_map={FancyArrow: HandlerPatch(patch_func=_arrow_in_key)},
-        frameon=False,
-        fontsize=8,
-        title_fontsize=8,
-        columnspacing=1.2,
-        handletextpad=0.5,
+    return key | {name: line for name, present, line in kinds if present}
+
+
+def sketch_connections(
+    edges: pd.DataFrame,
+    names: Sequence[str],
+    layout: Layout,
+    measure: str,
+    scale: float,
+    node_colours: str | Sequence[str] = "white",
+) -> Sketch:
+    """Sketch ``numbered_edges`` on a brain or a circle, with the nodes' names and a key."""
+    lines, points = _lines(edges, layout, scale) if len(edges) else ([], np.empty(0, complex))
+    labels = place_labels(names, layout, points)
+    fills = [node_colours] * len(names) if isinstance(node_colours, str) else node_colours
+    marks: list[Mark] = [
+        Lines.alike(list(map(as_xy, layout.outlines)), "#dcdcdc", 0.7),
+        Lines.alike(list(map(as_xy, layout.arcs())), "#e3e3e3", 13),
+        Circles(as_xy(layout.places), layout.radius, fills),
+        *lines,
+        *_names_and_leaders(labels, layout),
+    ]
+    low, high = bounds(layout, labels)
+    key = _key(edges, scale) if len(edges) else {}
+    return Sketch(
+        marks, (low.real, high.real), (low.imag, high.imag), 1, key_title=measure, key=key
     )
-    legend.get_title().set_parse_math(False)
 
 
 def _draw_as_matrix(
@@ -220,7 +181,9 @@ def _draw_as_matrix(
             ax.text(start + (size - 1) / 2, -0.5 - size / 50, title, ha="center")
 
 
-def _numbered(edges: pd.DataFrame, regions: Sequence[str], threshold: float) -> pd.DataFrame:
+def numbered_edges(
+    edges: pd.DataFrame, regions: Sequence[str], threshold: float = 0.0
+) -> pd.DataFrame:
     """Return the connections that are to be drawn, with all columns and with nodes by number."""
     if unknown := sorted(map(str, {*edges["source"], *edges["target"]} - set(regions))):
         raise UsageError(f"The paths name {', '.join(unknown[:5])}, which regions does not hold.")
@@ -266,14 +229,10 @@ def draw_connections(
         raise UsageError(f"coordinates must have the shape ({len(regions)}, 3).")
     if view in ("top", "side") and not fits_on_brain(coordinates):
         raise UsageError(f"The {view} view needs the MNI coordinates of most regions.")
-    edges, names = _numbered(edges, regions, threshold), _names(regions, labels)
+    edges, names = numbered_edges(edges, regions, threshold), _names(regions, labels)
     scale = scale or scale_for(edges["weight"])
     if view == "matrix":
         _draw_as_matrix(ax, edges, names, networks, scale=scale, measure=measure)
         return ax
     layout = lay_out(len(regions), coordinates, view or "top", networks)
-    lines = _draw_lines(ax, edges, layout, scale) if len(edges) else ()
-    draw_nodes(ax, names, layout, node_colours, lines)
-    if len(edges):
-        _draw_key(ax, edges, scale, measure)
-    return ax
+    return sketch_connections(edges, names, layout, measure, scale, node_colours).draw(ax)

@@ -10,7 +10,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bids_sgimme.gimme.plots.connections import View, draw_connections, scale_for
+from bids_sgimme.gimme.plots.connections import (
+    View,
+    draw_connections,
+    numbered_edges,
+    scale_for,
+    sketch_connections,
+)
 from bids_sgimme.gimme.plots.labels import points_per_unit
 from bids_sgimme.gimme.plots.layout import MOST_DRAWN, fits_on_brain, lay_out
 from bids_sgimme.gimme.plots.networks import (
@@ -129,27 +135,28 @@ class Drawing:
         coordinates, networks = self.coordinates[shown], [self.networks[k] for k in shown]
         view = view if view == "matrix" or fits_on_brain(coordinates) else "circle"
 
+        nodes, names = [self.nodes[k] for k in shown], [self.names[k] for k in shown]
+        scale = scale or scale_for(edges["weight"])
+        if view != "matrix":
+            layout = lay_out(len(shown), coordinates, view, networks)
+            sketch = sketch_connections(numbered_edges(edges, nodes), names, layout, measure, scale)
+            return Picture(name, caption, sketch.svg(np.ptp(sketch.xlim) * points_per_unit(layout)))
+
         def draw(figure: Figure) -> None:
             ax = draw_connections(
                 figure.add_axes((0, 0, 1, 1)),
                 edges,
-                [self.nodes[k] for k in shown],
-                coordinates=coordinates,
+                nodes,
                 view=view,
                 networks=networks,
-                labels=[self.names[k] for k in shown],
+                labels=names,
                 measure=measure,
                 scale=scale,
             )
-            if view == "matrix":
-                points = np.clip(16 * len(shown), 170, 310) / len(shown)
-            else:
-                points = points_per_unit(lay_out(len(shown), coordinates, view))
-            figure.set_size_inches(
-                np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) * points / 72
-            )
+            inches = np.clip(16 * len(shown), 170, 310) / len(shown) / 72
+            figure.set_size_inches(np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) * inches)
 
-        return Picture(name, caption, as_svg(draw, (5, 5)), wide=view == "matrix")
+        return Picture(name, caption, as_svg(draw, (5, 5)), wide=True)
 
     def every_view(self, name: str, caption: str, edges: pd.DataFrame) -> Picture:
         """Draw a group's edges in each view, as tabs of one picture."""

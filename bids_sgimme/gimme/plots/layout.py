@@ -1,13 +1,14 @@
 """Where a network's nodes and lines go, on a brain or a circle. Points are complex numbers."""
 
 import functools
+import importlib.metadata
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.transforms import Affine2D
+from matplotlib.bezier import BezierSegment
 from numpy.typing import ArrayLike
 
 NODE_RADIUS = 0.036
@@ -16,10 +17,16 @@ MOST_DRAWN = 30
 #: The least distance between nodes on the brain, which leaves room for lines between them.
 _SPACING = 0.24
 _MILLIMETRES = 82.0
-#: For each view: nilearn's name, the MNI axes across and up, the middle, and the marked sides.
+#: For each view: the scale and shift that take nilearn's drawing to mm, the MNI axes across and
+#: up, the middle, and the marked sides.
 _PROJECTIONS = {
-    "top": ("z", [0, 1], -17j, {"L": -0.75 + 0.95j, "R": 0.75 + 0.95j}),
-    "side": ("x", [1, 2], -17 + 5j, {"back": -0.95 + 0.8j, "front": 0.95 + 0.8j}),
+    "top": (((0.36, 0.37), (-71, -107)), [0, 1], -17j, {"L": -0.75 + 0.95j, "R": 0.75 + 0.95j}),
+    "side": (
+        ((0.38, 0.38), (-108, -70)),
+        [1, 2],
+        -17 + 5j,
+        {"back": -0.95 + 0.8j, "front": 0.95 + 0.8j},
+    ),
 }
 _STEPS = np.linspace(0, 1, 61)
 
@@ -75,17 +82,17 @@ class Layout:
 
 @functools.cache
 def _brain(view: str) -> tuple[np.ndarray, ...]:
-    from nilearn.plotting.glass_brain import plot_brain_schematics  # slow to import
-
-    direction, _, middle, _ = _PROJECTIONS[view]
-    ax = Figure().subplots()
-    plot_brain_schematics(ax, direction)
-    curves = []
-    for patch in ax.patches:
-        # Curves are flattened to about a unit, so they are enlarged first.
-        path = patch.get_path().transformed(patch.get_transform() - ax.transData)
-        curves += path.transformed(Affine2D().scale(3)).to_polygons(closed_only=False)
-    return tuple((np.asarray(points) @ [1, 1j] / 3 - middle) / _MILLIMETRES for points in curves)
+    """Return the lines of nilearn's glass brain, without the second that importing it takes."""
+    (scale, shift), _, middle, _ = _PROJECTIONS[view]
+    name = f"nilearn/plotting/glass_brain_files/brain_schematics_{view}.json"
+    drawing = json.loads(importlib.metadata.distribution("nilearn").locate_file(name).read_text())
+    lines: list[list[complex]] = []
+    for item in (item for path in drawing["paths"] for item in path["items"]):
+        points = (BezierSegment(item["pts"])(np.linspace(0, 1, 4)) * scale + shift) @ [1, 1j]
+        if not lines or abs(lines[-1][-1] - points[0]) > 0.01:
+            lines.append([points[0]])
+        lines[-1] += list(points[1:])
+    return tuple((np.array(line) - middle) / _MILLIMETRES for line in lines)
 
 
 def _apart(places: np.ndarray, keep_sides: bool) -> np.ndarray:

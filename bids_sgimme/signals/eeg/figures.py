@@ -17,7 +17,7 @@ from bids_sgimme.signals.figures import Drawing, Panel
 ACROSS = 9
 
 
-def drawings(found: Extracted, settings: Eeg) -> dict[str, Drawing]:
+def _drawings(found: Extracted, settings: Eeg) -> dict[str, Drawing]:
     """Return each figure that the recording allows, by name."""
     recording, parts, bands = found.cleaned.recording, found.cleaned.components, found.bands
     hertz = found.spectrum["frequency"]
@@ -55,3 +55,8 @@ def drawings(found: Extracted, settings: Eeg) -> dict[str, Drawing]:
         heads = partial(draw_heads, maps, positions, titles=titles, ringed=removed, across=ACROSS)
         figures["components"] = Drawing([Panel(heads)], *heads_size(len(maps), ACROSS))
     return figures
+
+
+def drawings(found: Extracted, settings: Eeg) -> dict[str, str]:
+    """Return each figure of a recording as SVG, by name."""
+    return {name: drawing.svg() for name, drawing in _drawings(found, settings).items()}

@@ -58,14 +58,23 @@ def _template() -> tuple[Any, Floats]:
     return values.astype(np.float32), image.affine @ np.diag([2, 2, 2, 1])
 
 
+@functools.lru_cache(maxsize=1)
+def _nearest_voxels(shape: tuple[int, ...], affine: tuple[float, ...]) -> tuple[Any, Any]:
+    """Return the template's voxels that lie in a grid, and the grid's voxel at each, flattened."""
+    template, own = _template()
+    numbers = np.arange(1, np.prod(shape) + 1, dtype=np.int32).reshape(shape)
+    moved = np.linalg.inv(np.reshape(affine, (4, 4))) @ own
+    found = scipy.ndimage.affine_transform(
+        numbers, moved, output_shape=template.shape, order=0, mode="grid-constant"
+    ).ravel()
+    return np.flatnonzero(found), found[found > 0] - 1
+
+
 def on_template(anatomy: Anatomy) -> tuple[Anatomy, Any]:
     """Resample to the whole MNI152 template at 2 mm, and return that too."""
     template, affine = _template()
-    moved = np.linalg.inv(anatomy.affine) @ affine
-    mean, labels = (
-        scipy.ndimage.affine_transform(
-            values, moved, output_shape=template.shape, order=0, mode="grid-constant"
-        )
-        for values in (anatomy.mean, anatomy.labels)
-    )
+    inside, nearest = _nearest_voxels(anatomy.mean.shape, tuple(anatomy.affine.ravel()))
+    mean, labels = np.zeros(template.shape, np.float32), np.zeros(template.shape, np.int32)
+    mean.ravel()[inside] = anatomy.mean.ravel()[nearest]
+    labels.ravel()[inside] = anatomy.labels.ravel()[nearest]
     return replace(anatomy, mean=mean, labels=labels, affine=affine), template

@@ -1,12 +1,12 @@
 """Figures of one fMRI run."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy  # whose subpackages load on first use
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from nibabel import orientations
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new
+from bids_sgimme.report.sketch import Image, Lines, Mark, Polygons, Sketch, Text
 from bids_sgimme.report.wording import short_names
 from bids_sgimme.signals.atlas import fslr
 
@@ -24,17 +25,16 @@ MAX_NAMED, MAX_SLICES = 30, 16
 MIN_SLICES = 4
 #: The tint of anatomy for which the run has no signal.
 _TEMPLATE = np.array([0.42, 0.5, 0.66])
-_BOX = {"color": "black", "pad": 1}
+_NUMBER: dict[str, Any] = {"colour": "#F0E442", "behind": "black"}
 #: Height and width in pixels of one view of a hemisphere.
 _VIEW = np.array([190, 260])
 
 
 def _slices(labels: Any) -> list[int]:
     """Choose axial slices: the fullest of each region that no chosen slice shows well."""
-    count = int(labels.max()) + 1
-    areas = np.array(
-        [np.bincount(labels[..., k].ravel(), minlength=count) for k in range(labels.shape[2])]
-    )
+    inside = np.nonzero(labels > 0)
+    areas = np.zeros((labels.shape[2], int(labels.max()) + 1), int)
+    np.add.at(areas, (inside[2], labels[inside]), 1)
     shows = (2 * areas >= areas.max(axis=0)) & (areas > 0)
     shows, chosen = shows[:, 1:], list[int]()
     while shows.any() and len(chosen) < MAX_SLICES:
@@ -58,15 +58,51 @@ def _painted(background: Any, labels: Any) -> Any:
     return np.where(labels[..., None] > 0, 0.25 * background + 0.75 * colours, background)
 
 
-def _number_regions(ax: Axes, labels: Any, left: int, top: int) -> None:
-    """Write each region's number at its outer edge, in a tile that has this corner."""
+def _picture(pixels: Any, texts: Sequence[Text], aspect: float = 1) -> Sketch:
+    xlim, ylim = (-0.5, pixels.shape[1] - 0.5), (pixels.shape[0] - 0.5, -0.5)
+    return Sketch([Image(pixels, (*xlim, *ylim)), *texts], xlim, ylim, aspect)
+
+
+def _numbers(labels: Any, left: int, top: int) -> Iterator[Text]:
+    """Yield each region's number at its outer edge, in a tile that has this corner."""
     for number in np.unique(labels[labels > 0]):
         down, across = np.nonzero(labels == number)
         outwards = 1 if 2 * across.mean() >= labels.shape[1] - 1 else -1
         edge = (outwards * across).argmax()
         place = (left + across[edge] + 2 * outwards, top + down[edge])
         side = "left" if outwards > 0 else "right"
-        ax.text(*place, str(number), color="#F0E442", ha=side, va="center", bbox=_BOX, size=8)
+        yield Text(str(number), *place, 8, ha=side, **_NUMBER)
+
+
+def sketch_regions(mean: Any, owners: Any, affine: Floats, template: Any = None) -> Sketch:
+    """Sketch what ``plot_regions`` draws."""
+    turn = orientations.io_orientation(affine)
+    affine = affine @ orientations.inv_ornt_aff(turn, mean.shape)
+    mean, labels, template = (
+        orientations.apply_orientation(volume, turn)
+        for volume in (mean, owners, np.zeros(mean.shape) if template is None else template)
+    )
+    slices, (wide, high, _) = _slices(labels), mean.shape
+    signal, own, behind = (
+        mean[..., slices] != 0,
+        _grey(mean[..., slices]),
+        _grey(template[..., slices]),
+    )
+    background = np.where(signal[..., None], own[..., None], behind[..., None] ** 2 * _TEMPLATE)
+    few = labels.max() <= MAX_NAMED
+    rows = -(-len(slices) // 6)
+    columns = max(-(-len(slices) // rows), MIN_SLICES)
+    mosaic = np.zeros((rows * high, columns * wide, 3))
+    texts = []
+    for k, z in enumerate(slices):
+        top, left, tile = k // columns * high, k % columns * wide, np.rot90(labels[..., z])
+        mosaic[top : top + high, left : left + wide] = _painted(np.rot90(background[:, :, k]), tile)
+        level = apply_affine(affine, [wide / 2, high / 2, z])[2]
+        texts.append(Text(f"z = {level:.0f}", left + 1, top + 1, 9, "white", "left", "top"))
+        if few:
+            texts += _numbers(tile, left, top)
+    sizes = np.linalg.norm(affine[:3, :2], axis=0)
+    return _picture(mosaic, texts, sizes[1] / sizes[0])
 
 
 def plot_regions(
@@ -92,33 +128,7 @@ def plot_regions(
     matplotlib.axes.Axes
         The axes that were drawn in.
     """
-    ax, turn = axes_or_new(ax), orientations.io_orientation(affine)
-    affine = affine @ orientations.inv_ornt_aff(turn, mean.shape)
-    mean, labels, template = (
-        orientations.apply_orientation(volume, turn)
-        for volume in (mean, owners, np.zeros(mean.shape) if template is None else template)
-    )
-    slices, (wide, high, _) = _slices(labels), mean.shape
-    signal, own, behind = (
-        mean[..., slices] != 0,
-        _grey(mean[..., slices]),
-        _grey(template[..., slices]),
-    )
-    background = np.where(signal[..., None], own[..., None], behind[..., None] ** 2 * _TEMPLATE)
-    rows = -(-len(slices) // 6)
-    columns = max(-(-len(slices) // rows), MIN_SLICES)
-    mosaic = np.zeros((rows * high, columns * wide, 3))
-    ax.set(frame_on=False, xticks=[], yticks=[])
-    for k, z in enumerate(slices):
-        top, left, tile = k // columns * high, k % columns * wide, np.rot90(labels[..., z])
-        mosaic[top : top + high, left : left + wide] = _painted(np.rot90(background[:, :, k]), tile)
-        level = apply_affine(affine, [wide / 2, high / 2, z])[2]
-        ax.text(left, top, f"z = {level:.0f}", color="white", va="top", bbox=_BOX)
-        if labels.max() <= MAX_NAMED:
-            _number_regions(ax, tile, left, top)
-    sizes = np.linalg.norm(affine[:3, :2], axis=0)
-    ax.imshow(mosaic, interpolation="none", aspect=sizes[1] / sizes[0])
-    return ax
+    return sketch_regions(mean, owners, affine, template).draw(axes_or_new(ax))
 
 
 @functools.cache
@@ -140,6 +150,31 @@ def _view(side: str, lateral: bool) -> Any:
     return vertices[np.arange(len(pixels)), first].reshape(_VIEW)
 
 
+def sketch_cortex(cortex: Mapping[str, Ints]) -> Sketch:
+    """Sketch what ``plot_cortex`` draws."""
+    texts, tiles = [], list[Any]()
+    few = max(labels.max() for labels in cortex.values()) <= MAX_NAMED
+    for side, lateral in (("left", True), ("left", False), ("right", False), ("right", True)):
+        if side not in cortex:
+            continue
+        surface, view, left = fslr.hemisphere(side), _view(side, lateral), len(tiles) * _VIEW[1]
+        labels = np.where(view < 0, 0, cortex[side][surface.to_fslr][view])
+        grey = np.where(view < 0, 0, np.clip(0.62 - 0.16 * surface.depth[view], 0.3, 0.9))
+        tiles.append(
+            _painted(grey[..., None] * np.where(labels[..., None] < 0, _TEMPLATE, 1), labels)
+        )
+        title = f"{side}, {'lateral' if lateral else 'medial'}"
+        texts.append(Text(title, left + 2, 2, 8, "white", "left", "top"))
+        for number in np.unique(labels[labels > 0]) if few else ():
+            inside = scipy.ndimage.distance_transform_cdt(labels == number)
+            if inside.max() > 1:
+                down, across = np.unravel_index(inside.argmax(), inside.shape)
+                if np.count_nonzero(inside) < 200:  # above a region that the number would hide
+                    down = np.flatnonzero(inside[:, across]).min() - 8
+                texts.append(Text(str(number), left + across, float(down), 7, **_NUMBER))
+    return _picture(np.hstack(tiles), texts)
+
+
 def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
     """Draw regions on the inflated cortex.
 
@@ -155,30 +190,28 @@ def plot_cortex(cortex: Mapping[str, Ints], ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    ax, tiles = axes_or_new(ax), list[Any]()
-    few = max(labels.max() for labels in cortex.values()) <= MAX_NAMED
-    for side, lateral in (("left", True), ("left", False), ("right", False), ("right", True)):
-        if side not in cortex:
-            continue
-        surface, view, left = fslr.hemisphere(side), _view(side, lateral), len(tiles) * _VIEW[1]
-        labels = np.where(view < 0, 0, cortex[side][surface.to_fslr][view])
-        grey = np.where(view < 0, 0, np.clip(0.62 - 0.16 * surface.depth[view], 0.3, 0.9))
-        tiles.append(
-            _painted(grey[..., None] * np.where(labels[..., None] < 0, _TEMPLATE, 1), labels)
-        )
-        title = f"{side}, {'lateral' if lateral else 'medial'}"
-        ax.text(left + 2, 2, title, color="white", va="top", size=8)
-        for number in np.unique(labels[labels > 0]) if few else ():
-            inside = scipy.ndimage.distance_transform_cdt(labels == number)
-            if inside.max() > 1:
-                down, across = np.unravel_index(inside.argmax(), inside.shape)
-                if np.count_nonzero(inside) < 200:  # above a region that the number would hide
-                    down = np.flatnonzero(inside[:, across]).min() - 8
-                style: dict[str, Any] = {"ha": "center", "va": "center", "size": 7, "bbox": _BOX}
-                ax.text(left + across, down, str(number), color="#F0E442", **style)
-    ax.imshow(np.hstack(tiles), interpolation="none")
-    ax.set(frame_on=False, xticks=[], yticks=[])
-    return ax
+    return sketch_cortex(cortex).draw(axes_or_new(ax))
+
+
+def sketch_motion(
+    displacement: ArrayLike, censored: ArrayLike, seconds: float, limit: float
+) -> Sketch:
+    """Sketch what ``plot_motion`` draws."""
+    values = np.asarray(displacement, float)
+    top, duration = 1.1 * np.nanmax([*values, limit, 0.1]), len(values) * seconds
+    edges = np.flatnonzero(np.diff(np.asarray(censored, bool), prepend=False, append=False))
+    stretches = [
+        np.array([(start, 0), (stop, 0), (stop, top), (start, top)])
+        for start, stop in edges.reshape(-1, 2) * seconds
+    ]
+    trace = np.column_stack([(np.arange(len(values)) + 0.5) * seconds, values])
+    marks: list[Mark] = [
+        Polygons(stretches, [CENSORED] * len(stretches)),
+        Lines.alike([trace], INK, 0.8),
+    ]
+    if limit:
+        marks.append(Lines.alike([[(0, limit), (duration, limit)]], INK, 0.6, dashed=True))
+    return Sketch(marks, (0, duration), (0, top), ylabel="FD (mm)")
 
 
 def plot_motion(
@@ -208,17 +241,23 @@ def plot_motion(
     matplotlib.axes.Axes
         The axes that were drawn in.
     """
-    ax, values = axes_or_new(ax), np.asarray(displacement, float)
-    top = 1.1 * np.nanmax([*values, limit, 0.1])
-    edges = np.flatnonzero(np.diff(np.asarray(censored, bool), prepend=False, append=False))
-    stretches = [(start, stop - start) for start, stop in edges.reshape(-1, 2) * seconds]
-    ax.broken_barh(stretches, (0, top), color=CENSORED, lw=0)
-    ax.plot((np.arange(len(values)) + 0.5) * seconds, values, color=INK, lw=0.8)
-    if limit:
-        ax.axhline(limit, color=INK, lw=0.6, ls=":")
-    ax.set(xlim=(0, len(values) * seconds), ylim=(0, top), ylabel="FD (mm)")
-    ax.locator_params(axis="y", nbins=3)
-    return ax
+    return replace(sketch_motion(displacement, censored, seconds, limit), xlabel="Time (s)").draw(
+        axes_or_new(ax)
+    )
+
+
+def sketch_carpet(series: ArrayLike, regions: Sequence[str], seconds: float) -> Sketch:
+    """Sketch what ``plot_carpet`` draws."""
+    masked = np.ma.masked_invalid(np.asarray(series, float).T)
+    scores = (masked - masked.mean(axis=1, keepdims=True)) / masked.std(axis=1, keepdims=True)
+    xlim, ylim = (0, masked.shape[1] * seconds), (len(regions) + 0.5, 0.5)
+    marks: list[Mark] = [Image(scores, (*xlim, *ylim), (-2.5, 2.5), CENSORED)]
+    if len(regions) > MAX_NAMED:
+        return Sketch(marks, xlim, ylim, ylabel="Region")
+    for k, name in enumerate(short_names(regions), 1):
+        label = f"{name if len(name) <= 22 else '…' + name[-21:]} [{k}]"
+        marks.append(Text(label, -0.004 * xlim[1], k, 7.5, ha="right"))
+    return Sketch(marks, xlim, ylim)
 
 
 def plot_carpet(
@@ -242,18 +281,4 @@ def plot_carpet(
     matplotlib.axes.Axes
         The axes that were drawn in.
     """
-    ax, masked = axes_or_new(ax), np.ma.masked_invalid(np.asarray(series, float).T)
-    scores = (masked - masked.mean(axis=1, keepdims=True)) / masked.std(axis=1, keepdims=True)
-    colours, duration = colormaps["gray"].with_extremes(bad=CENSORED), masked.shape[1] * seconds
-    extent = (0, duration, len(regions) + 0.5, 0.5)
-    ax.imshow(
-        scores, colours, vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none", extent=extent
-    )
-    if len(regions) > MAX_NAMED:
-        ax.set_ylabel("Region")
-        return ax
-    ax.set_yticks([])  # plain text is much quicker to draw than ticks
-    for k, name in enumerate(short_names(regions), 1):
-        label = f"{name if len(name) <= 22 else '…' + name[-21:]} [{k}]"
-        ax.text(-0.004 * duration, k, label, ha="right", va="center", size=7.5, parse_math=False)
-    return ax
+    return replace(sketch_carpet(series, regions, seconds), xlabel="Time (s)").draw(axes_or_new(ax))
