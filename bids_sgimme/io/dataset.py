@@ -23,6 +23,7 @@ IGNORED = (
     "group",
     "individual",
     "*_timeseries.*",
+    "*_undenoised.*",
     "*_relmat.*",
     "*_outliers.*",
     "*_design.*",

@@ -12,7 +12,6 @@ from xml.parsers.expat import ExpatError
 
 import nibabel as nib
 import numpy as np
-from isal import igzip, isal_zlib
 from nibabel.cifti2.cifti2 import Cifti2HeaderError
 from nibabel.cifti2.cifti2_axes import BrainModelAxis, ParcelsAxis, SeriesAxis
 from nibabel.filebasedimages import ImageFileError
@@ -25,9 +24,16 @@ from bids_sgimme.core.limits import MAX_TABLE_BYTES, MAX_TIME_POINTS, MAX_VOXELS
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import require_file
 
+try:  # ISA-L inflates twice as fast, but has no build for Windows on Arm
+    from isal import igzip as gzip
+    from isal import isal_zlib as fast_zlib
+except ImportError:
+    import gzip  # type: ignore[no-redef]
+    import zlib as fast_zlib  # type: ignore[no-redef]
+
 _DAMAGE: Any = (
     *(ImageFileError, HeaderDataError, WrapStructError, Cifti2HeaderError, ExpatError),
-    *(EOFError, OSError, ValueError, zlib.error, isal_zlib.error),
+    *(EOFError, OSError, ValueError, zlib.error, fast_zlib.error),
 )
 #: Bytes read at once: few enough to stay in the processor's cache while they are used.
 BLOCK = 4_000_000
@@ -138,7 +144,7 @@ def blocks(path: Path, image: Any, width: int) -> Iterator[Any]:
     stored = image.dataobj
     left = math.prod(stored.shape) // width
     buffer = np.empty((max(BLOCK // (width * stored.dtype.itemsize), 1), width), stored.dtype)
-    opener: Any = igzip.open if path.suffix.lower() == ".gz" else open
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with reading(path), opener(path, "rb") as file:
         file.read(stored.offset)
         while left:

@@ -72,13 +72,14 @@ NEEDS = (
     ),
     Need("people.min_time", lambda call, _: call.fmri, "on EEG, which has --eeg-min-time"),
     Need(
-        "extraction regions people.pool_trs " + _in("selection", "space separate_trs fmriprep_dir"),
+        "extraction regions people.pool_trs people.max_mean_fd "
+        + _in("selection", "space separate_trs fmriprep_dir"),
         lambda call, _: call.fmri,
         "without fMRI, and none was found",
         except_for="max_missing",
     ),
     Need(
-        _in("extraction", "radius denoise_strategy global_signal"),
+        _in("extraction", "radius denoise_strategy global_signal compare_denoising"),
         lambda call, _: call.images,
         "on time series that another pipeline has extracted and denoised",
     ),

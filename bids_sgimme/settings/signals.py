@@ -114,6 +114,11 @@ class Extraction(Section):
         choices=("simple", "scrubbing", "compcor", "ica_aroma", "none"),
     )
     global_signal: bool = option(False, "Also regress out the mean signal of the brain.")
+    compare_denoising: bool = option(
+        False,
+        "Repeat the tests under the strategies simple, scrubbing and compcor, each with and "
+        "without the global signal. No image is read again.",
+    )
     fd_thresh: float = option(
         0.5,
         "Censor volumes whose framewise displacement exceeds this; 0 censors none.",
@@ -140,6 +145,19 @@ class People(Section):
     )
     min_time: float = option(
         240.0, "Uncensored time that a person needs.", rule=NOT_NEGATIVE, metavar="SECONDS"
+    )
+    max_mean_fd: float | None = option(
+        None,
+        "Leave out runs whose mean framewise displacement exceeds this. For tables of time series, "
+        "it is read from the phenotypes.",
+        rule=POSITIVE,
+        metavar="MM",
+    )
+    exclude: Path | None = option(
+        None,
+        "People or runs to leave out: one id or file name on each line, a table with "
+        "participant_id and any of session, task and run, or an edited copy of *_quality.tsv.",
+        metavar="FILE",
     )
     pool_trs: bool = option(
         False, "Analyse people together even if their repetition times, and so their lags, differ."

@@ -17,7 +17,7 @@ from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.settings import Settings
-from bids_sgimme.signals.study import Exclusion, Study, in_brief
+from bids_sgimme.signals.study import Exclusion, Run, Study, in_brief
 from bids_sgimme.tables.phenotypes import read_phenotypes
 from bids_sgimme.tables.roles import named_phenotypes
 
@@ -47,6 +47,8 @@ class StudyJob(Job):
     methods: list[str] = field(default_factory=list)  #: how the series were made
     signal: str | None = None  #: a signal's name; None for plain tables
     noun: str | None = None  #: what a variable is, where that is no region of the brain
+    #: For --compare-denoising: every fMRI run before denoising, with the file of its confounds
+    undenoised: list[tuple[Run, Path | None]] = field(default_factory=list)
 
     @property
     def variable_noun(self) -> str:

@@ -18,6 +18,8 @@ from bids_sgimme.core.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.io.fingerprints import fingerprint
 from bids_sgimme.settings import Settings
+from bids_sgimme.settings.signals import People
+from bids_sgimme.signals.exclude import LISTED, RunName, listed_runs
 from bids_sgimme.tables.reading import Entry
 
 MIN_PEOPLE = 2
@@ -50,6 +52,15 @@ class Run:
     regressors: Floats | None = None
     #: High-pass and low-pass cutoffs in Hz of the filter that the series came with, where known
     band: tuple[float | None, float | None] = (None, None)
+    unusable: Reason | None = None  #: why its extraction found it unfit
+    #: For the table of quality, what the series do not show: ``n_kept`` (uncensored volumes),
+    #: ``max_fd``, ``coverage``, ``tsnr``, or a ``mean_fd`` that is known only from the phenotypes
+    quality: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def name(self) -> RunName:
+        """What tells it from the other runs."""
+        return RunName(self.participant_id, self.file, self.session, self.task)
 
     @property
     def n_uncensored(self) -> int:
@@ -104,6 +115,8 @@ class Study:
     session_column: str = ""  #: the column of a long table that gave the runs their sessions
     #: ``mean_fd`` and the phenotypes of the people who were left out, by id
     left_out: pd.DataFrame = field(default_factory=pd.DataFrame)
+    unused: list[Run] = field(default_factory=list)  #: the runs that were read and left out
+    unread: list[Exclusion] = field(default_factory=list)  #: the runs that could not be read
 
     @property
     def everyone(self) -> list[str]:
@@ -120,7 +133,9 @@ class Study:
     @cached_property
     def digest(self) -> str:
         """The fingerprint of its data. Who was left out changes no result."""
-        return fingerprint(replace(self, exclusions=[], left_out=pd.DataFrame()))
+        return fingerprint(
+            replace(self, exclusions=[], left_out=pd.DataFrame(), unused=[], unread=[])
+        )
 
     def conditions(self, by: str) -> dict[str, dict[str, list[Floats]]]:
         """Return the sample's runs by their ``"session"`` or ``"task"``, then by person."""
@@ -358,6 +373,49 @@ def _usable(people: dict[str, list[Run]], record: list[Exclusion], settings: Set
     return sample.subset([k for k in range(len(sample.ids)) if k not in reasons])
 
 
+def _screened(runs: list[Run], record: list[Exclusion], settings: People) -> list[Run]:
+    """Leave out the runs that the user lists, that are unfit, or that have too much motion."""
+    listed, limit = listed_runs(settings.exclude, [run.name for run in runs]), settings.max_mean_fd
+    motion = [run.quality.get("mean_fd", run.mean_fd) for run in runs]
+    if limit and runs and np.isnan(motion).all():
+        raise UsageError(
+            Reason(
+                "--max-mean-fd was given, and motion is not known",
+                "--max-mean-fd needs the runs' motion, and none is known. Give the confounds, or a "
+                "phenotype such as mean_fd.",
+            )
+        )
+    kept = []
+    for run, mean_fd in zip(runs, motion, strict=True):
+        reason = LISTED if run.name in listed else run.unusable
+        if reason is None and limit and np.isnan(mean_fd):
+            reason = Reason(
+                "motion is not known", "its motion is not known, and --max-mean-fd is given."
+            )
+        elif reason is None and limit and mean_fd > limit:
+            reason = Reason(
+                "too much motion",
+                "its mean framewise displacement is {mean_fd:.3g} mm, and --max-mean-fd is "
+                "{limit:g}.",
+                mean_fd=mean_fd,
+                limit=limit,
+            )
+        if reason is None:
+            kept.append(run)
+        else:
+            record.append(Exclusion("run", reason, run.participant_id, run.file))
+    return kept
+
+
+def _unless_listed(unread: list[Exclusion], settings: People) -> list[Exclusion]:
+    """Count it as no fault if a run that the user leaves out cannot be read."""
+    names = {e: RunName(e.participant_id, e.file) for e in unread if e.participant_id and e.file}
+    listed = listed_runs(settings.exclude, list(names.values()))
+    return [
+        Exclusion("run", LISTED, *names[e][:2]) if names.get(e) in listed else e for e in unread
+    ]
+
+
 def _study(
     runs: list[Run],
     record: list[Exclusion],
@@ -365,8 +423,8 @@ def _study(
     regions: pd.DataFrame | None,
     noun: str,
 ) -> Study:
-    given = _by_person(runs)
-    if runs:
+    given, unread = _by_person(runs), [e for e in record if e.participant_id and e.file]
+    if runs := _screened(runs, record, settings.people):
         runs = _same_regions(runs, record, noun)
         runs = _covered_regions(runs, settings.regions.max_missing, record, noun)
     if not runs:
@@ -385,7 +443,7 @@ def _study(
     table = pd.DataFrame({name: list(values) for name, values in about.items()}, index=sample.ids)
     if sample.spikes is not None:
         table["n_spikes"] = [sum(map(len, own)) for own in sample.spikes]
-    gone = list(people_left_out(record))
+    gone, names = list(people_left_out(record)), {run.name for own in used for run in own}
     motion = [_mean_fd(given[name]) if name in given else np.nan for name in gone]
     return Study(
         sample,
@@ -395,6 +453,8 @@ def _study(
         runs=used,
         regions=_described(sample.variables, regions),
         left_out=pd.DataFrame({"mean_fd": motion}, index=gone),
+        unused=[run for own in given.values() for run in own if run.name not in names],
+        unread=unread,
     )
 
 
@@ -411,7 +471,7 @@ def assemble(
     ``noun`` what one of them is called. An error lists everyone as ``left_out``.
     """
     runs = sorted(runs, key=lambda run: (run.participant_id, run.file))
-    record = _without_stray_names(earlier, runs)
+    record = _without_stray_names(_unless_listed(earlier, settings.people), runs)
     try:
         return _study(runs, record, settings, regions, noun)
     except SgimmeError as error:

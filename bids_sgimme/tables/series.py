@@ -23,12 +23,13 @@ from bids_sgimme.signals.atlas import (
     without_network,
 )
 from bids_sgimme.signals.columns import column_regions, is_positional
+from bids_sgimme.signals.exclude import warn_of_unmatched
 from bids_sgimme.signals.study import Exclusion, Run, Study, assemble
 from bids_sgimme.tables.diaries import barely_varying, compliance
 from bids_sgimme.tables.inputs import InputTables, read_inputs
 from bids_sgimme.tables.orientation import refuse_transposed
 from bids_sgimme.tables.reading import Entry, announce_reading, note
-from bids_sgimme.tables.sites import repetition_times
+from bids_sgimme.tables.sites import confound_column, repetition_times
 from bids_sgimme.tables.timeline import Schedule, find_schedule
 from bids_sgimme.tables.timeseries import Table
 from bids_sgimme.tables.values import check_codes, copies
@@ -59,6 +60,12 @@ class Tables:
         """Apply the rules of inclusion to these people."""
         chosen = {*people, None}
         runs = [run for run in self.runs if run.participant_id in chosen]
+        motion = confound_column(self.phenotypes, "motion", settings.comparison.motion_column)
+        if motion is not None:
+            motion = pd.to_numeric(motion, errors="coerce").astype(float)
+            runs = [
+                replace(run, quality={"mean_fd": float(motion[run.participant_id])}) for run in runs
+            ]
         unread = [problem for problem in self.unread if problem.participant_id in chosen]
         study = assemble(
             runs, unread, settings, self.regions, "item" if self.is_diary else "region"
@@ -248,6 +255,7 @@ def read_tables(
         reason = Reason("it belongs to no network")
         unread += [Exclusion("region", reason, region=name) for name in without_network(regions)]
         regions = networks_of(regions)
+    warn_of_unmatched(settings.people.exclude, [run.name for run in runs])
     return Tables(
         runs,
         unread,

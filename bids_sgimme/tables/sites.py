@@ -1,10 +1,11 @@
-"""Each person's repetition time, and the sets of people that are analysed apart."""
+"""Each person's repetition time, site and motion, and the sets of people analysed apart."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.confounds import find_confound
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.tables.numbers import is_number
 from bids_sgimme.tables.phenotypes import named_column
@@ -36,6 +37,14 @@ def repetition_times(given: str | None, phenotypes: pd.DataFrame) -> "pd.Series"
             found = "missing or no number" if np.isnan(value) else f"{value:g}"
             raise UsageError(f"--tr {given} is {found} for {person}. Give seconds above 0.")
     return times
+
+
+def confound_column(phenotypes: pd.DataFrame, kind: str, setting: str) -> "pd.Series | None":
+    """Return the site or the motion, as a setting names it or "auto" finds it; "none" has none."""
+    if setting not in ("auto", "none"):
+        return named_column(setting, phenotypes, f"--{kind}-column")
+    name = find_confound(phenotypes, kind) if setting == "auto" else None
+    return phenotypes[name] if name else None
 
 
 def split_people(by: str, phenotypes: pd.DataFrame, times: "pd.Series") -> dict[str, list[str]]:

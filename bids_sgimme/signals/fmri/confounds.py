@@ -121,7 +121,8 @@ def _components(table: pd.DataFrame, path: Path) -> list[str]:
     if not table[names].notna().any(axis=None):
         raise DataError(
             f"{path} and its JSON have no anatomical CompCor components of the combined mask. "
-            "Choose another --denoise-strategy."
+            "Choose another --denoise-strategy.",
+            Reason("the confounds lack CompCor components"),
         )
     return names
 

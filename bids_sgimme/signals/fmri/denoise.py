@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import scipy  # whose subpackages load on first use
 from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.settings.signals import Extraction
-from bids_sgimme.signals.fmri.confounds import DISPLACEMENT, column, flagged
+from bids_sgimme.signals.fmri.confounds import DISPLACEMENT, column, flagged, regressors_of
 
 #: What must be left of a run's degrees of freedom once confounds are removed.
 MIN_DEGREES_OF_FREEDOM = 30
@@ -100,3 +101,24 @@ def denoise(series: Floats, regressors: pd.DataFrame, censored: Flags) -> Floats
         kept = clean(kept, confounds=confounds, detrend=False, standardize=None, filter=False)
     cleaned[cells] = kept
     return cleaned
+
+
+class Cleaned(NamedTuple):
+    """A run after denoising."""
+
+    series: Floats
+    motion: Motion
+    design: pd.DataFrame  #: (volume, regressor)
+    unusable: Reason | None  #: if too few volumes are left; the series are then all NaN
+
+
+def clean_run(
+    series: Floats, table: pd.DataFrame, path: Path | None, seconds: float, settings: Extraction
+) -> Cleaned:
+    """Censor and denoise regional series by a strategy, given the confounds read from ``path``."""
+    motion = motion_of(table, path, settings, scrub=settings.denoise_strategy == "scrubbing")
+    design = regressors_of(table, path, seconds, settings)
+    unusable = too_few_volumes(motion.censored, design.shape[1])
+    return Cleaned(
+        denoise(series, design, motion.censored | bool(unusable)), motion, design, unusable
+    )

@@ -1,13 +1,14 @@
 """A run's extracted series in the derivatives: writing them, and reading them back."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.core.reasons import Reason
+from bids_sgimme.core.errors import DataError, MissingInputError
+from bids_sgimme.core.reasons import Reason, shared_reason
 from bids_sgimme.io.dataset import FORMAT_VERSION
 from bids_sgimme.io.files import read_json, read_tsv, write_json, write_tsv
 from bids_sgimme.io.fingerprints import fingerprint, stamps
@@ -15,13 +16,22 @@ from bids_sgimme.io.names import Scan, entities_of
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.figures import write_figures
+from bids_sgimme.signals.fmri.confounds import read_confounds
+from bids_sgimme.signals.fmri.denoise import clean_run
 from bids_sgimme.signals.fmri.figures import drawings
 from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.run import RunSeries, extract_run
 from bids_sgimme.signals.fmri.sources.base import Source
 from bids_sgimme.signals.plan import ExtractionJob
-from bids_sgimme.signals.study import Exclusion, Run
+from bids_sgimme.signals.study import Run
 from bids_sgimme.tables.labels import AXES
+
+#: The columns of the table of quality that a run's sidecar holds.
+_QUALITY = {
+    "max_fd": "MaxFramewiseDisplacement",
+    "coverage": "LowestCoverage",
+    "tsnr": "TemporalSNR",
+}
 
 
 @dataclass(frozen=True)
@@ -134,6 +144,9 @@ def write_run(job: RunJob, signals: RunSeries, figures: dict[str, str]) -> None:
     _write_table(job, "outliers", pd.DataFrame(outliers).astype(int))
     if signals.design.size and signals.design.notna().all(axis=None):
         job.write_table("design", signals.design, {"Description": TABLES["design"]}, digits=12)
+    if signals.undenoised is not None:
+        table = pd.DataFrame(signals.undenoised, columns=names)
+        job.write_table("undenoised", table, {"Description": TABLES["undenoised"]}, digits=12)
     measured = motion.displacement[~np.isnan(motion.displacement)]
     write_json(
         job.record,
@@ -153,6 +166,8 @@ def write_run(job: RunJob, signals: RunSeries, figures: dict[str, str]) -> None:
             "NonSteadyStateVolumes": motion.non_steady_state.sum(),
             "LowestCoverage": signals.regions["coverage"].min(),
             "MeanFramewiseDisplacement": measured.mean() if len(measured) else None,
+            "MaxFramewiseDisplacement": measured.max() if len(measured) else None,
+            "TemporalSNR": signals.tsnr,
             "UnnamedColumns": signals.n_columns,
             "Unusable": signals.unusable,
             "Cause": signals.unusable and signals.unusable.cause,
@@ -169,9 +184,9 @@ def write_run(job: RunJob, signals: RunSeries, figures: dict[str, str]) -> None:
 class ExtractedRun:
     """An extracted run as read back."""
 
-    run: Run | Exclusion
-    about: dict[str, Any]  #: its sidecar; empty if the extraction failed
-    regions: pd.DataFrame | None = None
+    run: Run
+    about: dict[str, Any]  #: its sidecar
+    regions: pd.DataFrame
 
 
 def is_extracted(path: Path) -> bool:
@@ -182,11 +197,8 @@ def is_extracted(path: Path) -> bool:
 
 
 def load_run(path: Path, person: str, file: str, events: Path | None = None) -> ExtractedRun:
-    """Read back an extracted run, or why it cannot be used. ``file`` names its input."""
+    """Read back an extracted run. ``file`` names its input."""
     about = read_json(path.with_suffix(".json"))
-    if about["Unusable"]:
-        reason = Reason.saved(about["Cause"], about["Unusable"])
-        return ExtractedRun(Exclusion("run", reason, person, file), about)
     series, entities = read_tsv(path).astype(float), entities_of(path)
     coverage, design = (
         path.with_name(path.name.removesuffix(ENDINGS["timeseries"]) + ENDINGS[name])
@@ -209,5 +221,32 @@ def load_run(path: Path, person: str, file: str, events: Path | None = None) -> 
         band=(about.get("HighPassCutoff"), about["LowPassCutoff"]),
         session=entities.get("ses", ""),
         task=entities.get("task", ""),
+        unusable=about["Unusable"] and Reason.saved(about["Cause"], about["Unusable"]),
+        quality={
+            "n_kept": about["Volumes"] - about["CensoredVolumes"],
+            **{name: numbers.get(key, np.nan) for name, key in _QUALITY.items()},
+        },
     )
     return ExtractedRun(run, about, regions)
+
+
+def undenoised_run(job: RunJob, run: Run) -> tuple[Run, Path | None]:
+    """Return an extracted run with its series before denoising, and the file of its confounds."""
+    series = read_tsv(job.output("undenoised")).astype(float)
+    return replace(run, series=series, regressors=None), job.source.confounds
+
+
+def denoised_anew(run: Run, confounds: Path | None, settings: Extraction) -> Run:
+    """Denoise what ``undenoised_run`` gave. A run that lacks the confounds becomes unusable."""
+    table = read_confounds(confounds) if confounds else pd.DataFrame(index=run.series.index)
+    try:
+        found = clean_run(run.series.to_numpy(), table, confounds, run.repetition_time, settings)
+    except (DataError, MissingInputError) as error:
+        return replace(run, unusable=shared_reason(error))
+    return replace(
+        run,
+        series=pd.DataFrame(found.series, columns=run.series.columns),
+        n_regressors=found.design.shape[1],
+        regressors=found.design.to_numpy(float) if found.design.size else None,
+        unusable=found.unusable,
+    )

@@ -3,6 +3,7 @@
 #: What follows a file's entities.
 ENDINGS = {
     "timeseries": "stat-mean_timeseries.tsv",
+    "undenoised": "stat-mean_undenoised.tsv",
     "coverage": "stat-coverage_bold.tsv",
     "outliers": "outliers.tsv",
     "design": "design.tsv",
@@ -11,6 +12,8 @@ ENDINGS = {
 TABLES = {
     "timeseries": "Each region's denoised mean, one row per volume; n/a where the volume is "
     "censored or the region is not covered.",
+    "undenoised": "Each region's mean before denoising and censoring, from which "
+    "--compare-denoising starts. Absent for another pipeline's series.",
     "coverage": "How much of each region the run has data for.",
     "outliers": "Which volumes are censored, and why.",
     "design": "The confounds that were regressed out beside a constant, one row per volume and "

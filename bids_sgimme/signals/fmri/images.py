@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,40 +28,68 @@ class Extracted:
     coverage: Floats
     causes: list[str]  #: of each region's lost coverage
     repetition_time: float | None  #: by the header, if it is plausible
+    tsnr: float  #: the median voxel's temporal signal-to-noise ratio
     anatomy: Anatomy | None = None
 
 
-def _sum_volumes(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, Floats]:
-    """Return the weighted sums, which places have data throughout, and the mean image."""
+class _Pass(NamedTuple):
+    """What one pass over an image gives."""
+
+    sums: Floats  #: (time, region), weighted
+    has_signal: Flags  #: the places that have data throughout
+    mean: Floats  #: the mean image
+    tsnr: float
+
+
+def _median_tsnr(mean: Floats, variance: Floats) -> float:
+    varies = variance > 0
+    return float(np.median(mean[varies] / np.sqrt(variance[varies]))) if varies.any() else np.nan
+
+
+def _sum_volumes(path: Path, bold: Any, skipped: int, weights: Any) -> _Pass:
+    """Read a NIfTI image. Its first ``skipped`` volumes do not count towards the tSNR."""
     used = np.unique(weights.indices)
     compact, width = weights[:, used], weights.shape[1]
-    sums, total, count = [], np.zeros(width), 0
+    sums, total, count, done = [], np.zeros(width), 0, 0
     finite, filled = np.ones(len(used), bool), np.zeros(len(used), bool)
+    origin, moments = None, np.zeros((2, len(used)))
     every = max(bold.shape[3] // VOLUMES_IN_MEAN, 1)
     for k, block in enumerate(blocks(path, bold, width)):
         values = block.take(used, axis=1)
         finite &= np.isfinite(values).all(axis=0)
         filled |= values.any(axis=0)
         sums.append((compact @ values.T).T)
+        if len(steady := values[max(skipped - done, 0) :]):
+            # About the first volume, single precision is enough.
+            origin = steady[0].astype(np.float32) if origin is None else origin
+            with np.errstate(invalid="ignore", over="ignore"):
+                changes = steady - origin
+                moments[0] += changes.sum(axis=0)
+                moments[1] += np.einsum("ij,ij->j", changes, changes)
+        done += len(block)
         if len(block) > 1 or k % every == 0:
             total += np.nan_to_num(block[0], posinf=0, neginf=0)
             count += 1
     has_signal = np.zeros(width, bool)
-    has_signal[used] = finite & filled
-    return np.concatenate(sums), has_signal, total / count
+    has_signal[used] = good = finite & filled
+    shift, squares = moments[:, good] / max(done - skipped, 1)
+    tsnr = np.nan if origin is None else _median_tsnr(origin[good] + shift, squares - shift**2)
+    return _Pass(np.concatenate(sums), has_signal, total / count, tsnr)
 
 
-def _sum_grayordinates(path: Path, bold: Any, weights: Any) -> tuple[Floats, Flags, Floats]:
+def _sum_grayordinates(path: Path, bold: Any, skipped: int, weights: Any) -> _Pass:
     """Do the same for CIFTI, which stores one grayordinate's series after another."""
     sums, has_signal = np.zeros((weights.shape[0], bold.shape[4])), np.zeros(weights.shape[1], bool)
-    by_place, start, mean = weights.tocsc(), 0, np.zeros(weights.shape[1])
+    by_place, start, (mean, variance) = weights.tocsc(), 0, np.zeros((2, weights.shape[1]))
     for block in blocks(path, bold, bold.shape[4]):
         places = slice(start, start + len(block))
-        has_signal[places] = np.isfinite(block).all(axis=1) & block.any(axis=1)
+        has_signal[places] = good = np.isfinite(block).all(axis=1) & block.any(axis=1)
         sums += by_place[:, places] @ block
-        mean[places] = np.where(has_signal[places], np.nan_to_num(block).mean(axis=1), np.nan)
+        steady = np.where(good[:, None], block[:, min(skipped, block.shape[1] - 1) :], np.nan)
+        mean[places], variance[places] = steady.mean(axis=1), steady.var(axis=1)
         start = places.stop
-    return sums.T, has_signal, mean
+    used = np.unique(weights.indices)
+    return _Pass(sums.T, has_signal, mean, _median_tsnr(mean[used], variance[used]))
 
 
 def _restricted(weights: Any, places: Flags) -> Any:
@@ -80,14 +108,17 @@ def _cause(in_view: float, size: float) -> str:
 
 
 def _fit(
-    layout: RegionWeights, in_brain: Flags, read: Callable[[Any], tuple[Floats, Flags, Any]]
-) -> tuple[Floats, Floats, list[str], Any, Any]:
+    layout: RegionWeights, in_brain: Flags, read: Callable[[Any], _Pass]
+) -> tuple[Floats, Floats, list[str], _Pass]:
     """Fit the weights to each volume by least squares, which for parcels gives their means."""
     weights = _restricted(layout.weights, in_brain)
-    sums, has_signal, mean = read(weights)
-    weights = _restricted(weights, has_signal)  # zeros have added nothing to the sums
+    found = read(weights)
+    sums, weights = (
+        found.sums,
+        _restricted(weights, found.has_signal),
+    )  # zeros have added nothing to the sums
     if not np.isfinite(sums).all():
-        sums = read(weights)[0]
+        sums = read(weights).sums
     sizes, left = abs(layout.weights).sum(axis=1), abs(weights).sum(axis=1)
     coverage = np.nan_to_num(layout.in_view) * left / np.where(sizes > 0, sizes, 1)
     series, there = np.full(sums.shape, np.nan), np.flatnonzero(left > 0)
@@ -96,7 +127,7 @@ def _fit(
         series[:, there] = np.linalg.lstsq(gram, sums[:, there].T)[0].T
     chosen = layout.chosen
     causes = [_cause(layout.in_view[k], sizes[k]) for k in chosen]
-    return series[:, chosen], coverage[chosen], causes, mean, layout.weights[chosen]
+    return series[:, chosen], coverage[chosen], causes, found
 
 
 def _labels(weights: Any) -> Any:
@@ -109,23 +140,29 @@ def _labels(weights: Any) -> Any:
 
 
 def extract_regions(
-    path: Path, mask: Path | None, atlas: Atlas, regions: pd.DataFrame, radius: float
+    path: Path,
+    mask: Path | None,
+    atlas: Atlas,
+    regions: pd.DataFrame,
+    radius: float,
+    dummy_scans: int = 0,
 ) -> Extracted:
     """Return the regions' series and coverage, from the places that are in the mask with data."""
     if atlas.kind == "dlabel" and atlas.image is not None:
         bold, times, axis = load_cifti(path)
         layout = on_surface(atlas.image, regions, path, axis)
-        read = partial(_sum_grayordinates, path, bold)
-        series, coverage, causes, mean, weights = _fit(layout, np.ones(len(axis), bool), read)
-        anatomy = of_grayordinates(axis, mean, _labels(weights))
-        return Extracted(series, coverage, causes, getattr(times, "step", None), anatomy)
+        read = partial(_sum_grayordinates, path, bold, dummy_scans)
+        series, coverage, causes, found = _fit(layout, np.ones(len(axis), bool), read)
+        anatomy = of_grayordinates(axis, found.mean, _labels(layout.weights[layout.chosen]))
+        return Extracted(
+            series, coverage, causes, getattr(times, "step", None), found.tsnr, anatomy
+        )
     bold = load_nifti(path, 4)
     shape = bold.shape[:3]
     in_brain = brain_mask(mask, bold) if mask else np.ones(math.prod(shape), bool)
     layout = in_volume(atlas, regions, radius, bold)
-    series, coverage, causes, mean, weights = _fit(
-        layout, in_brain, partial(_sum_volumes, path, bold)
-    )
-    volumes = (values.reshape(shape, order="F") for values in (mean, _labels(weights)))
-    anatomy = Anatomy(next(volumes), next(volumes), bold.affine)
-    return Extracted(series, coverage, causes, header_repetition_time(bold), anatomy)
+    read = partial(_sum_volumes, path, bold, dummy_scans)
+    series, coverage, causes, found = _fit(layout, in_brain, read)
+    mean, labels = found.mean, _labels(layout.weights[layout.chosen])
+    anatomy = Anatomy(mean.reshape(shape, order="F"), labels.reshape(shape, order="F"), bold.affine)
+    return Extracted(series, coverage, causes, header_repetition_time(bold), found.tsnr, anatomy)

@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
-from bids_sgimme.report.wording import counted
+from bids_sgimme.report.wording import counted, joined
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.atlas import Atlas
@@ -40,11 +39,6 @@ _MEASURES = {
 }
 
 
-def _joined(parts: Iterable[str], word: str = "and") -> str:
-    *first, last = parts
-    return f"{', '.join(first)} {word} {last}" if first else last
-
-
 def _span(counts: list[int], noun: str) -> str:
     """Word how many each run has: "24 motion terms", or "3 to 5 cosine terms"."""
     fewest, most = min(counts), max(counts)
@@ -61,7 +55,7 @@ def _regressors(sidecars: Sidecars) -> str | None:
     kinds = [kind for kind in _REGRESSORS if any(run[kind] for run in runs)]
     if not kinds:
         return None
-    return _joined(_span([run[kind] for run in runs], kind) for kind in kinds)
+    return joined([_span([run[kind] for run in runs], kind) for kind in kinds])
 
 
 def _from_images(
@@ -109,8 +103,8 @@ def _steps_of_pipeline(about: dict[str, Any]) -> list[str]:
     if record.get("MotionFilter"):
         sentences.append(_motion_filter(*record["MotionFilter"]))
     if limits := record.get("CensoredAbove"):
-        rules = (_MEASURES[measure].format(limit) for measure, limit in limits.items())
-        sentences.append(f"It had censored volumes with {_joined(rules, 'or')}.")
+        rules = [_MEASURES[measure].format(limit) for measure, limit in limits.items()]
+        sentences.append(f"It had censored volumes with {joined(rules, 'or')}.")
     if record.get("Scrubbed"):
         sentences.append(
             "It had also censored outliers in standardised DVARS, and segments of fewer than five "
@@ -126,7 +120,7 @@ def _steps_of_pipeline(about: dict[str, Any]) -> list[str]:
 
 
 def _from_tables(sidecars: Sidecars, program: str) -> list[str]:
-    program = program or _joined(sorted({about["DenoisedBy"] for about in sidecars}))
+    program = program or joined(sorted({about["DenoisedBy"] for about in sidecars}))
     sentences = [f"Regional time series were taken, already denoised, from {program}."]
     if terms := _regressors(sidecars):
         sentences.append(f"It had regressed {terms} out of each run.")

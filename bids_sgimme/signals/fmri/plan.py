@@ -3,6 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from bids_sgimme.io.names import Finder
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.atlas import networks_of
 from bids_sgimme.signals.base import DatasetJob, Signal, StudyJob
-from bids_sgimme.signals.fmri.extracted import ExtractedRun, RunJob, load_run
+from bids_sgimme.signals.fmri.extracted import ExtractedRun, RunJob, load_run, undenoised_run
 from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.methods import fmri_methods, noted
 from bids_sgimme.signals.fmri.report import participant_chapters
@@ -24,7 +25,7 @@ from bids_sgimme.signals.fmri.selection import Choice, choose, choose_among
 from bids_sgimme.signals.fmri.sources import find_source, preprocessed_root, program_of, scan_of
 from bids_sgimme.signals.fmri.sources.base import Datasets
 from bids_sgimme.signals.plan import Outcome, SignalPlan, exclusions_of, title_of
-from bids_sgimme.signals.study import SAME_TR, Exclusion, Run, Study, assemble
+from bids_sgimme.signals.study import SAME_TR, Exclusion, Study, assemble
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def _jobs(choice: Choice, dataset: DatasetJob) -> list[RunJob]:
             atlas=choice.atlas,
             regions=choice.regions,
             wanted=settings.regions,
-            settings=settings.extraction,
+            settings=replace(settings.extraction, compare_denoising=False),  # the group's affair
             root=root,
             out=dataset.out,
             events=source.events(folders, finder),
@@ -152,18 +153,20 @@ class Plan(SignalPlan[RunJob]):
     def _gather(self, name: str, runs: Runs, absent: list[Exclusion]) -> StudyJob:
         first, settings = runs[0].job, self.dataset.settings
         _check_columns(runs)
-        usable = [run.job for run in runs if not run.exclusion]
-        loaded = [load_run(j.output("timeseries"), j.person, j.file, j.events) for j in usable]
+        read = [run.job for run in runs if run.sidecar]
+        loaded = [load_run(j.output("timeseries"), j.person, j.file, j.events) for j in read]
+        study = study_of(loaded, exclusions_of(r for r in runs if not r.sidecar) + absent, settings)
+        used = {run.file for own in study.runs for run in own}
         methods = fmri_methods(
             settings,
             atlas=first.atlas if first.scan.is_image else None,
             space=first.scan.space,
-            sidecars=[run.about for run in loaded],
+            sidecars=[own.about for own in loaded if own.run.file in used],
             program=program_of(first.source, first.root),
         )
         label = f"{name}atlas-{first.atlas_label}"
         return StudyJob(
-            study=study_of(loaded, exclusions_of(runs) + absent, settings),
+            study=study,
             settings=settings,
             out=first.out,
             stem=f"group/{label}",
@@ -175,18 +178,23 @@ class Plan(SignalPlan[RunJob]):
             command=self.dataset.command,
             methods=methods,
             signal=FMRI.name,
+            undenoised=[
+                undenoised_run(job, own.run)
+                for job, own in zip(read, loaded, strict=True)
+                if settings.extraction.compare_denoising and job.scan.is_image
+            ],
         )
 
 
 def study_of(runs: list[ExtractedRun], absent: list[Exclusion], settings: Settings) -> Study:
     """Apply the rules of inclusion to extracted runs."""
-    known = [own.regions for own in runs if own.regions is not None]
+    known = [own.regions for own in runs]
     unplaced = dict.fromkeys(n for own in runs for n in own.about.get("RegionsWithoutNetwork", ()))
     reason = Reason("it belongs to no network, and --average-networks models networks")
     absent = absent + [Exclusion("region", reason, region=name) for name in unplaced]
     return assemble(
-        [own.run for own in runs if isinstance(own.run, Run)],
-        [own.run for own in runs if isinstance(own.run, Exclusion)] + absent,
+        [own.run for own in runs],
+        absent,
         settings,
         pd.concat(known).drop_duplicates("name") if known else None,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from bids_sgimme.io.files import read_json, read_text, read_tsv
 from bids_sgimme.io.names import entities_of
 from bids_sgimme.report.blocks import Chapter, Picture, listing
-from bids_sgimme.report.wording import counted
+from bids_sgimme.report.wording import counted, joined
 from bids_sgimme.signals.fmri.glossary import ENDINGS
 
 _CAPTIONS = {
@@ -18,6 +18,16 @@ _CAPTIONS = {
     "series": "Framewise displacement (FD) with its limit, and each region's series in standard "
     "scores. Orange marks censored volumes, and regions without values.",
 }
+#: A run is of doubtful quality above this share of censored volumes, or this mean FD in mm.
+MAX_CENSORED, MAX_MEAN_FD = 0.2, 0.5
+
+
+def motion_concerns(censored: float, mean_fd: float | None) -> list[str]:
+    """Say what is wrong with a run's motion, in clauses."""
+    concerns = [f"{censored:.0%} of the volumes are censored"] if censored > MAX_CENSORED else []
+    if mean_fd is not None and mean_fd > MAX_MEAN_FD:
+        concerns.append(f"the head moved by {mean_fd:.2f} mm between volumes, on average")
+    return concerns
 
 
 def _chapter(out: Path, series: Path) -> Chapter:
@@ -34,9 +44,10 @@ def _chapter(out: Path, series: Path) -> Chapter:
     finding += "" if motion is None else f" Mean framewise displacement is {motion:.2f} mm."
     if lost := table["missing"].notna().sum():
         finding += f" No values for {counted(lost, 'region')} of {len(table)}."
-    cautions = [f"fMRI, {title}: In this run, {note}" for note in about.get("Notes", ())]
+    concerns = motion_concerns(about["CensoredVolumes"] / about["Volumes"], motion)
+    cautions = [f"fMRI, {title}: {joined(concerns)}."] if concerns else []
     if about["Unusable"]:
-        cautions.append(f"fMRI, {title}: The run is left out: {about['Unusable']}")
+        cautions = [f"fMRI, {title}: The run is left out: {about['Unusable']}"]
     pictures = [
         Picture(name, caption, read_text(path), wide=True)
         for name, caption in _CAPTIONS.items()
@@ -47,6 +58,7 @@ def _chapter(out: Path, series: Path) -> Chapter:
     headings["missing"] = "Why it has no values"
     listings = [listing("Coverage", table, headings, flags=table["missing"])]
     text = f"From {about['Sources'][0].split('/')[-1]}."
+    text += "".join(f" In this run, {note}" for note in about.get("Notes", ()))
     return Chapter(f"fMRI: {title}", [finding], text, pictures, listings, cautions=cautions)
 
 

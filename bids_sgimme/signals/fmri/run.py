@@ -22,10 +22,10 @@ from bids_sgimme.signals.fmri.anatomy import Anatomy
 from bids_sgimme.signals.fmri.confounds import (
     check_length,
     empty_confounds,
+    flagged,
     read_confounds,
-    regressors_of,
 )
-from bids_sgimme.signals.fmri.denoise import Motion, denoise, motion_of, too_few_volumes, varying
+from bids_sgimme.signals.fmri.denoise import Motion, clean_run, motion_of, too_few_volumes, varying
 from bids_sgimme.signals.fmri.images import extract_regions
 from bids_sgimme.signals.fmri.sources.base import (
     Band,
@@ -47,6 +47,9 @@ class RunSeries:
     motion: Motion
     repetition_time: float  #: NaN if unknown
     start_time: float
+    #: Of an image: ``before``, with NaN where not covered, for other strategies to start from
+    undenoised: Floats | None = None
+    tsnr: float = np.nan
     #: (volume, regressor): what was regressed out; NaN where only the name is known
     design: pd.DataFrame = field(default_factory=pd.DataFrame)
     band: Band = field(default_factory=Band)  #: of the filter that the series came with
@@ -67,20 +70,22 @@ def from_image(
     source.check(settings)
     path = source.confounds
     table = read_confounds(path) if path else None
-    found = extract_regions(source.scan.path, source.mask, atlas, regions, settings.radius)
+    marked = 0 if table is None else int(flagged(table, "non_steady_state").sum())
+    dummies = marked if settings.dummy_scans is None else settings.dummy_scans
+    found = extract_regions(source.scan.path, source.mask, atlas, regions, settings.radius, dummies)
     seconds = source.repetition_time(settings.repetition_time or found.repetition_time)
     if table is None or path is None:
         table = pd.DataFrame(index=range(len(found.series)))
     else:
         check_length(table, path, len(found.series))
-    motion = motion_of(table, path, settings, scrub=settings.denoise_strategy == "scrubbing")
-    design = regressors_of(table, path, seconds, settings)
-    unusable = too_few_volumes(motion.censored, design.shape[1])
     covered = np.where(found.coverage < settings.min_coverage, np.nan, found.series)
+    after, motion, design, unusable = clean_run(covered, table, path, seconds, settings)
     return RunSeries(
         regions=regions.assign(coverage=found.coverage, cause=found.causes),
         before=found.series,
-        after=denoise(covered, design, motion.censored | bool(unusable)),
+        after=after,
+        undenoised=covered,
+        tsnr=found.tsnr,
         motion=motion,
         repetition_time=seconds,
         start_time=source.start_time(),
@@ -180,10 +185,14 @@ def from_table(
 def _as_networks(signals: RunSeries, min_coverage: float) -> RunSeries:
     """Merge regions. A network's coverage is the mean of its regions', with 0 for those lost."""
     regions, networks = signals.regions, networks_of(signals.regions)
-    lost = np.isnan(signals.after).all(axis=0)
+    undenoised = signals.undenoised
+    lost = np.isnan(signals.after if undenoised is None else undenoised).all(axis=0)
     shares = np.where(lost, 0, regions["coverage"].fillna(1))
     coverage = average_networks(shares[None], regions)[0]
-    after = np.where(coverage < min_coverage, np.nan, average_networks(signals.after, regions))
+
+    def averaged(values: Floats) -> Floats:
+        return np.where(coverage < min_coverage, np.nan, average_networks(values, regions))
+
     anatomy = signals.anatomy
     if anatomy is not None:
         numbers = np.r_[0, pd.Index(networks["name"]).get_indexer(regions["network"]) + 1]
@@ -192,7 +201,8 @@ def _as_networks(signals: RunSeries, min_coverage: float) -> RunSeries:
         signals,
         regions=networks.assign(coverage=coverage, cause="too few of its regions are covered"),
         before=average_networks(np.where(lost, np.nan, signals.before), regions),
-        after=after,
+        after=averaged(signals.after),
+        undenoised=None if undenoised is None else averaged(undenoised),
         without_network=tuple(without_network(regions)),
         anatomy=anatomy,
     )

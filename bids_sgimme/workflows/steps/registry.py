@@ -13,6 +13,8 @@ from bids_sgimme.gimme.recovery.run import RECOVERY
 from bids_sgimme.gimme.run import GIMME
 from bids_sgimme.mixtures.crossing import crossing_of
 from bids_sgimme.mixtures.run import GROWTH, PROFILES
+from bids_sgimme.quality.denoising import DENOISING
+from bids_sgimme.quality.run import QUALITY
 from bids_sgimme.settings import Settings
 from bids_sgimme.study.analysis import AnyAnalysis
 from bids_sgimme.study.inclusion import INCLUSION
@@ -26,6 +28,7 @@ STUDY_ANALYSES: tuple[AnyAnalysis, ...] = (
     COMPARISON,
     SCREEN,
     ERGODICITY,
+    QUALITY,
     INCLUSION,
 )
 #: Run once, when all studies are done.
@@ -33,6 +36,7 @@ DATASET_ANALYSES: tuple[AnyAnalysis, ...] = (
     RECOVERY,
     EEG_COMPARISON,
     PAIRED,
+    DENOISING,
     PROFILES,
     GROWTH,
 )

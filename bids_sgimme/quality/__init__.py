@@ -1,0 +1,1 @@
+"""Which scans to keep, and whether the answer survives other denoising."""
