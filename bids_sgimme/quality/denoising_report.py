@@ -45,7 +45,7 @@ def _verdict(tested: str, rows: pd.DataFrame, alpha: float) -> Verdict:
     elif found:
         answer = f"Yes, the effect holds under {every}."
     else:
-        answer = f"Yes, there is no evidence of an effect under {every}."
+        answer = f"Yes, {every} agree that there is no evidence of an effect."
     evidence = f"p from {rounded_p(done['p'].min())} to {rounded_p(done['p'].max())}"
     if others["pattern_agreement"].notna().any():
         evidence += f"; effects correlate {_span(others['pattern_agreement'])} with the main ones"

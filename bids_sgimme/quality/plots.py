@@ -16,7 +16,8 @@ MARKED = PALETTE[1]
 def _rows(axes: Sequence[Axes], labels: Sequence[str], headings: Sequence[str]) -> None:
     """Give panels side by side the same rows, which only the first names."""
     for ax, heading in zip(axes, headings, strict=True):
-        ax.set(ylim=(len(labels) - 0.5, -0.5), yticks=[], xlabel=heading)
+        ax.set(ylim=(len(labels) - 0.5, -0.5), yticks=[])
+        ax.text(0.5, 1.01, heading, transform=ax.transAxes, ha="center", va="bottom")
         ax.xaxis.set_major_locator(MaxNLocator(2))
         ax.spines["left"].set_visible(False)
     axes[0].set_yticks(range(len(labels)), labels)
@@ -40,6 +41,8 @@ def plot_runs(runs: pd.DataFrame, headings: Mapping[str, str], axes: Sequence[Ax
         ax.plot(values[~used], heights[~used], "x", color=MARKED, markersize=4, mew=1.3)
         medians = [own[name][own["used"]].median() for own in groups.values()]
         ax.vlines(medians, rows - 0.4, rows + 0.4, color=INK, lw=1.5)
+        if name == "coverage":
+            ax.set_xlim(-0.05, 1.05)
     _rows(axes, list(groups), list(headings.values()))
 
 
@@ -72,13 +75,19 @@ def plot_strategies(
         parts = table.groupby("tested", sort=False) if by_test else [("", table)]
         for k, (tested, own) in enumerate(parts):
             style = {"color": INK, "markersize": 5, "mfc": "none" if k else INK, "clip_on": False}
-            ax.plot(own[name], own["row"], "osD^v<>"[k % 7], label=tested, **style)
+            ax.plot(
+                own[name],
+                own["row"],
+                "osD^v<>"[k % 7],
+                label=tested if name == "p" else None,
+                **style,
+            )
         if name == "p":
             ax.axvline(alpha, color=INK, lw=0.6, ls=":")
             ax.set(xscale="log", xlim=(min(table["p"].min() / 2, alpha / 10), 1))
             ax.set_xticks([0.001, alpha, 1], ["0.001", f"{alpha:g}", "1"])
             ax.xaxis.set_minor_locator(NullLocator())
-            ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), handletextpad=0)
+            ax.figure.legend(frameon=False, loc="lower center", ncols=4, handletextpad=0)
         else:
             top = 1 if "agreement" in name else 1.1 * max(table[name].max(), 0.01)
             ax.set_xlim(min(table[name].min(), 0), top)

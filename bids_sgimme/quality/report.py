@@ -52,8 +52,8 @@ def panels(
 ) -> Picture:
     """Draw narrow panels that share their rows, across the page, in a fixed frame."""
     wrapped = {column: textwrap.fill(heading, 16) for column, heading in headings.items()}
-    height = 1.3 + 0.32 * max(n_rows, 2)
-    frame = {"left": 0.12, "right": 0.98, "bottom": 0.7 / height, "top": 1 - 0.5 / height}
+    height = 1.1 + 0.28 * max(n_rows, 2)
+    frame = {"left": 0.12, "right": 0.98, "bottom": 0.6 / height, "top": 1 - 0.5 / height}
     svg = as_svg(
         lambda figure: draw(
             wrapped, figure.subplots(1, len(wrapped), squeeze=False, gridspec_kw=frame)[0]
@@ -90,8 +90,8 @@ def _overview(runs: pd.DataFrame) -> list[str]:
     if used["mean_fd"].notna().any():
         fd = used["mean_fd"]
         sentences.append(
-            f"Their mean framewise displacement has a median of {fd.median():.2f} mm (range "
-            f"{fd.min():.2f} to {fd.max():.2f})."
+            f"In the runs used, mean framewise displacement has a median of {fd.median():.2f} mm "
+            f"(range {fd.min():.2f} to {fd.max():.2f})."
         )
     share = used["censored"]
     return [
@@ -104,26 +104,25 @@ def _overview(runs: pd.DataFrame) -> list[str]:
 def _motion(about: dict[str, Any], alpha: float) -> tuple[list[str], list[str]]:
     """Return the findings and the cautions on QC-FC."""
     sizes = (
-        f"the median absolute correlation is {about['Median']:.2f}, against {about['Chance']:.2f} "
-        f"by chance ({p_equals(about['P'])}; {about['People']} people)"
+        f"their median absolute correlation with it is {about['Median']:.2f}, against "
+        f"{about['Chance']:.2f} by chance ({p_equals(about['P'])}; {about['People']} people)"
     )
     findings, cautions = [], []
     if about["P"] <= alpha:
         cautions.append(
-            f"Connections go with head motion: {sizes}. A difference between people may be one "
-            "of motion."
+            f"The correlations between regions go with head motion: {sizes}. A difference between "
+            "people may be one of motion."
         )
     else:
-        findings.append(f"There is no evidence that connections go with head motion: {sizes}.")
+        findings.append(f"The correlations between regions do not clearly go with motion: {sizes}.")
     if (slope := about["DistanceDependence"]) is not None:
-        figures = f"Spearman's ρ = {slope:.2f}, {p_equals(about['DistanceP'])}"
+        figures = f"Spearman's ρ = {slope:z.2f}, {p_equals(about['DistanceP'])}"
+        trend = (
+            "falls with distance, as motion artefact does" if slope < 0 else "rises with distance"
+        )
         if about["DistanceP"] > alpha:
-            findings.append(
-                f"Their correlation with motion shows no clear dependence on distance ({figures})."
-            )
-        else:
-            nearer = "near regions, as motion artefact does" if slope < 0 else "distant regions"
-            findings.append(f"Motion goes with higher correlations between {nearer} ({figures}).")
+            trend = "shows no clear dependence on distance"
+        findings.append(f"The correlation with motion {trend} ({figures}).")
     return findings, cautions
 
 
@@ -229,7 +228,9 @@ class Standings:
         finding = f"Runs used: {n_used} of {len(runs)}."
         if moved := [run["mean_fd"] for run in runs if pd.notna(run["mean_fd"])]:
             share = self._share_better("mean_fd", float(np.mean(moved)))
-            finding += f" This person moved more than was seen in {share:.0%} of the study's runs."
+            finding += (
+                f" This person's head motion is above that of {share:.0%} of the study's runs."
+            )
         cautions = [
             f"In {run['name']}, {joined(run['outlying'])}." for run in runs if run["outlying"]
         ]

@@ -61,7 +61,11 @@ def test_saved_series_denoise_as_the_image_does_even_where_the_main_strategy_fai
         ([0.01, 0.2, 0.01], 0.9, "No: the effect is not significant under b."),
         ([0.3, 0.01, 0.02], 0.9, "No: a significant effect appears under b and c."),
         ([0.01, 0.01, 0.01], -0.4, "No: under b and c, the effect lies in other connections."),
-        ([0.3, 0.2, 0.9], 0.1, "Yes, there is no evidence of an effect under all 3 strategies."),
+        (
+            [0.3, 0.2, 0.9],
+            0.1,
+            "Yes, all 3 strategies agree that there is no evidence of an effect.",
+        ),
         ([0.01, np.nan, np.nan], np.nan, "Not known: no other strategy could be run."),
     ],
 )

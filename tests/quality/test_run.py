@@ -25,7 +25,7 @@ def test_every_run_has_its_row_and_imbalance_is_told(app):
     assert set(table["site"]) == {"site 1", "site 2"}
     assert "42% of the volumes are censored" in (out / "sub-02.html").read_text(encoding="utf-8")
     assert 'class="caution"' not in (out / "sub-04.html").read_text(encoding="utf-8")
-    assert "seen in 96% of" in Standings(saved)("sub-02")[0].findings[0]
+    assert "above that of 96% of" in Standings(saved)("sub-02")[0].findings[0]
     (chapter,) = chapters(saved)
     assert "1 run, of sub-02" in chapter.cautions[0]
     assert "no evidence that coin goes with head motion" in " ".join(chapter.findings)
@@ -63,5 +63,5 @@ def test_tables_take_their_motion_from_the_phenotypes(tmp_path):
     saved, table = quality(tmp_path / "out")
     assert table["used"].tolist() == [False, *(motion[1:] <= 0.5)]
     cautions = " ".join(chapters(saved)[0].cautions)
-    assert "Connections go with head motion" in cautions
+    assert "regions go with head motion" in cautions
     assert "The share of runs that were left out goes with dx: +0.55 (b − a" in cautions

@@ -19,7 +19,7 @@ _CAPTIONS = {
     "scores. Orange marks censored volumes, and regions without values.",
 }
 #: A run is of doubtful quality above this share of censored volumes, or this mean FD in mm.
-MAX_CENSORED, MAX_MEAN_FD = 0.2, 0.5
+MAX_CENSORED, MAX_MEAN_FD = 0.2, 0.3
 
 
 def motion_concerns(censored: float, mean_fd: float | None) -> list[str]:
@@ -38,7 +38,7 @@ def _chapter(out: Path, series: Path) -> Chapter:
     shown = [key for key in entities if key not in ("sub", "space", "stat")]
     title = ", ".join(f"{key.replace('ses', 'session')} {entities[key]}" for key in shown)
     kept, motion = about["Volumes"] - about["CensoredVolumes"], about["MeanFramewiseDisplacement"]
-    finding = f"fMRI, {title}: {kept} of {about['Volumes']} volumes "
+    finding = f"{kept} of {about['Volumes']} volumes "
     finding += f"({kept * about['RepetitionTime']:g} s) " if about["RepetitionTime"] else ""
     finding += "are left after censoring."
     finding += "" if motion is None else f" Mean framewise displacement is {motion:.2f} mm."
