@@ -217,9 +217,10 @@ def replication_chapters(saved: Saved) -> list[Chapter]:
     finding = (
         f"A model of {summary['DiscoveryPeople']} people was applied to {sizes.sum()}, with no new "
         f"search. {placed if summary['Subgroups'] > 1 else 'It has no subgroups.'} Their "
-        f"log-likelihood is {summary['Score']:.3f} per time point, and the "
-        f"discovery's own was {summary['DiscoveryScore']:.3f}."
+        f"log-likelihood is {summary['Score']:.3f} per time point."
     )
+    if summary["DiscoveryScore"] is not None:
+        finding += f" The discovery's own was {summary['DiscoveryScore']:.3f}."
     recur = Verdict(
         question="Do the shared connections replicate?",
         answer=f"{_share(shared, 'shared connection')} do." if len(shared) else "There were none.",

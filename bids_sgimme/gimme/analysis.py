@@ -1,29 +1,36 @@
 """A finished S-GIMME analysis: what the default and the published search have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.compiled import Codes, Floats, Ints
 from bids_sgimme.core.partitions import nullable
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.data import ModelData
+from bids_sgimme.gimme.description import split_half_reliability
 from bids_sgimme.gimme.evidence import stability
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.evidence.summary import Stability, summarise
 from bids_sgimme.gimme.inputs.rows import centred, usable_rows
-from bids_sgimme.gimme.kernel.assess import ADEQUACY, STABILITY, WEIGHTS
-from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, INDIVIDUAL
-from bids_sgimme.gimme.results.tables import covariance_table, fit_columns
-from bids_sgimme.gimme.search.cohort import Cohort
-from bids_sgimme.gimme.search.individual import STATUSES
+from bids_sgimme.gimme.model.design import with_variables
+from bids_sgimme.gimme.model.dimensions import Dimensions
+from bids_sgimme.gimme.model.measures import item_measures, network_measures, path_measures
+from bids_sgimme.gimme.model.validation import held_out_prediction
+from bids_sgimme.gimme.results.dynamics import FittedPerson
+from bids_sgimme.gimme.results.tables import covariance_table, no_covariances
 from bids_sgimme.gimme.search.published import Partition
 from bids_sgimme.gimme.shared_model import SharedModel
+
+if TYPE_CHECKING:
+    from bids_sgimme.gimme.published import PublishedAnalysis
+
+ID = "participant_id"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,12 +38,10 @@ class Analysis(ABC):
     """Everyone's paths and subgroups. Tables are in the order of ``data.sample``."""
 
     data: ModelData
-    cohort: Cohort  #: everyone's unified SEM
+    level: Codes  #: (N, p, width) at which each person has each path
     labels: Ints  #: subgroups from 1
     divided: bool  #: whether the subgroups are used
     partition: Partition
-    status: Ints  #: positions in ``STATUSES``
-    n_effective: Floats
 
     @property
     @abstractmethod
@@ -53,27 +58,33 @@ class Analysis(ABC):
     def weights(self) -> pd.DataFrame:
         """Everyone's weight on all group and subgroup paths of a search that saw no labels."""
 
+    @property
+    @abstractmethod
+    def participants(self) -> pd.DataFrame:
+        """One row per person."""
+
+    @property
+    @abstractmethod
+    def sem(self) -> "PublishedAnalysis":
+        """The same paths as each person's unified SEM, fitted by maximum likelihood."""
+
+    @abstractmethod
+    def fitted_people(self) -> Iterator[FittedPerson]:
+        """Yield the model of each person who has one, with their series."""
+
     @abstractmethod
     def _subject(self) -> stability.Subject:
         """Return what resampling needs to repeat the search."""
 
-    @cached_property
-    def participants(self) -> pd.DataFrame:
-        """One row per person."""
-        data, gaps = self.data, self.data.observed.gaps
-        columns: dict[str, Any] = {
-            "participant_id": data.sample.ids,
+    def _membership(self, walktrap: Ints) -> dict[str, Any]:
+        """Return the first columns of ``participants``."""
+        columns = {
+            "participant_id": self.data.sample.ids,
             "subgroup": nullable(self.labels),
-            "walktrap": nullable(self.partition.labels),
+            "walktrap": nullable(walktrap),
         }
-        if data.given_names is not None:
-            columns["subgroup_name"] = data.given_names
-        columns["status"] = np.array(STATUSES, dtype=object)[self.status]
-        columns["n_pairs"] = data.moments.n_pairs
-        if any(gaps):
-            columns["fiml"] = [own is not None for own in gaps]
-        columns["n_effective"] = self.n_effective
-        return pd.DataFrame(columns | fit_columns(self.cohort, data.moments))
+        names = self.data.given_names
+        return columns if names is None else columns | {"subgroup_name": names}
 
     @cached_property
     def similarity(self) -> pd.DataFrame | None:
@@ -94,36 +105,68 @@ class Analysis(ABC):
     @property
     def strengths(self) -> pd.DataFrame:
         """Each modelled person's strength on every connection."""
-        index = pd.Index(self.data.people.ids, name="participant_id")
-        return pd.DataFrame(self.data.strengths, index, self.data.description.columns)
+        description, index = self.data.description, pd.Index(self.data.people.ids, name=ID)
+        return pd.DataFrame(self.data.estimates.strengths, index, description.columns)
 
     @cached_property
+    def _reliable_differences(self) -> tuple[pd.DataFrame, Dimensions]:
+        data, description = self.data, self.data.description
+        halves = description.half_strengths(data.people)
+        table = description.connections.assign(reliability=split_half_reliability(*halves))
+        return table, Dimensions.fit(self.strengths.to_numpy(), halves, data.families, data.seed)
+
+    @property
     def reliability(self) -> pd.DataFrame:
         """The reliability of each connection's strength."""
-        return self.data.description.reliability(self.data.people)
+        return self._reliable_differences[0]
+
+    @property
+    def dimensions(self) -> Dimensions:
+        """The dimensions along which people differ reliably."""
+        return self._reliable_differences[1]
+
+    @cached_property
+    def held_out(self) -> pd.DataFrame:
+        """How well each person's network, and the group's, predict time points left out."""
+        return held_out_prediction(self.data.description.design, self.data.people)
+
+    @cached_property
+    def measures(self) -> pd.DataFrame:
+        """One row per modelled person."""
+        data, layout, ids = self.data, self.data.layout, self.data.people.ids
+        atlas, parts = data.metadata.atlas, [pd.DataFrame({ID: ids})]
+        if data.settings.scope != "pooled":
+            parts.append(path_measures(self.paths, ids, layout.targets, layout.lags, atlas))
+        parts.append(network_measures(data.networks, atlas))
+        if data.description.design.lagged and data.settings.signal != "bold":
+            given = data.given_series
+            items = [name for name in given.variables if name not in data.settings.inputs]
+            people = pd.Index(given.ids).get_indexer(pd.Index(ids)).tolist()
+            parts.append(item_measures(with_variables(given.subset(people), items)))
+        return pd.concat(parts, axis=1)
 
     @cached_property
     def shared_model(self) -> SharedModel:
-        """What applies to new people."""
-        data, p = self.data, len(self.data.layout.targets)
-        pooled = data.settings.scope == "pooled"
-        labels = np.ones(len(data.people.ids), np.int64) if pooled else self.labels
-        level = self.cohort.level[:, :, : 2 * p]
-        held = level != ABSENT if len(level) == 1 else (level != ABSENT) & (level != INDIVIDUAL)
-        first = [np.argmax(self.labels == k) for k in range(1, max(labels.max(), 1) + 1)]
-        return SharedModel.fit(data.description, data.strengths, data.people, labels, held[first])
+        """What applies to new people, with this analysis's subgroups."""
+        data = self.data
+        if data.given is None and (data.settings.search == "refined" or not self.divided):
+            return data.model
+        return SharedModel.fit(data.description, data.estimates, self.labels)
 
     def covariances(self) -> pd.DataFrame:
         """Return everyone's residual covariances."""
-        return covariance_table(self.cohort, self.data.moments, self.data.sample.ids)
+        if not self.data.layout.has_covariances:
+            return no_covariances()
+        return covariance_table(self.sem.cohort, self.data.moments, self.data.sample.ids)
 
     def without_series(self) -> Self:
         """Return a copy that has all that was learnt from the series, but not the series."""
-        learnt = {
-            name: getattr(self, name) for name in ("weights", "test", "reliability", "shared_model")
-        }
-        light = replace(self, data=self.data.without_series())
-        vars(light).update(learnt)
+        for name in ("weights", "test", "reliability", "held_out", "measures", "shared_model"):
+            getattr(self, name)
+        data = self.data.without_series()
+        light = replace(self, data=data)
+        vars(light).update(vars(self), data=data)
+        vars(light).pop("sem", None)
         return light
 
     def _rows(self, k: int) -> Floats:
@@ -144,26 +187,10 @@ class Analysis(ABC):
         self, count: int, workers: Workers, run: Callable[..., stability.Tally] = stability.resample
     ) -> Stability:
         """Repeat the search ``count`` times on resampled data, and on the halves of the scans."""
-        subject, found = self._subject(), stability.chosen_paths(self.cohort.level)
+        subject, found = self._subject(), stability.chosen_paths(self.level)
         tally = run(subject, found.shape, np.arange(count), self.data.seed, workers)
         halves = stability.compare_halves(subject)
         return summarise(subject, tally, halves, found, self.data.sample.ids)
-
-
-def undo_denoising(cohort: Cohort, data: ModelData) -> None:
-    """Correct the autoregressions, each by as much as it rests on the region's own residual."""
-    people = np.flatnonzero([own.expected is not None for own in data.denoising])
-    if not len(people) or data.settings.scope == "pooled":
-        return
-    p, own = len(data.layout.targets), np.arange(len(data.layout.targets))
-    for k in cohort.assess(people, WEIGHTS | ADEQUACY | STABILITY):
-        estimates = cohort.model.theta[k, own, p + own]
-        share = np.minimum(cohort.model.psi[k] / np.maximum(1 - estimates**2, 1e-9), 1)
-        estimated = ~np.isin(cohort.level[k, own, p + own], (ABSENT, FIXED))
-        change = np.where(estimated, share * data.denoising[k].correction(estimates), 0.0)
-        cohort.model.theta[k, own, p + own] += change
-        cohort.scores.beta[k, own, p + own] += change
-    cohort.freeze(people)
 
 
 def without_individual_errors(paths: pd.DataFrame) -> pd.DataFrame:

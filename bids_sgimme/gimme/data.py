@@ -8,15 +8,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.checks import check_series
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.families import families_of
 from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.series import Sample
-from bids_sgimme.core.spikes import censor_spikes
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.choice import choose_search, filtered_people
 from bids_sgimme.gimme.clustering import check_method
-from bids_sgimme.gimme.description import Description, are_smooth, describe_recordings
+from bids_sgimme.gimme.description import Description, Estimates, has_lags
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.inputs.denoising import Denoising, Removed
 from bids_sgimme.gimme.inputs.layout import Layout
@@ -25,6 +26,10 @@ from bids_sgimme.gimme.inputs.observed import Observed, missing_rule, observe, p
 from bids_sgimme.gimme.inputs.prepare import Prepared, layout_for, prepare
 from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
 from bids_sgimme.gimme.inputs.spectra import Recording, as_recording
+from bids_sgimme.gimme.model.correlations import Correlations
+from bids_sgimme.gimme.model.design import Design, with_variables
+from bids_sgimme.gimme.model.networks import Networks
+from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.gimme.subgroups import Quality, find_subgroups
 from bids_sgimme.settings.gimme import Gimme
 
@@ -37,6 +42,8 @@ class Metadata:
     intervals: Mapping[str, float] = field(default_factory=dict)  #: seconds between time points
     removed: Mapping[str, Removed] = field(default_factory=dict)  #: the confounds of each run
     motion: Mapping[str, float] = field(default_factory=dict)
+    families: Mapping[str, Any] = field(default_factory=dict)
+    atlas: Mapping[str, str] = field(default_factory=dict)  #: by region, not by id: its network
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,6 +54,7 @@ class ModelData:
     search_note: str | None  #: why the published search runs in place of the default
     seed: int
     metadata: Metadata
+    given_series: Sample  #: before trends were removed and variables scaled
     prepared: Prepared
     people: Sample  #: those who can be modelled
     excluded: dict[str, str]  #: participant id → reason
@@ -76,35 +84,72 @@ class ModelData:
         return [as_recording([run[:, at] for run in runs]) for runs in self.people.runs]
 
     @cached_property
-    def _described(self) -> tuple[Description, Floats, Floats]:
-        factors, targets, recordings = self.smoothness, self.layout.targets, self.recordings()
-        if self.settings.as_published and self.settings.scope != "pooled":
+    def _described(self) -> tuple[Description, Correlations, Estimates]:
+        settings, factors = self.settings, self.smoothness
+        if settings.as_published and settings.scope != "pooled":
             factors = smoothness_factors(self.people, self.observed, SERIAL)
-        smooth = are_smooth(self.settings.signal, factors, targets, recordings)
-        abruptness = np.array([recording.abruptness() for recording in recordings])
-        return *describe_recordings(targets, recordings, smooth), abruptness
+        lagged = has_lags(settings.signal, factors) or settings.lags > 1
+        design = Design(self.layout, lagged, whole_rows=settings.missing == "drop")
+        description, correlations = Description.fit(design, self.people)
+        estimates = description.estimates(correlations)
+        first = estimates.values[:, design.kinds["autoregression"]][:, : len(self.layout.targets)]
+        for k, denoising in enumerate(self.denoising):
+            first[k] += denoising.correction(correlations.autocorrelation[k])
+        return description, correlations, estimates
 
     @property
     def description(self) -> Description:
-        """How series become strengths. No label enters it."""
+        """How series become estimates. No label enters it."""
         return self._described[0]
 
     @property
-    def strengths(self) -> Floats:
-        """Each person's strength on every connection."""
-        return self._described[1]
+    def estimates(self) -> Estimates:
+        """Each person's own, before pooling."""
+        return self._described[2]
 
-    @property
+    @cached_property
+    def strengths(self) -> Floats:
+        """Each person's strength on every connection; the group's where they have none."""
+        return self.description.filled(self.estimates.strengths)
+
+    @cached_property
     def abruptness(self) -> Floats:
         """How much each person's series jump, as they do with spikes."""
-        return self._described[2]
+        targets = with_variables(self.people, self.layout.targets)
+        return np.array([as_recording(runs).abruptness() for runs in targets.runs])
+
+    @cached_property
+    def families(self) -> Ints:
+        """Each person's family, from 0."""
+        known = pd.Series(self.metadata.families, dtype=object).reindex(self.people.ids)
+        return families_of(known.to_frame("family"), "family")
 
     @cached_property
     def subgroups(self) -> tuple[SubgroupTest, Ints]:
         """Whether the strengths show subgroups, and their labels from 1."""
-        p, width = len(self.layout.targets), len(self.description.reference)
-        quality = Quality(self.moments.correlation[:, :p, :width], self.abruptness)
-        return find_subgroups(self.strengths, self.settings.alpha, self.seed, quality)
+        p, design = len(self.layout.targets), self.description.design
+        correlations = self._described[1].values[:, :p, : 2 * p if design.lagged else p]
+        quality = Quality(correlations, self.abruptness)
+        features = self.description.features(self.estimates)
+        return find_subgroups(features, self.settings.alpha, self.seed, quality, self.families)
+
+    @cached_property
+    def _pooled_labels(self) -> Ints:
+        """The subgroups that people are pooled towards. Given labels never are."""
+        everyone = np.ones(len(self.people.ids), np.int64)
+        return self.subgroups[1] if self.settings.finds_subgroups else everyone
+
+    @cached_property
+    def model(self) -> SharedModel:
+        """The hierarchical model of these people."""
+        return SharedModel.fit(self.description, self.estimates, self._pooled_labels)
+
+    @cached_property
+    def networks(self) -> Networks:
+        """Each person's network under that model."""
+        description, correlations, estimates = self._described
+        groups = self._pooled_labels - 1
+        return Networks.of(description, self.model.prior, correlations, estimates, groups)
 
     @property
     def responses(self) -> pd.DataFrame | None:
@@ -125,6 +170,7 @@ class ModelData:
             for own in (self.people, self.sample)
         )
         return self.with_changes(
+            given_series=people,
             people=people,
             sample=sample,
             prepared=replace(self.prepared, sample=people, indicators=None),
@@ -133,9 +179,17 @@ class ModelData:
 
 
 def screened(sample: Sample, settings: Gimme) -> Sample:
-    """Censor the sample's spikes. With events, many regions are far out at once by design."""
-    wanted = settings.censor_spikes and not (settings.as_published or settings.convolve)
-    return censor_spikes(sample) if wanted else sample
+    """Check and mend the series. With events, many regions jump at once by design."""
+    mends = not settings.as_published
+    jumps = mends and not settings.convolve
+    return check_series(
+        sample,
+        inputs=settings.inputs,
+        spikes=jumps and settings.censor_spikes,
+        joins=jumps,
+        daily=mends and settings.detrend != "none",
+        lags=settings.lags,
+    )
 
 
 def _numbered(labels: Mapping[str, Any], ids: list[str]) -> tuple[Ints, list[str | None]]:
@@ -209,6 +263,7 @@ def model_data(
         search_note=note,
         seed=seed,
         metadata=metadata,
+        given_series=given,
         prepared=prepared,
         people=people,
         excluded=excluded,

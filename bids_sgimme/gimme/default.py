@@ -1,36 +1,40 @@
 """Run the default search, and give its results."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.core.compiled import Codes, Ints
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.analysis import (
     Analysis,
     group_rows,
-    undo_denoising,
     without_individual_errors,
 )
 from bids_sgimme.gimme.data import ModelData
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.evidence.stability import Subject
 from bids_sgimme.gimme.inputs.spectra import Spectrum
-from bids_sgimme.gimme.kernel.model import GROUP, INDIVIDUAL, SUBGROUP
-from bids_sgimme.gimme.published import published_analysis
+from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, GROUP, SUBGROUP
+from bids_sgimme.gimme.published import PublishedAnalysis, published_analysis
 from bids_sgimme.gimme.refined.method import Grouping, Refined, refined_search
-from bids_sgimme.gimme.results.tables import path_table
-from bids_sgimme.gimme.search.individual import statuses
+from bids_sgimme.gimme.results.dynamics import FittedPerson, network_people
+from bids_sgimme.gimme.results.tables import FIT_COLUMNS, fit_columns
+from bids_sgimme.gimme.search.individual import NORMAL, STATUSES, statuses
 from bids_sgimme.gimme.search.published import Partition, partition_by_strengths
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DefaultAnalysis(Analysis):
-    """The refined search says which paths people have."""
+    """The refined search says which paths to draw, and the hierarchical model gives weights."""
 
+    supported: Flags  #: shaped like ``level``
+    n_effective: Floats
     refined: Refined | None  #: None once the series are left behind
 
     @property
@@ -41,32 +45,67 @@ class DefaultAnalysis(Analysis):
     @cached_property
     def paths(self) -> pd.DataFrame:
         """One row per person and path."""
-        assert self.refined is not None
-        data, supported = self.data, self.refined.networks.supported
-        paths = path_table(self.cohort, data.moments, data.sample.ids, data.layout.nodes, supported)
+        paths = self.data.networks.paths(self.data.people.ids, self.level, self.supported)
         return without_individual_errors(paths)
 
     @cached_property
     def weights(self) -> pd.DataFrame:
-        """Everyone refitted with all group and subgroup paths of a search that saw no labels."""
-        data, found, p = self.data, self.cohort.level, len(self.data.layout.targets)
+        """Everyone's weight on all group and subgroup paths of a search that saw no labels."""
+        data, p = self.data, len(self.data.layout.targets)
         if data.given is not None:
             return default_analysis(data.with_changes(given=None), SERIAL).weights
-        assert self.refined is not None
-        shared = np.asarray(np.isin(found, (GROUP, SUBGROUP)).any(axis=0))
-        cohort = data.observed.cohort(self.cohort.n, SERIAL)
-        # Individual paths stay, since leaving them out would bias the others.
-        level: Codes = np.where(shared, GROUP, found).astype(np.int8)
-        level[:, :, :p] *= (level[:, :, :p] != INDIVIDUAL) | ~shared[:, :p].T
-        self.refined.estimate(cohort, level)
-        undo_denoising(cohort, data)
-        return group_rows(path_table(cohort, data.moments, data.sample.ids, data.layout.nodes))
+        held = np.isin(self.level, (FORCED, GROUP, SUBGROUP))
+        shared, arrows = np.any([held, held & self.supported], axis=1)
+        # Where subgroups disagree on a direction, the pair has none.
+        both = shared[:, :p] & shared[:, :p].T
+        shared[:, :p] &= ~np.triu(both)
+        arrows[:, :p] &= ~both
+        level = np.where(shared, GROUP, self.level).astype(np.int8)
+        level[:, :, :p][:, shared[:, :p].T] = ABSENT
+        supported = np.where(shared, arrows, self.supported)
+        paths = data.networks.paths(data.people.ids, level, supported)
+        return group_rows(paths).drop(columns="direction")
+
+    @cached_property
+    def sem(self) -> PublishedAnalysis:
+        """The same paths as each person's unified SEM, fitted by maximum likelihood."""
+        data = self.data
+        cohort = data.observed.cohort(data.moments.n_pairs / data.factors, SERIAL)
+        cohort.set_levels(self.level)
+        return PublishedAnalysis(
+            data=data,
+            level=self.level,
+            labels=self.labels,
+            divided=self.divided,
+            partition=self.partition,
+            cohort=cohort,
+            status=statuses(cohort, np.zeros(len(self.level), bool), data.settings),
+            deciding_test=None,
+        )
+
+    @cached_property
+    def participants(self) -> pd.DataFrame:
+        """One row per person. Fit indices would count a filter as misfit, so it leaves them NaN."""
+        data, n_paths = self.data, np.count_nonzero(self.level, axis=(1, 2))
+        columns = self._membership(np.full_like(self.labels, UNASSIGNED))
+        columns["status"] = STATUSES[NORMAL]
+        columns["n_pairs"] = data.moments.n_pairs
+        if any(data.observed.gaps):
+            columns["fiml"] = [own is not None for own in data.observed.gaps]
+        columns["n_effective"] = self.n_effective
+        fit: dict[str, Any] = dict.fromkeys(FIT_COLUMNS, np.nan)
+        if not data.filtered.any():
+            fit = fit_columns(self.sem.cohort, data.moments)
+        return pd.DataFrame(columns | fit | {"n_paths": n_paths})
+
+    def fitted_people(self) -> Iterator[FittedPerson]:
+        """Yield each person's network, with their series."""
+        return network_people(self.data.networks, self.data.people)
 
     def without_series(self) -> Self:
         """Return a copy that has all that was learnt from the series, but not the series."""
-        full = super().without_series()
-        light = replace(full, refined=None)
-        vars(light).update(vars(full), refined=None, paths=self.paths)
+        light = super().without_series()
+        vars(light)["refined"] = None
         return light
 
     def _subject(self) -> Subject:
@@ -113,19 +152,15 @@ def default_analysis(data: ModelData, workers: Workers) -> DefaultAnalysis:
     if settings.finds_subgroups:
         divided = data.given is not None or data.subgroups[0].supported
         labels = data.subgroups[1] if data.given is None else data.given
-        partition = partition_by_strengths(data.strengths, settings, data.seed, data.given, workers)
+        partition = partition_by_strengths(data.strengths, settings, data.seed, labels, workers)
     refined = _search(data, labels, workers)
-    cohort = data.observed.cohort(data.moments.n_pairs / data.factors, workers)
-    status = statuses(cohort, refined.estimate(cohort, refined.networks.level), settings)
-    undo_denoising(cohort, data)
-    cohort.workers = SERIAL
     return DefaultAnalysis(
         data=data,
-        cohort=cohort,
+        level=refined.networks.level,
         labels=labels,
         divided=divided,
         partition=partition,
-        status=status,
+        supported=refined.networks.supported,
         n_effective=refined.search.data.n,
         refined=refined,
     )

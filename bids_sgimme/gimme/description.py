@@ -1,274 +1,376 @@
-"""One description of everyone: a strength on every connection, from the same model for all.
+"""The first level of the model: each person's own estimate of every connection.
 
-No search and no label enters it, so people can be compared on it. Each person's correlations are
-shrunk towards the sample's, and their matrix logarithm is taken, which removes most of what is
-merely indirect (Varoquaux et al. 2010).
+A person's series follow a vector autoregression, y_t = B x_t + e_t, where x_t holds the earlier
+values and the inputs, and the innovations e_t have the correlations R. Where lags are not
+described, x_t holds the inputs alone, and each variable has an autocorrelation besides. Estimates
+are departures from the group's network: those of B as they are, and those of R in the tangent
+space (Varoquaux et al., 2010), where any values lead back to valid correlations.
+
+No search and no label enters them, and they are not yet pooled: the same function serves a short
+series and a long one. So people can be compared on them.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.core.compiled import Flags, Floats, Ints
-from bids_sgimme.core.errors import DataError
-from bids_sgimme.core.series import Sample, describe_mismatch
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import SERIAL, batches
 from bids_sgimme.gimme.inputs.layout import build_layout
-from bids_sgimme.gimme.inputs.observed import missing_rule, observe, unusable
+from bids_sgimme.gimme.inputs.observed import missing_rule, observe
 from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
-from bids_sgimme.gimme.inputs.spectra import (
-    Recording,
-    Spectrum,
-    as_recording,
-    correlation_of,
-    pair_rows,
-)
+from bids_sgimme.gimme.model.correlations import Correlations
+from bids_sgimme.gimme.model.design import KINDS, Design, Halves, Part
+from bids_sgimme.gimme.model.design import with_variables as with_variables
+from bids_sgimme.gimme.model.pooling import UNKNOWN
 from bids_sgimme.settings.model import Modelling
 
-#: The largest weight of the sample's correlations in a person's.
-HALFWAY = 0.5
-#: Unfiltered BOLD is described with its lags if their mean reliability is above this, judged
-#: on at most this many people.
-RELIABLE_LAGS, MOST_JUDGED = 0.4, 200
+#: The sampling variance of theory counts as this many differences between halves of a series.
+PRIOR_DIFFERENCES = 20
+#: Reliability is a correlation across people, and needs this many.
+MIN_PEOPLE = 4
 
 
-def _apply(matrices: Floats, *functions: Callable[[Floats], Floats]) -> list[Floats]:
-    """Apply each function to the eigenvalues of positive definite matrices."""
+def matrix_function(matrices: Floats, function: Callable[[Floats], Floats]) -> Floats:
+    """Apply a function to the eigenvalues of symmetric matrices."""
     values, vectors = np.linalg.eigh(matrices)
-    values = np.maximum(values, 1e-10)[..., None, :]
-    return [(vectors * function(values)) @ vectors.swapaxes(-1, -2) for function in functions]
+    return np.asarray((vectors * function(values)[..., None, :]) @ vectors.swapaxes(-1, -2))
 
 
-def _inverse_root(values: Floats) -> Floats:
-    return 1 / np.sqrt(values)
+def inverse_of(matrices: Floats) -> Floats:
+    """Invert each matrix."""
+    return np.asarray(np.linalg.inv(matrices), float)
 
 
-def described_rows(recording: Recording, smooth: bool) -> Floats:
-    """Return the centred rows whose correlations describe a person."""
-    if not smooth:
-        return pair_rows(recording.values, recording.present)
-    spectrum = Spectrum.of(recording)
-    rows = spectrum.whitened(spectrum.gain())[recording.present]
-    return np.asarray(rows - rows.mean(axis=0))
+def diagonals(matrices: Floats) -> Floats:
+    """Return the diagonal of each matrix."""
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
-def _less_mean(values: Floats) -> Floats:
-    return values - np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
+def as_correlations(covariances: Floats) -> Floats:
+    """Scale matrices to a unit diagonal."""
+    sd = np.sqrt(np.maximum(diagonals(covariances), 1e-12))
+    return np.asarray(covariances / sd[..., :, None] / sd[..., None, :])
 
 
-def with_variables(sample: Sample, variables: list[str]) -> Sample:
-    """Return a sample with a model's variables alone, in their order."""
-    if sample.variables == variables:
-        return sample
-    if not set(variables) <= set(sample.variables):
-        raise DataError(
-            "These series do not have the model's regions: the sample "
-            f"{describe_mismatch(sample.variables, variables)}. Give the same regions."
-        )
-    at = [sample.variables.index(name) for name in variables]
-    runs = [[run[:, at] for run in own] for own in sample.runs]
-    return replace(sample, variables=variables, runs=runs)
+def split_half_reliability(early: Floats, late: Floats) -> Floats:
+    """Correlate two halves (people, measures) across those who have both, for each measure.
+
+    The result is stepped up to the whole length by Spearman and Brown's formula, and is at least 0.
+    """
+    known = np.isfinite(early + late)
+    count = known.sum(axis=0)
+    early, late = (
+        np.where(known, own - own.sum(axis=0, where=known) / np.maximum(count, 1), 0.0)
+        for own in (early, late)
+    )
+    size = np.sqrt((early**2).sum(axis=0) * (late**2).sum(axis=0))
+    agreement = np.maximum((early * late).sum(axis=0) / np.maximum(size, 1e-300), 0)
+    return np.where(count >= MIN_PEOPLE, 2 * agreement / (1 + agreement), np.nan)
 
 
-def usable_people(sample: Sample) -> Flags:
-    """Say who can be described."""
-    usable = np.ones(len(sample.ids), bool)
-    usable[list(unusable(sample, Modelling()))] = False
-    return usable
+class Estimates(NamedTuple):
+    """What people's own series say, with a row for each."""
+
+    values: Floats  #: departures from the group's network in each cell; 0 where unknown
+    variances: Floats  #: of sampling; ``UNKNOWN`` where a variable never varied
+    strengths: Floats  #: on ``Description.connections``; NaN where a variable never varied
+    innovation_sd: Floats  #: of each standardised variable
 
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """How to turn anyone's series into strengths. ``to_dict`` gives its whole state."""
+    """How anyone's series become estimates. ``to_dict`` gives its whole state."""
 
-    variables: list[str]
-    #: Whether the series are BOLD or filtered. They are then whitened within their band, and
-    #: described at lag 0 alone: their lags tell of the filter and of haemodynamic delays.
-    smooth: bool
-    reference: Floats  #: the sample's mean correlations: (p, p) if smooth, else (2p, 2p)
-    shrinkage: float  #: the weight of the reference in each person's correlations
+    design: Design
+    reference: Floats  #: (w, w) the group's mean correlations
+    autocorrelation: Floats  #: (p,) the group's mean
+    #: The weight of the reference in the correlations whose inverse and logarithm are taken. It
+    #: only steadies those, and is divided out again.
+    ridge: float
+    #: By kind, the sampling variance that the halves of the series show, over that of theory.
+    noise: Mapping[str, float]
 
     @classmethod
-    def of(cls, variables: list[str], smooth: bool, correlations: Floats, n: Floats) -> Self:
-        """Take the reference from people's ``correlations``, which rest on ``n`` rows each."""
-        width = correlations.shape[1]
-        crowding = float(width / np.quantile(n, 0.1))
-        shrinkage = min(max(3 * crowding, HALFWAY / 2) if smooth else crowding**2, HALFWAY)
-        # The ridge matters only where all people together have fewer values than there are regions.
-        ridge = min(float(width / n.sum()) ** 2, 0.1)
-        reference = (1 - ridge) * correlations.mean(axis=0) + ridge * np.eye(width)
-        return cls(variables, smooth, reference, shrinkage)
+    def fit(
+        cls, design: Design, sample: Sample, part: Part = np.asarray
+    ) -> tuple[Self, Correlations]:
+        """Learn from a ``part`` of each person's rows; return their correlations too."""
+        people, width = design.correlate(sample, part), len(design.columns)
+        start = cls(design, *people.means(design.columns), 1.0, dict.fromkeys(KINDS, 1.0))
+        noise, share = start._measured_noise(design.halves(sample, part))
+        n = float(np.median(start._independent_values(people))) / noise["pair"]
+        # Few values call for a ridge, but less so where people differ by far more than noise.
+        ridge = max(width / (width + n) * share, 1e-4)
+        return replace(start, ridge=ridge, noise=noise), people
+
+    @property
+    def variables(self) -> list[str]:
+        """The variables that the model predicts."""
+        return self.design.layout.targets
 
     @cached_property
-    def cells(self) -> tuple[Ints, Ints, Ints]:
-        """The positions of each connection's first and second variable, and its lag."""
-        p = len(self.variables)
-        first, second = np.triu_indices(p, 1)
-        targets, sources = np.nonzero(~np.eye(p, dtype=bool) & (not self.smooth))
-        lag = np.repeat([0, 1], [len(first), len(sources)])
-        return np.r_[first, sources], np.r_[second, targets], lag
+    def group(self) -> tuple[Floats, Floats]:
+        """The group's B, on the correlated columns beyond the targets, and its covariance of e."""
+        p, reference = len(self.variables), self.reference
+        weights = np.asarray(np.linalg.solve(reference[p:, p:], reference[p:, :p]).T, float)
+        return weights, reference[:p, :p] - weights @ reference[p:, :p]
+
+    @cached_property
+    def inverse_root(self) -> Floats:
+        """The inverse of the symmetric square root of the group's R."""
+        return matrix_function(as_correlations(self.group[1]), lambda values: values**-0.5)
+
+    @cached_property
+    def centre(self) -> Floats:
+        """The group's value in each cell: a partial correlation, or a standardised weight."""
+        partial = -as_correlations(inverse_of(self.group[1]))
+        return np.asarray(
+            self.design.as_cells(partial[None], self.group[0][None], self.autocorrelation)[0]
+        )
+
+    def completed(self, people: Correlations) -> Floats:
+        """Return correlations in which a variable that never varied relates as in the group."""
+        absent, values = people.seen[:, self.design.columns] == 0, people.values.copy()
+        for k in np.flatnonzero(absent.any(axis=1)):
+            kept = np.ix_(~absent[k], ~absent[k])
+            slopes = np.linalg.solve(self.reference[kept], self.reference[~absent[k]])
+            change = values[k][kept] - self.reference[kept]
+            values[k] = self.reference + slopes.T @ change @ slopes
+        return values
+
+    def steadied(self, correlations: Floats) -> Floats:
+        """Mix the reference into correlations, so that they can be inverted."""
+        return (1 - self.ridge) * correlations + self.ridge * self.reference
+
+    def _independent_values(self, people: Correlations) -> Floats:
+        """Count rows, allowing by Bartlett's formula for the persistence that no lag takes up."""
+        square = 0.0 if self.design.lagged else people.autocorrelation.mean(axis=1) ** 2
+        return np.maximum((people.n_rows - 1) * (1 - square) / (1 + square), 1.0)
+
+    def _variances(self, people: Correlations, pairs: Floats, weights: Floats) -> Floats:
+        """Return the cells' sampling variances, from those of one independent value."""
+        (targets, columns), p = self.design.cells, len(self.variables)
+        n = self._independent_values(people)[:, None, None]
+        variances = self.design.as_cells(
+            pairs[:, None, None] * (1 + np.eye(p)) / n,
+            weights / n,
+            (1 - people.autocorrelation**2) / np.maximum(people.n_rows, 1)[:, None],
+        )
+        for kind, part in self.design.kinds.items():
+            variances[:, part] *= self.noise[kind]
+        seen = people.seen[:, targets] * people.seen[:, columns]
+        return np.divide(variances, seen, out=np.full_like(seen, UNKNOWN), where=seen > 0)
+
+    def _whitened(self, covariance: Floats) -> Floats:
+        return self.inverse_root @ as_correlations(covariance) @ self.inverse_root
+
+    def _first_order(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the departures of R and B to first order, which needs no ridge."""
+        p, weights = len(self.variables), self.group[0]
+        residuals = values[:, :p] - weights @ values[:, p:]
+        now = self._whitened(residuals[:, :, :p] - residuals[:, :, p:] @ weights.T) - np.eye(p)
+        return now, residuals[:, :, p:] @ inverse_of(self.reference[p:, p:])
+
+    def _measured_noise(self, halves: Halves) -> tuple[dict[str, float], float]:
+        """Return ``noise``, and the share of noise in people's departures from the group.
+
+        The halves of a series take in what theory leaves out: filters, skewed ratings, and
+        drifting connections.
+        """
+        p, strengths = len(self.variables), slice(len(self.cells[0]))
+        theory = np.outer(diagonals(self.group[1]), diagonals(inverse_of(self.reference[p:, p:])))
+        differences, sums, counts = np.zeros((3, len(self.centre)))
+        for people, *both in halves:
+            early, late = (
+                self.design.as_cells(*self._first_order(self.completed(own)), own.autocorrelation)
+                for own in both
+            )
+            ones = np.ones(len(people))
+            variances = np.add(*(self._variances(own, ones, theory[None]) for own in both))
+            known = variances < UNKNOWN
+            differences += np.sum((early - late) ** 2 / variances, axis=0, where=known)
+            sums += np.sum((early + late) ** 2 / variances, axis=0, where=known)
+            counts += known.sum(axis=0)
+        prior = PRIOR_DIFFERENCES
+        noise = {
+            kind: float((prior + differences[part].sum()) / (prior + counts[part].sum()))
+            for kind, part in self.design.kinds.items()
+        }
+        apart = differences[strengths].sum() + prior
+        return noise, float(apart / max(sums[strengths].sum(), apart))
+
+    def _lagged_strengths(self, weights: Floats, covariance: Floats) -> Floats:
+        """Return −log P and P^½ B, for the precision P of e, in units of each variable's residual.
+
+        A path that one person has spreads over many cells of B and R, and over few of these.
+        """
+        p, layout = len(self.variables), self.design.layout
+        precision = inverse_of(covariance)
+        values, vectors = np.linalg.eigh(as_correlations(precision))
+        logarithm, root = (
+            (vectors * f(values.clip(1e-10))[:, None]) @ vectors.swapaxes(1, 2)
+            for f in (np.log, np.sqrt)
+        )
+        units = np.sqrt(diagonals(precision))
+        of_sources = units[:, layout.node[p : len(layout.columns)].clip(max=p - 1)]
+        lagged = root @ (weights * units[:, :, None] / of_sources[:, None])
+        return self.design.as_cells(-logarithm, lagged, units)[:, : len(self.cells[0])]
+
+    @cached_property
+    def group_strengths(self) -> Floats:
+        """The strengths of the group's network."""
+        weights, covariance = self.group
+        if self.design.lagged:
+            return np.asarray(self._lagged_strengths(weights[None], covariance[None])[0])
+        return matrix_function(as_correlations(covariance), np.log)[self.cells[:2]]
+
+    def _estimates(self, people: Correlations) -> Estimates:
+        p, own, kept = len(self.variables), self.completed(people), 1 - self.ridge
+        steadied = self.steadied(own)
+        inverse = inverse_of(steadied[:, p:, p:])
+        weights = steadied[:, :p, p:] @ inverse
+        covariance = steadied[:, :p, :p] - weights @ steadied[:, p:, :p]
+        now = matrix_function(self._whitened(covariance), lambda v: np.log(v.clip(1e-10))) / kept
+        # The ridge takes more of the weights from a short series, which this gain undoes.
+        response = inverse @ own[:, p:, p:]
+        gain = diagonals(response).sum(axis=1) / max(inverse.shape[1], 1)
+        gain = np.maximum(gain, 0.1)[:, None, None]
+        change = (weights - self.group[0]) / (kept * gain)
+        values = self.design.as_cells(now, change, people.autocorrelation - self.autocorrelation)
+        if self.design.lagged:
+            # A short series underestimates an autoregression by (1 + 3ρ) / n (Kendall, 1954).
+            first = self.design.kinds["autoregression"].start
+            n = np.maximum(people.n_rows, 10)[:, None]
+            values[:, first : first + p] += (1 + 3 * self.autocorrelation) / n
+        # With few values for so many variables, the logarithm compresses the noise as well.
+        pairs = ~np.eye(p, dtype=bool)
+        after, before = (
+            (m[:, pairs] ** 2).sum(axis=1) + 1e-12 for m in (now, self._first_order(own)[0])
+        )
+        spread = np.maximum(diagonals(response @ inverse), 0.1)[:, None] / gain**2
+        variances = self._variances(
+            people, after / before, diagonals(covariance)[..., None] * spread
+        )
+        known, count = variances < UNKNOWN, len(self.cells[0])
+        departures = values[:, :count]
+        if self.design.lagged:
+            departures = (self._lagged_strengths(weights, covariance) - self.group_strengths) / kept
+        strengths = np.where(known[:, :count], self.group_strengths + departures, np.nan)
+        fitted = kept**2 * diagonals(response).sum(axis=1) / np.maximum(people.n_rows, 1)
+        sd = np.sqrt(diagonals(covariance) / np.maximum(1 - fitted, 0.5)[:, None])
+        return Estimates(np.where(known, values, 0.0), variances, strengths, sd)
+
+    def estimates(self, people: Correlations) -> Estimates:
+        """Return each person's own estimates."""
+        widths = (len(self.centre), len(self.centre), len(self.cells[0]), len(self.variables))
+        found = Estimates(*(np.empty((len(people), width)) for width in widths))
+        for part in batches(np.arange(len(people)), self.reference.size):
+            for whole, own in zip(found, self._estimates(people.subset(part)), strict=True):
+                whole[part] = own
+        return found
 
     @cached_property
     def connections(self) -> pd.DataFrame:
-        """``first``, ``second`` and ``lag`` of each strength. At lag 1, ``first`` leads."""
-        names, (first, second, lag) = np.array(self.variables, dtype=object), self.cells
-        return pd.DataFrame({"first": names[first], "second": names[second], "lag": lag})
-
-    @property
-    def columns(self) -> list[str]:
-        """A name for each connection: ``A -- B`` at lag 0, and ``A -> B`` at lag 1."""
-        rows = self.connections.itertuples(index=False)
-        return [f"{first} {'->' if lag else '--'} {second}" for first, second, lag in rows]
+        """``first``, ``second`` and ``lag`` of each strength. At a lag, ``first`` leads."""
+        return self.design.connections[: self.design.kinds["lagged"].stop]
 
     @cached_property
-    def _tangent_point(self) -> list[Floats]:
-        return _apply(self.reference, _inverse_root, np.log)
+    def cells(self) -> tuple[Ints, Ints, Ints]:
+        """The same, with positions among ``variables`` for the names."""
+        targets, columns = (own[: self.design.kinds["lagged"].stop] for own in self.design.cells)
+        return self.design.layout.node[columns], targets, self.design.layout.lag[columns]
 
-    def _strengths(self, correlations: Floats) -> Floats:
-        p = len(self.variables)
-        first, second = (ends[: p * (p - 1) // 2] for ends in self.cells[:2])
-        shrunk = (1 - self.shrinkage) * correlations + self.shrinkage * self.reference
-        if self.smooth:
-            root, centre = self._tangent_point
-            logarithm = centre + _apply(root @ shrunk @ root, np.log)[0] / (1 - self.shrinkage)
-            return np.asarray(logarithm[:, first, second])
-        # The current rows of the precision matrix, in units of each variable's own innovation.
-        rows = np.asarray(np.linalg.inv(shrunk)[:, :p], float)
-        unit = 1 / np.sqrt(np.einsum("kii->ki", rows[:, :, :p]))
-        rows *= unit[:, :, None] * np.tile(unit, 2)[:, None]
-        logarithm, root = _apply(rows[:, :, :p], np.log, _inverse_root)
-        now, lagged = -logarithm[:, first, second], -root @ rows[:, :, p:]
-        return np.hstack([now, lagged[:, ~np.eye(p, dtype=bool)]])
+    @cached_property
+    def columns(self) -> list[str]:
+        """A name for each strength: ``A -- B`` at lag 0, ``A -> B`` at lag 1, ``A ->2 B`` at 2."""
+        signs = {0: "--", 1: "->"}
+        rows = zip(*(self.connections[name].tolist() for name in self.connections), strict=True)
+        return [f"{first} {signs.get(lag, f'->{lag}')} {second}" for first, second, lag in rows]
 
-    def strengths(self, correlations: Floats) -> Floats:
-        """Return (people, connections) from the correlations of ``described_rows``."""
-        values = np.empty((len(correlations), len(self.cells[0])))
+    def filled(self, strengths: Floats) -> Floats:
+        """Put the group's strength where a person has none."""
+        unknown = np.isnan(strengths)
+        return np.where(unknown, self.group_strengths, strengths) if unknown.any() else strengths
+
+    def features(self, estimates: Estimates) -> Floats:
+        """Return what subgroups are found from: the strengths, and the weights of any inputs."""
+        strengths, inputs = self.filled(estimates.strengths), self.design.kinds["input"]
+        if inputs.start == inputs.stop:
+            return strengths
+        return np.hstack([strengths, estimates.values[:, inputs]])
+
+    def resampled(self, correlations: Floats, n_rows: Ints) -> Floats:
+        """Return strengths about these people's own mean, from their correlations (N, D, D)."""
+        p, at, ones = len(self.variables), self.design.columns, np.ones(correlations.shape[:2])
+        autocorrelation = diagonals(correlations[:, :p, p : 2 * p])
+        people = Correlations(correlations[:, at[:, None], at], autocorrelation, ones, ones, n_rows)
+        reference, mean = people.means(at)
+        own = replace(self, reference=reference, autocorrelation=mean)
+        return own.estimates(people).strengths
+
+    def _table(self, sample: Sample, task: Callable[[Correlations], Floats]) -> pd.DataFrame:
+        values = np.empty((len(sample.ids), len(self.columns)))
         for part in batches(np.arange(len(values)), self.reference.size):
-            values[part] = self._strengths(correlations[part])
-        return values
-
-    def _table(self, sample: Sample, task: Callable[[list[list[Floats]]], Floats]) -> pd.DataFrame:
-        sample = with_variables(sample, self.variables)
-        values = np.full((len(sample.ids), len(self.connections)), np.nan)
-        people = np.flatnonzero(usable_people(sample))
-        for part in batches(people, self.reference.size):
-            values[part] = task([sample.runs[k] for k in part])
+            values[part] = task(self.design.correlate(sample.subset(part.tolist())))
         index = pd.Index(sample.ids, name="participant_id")
         return pd.DataFrame(values, index=index, columns=self.columns, copy=False)
 
     def transform(self, sample: Sample) -> pd.DataFrame:
-        """Return a row of strengths per id; NaN for a person who cannot be modelled."""
-
-        def task(people: list[list[Floats]]) -> Floats:
-            rows = (described_rows(as_recording(runs), self.smooth) for runs in people)
-            return self.strengths(np.array([correlation_of(own) for own in rows]))
-
-        return self._table(sample, task)
+        """Return a row of strengths per id; NaN where one of a person's variables never varied."""
+        return self._table(sample, lambda people: self.estimates(people).strengths)
 
     def correlations(self, sample: Sample) -> pd.DataFrame:
         """Return plain correlations, as Fisher's z, with the rows and columns of ``transform``."""
-        first, second, lag = self.cells
-        first = first + len(self.variables) * lag
+        targets, columns = (own[: len(self.columns)] for own in self.design.cells)
 
-        def plain(runs: list[Floats]) -> Floats:
-            rows = [np.hstack([run[1:], run[:-1]]) if not self.smooth else run for run in runs]
-            table = np.vstack([_less_mean(own[~np.isnan(own).all(axis=1)]) for own in rows])
-            if np.isnan(table).any():
-                return np.asarray(pd.DataFrame(table).corr().to_numpy()[second, first])
-            return np.asarray(correlation_of(table)[second, first])
+        def plain(people: Correlations) -> Floats:
+            known = people.seen[:, targets] * people.seen[:, columns] > 0
+            z = np.arctanh(people.values[:, targets, columns].clip(-0.9999, 0.9999))
+            return np.where(known, z, np.nan)
 
-        return self._table(sample, lambda people: np.arctanh([plain(runs) for runs in people]))
+        return self._table(sample, plain)
 
-    def split_half_reliability(self, recordings: Iterable[Recording]) -> Floats:
-        """Return, for each connection, the reliability of the differences between people.
-
-        That is the correlation between the halves of their series, stepped up to the whole length
-        by Spearman and Brown's formula, and no less than 0. It needs four people.
-        """
-        halves = []
-        for recording in recordings:
-            rows = described_rows(recording, self.smooth)
-            parts = [own - own.mean(axis=0) for own in np.array_split(rows, 2)]
-            halves.append(self.strengths(np.array([correlation_of(own) for own in parts])))
-        if len(halves) < 4:
-            return np.full(len(self.connections), np.nan)
-        early, late = (np.array(halves) - np.mean(halves, axis=0)).swapaxes(0, 1)
-        size = np.sqrt((early**2).sum(axis=0) * (late**2).sum(axis=0))
-        agreement = np.maximum((early * late).sum(axis=0) / np.maximum(size, 1e-300), 0)
-        return np.asarray(2 * agreement / (1 + agreement))
-
-    def reliability(self, sample: Sample) -> pd.DataFrame:
-        """Return ``connections`` with their split-half ``reliability`` in a sample."""
-        sample = with_variables(sample, self.variables)
-        recordings = (as_recording(sample.runs[k]) for k in np.flatnonzero(usable_people(sample)))
-        return self.connections.assign(reliability=self.split_half_reliability(recordings))
+    def half_strengths(self, sample: Sample) -> Floats:
+        """Return the strengths (2, people, connections) of each half of the series."""
+        values = np.empty((2, len(sample.ids), len(self.cells[0])))
+        for people, *both in self.design.halves(sample):
+            values[:, people] = [self.estimates(own).strengths for own in both]
+        return values
 
     def to_dict(self) -> dict[str, Any]:
         """Return the state as JSON takes it."""
-        return {
-            "Variables": self.variables,
-            "Smooth": self.smooth,
+        return self.design.to_dict() | {
             "Reference": self.reference.tolist(),
-            "Shrinkage": self.shrinkage,
+            "Autocorrelation": self.autocorrelation.tolist(),
+            "Ridge": self.ridge,
+            "Noise": dict(self.noise),
         }
 
     @classmethod
-    def from_dict(cls, state: Mapping[str, Any]) -> Self:
+    def from_dict(cls, state: dict[str, Any]) -> Self:
         """Restore what ``to_dict`` gave."""
-        reference = np.array(state["Reference"], dtype=float)
-        return cls(list(state["Variables"]), bool(state["Smooth"]), reference, state["Shrinkage"])
+        reference, mean = (np.array(state[key], float) for key in ("Reference", "Autocorrelation"))
+        return cls(Design.from_dict(state), reference, mean, state["Ridge"], state["Noise"])
 
 
-def _lags_tell_people_apart(variables: list[str], recordings: list[Recording]) -> bool:
-    """Say whether people differ in their lagged connections as reliably as ``RELIABLE_LAGS``."""
-    step = len(recordings) // MOST_JUDGED + 1
-    description, _ = describe_recordings(variables, recordings[::step], smooth=False)
-    reliability = description.split_half_reliability(recordings[::step])
-    return bool(reliability[description.cells[2] > 0].mean() > RELIABLE_LAGS)
-
-
-def are_smooth(
-    signal: str, factors: Floats, variables: list[str], recordings: list[Recording]
-) -> bool:
-    """Say whether a sample is to be described at lag 0 alone.
-
-    That holds if it is filtered, by most people's Bartlett factors. It holds for BOLD too, unless
-    its lags tell people apart: otherwise they would only dilute the rest.
-    """
-    if (factors > 1).mean() > 0.5:
-        return True
-    return signal == "bold" and not _lags_tell_people_apart(variables, recordings)
-
-
-def describe_recordings(
-    variables: list[str], recordings: Sequence[Recording], smooth: bool
-) -> tuple[Description, Floats]:
-    """Fit the description to these people, and return it with their strengths."""
-    width = len(variables) * (1 if smooth else 2)
-    correlations, n = np.empty((len(recordings), width, width)), np.empty(len(recordings))
-    for k, recording in enumerate(recordings):
-        rows = described_rows(recording, smooth)
-        correlations[k], n[k] = correlation_of(rows), len(rows)
-    description = Description.of(variables, smooth, correlations, n)
-    return description, description.strengths(correlations)
+def has_lags(signal: str, factors: Floats) -> bool:
+    """Say whether a sample is neither BOLD nor filtered, by most people's Bartlett factors."""
+    return signal != "bold" and bool((factors > 1).mean() <= 0.5)
 
 
 def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.DataFrame]:
     """Fit the description to a sample, and return it with their strengths, as ``transform``."""
     layout = build_layout(sample.variables, Modelling())
     observed, reasons = observe(sample, layout, missing_rule(Modelling(), layout), SERIAL)
-    if len(reasons) == len(sample.ids):
-        k, reason = next(iter(reasons.items()))
-        raise DataError(f"Nobody can be described. For example, {sample.ids[k]}: {reason}")
-    people = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
-    usable = sample.subset(people.tolist())
-    factors = smoothness_factors(usable, observed.subset(people), SERIAL)
-    recordings = [as_recording(runs) for runs in usable.runs]
-    smooth = are_smooth(signal, factors, sample.variables, recordings)
-    description, strengths = describe_recordings(sample.variables, recordings, smooth)
-    table = pd.DataFrame(strengths, index=usable.ids, columns=description.columns, copy=False)
-    return description, table.reindex(pd.Index(sample.ids, name="participant_id"))
+    usable = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
+    factors = smoothness_factors(sample.subset(usable.tolist()), observed.subset(usable), SERIAL)
+    description, people = Description.fit(Design(layout, has_lags(signal, factors)), sample)
+    strengths = description.estimates(people).strengths
+    index = pd.Index(sample.ids, name="participant_id")
+    return description, pd.DataFrame(strengths, index, description.columns, copy=False)

@@ -9,23 +9,24 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 
+from bids_sgimme.core.checks import repair_table
 from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.series import Sample, Series, as_sample, exclusion_table
 from bids_sgimme.core.spikes import spike_table
+from bids_sgimme.core.statistics import align_values
 from bids_sgimme.core.workers import Progress, workers
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.data import Metadata, model_data, screened
 from bids_sgimme.gimme.default import analyse
-from bids_sgimme.gimme.description import with_variables
 from bids_sgimme.gimme.fitted import Fitted
 from bids_sgimme.gimme.inputs.denoising import Removed
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.gimme.inputs.prepare import prepare
+from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.parameters import Parameters
 from bids_sgimme.gimme.results.solutions import find_solutions
-from bids_sgimme.settings.model import Modelling
 
 
 def _by_id(values: Any, ids: list[str], name: str) -> dict[str, Any]:
@@ -164,14 +165,35 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
+    networks_ : DataFrame
+        Everyone's ``estimate``, ``ci_low`` and ``ci_high`` on every connection, by
+        ``participant_id``, ``first``, ``second`` and ``lag``. At lag 0 it is the partial
+        correlation (of the innovations, where lags are described). At a lag, and for an input, it
+        is the standardised weight of ``first`` in predicting ``second``. NaN where one of the two
+        never varied.
+    held_out_ : DataFrame
+        Per person, R² in the last third of their series of networks estimated without it:
+        ``r2_own`` and ``r2_group`` from all other variables and, where lags are described,
+        ``forecast_r2_own`` and ``forecast_r2_group`` from the past alone.
+    measures_ : DataFrame
+        One row per person. Columns that begin with ``n_paths`` or ``path_density`` count the rows
+        of ``paths_``. Strength, centrality and inertia come from ``networks_``, and ``item_mean``,
+        ``item_sd`` and ``item_rmssd`` from the series as given.
+    dimensions_ : DataFrame
+        One row per person: scores on the dimensions along which people differ reliably, if any.
+    dimension_summary_, dimension_patterns_ : DataFrame
+        Each dimension's ``reliability`` in held-out people and its ``variance_share``; and how
+        each connection changes along it.
     paths_ : DataFrame
         One row per person and path: ``participant_id``, ``source``, ``target``, ``lag``,
         ``level``, ``direction`` ("supported" or "undetermined"), ``beta`` in the data's units,
         and ``beta_std`` with its ``se``, ``z`` and ``p``. These three are NaN for individual
-        paths, unless the published search was asked for.
+        paths, unless the published search was asked for. In the default, the weights are those of
+        ``networks_``, and an undetermined pair has its partial correlation.
     participants_ : DataFrame
-        One row per person, sorted by id: ``subgroup``, ``walktrap`` (Walktrap's partition,
-        whether or not it is used), ``status``, ``n_pairs``, ``n_effective`` and the fit indices.
+        One row per person, sorted by id: ``subgroup``, ``walktrap`` (the published search's
+        partition, used or not), ``status``, ``n_pairs``, ``n_effective`` and the fit indices,
+        which the default leaves NaN for BOLD and filtered series.
         A person who cannot be modelled has the status "excluded".
     labels_ : ndarray, shape (N,)
         Subgroups from 1, in the order of ``participants_``; -1 for a person without one.
@@ -182,7 +204,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         Past 1,500 people a sample is clustered and the rest join it. ``similarity_`` and
         ``modularity_`` are then the sample's.
     modularity_ : float
-        Of the Walktrap partition.
+        Of the subgroups or, in the published search, of the Walktrap partition.
     subgroup_test_ : SubgroupTest
         ``p_value``, ``supported``, and the ``cause`` of a gap that is due to data quality. With
         ``as_published`` it decides nothing.
@@ -196,6 +218,8 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         What applies to new people. Its ``to_dict`` can be saved as JSON.
     spikes_ : DataFrame
         ``participant_id``, ``run`` and ``time_point`` of each censored spike.
+    repairs_ : DataFrame
+        What else was mended in the series, such as jumps at joins and the course over the day.
     stability_ : Stability
         Set by ``resample``.
     covariances_ : DataFrame
@@ -247,6 +271,8 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         *,
         removed_confounds: Any = None,
         motion: Any = None,
+        family: Any = None,
+        region_networks: Mapping[str, str] | None = None,
         progress: Progress | None = None,
     ) -> Self:
         """Search everyone's networks.
@@ -265,6 +291,11 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         motion : dict or list, optional
             Each person's mean displacement. In BOLD, a direction must also show in the half who
             moved least; by default, in the half whose series are least abrupt.
+        family : dict, Series or list, optional
+            Each person's family, if some are related. The test of subgroups, held-out folds and
+            resampling then keep relatives together.
+        region_networks : dict, optional
+            Each region's network in an atlas, for ``measures_`` within and between them.
         progress : callable, optional
             Called as ``progress(step, done, total)``; ``total`` is None where it is unknown.
 
@@ -282,6 +313,8 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
             intervals=self._intervals(ids),
             removed={name: _removed(given) for name, given in removed.items()},
             motion=_by_id(motion, ids, "motion"),
+            families=align_values(family, ids, "family"),
+            atlas=dict({} if region_networks is None else region_networks),
         )
         with workers(self.n_jobs, progress) as pool:
             analysis = analyse(model_data(sample, settings, seed, pool, metadata), pool)
@@ -290,7 +323,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(sample.variables)
         self.solutions_ = find_solutions(analysis) if settings.multiple_solutions else None
         self.search_, self.search_note_ = analysis.data.settings.search, analysis.data.search_note
-        self.spikes_ = spike_table(sample)
+        self.spikes_, self.repairs_ = spike_table(sample), repair_table(sample)
         self.exclusions_ = exclusion_table(analysis.data.excluded, "Excluded from the analysis")
         self._keep(analysis, ids)
         return self
@@ -325,14 +358,16 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
             with_variables(sample, self.feature_names_in_.tolist()), analysis.data.settings
         )
         prepared = prepare(sample, analysis.data.settings, self._intervals(sample.ids))
-        kept = with_variables(prepared.sample, analysis.data.layout.targets)
-        reasons = {kept.ids[k]: why for k, why in unusable(kept, Modelling()).items()}
+        kept = with_variables(prepared.sample, analysis.data.layout.variables)
+        reasons = {kept.ids[k]: why for k, why in unusable(kept, analysis.data.settings).items()}
         exclusion_table(prepared.excluded | reasons, "Cannot be modelled")
-        runs = dict(zip(kept.ids, kept.runs, strict=True))
+        runs = {k: own for k, own in zip(kept.ids, kept.runs, strict=True) if k not in reasons}
         return Sample(sample.ids, kept.variables, [runs.get(name, []) for name in sample.ids])
 
     def transform(self, series: Series) -> pd.DataFrame:
-        """Give people a strength on every connection, from a model that is the same for all.
+        """Give people's strengths on every connection, less those of the fitted group.
+
+        They are not pooled and no label enters them, so they suit tests and classifiers.
 
         Parameters
         ----------
@@ -347,7 +382,9 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
             lag 1. ``reliability_`` describes them.
         """
         sample = self._as_modelled(series)
-        return self._fitted().data.description.transform(sample).loc[_given_order(series, sample)]
+        description = self._fitted().data.description
+        strengths = description.transform(sample).loc[_given_order(series, sample)]
+        return strengths - description.group_strengths
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Name the columns of ``transform``.
@@ -382,6 +419,22 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
             As ``transform``.
         """
         return self.fit(series, **options).transform(series)
+
+    def predict_networks(self, series: Series) -> pd.DataFrame:
+        """Estimate other people's networks, with the fitted sample as their prior.
+
+        Parameters
+        ----------
+        series : dict or list
+            As for ``fit``; one person is enough.
+
+        Returns
+        -------
+        DataFrame
+            As ``networks_``.
+        """
+        sample = self._as_modelled(series)
+        return self.shared_model_.networks(sample).table(sample.ids)
 
     def predict(self, series: Series) -> Ints:
         """Assign people to the fitted subgroups, by their strengths.
@@ -439,7 +492,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         return self.shared_model_.probabilities(sample).loc[_given_order(series, sample)]
 
     def score(self, series: Series, y: None = None) -> float:
-        """Measure how well the subgroups' mean networks describe people.
+        """Measure how well the subgroups' networks describe people.
 
         Parameters
         ----------
@@ -451,7 +504,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         Returns
         -------
         float
-            The log-likelihood of a standardised time point given the one before, as a mean over
+            The log-likelihood of a standardised time point given its predictors, as a mean over
             each person's time points and then over people. Higher is better.
         """
         return float(self.shared_model_.log_likelihoods(self._as_modelled(series)).mean())

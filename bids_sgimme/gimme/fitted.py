@@ -52,6 +52,39 @@ class Fitted:
         return self._fitted().test
 
     @property
+    def networks_(self) -> pd.DataFrame:
+        """Everyone's estimate and 95% interval on every connection."""
+        data = self._fitted().data
+        return data.networks.table(data.people.ids)
+
+    @property
+    def held_out_(self) -> pd.DataFrame:
+        """How well each person's network, and the group's, predict time points left out."""
+        return self._fitted().held_out
+
+    @property
+    def measures_(self) -> pd.DataFrame:
+        """A row per person: counts of paths, strengths, centrality, inertia and so on."""
+        return self._fitted().measures
+
+    @property
+    def dimensions_(self) -> pd.DataFrame:
+        """A row per person: their scores on the dimensions along which people differ reliably."""
+        analysis = self._fitted()
+        return analysis.dimensions.scores(analysis.strengths).reset_index()
+
+    @property
+    def dimension_summary_(self) -> pd.DataFrame:
+        """Each dimension's reliability in held-out people, and its share of the variance."""
+        return self._fitted().dimensions.summary()
+
+    @property
+    def dimension_patterns_(self) -> pd.DataFrame:
+        """The change in each connection's strength per standard deviation of each dimension."""
+        analysis = self._fitted()
+        return analysis.dimensions.pattern_table(analysis.data.description.connections)
+
+    @property
     def weights_(self) -> pd.DataFrame:
         """Everyone's weight on every shared path of a search that saw no given labels."""
         return self._fitted().weights
@@ -85,7 +118,9 @@ class Fitted:
     def latent_paths_(self) -> pd.DataFrame | None:
         """The paths between factors, by model-implied instrumental variables."""
         return (
-            latent_path_table(self._with_series()) if self._fitted().data.settings.latent else None
+            latent_path_table(self._with_series().sem)
+            if self._fitted().data.settings.latent
+            else None
         )
 
     @property
@@ -98,7 +133,7 @@ class Fitted:
     def _each_run(self, task: Callable[[dynamics.FittedPerson, Floats], Floats]) -> PerPerson:
         return {
             own.name: _tables([task(own, run) for run in own.runs], own.layout.targets)
-            for own in dynamics.networks(self._with_series())
+            for own in self._with_series().fitted_people()
         }
 
     def fitted_values(self) -> PerPerson:
@@ -143,7 +178,8 @@ class Fitted:
         DataFrame
             Per person and region, the Ljung–Box and Box–Pierce statistics with their p values.
         """
-        return dynamics.whiteness_table(self._with_series(), lags)
+        analysis = self._with_series()
+        return dynamics.whiteness_table(analysis.fitted_people(), analysis.data.layout, lags)
 
     def simulate(self, n_timepoints: int | None = None, random_state: Any = 0) -> PerPerson:
         """Draw new series from each person's model.
@@ -167,7 +203,7 @@ class Fitted:
             own.name: _tables(
                 dynamics.simulated_runs(own, n_timepoints, random_state), own.variables
             )
-            for own in dynamics.networks(self._with_series())
+            for own in self._with_series().fitted_people()
         }
 
     def to_igraph(self, participant_id: str | None = None) -> Any:
@@ -200,4 +236,4 @@ class Fitted:
         dict
             Its output files as tables, by their names.
         """
-        return {name: table for name, table, _ in r_files(self._with_series())}
+        return {name: table for name, table, _ in r_files(self._with_series().sem)}

@@ -15,10 +15,20 @@ GLOSSARY = Glossary(
     "gimme",
     tables={
         "paths": "One row per person and free path.",
+        "networks": "Everyone's estimate and 95% interval on every connection, from the "
+        "hierarchical model. Past a million rows, each person has matrices instead.",
+        "distinctive": "Each person's connections, ten at most, whose interval lies furthest from "
+        "the group's value.",
+        "heldout": "How well each person's network, and the group's, predict the last third of "
+        "their series when estimated without it.",
+        "measures": "One row per person: counts of drawn paths (n_paths, path_density), and "
+        "strengths, centrality and inertia from all connections.",
+        "dimensions": "Each person's score on the dimensions along which people differ reliably.",
+        "patterns": "How each connection changes along those dimensions.",
         "fit": "How well each person's model fits.",
         "subgroups": "Each analysed person's subgroup.",
-        "weights": "Everyone refitted with all shared paths of a search that saw no given labels.",
-        "strengths": "Everyone's strength on every connection, from one model for all. A column "
+        "weights": "Everyone's weight on all shared paths of a search that saw no given labels.",
+        "strengths": "Everyone's strength on every connection, unpooled, for tests. A column "
         "'A -- B' is a pair within a time point, and 'A -> B' a lag of one.",
         "reliability": "The connections of the strengths, in the order of their columns.",
         "membership": "How often each person fell in each subgroup under resampling.",
@@ -44,16 +54,29 @@ GLOSSARY = Glossary(
         "direction": "supported, if there is evidence that the path runs from source to target; or "
         "undetermined, if it may as well run the other way.",
         "reliability": "Split-half reliability of people's differences in this strength.",
-        "beta": "Weight, in the units of the series.",
-        "beta_std": "Standardised weight.",
-        "se": "Standard error of beta_std. n/a for individual and two-way paths; if the published "
-        "search was asked for, given but too small, since it does not allow for the search.",
+        "estimate": "At lag 0, the partial correlation of the two (of their innovations, where "
+        "lags are described). At a lag, and for an input, the standardised weight of first in "
+        "predicting second. n/a where one of them never varied.",
+        "ci_low": "Lower end of the 95% interval.",
+        "ci_high": "Its upper end.",
+        "group": "The group's value.",
+        "r2_own": "Share of the variance that the person's own network explains from the other "
+        "variables, the inputs and, where lags are described, the past.",
+        "r2_group": "The same for the group's network.",
+        "forecast_r2_own": "Share of the variance that it explains from the past and the inputs.",
+        "forecast_r2_group": "The same for the group's network.",
+        "beta": "beta_std times the target's standard deviation over the source's.",
+        "beta_std": "Standardised weight. In the default, that of an undetermined pair is its "
+        "partial correlation.",
+        "se": "Standard error of beta_std; in the default, its posterior standard deviation, and "
+        "n/a for individual paths. If the published search was asked for, given but too small, "
+        "since it does not allow for the search.",
         "z": "beta_std / se.",
         "p": "Two-sided probability, uncorrected.",
         "status": "How the person's search ended.",
         "n_pairs": "Usable pairs of consecutive time points.",
         "n_effective": "What n_pairs are worth after filtering and denoising; tests use it.",
-        "walktrap": "The person's Walktrap cluster, whether or not it is used as a subgroup.",
+        "walktrap": "In the published search, the person's Walktrap cluster, used or not.",
         "probability": "Share of resamples that put the person in this subgroup.",
         "partition": "subgroup; or walktrap, for clusters that are not used as subgroups.",
         "label": "The subgroup or cluster.",
@@ -111,6 +134,12 @@ GLOSSARY = Glossary(
         "differences": "The solution's paths that not all of the person's solutions have.",
     },
     headings={
+        "r2_own": "R², own",
+        "r2_group": "R², group's",
+        "forecast_r2_own": "Forecast R², own",
+        "forecast_r2_group": "Forecast R², group's",
+        "variance_share": "Share of variance",
+        "group": "The group's",
         "beta_std": "Standardised weight",
         "mean": "Mean standardised weight",
         "sd": "SD between people",
@@ -128,7 +157,7 @@ GLOSSARY = Glossary(
     endings={
         **{
             f"{stat}{lag}": f"stat-{stat}_desc-lag{lag}_relmat.tsv"
-            for stat in ("beta", "count")
+            for stat in ("beta", "count", "estimate", "se")
             for lag in range(MAX_LAGS + 1)
         },
         **{name: f"desc-{name}_timeseries.tsv" for name in ("predicted", "residuals", "simulated")},

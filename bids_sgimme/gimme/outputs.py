@@ -14,12 +14,17 @@ from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.privacy import identifying_columns
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.analysis import Analysis
-from bids_sgimme.gimme.description import with_variables
-from bids_sgimme.gimme.evidence.associations import check_confounds, compare_subgroups
+from bids_sgimme.gimme.evidence.associations import (
+    check_confounds,
+    compare_subgroups,
+    defining_columns,
+)
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.gimme.glossary import GLOSSARY, SIMILARITIES
 from bids_sgimme.gimme.methods import gimme_methods, preparation_methods, size_methods
-from bids_sgimme.gimme.results.dynamics import networks, simulated_runs, whiteness_table
+from bids_sgimme.gimme.model.design import with_variables
+from bids_sgimme.gimme.model.outputs import write_held_out, write_measures, write_networks
+from bids_sgimme.gimme.results.dynamics import simulated_runs, whiteness_table
 from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
 from bids_sgimme.gimme.results.rtables import r_files
 from bids_sgimme.gimme.results.solutions import find_solutions
@@ -42,7 +47,7 @@ def _person_stem(job: StudyJob, name: str) -> str:
 def _write_series(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
     targets = analysis.data.layout.targets
     at = [analysis.data.sample.variables.index(name) for name in targets]
-    for network in networks(analysis):
+    for network in analysis.fitted_people():
         series = {
             "predicted": [network.predictions(run) for run in network.runs],
             "residuals": [network.residuals(run) for run in network.runs],
@@ -62,7 +67,7 @@ def _write_series(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
 def _write_exports(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
     settings, nodes = analysis.data.settings, analysis.data.layout.nodes
     if settings.r_format:
-        for name, table, header in r_files(analysis):
+        for name, table, header in r_files(analysis.sem):
             write_r_csv(writer.own(job.out / f"{job.stem}_rgimme" / name), table, header)
     if settings.graphml:
         pairs, folder = analysis.covariances(), job.out / f"{job.stem}_graphml"
@@ -81,7 +86,7 @@ def _write_extras(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str
         "Variables": layout.nodes,
         "Exogenous": layout.nodes[len(layout.targets) :],
     }
-    writer.table("whiteness", whiteness_table(analysis))
+    writer.table("whiteness", whiteness_table(analysis.fitted_people(), layout))
     if analysis.data.excluded:
         reasons = pd.Series(analysis.data.excluded, name="reason").rename_axis("participant_id")
         writer.table("unmodelled", reasons.reset_index())
@@ -91,7 +96,7 @@ def _write_extras(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str
         writer.table("responses", analysis.data.responses)
     if settings.latent:
         writer.table("loadings", loading_table(analysis))
-        writer.table("miiv", latent_path_table(analysis))
+        writer.table("miiv", latent_path_table(analysis.sem))
     if settings.multiple_solutions:
         solutions = find_solutions(analysis)
         writer.table("solutions", solutions.summary)
@@ -118,7 +123,9 @@ def _write_matrices(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
         weights, stem = np.zeros_like(counts), _person_stem(job, person)
         weights[tuple(axis[rows] for axis in cells)] = beta[rows]
         for k, own in enumerate(weights):
-            measure = f"Unstandardised lag-{k} path weight of a unified SEM; 0 if absent"
+            measure = (
+                f"Lag-{k} path weight in the units of the series, as beta in paths.tsv; 0 if absent"
+            )
             writer.matrix(f"beta{k}", own, names, measure, diagonal=k > 0, stem=stem)
     if analysis.similarity is not None:
         lowest = job.settings.gimme.similarity_threshold == "lowest"
@@ -150,33 +157,49 @@ def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis) -> Non
     labels = people["subgroup"].fillna(0).to_numpy(int)
     writer.table("weights", analysis.weights)
     if labels.max() > 1:
+        data = analysis.data
         measured = job.study.people.dropna(axis=1, how="all").join(people["n_pairs"], how="right")
+        if data.given is not None:
+            phenotypes = phenotypes.drop(columns=defining_columns(labels, phenotypes))
         known = measured.join(phenotypes.rename(columns={c: f"{c} (phenotype)" for c in measured}))
-        confounds = check_confounds(labels, known, analysis.data.settings.alpha, analysis.data.seed)
+        confounds = check_confounds(labels, known, data.settings.alpha, data.seed, data.families)
         writer.table("confounds", confounds)
         if len(phenotypes.columns):
-            writer.table("phenotypes", compare_subgroups(labels, phenotypes, analysis.data.seed))
+            writer.table(
+                "phenotypes", compare_subgroups(labels, phenotypes, data.seed, data.families)
+            )
 
 
-def _write_description(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
-    """Write everyone's strengths, and what ``--apply-from`` needs to describe other people."""
-    strengths = analysis.strengths
+def _write_model(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
+    """Write the hierarchical model's tables, and what ``--apply-from`` needs of it."""
+    data, strengths, dimensions = analysis.data, analysis.strengths, analysis.dimensions
+    stems = {name: job.person_stems[name] for name in data.people.ids}
+    write_networks(writer, data.networks, data.description.centre, stems)
+    write_measures(writer, analysis.measures, dimensions, strengths)
     about = dict.fromkeys(strengths.columns, "The strength of this connection.")
     writer.table("strengths", strengths.reset_index(), about)
     writer.table("reliability", analysis.reliability)
-    state = analysis.shared_model.to_dict() | {"RepetitionTime": job.study.repetition_times}
-    state["Score"] = float(analysis.shared_model.log_likelihoods(analysis.data.people).mean())
+    if dimensions.names:
+        about = dict.fromkeys(dimensions.names, "The change in the strength per SD of the score.")
+        writer.table("patterns", dimensions.pattern_table(data.description.connections), about)
+    state = analysis.shared_model.to_dict() | {
+        "Dimensions": dimensions.to_dict(),
+        "RepetitionTime": job.study.repetition_times,
+        "Score": float(analysis.shared_model.log_likelihoods(data.people).mean()),
+    }
     write_json(writer.own(job.out / f"{job.stem}_model.json"), state)
+    summary = write_held_out(writer, analysis.held_out, data.families)
+    return summary | {"Dimensions": dimensions.summary().to_dict("records")}
 
 
 def _detectable(analysis: Analysis) -> dict[str, Any]:
     """Return the subgroups that a sample without any would have shown."""
     description = analysis.data.description
-    sample = with_variables(analysis.data.people, description.variables)
+    sample = with_variables(analysis.data.people, description.design.layout.variables)
     weight = planting.detectable_subgroups(
         description, sample, alpha=analysis.data.settings.alpha, seed=analysis.data.seed
     )
-    paths = min(planting.PATHS, len(sample.variables) // 2)
+    paths = min(planting.PATHS, len(description.variables) // 2)
     return {"Paths": paths, "Weight": weight, "Largest": planting.WEIGHTS[-1]}
 
 
@@ -196,7 +219,7 @@ def _methods(job: StudyJob, analysis: Analysis, resamples: int) -> list[str]:
     )
 
 
-def _write_networks(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
+def _write_tables(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
     """Write the tables that need no resampling, and return their part of the summary."""
     people, settings = analysis.participants, analysis.data.settings
     writer.table("paths", analysis.paths)
@@ -204,8 +227,7 @@ def _write_networks(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[s
     _write_matrices(writer, job, analysis)
     if settings.scope != "pooled":
         _write_comparisons(writer, job, analysis)
-    _write_description(writer, job, analysis)
-    summary = _write_extras(writer, job, analysis)
+    summary = _write_model(writer, job, analysis) | _write_extras(writer, job, analysis)
     tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
     if tested and settings.search == "refined" and not analysis.test.supported:
         summary["DetectableSubgroups"] = _detectable(analysis)
@@ -218,7 +240,7 @@ def write_results(
     """Write every table of an analysis, most of them while it is resampled, then its summary."""
     people, settings = analysis.participants, analysis.data.settings
     writer = Writer(job.out, job.stem, GLOSSARY)
-    written = workers.begin(partial(_write_networks, writer, job, analysis))
+    written = workers.begin(partial(_write_tables, writer, job, analysis))
     stability, summary = resample(), written()
     count = stability.n_resamples if stability else 0
     summary |= _write_stability(writer, stability) if stability else {}

@@ -1,6 +1,7 @@
 """The report's chapters on S-GIMME."""
 
 from bids_sgimme.gimme.chapters import models
+from bids_sgimme.gimme.chapters.differences import dimensions_chapter, held_out_chapter
 from bids_sgimme.gimme.chapters.evidence import evidence_chapters
 from bids_sgimme.gimme.chapters.fit import fit_chapter
 from bids_sgimme.gimme.chapters.network import explorer_chapter, group_chapter
@@ -14,11 +15,15 @@ def chapters(saved: Saved) -> list[Chapter]:
     """Return the chapters on the networks, the subgroups, the evidence for them, and fit."""
     paths, drawing = drawn_paths(saved), Drawing(saved)
     fit = saved.table("fit", ("subgroup_name",)).astype({"subgroup": "Int64"})
-    return [
+    found = [
         group_chapter(saved, drawing, paths),
         subgroups_chapter(saved, drawing, paths, subgroup_names(fit)),
-        explorer_chapter(drawing, paths, fit, len(Saved.find(saved.root, saved.analysis))),
-        *evidence_chapters(saved),
-        fit_chapter(fit, saved.summary["Settings"]),
-        *models.chapters(saved),
     ]
+    if saved.has("heldout"):  # version 0.1.0 had no hierarchical model
+        found.insert(0, held_out_chapter(saved, drawing.noun, alone=len(fit) == 1))
+        found.append(dimensions_chapter(saved, drawing))
+    found.append(explorer_chapter(drawing, paths, fit, len(Saved.find(saved.root, saved.analysis))))
+    found += evidence_chapters(saved)
+    if saved.summary["Search"] == "published" or fit["srmr"].notna().any():
+        found.append(fit_chapter(fit, saved.summary["Settings"]))
+    return found + models.chapters(saved)

@@ -1,6 +1,5 @@
-"""What a fit has learnt that applies to new people, as plain arrays that JSON can hold."""
+"""The hierarchical model without its people: all that a fit has learnt that applies to others."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,102 +7,107 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.series import Sample
-from bids_sgimme.gimme.description import Description, usable_people, with_variables
-from bids_sgimme.gimme.inputs.spectra import as_recording, correlation_of, pair_rows
-from bids_sgimme.gimme.refined.likelihood import fit_networks, whole_band
-from bids_sgimme.gimme.refined.moves import CONVERGE
+from bids_sgimme.core.workers import batches
+from bids_sgimme.gimme.description import Description, Estimates
+from bids_sgimme.gimme.model.correlations import MIN_ROWS, Correlations
+from bids_sgimme.gimme.model.design import Part
+from bids_sgimme.gimme.model.networks import Networks
+from bids_sgimme.gimme.model.pooling import Prior, fit_prior
 from bids_sgimme.gimme.subgroups import Classifier
-
-
-def _pairs(runs: list[Floats]) -> Floats:
-    recording = as_recording(runs)
-    return pair_rows(recording.values, recording.present)
 
 
 @dataclass(frozen=True, eq=False)
 class SharedModel:
-    """The description, the rule that assigns subgroups, and each subgroup's mean network."""
+    """The group's network, each subgroup's, and how far people lie from them."""
 
     description: Description
+    prior: Prior
     classifier: Classifier
-    weights: Floats  #: (K, p, 2p) standardised, on the subgroup's shared paths at lags 0 and 1
-    variances: Floats  #: (K, p) of the residuals
-    shares: Floats  #: (K,) of the people
+    shares: Floats  #: (K,) of the people in each subgroup
 
     @classmethod
-    def fit(
-        cls,
-        description: Description,
-        strengths: Floats,
-        sample: Sample,
-        labels: Ints,
-        shared: Flags,
-    ) -> Self:
-        """Fit the ``shared`` paths (K, p, 2p) to each subgroup's mean correlations."""
-        sample, (size, p, width) = with_variables(sample, description.variables), shared.shape
-        means, counts = np.zeros((size, width, width)), np.zeros(size)
-        for runs, label in zip(sample.runs, labels, strict=True):
-            if label > 0 or labels.max() < 1:
-                means[max(label - 1, 0)] += correlation_of(_pairs(runs))
-                counts[max(label - 1, 0)] += 1
-        means[counts == 0] = np.eye(width)
-        means /= np.maximum(counts, 1)[:, None, None]
-        data = whole_band(means, np.full(size, 1e4))
-        theta = fit_networks(data, shared, np.zeros((p, width)), task=CONVERGE).theta
-        rows = np.eye(p, width) - theta
-        variances = np.einsum("kij,kij->ki", rows @ means, rows)
-        classifier = Classifier.fit(strengths, labels)
-        return cls(description, classifier, theta, variances, counts / counts.sum())
+    def fit(cls, description: Description, estimates: Estimates, labels: Ints) -> Self:
+        """Learn from people's own estimates, and their subgroups from 1; -1 is none."""
+        if (labels < 1).any() and (labels > 0).any():
+            estimates, labels = (
+                Estimates(*(own[labels > 0] for own in estimates)),
+                labels[labels > 0],
+            )
+        (values, variances, *_), groups = estimates, np.maximum(labels, 1) - 1
+        parts = [part for part in description.design.kinds.values() if part.stop > part.start]
+        priors = [fit_prior(values[:, part], variances[:, part], groups) for part in parts]
+        classifier = Classifier.fit(description.features(estimates), labels)
+        return cls(description, Prior.joined(priors), classifier, np.bincount(groups) / len(groups))
+
+    def _probabilities(self, estimates: Estimates) -> Floats:
+        return self.classifier.probabilities(self.description.features(estimates))
+
+    def networks(self, sample: Sample, part: Part = np.asarray) -> Networks:
+        """Estimate people's networks from a ``part`` of their rows, with this as the prior."""
+        people = self.description.design.correlate(sample, part)
+        estimates = self.description.estimates(people)
+        groups = self._probabilities(estimates).argmax(axis=1)
+        return Networks.of(self.description, self.prior, people, estimates, groups)
 
     def probabilities(self, sample: Sample) -> pd.DataFrame:
         """Return a row per id and a column per subgroup; NaN for whoever cannot be modelled."""
-        strengths = self.description.transform(sample)
-        values = self.classifier.probabilities(strengths.to_numpy())
+        people = self.description.design.correlate(sample)
+        values = self._probabilities(self.description.estimates(people))
+        values[people.n_rows < MIN_ROWS] = np.nan
         columns = pd.RangeIndex(1, values.shape[1] + 1, name="subgroup")
-        return pd.DataFrame(values, index=strengths.index, columns=columns)
+        return pd.DataFrame(values, pd.Index(sample.ids, name="participant_id"), columns)
 
     def predict(self, sample: Sample) -> Ints:
         """Return each person's likeliest subgroup, from 1; -1 for whoever cannot be modelled."""
         values = self.probabilities(sample).to_numpy()
         return np.where(np.isnan(values[:, 0]), UNASSIGNED, values.argmax(axis=1) + 1)
 
-    def log_likelihoods(self, sample: Sample) -> "pd.Series[float]":
-        """Return, by id, the mean log density of a standardised time point given the one before.
+    def _subgroup_networks(self) -> Networks:
+        """Return the networks of people of whom nothing is known but their subgroup."""
+        design, groups = self.description.design, np.arange(len(self.shares))
+        nobody = Correlations.of([], len(groups), design.layout, design.columns)
+        estimates = self.description.estimates(nobody)
+        return Networks.of(self.description, self.prior, nobody, estimates, groups)
 
-        Each person is taken to follow one subgroup's mean network, with the subgroups' shares.
+    def log_likelihoods(self, sample: Sample) -> "pd.Series[float]":
+        """Return, by id, the mean log density of a standardised time point given its predictors.
+
+        Each person is taken to follow one subgroup's network, with the subgroups' shares.
         """
-        sample, p = with_variables(sample, self.description.variables), self.weights.shape[1]
-        rows, values = np.eye(p, 2 * p) - self.weights, np.full(len(sample.ids), np.nan)
-        constant = np.linalg.slogdet(rows[:, :, :p])[1]
-        constant -= np.log(2 * np.pi * self.variances).sum(axis=1) / 2
-        for k in np.flatnonzero(usable_people(sample)):
-            pairs = _pairs(sample.runs[k])
-            errors = np.einsum("kij,kij->ki", rows @ correlation_of(pairs), rows)
-            each = constant - (errors / self.variances).sum(axis=1) / 2
-            values[k] = logsumexp(len(pairs) * each, b=self.shares) / len(pairs)
-        index = pd.Index(sample.ids, name="participant_id")
-        return pd.Series(values, index=index, name="log_likelihood")
+        design, p = self.description.design, len(self.description.variables)
+        weights, precision = self._subgroup_networks().matrices(np.arange(len(self.shares)))
+        identity = np.broadcast_to(np.eye(p), precision.shape)
+        rows = np.concatenate([identity, -weights[:, :, design.columns[p:] - p]], axis=2)
+        forms = rows.swapaxes(1, 2) @ precision @ rows
+        constant = np.linalg.slogdet(precision / (2 * np.pi))[1] / 2
+        values = np.empty(len(sample.ids))
+        for part in batches(np.arange(len(values)), forms[0].size):
+            people = design.correlate(sample.subset(part.tolist()))
+            each = (
+                constant - np.einsum("kij,gij->kg", self.description.completed(people), forms) / 2
+            )
+            n = np.where(people.n_rows < MIN_ROWS, np.nan, people.n_rows)
+            values[part] = logsumexp(n[:, None] * each, axis=1, b=self.shares) / n
+        return pd.Series(values, pd.Index(sample.ids, name="participant_id"), name="log_likelihood")
 
     def to_dict(self) -> dict[str, Any]:
         """Return the state as JSON takes it."""
         return {
             "Description": self.description.to_dict(),
+            "Prior": self.prior.to_dict(),
             "Classifier": self.classifier.to_dict(),
-            "Weights": self.weights.tolist(),
-            "ResidualVariances": self.variances.tolist(),
             "Shares": self.shares.tolist(),
         }
 
     @classmethod
-    def from_dict(cls, state: Mapping[str, Any]) -> Self:
+    def from_dict(cls, state: dict[str, Any]) -> Self:
         """Restore what ``to_dict`` gave."""
         return cls(
             Description.from_dict(state["Description"]),
+            Prior.from_dict(state["Prior"]),
             Classifier.from_dict(state["Classifier"]),
-            weights=np.array(state["Weights"], float),
-            variances=np.array(state["ResidualVariances"], float),
-            shares=np.array(state["Shares"], float),
+            np.array(state["Shares"], float),
         )

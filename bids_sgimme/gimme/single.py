@@ -119,7 +119,7 @@ def fit_usem(
     scores, level, size = cohort.scores, cohort.level[0], len(layout.columns)
     units, own = layout.units(moments.sd)[0], ["participant_id", "level"]
     errors = np.where(level == FIXED, np.nan, scores.raw_se[0] * units)
-    table = path_table(cohort, moments, sample.ids, layout.nodes).drop(columns=own)
+    table = path_table(cohort, moments, sample.ids).drop(columns=own)
     table["beta_se"] = errors[:, :size][level[:, :size] != ABSENT]
     pairs = covariance_table(cohort, moments, sample.ids).drop(columns=own)
     pairs["covariance_se"] = errors[:, size:][level[:, size:] != ABSENT]

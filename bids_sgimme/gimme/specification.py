@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bids_sgimme.comparison.inputs import networks_of
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import MissingInputError, UsageError
 from bids_sgimme.core.series import Sample
@@ -116,6 +117,8 @@ def study_model_data(job: StudyJob, workers: Workers) -> ModelData:
         intervals=_intervals(study) if settings.convolve else {},
         removed=_removed_confounds(study),
         motion=dict(study.people["mean_fd"].items()),
+        families=dict(zip(study.sample.ids, job.families.tolist(), strict=True)),
+        atlas=networks_of(study),
     )
     sample = _with_events(study, events) if events else study.sample
     data = model_data(sample, settings, job.settings.execution.random_seed, workers, metadata)

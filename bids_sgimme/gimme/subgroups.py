@@ -8,11 +8,13 @@ import numpy as np
 from scipy.special import softmax
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.families import has_relatives
 from bids_sgimme.gimme.evidence.existence import (
     SubgroupTest,
     find_gap,
     leading_components,
 )
+from bids_sgimme.gimme.inputs.rows import column_means
 
 MAX_SUBGROUPS = 12
 #: The share of α for the tails. The rest of the test is a little liberal on strengths.
@@ -186,13 +188,30 @@ def partition(strengths: Floats) -> Ints:
 
 
 def find_subgroups(
-    strengths: Floats, alpha: float = 0.05, seed: int = 0, quality: Quality | None = None
+    strengths: Floats,
+    alpha: float = 0.05,
+    seed: int = 0,
+    quality: Quality | None = None,
+    families: Ints | None = None,
 ) -> tuple[SubgroupTest, Ints]:
     """Test for subgroups; return the verdict, and labels from 1, which are all 1 without any.
 
-    ``strengths`` has a row for each person and no NaN. A gap that ``quality`` explains is named
-    in the verdict and closed, and the test is run on what remains.
+    ``strengths`` has a row for each person, where NaN counts as the mean. A gap that ``quality``
+    explains is named in the verdict and closed, and the test is run on what remains. Relatives are
+    alike, so only the first of each family is tested, and the others are assigned afterwards.
     """
+    if np.isnan(strengths).any():
+        strengths = np.nan_to_num(strengths - column_means(strengths))
+    if families is not None and has_relatives(families):
+        first = np.sort(np.unique(families, return_index=True)[1])
+        test, tested = find_subgroups(
+            strengths[first], alpha, seed, quality and quality.subset(first)
+        )
+        labels = (
+            Classifier.fit(strengths[first], tested).probabilities(strengths).argmax(axis=1) + 1
+        )
+        labels[first] = tested
+        return test, _numbered(labels)
     cause = None
     for last in (False, False, True):
         components = leading_components(strengths, MAX_SUBGROUPS - 1, weakest=NEAREST / 2)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError, SgimmeError
@@ -185,12 +186,48 @@ def _screen_apart(gimme: Draft) -> None:
     screen.put("screened", screened, about, "Each phenotype of that screen.")
 
 
+def _hierarchical_model(gimme: Draft) -> None:
+    """Give the saved model a prior, from the spread and the reliability of people's strengths."""
+    path = gimme.root / f"{gimme.stem}_model.json"
+    if not path.exists() or "Prior" in (old := read_json(path)):
+        return
+    before, strengths = old["Description"], gimme.table("strengths").set_index("participant_id")
+    names, mean = before["Variables"], strengths.mean().to_numpy()
+    own = gimme.table("paths").query("source == target and lag == 1").groupby("target")["beta_std"]
+    labels = gimme.table("subgroups").set_index("participant_id")["subgroup"]
+    groups = (strengths - mean).groupby(labels.reindex(strengths.index).fillna(1))
+    within = (strengths - mean - groups.transform("mean")).var(ddof=0).to_numpy()
+    between = np.maximum(within * gimme.table("reliability")["reliability"].fillna(0.5), 1e-3)
+    # The autoregressions and the diagonal, which follow the strengths, had no description.
+    between = np.pad(between, (0, 2 * len(names)), constant_values=0.01)
+    kinds = ("pair", "lagged", "autoregression", "input", "diagonal")
+    old["Description"] = {
+        "Variables": names,
+        "Lagged": not before["Smooth"],
+        **{"Lags": 1, "Exogenous": [], "Products": [], "CenterProducts": True, "WholeRows": False},
+        "Reference": before["Reference"],
+        "Autocorrelation": own.mean().reindex(names).fillna(0).tolist(),
+        "Ridge": before["Shrinkage"],
+        "Noise": dict.fromkeys(kinds, 1.0),
+    }
+    old["Prior"] = {
+        "Means": np.pad(groups.mean(), ((0, 0), (0, 2 * len(names)))).tolist(),
+        "MeanVariances": np.outer(2 / groups.size(), between).tolist(),
+        "BetweenVariances": between.tolist(),
+        "OwnShares": [0.01] * len(between),
+    }
+    dimensions = {"Mean": mean.tolist(), "Patterns": [], "Reliability": [], "Explained": []}
+    del old["Weights"], old["ResidualVariances"]
+    write_json(path, old | {"Dimensions": dimensions, "Score": None})
+
+
 #: In order: an analysis's name, and a function that edits each finished analysis of that name.
 STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = (
     ("study", _record_of_people),
     ("gimme", _people_of_networks),
     ("gimme", _only_search),
     ("gimme", _screen_apart),
+    ("gimme", _hierarchical_model),
     ("comparison", _people_of_tests),
     ("comparison", _tests_as_values),
     ("conditions", _tests_as_values),

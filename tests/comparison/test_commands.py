@@ -114,7 +114,11 @@ def test_a_finished_run_is_applied_to_new_people(discovery, tmp_path):
     assert fit(tmp_path, "--apply-from", folder / "out", "--tr", "tr") == 0
     assert not list(tmp_path.glob("out/group/*paths.tsv"))
     model, applied = SGIMME(random_state=0).fit(old), table(tmp_path, "applied")
-    assert_allclose(table(tmp_path, "strengths").iloc[:, 1:], model.transform(new), atol=1e-5)
+    assert_allclose(
+        table(tmp_path, "strengths").iloc[:, 1:],
+        model.transform(new) + model.shared_model_.description.group_strengths,
+        atol=1e-5,
+    )
     assert applied["subgroup"].tolist() == model.predict(new).tolist()
     assert applied["log_likelihood"].mean() == pytest.approx(model.score(new), abs=1e-4)
     for name, pair in ("shared", ["C", "D"]), ("effect", ["A", "B"]):

@@ -14,7 +14,7 @@ from bids_sgimme.core.series import as_sample
 from bids_sgimme.gimme.description import describe
 from bids_sgimme.gimme.inputs.spectra import Spectrum, as_recording
 from bids_sgimme.gimme.shared_model import SharedModel
-from bids_sgimme.simulate import simulate_bold, simulate_sgimme
+from bids_sgimme.simulate import simulate_sgimme
 from tests.gimme.designs import band_pass, cni, without_subgroups
 
 
@@ -37,10 +37,11 @@ def test_the_band_is_read_from_the_series(seconds, censored):
 
 def test_new_people_get_the_same_columns_and_their_subgroups(halves):
     model, seen, new, labels = halves
+    description, strengths = describe(as_sample(seen))
     reordered = {name: table.iloc[:, ::-1] for name, table in new.items()}
     assert model.transform(reordered).equals(model.transform(new))
     assert model.transform(new).columns.equals(model.transform(seen).columns)
-    assert np.allclose(model.transform(seen), describe(as_sample(seen))[1])
+    assert np.allclose(model.transform(seen) + description.group_strengths, strengths)
     both = np.r_[model.labels_, model.predict(new)]
     assert adjusted_rand(both, np.r_[labels[::2], labels[1::2]]) == 1
     assert np.allclose(model.predict_proba(new).sum(axis=1), 1)
@@ -116,11 +117,3 @@ def test_real_people_are_recognised_and_planted_subgroups_found(shared):
     for values in people[::2]:
         values[:, [1, 4, 8]] += 0.5 * values[:, [6, 9, 2]]
     assert adjusted_rand(SGIMME(signal="bold").fit(people).labels_, np.arange(90) % 2) > 0.8
-
-
-def test_bold_is_described_with_its_lags_only_where_they_tell_people_apart():
-    lagged, instant = (
-        simulate(random_state=0).series for simulate in (simulate_sgimme, simulate_bold)
-    )
-    assert describe(as_sample(lagged), "bold")[0].connections["lag"].max() == 1
-    assert describe(as_sample(instant), "bold")[0].connections["lag"].max() == 0

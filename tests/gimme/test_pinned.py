@@ -8,20 +8,20 @@ from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 SMALL = {"n_regions": 6, "group_paths": 4, "subgroup_paths": 3, "individual_paths": 1}
 #: Of the first person: source, target, lag, standardised weight, its standard error, and p.
 GENERIC = [
-    ("V3", "V2", 1, -0.359729, 0.0346674, 3.16961e-25),
-    ("V1", "V5", 1, -0.639433, 0.0632251, 4.80844e-24),
+    ("V3", "V2", 1, -0.354546, 0.0593498, 2.31748e-09),
+    ("V1", "V5", 1, -0.529018, 0.0766424, 5.11239e-12),
 ]
 BOLD = [
-    ("V10", "V1", 0, 0.196585, 0.0698408, 4.88145e-03),
-    ("V2", "V3", 0, 0.307279, 0.0769291, 6.48838e-05),
+    ("V10", "V1", 0, 0.180170, 0.0435381, 3.50010e-05),
+    ("V2", "V3", 0, 0.260604, 0.0305368, 1.41251e-17),
 ]
 
 
 @pytest.mark.parametrize(
     ("simulate", "signal", "rows", "means"),
     [
-        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.511697, 0.0470544)),
-        (lambda: simulate_bold(n_people=12, random_state=0), "bold", BOLD, (0.428963, 0.0562763)),
+        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.473884, 0.0513441)),
+        (lambda: simulate_bold(n_people=12, random_state=0), "bold", BOLD, (0.486676, 0.0286714)),
     ],
 )
 def test_weights_errors_and_p_values_are_the_stored_ones(simulate, signal, rows, means):

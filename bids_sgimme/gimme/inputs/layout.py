@@ -53,6 +53,11 @@ class Layout:
         return list(dict.fromkeys(column.name for column in self.columns))
 
     @functools.cached_property
+    def variables(self) -> list[str]:
+        """The nodes that are read from the series: all but the products."""
+        return [name for name in self.nodes if name not in self.products]
+
+    @functools.cached_property
     def node(self) -> Ints:
         """The source of each column of cells, as a position in ``nodes``."""
         position = {name: k for k, name in enumerate(self.nodes)}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import FLAT, Sample
 from bids_sgimme.core.short_runs import join_short_runs
 from bids_sgimme.gimme.inputs import latent, trends
@@ -40,7 +41,7 @@ class Prepared:
             try:
                 done[k] = task(name, runs)
             except DataError as error:
-                self.excluded[name] = str(error)
+                self.excluded[name] = error.args[0]
         self.sample = self.sample.subset(list(done))
         return list(done.values())
 
@@ -76,11 +77,21 @@ def _check_events(events: list[Floats], names: tuple[str, ...]) -> None:
     ):
         if not ((values >= 0) & (values <= 1)).all():
             raise DataError(
-                f"the events {name} must lie between 0 and 1 at every time point, censored ones "
-                "too. Fill them in or, if they are already convolved, name them as exogenous."
+                Reason(
+                    "events outside 0 to 1",
+                    "the events {name} must lie between 0 and 1 at every time point, censored ones "
+                    "too. Fill them in or, if they are already convolved, name them as exogenous.",
+                    name=Named(name),
+                )
             )
         if not values.any():
-            raise DataError(f"there are no events {name}. Leave the events or the person out.")
+            raise DataError(
+                Reason(
+                    "no events of a kind",
+                    "there are no events {name}. Leave the events or the person out.",
+                    name=Named(name),
+                )
+            )
 
 
 def _convolve(prepared: Prepared, settings: Modelling, intervals: Mapping[str, float]) -> None:

@@ -8,6 +8,8 @@ from bids_sgimme.core.series import FLAT
 from bids_sgimme.gimme.inputs.layout import Layout, Term
 
 MIN_PAIRS = 30
+#: A run of this many rows is long enough to tell that a variable is constant.
+LONG_RUN = 10
 #: Full-information ML estimates each correlation from the rows that have both columns.
 MIN_TOGETHER = 10
 #: Series that correlate more than this are copies, up to the digits that a file keeps.
@@ -16,12 +18,17 @@ COPY = 1 - 1e-7
 
 def column_means(rows: Floats) -> Floats:
     """Return each column's mean over the values that it has; 0 if it has none."""
+    sums = rows.sum(axis=0)
+    if not np.isnan(sums.sum()):
+        return np.asarray(sums / max(len(rows), 1))
     return np.nansum(rows, axis=0) / np.maximum((~np.isnan(rows)).sum(axis=0), 1)
 
 
 def lagged_rows(run: Floats, variables: list[str], layout: Layout) -> Floats:
     """Return a row for each time point after the first ``lags``, NaN where a value is missing."""
     count = max(len(run) - layout.lags, 0)
+    if layout.is_paired and variables == layout.targets:
+        return np.hstack([run[1:], run[:-1]])
     position = {name: k for k, name in enumerate(variables)}
 
     def values(term: Term) -> Floats:
@@ -72,7 +79,7 @@ def _constant(blocks: list[Floats], layout: Layout) -> str | None:
     for rows in blocks:
         mean, count = column_means(rows), (~np.isnan(rows)).sum(axis=0)
         flat.append(column_means((rows - mean) ** 2) <= (FLAT * mean) ** 2)
-        telling = (flat[-1] & (count >= 10))[: len(layout.targets) * (layout.lags + 1)]
+        telling = (flat[-1] & (count >= LONG_RUN))[: len(layout.targets) * (layout.lags + 1)]
         if telling.any():
             return layout.columns[telling.argmax()].name
     always = np.all(flat, axis=0)

@@ -10,20 +10,13 @@ from bids_sgimme.gimme.description import Description
 from bids_sgimme.gimme.evidence.contrasts import beats_permuted_labels, largest_contrasts
 from bids_sgimme.gimme.inputs.observed import Observed
 from bids_sgimme.gimme.inputs.spectra import Spectrum
-from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
+from bids_sgimme.gimme.kernel.model import FORCED
 from bids_sgimme.gimme.refined.directions import skew_moments
 from bids_sgimme.gimme.refined.gains import Bands, common_autoregression
 from bids_sgimme.gimme.refined.likelihood import whole_band
 from bids_sgimme.gimme.refined.moves import Likelihoods
 from bids_sgimme.gimme.refined.networks import Networks, Skew, find_networks, kinds_of, oriented
 from bids_sgimme.gimme.refined.search import Search
-from bids_sgimme.gimme.refined.weights import (
-    judge_stability,
-    put_band_weights,
-    take_back_unsound,
-    widen_errors,
-)
-from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.subgroups import partition
 from bids_sgimme.settings.gimme import Gimme
 
@@ -66,19 +59,6 @@ class Refined:
     n_pairs: Ints
     seed: int
 
-    def estimate(self, cohort: Cohort, level: Codes) -> Flags:
-        """Fit a fresh cohort with these paths; say who had paths taken back."""
-        people, mirrored = self.bands.people, self.networks.mirrored.any(axis=0) & (level != ABSENT)
-        p = level.shape[1]
-        mirrored[:, :, :p] &= (level[:, :, :p] != ABSENT).swapaxes(1, 2)
-        cohort.set_levels(level * ~mirrored)
-        taken_back = take_back_unsound(cohort, np.setdiff1d(cohort.everyone, people))
-        if len(people):
-            taken_back[people] = put_band_weights(cohort, self.bands, self.search, level, mirrored)
-        judge_stability(cohort)
-        widen_errors(cohort, self.n_pairs)
-        return taken_back
-
     def repeat(self, people: Ints, correlation: Floats, share: Floats) -> tuple[Ints, Codes]:
         """Search again on a ``share`` of some people's pairs; return their labels and levels.
 
@@ -90,10 +70,9 @@ class Refined:
         grouping, labels = self.grouping, self.grouping.labels[people]
         strengths, description = grouping.strengths[people], grouping.description
         if grouping.labels.max() > 1:
-            width = len(description.reference)
-            own = np.ascontiguousarray(correlation[:, :width, :width])
-            description = replace(description, reference=own.mean(axis=0))
-            strengths = description.strengths(own)
+            strengths = description.resampled(
+                correlation, (self.n_pairs[people] * share).astype(int)
+            )
             labels = labels if grouping.given else partition(strengths)
         differing = Grouping(description, strengths, labels, grouping.given).differing(
             search.settings.alpha, self.seed

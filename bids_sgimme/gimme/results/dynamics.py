@@ -1,6 +1,6 @@
 """What a fitted model predicts, what it leaves over, and series that it would produce."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,10 @@ from scipy.special import chdtrc
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, UsageError
-from bids_sgimme.gimme.analysis import Analysis
+from bids_sgimme.core.series import Sample
 from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.rows import column_means, lagged_rows, usable_rows
-from bids_sgimme.gimme.kernel.assess import ADEQUACY
+from bids_sgimme.gimme.model.networks import Networks
 
 BURN_IN = 200
 
@@ -47,7 +47,8 @@ class FittedPerson:
     def residuals(self, run: Floats) -> Floats:
         """Return the targets less their predictions."""
         targets = [self.variables.index(name) for name in self.layout.targets]
-        return run[:, targets] - self.predictions(run)
+        residuals = run[:, targets] - self.predictions(run)
+        return np.where(self.psi.diagonal() > 0, residuals, np.nan)
 
     def _effects(self) -> Floats:
         """Return (I − A)⁻¹, and refuse a process that does not settle."""
@@ -71,7 +72,12 @@ class FittedPerson:
         back = np.array([[term.lag for term in pair] for pair in terms])
         product = np.array([column.name in layout.products for column in layout.columns])
         centre = column_means(run)[where] * (product & layout.center_products)[:, None]
-        shocks = rng.standard_normal((len(series), p)) @ np.linalg.cholesky(self.psi).T
+        constant = self.psi.diagonal() == 0
+        shocks = (
+            rng.standard_normal((len(series), p))
+            @ np.linalg.cholesky(self.psi + np.diag(constant)).T
+        )
+        shocks[:, constant] = 0.0
         shocks += means[:p] - self.theta @ means
         feedback = (product[:, None] & (back == 0) & np.isin(where, targets)).any()
         for t in range(layout.lags, len(series)):
@@ -81,43 +87,43 @@ class FittedPerson:
                 series[t, targets] = now = effects @ (self.theta[:, p:] @ columns[p:] + shocks[t])
                 if not feedback or not np.abs(now - before).max() > 1e-10 * np.abs(now).max():
                     break
-            if not np.abs(now - means[:p]).max() < 1e6 * np.sqrt(self.psi.max()):
+            if not np.abs(now - means[:p]).max() <= 1e6 * np.sqrt(self.psi.max()):
                 raise DataError(f"{self.name}: the model's products make its series explode.")
-        return series[BURN_IN:]
+        return np.where(np.isnan(run).all(axis=0), np.nan, series[BURN_IN:])
 
 
-def networks(analysis: Analysis) -> Iterator[FittedPerson]:
-    """Yield the model of each person whose fit converged."""
-    cohort, layout, sample, sd = (
-        analysis.cohort,
-        analysis.data.layout,
-        analysis.data.sample,
-        analysis.data.moments.sd,
-    )
-    p, size = len(layout.targets), len(layout.columns)
-    for k in cohort.assess(cohort.everyone, ADEQUACY).tolist():
-        cells = cohort.model.theta[k] * layout.units(sd[[k]])[0]
-        psi = np.diag(cohort.model.psi[k] * sd[k, :p] ** 2)
-        if layout.has_covariances:
-            psi += cells[:, size:] + cells[:, size:].T
-        yield FittedPerson(
-            sample.ids[k], layout, sample.variables, sample.runs[k], cells[:, :size], psi
-        )
+def network_people(networks: Networks, sample: Sample) -> Iterator[FittedPerson]:
+    """Write each network as regressions of every variable on the others and on the past."""
+    layout, p = networks.design.layout, len(networks.design.layout.targets)
+    for k, sd in enumerate(networks.sd):
+        weights, precision = (own[0] for own in networks.autoregression(np.array([k])))
+        if not (varies := sd[:p] > 0).all():
+            kept = np.ix_(varies, varies)
+            among_the_rest = np.linalg.inv(np.linalg.inv(precision)[kept])
+            precision = np.eye(p)
+            precision[kept] = among_the_rest
+        rows = precision / precision.diagonal()[:, None]
+        theta = np.hstack([np.eye(p) - rows, rows @ weights])
+        theta *= sd[:p, None] / np.where(sd > 0, sd, np.inf)
+        psi = rows / precision.diagonal() * np.outer(sd[:p], sd[:p])
+        yield FittedPerson(sample.ids[k], layout, sample.variables, sample.runs[k], theta, psi)
 
 
 def portmanteau(runs: list[Floats], lags: int | None, fitted_lags: int) -> dict[str, Floats]:
     """Test each column for autocorrelation. No pair spans a gap or two runs."""
     count = (~np.isnan(np.concatenate(runs))).sum(axis=0)
+    least = int(count.min(where=count > 0, initial=count.max()))
     if lags is None:
-        lags = max(min(10, int(np.min(count)) // 5), fitted_lags + 1)
-    elif not fitted_lags < lags < np.min(count):
-        raise UsageError(f"lags must be above {fitted_lags} and below {np.min(count)}.")
+        lags = max(min(10, least // 5), fitted_lags + 1)
+    elif lags <= fitted_lags:
+        raise UsageError(f"lags must be above {fitted_lags}.")
     gap = np.full((lags, len(count)), np.nan)
     joined = np.concatenate([part for run in runs for part in (run - column_means(run), gap)])
     seen, values = ~np.isnan(joined), np.nan_to_num(joined)
     delays = range(1, lags + 1)
     squares = np.array([(values[k:] * values[:-k]).sum(axis=0) for k in delays]) ** 2
-    squares /= np.where(count > 1, (values**2).sum(axis=0), np.nan) ** 2
+    power = (values**2).sum(axis=0)
+    squares /= np.where((count > lags) & (power > 0), power, np.nan) ** 2
     pairs = np.array([(seen[k:] & seen[:-k]).sum(axis=0) for k in delays])
     ljung_box = count * (count + 2) * (squares / np.maximum(pairs, 1)).sum(axis=0)
     box_pierce, df = count * squares.sum(axis=0), np.full(len(count), lags - fitted_lags)
@@ -130,17 +136,17 @@ def portmanteau(runs: list[Floats], lags: int | None, fitted_lags: int) -> dict[
     }
 
 
-def whiteness_table(analysis: Analysis, lags: int | None = None) -> pd.DataFrame:
-    """One row per person and target."""
-    fitted = list(networks(analysis))
-    tests = [
-        portmanteau([own.residuals(run) for run in own.runs], lags, analysis.data.layout.lags)
-        for own in fitted
-    ]
-    targets = analysis.data.layout.targets
+def whiteness_table(
+    people: Iterable[FittedPerson], layout: Layout, lags: int | None = None
+) -> pd.DataFrame:
+    """One row per person and region. The degrees of freedom are the lags less the model's."""
+    ids, tests, targets = [], [], layout.targets
+    for own in people:
+        ids.append(own.name)
+        tests.append(portmanteau([own.residuals(run) for run in own.runs], lags, layout.lags))
     about = {
-        "participant_id": [network.name for network in fitted for _ in targets],
-        "region": targets * len(fitted),
+        "participant_id": [name for name in ids for _ in targets],
+        "region": targets * len(ids),
     }
     names = ("ljung_box", "df", "p", "box_pierce", "box_pierce_p")
     return pd.DataFrame(about | {name: np.ravel([test[name] for test in tests]) for name in names})

@@ -14,6 +14,7 @@ from bids_sgimme.gimme.inputs.latent import Factor, Instrumented, two_stage
 from bids_sgimme.gimme.inputs.rows import centred, lagged_rows
 from bids_sgimme.gimme.kernel.assess import WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED
+from bids_sgimme.gimme.published import PublishedAnalysis
 from bids_sgimme.settings.syntax import measurement_model
 
 
@@ -87,7 +88,7 @@ def _equation(analysis: Analysis, runs: list[list[Floats]], level: Codes, i: int
     return two_stage(rows[:, 0], rows[:, 1 : len(free) + 1], rows[:, len(free) + 1 :])
 
 
-def latent_path_table(analysis: Analysis) -> pd.DataFrame:
+def latent_path_table(analysis: PublishedAnalysis) -> pd.DataFrame:
     """One row per person and free path, in the units of the scaling indicators."""
     cohort, layout, rows = analysis.cohort, analysis.data.layout, []
     for k in cohort.assess(cohort.everyone, WEIGHTS).tolist():

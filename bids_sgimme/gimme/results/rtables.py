@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.special import ndtr
 
 from bids_sgimme.core.compiled import Floats, Ints
-from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.inputs.layout import Layout, Term
 from bids_sgimme.gimme.kernel.assess import RAW_ERRORS, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED
+from bids_sgimme.gimme.published import PublishedAnalysis
 from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
 from bids_sgimme.gimme.search.published import members_of
 
@@ -32,7 +32,7 @@ def _sources(paths: pd.DataFrame) -> list[str]:
     return [str(Term(*term)) for term in zip(paths["source"], paths["lag"], strict=True)]
 
 
-def _estimates(analysis: Analysis) -> pd.DataFrame:
+def _estimates(analysis: PublishedAnalysis) -> pd.DataFrame:
     names = {"participant_id": "file", "p": "pval", "target": "lhs", "beta_std": "beta.std"}
     names |= {"first": "lhs", "second": "rhs", "covariance": "beta", "correlation": "beta.std"}
     parts = [analysis.paths.assign(op="~", rhs=_sources(analysis.paths))]
@@ -48,7 +48,7 @@ def _estimates(analysis: Analysis) -> pd.DataFrame:
     return table.sort_values("file", kind="stable")
 
 
-def _unexplained(analysis: Analysis, k: int) -> Floats:
+def _unexplained(analysis: PublishedAnalysis, k: int) -> Floats:
     """Return each target's residual variance over the variance that the model implies."""
     cohort, p, size = (
         analysis.cohort,
@@ -69,7 +69,7 @@ def _unexplained(analysis: Analysis, k: int) -> Floats:
     return np.diag(psi) / np.diag(effects @ inner @ effects.T)
 
 
-def _person(analysis: Analysis, k: int, prefix: str) -> Iterator[File]:
+def _person(analysis: PublishedAnalysis, k: int, prefix: str) -> Iterator[File]:
     cohort, layout, sd = analysis.cohort, analysis.data.layout, analysis.data.moments.sd
     p, size = len(layout.targets), len(layout.columns)
     held, units = cohort.level[k] != ABSENT, layout.units(sd[[k]])[0]
@@ -90,7 +90,7 @@ def _person(analysis: Analysis, k: int, prefix: str) -> Iterator[File]:
         yield f"{prefix}{name}.csv", _matrix(values, layout), True
 
 
-def _fit(analysis: Analysis, converged: Ints) -> pd.DataFrame:
+def _fit(analysis: PublishedAnalysis, converged: Ints) -> pd.DataFrame:
     people, targets = analysis.participants, analysis.data.layout.targets
     explained = np.full((len(people), len(targets)), np.nan)
     for k in converged:
@@ -103,7 +103,7 @@ def _fit(analysis: Analysis, converged: Ints) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-def _counts(analysis: Analysis, people: Ints, prefix: str, named: bool) -> Iterator[File]:
+def _counts(analysis: PublishedAnalysis, people: Ints, prefix: str, named: bool) -> Iterator[File]:
     layout = analysis.data.layout
     counts = (analysis.cohort.level[people] != ABSENT).sum(axis=0)
     yield f"{prefix}PathCountsMatrix.csv", _matrix(counts, layout, named), True
@@ -115,7 +115,9 @@ def _counts(analysis: Analysis, people: Ints, prefix: str, named: bool) -> Itera
         yield f"{prefix}CovCountsMatrix.csv", table, True
 
 
-def _shared(analysis: Analysis, estimates: pd.DataFrame, converged: Ints) -> Iterator[File]:
+def _shared(
+    analysis: PublishedAnalysis, estimates: pd.DataFrame, converged: Ints
+) -> Iterator[File]:
     yield "indivPathEstimates.csv", estimates, True
     levels = {"group": "count.group", "ind": "count.ind"}
     levels |= {"sub": "count.subgroup"} if analysis.data.settings.finds_subgroups else {}
@@ -131,7 +133,7 @@ def _shared(analysis: Analysis, estimates: pd.DataFrame, converged: Ints) -> Ite
         yield from _counts(analysis, np.intersect1d(people, converged), prefix, named=True)
 
 
-def _latent(analysis: Analysis) -> pd.DataFrame:
+def _latent(analysis: PublishedAnalysis) -> pd.DataFrame:
     names = {"participant_id": "subj", "factor": "lhs", "indicator": "rhs", "target": "lhs"}
     names |= {"loading": "est", "beta": "est", "loading_se": "se", "beta_se": "se", "p": "pvalue"}
     names |= {"sargan": "sarg", "sargan_df": "sarg.df", "sargan_p": "sarg.p"}
@@ -144,7 +146,7 @@ def _latent(analysis: Analysis) -> pd.DataFrame:
     return table[columns].sort_values("subj", kind="stable")
 
 
-def r_files(analysis: Analysis) -> Iterator[File]:
+def r_files(analysis: PublishedAnalysis) -> Iterator[File]:
     """Yield the files that R gimme would leave in its output folder."""
     cohort, estimates = analysis.cohort, _estimates(analysis)
     converged = cohort.assess(cohort.everyone, WEIGHTS | RAW_ERRORS)

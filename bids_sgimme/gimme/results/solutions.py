@@ -80,7 +80,7 @@ def find_solutions(analysis: Analysis) -> Solutions:
             about = {"participant_id": ids, "solution": numbers, "group_solution": number}
             about |= {"status": np.array(STATUSES)[status], **{name: fit[name] for name in FIT}}
             summaries.append(pd.DataFrame(about)[numbers > 0])
-            table = path_table(cohort, analysis.data.moments, ids, layout.nodes)
+            table = path_table(cohort, analysis.data.moments, ids)
             table.insert(1, "solution", numbers[pd.Index(ids).get_indexer(table["participant_id"])])
             paths.append(table[table["solution"] > 0])
     summary = pd.concat(summaries).rename_axis("person").sort_values(["person", "solution"])

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr
 
-from bids_sgimme.core.compiled import Flags, Ints
+from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.moments import Moments
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, WEIGHTS
 from bids_sgimme.gimme.kernel.indices import INDICES
@@ -16,24 +17,28 @@ from bids_sgimme.gimme.search.cohort import Cohort
 # By the codes of kernel.model. Everyone has the forced and fixed paths, so they are the group's.
 LEVELS = np.array(["", "group", "group", "subgroup", "individual", "group"], dtype=object)
 DIRECTIONS = ["undetermined", "supported"]
+FIT_COLUMNS = (
+    *(name for name in INDICES if name != "discrepancy"),
+    "pvalue",
+    "n_paths",
+    "npar",
+    "logl",
+    "aic",
+    "bic",
+)
 
 
-def _cell_table(
-    cohort: Cohort,
-    moments: Moments,
+def weight_table(
+    layout: Layout,
     ids: list[str],
-    names: list[str],
-    part: slice,
+    cells: tuple[Ints, ...],
+    level: Codes,
+    estimates: tuple[Floats, Floats, Floats],
     supported: Flags | None = None,
 ) -> pd.DataFrame:
-    converged = cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY)
-    layout = cohort.layout
-    who, target, column = np.nonzero(cohort.level[converged, :, part] != ABSENT)
-    who, column = converged[who], column + part.start
-    cells = (who, target, column)
-    beta = cohort.scores.beta[cells]
-    se = np.where(cohort.level[cells] == FIXED, np.nan, cohort.scores.se[cells])
-    variables, direction = pd.array(names, dtype="str"), {}
+    """Tabulate ``cells`` of (person, target, column) with their beta, beta_std and its error."""
+    (who, target, column), (beta, standardised, se) = cells, estimates
+    variables, direction = pd.array(layout.nodes, dtype="str"), {}
     if supported is not None:
         direction["direction"] = pd.array(DIRECTIONS, dtype="str").take(
             supported[cells].astype(int)
@@ -44,39 +49,58 @@ def _cell_table(
             "source": variables.take(layout.node[column]),
             "target": variables.take(target),
             "lag": layout.lag[column],
-            "level": pd.array(LEVELS, dtype="str").take(cohort.level[cells]),
+            "level": pd.array(LEVELS, dtype="str").take(level[cells]),
             **direction,
-            "beta": cohort.model.theta[cells] * layout.units(moments.sd)[cells],
-            "beta_std": beta,
+            "beta": beta,
+            "beta_std": standardised,
             "se": se,
-            "z": beta / se,
-            "p": 2 * ndtr(-np.abs(beta / se)),
+            "z": standardised / se,
+            "p": 2 * ndtr(-np.abs(standardised / se)),
         },
         copy=False,
     )
+
+
+def _cell_table(
+    cohort: Cohort, moments: Moments, ids: list[str], part: slice, supported: Flags | None = None
+) -> pd.DataFrame:
+    converged = cohort.assess(cohort.everyone, WEIGHTS | ADEQUACY)
+    who, target, column = np.nonzero(cohort.level[converged, :, part] != ABSENT)
+    cells = (converged[who], target, column + part.start)
+    estimates = (
+        cohort.model.theta[cells] * cohort.layout.units(moments.sd)[cells],
+        cohort.scores.beta[cells],
+        np.where(cohort.level[cells] == FIXED, np.nan, cohort.scores.se[cells]),
+    )
+    return weight_table(cohort.layout, ids, cells, cohort.level, estimates, supported)
 
 
 def path_table(
     cohort: Cohort,
     moments: Moments,
     ids: list[str],
-    names: list[str],
     supported: Flags | None = None,
 ) -> pd.DataFrame:
-    """One row per path of each person whose fit converged; ``names`` are the layout's nodes.
+    """One row per path of each person whose fit converged.
 
     With ``supported``, shaped like the cohort's levels, there is a column ``direction``.
     """
-    return _cell_table(cohort, moments, ids, names, slice(0, len(cohort.layout.columns)), supported)
+    return _cell_table(cohort, moments, ids, slice(0, len(cohort.layout.columns)), supported)
 
 
 def covariance_table(cohort: Cohort, moments: Moments, ids: list[str]) -> pd.DataFrame:
     """One row per residual covariance of each person whose fit converged."""
     layout = cohort.layout
-    table = _cell_table(cohort, moments, ids, layout.nodes, slice(len(layout.columns), None))
+    table = _cell_table(cohort, moments, ids, slice(len(layout.columns), None))
     names = {"target": "first", "source": "second", "beta": "covariance", "beta_std": "correlation"}
     table = table.rename(columns=names)
     return table[["participant_id", "first", "second", *table.columns[4:]]]
+
+
+def no_covariances() -> pd.DataFrame:
+    """Return the table of a model without residual covariances."""
+    names = ["participant_id", "first", "second", "level", "covariance", "correlation"]
+    return pd.DataFrame(columns=[*names, "se", "z", "p"])
 
 
 def fit_columns(cohort: Cohort, moments: Moments) -> dict[str, Any]:

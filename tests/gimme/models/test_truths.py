@@ -189,7 +189,7 @@ def test_residuals_are_those_of_least_squares_in_each_run(draw):
     table = draw(CHAIN, count=1)["s00"]
     runs = [table[:150] + 10, table[150:].reset_index(drop=True)]
     runs[1].iloc[40] = np.nan
-    model = SGIMME(paths="B ~ A; C ~ Blag", alpha=1e-9).fit({"x": runs})
+    model = SGIMME(search="published", paths="B ~ A; C ~ Blag", alpha=1e-9).fit({"x": runs})
     rows = pd.concat(
         [run.join(run.shift().add_suffix("lag")).assign(first=k == 0) for k, run in enumerate(runs)]
     ).dropna()
@@ -203,7 +203,7 @@ def test_residuals_are_those_of_least_squares_in_each_run(draw):
 
 def test_simulated_series_give_the_model_back(draw):
     series = {name: table * [1, 10, 100, 1] + 50 for name, table in draw(CHAIN, count=2).items()}
-    model = SGIMME(paths="B ~ A; C ~ Blag", alpha=1e-9).fit(series)
+    model = SGIMME(search="published", paths="B ~ A; C ~ Blag", alpha=1e-9).fit(series)
     drawn = model.simulate(20_000, random_state=3)["s00"]
     np.testing.assert_allclose(
         fit_usem(drawn, "B ~ A; C ~ Blag").paths["beta"], model.paths_["beta"][:6], rtol=0.08

@@ -1,0 +1,138 @@
+"""The report's chapters on people's own networks: whether they predict, and how they differ."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bids_sgimme.gimme.glossary import GLOSSARY
+from bids_sgimme.gimme.model.dimensions import MIN_FAMILIES, MIN_RELIABILITY
+from bids_sgimme.gimme.plots.connections import scale_for
+from bids_sgimme.gimme.plots.drawing import Drawing
+from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.report.blocks import Chapter, Verdict, listing, picture, strength_of
+from bids_sgimme.report.canvas import FAINT, INK
+from bids_sgimme.report.wording import counted, p_equals
+
+#: A dimension's figure shows this many of its connections, and its table as many.
+MOST_SHOWN = 12
+_PREDICTS = "Does a person's own network describe them better than the group's?"
+_DIFFER = "How do people's networks differ?"
+_PANELS = {"r2": "From all the others", "forecast_r2": "From the past alone"}
+
+
+def _plot_held_out(table: pd.DataFrame, names: list[str], axes: Axes | Sequence[Axes]) -> None:
+    for name, ax in zip(names, np.ravel(np.array(axes)), strict=True):
+        group, own = table[f"{name}_group"], table[f"{name}_own"]
+        ax.axline((group.mean(), group.mean()), slope=1, color=FAINT, linewidth=1)
+        ax.scatter(group, own, s=12, color=INK, alpha=0.6, linewidths=0, rasterized=len(own) > 999)
+        ax.set(xlabel="R² of the group's network", ylabel="R² of the person's own")
+        ax.set_title(_PANELS[name])
+
+
+def _prediction_verdict(check: dict[str, Any], alpha: float) -> Verdict:
+    if not check["People"]:
+        return Verdict(_PREDICTS, "The series are too short to tell.")
+    evidence = f"Held-out R² is {check['Own']:.3f}, and {check['Group']:.3f} for the group's"
+    better = f"{check['Better']:,} of {counted(check['People'], 'person', 'people')}"
+    if check["P"] is None:
+        return Verdict(_PREDICTS, f"It does for {better}.", evidence=f"{evidence}.")
+    evidence += f"; {p_equals(check['P'])}."
+    if check["P"] > alpha:
+        return Verdict(_PREDICTS, f"Not clearly: it does for {better}.", "none", evidence)
+    if check["Own"] < check["Group"]:
+        return Verdict(_PREDICTS, f"No: it does for only {better}.", "none", evidence)
+    return Verdict(_PREDICTS, f"Yes, for {better}.", strength_of(check["P"], alpha), evidence)
+
+
+def held_out_chapter(saved: Saved, noun: str, alone: bool = False) -> Chapter:
+    """Say how well the networks predict. A person ``alone`` has no group to be set beside."""
+    table, check = saved.table("heldout"), saved.summary["HeldOut"]
+    forecast, findings = saved.summary.get("HeldOutForecast"), []
+    verdict = _prediction_verdict(check, saved.summary["Settings"]["alpha"])
+    if alone and check["People"]:
+        answer = (
+            f"It explains {max(check['Own'], 0):.0%} of each {noun}'s variance from the others."
+        )
+        verdict = Verdict("How well does the network predict held-out time points?", answer)
+    if forecast and forecast["People"]:
+        beside = "" if alone else f", and {forecast['Group']:.3f} for the group's"
+        findings.append(f"Forecasting from the past alone, R² is {forecast['Own']:.3f}{beside}.")
+    text = (
+        "The networks were estimated again without the last third of each series, and then "
+        f"predicted each {noun} in that third from all the others. R² is the share of the variance "
+        "that they explained, and is negative where the person's mean would have done better. The "
+        "networks that are reported rest on the whole series."
+    )
+    names = [name for name in _PANELS if f"{name}_own" in table]
+    caption = "Each dot is a person. Above the line, their own network predicts them better."
+    draw, size = partial(_plot_held_out, table, names), (4.2 * len(names), 3.4)
+    shown = check["People"] > 1
+    return Chapter(
+        "Prediction of held-out time points",
+        verdicts=[verdict],
+        findings=findings,
+        text=text,
+        pictures=[picture("heldout", caption, draw, size, len(names))] if shown else [],
+        listings=[listing("R² by person", table, GLOSSARY.headed(*table.columns))],
+        key_figures={"Held-out R²": f"{check['Own']:.2f}"} if check["People"] else {},
+    )
+
+
+def _largest(patterns: pd.DataFrame, name: str) -> pd.DataFrame:
+    edges = patterns.rename(columns={"first": "source", "second": "target", name: "weight"})
+    edges = edges.sort_values("weight", key=np.abs, ascending=False, kind="stable")[:MOST_SHOWN]
+    return edges.assign(directed=edges["lag"] > 0, dimension=name)
+
+
+def dimensions_chapter(saved: Saved, drawing: Drawing) -> Chapter:
+    """Describe the dimensions along which people differ reliably."""
+    title, found = "Dimensions of difference", pd.DataFrame(saved.summary["Dimensions"])
+    text = (
+        "A dimension is a pattern of connections that rise and fall together between people: "
+        "a principal component of the strengths. Its reliability is that of the scores of people "
+        "who played no part in finding it, between the two halves of their series. Motion, site "
+        "and the like can be reliable too, so test the scores (dimensions.tsv) against them."
+    )
+    if found.empty:
+        finding = (
+            f"No dimension had a reliability clearly above {MIN_RELIABILITY}. Finding any takes at "
+            f"least {MIN_FAMILIES} unrelated people."
+        )
+        return Chapter(title, [finding], text, diagnostic=True)
+    low, high = found["reliability"].min(), found["reliability"].max()
+    span = f"{low:.2f}" if len(found) == 1 else f"{low:.2f} to {high:.2f}"
+    evidence = (
+        f"Reliability in held-out people is {span}; together they hold "
+        f"{found['variance_share'].sum():.0%} of the variance of the strengths."
+    )
+    answer = f"Along {counted(len(found), 'reliable dimension')}."
+    patterns = saved.table("patterns", ("first", "second"))
+    edges = [_largest(patterns, name) for name in found["dimension"]]
+    scale, measure = scale_for(pd.concat(edges)["weight"].abs().to_numpy()), "change per SD"
+    pictures = [
+        drawing.connections(
+            f"dimension{k}",
+            f"Dimension {k}: the {len(own)} connections that change most along it.",
+            own,
+            measure=measure,
+            scale=scale,
+        )
+        for k, own in enumerate(edges, 1)
+    ]
+    headings = GLOSSARY.headed(
+        "dimension", source="Between", target="And", lag="Lag", weight="Change per SD"
+    )
+    return Chapter(
+        title,
+        verdicts=[Verdict(_DIFFER, answer, evidence=evidence)],
+        text=text,
+        pictures=pictures,
+        listings=[
+            listing("Dimensions", found, GLOSSARY.headed(*found.columns)),
+            listing("Their largest connections", pd.concat(edges), headings),
+        ],
+    )

@@ -1,0 +1,1 @@
+"""The hierarchical model of the group, its subgroups and each person."""

@@ -1,0 +1,146 @@
+"""Each person's correlations, from series that may be short, gappy or partly constant."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.series import FLAT
+from bids_sgimme.gimme.inputs.layout import Layout
+from bids_sgimme.gimme.inputs.rows import LONG_RUN, column_means, lagged_rows
+
+#: Fewer rows say nothing about a correlation.
+MIN_ROWS = 3
+EM_STEPS = 12
+
+
+def person_rows(runs: list[Floats], variables: list[str], layout: Layout, lagged: bool) -> Floats:
+    """Return a person's rows in time order, each run centred, with NaN for missing cells.
+
+    A row needs some value at its time point and, if ``lagged``, at each earlier one. A variable
+    that is constant throughout a long run counts as missing there.
+    """
+    p, blocks = len(layout.targets), [np.empty((0, len(layout.columns)))]
+    needed = layout.lags + 1 if lagged else 1
+    for run in runs:
+        rows = np.ascontiguousarray(lagged_rows(run, variables, layout))
+        missing = np.isnan(rows[:, : p * needed])
+        if missing.any():
+            rows = rows[~missing.reshape(len(rows), needed, p).all(axis=2).any(axis=1)]
+        if len(rows) < 2:  # a lone row is all zeros once centred
+            continue
+        means = column_means(rows)
+        rows -= means
+        flat = np.flatnonzero(column_means(rows**2) <= (FLAT * means) ** 2)
+        rows[:, flat] *= 0.0
+        if len(rows) >= LONG_RUN:
+            rows[:, flat[layout.node[flat] < p]] = np.nan
+        blocks.append(rows)
+    return np.concatenate(blocks)
+
+
+def _expected_products(rows: Floats) -> Floats:
+    """Return the covariance of standardised rows with missing cells, by EM.
+
+    Missing values are predicted under a covariance with a few more rows of independent values, so
+    that the prediction exists however short the series is.
+    """
+    rows = np.column_stack([rows, np.ones(len(rows))])
+    (count, width), missing = rows.shape, np.isnan(rows)
+    filled, partial = np.nan_to_num(rows), np.flatnonzero(missing.any(axis=1))
+    # Each incomplete row's missing columns, padded to the same number.
+    at = np.argsort(~missing[partial], axis=1, kind="stable")[:, : missing.sum(axis=1).max()]
+    cells, real = (partial[:, None], at), missing[partial[:, None], at]
+    both, blocks = real[:, :, None] & real[:, None], at[:, :, None] * width + at[:, None]
+    known, uncertainty = filled[partial], np.diag(missing.sum(axis=0))
+    for _ in range(EM_STEPS):
+        products = filled.T @ filled + uncertainty + width / 4 * np.eye(width)
+        precision = np.linalg.inv(products / (count + width / 4))
+        spread = np.linalg.inv(np.where(both, precision.take(blocks), np.eye(at.shape[1])))
+        spread = np.where(both, spread, 0.0)
+        pull = np.take_along_axis(known @ precision, at, axis=1)
+        filled[cells] = np.where(real, -np.einsum("rab,rb->ra", spread, pull), filled[cells])
+        uncertainty = np.bincount(blocks.ravel(), spread.ravel(), width**2).reshape(width, width)
+    products = (filled.T @ filled + uncertainty) / count
+    return np.asarray(products[:-1, :-1] - np.outer(products[-1, :-1], products[-1, :-1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Correlations:
+    """Of N people. A variable that never varies is uncorrelated, with ``sd`` and ``seen`` 0."""
+
+    values: Floats  #: (N, w, w) among the chosen columns of the layout
+    autocorrelation: Floats  #: (N, p) of each target, at lag 1
+    sd: Floats  #: (N, D) of all columns
+    seen: Floats  #: (N, D) the share of rows that have each column
+    n_rows: Ints  #: (N,)
+
+    @classmethod
+    def of(cls, people: Iterable[Floats], count: int, layout: Layout, chosen: Ints) -> Self:
+        """Correlate the ``chosen`` columns of the rows of ``count`` people."""
+        p, width = len(layout.targets), len(layout.columns)
+        found = cls(
+            np.tile(np.eye(len(chosen)), (count, 1, 1)),
+            np.zeros((count, p)),
+            np.zeros((count, width)),
+            np.zeros((count, width)),
+            np.zeros(count, np.int64),
+        )
+        for k, rows in enumerate(people):
+            found.n_rows[k] = len(rows)
+            if len(rows) >= MIN_ROWS:
+                found._fill(k, rows, layout.node[:width], chosen)
+        return found
+
+    def _fill(self, k: int, rows: Floats, node: Ints, chosen: Ints) -> None:
+        p, means = self.autocorrelation.shape[1], column_means(rows)
+        rows = rows - means
+        sd = np.sqrt(column_means(rows**2))
+        varies = np.bincount(node, sd <= FLAT * np.abs(means))[node] == 0
+        rows /= np.where(varies, sd, np.inf)
+        self.sd[k] = np.where(varies, sd, 0.0)
+        self.seen[k] = np.where(varies, 1 - np.isnan(rows).mean(axis=0), 0.0)
+        self.autocorrelation[k] = column_means(rows[:, :p] * rows[:, p : 2 * p]).clip(-0.99, 0.99)
+        at = np.flatnonzero(varies[chosen])
+        rows = rows[:, chosen[at]]
+        products = _expected_products(rows) if np.isnan(rows).any() else rows.T @ rows
+        scale = np.sqrt(products.diagonal())
+        self.values[k, at[:, None], at] = products / scale / scale[:, None]
+
+    def means(self, chosen: Ints) -> tuple[Floats, Floats]:
+        """Return the group's correlations and autocorrelations, from those in whom they exist.
+
+        Longer series count more, but nobody counts more than the median person.
+        """
+        p, width = self.autocorrelation.shape[1], len(chosen)
+        weights = np.minimum(self.n_rows, np.median(self.n_rows) + 1)[:, None] * (self.seen > 0)
+        roots = np.sqrt(weights[:, chosen])
+        mean = np.einsum("kij,ki,kj->ij", self.values, roots, roots)
+        mean /= np.maximum(roots.T @ roots, 1)
+        # This matters only where all people together have few values for so many variables.
+        identity = min((width / max(self.n_rows.sum(), 1)) ** 2, 0.5)
+        np.fill_diagonal(mean, 1.0)
+        values, vectors = np.linalg.eigh(mean)
+        mean = (vectors * ((1 - identity) * values.clip(0) + identity)) @ vectors.T
+        persistence = (weights[:, :p] * self.autocorrelation).sum(axis=0)
+        return mean, persistence / np.maximum(weights[:, :p].sum(axis=0), 1)
+
+    def ratio_variances(self) -> Floats:
+        """Return what persistence adds to the variance of the log ratio of two SDs, (N, p, p).
+
+        A standardised weight holds such a ratio. This is Bartlett's formula for autoregressions.
+        """
+        p, squares = self.autocorrelation.shape[1], self.autocorrelation**2
+        each = squares / (1 - squares) / np.maximum(self.n_rows, 1)[:, None]
+        return np.asarray(
+            (each[:, :, None] + each[:, None]) * (1 - self.values[:, :p, :p] ** 2).clip(0)
+        )
+
+    def __len__(self) -> int:
+        return len(self.n_rows)
+
+    def subset(self, people: Ints) -> Self:
+        """Return the people at these positions."""
+        return type(self)(*(getattr(self, field.name)[people] for field in fields(self)))
