@@ -7,6 +7,7 @@ from pathlib import Path
 from bids_sgimme import __version__
 from bids_sgimme.cli import shell
 from bids_sgimme.cli.options import Parser, add_options
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.settings import Settings
 
 
@@ -25,6 +26,12 @@ def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int
 
             rebuild_pages(out, level, settings.selection.participants, progress)
         else:
+            if not shell.nipype_can_run():
+                raise UsageError(
+                    "The BIDS App runs on nipype, which needs Linux or macOS. On Windows, use the "
+                    "container or the Windows Subsystem for Linux (WSL). 'sgimme fit' analyses "
+                    "tables of time series on any system."
+                )
             if len(settings.selection.participant_label) != 1:
                 shell.start_workers(settings)
             from bids_sgimme.cli.commands.app import run_app

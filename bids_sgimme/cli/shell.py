@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import logging
 import os
 import shlex
@@ -11,9 +12,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 
 from bids_sgimme.cli.options import settings_of
 from bids_sgimme.core.errors import ExitCode, SgimmeError
+from bids_sgimme.core.messages import Format, MessageLog
 from bids_sgimme.io.locations import argument_without_folders
 from bids_sgimme.settings import Settings
 
@@ -26,12 +30,6 @@ THREAD_VARIABLES = (
     *(f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")),
     "VECLIB_MAXIMUM_THREADS",
 )
-
-
-class _Format(logging.Formatter):
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        prefix = f"{record.levelname.capitalize()}: " if record.levelno > logging.INFO else ""
-        return prefix + record.message
 
 
 @contextmanager
@@ -58,6 +56,17 @@ def _bounded(settings: Settings) -> Iterator[None]:
         yield
 
 
+def nipype_can_run() -> bool:
+    """Say whether nipype is installed, and has the parts of Unix that it and our workers need."""
+    try:
+        for module in ("pwd", "fcntl"):
+            import_module(module)
+        import_module("multiprocessing").get_context("forkserver")
+        return hasattr(os, "fork") and find_spec("nipype") is not None
+    except (ImportError, ValueError):
+        return False
+
+
 def start_workers(settings: Settings) -> None:
     """Have the app's worker processes get ready, before this process imports what it needs."""
     from bids_sgimme.core.processes import drawing_processes, start_server
@@ -69,10 +78,13 @@ def start_workers(settings: Settings) -> None:
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     """Parse the arguments and run the command that the parser holds as ``run``."""
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe lacks Greek letters
+        sys.stdout.reconfigure(errors="replace")
     arguments = parser.parse_args(argv)
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Format())
-    logger.addHandler(handler)
+    handlers = [logging.StreamHandler(), MessageLog()]
+    for handler in handlers:
+        handler.setFormatter(Format())
+        logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     command: Command = arguments.run
     try:
@@ -96,4 +108,5 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
         logger.error("Interrupted. Run the command again to go on.")
         return 130
     finally:
-        logger.removeHandler(handler)
+        for handler in handlers:
+            logger.removeHandler(handler)

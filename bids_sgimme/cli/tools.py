@@ -1,9 +1,10 @@
 """``sgimme``: the analyses for plain tables, the generator, and the demo."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 from bids_sgimme import __version__
 from bids_sgimme.cli import shell, slurm
@@ -17,68 +18,20 @@ _PATHS = {
     "OUT": "Where the results go.",
 }
 
-#: Takes the paths, the settings, the command as typed and the progress; returns the exit code.
-Work = Callable[..., int]
-
-
-# Each imports its work only when it is asked for, which keeps --help and the others quick.
-def _demo() -> Work:
-    from bids_sgimme.cli.commands.demo import run_demo
-
-    return run_demo
-
-
-def _fit() -> Work:
-    from bids_sgimme.cli.commands.fit import run_fit
-
-    return run_fit
-
-
-def _ergodicity() -> Work:
-    from bids_sgimme.cli.commands.fit import run_ergodicity
-
-    return run_ergodicity
-
-
-def _table(name: str, stem: str) -> Work:
-    from bids_sgimme.cli.commands.fit import analyse_table
-
-    return partial(analyse_table, name=name, stem=stem)
-
-
-def _compile() -> Work:
-    from bids_sgimme.cli.commands.compilation import run_compile
-
-    return run_compile
-
-
-def _simulate() -> Work:
-    from bids_sgimme.cli.commands.simulation import run_simulation
-
-    return run_simulation
-
-
-#: By name: what provides the work, the paths that it takes, and the description.
-COMMANDS: dict[str, tuple[Callable[[], Work], str, str]] = {
-    "demo": (_demo, "OUT", "Simulate a small dataset and run the BIDS App on it."),
-    "fit": (_fit, "FOLDER OUT", "Find each person's network, and subgroups."),
+#: By name: the function in ``cli.commands``, the paths that it takes, and the description. It is
+#: also given the settings, the command as typed and the progress, and returns the exit code.
+COMMANDS = {
+    "demo": ("demo:run_demo", "OUT", "Simulate a small dataset and analyse it."),
+    "fit": ("fit:run_fit", "FOLDER OUT", "Find each person's network, and subgroups."),
     "ergodicity": (
-        _ergodicity,
+        "fit:run_ergodicity",
         "FOLDER OUT",
         "Test whether the group's network describes its members.",
     ),
-    "profiles": (
-        partial(_table, "profiles", "group/desc-indicators"),
-        "TABLE OUT",
-        "Find latent profiles of indicators.",
-    ),
-    "growth": (
-        partial(_table, "growth", "group/desc-visits"),
-        "TABLE OUT",
-        "Find classes of trajectories.",
-    ),
-    "simulate": (_simulate, "OUT", "Write tables with known networks and subgroups."),
-    "compile": (_compile, "", "Compile every kernel now, and not on its first use."),
+    "profiles": ("fit:run_profiles", "TABLE OUT", "Find latent profiles of indicators."),
+    "growth": ("fit:run_growth", "TABLE OUT", "Find classes of trajectories."),
+    "simulate": ("demo:run_simulation", "OUT", "Write tables with known networks and subgroups."),
+    "compile": ("compilation:run_compile", "", "Compile every kernel now, not on its first use."),
 }
 
 
@@ -91,12 +44,13 @@ def _run(name: str, arguments: argparse.Namespace, settings: Settings, command: 
         rebuild_report(arguments.OUT, "report.html")
         return 0
     check_effects(Invocation(name, settings), flags=vars(arguments))
-    if name == "demo":
+    if name == "demo" and shell.nipype_can_run():
         shell.start_workers(settings)
-    work, names, _ = COMMANDS[name]
+    function, names, _ = COMMANDS[name]
+    work = resolve_name(f"bids_sgimme.cli.commands.{function}")  # only now, to keep --help quick
     paths = [getattr(arguments, path) for path in names.split()]
     with ProgressBars() as progress:
-        return work()(*paths, settings, command, progress)
+        return work(*paths, settings, command, progress)
 
 
 def build_parser() -> Parser:

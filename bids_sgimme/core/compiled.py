@@ -9,17 +9,23 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 import platformdirs
-from numba.core import event
 from numpy.typing import NDArray
 
 from bids_sgimme.core.locks import locked
+
+try:
+    import numba
+    from numba.core import event
+except ImportError:  # it has no build for a few systems, where the kernels run as plain Python
+    HAS_NUMBA = False
+else:
+    HAS_NUMBA = True
 
 logger = logging.getLogger(__name__)
 
@@ -133,20 +139,42 @@ def say_once_that_it_compiles() -> None:
         logger.info("Compiling the numerical kernels. This happens only once.")
 
 
-class _Notice(event.Listener):
-    """Hears when numba compiles a function, as it does only for one that is not in its cache."""
-
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].__module__.startswith("bids_sgimme."):
-            say_once_that_it_compiles()
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
 def compilation_notice() -> AbstractContextManager[object]:
     """Return a context in which the user is told when a kernel is compiled."""
-    return event.install_listener("numba:compile", _Notice())
+    if not HAS_NUMBA:
+        return nullcontext()
+
+    class Notice(event.Listener):
+        """Hears when numba compiles a function, as it does only for one that is not cached."""
+
+        def on_start(self, started: Any) -> None:
+            if started.data["dispatcher"].__module__.startswith("bids_sgimme."):
+                say_once_that_it_compiles()
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Notice())
+
+
+@functools.cache
+def _say_once_that_it_is_slow() -> None:
+    logger.warning(
+        "numba is not installed, so the analyses take a hundred times as long or more. Install "
+        "it from conda-forge, or use a version of Python for which it has a build."
+    )
+
+
+def _interpreted(function: F) -> F:
+    """Run a kernel as Python. As in compiled code, NaN and infinity arise without a warning."""
+
+    @functools.wraps(function)
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        _say_once_that_it_is_slow()
+        with np.errstate(all="ignore"):
+            return function(*arguments, **keywords)
+
+    return cast(F, run)
 
 
 def _one_at_a_time(compile_: Callable[[Any], Any], lock: Path) -> Callable[[Any], Any]:
@@ -163,6 +191,8 @@ def _one_at_a_time(compile_: Callable[[Any], Any], lock: Path) -> Callable[[Any]
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls, on first use, and cache it on disk."""
+    if not HAS_NUMBA:
+        return _interpreted(function)
     config: Any = numba.config
     folder = _folder_of(function.__module__.removeprefix("bids_sgimme."))
     elsewhere, config.CACHE_DIR = config.CACHE_DIR, str(folder)
@@ -175,6 +205,8 @@ def kernel(function: F) -> F:
 
 
 def _for_kernels(function: F, **options: bool) -> F:
+    if not HAS_NUMBA:
+        return function
     cache_folder()  # which settles the CPU before numba first looks at it
     return cast(F, numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function))
 

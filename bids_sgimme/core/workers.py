@@ -31,10 +31,9 @@ def silent(step: str, done: int, total: int | None) -> None:
 
 def available_cpus() -> int:
     """Count the CPUs that this job may use, which a scheduler or container can limit."""
-    for name in _GRANTS:
-        if (granted := os.environ.get(name, "")).isdecimal() and int(granted):
-            return min(cpu_count(), int(granted))
-    return cpu_count()
+    # The least counts, since a job inherits the variables of the one that submitted it.
+    granted = [int(value) for name in _GRANTS if (value := os.environ.get(name, "")).isdecimal()]
+    return min([cpu_count(), *filter(None, granted)])
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The nodes of the BIDS App. Each reads the call, and the files of the nodes before it."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from nipype.interfaces.base import (
     traits,
 )
 
+from bids_sgimme.core.messages import MessageLog
 from bids_sgimme.core.progress import ProgressBars
 from bids_sgimme.core.workers import Progress
 from bids_sgimme.interfaces.base import Interface, Outputs, RunInputs
@@ -19,7 +21,7 @@ from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.signals.registry import SIGNALS
 from bids_sgimme.workflows.steps import app
 from bids_sgimme.workflows.steps.call import Call
-from bids_sgimme.workflows.steps.extraction import extract, record_error
+from bids_sgimme.workflows.steps.extraction import extract
 from bids_sgimme.workflows.steps.registry import ANALYSES
 
 
@@ -45,16 +47,17 @@ class Step(Interface):
         super().__init__(raise_errors=False, **inputs)
 
     def produce(self, folder: Path) -> dict[str, Any]:  # noqa: D102
+        call: Call = serialization.load(Path(self.inputs.call))
+        if call.is_cluster_job:  # which has no terminal
+            logger = logging.getLogger("bids_sgimme")
+            logger.addHandler(MessageLog(call.logs / "messages.log"))
+            logger.setLevel(logging.INFO)
         with ProgressBars() as progress:
-            return self.step(serialization.load(Path(self.inputs.call)), folder, progress)
+            return self.step(call, folder, progress)
 
     def step(self, call: Call, folder: Path, progress: Progress) -> dict[str, Any]:
         """Do the work, with an empty folder of its own, and return the outputs."""
         raise NotImplementedError
-
-    def give_up(self, call: Call) -> bool:
-        """After its cluster job died: record that, and say whether the run can go on."""
-        return False
 
 
 class _ExtractInputs(_StepInputs):
@@ -75,11 +78,6 @@ class Extract(Step):
     def step(self, call: Call, folder: Path, progress: Progress) -> dict[str, Any]:  # noqa: D102
         paths = [Path(name) for name in self.inputs.recordings]
         return {"sidecars": extract(call, self.inputs.signal, paths, folder, progress)}
-
-    def give_up(self, call: Call) -> bool:  # noqa: D102
-        for name in self.inputs.recordings:
-            record_error(call, Path(name), None)
-        return True
 
 
 class _SummaryOutputs(_StepOutputs):
@@ -108,6 +106,7 @@ class GatherStudies(Step):
 class _AnalyseInputs(_StepInputs):
     analysis = traits.Enum(*ANALYSES, mandatory=True, desc="the analysis, by its name")
     studies = traits.List(File(exists=True), desc="as GatherStudies saves them")
+    died = traits.Bool(False, usedefault=True, desc="only record that its cluster job died")
 
 
 class Analyse(Step):
@@ -115,18 +114,14 @@ class Analyse(Step):
 
     input_spec, output_spec = _AnalyseInputs, _SummaryOutputs
 
-    def _studies(self) -> list[Path]:
-        return [Path(name) for name in self.inputs.studies or ()]
-
     def step(self, call: Call, folder: Path, progress: Progress) -> dict[str, Any]:  # noqa: D102
         analysis = ANALYSES[self.inputs.analysis]
-        app.analyse(call, analysis, self._studies(), progress)
+        studies = [Path(name) for name in self.inputs.studies or ()]
+        if self.inputs.died:
+            app.record_death(call, analysis, studies)
+        else:
+            app.analyse(call, analysis, studies, progress)
         return {"summaries": _summaries(app.group_level(call).summaries(analysis))}
-
-    def give_up(self, call: Call) -> bool:  # noqa: D102
-        name = self.inputs.analysis
-        app.give_up(call, ANALYSES[name], self._studies(), call.crash(name))
-        return True
 
 
 class _ReportOutputs(_StepOutputs):

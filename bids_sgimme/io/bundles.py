@@ -7,7 +7,7 @@ were made from.
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 from typing import Self
 
 from bids_sgimme.core.errors import SgimmeError
@@ -30,7 +30,8 @@ def is_figure(name: str) -> bool:
 
 
 def _stays_inside(name: str) -> bool:
-    return not PurePosixPath(name).is_absolute() and ".." not in PurePosixPath(name).parts
+    path = PureWindowsPath(name)  # which knows both kinds of slash, and drives
+    return not path.anchor and ".." not in path.parts
 
 
 @dataclass(frozen=True)

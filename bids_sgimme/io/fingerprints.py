@@ -4,7 +4,7 @@ import functools
 import hashlib
 import pickle
 from collections.abc import Callable, Iterable, Mapping
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,19 @@ LIBRARIES = (
 _PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
+def _version(library: str) -> str | None:
+    try:
+        return version(library)
+    except PackageNotFoundError:  # an optional one
+        return None
+
+
 @functools.cache
 def _code() -> list[object]:
     """Return our source, which in a checkout changes without the version, and the libraries'."""
     sources = sorted(Path(bids_sgimme.__file__).parent.rglob("*.py"))
     source = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    return [source.hexdigest(), *map(version, LIBRARIES)]
+    return [source.hexdigest(), *map(_version, LIBRARIES)]
 
 
 def _parts(value: Any) -> list[Any] | None:

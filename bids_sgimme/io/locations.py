@@ -27,8 +27,9 @@ def argument_without_folders(argument: str) -> str:
 
 def link_to(source: Path, out: Path) -> str:
     """Return the way from the output to the input, or its name if that passes a home folder."""
-    way = Path(os.path.relpath(source.absolute(), out.absolute()))
-    shared = Path(os.path.commonpath([source.absolute(), out.absolute()]))
-    if len(shared.parts) < 2 or Path.home().name in way.parts:
-        return f"sourcedata/{source.absolute().name}"
-    return way.as_posix()
+    source, out = source.absolute(), out.absolute()
+    if source.parts[:2] == out.parts[:2]:  # the same drive, and the same folder on it
+        way = Path(os.path.relpath(source, out))
+        if Path.home().name not in way.parts:
+            return way.as_posix()
+    return f"sourcedata/{source.name}"

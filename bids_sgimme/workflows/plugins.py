@@ -5,13 +5,17 @@ import logging
 import math
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
+from nipype import Node
+from nipype.pipeline import plugins
+from nipype.pipeline.plugins.base import PluginBase
+from nipype.pipeline.plugins.tools import report_crash
 
 from bids_sgimme.core.allocation import spare_memory
 from bids_sgimme.core.errors import UsageError
@@ -31,6 +35,13 @@ BATCH = {
 }
 
 
+class _ReportsDeadJobs:
+    """Mends nipype's cluster plugins, which fail in reporting a job that left no result."""
+
+    def _report_crash(self, node: Node, result: dict[str, Any]) -> str:
+        return report_crash(node, traceback=["".join(result["traceback"])])
+
+
 @dataclass(frozen=True)
 class Plugin:
     """What ``--use-plugin`` asks for."""
@@ -43,14 +54,17 @@ class Plugin:
         """Whether it runs nodes as cluster jobs."""
         return self.name in BATCH
 
-    @property
-    def scheduler(self) -> str:
-        """The plugin that nipype is given.
+    def scheduler(self, status_callback: Callable[[Node, str], None]) -> PluginBase:
+        """Return what runs the nodes.
 
-        On one machine the nodes take turns, and each shares out its own work among the CPUs.
-        nipype's MultiProc would wait for ever for a worker that died.
+        On one machine they take turns, and each shares out its own work among the CPUs. nipype's
+        MultiProc would wait for ever for a worker that died.
         """
-        return self.name if self.submits else "Linear"
+        arguments = {**self.arguments, "status_callback": status_callback}
+        if not self.submits:
+            return plugins.LinearPlugin(arguments)
+        kind = getattr(plugins, f"{self.name}Plugin")
+        return type(kind.__name__, (_ReportsDeadJobs, kind), {})(plugin_args=arguments)
 
     def limits(self, settings: Settings) -> tuple[int, float]:
         """Return how many extractions may run at once, and the gigabytes that they share."""

@@ -15,6 +15,7 @@ from bids_sgimme.cli import tools
 from bids_sgimme.cli.app import main
 from bids_sgimme.cli.commands.slurm import fill_in
 from bids_sgimme.gimme.evidence import stability
+from bids_sgimme.io.derivatives import Saved
 from tests.workflows.studies import APP, FLAGS, PROJECT, arguments, files, tables
 
 TEMPLATE = (PROJECT / "bids_sgimme/cli/commands/slurm.sh").read_text()
@@ -84,6 +85,32 @@ def test_nipype_s_slurm_plugin_runs_the_steps(slurm, root, out, finished):
     assert len(tables(out / "sub-05")) == 4
 
 
+def test_submitted_jobs_use_their_own_cpus_and_one_that_dies_spoils_only_its_step(
+    slurm, app, root, out, tmp_path
+):
+    for name in ("group", "sub-05", "sub-08"):
+        shutil.rmtree(out / name)
+    # The second extraction and the test of ergodicity die; no job can start threads.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os\n"
+        "name = os.environ.get('SLURM_JOB_NAME', '')\n"
+        "if name.startswith(('_extract_fmri1', 'ergodicity')): os._exit(9)\n"
+        "if name: import bids_sgimme.core.workers as w; w.ThreadPoolExecutor = None\n"
+    )
+    plugin = tmp_path / "plugin.yml"
+    plugin.write_text("plugin: SLURM\nplugin_args: {sbatch_args: --cpus-per-task=1 --mem=2G}")
+    call = arguments(root, out, "group", "--use-plugin", plugin, "--nprocs", 2, "--resamples", 0)
+    quick = "import bids_sgimme.workflows.app as a; a.JOB_FINISHED_TIMEOUT = 2"
+    script = f"{quick}; from bids_sgimme.cli.app import main; print('code', main({call}))"
+    variables = f"PYTHONPATH={tmp_path}:{PROJECT} NIPYPE_NO_ET=1"
+    assert "code 1" in slurm(f"{variables} {shlex.join([sys.executable, '-c', script])}")
+    (study,) = Saved.find(out, "study")
+    assert study.table("people")["participant_id"].tolist() == [f"sub-0{k}" for k in range(1, 8)]
+    assert study.sibling("gimme") and not study.sibling("ergodicity")
+    assert "The step ergodicity crashed" in max(out.glob("logs/*/messages.log")).read_text()
+    assert "to extract" not in app(root, out, "participant", "--participant-label", "05")[1]
+
+
 def test_only_the_resamples_that_no_share_holds_are_run(app, root, out, finished, monkeypatch):
     shutil.rmtree(out / "group")
     for flags in (["1/3"], ["3/3"], ["7/7"], ["2/3", "--alpha", 0.01]):
@@ -132,6 +159,16 @@ def arguments_of_job(script, step, number=0):
 def test_any_text_reaches_the_app_as_it_is(text):
     values = {"app": ["printf", r"%s\0"], "bids_dir": text, "out": "o", "options": [text]}
     assert arguments_of_job(fill_in(TEMPLATE, values), "group") == [text, "o", "group", text]
+
+
+@pytest.mark.parametrize(("options", "memory"), [([], "8192"), (["--mem-per-cpu=100"], "400")])
+def test_a_job_takes_the_memory_that_it_asked_for_and_not_what_it_inherited(options, memory):
+    script = fill_in(TEMPLATE, {"app": ["printf", r"%s\0"], "sbatch_options": options})
+    both = "SLURM_MEM_PER_NODE=8192 SLURM_MEM_PER_CPU=100 SLURM_CPUS_PER_TASK=4"
+    assert arguments_of_job(f"export {both}\n{script}", "group")[-2:] == ["--mem", memory]
+    sbatch = "mkdir() { :; }; sbatch() { env | grep -c ^SLURM_[MC] || true; }"
+    call = ["bash", "-c", f"export {both}; {sbatch}\n{script}"]
+    assert subprocess.run(call, capture_output=True, text=True).stdout == "group 0\n"
 
 
 def test_more_people_than_an_array_has_jobs_share_them():

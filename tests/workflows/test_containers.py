@@ -11,6 +11,8 @@ from bids_sgimme.cli.app import build_parser
 from containers import boutiques
 from tests.workflows.studies import PROJECT
 
+IMAGE = {"sys_platform": "linux", "platform_machine": "x86_64", "python_version": "3.11"}
+
 
 def test_the_descriptor_is_that_of_the_present_parser():
     saved = json.loads(boutiques.DESCRIPTOR.read_text(encoding="utf-8"))
@@ -32,5 +34,7 @@ def test_every_dependency_is_pinned_to_a_version_that_the_project_allows():
     pins = dict(re.findall(r"^([\w.-]+)==(\S+)$", text, re.MULTILINE))
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
     for needed in map(Requirement, project["dependencies"]):
+        if needed.marker and not needed.marker.evaluate(IMAGE):
+            continue
         pinned = pins.get(canonicalize_name(needed.name))
         assert pinned and pinned in needed.specifier, f"{needed}: see docs/containers.md"

@@ -105,7 +105,7 @@ def test_a_limit_of_an_enclosing_control_group_counts(line, file, tmp_path):
 def test_fewer_extractions_run_at_once_for_less_memory_or_more_threads(tmp_path):
     def at_once(mem, threads):
         settings = Settings(execution=Execution(8, mem), workflow=Workflow(omp_nthreads=threads))
-        call = Call(None, "group", "run", tmp_path, tmp_path, *read_plugin(None).limits(settings))
+        call = Call(None, "group", "run", tmp_path, *read_plugin(None).limits(settings))
         return processes_for(call, [SimpleNamespace(is_slow=True, memory_gb=20)] * 100)
 
     assert [at_once(*given) for given in [("1T", 1), ("1T", 4), ("70G", 1), ("1G", 1)]] == [

@@ -38,10 +38,10 @@ def run_app(
         names, bold = [analysis.name for analysis in analyses_of("app")], [*plans] == [FMRI.name]
         compiles = level == "group" and not plugin.submits
         with (
-            working_folder(settings.workflow, logs[0] if plugin.submits else None) as work,
+            working_folder(settings.workflow, output.logs if plugin.submits else None) as work,
             compiling_beside(settings, names, bold) if compiles else nullcontext(),
         ):
-            call = Call(dataset, level, output.run, logs[0], work, *plugin.limits(settings))
+            call = Call(dataset, level, output.run, work, *plugin.limits(settings))
             with call.planned(plans):
                 code = run_app_wf(call, plugin)
         if alone:

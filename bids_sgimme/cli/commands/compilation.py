@@ -14,12 +14,13 @@ import numpy as np
 import bids_sgimme
 from bids_sgimme.core.allocation import granted_memory
 from bids_sgimme.core.compiled import (
+    HAS_NUMBA,
     cache_folder,
     is_cached,
     is_temporary,
     say_once_that_it_compiles,
 )
-from bids_sgimme.core.errors import OutputError
+from bids_sgimme.core.errors import OutputError, UsageError
 from bids_sgimme.core.workers import SERIAL, Progress, available_cpus
 from bids_sgimme.gimme.kernel.assess import ADEQUACY
 from bids_sgimme.gimme.refined.likelihood import fit_networks, whole_band
@@ -126,6 +127,8 @@ _FAMILIES = (
 
 def run_compile(settings: Settings, command: str, progress: Progress) -> int:
     """Compile every kernel, and return the exit code."""
+    if not HAS_NUMBA:
+        raise UsageError("numba is not installed, so nothing can be compiled.")
     if is_temporary():
         raise OutputError("No cache folder can be written. Set NUMBA_CACHE_DIR to one that can.")
     for done, family in enumerate(_FAMILIES, 1):
@@ -144,7 +147,7 @@ def compiling_beside(
     due = [k for k, own in enumerate(_FAMILIES) if own.beside(run) and not is_cached(own.module)]
     execution = settings.execution
     cpus, memory = execution.nprocs or available_cpus(), granted_memory(execution) or LEAST_MEMORY
-    if not due or cpus < 2 or memory < LEAST_MEMORY or is_temporary():
+    if not (HAS_NUMBA and due) or cpus < 2 or memory < LEAST_MEMORY or is_temporary():
         yield
         return
     say_once_that_it_compiles()

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from bids_sgimme.cli.commands.compilation import compiling_beside
@@ -118,3 +118,7 @@ def analyse_table(
         named = str(error).startswith((str(table), table.name))
         raise (error if named else DataError(f"{table}: {error}")) from None
     return 0
+
+
+run_profiles = partial(analyse_table, name="profiles", stem="group/desc-indicators")
+run_growth = partial(analyse_table, name="growth", stem="group/desc-visits")

@@ -23,9 +23,13 @@ group_resources=(--cpus-per-task=4 --mem=8G --time=4:00:00)
 # By default Slurm takes arrays of up to 1,001 jobs, so beyond that a job takes several people.
 per_job=$(((${#people[@]} + 999) / 1000))
 
+asks_memory_per_unit() { [[ " ${sbatch_options[*]-}" == *" --mem-per-"* ]]; }
+
 run() {
-    local memory=${SLURM_MEM_PER_NODE:-}
-    [ -z "${SLURM_MEM_PER_CPU:-}" ] || memory=$((SLURM_MEM_PER_CPU * ${SLURM_CPUS_PER_TASK:-1}))
+    local whole=${SLURM_MEM_PER_NODE:-} by_cpu= memory
+    [ -z "${SLURM_MEM_PER_CPU:-}" ] || by_cpu=$((SLURM_MEM_PER_CPU * ${SLURM_CPUS_PER_TASK:-1}))
+    # If both are set, the one that this job did not ask for is inherited.
+    if asks_memory_per_unit; then memory=${by_cpu:-$whole}; else memory=${whole:-$by_cpu}; fi
     [ "$memory" != 0 ] || memory= # all of the node
     # As flags, because a container may not see the job's environment.
     exec "${app[@]}" "$bids_dir" "$out" "$@" ${options[@]+"${options[@]}"} \
@@ -38,7 +42,7 @@ submit() {
     local step=$1 log=$2 before=$3 id flag resources=()
     shift 3
     for flag; do # sbatch refuses --mem beside --mem-per-cpu or --mem-per-gpu
-        [[ $flag == --mem=* && " ${sbatch_options[*]-}" == *" --mem-per-"* ]] || resources+=("$flag")
+        { [[ $flag == --mem=* ]] && asks_memory_per_unit; } || resources+=("$flag")
     done
     id=$(sbatch --parsable --job-name="sgimme-$step" --chdir="$out/logs/slurm" --output="$log" \
         ${before:+--dependency="$dependency:$before" --kill-on-invalid-dep=yes} \
@@ -57,6 +61,8 @@ group)
     run group
     ;;
 submit)
+    # Submitted from within a job, these would reach the new jobs as if they were their own.
+    unset SLURM_MEM_PER_CPU SLURM_MEM_PER_GPU SLURM_MEM_PER_NODE SLURM_CPUS_PER_TASK
     mkdir -p "$out/logs/slurm"
     job=
     if ((per_job)); then

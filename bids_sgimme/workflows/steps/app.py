@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bids_sgimme.core.errors import SgimmeError
 from bids_sgimme.core.processes import drawing_processes
 from bids_sgimme.core.reasons import shared_reason
 from bids_sgimme.core.workers import Progress, available_cpus, workers
@@ -80,8 +79,6 @@ def analyse(call: Call, analysis: AnyAnalysis, studies: Sequence[Path], progress
     if call.is_cluster_job:
         threads = min(threads, available_cpus())
     for job in _jobs(call, analysis, studies):
-        if job.stem in group.failed(analysis):
-            continue
         try:
             with workers(threads, progress) as pool:
                 group.attempt(analysis, job, pool)
@@ -91,12 +88,12 @@ def analyse(call: Call, analysis: AnyAnalysis, studies: Sequence[Path], progress
             group.fail(analysis, job.stem, call.crash(analysis.name, error))
 
 
-def give_up(call: Call, analysis: AnyAnalysis, studies: Sequence[Path], error: SgimmeError) -> None:
+def record_death(call: Call, analysis: AnyAnalysis, studies: Sequence[Path]) -> None:
     """Record an error for all that an analysis left undone when its cluster job died."""
     group = group_level(call)
     for job in _jobs(call, analysis, studies):
         if not group.summaries(analysis, job):
-            group.fail(analysis, job.stem, error)
+            group.fail(analysis, job.stem, call.crash(analysis.name))
 
 
 def _removed_people(call: Call) -> list[str]:

@@ -36,7 +36,6 @@ class Call:
     dataset: DatasetJob
     level: str
     run: str  #: names its folders of logs and of unpublished results
-    logs: Path
     work: Path
     max_extractions: int  #: how many may run at once
     memory_gb: float  #: for all extractions together
@@ -50,6 +49,11 @@ class Call:
     def output(self) -> OutputFolder:
         """Its output folder."""
         return OutputFolder(self.dataset.out, self.run)
+
+    @property
+    def logs(self) -> Path:
+        """Where its messages and crashes are recorded."""
+        return self.output.logs
 
     @property
     def is_cluster_job(self) -> bool:

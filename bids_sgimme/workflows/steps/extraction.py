@@ -60,6 +60,11 @@ def record_error(call: Call, path: Path, error: Exception | None) -> None:
     serialization.save(_failure_file(call, path), failure)
 
 
+def without_errors(call: Call, recordings: Sequence[Recording]) -> list[Recording]:
+    """Return the recordings that have not failed in this call."""
+    return [own for own in recordings if not _failure_file(call, own.path).exists()]
+
+
 def errors_of(call: Call, plan: Plan) -> dict[int, Exception]:
     """Return, by position, why recordings were not extracted."""
     kinds = {kind.exit_code: kind for kind in SgimmeError.__subclasses__()[::-1]}
@@ -108,8 +113,8 @@ def extract(
 ) -> list[Path]:
     """Extract those that are due; return each one's sidecar, or the record of its error."""
     failures = {path: _failure_file(call, path) for path in paths}
-    recordings = _recordings(call, signal, [p for p in paths if not failures[p].exists()])
-    if waiting := due(recordings, call.output):
+    recordings = _recordings(call, signal, paths)
+    if waiting := due(without_errors(call, recordings), call.output):
         logger.info("%s to extract.", counted(len(waiting), "recording"))
         count = processes_for(call, waiting)
         with closing(in_processes(partial(_write, folder), waiting, count, lambda _: None)) as each:

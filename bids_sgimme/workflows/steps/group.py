@@ -65,10 +65,6 @@ class GroupLevel:
         found = Saved.find(self.folder, analysis.name, failed=True)
         return [s for s in found if not isinstance(job, StudyJob) or s.stem == job.stem]
 
-    def failed(self, analysis: AnyAnalysis) -> set[str]:
-        """Return the stems for which an analysis has failed."""
-        return {saved.stem for saved in self.summaries(analysis) if "Error" in saved.summary}
-
     def exit_code(self) -> int:
         """Return the exit code that the failures call for."""
         found = Saved.find(self.folder, failed=True)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bids_sgimme.core.locks import locked
+from bids_sgimme.core.messages import log_to
 from bids_sgimme.io.config import as_toml
 from bids_sgimme.io.dataset import NAME, start_dataset
 from bids_sgimme.io.files import write_text
@@ -27,6 +28,7 @@ def open_output(out: Path, source: Path | None, *, alone: bool = True) -> Iterat
     if source is not None:
         start_dataset(out, source)
     output = OutputFolder(out.absolute())
+    log_to(output.logs / "messages.log")
     migrate(output)
     try:
         if alone:
