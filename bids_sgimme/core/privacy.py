@@ -1,7 +1,7 @@
 """Keep what could identify a person out of results, which people send to others."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from functools import lru_cache
 
 import pandas as pd
@@ -9,6 +9,8 @@ import pandas as pd
 #: No category is printed unless this many people hold it.
 MIN_CATEGORY = 5
 POOLED = "other (pooled)"
+#: With a number, what a category is called whose name may not be shown.
+UNNAMED = "category"
 
 #: What a column's name gives away. The patterns see its words, in lower case.
 _BY_NAME = {
@@ -100,24 +102,9 @@ def pool_rare(column: "pd.Series") -> "pd.Series":
     return text.mask(rare, POOLED).astype("str")
 
 
-def shareable(phenotypes: pd.DataFrame) -> pd.DataFrame:
-    """Return the phenotypes that may be screened and printed without being asked for.
-
-    Parameters
-    ----------
-    phenotypes : pandas.DataFrame
-        A row for each person who is analysed.
-
-    Returns
-    -------
-    pandas.DataFrame
-        Without identifying columns, and with rare categories pooled. Numbers that take only two
-        values count as categories. A column in which that leaves one value is dropped.
-    """
-    kept = {}
-    for name, column in phenotypes.drop(columns=list(identifying_columns(phenotypes))).items():
-        quantity = pd.api.types.is_numeric_dtype(column) and column.nunique() > 2
-        shown = column if quantity else pool_rare(column)
-        if shown.nunique() > 1:
-            kept[name] = shown
-    return pd.DataFrame(kept, index=phenotypes.index)
+def without_labels(column: "pd.Series", declared: Collection[str]) -> "pd.Series":
+    """Number a column's texts in sorted order, as "category 1" and so on, unless ``declared``."""
+    labels = sorted(set(column.dropna()) - set(declared))
+    digits = len(str(len(labels)))
+    numbered = {label: f"{UNNAMED} {k:0{digits}}" for k, label in enumerate(labels, 1)}
+    return column.map(lambda label: numbered.get(label, label), na_action="ignore").astype("str")

@@ -183,4 +183,6 @@ def announce(exclusions: list[Exclusion]) -> int:
     """Tell the user what is left out; return the exit code that this calls for."""
     for line, code in in_brief(exclusions):
         logger.log(logging.ERROR if code else logging.WARNING, "Left out %s", line)
+    for exclusion in exclusions:  # the log has each, also where the terminal sums them up
+        logger.debug("In full, left out %s", exclusion)
     return max((exclusion.exit_code for exclusion in exclusions), default=0)

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections import Counter, defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 from bids_sgimme.core.errors import UsageError
@@ -14,6 +13,7 @@ from bids_sgimme.signals.fmri.extracted import is_extracted, load_run
 from bids_sgimme.signals.fmri.plan import FMRI, study_of
 from bids_sgimme.tables.phenotypes import read_phenotypes
 from bids_sgimme.tables.plan import STEM_ENDING, table_studies
+from bids_sgimme.tables.roles import named_phenotypes
 
 
 def _by_study(paths: list[Path], settings: Settings) -> dict[str, list[Path]]:
@@ -31,15 +31,15 @@ def _extracted(label: str, paths: list[Path], settings: Settings, out: Path) -> 
     """Read series that we extracted, with what their sidecars say of timing and denoising."""
     loaded = [load_run(path, f"sub-{entities_of(path)['sub']}", path.name) for path in paths]
     study = study_of(loaded, [], settings)
-    ids, people = study.sample.ids, settings.people.participants_file
+    if people := settings.people.participants_file:
+        named = named_phenotypes(settings)
+        study = study.with_phenotypes(read_phenotypes(people, study.everyone, named=named))
     return StudyJob(
-        study=replace(
-            study, phenotypes=read_phenotypes(people, ids) if people else study.people[[]]
-        ),
+        study=study if people else study.with_phenotypes(study.people[[]]),
         settings=settings,
         out=out,
         stem=f"group/{label}{STEM_ENDING}",
-        person_stems={name: f"individual/{name}" for name in ids},
+        person_stems={name: f"individual/{name}" for name in study.sample.ids},
         title="timeseries",
         signal=FMRI.name,
     )

@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from bids_sgimme.core.checks import describe_repairs, repair_table
+from bids_sgimme.core.privacy import UNNAMED
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.spikes import spike_table
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.signals.base import StudyJob
-from bids_sgimme.signals.study import people_left_out
+from bids_sgimme.signals.study import Study, people_left_out
 from bids_sgimme.study.analysis import Analysis
 from bids_sgimme.study.glossary import GLOSSARY
-from bids_sgimme.study.methods import inclusion_methods, timing_methods
+from bids_sgimme.study.methods import study_methods
 from bids_sgimme.study.participants import ENTRY, participants
 from bids_sgimme.study.report import chapters
 from bids_sgimme.tables.reading import Entry, note, reading_lines, reading_table
@@ -22,18 +25,34 @@ def gather(job: StudyJob) -> object:
     return job.study, job.title, job.methods, job.settings.people
 
 
-def _shareable(entries: list[Entry]) -> list[Entry]:
-    """Count the files that were passed over without naming them, and drop all plain text."""
-    unused = [entry for entry in entries if (entry.item, entry.role) == ("file", "ignored")]
-    count = Reason("Files passed over: {count:,}. The run's messages name them.", count=len(unused))
+def _shareable(study: Study) -> list[Entry]:
+    """Return the record of the reading without plain text, and without what was not used.
+
+    Files that were passed over are counted, and variables that only a rejected file has are gone.
+    """
+    used = {*study.sample.variables, *(item.region for item in study.exclusions)}
+    unused = [entry for entry in study.reading if (entry.item, entry.role) == ("file", "ignored")]
     kept = [
         entry if isinstance(entry.reason, Reason) else replace(entry, reason="")
-        for entry in entries
+        for entry in study.reading
         if (entry.item, entry.role) != ("file", "ignored")
+        and (entry.role != "variable" or entry.name in used)
     ]
+    count = Reason("Files passed over: {count:,}. The run's messages name them.", count=len(unused))
     return [entry for entry in kept if entry.name or entry.reason] + (
         [note(count)] if unused else []
     )
+
+
+def _on_categories(phenotypes: pd.DataFrame) -> list[Entry]:
+    texts = phenotypes.select_dtypes("str")
+    if not any(column.str.startswith(UNNAMED).any() for _, column in texts.items()):
+        return []
+    reason = Reason(
+        "In phenotypes that no option names, categories are numbered in alphabetical order, so "
+        "that no name can leak. To show their names, list them as Levels in participants.json."
+    )
+    return [note(reason)]
 
 
 def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
@@ -44,7 +63,7 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
     writer.table("regions", study.regions.rename(columns={"name": "region"}))
     for name, table in study.diary.items():
         writer.table(name, table)
-    if reading := _shareable(study.reading):
+    if reading := _shareable(study) + _on_categories(study.phenotypes):
         writer.table("reading", reading_table(reading))
     if study.sample.repairs:
         writer.table("repairs", repair_table(study.sample))
@@ -62,11 +81,7 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
             "ReadingCautions": [entry.reason for entry in reading if entry.item == "caution"],
             "Repairs": describe_repairs(study.sample.repairs),
             "RepetitionTimes": study.repetition_times,
-            "Methods": [
-                *job.methods,
-                *timing_methods(study),
-                inclusion_methods(job.settings, study.repetition_times, job.signal),
-            ],
+            "Methods": [*job.methods, study_methods(job)],
         }
     )
 

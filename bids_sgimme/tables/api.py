@@ -93,7 +93,9 @@ def read_series(source: str | os.PathLike[str] | pd.DataFrame, **options: Any) -
     array([ 3.,  5., nan,  4.,  2.])
     """
     settings = build_settings(settings_from_options(options))
-    tables = read_tables(source if isinstance(source, pd.DataFrame) else Path(source), settings)
+    tables = read_tables(
+        source if isinstance(source, pd.DataFrame) else Path(source), settings, as_written=True
+    )
     for problem in tables.unread:
         if problem.exit_code:
             raise DataError(f"Cannot read {problem}")

@@ -24,7 +24,7 @@ from bids_sgimme.tables.phenotypes import (
     usable_phenotypes,
 )
 from bids_sgimme.tables.reading import Entry
-from bids_sgimme.tables.roles import NotSeriesError, ReadOptions
+from bids_sgimme.tables.roles import NotSeriesError, ReadOptions, named_phenotypes
 from bids_sgimme.tables.timeseries import EXTENSIONS, Table, TransposedError, read_runs
 from bids_sgimme.tables.workbook import UnreadableError
 
@@ -147,11 +147,13 @@ def _read_folder(
     return inputs
 
 
-def _read_long(source: Path | pd.DataFrame, settings: Settings) -> InputTables:
+def _read_long(
+    source: Path | pd.DataFrame, settings: Settings, named: frozenset[str] | None
+) -> InputTables:
     options = ReadOptions.of(settings)
     long = read_long_table(source, options)
     runs = [replace(run, file=run.path.name + run.file) for run in long.runs]
-    people, visits = split_visits(usable_phenotypes(long.records, options.phenotypes))
+    people, visits = split_visits(usable_phenotypes(long.records, named))
     return InputTables(runs, {}, people, visits, long.session_column)
 
 
@@ -166,13 +168,13 @@ def _phenotype_files(source: Path, given: Path | None) -> list[Path]:
     return sorted(beside, key=lambda p: EXTENSIONS.index(p.name[len("participants") :].lower()))
 
 
-def _add_phenotypes(inputs: InputTables, path: Path, settings: Settings) -> None:
+def _add_phenotypes(
+    inputs: InputTables, path: Path, settings: Settings, named: frozenset[str] | None
+) -> None:
     options, own = ReadOptions.of(settings), inputs.phenotypes
     declared, id_column = options.tables.missing_values, options.tables.id_column
     try:
-        table, visits = read_visits(
-            path, own.index.tolist(), id_column, declared, options.phenotypes
-        )
+        table, visits = read_visits(path, own.index.tolist(), id_column, declared, named)
     except UnreadableError:
         if settings.people.participants_file:
             raise
@@ -189,13 +191,18 @@ def _add_phenotypes(inputs: InputTables, path: Path, settings: Settings) -> None
 
 
 def read_inputs(
-    source: Path | pd.DataFrame, settings: Settings, skip: set[Path], progress: Progress
+    source: Path | pd.DataFrame,
+    settings: Settings,
+    skip: set[Path],
+    progress: Progress,
+    as_written: bool,
 ) -> InputTables:
     """Read everyone's tables and phenotypes. ``skip`` holds files that serve another purpose."""
+    named = None if as_written else named_phenotypes(settings)
     path = source if isinstance(source, Path) else IN_MEMORY
     files = _phenotype_files(path, settings.people.participants_file)[:1]
     if path is IN_MEMORY or path.is_file() or (path.is_symlink() and not path.exists()):
-        inputs = _read_long(source, settings)
+        inputs = _read_long(source, settings, named)
     else:
         others = {
             *skip,
@@ -211,5 +218,5 @@ def read_inputs(
     ]
     inputs.reading += [Entry("file", name, "events") for name in used]
     for file in files:
-        _add_phenotypes(inputs, file, settings)
+        _add_phenotypes(inputs, file, settings, named)
     return inputs

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pandas as pd
 from bids_sgimme.core.checks.codes import undeclared_code
 from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError, UsageError
-from bids_sgimme.core.privacy import identifying_columns
+from bids_sgimme.core.privacy import identifying_columns, without_labels
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.spellings import merge_spellings
 from bids_sgimme.io.files import read_json
@@ -92,7 +93,8 @@ def typed_table(
     """Make numbers of the columns that hold nothing else; the others stay text.
 
     ``attrs["faults"]`` says, by column, what stops an analysis that uses it: a cell that looks
-    like an undeclared code, say. ``attrs["levels"]`` has the labels of numeric codes.
+    like an undeclared code, say. ``attrs["levels"]`` has the labels of numeric codes, and
+    ``attrs["declared"]`` all that the sidecar lists as levels.
     """
     typed, faults = {}, {}
     for column in columns:
@@ -111,6 +113,7 @@ def typed_table(
             faults[name] = fault
     table = pd.DataFrame(typed, index=range(len(sheet.lines)))
     table.attrs = {"faults": faults, "levels": read_levels(sheet.path)}
+    table.attrs["declared"] = {name: list(own) for name, own in _sidecar_levels(sheet.path).items()}
     return table
 
 
@@ -199,24 +202,33 @@ def read_records(
     return records_of(sheet, who, missing_values)
 
 
-def read_levels(path: Path) -> Levels:
-    """Return the labels of numeric codes, from an SPSS file or from BIDS sidecars.
+def _sidecar_levels(path: Path) -> dict[str, dict[str, Any]]:
+    """Return each column's ``Levels`` as BIDS sidecars give them.
 
     A person's ``sub-01_sessions.tsv`` inherits from the dataset's ``sessions.json``.
     """
-    if path.suffix.lower() == ".sav":
-        return spss_labels(path)
-    sidecars, found = [path.with_suffix(".json")], {}
+    sidecars = [path.with_suffix(".json")]
     if path.name.endswith("_sessions.tsv"):
         sidecars.insert(0, path.parent.parent / "sessions.json")
     described = {
         k: v for own in filter(os.path.lexists, sidecars) for k, v in read_json(own).items()
     }
-    for name, about in described.items():
-        levels = about.get("Levels") if isinstance(about, dict) else None
+    return {
+        name: about["Levels"]
+        for name, about in described.items()
+        if isinstance(about, dict) and isinstance(about.get("Levels"), dict)
+    }
+
+
+def read_levels(path: Path) -> Levels:
+    """Return the labels of numeric codes, from an SPSS file or from BIDS sidecars."""
+    if path.suffix.lower() == ".sav":
+        return spss_labels(path)
+    found = {}
+    for name, levels in _sidecar_levels(path).items():
         labels = {
             number: " ".join(str(t.get("Description", "") if isinstance(t, dict) else t).split())
-            for code, t in (levels.items() if isinstance(levels, dict) else ())
+            for code, t in levels.items()
             if not math.isnan(number := read_number(code, "."))
         }
         plain = len(set(labels.values())) == len(labels) and all(
@@ -236,20 +248,30 @@ def with_levels(column: "pd.Series", labels: Mapping[float, str] | None) -> "pd.
     return column.map(lambda code: labels.get(code, f"{code:g}"), na_action="ignore").astype("str")
 
 
-def usable_phenotypes(table: pd.DataFrame, named: Collection[str]) -> pd.DataFrame:
+def usable_phenotypes(table: pd.DataFrame, named: Collection[str] | None) -> pd.DataFrame:
     """Label a ``typed_table``'s codes, and drop the columns with a fault unless they are needed.
 
-    Those are the confounds, and the columns whose ``name_key`` is in ``named``.
+    Those are the confounds, and the columns whose ``name_key`` is in ``named``. The text of
+    every other column is hidden, unless the sidecar lists it, so that no result can show it. With
+    ``named`` None the table is not for results, and stays as it was written.
     """
     faults, levels = table.attrs.get("faults", {}), table.attrs.get("levels", {})
+    declared = table.attrs.get("declared", {})
+    hidden = {
+        str(name): without_labels(column, declared.get(name, ()))
+        for name, column in table.select_dtypes(exclude=["number", "bool"]).items()
+        if named is not None
+        and name_key(str(name)) not in named
+        and not (table.index.has_duplicates and rank_of(str(name), "session") == 1)
+    }
     table = table.assign(**{n: with_levels(table[n], levels[n]) for n in levels if n in table})
     labelled = {name for name in levels if name in table and table[name].dtype == "str"}
     dropped = [name for name in faults if name in table and name not in labelled]
     for name in dropped:
-        if name_key(name) in named or confound_of(name):
+        if name_key(name) in (named or ()) or confound_of(name):
             raise DataError(faults[name])
         logger.warning("%s Until then the column is not used.", faults[name])
-    table = table.drop(columns=dropped)
+    table = table.assign(**hidden).drop(columns=dropped)
     table.attrs = {}
     return table
 
@@ -272,7 +294,7 @@ def read_visits(
     ids: list[str],
     id_column: str | None = None,
     missing_values: Collection[str] = (),
-    named: Collection[str] = (),
+    named: Collection[str] | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a row for each of ``ids``, and the columns that change between a person's sessions."""
     table = read_records(path, id_column=id_column, missing_values=missing_values)
@@ -300,7 +322,7 @@ def read_phenotypes(
     ids: list[str],
     id_column: str | None = None,
     missing_values: Collection[str] = (),
-    named: Collection[str] = (),
+    named: Collection[str] | None = None,
 ) -> pd.DataFrame:
     """Return one row for each of ``ids``, empty for those the table lacks."""
     return read_visits(path, ids, id_column, missing_values, named)[0]

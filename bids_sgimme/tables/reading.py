@@ -61,7 +61,7 @@ def reading_lines(entries: Iterable[Entry]) -> list[str]:
             listed(names) + (f" ({reason})" if reason else "")
             for reason, names in by_reason.items()
         )
-        if item == "note":
+        if item in ("note", "caution"):
             others += list(by_reason)
         elif role == "ignored":
             others.append(

@@ -17,6 +17,7 @@ from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.privacy import identifying_columns
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.spellings import usual_spellings
+from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.tables import Tables
 from bids_sgimme.tables.clock import Clock, holds_dates, read_times
@@ -31,8 +32,14 @@ _TIME_ROLES = ("day", "prompt", "time", "year", "month", "week", "weekday", "hou
 
 
 def named_phenotypes(settings: Settings) -> frozenset[str]:
-    """Return the keys of the phenotype columns that the settings name."""
+    """Return the keys of the phenotype columns that the settings or the discovery name."""
     names = [settings.tables.split_by or "", (settings.tables.tr or "").partition(":")[0]]
+    names.append(settings.gimme.subgroup_column or "")
+    earlier = settings.comparison.apply_from
+    for saved in Saved.sound(earlier) if earlier else ():
+        names += [
+            test.get("Column") or name for name, test in saved.summary.get("Tests", {}).items()
+        ]
     for section in (settings.comparison, settings.ergodicity, settings.gimme):
         for setting in fields(section):
             if setting.metadata["metavar"] == "COLUMN" and (own := getattr(section, setting.name)):

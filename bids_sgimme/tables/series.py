@@ -227,12 +227,19 @@ def _as_run(run: Table, seconds: float, averaged: pd.DataFrame | None) -> Run:
 
 
 def read_tables(
-    source: Path | pd.DataFrame, settings: Settings, progress: Progress = silent
+    source: Path | pd.DataFrame,
+    settings: Settings,
+    progress: Progress = silent,
+    *,
+    as_written: bool = False,
 ) -> Tables:
-    """Read everyone's tables. A file that cannot be read is recorded, and the rest go on."""
+    """Read everyone's tables. A file that cannot be read is recorded, and the rest go on.
+
+    The text of phenotypes that the settings do not name is hidden, unless ``as_written``.
+    """
     wanted, is_folder = settings.regions, isinstance(source, Path) and source.is_dir()
     atlas = load_atlas(wanted.atlas, wanted.atlas_labels) if wanted.atlas else None
-    inputs = read_inputs(source, settings, set(atlas.files if atlas else ()), progress)
+    inputs = read_inputs(source, settings, set(atlas.files if atlas else ()), progress, as_written)
     times = repetition_times(settings.tables.tr, inputs.phenotypes)
     if settings.tables.regions_in == "auto" and is_folder:
         refuse_transposed([run for run in inputs.runs if not run.clock])

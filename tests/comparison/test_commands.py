@@ -74,7 +74,11 @@ def test_without_a_test_there_is_a_screen_that_names_nobody(tmp_path):
     write_study(tmp_path, 1)
     assert fit(tmp_path, "--no-subgroups") == 0
     best = table(tmp_path, "associations").sort_values("p").iloc[0]
-    assert best[["variable", "source", "target", "higher_in"]].tolist() == ["dx", *"AB", "patient"]
+    assert best[["variable", "source", "target", "higher_in"]].tolist() == [
+        "dx",
+        *"AB",
+        "category 2",
+    ]
     assert "exploratory screen" in page(tmp_path)
     assert fit(tmp_path, "--test", "surname", "--no-subgroups") == 64
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]

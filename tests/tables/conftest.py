@@ -21,7 +21,7 @@ def series():
 @pytest.fixture(scope="session")
 def read():
     """Return what reads a file or a folder with these settings."""
-    return lambda source, **options: read_tables(source, build_settings(options))
+    return lambda source, **options: read_tables(source, build_settings(options), as_written=True)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ IDS = ["001", "002", "003", "004"]
 
 def load(source, **options):
     settings = build_settings(options)
-    tables = read_tables(source, settings)
+    tables = read_tables(source, settings, as_written=True)
     return tables.study(tables.ids, settings)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from bids_sgimme.cli.tools import main
-from bids_sgimme.core.privacy import identifying_columns, pool_rare, shareable
+from bids_sgimme.core.privacy import identifying_columns, pool_rare
 from bids_sgimme.settings.mixtures import Growth
 from bids_sgimme.tables.indicators import measures_among
 from bids_sgimme.tables.longitudinal import follow_table
@@ -83,9 +83,6 @@ def test_what_identifies_is_recognised_and_measures_are_not():
     fine = {"site_id": ["A", "B"] * 10, "birth_weight": RNG.normal(size=20), "age": range(20)}
     fine |= {"icv": RNG.integers(1_200_000, 1_800_000, 20), "naming_score": range(20)}
     assert list(identifying_columns(PRIVATE.assign(**fine))) == list(PRIVATE)
-    rare = PRIVATE.assign(**fine, hiv=[1] + [0] * 19, dx=["a"] * 9 + ["b"] * 9 + ["rare"] * 2)
-    shown = shareable(rare)
-    assert list(shown) == [*fine, "dx"] and set(shown["dx"].dropna()) == {"a", "b"}
 
 
 @settings(max_examples=30)
