@@ -327,14 +327,15 @@ class Sketch:
             return np.asarray((np.asarray(points, float) - origin) * scale + (left, top))
 
         around = self._axis_marks(to_points, box)
-        around += self._key_marks(left + width / 2, top + height) if self.key else []
+        around += self._key_marks(left + width / 2, top + height + 4) if self.key else []
         parts = [mark.svg(to_points) for mark in self.marks]
         return "\n".join([*parts, *(mark.svg(np.asarray) for mark in around)])
 
-    def svg(self, width: float) -> str:
-        """Return it as a whole file, drawn this many points wide."""
-        height, page = width * self.height_to_width, max(width, sum(self._key_columns()))
-        below = 3.2 * _KEY_ROW if self.key else 0
+    def svg(self, width: float, margin: float = 0) -> str:
+        """Return it as a whole file, drawn this many points wide, with room for long texts."""
+        height = width * self.height_to_width
+        page = max(width, sum(self._key_columns())) + 2 * margin
+        below = 3.6 * _KEY_ROW if self.key else 0
         return svg_page([self.svg_in(((page - width) / 2, 0, width, height))], page, height + below)
 
 

@@ -140,7 +140,8 @@ class Drawing:
         if view != "matrix":
             layout = lay_out(len(shown), coordinates, view, networks)
             sketch = sketch_connections(numbered_edges(edges, nodes), names, layout, measure, scale)
-            return Picture(name, caption, sketch.svg(np.ptp(sketch.xlim) * points_per_unit(layout)))
+            width = np.ptp(sketch.xlim) * points_per_unit(layout)
+            return Picture(name, caption, sketch.svg(width, margin=10))
 
         def draw(figure: Figure) -> None:
             ax = draw_connections(
