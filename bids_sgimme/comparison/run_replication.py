@@ -19,7 +19,8 @@ from bids_sgimme.comparison.strengths import Strengths, modelled
 from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
 from bids_sgimme.core.series import Sample, describe_mismatch
 from bids_sgimme.core.workers import Workers
-from bids_sgimme.gimme.description import with_variables
+from bids_sgimme.gimme.inputs.prepare import as_modelled
+from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.io.files import read_json, require_folder
@@ -167,7 +168,8 @@ def run(job: StudyJob, gathered: tuple[Discovery, object], workers: Workers) -> 
     discovery, alpha = gathered[0], job.settings.gimme.alpha
     model, notes = SharedModel.from_dict(discovery.model), _cautions(job, discovery)
     description = model.description
-    sample = modelled(with_variables(job.study.sample, discovery.regions), discovery.modelling)
+    given = with_variables(job.study.sample, discovery.regions)
+    sample = as_modelled(given, discovery.modelling, {})[0]
     strengths, chances = description.transform(sample), model.probabilities(sample)
     applied = pd.DataFrame(
         {
@@ -181,10 +183,12 @@ def run(job: StudyJob, gathered: tuple[Discovery, object], workers: Workers) -> 
         description.connections,
         discovery.shared,
         discovery.strengths[description.columns],
-        strengths.dropna(),
+        strengths.dropna(how="all"),
         alpha,
     )
-    tables = {"sharedreplication": shared} | _effects(job, discovery, model, sample, notes)
+    tables = {"sharedreplication": shared} | _effects(
+        job, discovery, model, modelled(given, discovery.modelling), notes
+    )
     writer = Writer(job.out, job.stem, REPLICATION_GLOSSARY)
     each = {f"probability_{k}": f"Probability of subgroup {k}." for k in chances.columns}
     writer.table("applied", applied.join(chances.set_axis(list(each), axis=1)).reset_index(), each)

@@ -11,10 +11,19 @@ SIMILARITIES = {
     "lagged correlations": "The correlation of two people's lag-0 and lag-1 correlations",
 }
 
-GLOSSARY = Glossary(
-    "gimme",
+
+def _matrix_endings(*statistics: str) -> dict[str, str]:
+    return {
+        f"{stat}{lag}": f"stat-{stat}_desc-lag{lag}_relmat.tsv"
+        for stat in statistics
+        for lag in range(MAX_LAGS + 1)
+    }
+
+
+#: What the hierarchical model gives, whether it is fitted or taken as a prior.
+PRIOR_GLOSSARY = Glossary(
+    "prior",
     tables={
-        "paths": "One row per person and free path.",
         "networks": "Everyone's estimate and 95% interval on every connection, from the "
         "hierarchical model. Past a million rows, each person has matrices instead.",
         "distinctive": "Each person's connections, ten at most, whose interval lies furthest from "
@@ -24,6 +33,30 @@ GLOSSARY = Glossary(
         "measures": "One row per person: counts of drawn paths (n_paths, path_density), and "
         "strengths, centrality and inertia from all connections.",
         "dimensions": "Each person's score on the dimensions along which people differ reliably.",
+    },
+    columns={
+        "estimate": "At lag 0, the partial correlation of the two (of their innovations, where "
+        "lags are described). At a lag, and for an input, the standardised weight of first in "
+        "predicting second. n/a where one of them never varied.",
+        "ci_low": "Lower end of the 95% interval.",
+        "ci_high": "Its upper end.",
+        "group": "The group's value.",
+        "r2_own": "Share of the variance that the person's own network explains from the other "
+        "variables, the inputs and, where lags are described, the past.",
+        "r2_group": "The same for the group's network.",
+        "forecast_r2_own": "Share of the variance that it explains from the past and the inputs.",
+        "forecast_r2_group": "The same for the group's network.",
+        "first": "One of the two variables; at a lag, the earlier.",
+        "second": "The other.",
+    },
+    endings=_matrix_endings("estimate", "se"),
+)
+
+GLOSSARY = Glossary(
+    "gimme",
+    tables={
+        **PRIOR_GLOSSARY.tables,
+        "paths": "One row per person and free path.",
         "patterns": "How each connection changes along those dimensions.",
         "fit": "How well each person's model fits.",
         "subgroups": "Each analysed person's subgroup.",
@@ -50,21 +83,11 @@ GLOSSARY = Glossary(
         "simulated": "A series drawn from one person's model (--save-series).",
     },
     columns={
+        **PRIOR_GLOSSARY.columns,
         "level": "Who has the path: the whole group, the person's subgroup, or the individual.",
         "direction": "supported, if there is evidence that the path runs from source to target; or "
         "undetermined, if it may as well run the other way.",
         "reliability": "Split-half reliability of people's differences in this strength.",
-        "estimate": "At lag 0, the partial correlation of the two (of their innovations, where "
-        "lags are described). At a lag, and for an input, the standardised weight of first in "
-        "predicting second. n/a where one of them never varied.",
-        "ci_low": "Lower end of the 95% interval.",
-        "ci_high": "Its upper end.",
-        "group": "The group's value.",
-        "r2_own": "Share of the variance that the person's own network explains from the other "
-        "variables, the inputs and, where lags are described, the past.",
-        "r2_group": "The same for the group's network.",
-        "forecast_r2_own": "Share of the variance that it explains from the past and the inputs.",
-        "forecast_r2_group": "The same for the group's network.",
         "beta": "beta_std times the target's standard deviation over the source's.",
         "beta_std": "Standardised weight. In the default, that of an undetermined pair is its "
         "partial correlation.",
@@ -109,8 +132,6 @@ GLOSSARY = Glossary(
         "fiml": "Whether the person's gaps were handled by full-information maximum likelihood.",
         "subgroup_name": "The label that the subgroup was given.",
         "reason": "Why.",
-        "first": "One of the two regions; at a lag of one, the earlier.",
-        "second": "The other.",
         "covariance": "Of the residuals, in the units of the series.",
         "correlation": "Of the residuals. In its table, se, z and p belong to it.",
         "ljung_box": "Ljung-Box statistic over up to 10 lags; df and p belong to it.",
@@ -155,11 +176,7 @@ GLOSSARY = Glossary(
         "differences": "Paths that not all solutions have",
     },
     endings={
-        **{
-            f"{stat}{lag}": f"stat-{stat}_desc-lag{lag}_relmat.tsv"
-            for stat in ("beta", "count", "estimate", "se")
-            for lag in range(MAX_LAGS + 1)
-        },
+        **_matrix_endings("beta", "count", "estimate", "se"),
         **{name: f"desc-{name}_timeseries.tsv" for name in ("predicted", "residuals", "simulated")},
         "similarity": "stat-similarity_relmat.tsv",
     },

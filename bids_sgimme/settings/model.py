@@ -152,6 +152,11 @@ class Modelling(Section):
     save_series: bool = option(
         False, "Also write each person's predicted series, residuals and one simulated series."
     )
+    person_pages: bool = option(
+        False,
+        "From tables too, write a page for each person. One person alone always gets one, as do "
+        "those of --apply-from.",
+    )
     r_format: bool = option(False, "Also write R gimme's files, under its names.")
     graphml: bool = option(False, "Also write the networks as GraphML.")
     plot_individual_paths: bool = option(True, "Draw individual paths in the shared networks.")

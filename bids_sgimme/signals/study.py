@@ -432,7 +432,10 @@ def _study(
     people = _by_person(runs)
     sample = _usable(people, record, settings)
     record = _name_the_people(record, set(sample.ids))
-    if len(sample.ids) < MIN_PEOPLE:
+    # One person can be analysed alone, but not by accident.
+    if len(sample.ids) < (
+        MIN_PEOPLE if any(own.excluded == "participant" for own in record) else 1
+    ):
         raise _too_few(record, len(sample.ids))
     used = [people[name] for name in sample.ids]
     times = _repetition_times([run for own in used for run in own], settings.people.pool_trs)

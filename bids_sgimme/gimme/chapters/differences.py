@@ -39,7 +39,14 @@ def _prediction_verdict(check: dict[str, Any], alpha: float) -> Verdict:
     evidence = f"Held-out R² is {check['Own']:.3f}, and {check['Group']:.3f} for the group's"
     better = f"{check['Better']:,} of {counted(check['People'], 'person', 'people')}"
     if check["P"] is None:
-        return Verdict(_PREDICTS, f"It does for {better}.", evidence=f"{evidence}.")
+        answer = (
+            f"It does for {better}."
+            if check["People"] > 1
+            else "Yes."
+            if check["Better"]
+            else "No."
+        )
+        return Verdict(_PREDICTS, answer, evidence=f"{evidence}.")
     evidence += f"; {p_equals(check['P'])}."
     if check["P"] > alpha:
         return Verdict(_PREDICTS, f"Not clearly: it does for {better}.", "none", evidence)

@@ -207,3 +207,13 @@ def prepare(sample: Sample, settings: Modelling, intervals: Mapping[str, Any]) -
         runs = [_standardised(own) for own in prepared.sample.runs]
         prepared.sample = Sample(prepared.sample.ids, prepared.sample.variables, runs)
     return prepared
+
+
+def as_modelled(
+    sample: Sample, settings: Modelling, intervals: Mapping[str, Any]
+) -> tuple[Sample, dict[str, str]]:
+    """Prepare a sample, keeping everyone's id; whoever fails has no runs, and a reason."""
+    prepared = prepare(sample, settings, intervals)
+    runs = dict(zip(prepared.sample.ids, prepared.sample.runs, strict=True))
+    kept = [runs.get(name, []) for name in sample.ids]
+    return Sample(sample.ids, prepared.sample.variables, kept), prepared.excluded

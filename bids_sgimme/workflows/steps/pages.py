@@ -44,6 +44,21 @@ def _chapters(saved: Saved) -> list[Chapter]:
     return next(own for own in REPORTERS if own.name == saved.analysis).chapters(saved)
 
 
+def _pages_from_tables(results: Path, folder: Path) -> list[str]:
+    """Write a page for each person whom an analysis lists, and return the files' names."""
+    people = {
+        name for saved in Saved.find(results) for name in saved.summary.get("PersonPages", ())
+    }
+    readers, files = _results_by_person(results, folder) if people else [], []
+    for person in sorted(people):
+        chapters = [chapter for reader in readers for chapter in reader(person)]
+        written = write_participant_page(
+            folder / "individual", person, recordings=[], results=chapters, group_page=None
+        )
+        files += [f"individual/{name}" for name in written]
+    return files
+
+
 def report_bundle(
     results: Path,
     folder: Path,
@@ -62,6 +77,8 @@ def report_bundle(
         progress("Drawing the report", len(drawn), len(found))
     reporters = [replace(own, chapters=lambda saved: drawn[saved.record]) for own in REPORTERS]
     files = write_report(results, folder, page, reporters=reporters, link_people=link_people)
+    if page != GROUP_PAGE:
+        files = [*files, *_pages_from_tables(results, folder)]
     return Bundle.of(folder, page, files)
 
 

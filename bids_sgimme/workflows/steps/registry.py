@@ -9,6 +9,7 @@ from bids_sgimme.comparison.run_conditions import PAIRED
 from bids_sgimme.comparison.run_replication import REPLICATION
 from bids_sgimme.comparison.run_screen import SCREEN
 from bids_sgimme.ergodicity.run import ERGODICITY
+from bids_sgimme.gimme.prior import PRIOR
 from bids_sgimme.gimme.recovery.run import RECOVERY
 from bids_sgimme.gimme.run import GIMME
 from bids_sgimme.mixtures.crossing import crossing_of
@@ -24,6 +25,7 @@ from bids_sgimme.study.run import STUDY
 STUDY_ANALYSES: tuple[AnyAnalysis, ...] = (
     STUDY,
     GIMME,
+    PRIOR,
     REPLICATION,
     COMPARISON,
     SCREEN,
