@@ -83,7 +83,10 @@ def _demo_of_tables(
     for name, series in sample.series.items():
         write_tsv(source / f"{name}.tsv", series)
     write_truth(source, sample)
-    tables, gimme = replace(settings.tables, tr=SECONDS), replace(settings.gimme, signal="bold")
+    tables, gimme = (
+        replace(settings.tables, tr=f"{SECONDS:g}"),
+        replace(settings.gimme, signal="bold"),
+    )
     return run_ergodicity(
         source, out, replace(settings, tables=tables, gimme=gimme), command, progress
     )
