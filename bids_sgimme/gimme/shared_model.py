@@ -1,5 +1,6 @@
 """The hierarchical model without its people: all that a fit has learnt that applies to others."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,8 +15,10 @@ from bids_sgimme.core.workers import batches
 from bids_sgimme.gimme.description import Description, Estimates
 from bids_sgimme.gimme.model.correlations import MIN_ROWS, Correlations
 from bids_sgimme.gimme.model.design import Part
+from bids_sgimme.gimme.model.dimensions import Dimensions
+from bids_sgimme.gimme.model.measures import network_measures
 from bids_sgimme.gimme.model.networks import Networks
-from bids_sgimme.gimme.model.pooling import Prior, fit_prior
+from bids_sgimme.gimme.model.pooling import UNKNOWN, Prior, fit_prior
 from bids_sgimme.gimme.subgroups import Classifier
 
 
@@ -111,3 +114,30 @@ class SharedModel:
             Classifier.from_dict(state["Classifier"]),
             np.array(state["Shares"], float),
         )
+
+
+def measure_people(
+    description: Description, sample: Sample, atlas: Mapping[str, str], families: Ints
+) -> dict[str, pd.DataFrame]:
+    """Return, by id, the ``measures``, ``dimensions`` and ``autoregressions`` that need no search.
+
+    No label or subgroup enters them. The autoregressions are unpooled, as the strengths are.
+    """
+    people, index = (
+        description.design.correlate(sample),
+        pd.Index(sample.ids, name="participant_id"),
+    )
+    estimates, everyone = description.estimates(people), np.ones(len(index), np.int64)
+    prior = SharedModel.fit(description, estimates, everyone).prior
+    measures = network_measures(
+        Networks.of(description, prior, people, estimates, everyone - 1), atlas
+    )
+    dimensions = Dimensions.fit(estimates.strengths, description.half_strengths(sample), families)
+    first = description.design.kinds["autoregression"].start
+    at = slice(first, first + len(description.variables))
+    own = np.where(estimates.variances[:, at] < UNKNOWN, estimates.values[:, at], np.nan)
+    return {
+        "measures": measures.set_axis(index),
+        "dimensions": dimensions.scores(pd.DataFrame(estimates.strengths, index)),
+        "autoregressions": pd.DataFrame(own + description.centre[at], index, description.variables),
+    }
