@@ -9,7 +9,7 @@ import re
 import secrets
 import shlex
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -157,14 +157,15 @@ def _as_written(cell: Any) -> Any:
     return cell[1:] if guarded else cell
 
 
-def _map_text(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:
-    """Apply a change to the header and to every cell of text."""
-    table = table.rename(columns=change)
+def _unguarded(table: pd.DataFrame) -> pd.DataFrame:
+    """Undo ``as_text`` in the header, and in every cell of text."""
+    if any(_as_written(name) is not name for name in table.columns.tolist()):
+        table = table.rename(columns=_as_written)
     for at, kind in enumerate(table.dtypes):
         if kind.kind == "O":
             column = table.iloc[:, at]
-            if any(change(cell) is not cell for cell in column.unique()):
-                table.isetitem(at, column.map(change))
+            if any(_as_written(cell) is not cell for cell in column.unique()):
+                table.isetitem(at, column.map(_as_written))
     return table
 
 
@@ -184,17 +185,27 @@ def _write_rows(path: Path, header: Iterable[Any], blocks: Iterable[np.ndarray])
             writer.writerows(block.tolist())
 
 
+def _cells(column: "pd.Series[Any]") -> np.ndarray:
+    """Return a column that holds no floats as objects, with its text kept as text."""
+    if column.dtype.kind == "O" and any(as_text(cell) is not cell for cell in column.unique()):
+        column = column.map(as_text)
+    return np.where(column.isna(), "n/a", column.to_numpy(object))
+
+
 def write_tsv(path: Path, table: pd.DataFrame, digits: int = 10) -> None:
     """Write a BIDS table: tabs, a header, and n/a for what is missing."""
     is_float = np.array([kind.kind == "f" for kind in table.dtypes], bool)
-    numbers = table.iloc[:, is_float].to_numpy(float, na_value=np.nan)
-    others, size = _map_text(table.iloc[:, ~is_float], as_text), BLOCK // max(len(is_float), 1) + 1
+    numbers = (table if is_float.all() else table.iloc[:, is_float]).to_numpy(
+        float, na_value=np.nan
+    )
+    others = {at: _cells(table.iloc[:, at]) for at in np.flatnonzero(~is_float).tolist()}
+    size = BLOCK // max(len(is_float), 1) + 1
 
     def block(rows: slice) -> np.ndarray:
         cells = np.empty((len(numbers[rows]), len(is_float)), object)
         cells[:, is_float] = _spelt(numbers[rows], digits)
-        own = others.iloc[rows]
-        cells[:, ~is_float] = np.where(own.isna(), "n/a", own.astype(object))
+        for at, column in others.items():
+            cells[:, at] = column[rows]
         return cells
 
     _write_rows(
@@ -226,4 +237,4 @@ def read_tsv(path: Path, text_columns: tuple[str, ...] = ()) -> pd.DataFrame:
         skip_blank_lines=False,
         dtype=dict.fromkeys(names, str),
     )
-    return _map_text(table, _as_written)
+    return _unguarded(table)

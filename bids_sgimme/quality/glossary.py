@@ -17,7 +17,7 @@ GLOSSARY = Glossary(
         "session": "The run's session, if it has one.",
         "task": "The run's task, if it has one.",
         "file": "The input file, relative to the input folder.",
-        "site": "The person's site. Sites are numbered, unless --site-column names their column.",
+        "site": "The person's site, as --site-column gives it.",
         "mean_fd": "Mean framewise displacement in mm, over all volumes. For tables of time "
         "series, the person's motion in the phenotypes.",
         "max_fd": "The largest framewise displacement, in mm.",

@@ -164,6 +164,7 @@ def chapters(saved: Saved) -> list[Chapter]:
         )
     n_sites = runs["site"].nunique()
     caption = "A dot is a run, a cross a run that was left out, and a bar the median of those used."
+    caption += " The rows below the first are the sites." if n_sites > 1 else ""
     pictures = [panels("quality", caption, measures, 1 + n_sites, partial(plot_runs, runs))]
     site = ["site"] if n_sites > 1 else []
     headings = GLOSSARY.headed("participant_id", name="Run") | GLOSSARY.headed(*site) | measures

@@ -1,6 +1,5 @@
 """Write the quality of a study's runs, and how motion goes with its networks and its tests."""
 
-import logging
 from dataclasses import replace
 from typing import Any
 
@@ -33,8 +32,6 @@ from bids_sgimme.signals.study import Run, Study, people_left_out
 from bids_sgimme.study.analysis import Analysis
 from bids_sgimme.tables.sites import confound_column
 
-logger = logging.getLogger(__name__)
-
 _COLUMNS = [
     *("participant_id", "session", "task", "file", "site", "mean_fd", "max_fd", "n_volumes"),
     *("censored", "coverage", "tsnr", "degrees_of_freedom", "network_distance", "used", "reason"),
@@ -52,17 +49,6 @@ def _sites(job: StudyJob) -> "pd.Series[Any]":
     people = everyone(job.study)
     sites = confound_column(people, "site", job.settings.comparison.site_column)
     return pd.Series(np.nan, people.index) if sites is None else sites
-
-
-def _shown_sites(job: StudyJob) -> "pd.Series[Any]":
-    """Number the sites, unless the user named their column: no other cell may be shared."""
-    sites = _sites(job)
-    if job.settings.comparison.site_column != "auto" or sites.isna().all():
-        return sites
-    names = {site: f"site {k}" for k, site in enumerate(sorted(sites.dropna().unique()), 1)}
-    listed = ", ".join(f"{shown} is {site}" for site, shown in names.items())
-    logger.info("%s: in the chapter on quality, %s.", job.title, listed)
-    return sites.map(names)
 
 
 def degrees_of_freedom(run: Run, n_kept: int) -> int:
@@ -112,7 +98,7 @@ def quality_table(job: StudyJob) -> pd.DataFrame:
         for e in study.unread
     ]
     table = pd.DataFrame([*table.to_dict("records"), *unread]).reindex(columns=_COLUMNS)
-    table["site"] = table["participant_id"].map(_shown_sites(job))
+    table["site"] = table["participant_id"].map(_sites(job))
     return table.sort_values(["participant_id", "file"], kind="stable", ignore_index=True)
 
 

@@ -22,7 +22,7 @@ def test_every_run_has_its_row_and_imbalance_is_told(app):
     assert moved["censored"] == pytest.approx(67 / 160)
     assert moved["degrees_of_freedom"] == 93 - 1 - 24 - 2 - 4
     assert table["tsnr"].between(80, 110).all() and (table["coverage"] == 1).all()
-    assert set(table["site"]) == {"site 1", "site 2"}
+    assert table.groupby("site").size().tolist() == [13, 12]
     assert "42% of the volumes are censored" in (out / "sub-02.html").read_text(encoding="utf-8")
     assert 'class="caution"' not in (out / "sub-04.html").read_text(encoding="utf-8")
     assert "above that of 96% of" in Standings(saved)("sub-02")[0].findings[0]

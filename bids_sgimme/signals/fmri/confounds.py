@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.core.compiled import Flags
+from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import read_json, read_text
@@ -67,8 +67,10 @@ def read_confounds(path: Path) -> pd.DataFrame:
                 f"{str(name)[:40]} is {str(cells.iloc[row])[:40]!r}. {remedy}",
                 Reason("the confounds cannot be read"),
             )
-    table = table.select_dtypes(["number", "bool"]).astype(float).rename(columns=_modern)
-    return table.loc[:, ~table.columns.duplicated()]
+    numbers = table.select_dtypes(["number", "bool"])
+    names = pd.Index(map(_modern, numbers.columns.tolist()))
+    first = ~names.duplicated()
+    return pd.DataFrame(numbers.to_numpy(float)[:, first], columns=names[first])
 
 
 def check_length(table: pd.DataFrame, path: Path, length: int) -> None:
@@ -83,25 +85,27 @@ def check_length(table: pd.DataFrame, path: Path, length: int) -> None:
 
 def flagged(table: pd.DataFrame, prefix: str) -> Flags:
     """Mark the volumes that any column with this prefix marks."""
-    return (table.filter(regex=f"^{prefix}").to_numpy(float) > 0).any(axis=1)
+    marks = [name.startswith(prefix) for name in table.columns.tolist()]
+    return (table.to_numpy(float)[:, np.array(marks, bool)] > 0).any(axis=1)
 
 
-def column(table: pd.DataFrame, name: str, path: Path | None, remedy: str) -> pd.Series:
+def column(table: pd.DataFrame, name: str, path: Path | None, remedy: str) -> Floats:
     """Return a column that must be there, and complete but for its first value."""
-    if name not in table or not np.isfinite(table[name].iloc[1:]).all():
+    values = table[name].to_numpy(float) if name in table else None
+    if values is None or not np.isfinite(values[1:]).all():
         cause = f"missing values in {name}" if name in table else f"no column {name}"
         raise DataError(
             f"{path} has {cause}. Give it as the pipeline wrote it, or {remedy}.",
             Reason("the confounds lack a column that is needed"),
         )
-    return table[name]
+    return values
 
 
-def _expanded(values: pd.Series) -> list[pd.Series]:
-    name, change = values.name, values.diff()
+def _expanded(name: str, values: Floats) -> dict[str, Floats]:
+    change = np.diff(values, prepend=np.nan)
     terms = {"": values, "_derivative1": change, "_power2": values**2}
     terms["_derivative1_power2"] = change**2
-    return [term.rename(f"{name}{ending}") for ending, term in terms.items()]
+    return {f"{name}{ending}": term for ending, term in terms.items()}
 
 
 def cosines(length: int, seconds: float) -> pd.DataFrame:
@@ -155,11 +159,14 @@ def regressors_of(
     strategy, remedy = settings.denoise_strategy, "choose another --denoise-strategy"
     plain, expanded = _signals(table, path, settings)
     empty = empty_confounds(table, path, settings)
-    terms = [column(table, name, path, remedy) for name in plain if name not in empty]
+    terms = {name: column(table, name, path, remedy) for name in plain if name not in empty}
     for name in expanded:
-        terms += [] if name in empty else _expanded(column(table, name, path, remedy))
+        if name not in empty:
+            terms |= _expanded(name, column(table, name, path, remedy))
     if strategy != "none":
-        names = table.filter(regex=r"^cosine_?\d+$").columns
-        drift = table if len(names) else cosines(len(table), seconds)
-        terms += [column(drift, name, path, remedy) for name in (names if len(names) else drift)]
-    return pd.concat(terms, axis=1).bfill() if terms else pd.DataFrame()
+        names = [name for name in table.columns.tolist() if re.fullmatch(r"cosine_?\d+", name)]
+        drift = table if names else cosines(len(table), seconds)
+        terms |= {name: column(drift, name, path, remedy) for name in names or drift.columns}
+    if not terms:
+        return pd.DataFrame()
+    return pd.DataFrame(np.column_stack(list(terms.values())), columns=list(terms)).bfill()

@@ -56,7 +56,7 @@ def motion_of(
         non_steady_state = np.arange(length) < settings.dummy_scans
     scrubbed = np.zeros(length, bool)
     if scrub:
-        dvars = column(table, "std_dvars", path, "choose another --denoise-strategy").to_numpy()
+        dvars = column(table, "std_dvars", path, "choose another --denoise-strategy")
         scrubbed = with_short_stretches(high_motion | (dvars > MAX_DVARS)) & ~high_motion
     return Motion(displacement, high_motion, non_steady_state, scrubbed)
 
@@ -92,13 +92,11 @@ def denoise(series: Floats, regressors: pd.DataFrame, censored: Flags) -> Floats
     cleaned = np.full_like(series, np.nan)
     cells = np.ix_(~censored, np.isfinite(series[~censored]).all(axis=0))
     kept = series[cells]
-    # nilearn would scale a constant column up to rounding noise.
     if kept.size and (used := varying(regressors, censored)).any():
-        from nilearn.signal import clean  # slow to import
-
+        # As nilearn.signal.clean does, whose import alone takes as long as a hundred runs.
         confounds = regressors.to_numpy(float)[np.ix_(~censored, used)]
-        confounds = confounds / confounds.std(axis=0)
-        kept = clean(kept, confounds=confounds, detrend=False, standardize=None, filter=False)
+        confounds = (confounds - confounds.mean(axis=0)) / confounds.std(axis=0)
+        kept = kept - confounds @ np.linalg.lstsq(confounds, kept - kept.mean(axis=0))[0]
     cleaned[cells] = kept
     return cleaned
 

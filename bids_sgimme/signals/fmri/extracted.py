@@ -120,15 +120,20 @@ def _write_table(job: RunJob, name: str, table: pd.DataFrame) -> None:
 
 
 def _coverage(job: RunJob, signals: RunSeries) -> pd.DataFrame:
-    regions = signals.regions.reindex(columns=["name", "coverage", "cause", "network", *AXES])
-    if job.scan.is_image and not job.scan.entities.get("space", "").startswith(("MNI", "fsLR")):
-        regions[AXES] = np.nan
     lost = np.isnan(signals.after).all(axis=0)
+    regions = signals.regions
     if signals.unusable:
-        lost = (regions["coverage"] < job.settings.min_coverage).to_numpy()
-    regions["cause"] = regions["cause"].where(lost)
-    regions["network"] = regions["network"].where(regions["network"] != "")
-    return regions.rename(columns={"name": "Node", "cause": "missing"})
+        lost = regions["coverage"].to_numpy() < job.settings.min_coverage
+    placed = not job.scan.is_image or job.scan.entities.get("space", "").startswith(("MNI", "fsLR"))
+    return pd.DataFrame(
+        {
+            "Node": regions["name"].to_numpy(),
+            "coverage": regions["coverage"].to_numpy(),
+            "missing": np.where(lost, regions["cause"].to_numpy(object), np.nan),
+            "network": [network or None for network in regions["network"].tolist()],
+            **{a: regions[a].to_numpy() if placed and a in regions else np.nan for a in AXES},
+        }
+    )
 
 
 def write_run(job: RunJob, signals: RunSeries, figures: dict[str, str]) -> None:

@@ -1,9 +1,10 @@
 """Lay an atlas's regions over the voxels or grayordinates of a run."""
 
+import functools
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from scipy import sparse
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.io.fingerprints import stamps
 from bids_sgimme.io.images import blocks, load_nifti, read_volume
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.files import read_dlabel, read_parcels
@@ -29,6 +31,17 @@ class RegionWeights:
     weights: Any  #: sparse, (region, place)
     in_view: Floats  #: each region's share inside the field of view; NaN if the atlas lacks it
     chosen: Ints  #: the rows that were asked for; overlapping maps are fitted all together
+
+
+class _Grid(NamedTuple):
+    """Where an image's voxels lie. Unlike the image, it can be a key."""
+
+    shape: tuple[int, ...]
+    cells: tuple[float, ...]  #: of the affine
+
+    @property
+    def affine(self) -> Floats:
+        return np.reshape(self.cells, (4, 4))
 
 
 def _from_labels(labels: Ints, indices: Ints) -> Any:
@@ -104,15 +117,24 @@ def _maps(path: Path, bold: Any) -> tuple[Any, Floats]:
     return sparse.vstack(rows, format="csr"), np.array(in_view)
 
 
+@functools.lru_cache(maxsize=1)
+def _resampled(
+    path: Path, stamp: object, labels: tuple[int, ...] | None, grid: _Grid
+) -> tuple[Any, Floats]:
+    """Lay these parcels, or all maps, over a grid. Runs share one, so the last result is kept."""
+    return _maps(path, grid) if labels is None else _parcels(path, np.array(labels), grid)
+
+
 def in_volume(atlas: Atlas, regions: pd.DataFrame, radius: float, bold: Any) -> RegionWeights:
     """Lay spheres, parcels or maps over a NIfTI image."""
-    chosen = np.arange(len(regions))
+    chosen, labels = np.arange(len(regions)), tuple(regions["index"].tolist())
     if atlas.image is None:
         return RegionWeights(*_spheres(regions[AXES].to_numpy(float), radius, bold), chosen)
-    if atlas.kind == "parcels":
-        return RegionWeights(*_parcels(atlas.image, regions["index"].to_numpy(), bold), chosen)
-    chosen = pd.Index(atlas.regions["index"]).get_indexer(regions["index"])
-    return RegionWeights(*_maps(atlas.image, bold), chosen)
+    if atlas.kind == "maps":
+        chosen = pd.Index(atlas.regions["index"]).get_indexer(regions["index"])
+    grid, stamp = _Grid(bold.shape[:3], tuple(bold.affine.ravel())), tuple(stamps([atlas.image]))
+    found = _resampled(atlas.image, stamp, None if atlas.kind == "maps" else labels, grid)
+    return RegionWeights(*found, chosen)
 
 
 def _addresses(axis: Any) -> pd.MultiIndex:

@@ -43,7 +43,7 @@ def test_the_participant_level_writes_the_stored_list_of_files(app, root, atlas,
     files = [path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()]
     files = [name for name in files if not name.startswith(".manifests/")]
     stored = Path(__file__).with_name("participant_files.txt").read_text().split()
-    assert sorted(re.sub("log/[^/]+", "log/RUN", name) for name in files) == stored
+    assert sorted(re.sub("(logs?)/[^/]+", r"\1/RUN", name) for name in files) == stored
     series = read_tsv(only(out, "**/*_timeseries.tsv"))
     assert series.columns.tolist() == NAMES
     assert gaps(series.to_numpy()) == [0, 40, 159]

@@ -225,5 +225,5 @@ def test_a_tissue_without_values_is_left_out_on_the_record(strategy, lost, root,
     write_scan(root, confounds=still().assign(csf=np.nan))
     signals = signals_of(root, *flags)
     assert whole.design.shape[1] - signals.design.shape[1] == lost
-    assert (whole.notes, signals.notes[0][:21]) == ((), "Denoised without csf,")
+    assert (whole.notes, signals.notes[0][:36]) == ((), "the confounds had no values for csf,")
     assert np.isfinite(signals.after).all()
