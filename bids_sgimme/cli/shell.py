@@ -82,10 +82,11 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
         sys.stdout.reconfigure(errors="replace")
     arguments = parser.parse_args(argv)
     handlers = [logging.StreamHandler(), MessageLog()]
+    handlers[0].setLevel(logging.INFO)
     for handler in handlers:
         handler.setFormatter(Format())
         logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG)
     command: Command = arguments.run
     try:
         settings = settings_of(arguments)

@@ -17,7 +17,7 @@ class MessageLog(logging.Handler):
     """Appends messages to a file. Until it is given one, it holds them back."""
 
     def __init__(self, path: Path | None = None) -> None:
-        super().__init__(logging.INFO)
+        super().__init__()
         self.path, self._lines = path, list[str]()
 
     def emit(self, record: logging.LogRecord) -> None:  # noqa: D102

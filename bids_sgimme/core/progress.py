@@ -17,7 +17,7 @@ class ProgressBars:
         """Advance ``step``, ending the previous one."""
         if step != self._step or done < self._bar.n:
             self.close()
-            interval = 0.2 if sys.stderr.isatty() else 10
+            interval = 0.2 if sys.stderr.isatty() else 5
             self._step = step
             self._bar = tqdm(desc=step, total=total, delay=1, mininterval=interval, unit="")
         self._bar.update(done - self._bar.n)

@@ -51,7 +51,7 @@ class Step(Interface):
         if call.is_cluster_job:  # which has no terminal
             logger = logging.getLogger("bids_sgimme")
             logger.addHandler(MessageLog(call.logs / "messages.log"))
-            logger.setLevel(logging.INFO)
+            logger.setLevel(logging.DEBUG)
         with ProgressBars() as progress:
             return self.step(call, folder, progress)
 
@@ -67,7 +67,7 @@ class _ExtractInputs(_StepInputs):
 
 
 class _ExtractOutputs(_StepOutputs):
-    sidecars = OutputMultiObject(File(), desc="of each one's series, or saying why it has none")
+    series = OutputMultiObject(File(), desc="the sidecar of each one's, or why it has none")
 
 
 class Extract(Step):
@@ -77,11 +77,11 @@ class Extract(Step):
 
     def step(self, call: Call, folder: Path, progress: Progress) -> dict[str, Any]:  # noqa: D102
         paths = [Path(name) for name in self.inputs.recordings]
-        return {"sidecars": extract(call, self.inputs.signal, paths, folder, progress)}
+        return {"series": extract(call, self.inputs.signal, paths, folder, progress)}
 
 
 class _SummaryOutputs(_StepOutputs):
-    summaries = traits.List(File(exists=True), desc="each names its tables, or gives an error")
+    results = traits.List(File(exists=True), desc="summaries, which name the tables or an error")
 
 
 class _StudyOutputs(_SummaryOutputs):
@@ -100,7 +100,7 @@ class GatherStudies(Step):
     def step(self, call: Call, folder: Path, progress: Progress) -> dict[str, Any]:  # noqa: D102
         studies, code = app.gather_studies(call, folder)
         found = Saved.find(app.group_level(call).folder, failed=True)
-        return {"studies": studies, "summaries": _summaries(found), "exit_code": code}
+        return {"studies": studies, "results": _summaries(found), "exit_code": code}
 
 
 class _AnalyseInputs(_StepInputs):
@@ -121,7 +121,7 @@ class Analyse(Step):
             app.record_death(call, analysis, studies)
         else:
             app.analyse(call, analysis, studies, progress)
-        return {"summaries": _summaries(app.group_level(call).summaries(analysis))}
+        return {"results": _summaries(app.group_level(call).summaries(analysis))}
 
 
 class _ReportOutputs(_StepOutputs):

@@ -1,7 +1,5 @@
 """The BIDS App as one nipype workflow, from the recordings to the pages."""
 
-import logging
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,12 +18,11 @@ from bids_sgimme.interfaces.app import (
     WriteReport,
 )
 from bids_sgimme.io import serialization
+from bids_sgimme.workflows.drawing import write_graph
 from bids_sgimme.workflows.plugins import Plugin, quiet_nipype
 from bids_sgimme.workflows.steps.call import Call
 from bids_sgimme.workflows.steps.extraction import due, record_error, without_errors
 from bids_sgimme.workflows.steps.registry import wanted_analyses
-
-logger = logging.getLogger(__name__)
 
 #: The seconds to wait for a job's files, which shared file systems show late.
 JOB_FINISHED_TIMEOUT = 60
@@ -73,31 +70,22 @@ def init_app_wf(
 
     extractions = [_extraction(call, signal, submit, inputs) for signal in call.plans]
     if call.level == "participant":
-        add("participant_pages", WritePages(**inputs), extractions, "sidecars")
+        add("participant_pages", WritePages(**inputs), extractions, "series")
         return workflow
-    study = add("study", GatherStudies(**inputs), extractions, "sidecars")
+    study = add("study", GatherStudies(**inputs), extractions, "series")
     nodes: dict[str, Node] = {}
     unread: list[str] = []  # the analyses whose results no later one has taken
     for analysis in wanted_analyses("app", call.settings):
         name, reads = analysis.name, unread if analysis.reads is None else analysis.reads
         after = [nodes[earlier] for earlier in reads if earlier in nodes]
         interface = Analyse(analysis=name, died=ended.get(name) == "exception", **inputs)
-        nodes[name] = add(name, interface, after, "summaries")
+        nodes[name] = add(name, interface, after, "results")
         workflow.connect(study, "studies", nodes[name], "studies")
         unread = [*(earlier for earlier in unread if earlier not in reads), name]
     if not call.settings.workflow.part():
-        report = add("report", WriteReport(**inputs), [study, *nodes.values()], "summaries")
+        report = add("report", WriteReport(**inputs), [study, *nodes.values()], "results")
         add("participant_pages", WritePages(**inputs), [report], "report")
     return workflow
-
-
-def write_graph(workflow: Workflow, folder: Path) -> None:
-    """Save the graph for Graphviz, and as a picture if that is installed."""
-    folder.mkdir(parents=True, exist_ok=True)
-    kind = "svg" if shutil.which("dot") else "dot"
-    with quiet_nipype():
-        workflow.write_graph(str(folder / "graph.dot"), graph2use="colored", format=kind)
-    logger.info("The workflow is drawn in %s.", folder / f"graph.{kind}")
 
 
 def _listed(output: Any) -> list[Any]:
