@@ -64,7 +64,7 @@ def any_finding(result: NetworkComparison) -> dict[str, bool]:
 def planted_found(result: NetworkComparison) -> dict[str, float]:
     found = {}
     for family, p in zip(result.tests["family"], result.tests["p"], strict=True):
-        if family != "summaries":
+        if family in ("connections", "correlations"):
             q = getattr(result, family).set_index(["first", "second"])["q"]
             planted = q.index.isin([(f"V{a + 1}", f"V{b + 1}") for a, b in PAIRS])
             found[f"{family}: omnibus"] = p <= 0.05
@@ -187,16 +187,17 @@ SCENARIOS: dict[str, tuple[Callable[[np.random.Generator], dict], int]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help=", ".join(SCENARIOS))
+def run(scenarios: dict, description: str | None) -> None:
+    """Print the means of the scenarios that the command line names."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("scenarios", nargs="*", help=", ".join(scenarios))
     parser.add_argument("--samples", type=int)
     parser.add_argument("--seed", type=int, default=2026)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)  # one person's motion is unknown
-    for name in arguments.scenarios or SCENARIOS:
-        scenario, samples = SCENARIOS[name]
-        rng = np.random.default_rng([arguments.seed, list(SCENARIOS).index(name)])
+    for name in arguments.scenarios or scenarios:
+        scenario, samples = scenarios[name]
+        rng = np.random.default_rng([arguments.seed, list(scenarios).index(name)])
         start = time.process_time()
         rows = pd.DataFrame([scenario(rng) for _ in range(arguments.samples or samples)])
         print(f"\n{name}: means of {len(rows)} samples ({time.process_time() - start:.0f} CPU s)")
@@ -204,4 +205,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(SCENARIOS, __doc__)

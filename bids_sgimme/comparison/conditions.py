@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.comparison.contrasts import Question
 from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.driver import PERMUTATIONS, Tester, warn_of
 from bids_sgimme.comparison.reliability import agreement, reliability
 from bids_sgimme.comparison.results import ConditionComparison, compare
 from bids_sgimme.comparison.scans import check_conditions, scan_table
 from bids_sgimme.comparison.strengths import Strengths, screened
+from bids_sgimme.comparison.visits import questions_across
 from bids_sgimme.core.series import Series
 from bids_sgimme.settings.model import Modelling
 
@@ -22,11 +22,14 @@ def compare_conditions(
     test: str | None = None,
     adjust: Sequence[str] = (),
     *,
+    ordered: bool | str = "auto",
     confounds: Mapping[Any, pd.DataFrame] | None = None,
     site: str | None = "auto",
     motion: str | None = "auto",
     length: str | None = "auto",
     family: str | None = "auto",
+    categorical: Sequence[str] = (),
+    continuous: Sequence[str] = (),
     signal: str = "generic",
     networks: Mapping[str, str] | None = None,
     censor_spikes: bool = True,
@@ -37,8 +40,9 @@ def compare_conditions(
 ) -> ConditionComparison:
     """Test whether people's networks change between conditions, and how reliable they are.
 
-    One model describes the scans of all conditions. A person enters each pair of conditions
-    that they have; whoever lacks one is named in a warning and in the result.
+    One model describes the scans of all conditions. Over three visits or more, the linear trend
+    and its bend are tested, and everybody counts with the visits that they have. Other conditions
+    are compared in pairs, and whoever lacks one is named in a warning and in the result.
 
     Parameters
     ----------
@@ -46,11 +50,16 @@ def compare_conditions(
         Maps each condition's name to its series, which are given as to ``compare_networks``. An
         effect is a later condition less an earlier one.
     people : DataFrame, optional
-        What is known of the people, indexed by id.
+        What is known of the people, indexed by id. What changes between conditions needs a row
+        for each person and condition, with a column ``session`` or ``condition``.
     test : str, optional
-        A column of ``people`` with groups or a score, for the group × condition test.
+        A column of ``people`` with groups or a score, for the group × condition test. One that
+        changes between conditions, such as a symptom score, is tested within and between people.
     adjust : list of str
         Columns of ``people`` to adjust the change for.
+    ordered : bool or "auto"
+        Whether the conditions are visits, in order of time. With three or more, their course is
+        then tested instead of each pair. "auto" goes by names such as ``baseline`` and ``month6``.
     confounds : dict, optional
         Maps each condition's name to a DataFrame of numbers measured in it, such as motion,
         indexed by id. Their change is adjusted for.
@@ -61,6 +70,9 @@ def compare_conditions(
     family : str or None
         The column that says who is related to whom. "auto" recognises a name like ``family_id``,
         and None or "none" takes everybody as unrelated.
+    categorical, continuous : list of str
+        Columns whose numbers are the codes of groups, and those whose numbers are amounts. A
+        tested or adjusted column of a few whole numbers must be named in one of them.
     signal : {"generic", "bold"}
         As in ``SGIMME``.
     networks : dict, optional
@@ -101,11 +113,9 @@ def compare_conditions(
     if length == "auto":
         strengths = strengths.with_equal_lengths()
     scans, measured = scan_table(strengths.present, people, confounds)
-    adjustment = Adjustment(adjust, site, motion, length, family, measured)
-    designs = [
-        strengths.design(scans, Question(column, "condition", tuple(samples)), adjustment, 0)[1]
-        for column in dict.fromkeys([None, test])
-    ]
+    adjustment = Adjustment(adjust, site, motion, length, family, categorical, continuous, measured)
+    questions = questions_across(scans, "condition", list(samples), [test] if test else [], ordered)
+    designs = [strengths.design(scans, own, adjustment, tester.seed)[1] for own in questions]
     warn_of(designs[-1])
     change, *crossed = (compare(strengths, design, tester) for design in designs)
     return ConditionComparison(

@@ -43,6 +43,8 @@ class Adjustment:
     motion: str | None = "auto"
     length: str | None = "auto"
     family: str | None = "auto"
+    categorical: Sequence[str] = ()  #: columns whose numbers are the codes of groups
+    continuous: Sequence[str] = ()  #: columns whose few whole numbers are amounts
     measured: Sequence[str] = ()  #: further confounds of each scan, which may be unknown for some
 
     @property

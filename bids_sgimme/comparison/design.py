@@ -1,6 +1,6 @@
 """Turn a question and a table of scans into contrasts: what is tested, in whom, and beside what."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.comparison.codes import with_types
 from bids_sgimme.comparison.contrasts import Contrast, Design, Kind, Question, Term
 from bids_sgimme.comparison.covariates import (
     Adjustment,
@@ -189,27 +190,35 @@ class _Builder:
             contrasts.append(contrast_of(f"{column} within people", scans, scans.changes, model))
         return contrasts
 
-    def within_and_between(self, column: str) -> list[Contrast]:
-        """Separate having more of a score than usual from having more of it than others."""
-        contrasts, errors = [], []
-        for build in (partial(self.within, column), partial(self.between, column, "between")):
+    def _those_possible(self, parts: Mapping[str, Callable[[], list[Contrast]]]) -> list[Contrast]:
+        """Build the parts of a question that have an answer, and note why the others have none."""
+        contrasts, errors = [], {}
+        for name, build in parts.items():
             try:
                 contrasts += build()
             except DataError as error:
-                errors.append(error)
+                errors[name] = error
         if not contrasts:
-            raise errors[-1]
-        tested = contrasts[0].term.kind
-        self.notes += [
-            f"{column} is tested only {tested} people: {e.reason.cause}." for e in errors
-        ]
+            raise next(iter(errors.values()))
+        self.notes += [f"Not tested: {name}, as {e.reason.cause}." for name, e in errors.items()]
         return contrasts
 
-    def _over_time(self, scans: Scans, term: Term, codes: list[Floats]) -> Iterator[Contrast]:
+    def within_and_between(self, column: str) -> list[Contrast]:
+        """Separate having more of a score than usual from having more of it than others."""
+        return self._those_possible(
+            {
+                f"{column} within people": partial(self.within, column),
+                f"{column} between people": partial(self.between, column, "between"),
+            }
+        )
+
+    def _over_time(self, scans: Scans, term: Term, codes: list[Floats]) -> list[Contrast]:
         """Test the last of some codes of time, or its interaction, adjusted for the others."""
         column, (*earlier, code) = self.question.column, codes
-        # What is constant in a person cancels in their change, unless people are compared.
-        levels = self._levels(scans, list(scans.roles) if column else self._named())
+        # What is constant in a person cancels in their change, unless people are compared. A
+        # confound that is measured in every scan acts on that scan, so its change is enough.
+        constant = [name for name in scans.roles if column and name not in self.changing]
+        levels = self._levels(scans, [n for n in scans.roles if n in (*constant, *self.named)])
         covariates = self._changes(scans) | {
             name: np.hstack([block * own[:, None] for own in codes])
             for name, block in levels.items()
@@ -217,8 +226,8 @@ class _Builder:
         span = float(np.ptp(code))
         if column is None:
             model = Regression(term, code, earlier, covariates, span)
-            yield contrast_of(term.label, scans, scans.changes, model)
-            return
+            return [contrast_of(term.label, scans, scans.changes, model)]
+        contrasts = []
         for own in _comparisons(scans.table[column]):
             fixed = [_visit_indicators(scans), *(own.regressor * time for time in earlier)]
             fixed += [group * time for group in own.other_groups for time in codes]
@@ -230,40 +239,41 @@ class _Builder:
                 unit=span * own.unit(scans),
                 other_groups=own.other_groups,
             )
-            yield contrast_of(column, scans, scans.changes, model)
+            contrasts.append(contrast_of(column, scans, scans.changes, model))
+        return contrasts
+
+    def _pair(self, pair: tuple[str, str]) -> list[Contrast]:
+        """Compare two conditions, in those who have both."""
+        scans = self.scans.where(self.scans.conditions.isin(pair))
+        scans = scans.where(pd.Index(scans.people).duplicated(keep=False))
+        term = Term("change", conditions=pair)
+        if (count := len(scans.table) // 2) <= MIN_DF:
+            raise DataError(
+                Reason(
+                    "only {count} people have both",
+                    "{count} people have both conditions of {pair}, and a paired test takes "
+                    "{least}. Add people, or leave a condition out.",
+                    count=count,
+                    pair=Named(term.label),
+                    least=MIN_DF + 1,
+                )
+            )
+        return self._over_time(scans, term, [np.asarray(scans.conditions == pair[1], float)])
 
     def pairs(self) -> list[Contrast]:
-        """Compare each two conditions, in those who have both."""
-        contrasts: list[Contrast] = []
-        for pair in combinations(self.question.conditions, 2):
-            scans = self.scans.where(self.scans.conditions.isin(pair))
-            scans = scans.where(pd.Index(scans.people).duplicated(keep=False))
-            term = Term("change", conditions=pair)
-            if (count := len(scans.table) // 2) <= MIN_DF:
-                raise DataError(
-                    Reason(
-                        "only {count} people have both conditions",
-                        "{count} people have both conditions of {pair}, and a paired test takes "
-                        "{least}. Add people, or leave a condition out.",
-                        count=count,
-                        pair=Named(term.label),
-                        least=MIN_DF + 1,
-                    )
-                )
-            contrasts += self._over_time(
-                scans, term, [np.asarray(scans.conditions == pair[1], float)]
-            )
-        return contrasts
+        """Compare each two conditions."""
+        pairs = combinations(self.question.conditions, 2)
+        return self._those_possible({f"{b} − {a}": partial(self._pair, (a, b)) for a, b in pairs})
 
     def course(self) -> list[Contrast]:
         """Test the linear trend over the visits and, where enough people have three, its bend."""
         scans, visits = self.scans, self.question.conditions
         time = pd.Index(visits).get_indexer(scans.conditions) - (len(visits) - 1) / 2
-        contrasts = list(self._over_time(scans, Term("trend", conditions=visits), [time]))
+        contrasts = self._over_time(scans, Term("trend", conditions=visits), [time])
         if (np.bincount(scans.people) > 2).sum() > 2 * MIN_DF:
             with suppress(DataError):
                 term = Term("curvature", conditions=visits)
-                return contrasts + list(self._over_time(scans, term, [time, time**2]))
+                return contrasts + self._over_time(scans, term, [time, time**2])
         self.notes.append("Too few people have three visits to test whether the course bends.")
         return contrasts
 
@@ -329,6 +339,7 @@ def design_of(scans: pd.DataFrame, question: Question, adjustment: Adjustment) -
     tested = [] if question.column is None else [question.column]
     require_columns(scans, tested)
     roles = adjustment.roles(scans, question.column)
+    scans = with_types(scans, tested + adjustment.columns, adjustment)
     if not tested:
         roles = {
             name: role

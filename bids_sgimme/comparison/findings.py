@@ -1,4 +1,4 @@
-"""What a comparison found, in sentences."""
+"""What a comparison found, in sentences. To survive correction always means q ≤ alpha."""
 
 from typing import Any
 
@@ -8,7 +8,11 @@ from bids_sgimme.comparison.methods import adjusted_for
 from bids_sgimme.report.blocks import Verdict, strength_of
 from bids_sgimme.report.wording import counted, joined, p_equals
 
-MOST_NAMED = 3
+#: A test's entry under ``Tests`` in a summary, or one of the entries under its ``Contrasts``.
+Record = dict[str, Any]
+MAX_NAMED = 3
+#: A planted path with a larger weight than this says nothing to a reader.
+MAX_PATH = 1.5
 
 
 def connection_name(row: Any) -> str:
@@ -16,76 +20,135 @@ def connection_name(row: Any) -> str:
     return f"{row.first} → {row.second} (lagged)" if row.lag else f"{row.first} – {row.second}"
 
 
-def relation(about: dict[str, Any]) -> str:
+def _over_time(term: Record, effect: float) -> str:
+    first, last = term["Conditions"][0], term["Conditions"][-1]
+    if term["Kind"] == "curvature":
+        return f"{'dips' if effect > 0 else 'peaks'} between {first} and {last}"
+    return f"{'rises' if effect > 0 else 'falls'} from {first} to {last}"
+
+
+def direction(term: Record, effect: float) -> str:
+    """Say what an effect's sign means: 'is higher in patient than in control', for example."""
+    score, groups, kind = term["Score"], term["Groups"], term["Kind"]
+    higher = "higher" if effect > 0 else "lower"
+    if term["Conditions"] and groups:
+        return f"{_over_time(term, effect)} in {groups[1]}, relative to {groups[0]}"
+    if term["Conditions"] and score:
+        return f"{_over_time(term, effect)} in people with higher {score}, relative to the others"
+    if kind in ("trend", "curvature"):
+        return _over_time(term, effect)
+    if pair := groups or term["Conditions"]:
+        low, high = pair if effect > 0 else pair[::-1]
+        suffix = f", {kind} people" if kind in ("within", "between") else ""
+        return f"is higher in {high} than in {low}{suffix}"
+    if kind == "within":
+        return f"is {higher} when a person's {score} is higher than their own mean"
+    if score:
+        return f"is {higher} in people with higher {score}"
+    return f"is {'above' if effect > 0 else 'below'} zero"
+
+
+def relation(about: Record) -> str:
     """Return 'vary with' for a test of a score, and 'differ by' for one of groups."""
     return "vary with" if any(t["Score"] for t in about["Contrasts"].values()) else "differ by"
 
 
-def _wording(about: dict[str, Any]) -> tuple[str, str]:
+def over_conditions(about: Record) -> str:
+    """Return 'over sessions' for a course, and 'between sessions' for pairs."""
+    is_course = any(term["Kind"] == "trend" for term in about["Contrasts"].values())
+    return f"{'over' if is_course else 'between'} {about['By']}s"
+
+
+def _wording(about: Record) -> tuple[str, str]:
     """Return the question, and the claim that answers it with yes."""
-    column, by = about["Column"], about["By"]
-    if column and by:
-        change = f"the change between {by}s"
+    column = about["Column"]
+    if column and about["By"]:
+        change = f"the change {over_conditions(about)}"
         return f"Does {change} depend on {column}?", f"{change} depends on {column}"
-    claim = f"networks change between {by}s" if by else f"networks {relation(about)} {column}"
-    return f"Do {claim}?", claim
+    verb = f"change {over_conditions(about)}" if about["By"] else f"{relation(about)} {column}"
+    return f"Do networks {verb}?", f"networks {verb}"
+
+
+def evidence(about: Record) -> str:
+    """Give the p of the whole, and whom and what it rests on."""
+    families = f" in {about['Families']:,} families" if about["Families"] else ""
+    people = counted(about["People"], "person", "people") + families
+    return f"{p_equals(about['OmnibusP'])}; {people}, {adjusted_for(about['AdjustedFor'])}"
 
 
 def _detectable(row: "pd.Series[Any]") -> str:
     path, d = row["detectable_path"], row["detectable_d"]
-    planted = f" (a path of {path:.2f})" if path <= 1.5 else ""
-    shown = f"; an effect of d = {d:.2f}{planted} on one connection would have shown 4 times in 5"
-    return "" if pd.isna(d) else shown
+    planted = f" (a path of {path:.2f})" if path <= MAX_PATH else ""
+    return "" if pd.isna(d) else f"; power was 80% for d = {d:.2f}{planted} on one connection"
 
 
-def _strongest(connections: pd.DataFrame, alpha: float) -> str:
-    several = connections["contrast"].nunique() > 1
-    named = "; ".join(
-        f"{connection_name(row)} ({f'{row.contrast}, ' * several}d = {row.d:.2f})"
-        for row in connections[connections["q"] <= alpha].nsmallest(MOST_NAMED, "p").itertuples()
-    )
-    return f"Clearest{'' if several else ', as ' + connections['contrast'].iloc[0]}: {named}."
+def _clearest(about: Record, connections: pd.DataFrame, alpha: float) -> str:
+    """Say where the effect is clearest and which way it goes, for up to two contrasts."""
+    found = connections[connections["q"] <= alpha].sort_values("p", kind="stable")
+    clauses = [
+        f"{connection_name(row)} {direction(about['Contrasts'][row.contrast], row.effect)}"
+        for row in found.drop_duplicates("contrast").head(2).itertuples()
+    ]
+    if not clauses:
+        return "No single connection survives correction."
+    return f"Most clearly, {', and '.join(clauses)}."
 
 
-def verdict(about: dict[str, Any], whole: "pd.Series[Any]", alpha: float) -> Verdict:
+def verdict(
+    about: Record, whole: "pd.Series[Any]", connections: pd.DataFrame, alpha: float
+) -> Verdict:
     """Answer the question by the test of the whole network, a row of ``comparison.tsv``."""
-    question, claim = _wording(about)
-    evidence = f"{p_equals(whole['p'])}; {about['People']} people, "
-    evidence += adjusted_for(about["AdjustedFor"])
-    found = whole["p"] <= alpha
-    return Verdict(
-        question=question,
-        answer=f"Yes, {claim}." if found else f"No evidence that {claim}.",
-        strength=strength_of(whole["p"], alpha),
-        evidence=evidence if found else evidence + _detectable(whole),
-    )
+    (question, claim), p = _wording(about), about["OmnibusP"]
+    if p > alpha:
+        shown = evidence(about) + _detectable(whole)
+        return Verdict(question, f"No evidence that {claim}.", "none", shown)
+    answer = f"Yes, {claim}. {_clearest(about, connections, alpha)}"
+    return Verdict(question, answer, strength_of(p, alpha), evidence(about))
 
 
 def single_connections(whole: "pd.Series[Any]", connections: pd.DataFrame, alpha: float) -> str:
     """Say where the effect lies."""
     tests, count = counted(int(whole["n_tests"]), "test"), int(whole["n_fdr"])
+    start = f"Of {tests} of single connections, "
     if not count:
-        none = f"Of {tests} of single connections, none survives correction"
-        return f"{none}{_detectable(whole)}." if whole["p"] <= alpha else f"{none}."
+        power = _detectable(whole) if whole["p"] <= alpha else ""
+        return f"{start}none survives correction (q ≤ {alpha:g}){power}."
+    clearest = connections[connections["q"] <= alpha].nsmallest(MAX_NAMED, "p")
+    named = "; ".join(
+        f"{connection_name(row)} ({row.contrast}: d = {row.d:.2f})" for row in clearest.itertuples()
+    )
+    lead = " Without the test of the whole, this is only a lead." if whole["p"] > alpha else ""
     return (
-        f"Of {tests} of single connections, {count} survive{'s' * (count == 1)} false-discovery "
-        f"and {int(whole['n_fwe']) or 'none'} family-wise correction. "
-        + _strongest(connections, alpha)
-        + " Without the test of the whole, this is only a lead." * bool(whole["p"] > alpha)
+        f"{start}{count:,} {'survives' if count == 1 else 'survive'} correction (q ≤ {alpha:g}). "
+        f"The stricter family-wise p is at most {alpha:g} for {int(whole['n_fwe']) or 'none'}. "
+        f"Clearest: {named}.{lead}"
     )
 
 
-def beside_it(families: pd.DataFrame, prediction: pd.DataFrame) -> str:
-    """Give the same test on correlations, and the best cross-validated contrast."""
-    best = prediction.sort_values("p", kind="stable").groupby("family", sort=True).head(1)
+def other_families(families: pd.DataFrame, prediction: pd.DataFrame) -> str:
+    """Give the same test on the other families of measures, and the best prediction."""
+    others = [f"{name} ({p_equals(p)})" for name, p in families["p"].drop("connections").items()]
+    best = prediction.sort_values("p", kind="stable").drop_duplicates("family")
     scores = [
-        f"{row.score:.2f} from {row.family} ({p_equals(row.p)})"
+        f"{row.metric} = {row.score:.2f} from {row.family} ({p_equals(row.p)})"
         for row in best.sort_values("family").itertuples()
     ]
+    several = " at best" if len(prediction) > len(best) else ""
     return (
-        f"The same test on plain correlations gives {p_equals(families.loc['correlations', 'p'])}. "
-        f"In people held out, {'the best ' * (len(prediction) > 2)}{best['metric'].iloc[0]} is "
-        f"{joined(scores)}."
+        f"The same test was made on {joined(others)}. Prediction in people who were held out "
+        f"gives{several} {joined(scores)}."
+    )
+
+
+def matched_finding(tested: str, row: "pd.Series[Any]") -> str:
+    """Say what the test gave in people matched on motion, a row of ``matched.tsv``."""
+    start = f"{tested} goes with head motion ({row['motion']}, {p_equals(row['motion_p'])})"
+    if pd.isna(row["p"]):
+        return f"{start}, and too few people ({row['n_people']}) can be matched to repeat the test."
+    alike = "" if pd.isna(row["r"]) else f", and its effects correlate {row['r']:.2f} with these"
+    return (
+        f"{start}. In {row['n_people']} people matched on motion, the test gives "
+        f"{p_equals(row['p'])}{alike}."
     )
 
 

@@ -10,12 +10,22 @@ _TABLES = {
     "prediction": "How well what was tested is predicted in people who were held out.",
     "sample": "The people compared, by group. Categories of fewer than five are not shown.",
     "uncompared": "People of the study who are not in a comparison, and why.",
+    "matched": "Where what is tested goes with head motion: the test of all connections again, in "
+    "people matched on motion.",
+}
+_HEADINGS = {
+    "n_tests": "Tests",
+    "n_fdr": "Survive correction",
+    "n_fwe": "With family-wise p ≤ α",
+    "p_fwe": "p, family-wise",
 }
 _EFFECTS = {
     "tested": "What was tested: a phenotype, session or task, or a phenotype × either.",
     "first": "A region; at lag 1, the one that leads.",
     "second": "The other region.",
-    "contrast": "Which group or condition is subtracted from which, or the unit of a score.",
+    "contrast": "Which group or condition is subtracted from which, or the unit of a score. A "
+    "trend is the change per visit, and a curvature is positive where the course dips. A column "
+    "measured at each visit is tested within people and between people.",
     "effect": "The least-squares coefficient, adjusted for the covariates.",
     "ci_low": "Lower end of the interval, at 1 − alpha.",
     "ci_high": "Upper end of that interval.",
@@ -48,10 +58,13 @@ _COLUMNS = _EFFECTS | {
     "n": "People.",
     "mean": "Their mean.",
     "sd": "Their standard deviation.",
+    "motion": "The column of head motion.",
+    "motion_p": "p of the association of what is tested with the ranks of motion.",
+    "r": "Correlation of the effects in the matched people with those in everyone.",
     "reason": "Why the person was left out.",
 }
 
-GLOSSARY = Glossary("comparison", _TABLES, _COLUMNS)
+GLOSSARY = Glossary("comparison", _TABLES, _COLUMNS, headings=_HEADINGS)
 
 CONDITIONS_GLOSSARY = Glossary(
     "conditions",
@@ -59,12 +72,15 @@ CONDITIONS_GLOSSARY = Glossary(
     | {
         "reliability": "Each connection's test–retest reliability across the conditions.",
         "agreement": "For each two conditions, whether people and their subgroups are recognised.",
+        "course": "The mean of the three clearest connections, by group and condition.",
         "regions": "The regions that every condition has.",
     },
     _COLUMNS
     | {
         "first": "A region (at lag 1, the one that leads); in agreement.tsv, a condition.",
         "second": "The other one.",
+        "condition": "The session, task or phase.",
+        "se": "Standard error: of an effect, by the sandwich; in course.tsv, of the mean.",
         "icc": "ICC(3,1): consistency, which a change common to everyone does not lower.",
         "icc_agreement": "ICC(2,1): absolute agreement.",
         "recognised": "Share of scans that are most like their owner's in the other condition.",
@@ -75,6 +91,7 @@ CONDITIONS_GLOSSARY = Glossary(
         "network": "The region's network, if the atlas gives one.",
     }
     | {axis: f"MNI {axis} of the region's centre, in mm." for axis in "xyz"},
+    headings={"adjusted_rand": "Agreement of subgroups", "icc_agreement": "Absolute agreement"},
 )
 
 SCREEN_GLOSSARY = Glossary(
@@ -98,6 +115,7 @@ SCREEN_GLOSSARY = Glossary(
         "adjusted_for": "The covariates.",
         "not_tested": "Why no test was made.",
     },
+    headings=_HEADINGS | {"variable": "Phenotype", "source": "Between", "target": "And"},
 )
 
 REPLICATION_GLOSSARY = Glossary(

@@ -22,6 +22,8 @@ from bids_sgimme.core.statistics import fdr
 POWER = 0.8
 #: Effects are planted in this many permutations or, for many measures, this many statistics.
 PLANTED_DRAWS, PLANTED_STATISTICS = 200, 2_000_000
+#: Permutations go on until a statistic has been reached this often, so that p is good to 10%.
+MIN_REACHED = 100
 
 
 @dataclass(frozen=True)
@@ -63,18 +65,29 @@ def _nulls(
     scheme: Scheme,
     n_permutations: int,
     seed: int,
+    alpha: float,
 ) -> dict[str, _Null]:
-    """Rearrange the design, once for all families of measures."""
+    """Rearrange the design, once for all families of measures.
+
+    A family stops once both of its statistics have been reached so often that no p could come out
+    at alpha or below (Besag and Clifford, 1991). Every verdict is then that of all permutations.
+    """
     nulls = {name: _Null() for name in estimates}
+    undecided = {name: _observed(own) for name, own in estimates.items()}
+    enough = max(alpha * (n_permutations + 1), MIN_REACHED)
     sandwiches = [Sandwich(contrast) for contrast in design.contrasts]
     for keys in random_keys(design, n_permutations, seed):
         weights = [
             sandwich.weights(null_regressors(contrast, scheme, keys))
             for sandwich, contrast in zip(sandwiches, design.contrasts, strict=True)
         ]
-        for name, null in nulls.items():
+        for name, observed in list(undecided.items()):
             parts = zip(sandwiches, weights, estimates[name], strict=True)
-            null.add([sandwich.statistics(x, own.residuals) for sandwich, x, own in parts])
+            nulls[name].add([sandwich.statistics(x, own) for sandwich, x, own in parts])
+            if (nulls[name].draws >= observed[:, None]).sum(axis=1).min() > enough:
+                del undecided[name]
+        if not undecided:
+            break
     return nulls
 
 
@@ -133,7 +146,7 @@ def infer(
         name: [estimate(contrast, measures, alpha) for contrast in design.contrasts]
         for name, measures in families.items()
     }
-    nulls = [_nulls(design, estimates, scheme, n_permutations, seed) for scheme in schemes(design)]
+    nulls = [_nulls(design, estimates, own, n_permutations, seed, alpha) for own in schemes(design)]
     return {
         name: _inference(design, own, [null[name] for null in nulls], alpha)
         for name, own in estimates.items()

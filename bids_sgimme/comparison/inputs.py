@@ -1,39 +1,62 @@
 """Turn a study and the settings into what the comparisons take."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from bids_sgimme.comparison.codes import as_scores, with_types
 from bids_sgimme.comparison.contrasts import Design, Question
-from bids_sgimme.comparison.covariates import Adjustment, groups_of, people_in
+from bids_sgimme.comparison.covariates import (
+    Adjustment,
+    changes_within_people,
+    groups_of,
+    listed,
+    people_in,
+)
+from bids_sgimme.comparison.design import by_person
 from bids_sgimme.comparison.driver import Tester
 from bids_sgimme.comparison.lengths import LENGTH
+from bids_sgimme.comparison.methods import adjusted_for
 from bids_sgimme.comparison.scans import in_order
 from bids_sgimme.comparison.strengths import Described, Strengths
-from bids_sgimme.core.errors import UsageError
+from bids_sgimme.comparison.visits import condition_order
+from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.families import families_of
 from bids_sgimme.core.privacy import MIN_CATEGORY, identifying_columns
 from bids_sgimme.core.statistics import is_categorical
 from bids_sgimme.gimme.shared_model import SharedModel
-from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.io.derivatives import Saved, record_failure
 from bids_sgimme.io.files import read_json
 from bids_sgimme.io.names import entities_of
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.comparison import CONDITIONS, Comparison
 from bids_sgimme.settings.model import Modelling
-from bids_sgimme.signals.base import StudyJob
+from bids_sgimme.signals.base import DatasetJob, Job, StudyJob
 from bids_sgimme.signals.study import Study
 from bids_sgimme.study.analysis import study_data
+from bids_sgimme.tables.instruments import MEASURED, named_columns, phenotypes_of
+from bids_sgimme.tables.measures import session_key
+from bids_sgimme.tables.names import find_column
 from bids_sgimme.tables.phenotypes import named_column
 
 logger = logging.getLogger(__name__)
 
 MOTION = "mean_fd"
 _PREPARING = ("detrend", "zscore", "latent", "latent_estimator", "latent_scores", "latent_scaling")
-COVARIATE_SETTINGS = ("adjust", "site_column", "motion_column", "length_column", "family_column")
+COVARIATE_SETTINGS = (
+    "adjust",
+    "site_column",
+    "motion_column",
+    "length_column",
+    "family_column",
+    "categorical",
+    "continuous",
+)
 
 
 def condition_sets(stems: Iterable[str], by: str, entity: str) -> dict[str, dict[str, str]]:
@@ -116,16 +139,75 @@ def networks_of(study: Study) -> dict[str, str]:
     return dict(zip(regions["name"], regions["network"].fillna(""), strict=True))
 
 
-def people_of(study: Study) -> pd.DataFrame:
-    """Return the phenotypes, led by the measured motion if there is any."""
-    phenotypes = study.phenotypes.reindex(study.sample.ids)
-    measured = study.people[[MOTION]].dropna(axis=1, how="all")
+def at_visits(
+    people: pd.DataFrame, visits: pd.DataFrame, sessions: Mapping[str, Collection[str]]
+) -> pd.DataFrame:
+    """Add what was measured at each person's ``sessions`` to their row; of several, the mean."""
+    if visits.empty:
+        return people
+    keyed = visits.rename(index=session_key, level=1)
+    wanted = [(who, session_key(label)) for who, own in sessions.items() for label in sorted(own)]
+    matched = by_person(keyed.reindex(pd.MultiIndex.from_tuples(wanted)), {})
+    return people.drop(columns=matched.columns, errors="ignore").join(matched)
+
+
+def people_of(study: Study, by: str = "session", label: str | None = None) -> pd.DataFrame:
+    """Return the phenotypes at the study's visits, led by the measured motion if there is any.
+
+    With a ``label``, only the runs of that session or task count, and only the people with any.
+    """
+    runs = {
+        who: chosen
+        for who, own in zip(study.sample.ids, study.runs, strict=True)
+        if (chosen := [run for run in own if label in (None, getattr(run, by))])
+    }
+    sessions = {who: {run.session for run in own} for who, own in runs.items()}
+    phenotypes = at_visits(study.phenotypes.reindex(list(runs)), study.visits, sessions)
+    motion = {
+        who: np.average([run.mean_fd for run in own], weights=[len(run.series) for run in own])
+        for who, own in runs.items()
+    }
+    measured = pd.DataFrame({MOTION: motion}).dropna(axis=1, how="all")
     return measured.join(phenotypes.rename(columns={c: f"{c} (phenotype)" for c in measured}))
 
 
 def scans_of(study: Study) -> pd.DataFrame:
     """Return the ``scan_table`` of a study by itself."""
     return in_order({"": people_of(study)})
+
+
+def is_named(name: str, columns: Iterable[str]) -> bool:
+    """Say whether an option's value names one of these columns, however it is spelt."""
+    return find_column(list(columns), (name,)) is not None
+
+
+def changing_columns(settings: Settings, visits: pd.DataFrame) -> list[str]:
+    """Return the tested columns that change between somebody's visits."""
+    changing = [str(name) for name, column in visits.items() if changes_within_people(column)]
+    return [name for name in tested_columns(settings) if is_named(name, changing)]
+
+
+def between_columns(settings: Settings, people: pd.DataFrame, visits: pd.DataFrame) -> list[str]:
+    """Return the tested columns, but for those of the visits that these people were not given."""
+    unmeasured = [name for name in visits.columns if people[name].isna().all()]
+    return [name for name in tested_columns(settings) if not is_named(name, unmeasured)]
+
+
+def ordered_conditions(
+    labels: Collection[str], by: str, settings: Comparison
+) -> tuple[list[str], bool | str]:
+    """Put conditions in order, and say whether they are visits or if their names are to tell."""
+    if by != "session" or not settings.visit_order:
+        return sorted(labels, key=condition_order), "auto" if by == "session" else False
+    keys = list(map(session_key, settings.visit_order))
+    if unnamed := [label for label in labels if session_key(label) not in keys]:
+        raise UsageError(f"--visit-order lacks {listed(unnamed)}. Name every session, in order.")
+    return sorted(labels, key=lambda label: keys.index(session_key(label))), True
+
+
+def condition_name(label: str, by: str) -> str:
+    """Return what a contrast calls a condition: a number gets the word before it."""
+    return f"{by} {label}" if label.isdigit() else label
 
 
 def column_name(name: str, people: pd.DataFrame, flag: str) -> str:
@@ -145,6 +227,8 @@ def adjustment_of(settings: Comparison, people: pd.DataFrame) -> Adjustment:
         motion=confound(settings.motion_column, "--motion-column"),
         length=confound(settings.length_column, "--length-column"),
         family=confound(settings.family_column, "--family-column"),
+        categorical=[column_name(name, people, "--categorical") for name in settings.categorical],
+        continuous=[column_name(name, people, "--continuous") for name in settings.continuous],
     )
 
 
@@ -168,11 +252,16 @@ class Asked(NamedTuple):
 
 
 def asked(scans: pd.DataFrame, question: Question, settings: Comparison) -> Asked:
-    """Find the columns that a question and the settings name."""
+    """Find the columns that a question and the settings name.
+
+    Whether numbers are codes was asked by ``check_names``, which sees all visits and not just one.
+    """
+    name = column_name(question.column, scans, "--test") if question.column else None
     adjustment = adjustment_of(settings, scans)
-    if question.column is None:
+    adjustment = as_scores(scans, [name or "", *adjustment.columns], adjustment)
+    if name is None:
         return Asked(scans, question, adjustment)
-    name = column_name(question.column, scans, "--test")
+    scans = with_types(scans, [], adjustment)
     if name != LENGTH and is_categorical(scans[name]):
         if kind := identifying_columns(scans[[name]].groupby(level=0).first()).get(name):
             raise UsageError(
@@ -183,14 +272,53 @@ def asked(scans: pd.DataFrame, question: Question, settings: Comparison) -> Aske
 
 
 def check_columns(job: StudyJob) -> None:
-    """Refuse a column that the phenotypes lack."""
-    people = people_of(job.study)
-    adjustment_of(job.settings.comparison, people)
-    for name in tested_columns(job.settings):
-        column_name(name, people, "--test")
+    """Refuse a column that the phenotypes lack, or that could be read in two ways."""
+    study = job.study
+    check_names(job.settings, people_of(study), study.visits, study.session_column)
 
 
-def announce_notes(title: str, design: Design) -> None:
-    """Tell the user what was done about missing values and unequal lengths."""
+def check_dataset(dataset: DatasetJob, ids: list[str]) -> None:
+    """Refuse options that do not fit a dataset's phenotypes, before anything is extracted."""
+    if names := named_columns(dataset.settings):
+        people, visits = phenotypes_of(dataset, ids)
+        measured = [name for name in names if MEASURED.fullmatch(name) and name not in people]
+        check_names(dataset.settings, people.assign(**dict.fromkeys(measured, np.nan)), visits)
+
+
+def check_names(
+    settings: Settings,
+    people: pd.DataFrame,
+    visits: pd.DataFrame,
+    session_column: str | None = None,
+) -> None:
+    """Refuse options that do not fit the tables of people and of their visits."""
+    parts = people.drop(columns=visits.columns, errors="ignore"), visits
+    table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    adjustment = adjustment_of(settings.comparison, table)
+    tested = [
+        column_name(name, table, "--test")
+        for name in tested_columns(settings)
+        if not is_named(name, [session_column or ""])
+    ]
+    with_types(table.assign(**{LENGTH: np.nan}), [*tested, *adjustment.columns], adjustment)
+    families_of(people, adjustment.family)
+
+
+def announce_design(title: str, design: Design) -> None:
+    """Tell the user what is adjusted for, and what was done about gaps and unequal lengths."""
+    start = f"{title}, test of {design.question.name}"
+    families = f" in {design.n_families} families" if design.n_families else ""
+    adjusted = adjusted_for(design.covariates)
+    logger.info("%s: %d people%s, %s.", start, len(design.table), families, adjusted)
     for note in design.notes:
-        logger.warning("%s, comparing %s: %s", title, design.question.name, note)
+        logger.warning("%s: %s", start, note)
+
+
+def write_each(job: Job, analysis: str, parts: Mapping[str, Callable[[], None]]) -> None:
+    """Write the results of each stem. One that its data cannot answer does not stop the others."""
+    for stem, write in parts.items():
+        try:
+            write()
+        except DataError as error:
+            logger.error("%s, %s: %s", Path(stem).name, analysis, error)
+            record_failure(job.out, stem, analysis, error)

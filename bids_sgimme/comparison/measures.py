@@ -10,6 +10,7 @@ from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.design import design_of, with_exclusions
 from bids_sgimme.comparison.driver import PERMUTATIONS, MeasureComparison, Tester, warn_of
 from bids_sgimme.comparison.scans import by_scan, check_conditions, people_table, scan_table
+from bids_sgimme.comparison.visits import questions_across
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import describe_mismatch
@@ -46,6 +47,8 @@ def compare_measures(
     motion: str | None = "auto",
     length: str | None = "auto",
     family: str | None = "auto",
+    categorical: Sequence[str] = (),
+    continuous: Sequence[str] = (),
     n_permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
     random_state: Any = 0,
@@ -70,6 +73,9 @@ def compare_measures(
     family : str or None
         The column that says who is related to whom. "auto" recognises a name like ``family_id``,
         and None or "none" takes everybody as unrelated.
+    categorical, continuous : list of str
+        Columns whose numbers are the codes of groups, and those whose numbers are amounts. A
+        tested or adjusted column of a few whole numbers must be named in one of them.
     n_permutations : int
         Permutations behind ``omnibus_p``, ``p_fwe`` and the prediction's ``p``.
     alpha : float
@@ -93,7 +99,7 @@ def compare_measures(
     """
     tester = Tester.of(n_permutations, alpha, random_state)
     measures, excluded = _measured(measures)
-    adjustment = Adjustment(adjust, site, motion, length, family)
+    adjustment = Adjustment(adjust, site, motion, length, family, categorical, continuous)
     design = design_of(people_table(people, list(measures.index)), Question(test), adjustment)
     design = with_exclusions(design, excluded)
     warn_of(design)
@@ -106,8 +112,11 @@ def compare_paired_measures(
     test: str | None = None,
     adjust: Sequence[str] = (),
     *,
+    ordered: bool | str = "auto",
     confounds: Mapping[Any, pd.DataFrame] | None = None,
     family: str | None = "auto",
+    categorical: Sequence[str] = (),
+    continuous: Sequence[str] = (),
     n_permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
     random_state: Any = 0,
@@ -120,17 +129,25 @@ def compare_paired_measures(
         Maps each condition's name to its people × measures table, indexed by id. An effect is
         a later condition less an earlier one.
     people : DataFrame, optional
-        What is known of the people, indexed by id.
+        What is known of the people, indexed by id. What changes between conditions needs a row
+        for each person and condition, with a column ``session`` or ``condition``.
     test : str, optional
         A column of ``people``. The group × condition effect is then tested, not the mean change.
+        A column that changes between conditions is tested within and between people.
     adjust : list of str
         Columns of ``people`` to adjust the change for.
+    ordered : bool or "auto"
+        Whether the conditions are visits, in order of time. With three or more, their course is
+        then tested instead of each pair. "auto" goes by names such as ``baseline`` and ``month6``.
     confounds : dict, optional
         Maps each condition's name to numbers measured in it, such as motion, indexed by id.
         Their change is adjusted for.
     family : str or None
         The column that says who is related to whom. "auto" recognises a name like ``family_id``,
         and None or "none" takes everybody as unrelated.
+    categorical, continuous : list of str
+        Columns whose numbers are the codes of groups, and those whose numbers are amounts. A
+        tested or adjusted column of a few whole numbers must be named in one of them.
     n_permutations : int
         Permutations behind ``omnibus_p``, ``p_fwe`` and the prediction's ``p``.
     alpha : float
@@ -149,7 +166,12 @@ def compare_paired_measures(
     _same_measures(tables)
     present = {name: list(table.index) for name, table in tables.items()}
     scans, measured = scan_table(present, people, confounds)
-    question = Question(test, "condition", tuple(tables))
-    design = design_of(scans, question, Adjustment(adjust, family=family, measured=measured))
+    question = questions_across(scans, "condition", list(tables), [test] if test else [], ordered)[
+        -1
+    ]
+    adjustment = Adjustment(
+        adjust, "auto", "auto", "auto", family, categorical, continuous, measured
+    )
+    design = design_of(scans, question, adjustment)
     warn_of(design)
     return tester.test_one(design, by_scan(tables))

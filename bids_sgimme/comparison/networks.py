@@ -25,6 +25,8 @@ def compare_networks(
     motion: str | None = "auto",
     length: str | None = "auto",
     family: str | None = "auto",
+    categorical: Sequence[str] = (),
+    continuous: Sequence[str] = (),
     signal: str = "generic",
     networks: Mapping[str, str] | None = None,
     arrows: pd.DataFrame | None = None,
@@ -57,6 +59,9 @@ def compare_networks(
     family : str or None
         The column that says who is related to whom. "auto" recognises a name like ``family_id``,
         and None or "none" takes everybody as unrelated.
+    categorical, continuous : list of str
+        Columns whose numbers are the codes of groups, and those whose numbers are amounts. A
+        tested or adjusted column of a few whole numbers must be named in one of them.
     signal : {"generic", "bold"}
         As in ``SGIMME``. BOLD and filtered series are compared at lag 0, others also at lag 1.
     networks : dict, optional
@@ -99,7 +104,7 @@ def compare_networks(
     [['V1', 'V2', 0]]
     """
     tester = Tester.of(n_permutations, alpha, random_state)
-    adjustment = Adjustment(adjust, site, motion, length, family)
+    adjustment = Adjustment(adjust, site, motion, length, family, categorical, continuous)
     samples = {"": screened(series, signal, censor_spikes)}
     strengths = Strengths.of(samples, Modelling(detrend=detrend), signal, networks, arrows)
     scans, _ = scan_table(strengths.present, people)

@@ -60,6 +60,8 @@ def write_comparisons(
     tests = {own.design.question.name: own for own in results}
     for name, field in _FIELDS.items():
         writer.table(name, with_key("tested", {k: getattr(own, field) for k, own in tests.items()}))
+    if matched := {name: own.matched for name, own in tests.items() if len(own.matched)}:
+        writer.table("matched", with_key("tested", matched))
     pairs = results[0].connections[["first", "second"]]
     return {
         "Variables": pd.unique(pairs.to_numpy().ravel()).tolist(),
@@ -67,5 +69,5 @@ def write_comparisons(
         "Participants": [participants_of(own.design) for own in results],
         "Alpha": tester.alpha,
         "Permutations": tester.n_permutations,
-        "Methods": comparison_methods([own.design for own in results], tester),
+        "Methods": comparison_methods(results, tester),
     }

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from bids_sgimme.gimme.plots.connections import draw_connections
-from bids_sgimme.report.canvas import axes_or_new, draw_matrix
+from bids_sgimme.report.canvas import axes_or_new, colour_of, draw_matrix
 from bids_sgimme.report.wording import short_names
 
 MEASURE = "standardised effect, d"
-MOST_LINES = 60
+MAX_LINES = 60
 
 
 def as_edges(connections: pd.DataFrame) -> pd.DataFrame:
@@ -49,7 +49,7 @@ def plot_differences(
     Axes
         Those that were drawn on.
     """
-    shown = connections[connections["q"] <= alpha].nsmallest(MOST_LINES, "p")
+    shown = connections[connections["q"] <= alpha].nsmallest(MAX_LINES, "p")
     return draw_connections(
         axes_or_new(ax), as_edges(shown), regions, coordinates=coordinates, measure=MEASURE
     )
@@ -91,3 +91,15 @@ def plot_effect_matrix(
     limit = max(own["d"].abs().fillna(0).max(), 0.1)
     draw_matrix(ax, sizes, short_names(regions), MEASURE, limit, directed=lag > 0, marked=found)
     return ax
+
+
+def draw_course(course: pd.DataFrame, conditions: Sequence[str], title: str, ax: Axes) -> None:
+    """Plot one connection's mean in each group and condition, with a standard error."""
+    groups = list(course.groupby("group"))
+    for k, (group, own) in enumerate(groups):
+        x = pd.Index(conditions).get_indexer(own["condition"]) + 0.04 * (k - (len(groups) - 1) / 2)
+        ax.errorbar(x, own["mean"], own["se"], fmt="o-", ms=4, color=colour_of(k + 1), label=group)
+    ax.set_xticks(range(len(conditions)), conditions, rotation=30 if len(conditions) > 4 else 0)
+    ax.set(title=title, ylabel="strength")
+    if len(groups) > 1:
+        ax.legend(frameon=False, fontsize=8)

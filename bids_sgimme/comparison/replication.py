@@ -13,76 +13,88 @@ KEYS = ["first", "second", "lag"]
 ESTIMATES = ["effect", "ci_low", "ci_high", "d"]
 
 
-def _with_verdicts(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    q = fdr(table["p"])
-    return table.assign(q=q, replicated=q <= alpha)
+def _one_sided(new: pd.DataFrame, discovery: "pd.Series[float]") -> "pd.Series[float]":
+    return pd.Series(scipy.special.stdtr(new["df"], -np.sign(discovery) * new["t"]), new.index)
+
+
+def with_verdicts(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    """Add q, and whether each effect recurs or is reversed, which takes a two-sided test."""
+    p = table["p"].to_numpy(float)
+    q, two_sided = fdr(p), fdr(2 * np.minimum(p, 1 - p))
+    return table.assign(q=q, replicated=q <= alpha, reversed=(p > 0.5) & (two_sided <= alpha))
 
 
 def replicate_connections(
-    connections: pd.DataFrame,
-    paths: pd.DataFrame,
-    discovery: pd.DataFrame,
+    design: Design,
     strengths: pd.DataFrame,
-    alpha: float = 0.05,
+    discovery: pd.DataFrame,
+    paths: pd.DataFrame,
+    alpha: float,
 ) -> pd.DataFrame:
-    """Test whether the connections of the shared ``paths`` have their sign in new people too.
+    """Test whether the connection of each shared path has its sign in new people too.
 
-    ``discovery`` and ``strengths`` are the two samples' people × connections. A path that has no
-    strength, as a lagged one has none in BOLD, is left out.
+    ``design`` tests the mean of ``strengths``. ``discovery`` has their ``KEYS`` and their
+    ``discovery`` mean. A path that has no strength, as a lagged one has none in BOLD, has no p.
     """
-    shared = set(zip(paths["source"], paths["target"], paths["lag"], strict=True))
-    chosen = [
-        (first, second, lag) in shared or (lag == 0 and (second, first, 0) in shared)
-        for first, second, lag in connections.itertuples(index=False)
-    ]
-    before, new = discovery.loc[:, chosen].mean().to_numpy(), strengths.loc[:, chosen]
-    mean, se, df = new.mean().to_numpy(), new.sem().to_numpy(), len(new) - 1
-    margin = scipy.stats.t.isf(alpha / 2, df) * se
-    table = connections[chosen].assign(
-        discovery=before,
-        effect=mean,
-        ci_low=mean - margin,
-        ci_high=mean + margin,
-        p=scipy.stats.t.sf(np.sign(before) * mean / np.where(se > 0, se, np.nan), df),
-    )
-    return _with_verdicts(table, alpha)
+    new = estimate(design.contrasts[0], strengths.to_numpy(), alpha).table
+    table = discovery.join(new[ESTIMATES[:-1]]).assign(p=_one_sided(new, discovery["discovery"]))
+    turned = table[table["lag"] == 0].rename(columns={"first": "second", "second": "first"})
+    paths = paths[paths["source"] != paths["target"]].set_axis(KEYS, axis=1)
+    return with_verdicts(paths.merge(pd.concat([table, turned]), how="left"), alpha)
+
+
+def found_contrasts(discovery: pd.DataFrame, omnibus_p: float, alpha: float) -> list[str]:
+    """Name the contrasts that a discovery found, given its table of connections.
+
+    Where the test of the whole was significant, those are the contrasts with a connection that
+    survived correction or, if none has, the one with the largest sum of t².
+    """
+    if not omnibus_p <= alpha:
+        return []
+    clearest = (discovery["t"] ** 2).groupby(discovery["contrast"]).sum().idxmax()
+    return discovery["contrast"][discovery["q"] <= alpha].unique().tolist() or [clearest]
 
 
 def replicate_effects(
-    design: Design, strengths: pd.DataFrame, discovery: pd.DataFrame, alpha: float = 0.05
+    design: Design, strengths: pd.DataFrame, discovery: pd.DataFrame, found: list[str], alpha: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Test the discovery's findings one by one, and each of its contrasts as a whole.
 
     ``discovery`` is its table of connections, in the order of the columns of ``strengths``. The
-    whole is one number a person: their strengths, weighted by the discovery's t / se. Returns the
-    two tables, for the contrasts that both samples have.
+    whole is one number a person: their strengths, weighted by the discovery's t / se. A contrast
+    that is not among those ``found`` has no p. Returns the two tables, for the contrasts that both
+    samples have.
     """
     findings, patterns = [], []
     for contrast in design.contrasts:
         before = discovery[discovery["contrast"] == contrast.label].reset_index(drop=True)
         if before.empty:
             continue
-        values = strengths.to_numpy()
-        new = estimate(contrast, values, alpha).table
+        new, is_found = (
+            estimate(contrast, strengths.to_numpy(), alpha).table,
+            contrast.label in found,
+        )
         table = before[[*KEYS, "contrast"]].assign(discovery=before["effect"]).join(new[ESTIMATES])
-        table["p"] = scipy.stats.t.sf(np.sign(before["effect"]) * new["t"], new["df"])
-        findings.append(table[before["q"] <= alpha])
+        table["p"] = _one_sided(new, before["effect"])
+        findings.append(table[(before["q"] <= alpha) & is_found])
         weights = (before["t"] / before["se"]).fillna(0).to_numpy()
-        whole = estimate(contrast, values @ weights[:, None], alpha).table.iloc[0]
-        needed = scipy.stats.t.ppf([1 - alpha, POWER], whole["df"]).sum()
+        scores = strengths.fillna(strengths.mean()).fillna(0).to_numpy() @ weights[:, None]
+        whole = estimate(contrast, scores, alpha).table.iloc[0]
+        needed = scipy.special.stdtrit(whole["df"], [1 - alpha, POWER]).sum()
         patterns.append(
             {
                 "contrast": contrast.label,
+                "discovered": is_found,
                 "n_people": len(contrast.people),
                 "r": before["effect"].corr(new["effect"]) if len(new) > 2 else np.nan,
                 "d": whole["d"],
-                "p": scipy.stats.t.sf(whole["t"], whole["df"]),
+                "p": scipy.special.stdtr(whole["df"], -whole["t"]) if is_found else np.nan,
                 "detectable_d": needed * whole["d"] / whole["t"],
             }
         )
     if not patterns:
         return pd.DataFrame(), pd.DataFrame()
     return (
-        _with_verdicts(pd.concat(findings, ignore_index=True), alpha),
-        _with_verdicts(pd.DataFrame(patterns), alpha),
+        with_verdicts(pd.concat(findings, ignore_index=True), alpha),
+        with_verdicts(pd.DataFrame(patterns), alpha),
     )

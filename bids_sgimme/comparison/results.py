@@ -7,6 +7,7 @@ import pandas as pd
 
 from bids_sgimme.comparison.contrasts import Design
 from bids_sgimme.comparison.driver import Tester, with_key
+from bids_sgimme.comparison.matching import matched_test
 from bids_sgimme.comparison.planting import path_weight
 from bids_sgimme.comparison.sample import describe_sample
 from bids_sgimme.comparison.strengths import Strengths
@@ -47,6 +48,9 @@ class NetworkComparison:
         ``participant_id`` and ``reason`` of everyone left out.
     notes : list of str
         What was done about missing values and unequal lengths.
+    matched : DataFrame
+        If the tested column goes with motion (``motion_p``), one row on the same test in people
+        matched on motion: ``n_people``, the omnibus ``p``, and ``r`` with everyone's effects.
     design : Design
         The contrasts that were tested.
     """
@@ -63,6 +67,7 @@ class NetworkComparison:
     covariates: dict[str, str]
     exclusions: pd.DataFrame
     notes: list[str]
+    matched: pd.DataFrame
     design: Design
 
     def __repr__(self) -> str:
@@ -84,7 +89,8 @@ class ConditionComparison(NetworkComparison):
         For each pair of conditions, the share of people ``recognised`` by their strengths, the
         share by ``chance``, the number of subgroups in each, and their ``adjusted_rand`` index.
     interaction : NetworkComparison or None
-        Group × condition, if a ``test`` was named.
+        The test of the column that ``test`` named: group × condition or, if the column changes
+        between conditions, its effects within and between people.
     """
 
     reliability: pd.DataFrame
@@ -127,5 +133,8 @@ def compare(strengths: Strengths, design: Design, tester: Tester) -> NetworkComp
         covariates=design.covariates,
         exclusions=exclusion_table(dict(sorted(design.excluded.items()))),
         notes=design.notes,
+        matched=matched_test(
+            design, strengths.families["connections"], found["connections"].table["effect"], tester
+        ),
         design=design,
     )

@@ -29,7 +29,7 @@ def answer(
     ]
     for done, (compared, design) in enumerate(designs):
         workers.progress("Comparing networks", done, len(designs))
-        inputs.announce_notes(job.title, design)
+        inputs.announce_design(job.title, design)
         results.append(compare(compared, design, tester))
     workers.progress("Comparing networks", len(designs), len(designs))
     return results
@@ -52,9 +52,20 @@ def gather(job: StudyJob) -> Gathered:
     return _arrows(job), inputs.dependencies(job)
 
 
+def _columns(job: StudyJob) -> list[str]:
+    """Return the columns to test. What changes within the study is tested across its sessions."""
+    study, settings = job.study, job.settings
+    within = [study.session_column or ""]
+    if len(study.conditions("session")) > 1:
+        within += inputs.changing_columns(settings, study.visits)
+    columns = inputs.between_columns(settings, inputs.people_of(study), study.visits)
+    return [name for name in columns if not inputs.is_named(name, within)]
+
+
 def run(job: StudyJob, gathered: Gathered, workers: Workers) -> None:
     """Test each column in turn."""
-    questions = [Question(column) for column in inputs.tested_columns(job.settings)]
+    if not (questions := list(map(Question, _columns(job)))):
+        return
     strengths = inputs.strengths_of(job, arrows=gathered[0])
     results = answer(job, strengths, inputs.scans_of(job.study), questions, workers)
     writer = Writer(job.out, job.stem, GLOSSARY)
@@ -74,4 +85,5 @@ COMPARISON = Analysis(
     gather=gather,
     check_study=inputs.check_columns,
     run=run,
+    reads=("gimme",),
 )

@@ -1,20 +1,22 @@
-"""``--test session`` and ``--test task``: compare the studies of the same people, in pairs."""
+"""Compare the same people across sessions or tasks, and along what changes between their visits."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from bids_sgimme.comparison import inputs
-from bids_sgimme.comparison.contrasts import Question
+from bids_sgimme.comparison.course import course_of
 from bids_sgimme.comparison.covariates import listed
+from bids_sgimme.comparison.driver import with_key
 from bids_sgimme.comparison.glossary import CONDITIONS_GLOSSARY
 from bids_sgimme.comparison.outputs import write_comparisons
 from bids_sgimme.comparison.reliability import agreement, reliability
 from bids_sgimme.comparison.report import condition_chapters
 from bids_sgimme.comparison.run import answer
-from bids_sgimme.comparison.scans import check_conditions, condition_order, in_order
+from bids_sgimme.comparison.scans import check_conditions, in_order
 from bids_sgimme.comparison.strengths import Strengths
+from bids_sgimme.comparison.visits import questions_across
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import Workers
@@ -41,25 +43,35 @@ class Paired:
         """The study whose regions and settings stand for all."""
         return next(iter(self.jobs.values()))
 
+    @property
+    def noun(self) -> str | None:
+        """What ``--test`` calls the conditions, such as a diary's phase; None if it names none."""
+        tested, column = self.first.settings.comparison.test, self.first.study.session_column
+        if self.by == "session" and column and inputs.is_named(column, tested):
+            return column
+        return self.by if self.by in tested else None
+
+    @property
+    def columns(self) -> list[str]:
+        """The phenotypes to test. Unless conditions are asked for, only those that change."""
+        study, settings = self.first.study, self.first.settings
+        if self.noun:
+            names = inputs.tested_columns(settings)
+            return [
+                name for name in names if not inputs.is_named(name, [study.session_column or ""])
+            ]
+        return inputs.changing_columns(settings, study.visits) if self.by == "session" else []
+
 
 def _by_condition(paired: Paired, variables: list[str]) -> dict[str, tuple[Sample, pd.DataFrame]]:
-    """Return each condition's series, and what is known of its people, in order."""
+    """Return each condition's series, and what is known of its people."""
     found = {}
     for study_label, job in paired.jobs.items():
-        study, people = job.study, inputs.people_of(job.study)
-        runs = dict(zip(study.sample.ids, study.runs, strict=True))
-        for label, series in study.conditions(paired.by).items():
-            sample = Sample(list(series), study.sample.variables, list(series.values()))
-            table = people.loc[sample.ids]
-            if study.people[inputs.MOTION].notna().any():
-                table[inputs.MOTION] = [
-                    np.mean([run.mean_fd for run in runs[who] if getattr(run, paired.by) == label])
-                    for who in sample.ids
-                ]
-            name = label or study_label
-            name = f"{paired.by} {name}" if name.isdigit() else name
-            found[name] = with_variables(sample, variables), table
-    return {name: found[name] for name in sorted(found.keys() - {""}, key=condition_order)}
+        for label, series in job.study.conditions(paired.by).items():
+            sample = Sample(list(series), job.study.sample.variables, list(series.values()))
+            people = inputs.people_of(job.study, paired.by, label)
+            found[label or study_label] = with_variables(sample, variables), people
+    return {label: own for label, own in found.items() if label}
 
 
 def _pairings(job: DatasetJob, by: str) -> list[Paired]:
@@ -73,19 +85,18 @@ def _pairings(job: DatasetJob, by: str) -> list[Paired]:
         for own in sets
         if len(own.jobs) > 1 or len(own.first.study.conditions(by).keys() - {""}) > 1
     ]
-    of_eeg = any(saved.summary.get("By") == by for saved in Saved.find(job.out, "eegcomparison"))
-    if not found and not of_eeg:
+    of_eeg = (saved.summary.get("By") for saved in Saved.find(job.out, "eegcomparison"))
+    if by in job.settings.comparison.test and not found and by not in of_eeg:
         raise UsageError(
             f"--test {by} needs two {by}s or more, and the data have one. Select them all; for "
             f"tables, put {{{_ENTITIES[by]}}} in --pattern, or give a long table a {by} column."
         )
-    return found
+    return [own for own in found if own.noun or own.columns]
 
 
 def gather(job: DatasetJob) -> object:
     """Check that there are conditions to compare, and return what the results depend on."""
-    asked = [by for by in CONDITIONS if by in job.settings.comparison.test]
-    stems = [paired.stem for by in asked for paired in _pairings(job, by)]
+    stems = [paired.stem for by in CONDITIONS for paired in _pairings(job, by)]
     return stems, [inputs.dependencies(study) for study in job.studies]
 
 
@@ -102,43 +113,51 @@ def _check_repetition_times(paired: Paired) -> None:
 
 def _write(job: DatasetJob, paired: Paired, workers: Workers) -> None:
     _check_repetition_times(paired)
-    first, tester = paired.first, inputs.tester_of(job.settings)
+    first, tester, noun = paired.first, inputs.tester_of(job.settings), paired.noun or paired.by
     everyones = [set(own.study.sample.variables) for own in paired.jobs.values()]
     variables = [v for v in first.study.sample.variables if all(v in own for own in everyones)]
     found = _by_condition(paired, variables)
+    labels, ordered = inputs.ordered_conditions(found, paired.by, job.settings.comparison)
+    found = {inputs.condition_name(label, noun): found[label] for label in labels}
     check_conditions(list(found))
     strengths = Strengths.of(
-        {label: sample for label, (sample, _) in found.items()},
+        {name: sample for name, (sample, _) in found.items()},
         inputs.modelling_of(vars(job.settings.gimme), variables),
         inputs.signal_of(first),
         inputs.networks_of(first.study),
     )
     if job.settings.comparison.length_column == "auto":
         strengths = strengths.with_equal_lengths()
-    scans = in_order({label: table for label, (_, table) in found.items()})
-    columns = [None, *inputs.tested_columns(job.settings)]
-    questions = [Question(column, paired.by, tuple(found)) for column in columns]
-    what = "EEG networks" if first.signal == "eeg" else "Networks"
-    title = inputs.set_title(what, paired.by, paired.stem)
+    scans = in_order({name: table for name, (_, table) in found.items()})
+    columns = [inputs.column_name(name, scans, "--test") for name in paired.columns]
+    change, *others = questions_across(scans, noun, list(found), columns, ordered)
+    title = inputs.set_title(
+        "EEG networks" if first.signal == "eeg" else "Networks", noun, paired.stem
+    )
+    questions = [change, *others] if paired.noun else [replace(own, by=None) for own in others]
     results = answer(replace(job, title=title), strengths, scans, questions, workers)
     writer = Writer(job.out, paired.stem, CONDITIONS_GLOSSARY)
     regions = first.study.regions.rename(columns={"name": "region"})
     writer.table("regions", regions[regions["region"].isin(variables)])
     writer.table("reliability", reliability(strengths, tester.alpha))
     writer.table("agreement", agreement(strengths, tester))
+    connections = strengths.families["connections"]
+    courses = {own.design.question.name: course_of(own, connections) for own in results}
+    writer.table("course", with_key("tested", courses))
     summary = write_comparisons(writer, results, tester)
     if dropped := sorted(set().union(*everyones) - set(variables)):
-        note = f"Left out for lacking values in some {paired.by}: {listed(dropped)}."
-        summary["Tests"][paired.by]["Notes"].append(note)
+        for about in summary["Tests"].values():
+            about["Notes"].append(f"Left out for lacking values in some {noun}: {listed(dropped)}.")
     about = {"Title": title, "Command": job.command, "Conditions": list(found)}
     writer.finish(about | {"Noun": first.variable_noun} | summary)
 
 
 def run(job: DatasetJob, gathered: object, workers: Workers) -> None:
-    """Compare every set of studies that differ only in what ``--test`` names."""
-    for by in CONDITIONS:
-        for paired in _pairings(job, by) if by in job.settings.comparison.test else ():
-            _write(job, paired, workers)
+    """Compare every set of studies that differ only in their session, or only in their task."""
+    sets = (paired for by in CONDITIONS for paired in _pairings(job, by))
+    inputs.write_each(
+        job, PAIRED.name, {own.stem: partial(_write, job, own, workers) for own in sets}
+    )
 
 
 PAIRED = Analysis(
@@ -146,8 +165,9 @@ PAIRED = Analysis(
     glossary=CONDITIONS_GLOSSARY,
     chapters=condition_chapters,
     commands=("app", "fit", "ergodicity"),
-    wanted=lambda settings: any(by in settings.comparison.test for by in CONDITIONS),
+    wanted=lambda settings: bool(settings.comparison.test),
     gather=gather,
     check_study=inputs.check_columns,
     run=run,
+    reads=("eegcomparison",),
 )

@@ -3,9 +3,10 @@
 from bids_sgimme.comparison import inputs
 from bids_sgimme.comparison.glossary import SCREEN_GLOSSARY
 from bids_sgimme.comparison.lengths import LENGTH
-from bids_sgimme.comparison.methods import SCREEN_METHODS
+from bids_sgimme.comparison.methods import screen_methods
 from bids_sgimme.comparison.report import screen_chapters
 from bids_sgimme.comparison.screen import screen
+from bids_sgimme.core.families import family_column, has_relatives
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.settings import Settings
@@ -29,15 +30,19 @@ def run(job: StudyJob, gathered: object, workers: Workers) -> None:
     if len(strengths.samples[""].variables) < 2:
         return
     scans = strengths.with_lengths(inputs.scans_of(job.study))
-    phenotypes, connections = scans.columns.drop(LENGTH).tolist(), strengths.description.connections
-    tests, screened = screen(
-        strengths.tables[""], connections, scans, phenotypes, adjustment, alpha
-    )
+    not_phenotypes = (LENGTH, family_column(people, adjustment.family))
+    phenotypes = [name for name in scans.columns if name not in not_phenotypes]
+    table, connections = strengths.tables[""], strengths.description.connections
+    tests, screened = screen(table, connections, scans, phenotypes, adjustment, alpha)
     writer = Writer(job.out, job.stem, SCREEN_GLOSSARY)
     writer.table("associations", tests)
     writer.table("screened", screened)
     writer.finish(
-        {"Exploratory": True, "Alpha": alpha, "Methods": [SCREEN_METHODS] if len(tests) else []}
+        {
+            "Exploratory": True,
+            "Alpha": alpha,
+            "Methods": [screen_methods(has_relatives(job.families))] if len(tests) else [],
+        }
     )
 
 
@@ -50,4 +55,5 @@ SCREEN = Analysis(
     gather=inputs.dependencies,
     check_study=inputs.check_columns,
     run=run,
+    reads=("gimme",),
 )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bids_sgimme.comparison.contrasts import Design
@@ -16,6 +17,18 @@ COLUMNS = ["variable", "category", "group", "n", "mean", "sd"]
 def _printable(column: "pd.Series[Any]") -> "pd.Series[Any]":
     codes, levels = groups_of(pool_rare(column))
     return pd.Series(pd.Categorical.from_codes(codes, levels), column.index)
+
+
+def figure_groups(design: Design) -> "pd.Series[Any]":
+    """Return each person's group in a figure. A score is cut at its median."""
+    if (name := design.question.column) is None:
+        return pd.Series(EVERYONE, design.table.index)
+    column = design.table[name]
+    if is_categorical(column):
+        codes, levels = groups_of(column)
+        return pd.Series(np.array(levels)[codes], column.index)
+    halves = np.where(column > column.median(), "higher", "lower")
+    return pd.Series([f"{half} {name}" for half in halves], column.index)
 
 
 def describe_sample(design: Design) -> pd.DataFrame:

@@ -5,9 +5,14 @@ For x of unit length, its variance is the sandwich Σ c (x'e)², summed over fam
 a family's residuals. The factor c = x'x / x'(I − H)x undoes the shrinking of that family's
 residuals by the fit. For unrelated people this is HC2, and for two groups without covariates t is
 Welch's. The degrees of freedom are Bell and McCaffrey's (2002).
+
+A sandwich from a dozen families is so noisy that little survives correction. So where families
+have several rows, it is moderated: averaged with the ordinary least-squares variance times the mean
+ratio of the two over all measures, which counts as ``PRIOR_DF`` degrees of freedom.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,9 +25,16 @@ from bids_sgimme.core.compiled import Floats
 MIN_DF = 3
 #: A family's noise is shrunk to the sample's, as if that had been seen in this many measures.
 PRIOR_MEASURES = 10
+PRIOR_DF = 7
 #: Measures whose permuted statistics are computed at once, so that they stay in the CPU's cache.
 BLOCK = 1024
 COLUMNS = ["effect", "se", "ci_low", "ci_high", "d", "t", "df", "p"]
+
+
+def _moderated(sandwich: Any, ordinary: Any, weight: float) -> Any:
+    """Average variances, with measures on the last axis, giving the sandwich this weight."""
+    ratios = sandwich / np.maximum(ordinary, 1e-30)
+    return weight * sandwich + (1 - weight) * ratios.mean(axis=-1, keepdims=True) * ordinary
 
 
 class Sandwich:
@@ -56,24 +68,24 @@ class Sandwich:
         )
         return tuple(part.T.astype(np.float32) for part in parts)
 
-    def statistics(self, weights: tuple[Floats, ...], residuals: Floats) -> np.ndarray:
+    def statistics(self, weights: tuple[Floats, ...], estimates: "Estimates") -> Any:
         """Return t for each drawn regressor and measure, without forming any model's residuals.
 
         With e = r − b x and a = x'x in each family, Σ c (x'e)² = Σ c (x'r)² − 2 b Σ c a x'r +
         b² Σ c a², which takes three matrix products.
         """
-        x, square, cross, constant = weights
-        t = np.empty((len(x), residuals.shape[1]), np.float32)
+        (x, square, cross, constant), residuals = weights, estimates.residuals
+        slope = x @ residuals
+        variance = np.empty_like(slope)
         for start in range(0, residuals.shape[1], BLOCK):
-            own = residuals[:, start : start + BLOCK]
-            slope = x @ own
-            variance = slope * constant
-            variance -= cross @ own
-            variance *= slope
-            variance += square @ (own[self.first] * own[self.second])
-            np.sqrt(np.maximum(variance, 1e-12, out=variance), out=variance)
-            np.divide(slope, variance, out=t[:, start : start + BLOCK])
-        return t
+            at = np.s_[:, start : start + BLOCK]
+            own = residuals[at]
+            variance[at] = slope[at] * (slope[at] * constant - cross @ own)
+            variance[at] += square @ (own[self.first] * own[self.second])
+        if estimates.weight < 1 and variance.size:
+            variance = _moderated(variance, np.maximum(1 - slope**2, 1e-6), estimates.weight)
+        slope /= np.sqrt(np.maximum(variance, 1e-12, out=variance), out=variance)
+        return slope
 
 
 def is_estimable(contrast: Contrast) -> bool:
@@ -96,6 +108,7 @@ class Estimates:
     #: (row, measure with a t), float32: what the covariates leave, with unit sums of squares
     residuals: Floats
     sd: Floats  #: of each measure about the full model, per unit of ``d``
+    weight: float  #: of the sandwich in the moderated variance
 
 
 def _degrees_of_freedom(contrast: Contrast, x: Floats, factors: Floats, residuals: Floats) -> float:
@@ -112,29 +125,41 @@ def _degrees_of_freedom(contrast: Contrast, x: Floats, factors: Floats, residual
     return float((weights @ (shares - fitted)) ** 2 / squares)
 
 
+def _moderated_df(df: float, residual_df: int, weight: float, errors: Floats) -> float:
+    """Return the degrees of freedom of a moderated variance. Measures that are alike add few."""
+    errors = errors / np.maximum(np.linalg.norm(errors, axis=0), 1e-300)
+    n_independent = errors.shape[1] ** 2 / max(((errors @ errors.T) ** 2).sum(), 1)
+    prior = 1 / residual_df + (1 / df - 1 / residual_df) / n_independent
+    return float(min(1 / (weight**2 / df + (1 - weight**2) * prior), df + PRIOR_DF))
+
+
 def _fit(contrast: Contrast, values: Floats) -> tuple[Floats, Floats]:
-    """Return (measure, [effect, se, sd, df]) and the unit residuals, for complete values."""
+    """Return (measure, [effect, se, sd, df, weight]) and the unit residuals, of complete values."""
     x, residuals = contrast.adjusted(contrast.tested), contrast.adjusted(values)
     length, sizes = np.linalg.norm(x), np.linalg.norm(residuals, axis=0)
     varies = sizes > 1e-10 * np.linalg.norm(values, axis=0)
-    x = x / length
+    x, residual_df = x / length, len(x) - contrast.basis.shape[1] - 1
     slope = x @ residuals
     errors = residuals - np.outer(x, slope)
     factors = 1 / np.maximum(1 - Sandwich(contrast).leverage(x[:, None])[1][:, 0], 1e-6)
     variance = factors @ (contrast.members @ (x[:, None] * errors)) ** 2
-    se = np.where(varies, np.sqrt(np.maximum(variance, (1e-12 * sizes) ** 2)), np.nan) / length
-    sd = np.sqrt((errors**2).sum(axis=0) / (len(x) - contrast.basis.shape[1] - 1))
-    sd = np.where(varies & (sd > 0), sd, np.nan) / contrast.unit
+    ordinary = (errors**2).sum(axis=0) / residual_df
     residuals /= np.where(varies, sizes, np.inf)
-    df = _degrees_of_freedom(contrast, x, factors, residuals)
-    return np.column_stack([slope / length, se, sd, np.full(len(se), df)]), residuals
+    df, weight = _degrees_of_freedom(contrast, x, factors, residuals), 1.0
+    if len(factors) < len(x) and varies.any():
+        weight = df / (df + PRIOR_DF)
+        variance[varies] = _moderated(variance[varies], ordinary[varies], weight)
+        df = _moderated_df(df, residual_df, weight, errors[:, varies])
+    se = np.where(varies, np.sqrt(np.maximum(variance, (1e-12 * sizes) ** 2)), np.nan) / length
+    sd = np.where(varies & (ordinary > 0), np.sqrt(ordinary), np.nan) / contrast.unit
+    return np.column_stack(np.broadcast_arrays(slope / length, se, sd, df, weight)), residuals
 
 
 def estimate(contrast: Contrast, measures: Floats, alpha: float = 0.05) -> Estimates:
     """Estimate a contrast on each column of (scan, measure) values, in the rows that have it."""
     values = contrast.rows @ measures
     known, n_people = np.isfinite(values), np.zeros(values.shape[1], np.int64)
-    fits, residuals = np.full((values.shape[1], 4), np.nan), np.zeros(values.shape, np.float32)
+    fits, residuals = np.full((values.shape[1], 5), np.nan), np.zeros(values.shape, np.float32)
     patterns: dict[bytes, list[int]] = {}
     for k, column in enumerate(np.packbits(known, axis=0).T):
         patterns.setdefault(column.tobytes(), []).append(k)
@@ -145,11 +170,13 @@ def estimate(contrast: Contrast, measures: Floats, alpha: float = 0.05) -> Estim
         if own is contrast or is_estimable(own):
             cells = np.s_[:, :] if known.all() else np.ix_(rows, np.array(columns))
             fits[columns], residuals[cells] = _fit(own, values[cells])
-    effect, se, sd, df = fits.T
+    effect, se, sd, df, weights = fits.T
     distinct, positions = np.unique(df, return_inverse=True)
     margin = -scipy.special.stdtrit(distinct, alpha / 2)[positions] * se
     t = effect / se
     p = 2 * scipy.special.stdtr(df, -np.abs(t))
     parts = (effect, se, effect - margin, effect + margin, effect / sd, t, df, p)
     table = pd.DataFrame(dict(zip(COLUMNS, parts, strict=True))).assign(n_people=n_people)
-    return Estimates(table, residuals[:, np.isfinite(t)], sd)
+    tested = np.isfinite(t)
+    weight = float(np.median(weights[tested])) if tested.any() else 1.0
+    return Estimates(table, residuals[:, tested], sd, weight)

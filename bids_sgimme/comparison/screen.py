@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.comparison.codes import as_scores
 from bids_sgimme.comparison.contrasts import Contrast, Question
 from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.design import design_of
@@ -50,8 +51,9 @@ def _screen_one(
     alpha: float,
 ) -> tuple[pd.DataFrame, str]:
     """Return one phenotype's tests, and what they are adjusted for."""
-    if is_categorical(people[name]):
+    if is_categorical(people[name]) or name in adjustment.categorical:
         people = people.assign(**{name: pool_rare(people[name])})
+    adjustment = as_scores(people, [name, *adjustment.columns], adjustment)
     design, parts = design_of(people, Question(name), adjustment), []
     for contrast in design.contrasts:
         found = estimate(contrast, strengths.to_numpy(), alpha).table

@@ -14,7 +14,7 @@ from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.design import design_of, with_exclusions
 from bids_sgimme.comparison.scans import by_scan
 from bids_sgimme.comparison.summaries import summarise
-from bids_sgimme.core import spikes
+from bids_sgimme.core.checks import check_series
 from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.reasons import Reason, shared_reason
@@ -29,11 +29,10 @@ Described = tuple[Description, pd.DataFrame]
 
 
 def screened(series: Series | Sample, signal: str, censor_spikes: bool) -> Sample:
-    """Check a caller's series, and censor their spikes."""
+    """Check a caller's series, and mend or censor their faults."""
     if signal not in ("generic", "bold"):
         raise UsageError(f"signal must be 'generic' or 'bold', not {signal!r}.")
-    sample = as_sample(series)
-    return spikes.censor_spikes(sample) if censor_spikes else sample
+    return check_series(as_sample(series), spikes=censor_spikes)
 
 
 def modelled(sample: Sample, settings: Modelling) -> Sample:

@@ -30,6 +30,22 @@ class Comparison(Section):
         "Phenotype columns to adjust for, besides site, motion and usable length.",
         metavar="COLUMN",
     )
+    categorical: tuple[str, ...] = option(
+        (),
+        "Tested or adjusted columns whose numbers are the codes of groups, such as 1, 2 and 3.",
+        metavar="COLUMN",
+    )
+    continuous: tuple[str, ...] = option(
+        (),
+        "Tested or adjusted columns whose few whole numbers are amounts, to be fitted by a slope.",
+        metavar="COLUMN",
+    )
+    visit_order: tuple[str, ...] = option(
+        (),
+        "The sessions in order of time, where their names do not tell it as baseline, month6 or 01 "
+        "do. Three or more are then tested as a course, and not in pairs.",
+        metavar="LABEL",
+    )
     site_column: str = option(
         "auto",
         SITE_HELP,

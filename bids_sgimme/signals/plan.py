@@ -160,11 +160,22 @@ class SignalPlan(Generic[Job]):
         self, people: Collection[str], outcomes: Iterable[Outcome[Job]], exit_code: int = 0
     ) -> list[Exclusion]:
         """Leave out those of these people who have none of these recordings."""
+        outcomes = list(outcomes)
         missing = sorted(set(people) - {outcome.job.person for outcome in outcomes})
+        sessions = {outcome.job.scan.entities.get("ses") for outcome in outcomes}
         return [
-            Exclusion("participant", self.no_recording, person, exit_code=exit_code)
+            Exclusion(
+                "participant", self._why_absent(person, sessions), person, exit_code=exit_code
+            )
             for person in missing
         ]
+
+    def _why_absent(self, person: str, sessions: Collection[str | None]) -> Reason:
+        """Somebody who has other sessions, and no folder for these, did not come."""
+        visits = {p.name for f in self.dataset.folders() for p in (f / person).glob("ses-*")}
+        if visits and all(sessions) and not visits & {f"ses-{name}" for name in sessions}:
+            return Reason("missed the visit", "missed this visit; they count at their others.")
+        return self.no_recording
 
     def person_stem(self, job: Job, name: str, datatype: str) -> str:
         """Return how the files of a person in the study ``name`` begin."""

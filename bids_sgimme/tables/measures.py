@@ -3,9 +3,11 @@
 A name is ``[SOURCE:]COLUMN[@SESSION]``, and may hold ``*`` and ``?``.
 """
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -19,6 +21,8 @@ from bids_sgimme.tables.ids import check_ids, match_ids
 from bids_sgimme.tables.names import find_column
 from bids_sgimme.tables.numbers import code_message, trusts_values
 from bids_sgimme.tables.phenotypes import read_levels, read_records, with_levels
+
+logger = logging.getLogger(__name__)
 
 _SESSION_COLUMNS = ("session_id", "session")
 _LEVELS = ["participant_id", "session"]
@@ -101,7 +105,8 @@ def _sessions(folders: Sequence[Path], missing: Collection[str]) -> Iterator[pd.
         if paths := sorted(folder.glob("sub-*/sub-*_sessions.tsv")):
             tables = [read_records(p, _SESSION_COLUMNS, missing_values=missing) for p in paths]
             table = pd.concat(tables, keys=[path.parent.name for path in paths], names=_LEVELS)
-            table.attrs = {"faults": _pooled_faults(table, paths, missing)}
+            faults = _pooled_faults(table, paths, missing)
+            table.attrs = {"faults": faults, "levels": tables[0].attrs["levels"]}
             yield _by_session(table.reset_index("session"))
             return
         if (folder / "sessions.tsv").exists():
@@ -222,6 +227,22 @@ class Catalogue:
         for name in chosen:
             yield f"{label}@{name}", values.xs(name, level="session")
 
+    def by_visit(self, name: str, flag: str) -> "pd.Series | None":
+        """Return one column by person and session, or None if nothing has that name.
+
+        ``hamd@baseline`` is that session's value, for all of a person's visits.
+        """
+        plain, _, session = (name, "", "") if name in self._counts else name.partition("@")
+        if not any(measure.fits(plain) for measure in self.measures):
+            return None
+        found = self.find(plain, flag)
+        if len(found) > 1 or "*" in session:
+            raise UsageError(f"--{flag} {name} fits several columns. Name one of them.")
+        if not session:
+            return with_levels(found[0].checked(), found[0].levels)
+        ((_, values),) = self._at(found[0], session)
+        return pd.concat({"": with_levels(values, found[0].levels)}).swaplevel()
+
     def by_person(self, patterns: Sequence[str], flag: str) -> pd.DataFrame:
         """Return a row per person, and a column for everything that the patterns name."""
         columns: dict[str, pd.Series] = {}
@@ -238,6 +259,32 @@ class Catalogue:
         )
 
 
+def _instrument_files(folders: Sequence[Path]) -> dict[str, Path]:
+    files = {p.stem: p for f in reversed(folders) for p in f.glob("phenotype/[!.]*.tsv")}
+    return dict(sorted(files.items()))
+
+
+def instrument_catalogue(
+    folders: Sequence[Path], id_column: str | None, missing: Collection[str], with_folder: bool
+) -> Catalogue:
+    """Gather the sessions' tables and, if asked, ``phenotype/``. A faulty one is passed over."""
+    tables = []
+    with _passing_over():
+        tables += [("sessions", "sessions", table) for table in _sessions(folders, missing)]
+    for name, path in _instrument_files(folders).items() if with_folder else ():
+        with _passing_over():
+            tables.append(("phenotype", name, _phenotypes(path, id_column, missing)))
+    return Catalogue(tables, ())
+
+
+@contextmanager
+def _passing_over() -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        logger.warning("%s Until then its columns are not used.", error)
+
+
 def dataset_catalogue(
     folders: Sequence[Path],
     participants: Path | None,
@@ -249,8 +296,7 @@ def dataset_catalogue(
     """Gather the phenotypes in ``folders``, the likeliest first, and the results in ``out``."""
     tables = list(_results(out))
     tables += [("sessions", "sessions", table) for table in _sessions(folders, missing_values)]
-    files = {p.stem: p for f in reversed(folders) for p in f.glob("phenotype/[!.]*.tsv")}
     named = [("participants", "participants", participants)] if participants else []
-    named += [("phenotype", name, files[name]) for name in sorted(files)]
+    named += [("phenotype", name, path) for name, path in _instrument_files(folders).items()]
     tables += [(kind, n, _phenotypes(path, id_column, missing_values)) for kind, n, path in named]
     return Catalogue(tables, only)

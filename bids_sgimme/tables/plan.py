@@ -1,11 +1,13 @@
 """The studies that a folder of tables, or one long table, makes up."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from bids_sgimme.core.errors import SgimmeError
 from bids_sgimme.core.workers import Progress, silent
 from bids_sgimme.signals.base import DatasetJob, StudyJob
+from bids_sgimme.tables.instruments import with_instruments
 from bids_sgimme.tables.series import Tables, read_tables
 from bids_sgimme.tables.sites import file_label, split_people
 
@@ -39,6 +41,8 @@ def table_studies(
 ) -> dict[str, Callable[[], StudyJob]]:
     """Read the tables; return, by stem, what gathers the study of each value of ``--split-by``."""
     tables = read_tables(dataset.root, dataset.settings, progress)
+    phenotypes, visits = with_instruments(dataset, (tables.phenotypes, tables.visits))
+    tables = replace(tables, phenotypes=phenotypes, visits=visits)
     by = dataset.settings.tables.split_by
     sets = split_people(by, tables.phenotypes, tables.times) if by else {"": tables.ids}
     return {

@@ -35,7 +35,7 @@ def clustered(formula, table, **options):
 
 
 def test_errors_in_twins_are_statsmodels_with_the_exact_small_sample_factor():
-    measures, people = relatives(0, sizes=[2] * 30)
+    measures, people = relatives(0, sizes=[2] * 30, n_measures=1)
     row = compare_measures(measures, people, "dx", **FEW).table.iloc[0]
     fit = clustered("m0 ~ dx", measures.join(people), use_correction=False)
     assert row["effect"] == pytest.approx(fit.params["dx[T.b]"])
@@ -57,7 +57,7 @@ def test_permuted_statistics_are_those_of_a_refit():
     contrast = compare_measures(measures, people, "dx", ["age"], **FEW).design.contrasts[0]
     own, sandwich = estimate(contrast, measures.to_numpy()), Sandwich(contrast)
     weights = sandwich.weights(contrast.adjusted(contrast.tested)[:, None])
-    assert_allclose(sandwich.statistics(weights, own.residuals)[0], own.table["t"], rtol=1e-4)
+    assert_allclose(sandwich.statistics(weights, own)[0], own.table["t"], rtol=1e-4)
     folds = held_out_folds(contrast, np.random.default_rng(0))[0]
     assert pd.Series(folds).groupby(people["family_id"].to_numpy()).nunique().max() == 1
 
@@ -98,7 +98,7 @@ def test_an_effect_within_families_is_found_and_one_family_is_refused():
 
 
 def test_without_a_test_the_mean_is_compared_with_zero():
-    measures, people = relatives(5, sizes=[2] * 20)
+    measures, people = relatives(5, sizes=[2] * 20, n_measures=1)
     row = compare_measures(measures, people, **FEW).table.iloc[0]
     means = measures["m0"].groupby(people["family_id"]).mean()
     assert [row["effect"], row["se"]] == pytest.approx([means.mean(), means.sem()])

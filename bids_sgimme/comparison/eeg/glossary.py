@@ -21,8 +21,9 @@ GLOSSARY = Glossary(
         "measure": "A column of the table of power; a frequency in Hz, for log10 density; or a "
         "band at a channel, for log10 power.",
         "p": "Two-sided probability, uncorrected.",
-        "se": "Standard error: of an effect (HC2), or of a mean.",
+        "se": "Standard error: of an effect, by the sandwich, or of a mean.",
         "mean": "Mean log10 density, in log10(µV²/Hz).",
         "group": "The group, the condition or both. A score is cut at its median.",
     },
+    headings=NETWORKS.headings,
 )

@@ -24,7 +24,7 @@ def draw_mean_spectra(spectra: pd.DataFrame, ax: Axes) -> None:
 
 def draw_spectrum_effect(effects: pd.DataFrame, bands: Bands, alpha: float, ax: Axes) -> None:
     """Plot one contrast's effect on log density, with its interval and corrected findings."""
-    hertz, found = effects["measure"].astype(float), effects["p_fwe"] <= alpha
+    hertz, found = effects["measure"].astype(float), effects["q"] <= alpha
     ax.axhline(0, color=FAINT, lw=1)
     ax.fill_between(hertz, effects["ci_low"], effects["ci_high"], color=INK, alpha=0.15, lw=0)
     ax.plot(hertz, effects["effect"], color=INK, lw=1)
@@ -45,7 +45,7 @@ def draw_scalp_effects(
         electrodes[["x", "y", "z"]].to_numpy(),
         ax,
         titles=[band.replace("_", " ") for band in bands],
-        marked=(table["p_fwe"] <= alpha).to_numpy().reshape(maps.shape),
+        marked=(table["q"] <= alpha).to_numpy().reshape(maps.shape),
         marker="o",
         top=float(np.abs(maps).max()),
         across=min(len(bands), 6),

@@ -8,71 +8,84 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.comparison.eeg.families import AT, CHANNELS, PRIMARY, SPECTRUM
+from bids_sgimme.comparison.eeg.glossary import GLOSSARY
 from bids_sgimme.comparison.eeg.plots import (
     draw_mean_spectra,
     draw_scalp_effects,
     draw_spectrum_effect,
 )
-from bids_sgimme.comparison.findings import relation
-from bids_sgimme.comparison.methods import adjusted_for
+from bids_sgimme.comparison.findings import Record, direction, evidence, over_conditions, relation
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Picture, Verdict, listing, picture, strength_of
-from bids_sgimme.report.wording import joined, p_equals
+from bids_sgimme.report.wording import joined, rounded_p
 from bids_sgimme.signals.eeg.scalp import MIN_MAPPED, heads_size
 
 #: More contrasts than this are in the tables alone.
-MOST_DRAWN = 6
-_HEADINGS = {"measure": "Measure", "contrast": "Contrast", "n_people": "People"}
-_HEADINGS |= {"effect": "Effect", "ci_low": "From", "ci_high": "To", "d": "d"}
-_HEADINGS |= {"p": "p", "q": "q", "p_fwe": "p, family-wise"}
-
-
-def methods(tests: dict[str, dict[str, Any]], permutations: int) -> str:
-    """Describe the tests."""
-    asked = [f"{tested} ({adjusted_for(about['AdjustedFor'])})" for tested, about in tests.items()]
-    paired = any(about["Paired"] for about in tests.values())
-    return (
-        f"EEG measures{', as differences within people,' * paired} were tested for an effect of "
-        f"{joined(asked)} by least squares with heteroscedasticity-consistent standard errors. "
-        "The primary test was one of log power in all bands together, over the whole scalp, with "
-        f"{permutations:,} permutations. Band power, the other whole-scalp measures, power by "
-        "scalp area, log density at each frequency, and power at each channel were five families, "
-        "each corrected for its false discovery rate and, by permutation of the largest |t|, for "
-        "its family-wise error rate."
-    )
+MAX_DRAWN = 6
+MAX_CHANNELS_NAMED = 4
+_COLUMNS = (
+    "measure",
+    "contrast",
+    "n_people",
+    "effect",
+    "ci_low",
+    "ci_high",
+    "d",
+    "p",
+    "q",
+    "p_fwe",
+)
 
 
 def _spoken(measure: str) -> str:
     return measure.removesuffix("_log").replace("_", " ")
 
 
-def _verdict(about: dict[str, Any], bands: pd.DataFrame, alpha: float) -> Verdict:
-    column, by = about["Column"], about["By"]
-    if column and by:
-        question = f"Does the change in EEG power between {by}s depend on {column}?"
-    elif by:
-        question = f"Does EEG power change between {by}s?"
-    else:
-        question = f"Does EEG power {relation(about)} {column}?"
-    evidence = f"{p_equals(about['OmnibusP'])}; {about['People']} people, "
-    evidence += adjusted_for(about["AdjustedFor"])
+def _question(about: Record) -> str:
+    column = about["Column"]
+    if column and about["By"]:
+        return f"Does the change in EEG power {over_conditions(about)} depend on {column}?"
+    if about["By"]:
+        return f"Does EEG power change {over_conditions(about)}?"
+    return f"Does EEG power {relation(about)} {column}?"
+
+
+def _where(found: pd.DataFrame, band: Any) -> str:
+    """Name the channels at which a band's effect survives correction, the clearest first."""
+    same = (found["contrast"] == band.contrast) & (found["effect"] * band.effect > 0)
+    places = (
+        measure.partition(AT) for measure in found[same & (found["family"] == CHANNELS)]["measure"]
+    )
+    channels = [channel for name, _, channel in places if f"{name}_log" == band.measure]
+    if len(channels) > MAX_CHANNELS_NAMED:
+        return f", at {len(channels)} channels led by {joined(channels[:MAX_CHANNELS_NAMED])}"
+    return f", at {joined(channels)}" if channels else ""
+
+
+def _verdict(about: Record, effects: pd.DataFrame, alpha: float) -> Verdict:
     if about["OmnibusP"] > alpha:
-        if d := about["DetectableD"]:
-            evidence += f"; an effect of d = {d:.2f} in one band would have shown 4 times in 5"
-        return Verdict(question, "No evidence that it does.", "none", evidence)
-    found = bands[bands["p_fwe"] <= alpha].sort_values("p")
-    names = joined(list(dict.fromkeys(map(_spoken, found["measure"]))))
-    answer = f"Yes, in {names}." if len(found) else "Yes, though in no single band."
-    return Verdict(question, answer, strength_of(about["OmnibusP"], alpha), evidence)
+        d = about["DetectableD"]
+        power = f"; power was 80% for d = {d:.2f} in one band" if d else ""
+        return Verdict(
+            _question(about), "No evidence that it does.", "none", evidence(about) + power
+        )
+    found = effects[effects["q"] <= alpha].sort_values("p", kind="stable")
+    bands, answer = found[found["family"] == PRIMARY], "Yes, though in no single band."
+    for band in bands.head(1).itertuples():
+        names = joined(list(dict.fromkeys(map(_spoken, bands["measure"]))))
+        way = direction(about["Contrasts"][band.contrast], band.effect)
+        clearest = _spoken(band.measure).capitalize()
+        answer = f"Yes, in {names}. {clearest} power {way}{_where(found, band)}."
+    return Verdict(_question(about), answer, strength_of(about["OmnibusP"], alpha), evidence(about))
 
 
 def _findings(effects: pd.DataFrame, alpha: float) -> Iterator[str]:
     found = effects[effects["q"] <= alpha].sort_values("p")
-    for row in found[found["family"] == PRIMARY].head(MOST_DRAWN).itertuples():
+    for row in found[found["family"] == PRIMARY].head(MAX_DRAWN).itertuples():
         yield (
             f"{_spoken(row.measure).capitalize()} power, {row.contrast}: {row.effect:+.2g} log10 "
             f"({row.ci_low:.2g} to {row.ci_high:.2g}), or {10**row.effect - 1:+.0%}; d = "
-            f"{row.d:.2f}, {p_equals(row.p_fwe)} after family-wise correction."
+            f"{row.d:.2f}, q = {rounded_p(row.q)}."
         )
     if others := list(dict.fromkeys(found[found["family"] == "other measures"]["measure"])):
         yield f"Other measures that survive correction: {joined([*map(_spoken, others)])}."
@@ -85,9 +98,9 @@ def _pictures(saved: Saved, tested: str, effects: pd.DataFrame, name: str) -> It
     caption = "Mean spectra over the whole scalp, ± one standard error, without adjustment."
     yield picture(f"{name}spectra", caption, means, (5, 3.4))
     electrodes = saved.table("electrodes", ("channel",)).set_index("channel").dropna()
-    for k, (contrast, own) in enumerate(list(effects.groupby("contrast", sort=False))[:MOST_DRAWN]):
+    for k, (contrast, own) in enumerate(list(effects.groupby("contrast", sort=False))[:MAX_DRAWN]):
         draw = partial(draw_spectrum_effect, own[own["family"] == SPECTRUM], bands, alpha)
-        caption = f"{contrast}, with its interval. Dots survive family-wise correction."
+        caption = f"{contrast}, with its interval. Dots survive correction."
         yield picture(f"{name}difference{k + 1}", caption, draw, (5, 3.4))
         channels = own[own["family"] == CHANNELS]
         mapped = electrodes[
@@ -95,7 +108,7 @@ def _pictures(saved: Saved, tested: str, effects: pd.DataFrame, name: str) -> It
         ]
         if len(mapped) >= MIN_MAPPED:
             draw = partial(draw_scalp_effects, channels, mapped, bands, alpha)
-            caption = f"{contrast} at each channel. White dots survive family-wise correction."
+            caption = f"{contrast} at each channel. White dots survive correction."
             drawn = picture(f"{name}scalp{k + 1}", caption, draw, heads_size(len(bands)))
             yield replace(drawn, wide=True)
 
@@ -111,8 +124,8 @@ def chapters(saved: Saved) -> list[Chapter]:
             listing(
                 f"Effects on {family.replace('regions', 'power by scalp area')}",
                 own,
-                _HEADINGS,
-                flags=["survives correction" * (q <= alpha) for q in own["q"]],
+                GLOSSARY.headed(*_COLUMNS),
+                flags=["survives correction" if q <= alpha else "" for q in own["q"]],
             )
             for family, own in effects.groupby("family", sort=False)
             if family not in (SPECTRUM, CHANNELS)
@@ -121,10 +134,11 @@ def chapters(saved: Saved) -> list[Chapter]:
             f"EEG power by {tested}",
             findings=[*_findings(effects, alpha), *about["Notes"]],
             text="The answer rests on one test of all bands together. The other measures, the "
-            "frequencies and the channels show where an effect lies, and are leads without it.",
+            "frequencies and the channels show where an effect lies, and are leads without it. "
+            f"To survive correction is to have q ≤ {alpha:g} within a family of measures.",
             pictures=pictures,
             listings=listings,
-            verdicts=[_verdict(about, effects[effects["family"] == PRIMARY], alpha)],
+            verdicts=[_verdict(about, effects, alpha)],
             cover=pictures[0],
         )
         found.append(chapter)

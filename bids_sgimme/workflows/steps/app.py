@@ -16,6 +16,7 @@ from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.signals.base import DatasetJob, Job, Plan, StudyJob, announce
 from bids_sgimme.signals.study import Exclusion
 from bids_sgimme.study.analysis import AnyAnalysis
+from bids_sgimme.tables.instruments import phenotypes_of
 from bids_sgimme.tables.phenotypes import describe_phenotypes
 from bids_sgimme.tables.reading import announce_reading
 from bids_sgimme.workflows.steps.call import Call, input_folders, people_of
@@ -44,13 +45,15 @@ def _with_phenotypes(
 ) -> StudyJob:
     job = gather()
     ids = job.study.everyone
-    table, path = dataset.phenotypes(ids), dataset.phenotype_file()
+    (table, visits), path = phenotypes_of(dataset, ids), dataset.phenotype_file()
     reading = describe_phenotypes(path, table.loc[job.study.sample.ids]) if path else []
     announce_reading(reading)
     for plan in plans:
         measures = plan.measures(job).reindex(ids)
         table = table.join(measures.rename(columns={c: f"{c}_measured" for c in table.columns}))
-    return replace(job, study=replace(job.study.with_phenotypes(table), reading=reading))
+    return replace(
+        job, study=replace(job.study.with_phenotypes(table), reading=reading, visits=visits)
+    )
 
 
 def gather_studies(call: Call, folder: Path) -> tuple[list[Path], int]:
