@@ -137,6 +137,9 @@ REPLICATION_GLOSSARY = Glossary(
         "r": "Correlation of the two samples' effects, over all connections.",
         "p": "One-sided probability, in the discovery's direction.",
         "detectable_d": "The d of the pattern that this sample would have shown 4 times in 5.",
+        "discovered": "Whether the discovery found this contrast. If not, it has no p here.",
         "replicated": "Whether q is alpha or less.",
+        "reversed": "Whether it has the other sign here, with a two-sided q of alpha or less.",
     },
+    headings={"effect": "Here", "replicated": "Recurs", "r": "r of effects"},
 )

@@ -6,7 +6,7 @@ import scipy  # whose subpackages load on first use
 
 from bids_sgimme.comparison.contrasts import Design
 from bids_sgimme.comparison.inference import POWER
-from bids_sgimme.comparison.sandwich import estimate
+from bids_sgimme.comparison.sandwich import COLUMNS, estimate
 from bids_sgimme.core.statistics import fdr
 
 KEYS = ["first", "second", "lag"]
@@ -25,7 +25,7 @@ def with_verdicts(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
 
 
 def replicate_connections(
-    design: Design,
+    design: Design | None,
     strengths: pd.DataFrame,
     discovery: pd.DataFrame,
     paths: pd.DataFrame,
@@ -33,10 +33,13 @@ def replicate_connections(
 ) -> pd.DataFrame:
     """Test whether the connection of each shared path has its sign in new people too.
 
-    ``design`` tests the mean of ``strengths``. ``discovery`` has their ``KEYS`` and their
-    ``discovery`` mean. A path that has no strength, as a lagged one has none in BOLD, has no p.
+    ``design`` tests the mean of ``strengths``, or is None for too few people. ``discovery`` has
+    their ``KEYS`` and their ``discovery`` mean. A path that has no strength, as a lagged one has
+    none in BOLD, has no p.
     """
-    new = estimate(design.contrasts[0], strengths.to_numpy(), alpha).table
+    new = pd.DataFrame({"effect": strengths.mean().to_numpy()}).reindex(columns=COLUMNS)
+    if design is not None:
+        new = estimate(design.contrasts[0], strengths.to_numpy(), alpha).table
     table = discovery.join(new[ESTIMATES[:-1]]).assign(p=_one_sided(new, discovery["discovery"]))
     turned = table[table["lag"] == 0].rename(columns={"first": "second", "second": "first"})
     paths = paths[paths["source"] != paths["target"]].set_axis(KEYS, axis=1)

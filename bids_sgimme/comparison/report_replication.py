@@ -65,9 +65,12 @@ def replication_chapters(saved: Saved) -> list[Chapter]:
     """Return the chapter on the replication."""
     alpha, shared = saved.summary["Alpha"], saved.table("sharedreplication", TEXT)
     sizes = saved.table("applied")["subgroup"].dropna().astype(int).value_counts().sort_index()
+    answer = "Too few new people to tell." if len(shared) else "There were none."
+    if shared["p"].notna().any():
+        answer = f"{_counts(shared, 'shared connection')}."
     recur = Verdict(
         question="Do the shared connections replicate?",
-        answer=f"{_counts(shared, 'shared connection')}." if len(shared) else "There were none.",
+        answer=answer,
         evidence=f"the same sign in {sizes.sum()} new people, at q ≤ {alpha:g}",
     )
     headed, pair = REPLICATION_GLOSSARY.headed, ("first", "second", "lag")

@@ -20,7 +20,7 @@ from bids_sgimme.comparison.visits import questions_across
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import Workers
-from bids_sgimme.gimme.description import with_variables
+from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.settings.comparison import CONDITIONS
 from bids_sgimme.signals.base import DatasetJob, StudyJob

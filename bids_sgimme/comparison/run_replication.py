@@ -1,6 +1,7 @@
 """``--apply-from``: use a finished run's model on new people, and test what it found."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,24 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.comparison import inputs
-from bids_sgimme.comparison.contrasts import Question
-from bids_sgimme.comparison.covariates import listed
+from bids_sgimme.comparison.contrasts import Design, Question
+from bids_sgimme.comparison.covariates import Adjustment, listed
+from bids_sgimme.comparison.design import design_of
 from bids_sgimme.comparison.driver import with_key
 from bids_sgimme.comparison.glossary import REPLICATION_GLOSSARY
-from bids_sgimme.comparison.methods import REPLICATION_METHODS
-from bids_sgimme.comparison.replication import replicate_connections, replicate_effects
-from bids_sgimme.comparison.report import replication_chapters
-from bids_sgimme.comparison.strengths import Strengths, modelled
+from bids_sgimme.comparison.methods import replication_methods
+from bids_sgimme.comparison.outputs import participants_of
+from bids_sgimme.comparison.replication import (
+    found_contrasts,
+    replicate_connections,
+    replicate_effects,
+)
+from bids_sgimme.comparison.report_replication import replication_chapters
+from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
-from bids_sgimme.core.series import Sample, describe_mismatch
+from bids_sgimme.core.series import describe_mismatch
 from bids_sgimme.core.workers import Workers
+from bids_sgimme.gimme.description import Description
 from bids_sgimme.gimme.inputs.prepare import as_modelled
 from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.shared_model import SharedModel
@@ -30,6 +38,7 @@ from bids_sgimme.settings.model import Modelling
 from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.signals.study import SAME_TR
 from bids_sgimme.study.analysis import Analysis, Partition
+from bids_sgimme.study.participants import participants
 from bids_sgimme.study.report import regions_of
 
 logger = logging.getLogger(__name__)
@@ -46,6 +55,7 @@ class Discovery:
     shared: pd.DataFrame  #: ``source``, ``target`` and ``lag`` of its group paths
     repetition_times: list[float]
     effects: pd.DataFrame | None  #: its connections.tsv, if it tested anything
+    omnibus_p: dict[str, float]  #: by what it tested
     covariates: dict[str, Any]  #: the settings that named its covariates
 
 
@@ -112,6 +122,9 @@ def _discovery(job: StudyJob, root: Path, saved: Saved) -> Discovery:
         effects=tests.table("connections", ("tested", "first", "second", "contrast"))
         if tests
         else None,
+        omnibus_p={k: own["OmnibusP"] for k, own in tests.summary["Tests"].items()}
+        if tests
+        else {},
         covariates=tests.summary["Settings"] if tests else {},
     )
 
@@ -126,30 +139,47 @@ def _covariates(job: StudyJob, discovery: Discovery) -> Comparison:
 
 
 def _effects(
-    job: StudyJob, discovery: Discovery, model: SharedModel, sample: Sample, notes: list[str]
-) -> dict[str, pd.DataFrame]:
+    job: StudyJob, discovery: Discovery, model: SharedModel, series: Strengths, notes: list[str]
+) -> tuple[dict[str, pd.DataFrame], list[Design]]:
     """Test each of the discovery's comparisons again; add to ``notes`` what could not be."""
-    findings, patterns, alpha = {}, {}, job.settings.gimme.alpha
-    strengths = Strengths.of({"": sample}, Modelling(detrend="none"), inputs.signal_of(job))
-    scans = inputs.scans_of(job.study)
+    findings, patterns, designs = {}, {}, []
+    tester, scans = inputs.tester_of(job.settings), inputs.scans_of(job.study)
     for tested, before in () if discovery.effects is None else discovery.effects.groupby("tested"):
         try:
             asked = inputs.asked(scans, Question(tested), _covariates(job, discovery))
-        except UsageError as error:
-            notes.append(f"The discovery's test of {tested} was not repeated. {error}")
+            compared, design = series.design(*asked, tester.seed)
+        except (UsageError, DataError) as error:
+            logger.warning("%s", error)
+            notes.append(
+                f"The discovery's test of {tested} was not repeated: {error.reason.cause}."
+            )
             continue
-        compared, design = strengths.design(*asked, inputs.tester_of(job.settings).seed)
-        series = compared.samples[""]
-        singly, whole = replicate_effects(
-            design, model.description.transform(series), before, alpha
-        )
+        strengths = model.description.transform(compared.samples[""])
+        found = found_contrasts(before, discovery.omnibus_p[tested], tester.alpha)
+        singly, whole = replicate_effects(design, strengths, before, found, tester.alpha)
         notes += design.notes
         if whole.empty:
             notes.append(f"The groups of {tested} are not the discovery's, so it was not tested.")
         else:
             findings[tested], patterns[tested] = singly, whole
+            designs.append(design)
     tables = {"effectreplication": findings, "patternreplication": patterns}
-    return {name: with_key("tested", parts) for name, parts in tables.items() if parts}
+    return {name: with_key("tested", parts) for name, parts in tables.items() if parts}, designs
+
+
+def _shared(
+    job: StudyJob, discovery: Discovery, description: Description, strengths: pd.DataFrame
+) -> pd.DataFrame:
+    """Test the discovery's shared connections, allowing for relatives."""
+    people = pd.DataFrame({"family": job.families}, strengths.index)
+    design = None
+    with suppress(DataError):  # a few people can be placed, though nothing can be tested in them
+        design = design_of(people, Question(), Adjustment(family="family"))
+    means = discovery.strengths[description.columns].mean().to_numpy()
+    before = description.connections.assign(discovery=means)
+    return replicate_connections(
+        design, strengths, before, discovery.shared, job.settings.gimme.alpha
+    )
 
 
 def _cautions(job: StudyJob, discovery: Discovery) -> list[str]:
@@ -179,16 +209,9 @@ def run(job: StudyJob, gathered: tuple[Discovery, object], workers: Workers) -> 
         },
         index=strengths.index,
     )
-    shared = replicate_connections(
-        description.connections,
-        discovery.shared,
-        discovery.strengths[description.columns],
-        strengths.dropna(how="all"),
-        alpha,
-    )
-    tables = {"sharedreplication": shared} | _effects(
-        job, discovery, model, modelled(given, discovery.modelling), notes
-    )
+    series = Strengths.of({"": given}, discovery.modelling, inputs.signal_of(job))
+    tables, designs = _effects(job, discovery, model, series, notes)
+    tables["sharedreplication"] = _shared(job, discovery, description, strengths)
     writer = Writer(job.out, job.stem, REPLICATION_GLOSSARY)
     each = {f"probability_{k}": f"Probability of subgroup {k}." for k in chances.columns}
     writer.table("applied", applied.join(chances.set_axis(list(each), axis=1)).reset_index(), each)
@@ -206,7 +229,11 @@ def run(job: StudyJob, gathered: tuple[Discovery, object], workers: Workers) -> 
             "Score": float(applied["log_likelihood"].mean()),
             "Alpha": alpha,
             "Notes": notes,
-            "Methods": [REPLICATION_METHODS],
+            "Participants": [
+                participants("Under the discovery's model", series.present[""], series.unusable),
+                *(participants_of(design, "Replication of the test") for design in designs),
+            ],
+            "Methods": [replication_methods(designs)],
         }
     )
 

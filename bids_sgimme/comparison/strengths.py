@@ -19,9 +19,10 @@ from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.reasons import Reason, shared_reason
 from bids_sgimme.core.series import Sample, Series, as_sample, describe_mismatch
-from bids_sgimme.gimme.description import Description, describe, with_variables
+from bids_sgimme.gimme.description import Description, describe
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.gimme.inputs.prepare import prepare
+from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.settings.model import Modelling
 
 #: A description, and the strengths that it gave, by id.

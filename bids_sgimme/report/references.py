@@ -219,6 +219,13 @@ REFERENCES = (
         "Biometrika",
     ),
     Reference(
+        "Muthén & Shedden, 1999",
+        "Muthén, B. and Shedden, K.",
+        1999,
+        "Finite mixture modeling with mixture outcomes using the EM algorithm",
+        "Biometrics",
+    ),
+    Reference(
         "Guillaume et al., 2014",
         "Guillaume, B. and Hua, X. and Thompson, P. M. and Waldorp, L. and Nichols, T. E.",
         2014,

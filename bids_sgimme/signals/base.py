@@ -18,8 +18,6 @@ from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.study import Exclusion, Run, Study, in_brief
-from bids_sgimme.tables.phenotypes import read_phenotypes
-from bids_sgimme.tables.roles import named_phenotypes
 
 logger = logging.getLogger(__name__)
 
@@ -89,14 +87,6 @@ class DatasetJob(Job):
         """Return the table of phenotypes, if there is one."""
         tables = (folder / "participants.tsv" for folder in self.folders())
         return self.settings.people.participants_file or next(filter(os.path.lexists, tables), None)
-
-    def phenotypes(self, ids: list[str]) -> pd.DataFrame:
-        """Return a row for each of these people, without columns if there is no table."""
-        path, options = self.phenotype_file(), self.settings.profiles
-        if path is None:
-            return pd.DataFrame(index=ids)
-        named = named_phenotypes(self.settings)
-        return read_phenotypes(path, ids, options.id_column, options.missing_values, named)
 
 
 @dataclass(frozen=True, kw_only=True)
