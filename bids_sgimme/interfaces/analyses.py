@@ -15,9 +15,10 @@ from bids_sgimme.gimme.run import GIMME
 from bids_sgimme.interfaces.base import Interface, Outputs, SettingsInputs
 from bids_sgimme.io.derivatives import Saved, read_summary
 from bids_sgimme.io.files import copy_file
-from bids_sgimme.signals.base import DatasetJob, Job, announce
+from bids_sgimme.signals.base import DatasetJob, Job, StudyJob, announce
 from bids_sgimme.signals.files import studies_of_files
 from bids_sgimme.study.analysis import AnyAnalysis
+from bids_sgimme.study.inclusion import INCLUSION
 from bids_sgimme.study.run import STUDY
 from bids_sgimme.workflows.steps.group import jobs_of
 from bids_sgimme.workflows.steps.registry import ANALYSES
@@ -90,7 +91,8 @@ class RunAnalysis(Interface):
             )
         for summary in map(Path, inputs.earlier_results or ()):
             root = summary.parents[1]
-            for name in (*read_summary(summary)["Outputs"].values(), summary.relative_to(root)):
+            files = [name for name in read_summary(summary)["Files"] if name.startswith("group/")]
+            for name in (*files, summary.relative_to(root)):
                 copy_file(root / name, folder / name)
         for study in studies:
             announce(study.study.exclusions)
@@ -103,6 +105,8 @@ class RunAnalysis(Interface):
         threads = self.inputs.num_threads or job.settings.execution.nprocs
         with ProgressBars() as progress, workers(threads, progress) as pool:
             analysis.execute(job, analysis.gather(job), pool)
+        if isinstance(job, StudyJob):  # who was left out is known only now
+            INCLUSION.run(job, INCLUSION.gather(job), SERIAL)
         if not (found := Saved.find(folder, analysis.name)):
             return {}
         tables = {

@@ -1,11 +1,11 @@
 """The app is one workflow, whose edges are files."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import networkx as nx
-import pydot
 import pytest
 
 from bids_sgimme.io import serialization
@@ -20,8 +20,7 @@ FLAGS = ("--test", "age", "--permutations", "99", "--indicators", "age", "--max-
 
 
 def edges_of(path):
-    (drawing,) = pydot.graph_from_dot_file(path)
-    return nx.DiGraph((edge.get_source(), edge.get_destination()) for edge in drawing.get_edges())
+    return nx.DiGraph(re.findall(r"(\w+) -> (\w+)", path.read_text()))
 
 
 @pytest.fixture(scope="module")

@@ -4,17 +4,22 @@ import re
 import runpy
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from nipype import IdentityInterface, Node, Workflow
 
 from bids_sgimme.core.errors import UsageError
-from bids_sgimme.interfaces import ExtractTimeseries, FitSGIMME
+from bids_sgimme.interfaces import ExtractTimeseries, FitSGIMME, RunAnalysis
 from bids_sgimme.signals.fmri.extracted import RunJob
 from bids_sgimme.simulate import simulate_sgimme
+from bids_sgimme.simulate.classes import write_demo_tables
+from bids_sgimme.simulate.folder import write_truth
 from bids_sgimme.study.analysis import Analysis
 from bids_sgimme.workflows import init_sgimme_wf
+from bids_sgimme.workflows.steps.registry import ANALYSES
 from tests.workflows.studies import PROJECT, REGIONS, without_figures
 
 QUICK = {"resamples": 0, "tr": 2}
@@ -81,6 +86,65 @@ def test_the_cache_notices_the_confounds_beside_an_image(root, tmp_path, calls):
     table.loc[50, "framewise_displacement"] = 3.0
     table.to_csv(path, sep="\t", index=False, na_rep="n/a")
     assert run().iloc[50].isna().all()
+
+
+@pytest.fixture(scope="module")
+def visits(tmp_path_factory):
+    """Tables of two sessions, with their phenotypes and truth, and S-GIMME's results on one."""
+    root, rng = tmp_path_factory.mktemp("visits"), np.random.default_rng(0)
+    sample = simulate_sgimme(
+        n_people=24,
+        n_regions=5,
+        group_paths=2,
+        subgroup_paths=2,
+        individual_paths=0,
+        random_state=0,
+    )
+    write_truth(root, sample)
+    write_demo_tables(root, dict(zip(sample.series, sample.labels.tolist(), strict=True)))
+    for name, series in sample.series.items():
+        for session in "12":
+            noisy = series + rng.normal(0, 0.1, series.shape)
+            noisy.to_csv(root / f"{name}_ses-{session}.tsv", sep="\t", index=False)
+    first = sorted(map(str, root.glob("*_ses-1.tsv")))
+    (root / "first").mkdir()
+    return root, FitSGIMME(timeseries=first, options=QUICK).run(cwd=root / "first").outputs
+
+
+#: What an analysis needs besides series and phenotypes.
+OPTIONS = {
+    "comparison": {"test": "true_subgroup", "permutations": 99},
+    "conditions": {"test": "session", "permutations": 99},
+    "profiles": {"indicators": "cognition:*", "max_profiles": 2, "lrt_replicates": 0},
+    "growth": {"follow": "reading", "max_trajectories": 2, "compare_methods": False},
+}
+#: Those that write nothing here: they need EEG, extracted scans, or a second partition.
+IDLE = {"eegcomparison", "denoising", "mixtures"}
+
+
+@pytest.mark.parametrize("name", ANALYSES)
+def test_run_analysis_runs_every_analysis_of_the_registry(name, visits, tmp_path):
+    root, fitted = visits
+    options = QUICK | {"eii_repeats": 0} | OPTIONS.get(name, {})
+    if name in ("prior", "replication"):
+        options["apply_from"] = fitted.out_dir
+    series = sorted(map(str, root.glob("*_ses-?.tsv" if name == "conditions" else "*_ses-1.tsv")))
+    node = RunAnalysis(analysis=name, timeseries=series, options=options, bids_dir=root)
+    node.inputs.participants = root / "participants.tsv"
+    node.inputs.earlier_results = [] if name in ("gimme", "conditions") else fitted.summary
+    outputs = node.run(cwd=tmp_path).outputs
+    if name not in IDLE:
+        assert outputs.summary.endswith(f"_analysis-{name}_summary.json")
+        assert outputs.tables and all(Path(path).stat().st_size for path in outputs.tables.values())
+
+
+def test_partitions_that_other_nodes_found_are_crossed(visits, tmp_path):
+    root, fitted = visits
+    profiles = RunAnalysis(analysis="profiles", bids_dir=root, options=OPTIONS["profiles"])
+    (tmp_path / "profiles").mkdir()
+    earlier = [fitted.summary, profiles.run(cwd=tmp_path / "profiles").outputs.summary]
+    crossed = RunAnalysis(analysis="mixtures", earlier_results=earlier).run(cwd=tmp_path).outputs
+    assert pd.read_csv(crossed.tables["memberships"], sep="\t").shape == (24, 3)
 
 
 def test_a_misspelt_option_is_refused(tables, tmp_path):
