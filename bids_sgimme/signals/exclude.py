@@ -9,8 +9,8 @@ from typing import NamedTuple
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.names import SOURCE_ENTITIES, entities_of, is_within
-from bids_sgimme.tables.grid import name_key
 from bids_sgimme.tables.ids import match_ids
+from bids_sgimme.tables.names import name_key
 from bids_sgimme.tables.sheet import Sheet, read_sheet
 
 logger = logging.getLogger(__name__)

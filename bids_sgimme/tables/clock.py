@@ -3,7 +3,7 @@
 import calendar
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,8 @@ from bids_sgimme.tables.dates import (
     seconds_of_day,
 )
 from bids_sgimme.tables.names import named_as, rank_of, stated
-from bids_sgimme.tables.patterns import Rows, combined
+from bids_sgimme.tables.patterns import Rows
 from bids_sgimme.tables.sheet import Column, Sheet
-from bids_sgimme.tables.timeline import Kind, Times
 
 _CALENDAR = {
     name.lower(): float(k)
@@ -32,228 +31,173 @@ _CALENDAR = {
     for k, name in enumerate(names)
     if name
 }
-_ROLES = {"day": "day", "weekday": "day", "prompt": "prompt"}
+STAMPS = ("timestamp", "utc")
 
 
 def holds_dates(column: Column) -> bool:
     """Say whether a column's text is mostly dates or times of day."""
-    words = column.texts[:20]
+    words = column.words[:20]
     dated = sum(is_date(word) or not np.isnan(seconds_of_day(word)) for word in words)
     return 2 * dated > len(words) and column.is_text
 
 
-def _of_dates(column: Column, dates: "pd.Series", rows: Ints | slice) -> Times:
+def _of_dates(dates: "pd.Series", in_utc: bool = False) -> tuple[str, Floats]:
     seconds = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
-    if (seconds % DAY > 0).any():
-        in_utc = any(word.endswith(("Z", "UTC", "+00:00")) for word in column.texts[:1])
-        return Times(column.name, "timestamp", seconds[rows], not in_utc)
-    return Times(column.name, "day", seconds[rows] / DAY)
+    return (STAMPS[in_utc], seconds) if (seconds % DAY > 0).any() else ("day", seconds / DAY)
 
 
-def _of_text(sheet: Sheet, column: Column, codes: Ints) -> Times | None:
-    """Read dates, times of day, names of days or months, or labels such as Day 3."""
+def read_times(sheet: Sheet, column: Column) -> tuple[str, Floats]:
+    """Return a column's kind, of ``timeline.KINDS``, and its values. Other text is all NaN."""
+    if not column.is_text:
+        numbers = np.where(np.isinf(column.numbers), np.nan, column.numbers)
+        low, high = np.fmin.reduce(numbers, initial=np.nan), np.fmax.reduce(numbers, initial=0)
+        if (
+            low > 15_000
+            and (dates := dates_of_numbers(pd.Series(numbers, name=column.name))) is not None
+        ):
+            return _of_dates(dates)
+        for unit in (1, 1000):  # since 1970, in seconds or milliseconds
+            if 9e8 * unit < low and high < 4e9 * unit:
+                return "utc", numbers / unit
+        return "counter", numbers
+    codes, words = pd.factorize(column.cells)
 
-    def times(kind: Kind, read: Callable[[str], float]) -> Times:
-        return Times(column.name, kind, np.array(list(map(read, column.words)), float)[codes])
-
-    def number_in(word: str) -> float:
-        return float(found[0]) if (found := re.search(r"\d+", word)) else np.nan
+    def each(read: Callable[[str], float]) -> Floats:
+        return np.array(list(map(read, words)), float)[codes]
 
     if not holds_dates(column):
-        if all(word.lower() in _CALENDAR for word in column.texts):
-            return times("weekday", lambda word: _CALENDAR.get(word.lower(), np.nan))
-        stems = {re.sub(r"\d+", "0", word, count=1) for word in column.texts}
-        return times("counter", number_in) if len(stems) == 1 else None
-    if not any(map(is_date, column.texts[:20])):
-        return times("time of day", seconds_of_day)
-    try:
-        dates = dates_of_text(pd.Series(column.words, name=column.name, dtype="str"))
-    except DataError as error:
-        reason = Reason("dates that could start with the day or the month")
-        raise DataError(f"{sheet.path}: {error}", reason) from None
-    return _of_dates(column, dates, codes)
-
-
-def read_times(sheet: Sheet, column: Column) -> Times | None:
-    """Read a column as dates, timestamps or times of day; any other numbers are a counter."""
-    if column.codes is not None and column.is_text:
-        return _of_text(sheet, column, column.codes)
-    known = column.numbers[np.isfinite(column.numbers)]
-    if len(known) and known.min() >= 15_000:
-        dates = dates_of_numbers(pd.Series(column.numbers, name=column.name))
-        if dates is not None:
-            return _of_dates(column, dates, slice(None))
-        for unit in (1, 1000):  # since 1970, in seconds or milliseconds
-            if 9e8 * unit < known.min() and known.max() < 4e9 * unit:
-                return Times(column.name, "timestamp", column.numbers / unit, is_local=False)
-    return Times(column.name, "counter", column.numbers)
+        if all(word.lower() in _CALENDAR for word in column.words):
+            return "weekday", each(lambda word: _CALENDAR.get(word.lower(), np.nan))
+        is_numbered = len({re.sub(r"\d+", "0", word, count=1) for word in column.words}) == 1
+        number = re.compile(r"\d+" if is_numbered else "(?!)")  # as in Day 3
+        return "counter", each(lambda word: float(m[0]) if (m := number.search(word)) else np.nan)
+    if not any(map(is_date, column.words[:20])):
+        return "hour", each(seconds_of_day)
+    dates = dates_of_text(pd.Series(words, name=f"{sheet.path}, {column.label}", dtype="str"))
+    return _of_dates(dates.take(codes), column.words[0].endswith(("Z", "UTC", "+00:00")))
 
 
 class Clock:
-    """The columns that say when each row is.
-
-    ``free`` are those that may get a role by their name. ``used`` says what each is taken for.
-    """
+    """The columns that say when each row is. Those that are ``free`` may do so by their name."""
 
     def __init__(self, sheet: Sheet, free: list[Column], rows: Rows, settings: Tables) -> None:
-        self.sheet, self.free, self.rows = sheet, list(free), rows
-        self.times: list[Times] = []
-        self.used: dict[Column, str] = {}
-        self.off = {r for r in ("day", "prompt") if getattr(settings, f"{r}_column") == "none"}
-        for role in ("day", "prompt", "time"):
-            if (name := getattr(settings, f"{role}_column")) and name != "none":
-                self._take_stated(stated(sheet, name, f"--{role}-column"), role)
-        if settings.time_column == "none":
+        self.sheet, self.free, self.rows = sheet, free, rows
+        self.times: dict[str, Floats] = {}  #: by their kind
+        self.roles: dict[Column, str] = {}
+        options = {role: getattr(settings, f"{role}_column") for role in ("day", "prompt", "time")}
+        for role, name in options.items():
+            if name not in (None, "none"):
+                self._take(stated(sheet, name, f"--{role}-column"), role)
+        if options["time"] == "none":
             return
-        self._take_dates()
-        self._take_day()
-        if "prompt" not in self.off and not self.has("prompt"):
-            self._add_prompt(self._numbered("prompt"))
-        if not self.has("timestamp", "time of day") and (hour := self._numbered("hour", False)):
-            minute = self._numbered("minute")
-            seconds = hour.values * HOUR + (60 * minute.values if minute else 0)
-            self._add(Times(hour.name, "time of day", seconds), hour, minute)
-        self._take_counters()
-
-    def has(self, *kinds: Kind) -> bool:
-        """Say whether a column of any of these kinds was found."""
-        return any(times.kind in kinds for times in self.times)
-
-    def order(self) -> Ints:
-        """Return the rows by unit and time, roughly."""
-        rank = ("day", "timestamp", "prompt", "time of day", "counter")
-        keys = [times.values for kind in rank for times in self.times if times.kind == kind]
-        return (
-            self.rows.sorted_by(*keys)
-            if self.has("day", "timestamp", "counter")
-            else self.rows.order
-        )
-
-    def _add(self, times: Times, *sources: Times | None) -> None:
-        names = {source.name for source in (times, *sources) if source}
-        self.times.append(times)
-        for column in [c for c in self.sheet.columns if c.name in names and c.name]:
-            self.used[column] = _ROLES.get(times.kind, "time")
-        self.free = [column for column in self.free if column not in self.used]
-
-    def _varies(self, values: Floats) -> bool:
-        return bool(self.rows.steps(values, np.isfinite(values)).any())
-
-    def _take_stated(self, column: Column, role: str) -> None:
-        times = read_times(self.sheet, column)
-        if times is None or np.isnan(times.values).all():
-            raise DataError(
-                f"{self.sheet.where(int(column.text.argmax()), column)} is neither a number nor a "
-                f"date. Number the rows' times, or correct --{role}-column.",
-                Reason("a row without its time"),
-            )
-        self.used[column] = role
-        if role == "prompt" and times.kind == "counter":
-            self._add_prompt(times)
-        elif role == "day" and times.kind == "counter":
-            self._add_day(times)
-        else:
-            self._add(times)
-
-    def _numbered(self, role: str, whole: bool = True, varying: bool = True) -> Times | None:
-        """Return the first column with a role's name that holds numbers, or names for them."""
-        for column in named_as(self.free, role):
-            times = read_times(self.sheet, column)
-            if times is None or times.kind not in ("counter", "weekday"):
+        # Of several columns of one kind, such as sent and answered, the most complete counts.
+        for column in sorted(named_as(free, "date"), key=lambda column: -column.filled.sum()):
+            if self.has(*STAMPS) and ":" in "".join(column.words[:20]):
                 continue
-            is_used = self._varies(times.values) if varying else column.filled.any()
-            if is_used and (is_whole(times.values) or not whole):
-                return times
+            kind, values = read_times(sheet, column)
+            is_taken = self.has(*STAMPS) if kind in STAMPS else self.has(kind)
+            if kind not in ("counter", "weekday") and not is_taken and rows.changes(values):
+                self._take(column, "time" if kind != "day" else "" if options["day"] else "day")
+        for role in ("day", "weekday", "prompt", "hour"):
+            is_known = self.has(role, *{"weekday": ["day"], "hour": STAMPS}.get(role, ()))
+            if not is_known and not options.get(role) and (named := self._named(role)):
+                self._take(named, role)
+        for column in named_as(free, "time"):
+            if not self.has("counter") and column not in self.roles and self._is_counter(column):
+                self._take(column, "time")
+
+    def has(self, *kinds: str) -> bool:
+        """Say whether a column of any of these kinds was found."""
+        return any(kind in self.times for kind in kinds)
+
+    @cached_property
+    def order(self) -> Ints:
+        """The rows by unit and time, roughly."""
+        kinds = ("day", *STAMPS, "prompt", "hour") if self.has("day") else (*STAMPS, "counter")
+        return self.rows.sorted_by(*(self.times[kind] for kind in kinds if kind in self.times))
+
+    def _named(self, role: str) -> Column | None:
+        """Return the first column with a role's name that holds numbers, or names for them."""
+        for column in (c for c in named_as(self.free, role) if c not in self.roles):
+            kind, values = read_times(self.sheet, column)
+            says_more = self.rows.changes(values) or (role == "year" and column.filled.any())
+            if (
+                kind in ("counter", "weekday")
+                and says_more
+                and (is_whole(values) or role == "hour")
+            ):
+                return column
         return None
 
-    def _take_dates(self) -> None:
-        """Of several columns of one kind, such as sent and answered, take the most complete."""
-        named = named_as(self.free, "date")
-        for column in sorted(named, key=lambda column: -column.filled.sum()):
-            is_read = holds_dates(column) or not column.is_text
-            if self.has("timestamp") and any(":" in word for word in column.texts[:20]):
-                continue
-            times = read_times(self.sheet, column) if is_read else None
-            if (
-                times
-                and times.kind not in ("counter", *self.off)
-                and not self.has(times.kind)
-                and self._varies(times.values)
-            ):
-                self._add(times)
+    def _beside(self, role: str) -> Floats | None:
+        """Take a column that completes another, as the minute does the hour."""
+        if column := self._named(role):
+            self.roles[column] = "time" if role == "minute" else "day"
+        return read_times(self.sheet, column)[1] if column else None
 
-    def _take_day(self) -> None:
-        if "day" in self.off or self.has("day"):
-            return
-        if (day := self._numbered("day")) and day.kind == "counter":
-            self._add_day(day)
-        elif weekday := day or self._numbered("weekday"):
-            self._add(replace(weekday, kind="weekday"))
-
-    def _add_day(self, day: Times) -> None:
-        """A day that starts again each month or week is counted on with the help of those."""
-        year, month, week = (
-            self._numbered(role, varying=False) for role in ("year", "month", "week")
-        )
-        days, larger = day.values, [times for times in (year, month) if times] if month else [week]
-        order = self.rows.sorted_by(*(times.values for times in larger if times), days)
-        if (self.rows.steps(days, np.isfinite(days), order) >= 0).all():
-            self._refuse_days_of_month(day)
-            larger = []
-        elif month:
-            parts = {"year": year.values if year else 2000, "month": month.values, "day": days}
-            table = pd.DataFrame(parts)
-            table["year"] += np.where(table["year"] < 100, 2000, 0)
-            dates = pd.to_datetime(table, errors="coerce") - pd.Timestamp(0)
-            days = dates.dt.total_seconds().to_numpy() / DAY
-        elif week:
-            days = 7 * week.values + days
-        self._add(Times(day.name, "day", days), *larger)
-
-    def _refuse_days_of_month(self, day: Times) -> None:
-        steps = self.rows.steps(day.values, np.isfinite(day.values))
-        falls = steps[steps < 0]
-        if (
-            0 < len(falls) < (steps > 0).sum() / 10
-            and falls.max() < -24
-            and np.nanmax(day.values) <= 31
-        ):
+    def _take(self, column: Column, role: str) -> None:
+        kind, values = read_times(self.sheet, column)
+        if np.isnan(values).all():
             raise DataError(
-                f"{self.sheet.path}: {day.name} starts again within a person, as the day of the "
-                "month does. Add the columns month and year, or give whole dates; if it starts "
-                "again with each wave, name that with --session-column.",
-                Reason("rows that are not in order of time"),
+                f"{self.sheet.path}: {column.label} holds neither numbers nor dates. Number the "
+                f"rows' times, or correct --{role}-column.",
+                Reason("a row without its time"),
             )
+        if kind == "counter" and role == "day":
+            kind, values = "day", self._whole_days(column, values)
+        elif kind == "counter" and role == "hour":
+            minutes = self._beside("minute")
+            kind, values = "hour", HOUR * values + (0 if minutes is None else 60 * minutes)
+        elif kind == "counter" and role == "weekday":
+            kind = "weekday"
+        elif kind == "counter" and role == "prompt":
+            known = values[~np.isnan(values)]
+            if self.rows.distinct(values) < 0.9 or np.ptp(known) < 12:  # or it counts on and on
+                step = np.gcd.reduce((known - known.min()).astype(np.int64))
+                kind, values = "prompt", values / max(step, 1)
+        if role:
+            self.times[kind] = values
+            self.roles[column] = {"weekday": "day", "hour": "time"}.get(role, role)
 
-    def _add_prompt(self, prompt: Times | None) -> None:
-        if prompt is None:
-            return
-        known = prompt.values[np.isfinite(prompt.values)]
-        if self.rows.distinct(prompt.values) > 0.9 and np.ptp(known) > 12:
-            self._add(prompt)  # It counts through the study.
-            return
-        step = np.gcd.reduce((known - known.min()).astype(np.int64)) if is_whole(known) else 1
-        self._add(Times(prompt.name, "prompt", prompt.values / max(step, 1)))
+    def _whole_days(self, column: Column, days: Floats) -> Floats:
+        """Count on a day that starts again with each month or week."""
+        year, month, week = map(self._beside, ("year", "month", "week"))
+        larger = [
+            part for part in (year, month, week if month is None else None) if part is not None
+        ]
+        if (self.rows.steps(days, self.rows.sorted_by(*larger, days)) < 0).any():
+            if month is None:
+                return days if week is None else 7 * week + days
+            parts = {
+                "year": 2000 if year is None else 2000 + year % 100,
+                "month": month,
+                "day": days,
+            }
+            return _of_dates(pd.to_datetime(pd.DataFrame(parts), errors="coerce", utc=True))[1]
+        steps = self.rows.steps(days)
+        if 0 < (steps < -24).sum() == (steps < 0).sum() and np.nanmax(days) <= 31:
+            raise DataError(
+                f"{self.sheet.path}: {column.label} starts again within a person, as the day of "
+                "the month does. Add the columns month and year, or give whole dates; if it "
+                "starts again with each wave, name that with --session-column.",
+                Reason("rows out of order"),
+            )
+        return days
 
-    def _take_counters(self) -> None:
+    def _is_counter(self, column: Column) -> bool:
         """A second column of time must agree with the first, or else it is no time."""
-        for column in named_as(self.free, "time"):
-            times = read_times(self.sheet, column) if not holds_dates(column) else None
-            if times is None or times.kind != "counter" or not self._varies(times.values):
-                continue
-            if rank_of(column.name, "time") > 1 and not is_whole(times.values[times.values < 0]):
-                continue  # a signal, as of a region that is called T
-            if self.times and not self._follows(times):
-                continue
-            self._add(times)
-
-    def _follows(self, counter: Times) -> bool:
-        days = [times.values for times in self.times if times.kind == "day"]
-        within = Rows(combined(self.rows.unit, *days))
-        if all(times.kind == "day" for times in self.times) and within.count < 0.8 * len(
-            within.unit
-        ):
-            return within.distinct(counter.values) > 0.95  # It orders each day's rows.
-        order = self.order()
-        steps = within.steps(counter.values, np.isfinite(counter.values), order)
-        return len(steps) > 0 and bool(np.mean(steps > 0) > 0.95)
+        kind, values = (
+            read_times(self.sheet, column) if not holds_dates(column) else ("", column.numbers)
+        )
+        is_signal = rank_of(column.name, "time") > 1 and not is_whole(values[values < 0])
+        if kind != "counter" or is_signal or not self.rows.changes(values):
+            return False
+        days = self.rows.split(self.times["day"]) if self.has("day") else self.rows
+        if list(self.times) == ["day"] and days.count < 0.8 * len(values):
+            return days.distinct(values) > 0.95  # It orders each day's rows.
+        is_daily = days.count >= 0.8 * len(values)
+        order = self.rows.sorted_by(
+            *(self.times[k] for k in ("day", *STAMPS, "prompt") if self.has(k))
+        )
+        steps = (self.rows if is_daily else days).steps(values, order)
+        return not self.times or (steps > 0).sum() > 0.95 * len(steps)

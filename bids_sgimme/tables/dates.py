@@ -8,6 +8,7 @@ import pandas as pd
 
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.privacy import words_of
+from bids_sgimme.core.reasons import Reason
 
 HOUR, DAY = 3600.0, 86_400.0
 
@@ -44,7 +45,8 @@ def _day_first(text: "pd.Series") -> bool:
     if days == months and (first != second).any():
         raise DataError(
             f"The dates of {text.name}, such as {text[(first != second).to_numpy()].iloc[0]}, "
-            "could start with the day or with the month. Write them as YYYY-MM-DD."
+            "could start with the day or with the month. Write them as YYYY-MM-DD.",
+            Reason("dates that could start with the day or the month"),
         )
     return bool(days)
 

@@ -13,9 +13,9 @@ from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.names import SOURCE_ENTITIES, entities_of
 from bids_sgimme.tables.folder import stem_of
-from bids_sgimme.tables.grid import read_grid, with_decimal_points
-from bids_sgimme.tables.names import find_column
-from bids_sgimme.tables.numbers import MISSING, is_number
+from bids_sgimme.tables.names import name_key
+from bids_sgimme.tables.numbers import MISSING
+from bids_sgimme.tables.sheet import read_sheet
 
 logger = logging.getLogger(__name__)
 
@@ -38,30 +38,21 @@ def events_beside(series: Path, folder: Path) -> Path | None:
 
 def read_events(path: Path) -> pd.DataFrame:
     """Return ``onset``, ``duration`` and ``trial_type``. An unknown onset is NaN."""
-    grid = read_grid(path)
-    header = grid.rows[0]
-    rows = {k: row for k, row in enumerate(grid.rows) if k and any(row) and row != header}
-    table: dict[str, list[str] | list[float]] = {"trial_type": [UNNAMED] * len(rows)}
-    for name in ("onset", "duration", "trial_type"):
-        if (at := find_column(header, (name,))) is None:
-            if name == "trial_type":
-                continue
+    sheet = read_sheet(path, header="yes", verbatim=lambda name: name_key(name) == "trialtype")
+    sheet, table = sheet.without_empty_rows(), {}
+    columns = {name_key(column.name): column for column in sheet.columns[::-1]}
+    for name in ("onset", "duration"):
+        if (column := columns.get(name)) is None:
             raise DataError(f"{path} has no column {name}. Give it one, in seconds.")
-        for k, row in rows.items():
-            cell = row[at] if at < len(row) else ""
-            wrong = name != "trial_type" and not is_number(cell) and cell.lower() not in MISSING
-            if wrong or len(row) > len(header) or (name == "duration" and cell.startswith("-")):
-                raise DataError(f"{grid.where(k)}: {cell[:40]!r} is no {name}. Correct the line.")
-        cells = [row[at] if at < len(row) else "" for row in rows.values()]
-        if name == "trial_type":
-            table[name] = cells
-        else:
-            cells = with_decimal_points(grid, cells)
-            table[name] = [float(cell) if is_number(cell) else np.nan for cell in cells]
-    events = pd.DataFrame(table).astype({"onset": float, "duration": float})
-    if np.isinf(events[["onset", "duration"]].to_numpy()).any():
-        raise DataError(f"{path} has an infinite onset or duration. Correct it.")
-    return events
+        table[name] = column.numbers
+        wrong = column.text | np.isinf(column.numbers) | (column.numbers < 0) & (name == "duration")
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise DataError(
+                f"{sheet.where(row)}: {column.cell(row)[:40]!r} is no {name}. Correct it."
+            )
+    kinds = columns["trialtype"].cells if "trialtype" in columns else UNNAMED
+    return pd.DataFrame(table).assign(trial_type=kinds)
 
 
 def check_unit(path: Path | str, events: pd.DataFrame, run_length: float) -> None:

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.tables.grid import Grid, read_grid, with_decimal_points
+from bids_sgimme.tables.lines import read_lines
 from bids_sgimme.tables.numbers import MISSING, is_number
+from bids_sgimme.tables.sheet import read_sheet
 
 AXES = ["x", "y", "z"]
 
@@ -74,12 +74,12 @@ def _by_heading(rows: list[list[str]]) -> dict[str, int]:
     return found
 
 
-def _columns(grid: Grid) -> tuple[dict[str, int], int]:
+def _columns(path: Path, rows: list[list[str]]) -> tuple[dict[str, int], int]:
     """Find the columns by header or, without one, by content; also return the first data row."""
-    found = _by_heading(grid.rows)
+    found = _by_heading(rows)
     if "name" in found or "x" in found:
         return found, 1
-    kinds = "".join("n" if is_number(cell) else "t" for cell in grid.rows[0])
+    kinds = "".join("n" if is_number(cell) else "t" for cell in rows[0])
     layouts = {
         "t": ("name",),
         "n": ("name",),
@@ -91,18 +91,10 @@ def _columns(grid: Grid) -> tuple[dict[str, int], int]:
     roles = ("index", "name") if kinds.startswith("nt") else layouts.get(kinds)
     if roles is None:
         raise DataError(
-            f"{grid.path}: no column names the regions. Add a header line with index and name, "
+            f"{path}: no column names the regions. Add a header line with index and name, "
             "or with name, x, y and z."
         )
     return {role: at for at, role in enumerate(roles)}, 0
-
-
-def _coordinates(grid: Grid, cells: list[str], rows: list[int]) -> list[float]:
-    cells = with_decimal_points(grid, [cell.replace("−", "-") for cell in cells])
-    for k, cell in zip(rows, cells, strict=True):
-        if cell.lower() not in MISSING and ("," in cell or not is_number(cell)):
-            raise DataError(f"{grid.where(k)}: {cell!r} is no coordinate. Give a number, in mm.")
-    return [np.nan if cell.lower() in MISSING else float(cell) for cell in cells]
 
 
 def _key(name: str) -> str:
@@ -140,31 +132,33 @@ def checked_labels(table: pd.DataFrame, origin: Path | str) -> pd.DataFrame:
 
 def read_labels(path: Path) -> pd.DataFrame:
     """Return ``index``, ``name``, ``network`` and any x, y and z, in the order of the index."""
-    grid = read_grid(path)
-    columns, first = _columns(grid)
-    rows = [k for k, row in enumerate(grid.rows) if k >= first and any(row)]
-    cells = {
-        role: [grid.rows[k][at] if at < len(grid.rows[k]) else "" for k in rows]
-        for role, at in columns.items()
-    }
-    indices = cells.get("index", [str(k + 1) for k in range(len(rows))])
-    names = cells.get("name", indices)
+    lines = read_lines(path)
+    head = [row for row in lines.cells(2) if any(row)] or [[""]]
+    filled = [k for k in range(max(map(len, head))) if any(row[k : k + 1] > [""] for row in head)]
+    head = [row[filled[0] : filled[-1] + 1] for row in head] if filled else head
+    places, has_header = _columns(path, head)
+    header = "yes" if has_header else "no"
+    sheet = read_sheet(lines, header=header, verbatim=lambda name: True).without_empty_rows()
+    columns = {role: sheet.columns[at] for role, at in places.items()}
+    rows = range(len(sheet.lines))
+    cells = {role: [column.cell(k) for k in rows] for role, column in columns.items()}
+    indices = cells.get("index", [str(k + 1) for k in rows])
+    names = [" ".join(name.split()) for name in cells.get("name", indices)]
     for k, index, name in zip(rows, indices, names, strict=True):
         if not (_is_whole(index) and name):
-            raise DataError(f"{grid.where(k)}: give a whole number as index, and a name.")
-    names = [" ".join(name.replace("\0", "").split()) for name in names]
+            raise DataError(f"{sheet.where(k)}: give a whole number as index, and a name.")
     if names and _key(names[-1]) in ("total", "sum", "mean", "average"):
-        raise DataError(f"{grid.where(rows[-1])}: {names[-1]!r} is no region. Delete the line.")
-    if "name" in columns and _heading(grid.rows[0][columns["name"]]) == "difumo names":
-        names = [
-            f"{name} {index}" for name, index in zip(names, indices, strict=True)
-        ]  # they repeat
-    names = _by_hemisphere(names, cells.get("hemisphere", [""] * len(rows)))
-    networks = cells.get("network", [""] * len(rows))
+        raise DataError(f"{sheet.where(-1)}: {names[-1]!r} is no region. Delete the line.")
+    if "name" in columns and _heading(columns["name"].name) == "difumo names":  # they repeat
+        names = [f"{name} {index}" for name, index in zip(names, indices, strict=True)]
+    axes = {axis: columns[axis] for axis in AXES if axis in columns}
+    for column in (column for column in axes.values() if column.words):
+        where = sheet.where(int(column.text.argmax()))
+        raise DataError(f"{where}: {column.words[0]!r} is no coordinate. Give a number, in mm.")
     table = {
         "index": [int(float(index)) for index in indices],
-        "name": pd.array(names, dtype=str),
-        "network": networks,
-        **{axis: _coordinates(grid, cells[axis], rows) for axis in AXES if axis in cells},
+        "name": pd.array(_by_hemisphere(names, cells.get("hemisphere", [""] * len(rows))), str),
+        "network": cells.get("network", [""] * len(rows)),
+        **{axis: column.numbers for axis, column in axes.items()},
     }
     return checked_labels(pd.DataFrame(table), path)

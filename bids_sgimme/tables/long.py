@@ -10,13 +10,13 @@ import pandas as pd
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.limits import MAX_REGIONS, check_people, check_size
 from bids_sgimme.tables.clock import holds_dates
-from bids_sgimme.tables.grid import Lines, read_lines
 from bids_sgimme.tables.ids import check_ids
+from bids_sgimme.tables.lines import Lines, read_lines
 from bids_sgimme.tables.names import find_id, name_key, named_as
-from bids_sgimme.tables.patterns import combined
+from bids_sgimme.tables.patterns import Rows
 from bids_sgimme.tables.phenotypes import typed_table
 from bids_sgimme.tables.roles import NotSeriesError, ReadOptions, Roles, assign_roles
-from bids_sgimme.tables.sheet import Column, Sheet, parse_sheet
+from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
 from bids_sgimme.tables.timeseries import Table, split_runs
 
 #: Room for ids, times and phenotypes beside the regions.
@@ -35,48 +35,44 @@ class LongTable:
     session_column: str
 
 
-def _with_ids(sheet: Sheet, id_column: str | None) -> tuple[Sheet, Column]:
-    """Return the table without its empty rows, and its ids."""
-    if not (filled := sheet.filled()).all():
-        sheet = sheet.take(np.flatnonzero(filled))
+def _ids(sheet: Sheet, id_column: str | None) -> Column:
     if not len(sheet.lines):
         raise DataError(f"{sheet.path} has only a header. Give a row per person and time.")
     who = find_id(sheet, id_column)
-    if who is None or who.codes is None:
+    if who is None or who.cells is None:
         names = ", ".join(column.name for column in sheet.columns[:4])[:80]
         raise DataError(
             f"{sheet.path} has no column participant_id; its header starts with {names}. Name "
             "the column of ids with --id-column, or give a folder with one table per person."
         )
+    codes, written = pd.factorize(who.cells)
+    check_people(len(written))
     # One missing id makes pandas, R and spreadsheets write all of them as 12.0.
-    plain = pd.Series(who.words, dtype="str").str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-    who = who.respelt(plain)
-    sheet = replace(
-        sheet, columns=[who if c.position == who.position else c for c in sheet.columns]
-    )
-    used, first = np.unique(np.asarray(who.codes), return_index=True)
-    check_people(len(used))
-    for row in first:
-        if not (name := who.cell(row)) or re.search(r"^\.|[/\\\x00-\x1f]", name):
+    ids = np.array([re.sub(r"^(\d+)\.0$", r"\1", name) for name in written], object)
+    for k, name in enumerate(ids):
+        if not name or re.search(r"^\.|[/\\\x00-\x1f]", name):
             raise DataError(
-                f"{sheet.where(row)}: the id {name!r} is empty or cannot name a file. Give every "
-                "row an id without slashes, line breaks or a leading dot."
+                f"{sheet.where(int((codes == k).argmax()))}: the id {name!r} is empty or cannot "
+                "name a file. Give every row an id without slashes, line breaks or a leading dot."
             )
-    if len(used) == len(sheet.lines):
+    if len(ids) == len(codes):
         raise DataError(
             f"{sheet.path} has one row per {who.name}. Give a row per person and time, or name "
             "another column with --id-column."
         )
-    check_ids((who.words[code] for code in used), sheet.path, repeated=True)
-    return sheet, who
+    check_ids(ids, sheet.path, repeated=True)
+    return replace(who, cells=ids[codes])
 
 
-def _widened(sheet: Sheet, who: Column, options: ReadOptions) -> Sheet:
+def _widened(sheet: Sheet, who: Column, options: ReadOptions) -> tuple[Sheet, Column]:
     """Give each region its column, where a table has one row per region and time."""
     regions, values = named_as(sheet.columns, "region"), named_as(sheet.columns, "value")
-    if not regions or not values or not 1 < len(regions[0].words) < len(sheet.lines) / 2:
-        return sheet
+    if not regions or not values:
+        return sheet, who
     region, value = regions[0], values[0]
+    which, names = pd.factorize(region.cells, sort=True)
+    if not 1 < len(names) < len(which) / 2:
+        return sheet, who
     roles = ("session", "run", "day", "prompt", "time")
     stated = {name_key(name) for role in roles if (name := options.column(role))}
     keys = [column for role in roles for column in named_as(sheet.columns, role)]
@@ -85,43 +81,38 @@ def _widened(sheet: Sheet, who: Column, options: ReadOptions) -> Sheet:
         raise DataError(f"{sheet.path} has a row per region, but no time. Give --time-column.")
     if fault := sheet.fault(value):
         raise DataError(fault)
-    when, which = combined(*(c.keys() for c in (who, *keys))), region.keys()
-    if (wrong := pd.Index(when * len(region.words) + which).duplicated() | (which < 0)).any():
-        row = int(wrong.argmax())
+    check_size(1, 2 if options.chooses else len(names))
+    times = Rows(pd.factorize(who.cells)[0]).split(*(column.keys() for column in keys))
+    if (wrong := pd.Index(times.unit * len(names) + which).duplicated() | ~region.filled).any():
         raise DataError(
-            f"{sheet.where(row)}: {region.cell(row) or 'no region'} has a second value at this "
-            "time. Remove it, or tell runs apart by a column named run."
+            f"{sheet.where(int(wrong.argmax()), region)}: the region is missing, or has a second "
+            "value at this time. Remove it, or tell runs apart by a column named run."
         )
-    first = np.unique(when, return_index=True)[1]
-    kept = [
-        c
-        for c in sheet.columns
-        if c is not value and np.array_equal(c.keys()[first][when], c.keys())
-    ]
-    wide = replace(sheet, columns=kept).take(first)
-    codes = {region.words[code]: code for code in np.unique(which)}
-    check_size(1, 2 if options.chooses else len(codes))
-    for k, name in enumerate(sorted(codes), len(sheet.columns)):
-        numbers, rows = np.full(len(first), np.nan), which == codes[name]
-        numbers[when[rows]] = value.numbers[rows]
-        wide.columns.append(Column(name, k, numbers))
-    return replace(wide, lengths=np.full(len(first), wide.columns[-1].position + 1))
+    first, cells = (
+        np.unique(times.unit, return_index=True)[1],
+        np.full((len(names), times.count), np.nan),
+    )
+    cells[which, times.unit] = value.numbers
+    kept = [c for c in sheet.columns if c is not value and not times.changes(c.keys())]
+    wide, no_text = replace(sheet, columns=kept).take(first), np.zeros(len(first), bool)
+    for k, name in enumerate(names):
+        wide.columns.append(Column(name, len(sheet.columns) + k, cells[k], no_text))
+    return replace(wide, lengths=wide.lengths + len(names)), who.take(first)
 
 
 def _records(sheet: Sheet, roles: Roles, who: Column, options: ReadOptions) -> pd.DataFrame:
     """Take each person's first value in each session."""
-    session = roles.session
-    visit = combined(roles.person, session.keys()) if session else roles.person
+    session = [roles.session] if roles.session else []
+    visit = Rows(roles.person).split(*(column.keys() for column in session)).unit
     first, columns = np.unique(visit, return_index=True)[1], []
-    for column in (*roles.phenotypes, *filter(None, [session])):
+    for column in (*roles.phenotypes, *session):
         rows, filled = first.copy(), np.flatnonzero(column.filled)[::-1]
         rows[visit[filled]] = filled
         columns.append(column.take(rows))
     own = replace(sheet, columns=columns, lines=sheet.lines[first])
+    labels = [session[0].cell(row).removeprefix("ses-") if session else "" for row in first]
     table = typed_table(own, columns, options.tables.missing_values)
-    labels = [session.cell(row).removeprefix("ses-") if session else "" for row in first]
-    table.index = pd.MultiIndex.from_arrays([[who.cell(row) for row in first], labels])
-    return table
+    return table.set_axis(pd.MultiIndex.from_arrays([[who.cell(row) for row in first], labels]))
 
 
 def _lines_of(table: pd.DataFrame) -> Lines:
@@ -137,11 +128,10 @@ def read_long_table(source: Path | pd.DataFrame, options: ReadOptions) -> LongTa
     if (width := len(lines.cells(1)[0])) > MAX_REGIONS + MOST_OTHER_COLUMNS and not options.chooses:
         check_size(1, width - 1)
     declared = options.tables.missing_values
-    sheet = parse_sheet(lines, header="yes", missing_values=declared, verbatim=options.labels)
+    sheet = read_sheet(lines, header="yes", missing_values=declared, verbatim=options.labels)
     del lines
-    sheet, who = _with_ids(sheet, options.tables.id_column)
-    sheet = _widened(sheet, who, options)
-    who = next(column for column in sheet.columns if column.position == who.position)
+    sheet = sheet.without_empty_rows()
+    sheet, who = _widened(sheet, _ids(sheet, options.tables.id_column), options)
     roles = assign_roles(sheet, options, who)
     if not options.chooses:
         check_size(int(roles.person.max()) + 1, max(len(roles.variables), 2))

@@ -1,5 +1,7 @@
 """Choose the columns of one table, and gather a measure's visits from a table or a dataset."""
 
+import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -16,6 +18,17 @@ from bids_sgimme.tables.names import find_column
 from bids_sgimme.tables.numbers import is_number
 from bids_sgimme.tables.people import TIME_COLUMNS, VISIT_COLUMNS, as_times
 from bids_sgimme.tables.phenotypes import refuse_codes
+
+logger = logging.getLogger(__name__)
+
+#: The spellings of each unit of time in a column's name, and its days.
+_UNITS = {
+    "days": ("d|days?", 1),
+    "weeks": ("w|wks?|weeks?", 7),
+    "months": ("m|mos?|mths?|months?", 365.25 / 12),
+    "years": ("y|yrs?|years?", 365.25),
+}
+_BASELINE = {"baseline", "base", "bl", "pre", "intake"}
 
 
 @dataclass(frozen=True)
@@ -68,13 +81,47 @@ def _from_long(values: "pd.Series", times: "pd.Series", labels: "pd.Series | Non
     return Followed(visits, name, "years since the first visit" if dated else time)
 
 
+def _times_in_names(names: list[str]) -> tuple[list[float], str]:
+    """Read the times of columns such as y_baseline and y_3mo, and name their unit.
+
+    Visits that are merely numbered, as t1, t2 and t3 are, count from 0.
+    """
+    words = [re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", name.lower()) for name in names]
+    # What all the names begin with, such as phq 9, says nothing of time.
+    start = next((k for k, own in enumerate(zip(*words, strict=False)) if len(set(own)) > 1), 0)
+    times, units = [], []
+    for own in words:
+        numbers = [float(word) for word in own[start:] if is_number(word)]
+        numbers = numbers or ([0.0] if _BASELINE.intersection(own[start:]) else [])
+        times.append(numbers[0] if len(numbers) == 1 else np.nan)
+        # In y1, y2 and w1, w2 a single letter names the outcome or the wave.
+        near = [word for word in own[max(start - 1, 0) : start] if len(word) > 1] + own[start:]
+        units.append(next((u for u in _UNITS for w in near if re.fullmatch(_UNITS[u][0], w)), ""))
+    unit = next((unit for unit in _UNITS if unit in units), "")
+    if unit:
+        days = [_UNITS[own][1] if own else np.nan for own in units]
+        times = [t and t * own / _UNITS[unit][1] for t, own in zip(times, days, strict=True)]
+    elif sorted(times) == list(range(1, len(times) + 1)):
+        times = [t - 1 for t in times]
+    if np.isnan(times).any() or len(set(times)) < len(times):
+        raise UsageError(
+            f"The names of {', '.join(names)} do not say when they were measured. Give a time for "
+            f"each with --time; for equal steps, --time {' '.join(map(str, range(len(names))))}."
+        )
+    logger.info("By their names, the visits are at %s.", ", ".join(f"{t:g}" for t in times))
+    return times, unit or "time"
+
+
 def _from_wide(values: pd.DataFrame, times: Sequence[str], columns: pd.DataFrame) -> Followed:
     """Take a column for each visit; ``times`` are numbers, or name the ``columns``."""
     if values.index.has_duplicates:
         twice = values.index[values.index.duplicated()][0]
         raise DataError(f"{twice} has repeated rows. With a column per visit, keep one row each.")
+    unit = "time"
     if columns.empty:
-        numbers = [float(time.replace(",", ".")) for time in times] or range(values.shape[1])
+        numbers = [float(time.replace(",", ".")) for time in times]
+        if not times:
+            numbers, unit = _times_in_names(list(values.columns))
         columns = pd.DataFrame(np.tile(numbers, (len(values), 1)), index=values.index)
     if columns.shape[1] != values.shape[1]:
         raise UsageError(
@@ -82,7 +129,7 @@ def _from_wide(values: pd.DataFrame, times: Sequence[str], columns: pd.DataFrame
             "number or a column for each visit."
         )
     stacked = np.concatenate([as_numbers(column, "outcome") for _, column in values.items()])
-    when = pd.concat([column for _, column in columns.items()]).rename("time")
+    when = pd.concat([column for _, column in columns.items()]).rename(unit)
     name = f"{values.columns[0]} to {values.columns[-1]}"
     labels = pd.Series(np.arange(1, values.shape[1] + 1).repeat(len(values)))
     return _from_long(pd.Series(stacked, when.index, name=name), when, labels)

@@ -6,7 +6,6 @@ from functools import lru_cache
 from bids_sgimme.core.checks.codes import is_whole
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import words_of
-from bids_sgimme.tables.grid import name_key as name_key
 from bids_sgimme.tables.sheet import Column, Sheet
 
 _NUMBER = "(id|no|nr|num|number|code|label|var|index|idx|count|counter|n)"
@@ -62,6 +61,12 @@ _OTHER_IDS = re.compile(
 )
 
 
+@lru_cache(maxsize=10_000)
+def name_key(name: str) -> str:
+    """Reduce a column's name to what matters: ``Subject ID`` and ``subject_id`` are one."""
+    return re.sub(r"\(.*\)|[\W_]+", "", name).lower()
+
+
 @lru_cache(maxsize=50_000)
 def rank_of(name: str, role: str) -> int:
     """Return 1 for the likeliest names of a role, 2 for the next, and 0 for any other name."""
@@ -91,14 +96,9 @@ def find_column(header: list[str], names: tuple[str, ...]) -> int | None:
     return None
 
 
-def column_names(sheet: Sheet) -> list[str]:
-    """Return what options call the columns: their names, or else V1, V2 and so on."""
-    return [column.name or f"V{column.position + 1}" for column in sheet.columns]
-
-
 def stated(sheet: Sheet, name: str, flag: str) -> Column:
     """Return the column that an option names, however it is spelt."""
-    names = column_names(sheet)
+    names = [column.label for column in sheet.columns]
     if (at := find_column(names, (name,))) is None:
         known = ", ".join(names[:12])[:200]
         raise UsageError(f"{sheet.path} has no column {name}. Correct {flag}. It has: {known}.")

@@ -6,25 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.core.checks import clock_pattern
-from bids_sgimme.core.compiled import Flags, Floats, Ints
-from bids_sgimme.tables.sheet import Column
-
-
-def combined(*columns: Floats | Ints) -> Ints:
-    """Number the distinct combinations of values from 0, in order of appearance."""
-    found = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        found = pd.factorize(found * len(distinct) + codes)[0]
-    return found
+from bids_sgimme.core.compiled import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     """A table's rows in units, such as people or their sessions. Nothing is compared across."""
 
-    unit: Ints  #: each row's, numbered from 0
+    unit: Ints  #: each row's, numbered from 0 in order of appearance
 
     @cached_property
     def order(self) -> Ints:
@@ -36,45 +25,36 @@ class Rows:
         """The number of units."""
         return int(self.unit.max(initial=0)) + 1
 
-    def sorted_by(self, *values: Floats) -> Ints:
+    def split(self, *columns: Floats) -> "Rows":
+        """Make a unit of each combination of these values within a unit."""
+        unit = self.unit
+        for values in columns:
+            codes, distinct = pd.factorize(values, use_na_sentinel=False)
+            unit = pd.factorize(unit * len(distinct) + codes)[0]
+        return Rows(unit)
+
+    def sorted_by(self, *columns: Floats) -> Ints:
         """Return the rows by unit, and within it by these values."""
-        return np.lexsort((*values[::-1], self.unit))
+        return np.lexsort((*columns[::-1], self.unit))
 
-    def steps(self, values: Floats | Ints, known: Flags, order: Ints | None = None) -> Floats:
-        """Return the differences between consecutive known values."""
-        order = self.order if order is None else order
-        rows = order[known[order]]
-        with np.errstate(invalid="ignore", over="ignore"):
-            return np.diff(values[rows].astype(float))[np.diff(self.unit[rows]) == 0]
+    def steps(self, values: Floats, order: Ints | None = None) -> Floats:
+        """Return the differences between consecutive values that exist."""
+        rows = self.order if order is None else order
+        rows = rows[np.isfinite(values[rows])]
+        with np.errstate(over="ignore"):
+            return np.asarray(np.diff(values[rows])[np.diff(self.unit[rows]) == 0])
 
-    def distinct(self, *values: Floats | Ints) -> float:
+    def changes(self, values: Floats, order: Ints | None = None) -> int:
+        """Count the values that differ from the one before."""
+        return int(np.count_nonzero(self.steps(values, order)))
+
+    def distinct(self, *columns: Floats) -> float:
         """Return the share of rows whose combination of values is new in their unit."""
-        known = np.isfinite(values[0])
-        count = combined(self.unit[known], *(own[known] for own in values)).max(initial=-1) + 1
-        return float(count / max(known.sum(), 1))
+        known = np.isfinite(columns[0])
+        return len(np.unique(self.split(*columns).unit[known])) / max(int(known.sum()), 1)
 
-    def changes(self, column: Column) -> int:
-        """Count the rows whose value differs from the one before."""
-        values = column.numbers if column.codes is None else column.codes
-        return int(np.count_nonzero(self.steps(values, column.filled)))
-
-    def in_blocks(self, column: Column, order: Ints | None = None) -> bool:
+    def in_blocks(self, values: Floats, order: Ints | None = None) -> bool:
         """Say whether each value fills one stretch of several rows, as a session's label does."""
-        keys = column.keys()
-        known = keys >= 0
-        steps = self.steps(keys, known, order)
-        blocks = np.count_nonzero(steps) + known.sum() - len(steps)
-        if not 0 < 2 * blocks <= known.sum():
-            return False
-        return bool(blocks == combined(self.unit[known], keys[known]).max() + 1)
-
-    def looks_like(self, values: Floats, order: Ints | None = None) -> str | None:
-        """Return "time", "day" or "prompt" if numbers move as those do."""
-        return clock_pattern(self.steps(values, np.isfinite(values), order), self.count)
-
-    def fluctuate(self, columns: list[Column]) -> Flags:
-        """Say quickly which columns are plainly signals: with decimals, going up and down."""
-        first = self.order[:20][self.unit[self.order[:20]] == 0]
-        start = np.array([column.numbers[first] for column in columns]).reshape(-1, len(first))
-        ups, downs = (start[:, 1:] > start[:, :-1]), (start[:, 1:] < start[:, :-1])
-        return (np.floor(start) < start).any(axis=1) & ups.any(axis=1) & downs.any(axis=1)
+        known = np.isfinite(values)
+        blocks = self.changes(values, order) + len(np.unique(self.unit[known]))
+        return 2 * blocks <= known.sum() and blocks == round(self.distinct(values) * known.sum())

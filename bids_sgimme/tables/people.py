@@ -10,7 +10,7 @@ from bids_sgimme.core.errors import DataError
 from bids_sgimme.tables.dates import dates_of_numbers, dates_of_text
 from bids_sgimme.tables.ids import check_ids as check_ids
 from bids_sgimme.tables.names import find_id
-from bids_sgimme.tables.phenotypes import read_filled_rows, records_of, typed_table
+from bids_sgimme.tables.phenotypes import read_record_sheet, records_of, typed_table
 
 #: What a column of times is called, the likeliest first.
 TIME_COLUMNS = (
@@ -27,18 +27,19 @@ def read_people(
     path: Path, id_column: str | None, missing_values: Collection[str] = ()
 ) -> pd.DataFrame:
     """Read a table indexed by id. Without ids or row names, row-7 is the file's seventh row."""
-    sheet = read_filled_rows(path, [id_column] if id_column else [], missing_values, "names")
+    whole = read_record_sheet(path, [id_column] if id_column else [], missing_values, "names")
+    sheet = whole.without_empty_rows()
     who, first = find_id(sheet, id_column), sheet.columns[0]
     if who is None and sheet.named and not first.name and first.filled.all():
         who = first if len(np.unique(first.keys())) == len(sheet.lines) else None
     if who is not None:
         return records_of(sheet, who, missing_values)
-    columns = [column for column in sheet.columns if column.name or not sheet.named]
-    table = typed_table(sheet, columns, missing_values)
-    count = sheet.places.max(initial=-1) + 1
-    ids = [f"row-{k:0{len(str(count))}}" for k in range(1, count + 1)]
-    table.index = pd.Index([ids[k] for k in sheet.places], name="participant_id", dtype="str")
-    table.attrs |= {"label_rows": sheet.n_label_rows, "empty": sorted(set(ids) - set(table.index))}
+    table = typed_table(
+        sheet, [c for c in sheet.columns if c.name or not sheet.named], missing_values
+    )
+    count = len(whole.lines)
+    ids = pd.Index([f"row-{k + 1:0{len(str(count))}}" for k in range(count)], name="participant_id")
+    table.index, table.attrs["empty"] = ids[whole.filled()], ids[~whole.filled()].tolist()
     return table
 
 

@@ -59,10 +59,10 @@ def _as_text(
     sheet: Sheet, column: Column, declared: Collection[str], strict: bool
 ) -> tuple["pd.Series", str | None]:
     """Return a column's labels, and what makes them doubtful. In BIDS only n/a is missing."""
-    cells = pd.Series(np.array(column.words, dtype=object)[column.codes], dtype="str")
+    cells = pd.Series(column.cells, dtype="str")
     absent = {"", "n/a"} if strict else set(MISSING)
-    fault, labels = None, {word.casefold() for word in column.texts}
-    are_codes = all(len(word) <= 3 and word.isupper() for word in column.texts)
+    fault, labels = None, {word.casefold() for word in column.words}
+    are_codes = all(len(word) <= 3 and word.isupper() for word in column.words)
     if are_codes and not strict and "NA" not in declared and (cells == "NA").mean() >= NA_GROUP:
         if len(labels) == 1 or trusts_values(declared):
             absent.remove("na")
@@ -72,7 +72,7 @@ def _as_text(
                 "--missing-values NA if it is missing, or --missing-values none if not."
             )
     is_mistyped = 4 * column.text.sum() < column.filled.sum() and cells.nunique() > MOST_LEVELS
-    if is_mistyped or any(w[0] == "=" or (is_doubtful(w) and not strict) for w in column.texts[:1]):
+    if is_mistyped or any(w[0] == "=" or (is_doubtful(w) and not strict) for w in column.words[:1]):
         fault = sheet.fault(column)
     absent |= {MISSING_CODE, *(code.lower() for code in declared if code != "none")}
     return cells.mask(cells.str.lower().isin(absent)), fault
@@ -80,11 +80,11 @@ def _as_text(
 
 def _with_top_ages(column: Column) -> Column:
     """BIDS lets ages above 88 be written as 89+."""
-    if not rank_of(column.name, "age") or not all(re.fullmatch(r"\d+\+", w) for w in column.texts):
+    if not rank_of(column.name, "age") or not all(re.fullmatch(r"\d+\+", w) for w in column.words):
         return column
-    ages = np.array([read_number(word.removesuffix("+"), ".") for word in column.words])
-    numbers = np.where(column.text, ages[column.codes], column.numbers)
-    return Column(column.name, column.position, numbers)
+    ages = pd.to_numeric(pd.Series(column.cells).str.removesuffix("+"), errors="coerce")
+    numbers = np.where(column.text, ages, column.numbers)
+    return Column(column.name, column.position, numbers, np.zeros_like(column.text))
 
 
 def typed_table(
@@ -98,10 +98,10 @@ def typed_table(
     """
     typed, faults = {}, {}
     for column in columns:
-        name = column.name if sheet.named else f"V{column.position + 1}"
+        name = column.label
         if name in typed:
             raise DataError(f"{sheet.path}: two columns are named {name}. Give each its own name.")
-        column, fault = _with_top_ages(column) if column.texts else column, None
+        column, fault = _with_top_ages(column) if column.words else column, None
         if column.text.any():
             labels, fault = _as_text(sheet, column, declared, strict)
             typed[name] = labels if name == "units" else merge_spellings(labels)  # mV is not MV
@@ -112,7 +112,11 @@ def typed_table(
         if fault and not is_id_name(name) and confound_of(name) != "site":
             faults[name] = fault
     table = pd.DataFrame(typed, index=range(len(sheet.lines)))
-    table.attrs = {"faults": faults, "levels": read_levels(sheet.path)}
+    table.attrs = {
+        "faults": faults,
+        "levels": read_levels(sheet.path),
+        "label_rows": sheet.n_label_rows,
+    }
     table.attrs["declared"] = {name: list(own) for name, own in _sidecar_levels(sheet.path).items()}
     return table
 
@@ -135,10 +139,10 @@ def named_column(name: str, phenotypes: pd.DataFrame, flag: str) -> "pd.Series":
     return phenotypes.iloc[:, at]
 
 
-def read_filled_rows(
+def read_record_sheet(
     path: Path, id_columns: Collection[str], declared: Collection[str], header: str = "yes"
 ) -> Sheet:
-    """Read a table that may have ids, without its empty rows. A BIDS table is read strictly."""
+    """Read a table that may have ids. A BIDS table is read strictly."""
     keys, strict = set(map(name_key, id_columns)), is_bids_tsv(path)
     sheet = read_sheet(
         path,
@@ -152,9 +156,9 @@ def read_filled_rows(
             f"{path} has no tabs in its first line. BIDS wants a header there, with tabs between "
             "the columns. Save it so."
         )
-    filled = sheet.filled()
-    sheet = sheet if filled.all() else sheet.take(np.flatnonzero(filled))
-    if strict and len(short := np.flatnonzero(sheet.lengths < len(sheet.columns))):
+    if strict and len(
+        short := np.flatnonzero(sheet.filled() & (sheet.lengths < len(sheet.columns)))
+    ):
         raise DataError(
             f"{sheet.where(short[0])}: {sheet.lengths[short[0]]} cells where the header has "
             f"{len(sheet.columns)}. BIDS wants a cell for each column, with n/a if it is missing."
@@ -164,7 +168,7 @@ def read_filled_rows(
 
 def records_of(sheet: Sheet, who: Column, declared: Collection[str]) -> pd.DataFrame:
     """Return a table's named columns, indexed by ``who`` as text."""
-    ids = np.array(who.words, dtype=object)[who.codes]
+    ids = np.asarray(who.cells)
     if len(lost := np.flatnonzero(ids == "")):
         raise DataError(f"{sheet.where(lost[0])}: the id is missing. Correct the line.")
     if sum(column.name == who.name != "" for column in sheet.columns) > 1:
@@ -172,7 +176,7 @@ def records_of(sheet: Sheet, who: Column, declared: Collection[str]) -> pd.DataF
     columns = [column for column in sheet.columns if column.name and column is not who]
     table = typed_table(sheet, columns, declared, is_bids_tsv(sheet.path))
     table.index = pd.Index(ids, name="participant_id", dtype="str")
-    table.attrs |= {"id": who.name, "label_rows": sheet.n_label_rows}
+    table.attrs["id"] = who.name
     return table
 
 
@@ -189,7 +193,7 @@ def read_records(
     has that, and else the column that is named as people's ids are.
     """
     names = id_columns or ((id_column,) if id_column else ())
-    sheet = read_filled_rows(path, names, missing_values)
+    sheet = read_record_sheet(path, names, missing_values).without_empty_rows()
     header = [column.name for column in sheet.columns]
     at = find_column(header, names)
     who = sheet.columns[at] if at is not None else None if id_columns else find_id(sheet, None)

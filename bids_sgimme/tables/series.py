@@ -1,15 +1,14 @@
 """A folder of tables, or one long table, as a study."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 
 from bids_sgimme.core.checks.codes import are_ratings
-from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.errors import DataError, SgimmeError, UsageError
 from bids_sgimme.core.limits import check_size
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.workers import Progress, silent
@@ -30,11 +29,8 @@ from bids_sgimme.tables.inputs import InputTables, read_inputs
 from bids_sgimme.tables.orientation import refuse_transposed
 from bids_sgimme.tables.reading import Entry, announce_reading, note
 from bids_sgimme.tables.sites import confound_column, repetition_times
-from bids_sgimme.tables.timeline import Schedule, find_schedule
-from bids_sgimme.tables.timeseries import Table
+from bids_sgimme.tables.timeseries import Table, place_in_time
 from bids_sgimme.tables.values import check_codes, copies
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -84,24 +80,19 @@ class Tables:
         )
 
 
-def _each(inputs: InputTables, step: Callable[[Table], T], is_folder: bool) -> list[T]:
-    """Do a step for each run, in place of ``inputs.runs``. A file that fails is recorded.
+def _keep(
+    inputs: InputTables, results: Sequence[list[Table] | SgimmeError], is_folder: bool
+) -> None:
+    """Put what became of each run in its place. In a folder, a file that fails is recorded.
 
     A fault in one long table, or in every file, stops the reading and is told once.
     """
-    runs, inputs.runs, done, errors = inputs.runs[::-1], [], [], []
-    while runs:  # so that what a step replaces is freed on the way
-        run = runs.pop()
-        try:
-            done.append(step(run))
-        except (DataError, UsageError) as error:
-            if not is_folder:
-                raise
-            errors.append(error)
-            inputs.errors[run.participant_id, run.file] = error
-    if not done:
-        raise next(iter([*errors, *inputs.errors.values()]))
-    return done
+    own = zip(inputs.runs, results, strict=True)
+    errors = {(run.participant_id, run.file): e for run, e in own if isinstance(e, SgimmeError)}
+    inputs.runs = [run for runs in results if isinstance(runs, list) for run in runs]
+    if not inputs.runs or (errors and not is_folder):
+        raise next(iter((errors or inputs.errors).values()))
+    inputs.errors |= errors
 
 
 def _choose_columns(
@@ -136,21 +127,15 @@ def _choose_columns(
         values = table.values if len(at) == width else table.values.take(at, axis=1)
         return replace(table, values=values, names=names)
 
-    inputs.runs = _each(inputs, choose, is_folder)
+    results: list[list[Table] | SgimmeError] = []
+    for k, run in enumerate(inputs.runs):
+        try:
+            inputs.runs[k] = run = choose(run)  # so that unchosen columns are freed on the way
+            results.append([run])
+        except (DataError, UsageError) as error:
+            results.append(error)
+    _keep(inputs, results, is_folder)
     return pd.concat(described.values()).drop_duplicates("name").set_index("name", drop=False)
-
-
-def _place_in_time(inputs: InputTables, settings: Settings, is_folder: bool) -> Schedule:
-    model = settings.gimme
-    ordered = _each(inputs, lambda run: (run, run.timeline(model.inputs)), is_folder)
-    inputs.runs, lines = [run for run, _ in ordered], [line for _, line in ordered]
-    schedule, line_of = find_schedule(lines), {id(run): line for run, line in ordered}
-    del ordered
-    placed = _each(
-        inputs, lambda run: run.placed(line_of[id(run)], schedule, model.lags), is_folder
-    )
-    inputs.runs = [run for own in placed for run in own]
-    return schedule
 
 
 def _leave_out_copies(inputs: InputTables) -> None:
@@ -245,10 +230,11 @@ def read_tables(
         refuse_transposed([run for run in inputs.runs if not run.clock])
     regions = _choose_columns(inputs, atlas, settings, is_folder)
     n_filled = check_codes(inputs.runs, settings.gimme.inputs, settings.tables.missing_values)
-    schedule = _place_in_time(inputs, settings, is_folder)
+    placed, has_prompts = place_in_time(inputs.runs, settings.gimme.inputs, settings.gimme.lags)
+    _keep(inputs, placed, is_folder)
     _leave_out_copies(inputs)
     is_scan = wanted.atlas or settings.tables.tr or settings.gimme.signal == "bold"
-    is_diary = not is_scan and (schedule.is_diary or are_ratings([r.values for r in inputs.runs]))
+    is_diary = not is_scan and (has_prompts or are_ratings([r.values for r in inputs.runs]))
     unread = [Exclusion.for_error(error, *key) for key, error in inputs.errors.items()]
     unread = [replace(e, exit_code=max(e.exit_code, DataError.exit_code)) for e in unread]
     averaged = regions if wanted.average_networks else None

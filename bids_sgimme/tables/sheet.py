@@ -1,14 +1,13 @@
 """Parse a table with pandas, into columns of numbers or of text."""
 
 import io
-import math
 import re
 import unicodedata
 import warnings
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +15,8 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.core.reasons import Reason
 from bids_sgimme.tables.dates import is_date
-from bids_sgimme.tables.grid import HEAD, Lines, extent, join_cells, margin, read_lines, usual_mark
+from bids_sgimme.tables.lines import HEAD, Lines, ragged, read_lines
 from bids_sgimme.tables.numbers import (
     MISSING,
     decimal_mark,
@@ -28,7 +26,6 @@ from bids_sgimme.tables.numbers import (
     why_no_number,
 )
 
-RAGGED = Reason("a line with too few or too many cells")
 #: Qualtrics writes two rows of labels under the header, and the NIMH archive one.
 MAX_LABEL_ROWS = 3
 #: The spellings that pandas looks for. Others make a column text, which is read word by word.
@@ -42,50 +39,43 @@ class Column:
     name: str  #: empty if it has none
     position: int
     numbers: Floats  #: NaN where a cell is no number
-    codes: Ints | None = None  #: each row's place in ``words``
-    words: list[str] = field(default_factory=list)
-    wordy: Flags = field(default_factory=lambda: np.zeros(0, bool))  #: which words are text
+    text: Flags  #: which cells are neither a number nor a missing value
+    cells: np.ndarray | None = None
 
     @property
-    def text(self) -> Flags:
-        """Which rows hold neither a number nor a missing value."""
-        return np.zeros(len(self.numbers), bool) if self.codes is None else self.wordy[self.codes]
+    def label(self) -> str:
+        """What options and messages call it."""
+        return self.name or f"V{self.position + 1}"
 
     @property
     def filled(self) -> Flags:
         """Which rows are not missing."""
         return self.text | ~np.isnan(self.numbers)
 
-    @property
+    @cached_property
     def is_text(self) -> bool:
         """Whether most of its cells are text."""
-        return self.codes is not None and bool(2 * self.text.sum() > self.filled.sum())
+        return self.cells is not None and bool(2 * self.text.sum() > self.filled.sum())
 
-    @property
-    def texts(self) -> list[str]:
+    @cached_property
+    def words(self) -> list[str]:
         """The distinct cells that are text."""
-        return list(compress(self.words, self.wordy))
+        return [] if self.cells is None else pd.unique(self.cells[self.text]).tolist()
 
-    def keys(self) -> Ints:
-        """Number the distinct values from 0; a missing one is -1."""
-        if self.codes is None:
-            return pd.factorize(self.numbers)[0]
-        return np.where(self.filled, self.codes, -1)
+    def keys(self) -> Floats:
+        """Give equal cells one number, and a missing one NaN."""
+        if self.cells is None:
+            return self.numbers
+        return np.where(self.filled, pd.factorize(self.cells)[0], np.nan)
 
     def cell(self, row: int) -> str:
         """Return a cell's text."""
-        return _spelt(self.numbers[row]) if self.codes is None else self.words[self.codes[row]]
-
-    def respelt(self, words: Iterable[str]) -> "Column":
-        """Return it with other spellings of its ``words``, of which some may now be the same."""
-        places, distinct = pd.factorize(np.array(list(words), dtype=object))
-        wordy = self.wordy[np.unique(places, return_index=True)[1]]
-        return replace(self, codes=places[self.codes], words=distinct.tolist(), wordy=wordy)
+        return f"{self.numbers[row]:.15g}" if self.cells is None else str(self.cells[row])
 
     def take(self, rows: Ints) -> "Column":
         """Return these rows."""
-        codes = None if self.codes is None else self.codes[rows]
-        return replace(self, numbers=self.numbers[rows], codes=codes)
+        cells = None if self.cells is None else self.cells[rows]
+        return Column(self.name, self.position, self.numbers[rows], self.text[rows], cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,47 +86,40 @@ class Sheet:
     columns: list[Column]
     named: bool  #: whether there is a header
     lines: Ints  #: each row's line in the file
-    places: Ints  #: each row's place among the file's rows, from 0
     lengths: Ints  #: how many cells each row had, before it was padded
-    separator: str = "\t"
-    turned: bool = False  #: whether the file has these columns as its rows
-    n_label_rows: int = 0  #: rows under the header that describe the columns
+    separator: str
+    turned: bool  #: whether the file has these columns as its rows
+    n_label_rows: int  #: rows under the header that describe the columns
 
     def where(self, row: int, column: Column | None = None) -> str:
         """Name a row or a cell for a message."""
-        place = f"{self.path}, {'column' if self.turned else 'line'} {self.lines[row]}"
-        if column is None:
-            return place
-        return f"{place}, {'row' if self.turned else 'column'} {column.name or column.position + 1}"
+        down, across = ("column", "row") if self.turned else ("line", "column")
+        place = f"{self.path}, {down} {self.lines[row]}"
+        return f"{place}, {across} {column.name or column.position + 1}" if column else place
 
     def take(self, rows: Ints) -> "Sheet":
         """Return these rows."""
         columns = [column.take(rows) for column in self.columns]
-        return replace(
-            self,
-            columns=columns,
-            lines=self.lines[rows],
-            places=self.places[rows],
-            lengths=self.lengths[rows],
-        )
+        return replace(self, columns=columns, lines=self.lines[rows], lengths=self.lengths[rows])
 
     def filled(self) -> Flags:
         """Say which rows hold anything."""
-        found = np.zeros(len(self.lines), bool)
-        for column in self.columns:
-            found |= column.filled
-        return found
+        return np.asarray(np.any([column.filled for column in self.columns], axis=0))
+
+    def without_empty_rows(self) -> "Sheet":
+        """Return the rows that hold anything."""
+        return self if (filled := self.filled()).all() else self.take(np.flatnonzero(filled))
 
     def fault(self, column: Column) -> str | None:
         """Describe the first cell of a column that is no number."""
-        if not column.wordy.any() or not (text := column.text).any():
+        if not column.words:
             return None
-        row = int(text.argmax())
-        return f"{self.where(row, column)}: {why_no_number(column.cell(row))}"
+        return f"{self.where(int(column.text.argmax()), column)}: {why_no_number(column.words[0])}"
 
 
-def _spelt(number: float) -> str:
-    return "" if np.isnan(number) else f"{number:.15g}"
+def _extent(row: list[str]) -> int:
+    """Count a row's cells up to the last filled one."""
+    return next((k for k in range(len(row), 0, -1) if row[k - 1]), 0)
 
 
 def _numbers_regions(first: Floats, below: list[list[str]]) -> bool:
@@ -165,32 +148,17 @@ def _looks_like_names(cells: list[str], below: list[list[str]]) -> bool:
     return _numbers_regions(np.array(given, float), [row[-len(given) :] for row in below])
 
 
-def _turned(lines: Lines) -> Lines:
-    kept = [
-        (line, row) for line, row in zip(lines.numbers, lines.cells(), strict=False) if any(row)
-    ]
-    width = Counter(len(row) for _, row in kept).most_common(1)[0][0]
-    if len(kept[0][1]) == width - 1:
-        kept[0][1].insert(0, "")
-    for line, row in kept:
-        if len(row) != width:
-            raise DataError(
-                f"{lines.path}, line {line}: {len(row)} cells where other lines have {width}. "
-                "Give every line one cell per time point, with n/a for a missing value.",
-                RAGGED,
-            )
-    text = join_cells(zip(*(row for _, row in kept), strict=True), lines.separator)
-    return replace(lines, text=text, numbers=list(range(1, len(text) + 1)))
-
-
 def _header(head: list[list[str]], header: str) -> tuple[list[str], bool]:
     """Return a name for each column, empty if it has none, and whether there is a header."""
     first, below = head[0], head[1:]
-    usual = Counter(len(row) for row in below if any(row)).most_common(1)
-    longer = usual and usual[0][0] == len(first) + 1 and any(extent(r) > len(first) for r in below)
-    if longer and not all(map(is_value, first)):
+    longer = [row for row in below if len(row) == len(first) + 1]
+    if (
+        2 * len(longer) > len(below)
+        and any(row[-1] for row in longer)
+        and not all(map(is_value, first))
+    ):
         first = ["", *first]  # R leaves out the cell above its row names.
-    extents = (min(extent(row), len(first)) for row in (first, *below))
+    extents = (min(_extent(row), len(first)) for row in (first, *below))
     width = len(first) if first[-1] else max(1, *extents)
     named = header == "yes" or (header == "names" and not all(map(is_value, first)))
     named = named or (header == "auto" and _looks_like_names(first[:width], below))
@@ -236,110 +204,73 @@ def _parse(lines: Lines, width: int, as_text: set[int], mark: str | None) -> pd.
             )
     except pd.errors.ParserError:
         for line, row in zip(lines.numbers, lines.cells(), strict=False):
-            if extent(row) > width:
-                raise DataError(
-                    f"{lines.path}, line {line}: {extent(row)} cells where the table has {width}. "
-                    "Correct the line, and quote any cell that holds the separator.",
-                    RAGGED,
-                ) from None
-        raise DataError(
-            f"{lines.path} has a quotation mark that is never closed, or a line with too many "
-            "cells. Correct it.",
-            RAGGED,
-        ) from None
+            if _extent(row) > width:
+                raise ragged(f"{lines.path}, line {line}", _extent(row), width) from None
+        raise DataError(f"{lines.path} has a quotation mark that is never closed.") from None
     words = {k for k, kind in enumerate(table.dtypes) if kind != np.float64}
-    return table if words == as_text else _parse(lines, width, words | as_text, mark)
+    return table[1:] if words <= as_text else _parse(lines, width, words | as_text, mark)
 
 
-def _text_column(
+def _column(
     name: str, position: int, cells: "pd.Series", mark: str | None, missing: Collection[str]
 ) -> Column:
-    codes, found = pd.factorize(cells.array[1:])
-    words = [unicodedata.normalize("NFC", word.strip()) for word in found]  # macOS splits é in two
+    name = unicodedata.normalize("NFC", name)  # macOS splits é in two
+    if cells.dtype == np.float64:
+        return Column(name, position, cells.to_numpy(), np.zeros(len(cells), bool))
+    words = [unicodedata.normalize("NFC", word.strip()) for word in cells.cat.categories]
     if mark == "strict":  # In BIDS, commas separate the items of a list.
-        values = np.array([math.nan if "," in word else read_number(word, ".") for word in words])
+        numbers = np.array([np.nan if "," in word else read_number(word, ".") for word in words])
     else:
         mark = decimal_mark(words[:500]) or mark
-        values = np.array([read_number(word, mark) for word in words])
-    wordy = np.isnan(values) & ~np.array([word.lower() in missing for word in words], bool)
-    return Column(name, position, values[codes], codes, words, wordy).respelt(words)
+        numbers = np.array([read_number(word, mark) for word in words])
+    text = np.isnan(numbers) & np.array([word.lower() not in missing for word in words])
+    codes = cells.array.codes
+    return Column(name, position, numbers[codes], text[codes], np.array(words, object)[codes])
 
 
-def parse_sheet(
-    lines: Lines,
+def read_sheet(
+    source: Path | Lines,
     *,
     header: str = "auto",
     strict: bool = False,
     missing_values: Collection[str] = (),
     verbatim: Callable[[str], bool] = lambda name: False,
 ) -> Sheet:
-    """Parse a table's lines.
+    """Read a text table or a workbook. A ``strict`` one is a BIDS table.
 
     ``header`` is auto, yes, no, or names: only if the first row has text. ``verbatim`` says by
     its name whether a column keeps its spelling, as ids must.
     """
-    head = lines.cells(HEAD)
-    left = 0 if strict else margin(head)
-    names, named = _header([row[left:] or [""] for row in head], header)
+    lines = read_lines(source, strict=strict) if isinstance(source, Path) else source
+    head, separator = lines.cells(HEAD), lines.separator
+    starts = (next(k for k, cell in enumerate(row) if cell) for row in head if any(row))
+    left = 0 if strict else min(starts, default=0)
+    head = [row[left:] or [""] for row in head]
+    names, named = _header(head, header)
     labels = _count_label_rows(head[1:]) if named and not strict else 0
-    start, separator = named + labels, lines.separator
+    start, head = named + labels, head[named + labels :]
     # A quoted cell may span lines, as the labels of Qualtrics do.
-    closed = np.cumsum([line.count('"') for line in lines.text[:HEAD]]) % 2 == 0
-    skip = int(ends[start - 1]) + 1 if 0 < start <= len(ends := np.flatnonzero(closed)) else start
+    ends = np.flatnonzero(np.cumsum([line.count('"') for line in lines.text[:HEAD]]) % 2 == 0)
+    start = int(ends[start - 1]) + 1 if 0 < start <= len(ends) else start
     # Where files were joined, a repeat of the header is an empty row.
-    text = ["" if named and line == lines.text[0] else line for line in lines.text[skip:]]
+    text = ["" if named and line == lines.text[0] else line for line in lines.text[start:]]
     while text and not text[-1].strip(f' "{separator}'):
         text.pop()
-    body = replace(lines, text=text, numbers=lines.numbers[skip:])
-    as_text = {k for k, name in enumerate(names, left) if named and verbatim(name)}
-    for row in head[start : start + 2]:
-        as_text |= {k for k, cell in enumerate(row[: left + len(names)]) if not is_value(cell)}
-    mark = "strict" if strict else usual_mark(head[start:], separator)
-    table = _parse(body, left + len(names), as_text, mark)
+    body = Lines(lines.path, text, lines.numbers[start:], separator)
+    mark = "strict" if strict else None
+    if not strict and any("," in "".join(row) for row in head):
+        mark = decimal_mark(chain.from_iterable(head)) or ("," if separator == ";" else None)
+    first = dict(enumerate(head[0] if head else ()))
+    as_text = {
+        k for k, name in enumerate(names) if verbatim(name) or not is_value(first.get(k, ""))
+    }
+    table = _parse(body, left + len(names), {left + k for k in as_text}, mark)
     missing = MISSING | {code.lower() for code in missing_values}
-    columns = []
-    for k, name in enumerate(names):
-        name, cells = unicodedata.normalize("NFC", name), table[k + left]
-        if cells.dtype == np.float64:
-            columns.append(Column(name, k, cells.to_numpy()[1:]))
-        else:
-            columns.append(_text_column(name, k, cells, mark, missing))
-    count = len(table) - 1
-    lengths = np.full(count, len(names))
-    if count == len(text):  # no cell spans lines
+    columns = [_column(name, k, table[left + k], mark, missing) for k, name in enumerate(names)]
+    lengths = np.full(len(table), len(names))
+    if len(table) == len(text):  # no cell spans lines
         gaps = np.flatnonzero(~columns[-1].filled)
         rows = replace(body, text=[text[k] for k in gaps]).cells()
         lengths[gaps[: len(rows)]] = [len(row) - left for row in rows]
-    numbers = np.array(body.numbers[:count], int)
-    return Sheet(
-        lines.path,
-        columns,
-        named,
-        numbers,
-        np.arange(count),
-        lengths,
-        separator,
-        n_label_rows=labels,
-    )
-
-
-def read_sheet(
-    path: Path,
-    *,
-    header: str = "auto",
-    turned: bool = False,
-    strict: bool = False,
-    missing_values: Collection[str] = (),
-    verbatim: Callable[[str], bool] = lambda name: False,
-    max_rows: float = math.inf,
-) -> Sheet:
-    """Read a text table or a workbook; if ``turned``, its rows become columns."""
-    lines = read_lines(path, max_rows, strict)
-    sheet = parse_sheet(
-        _turned(lines) if turned else lines,
-        header=header,
-        strict=strict,
-        missing_values=missing_values,
-        verbatim=verbatim,
-    )
-    return replace(sheet, turned=turned)
+    numbers = np.array(body.numbers[: len(table)], int)
+    return Sheet(lines.path, columns, named, numbers, lengths, separator, lines.is_turned, labels)

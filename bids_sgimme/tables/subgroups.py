@@ -7,8 +7,8 @@ import pandas as pd
 
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.tables.folder import id_of
-from bids_sgimme.tables.grid import read_grid
 from bids_sgimme.tables.ids import match_ids
+from bids_sgimme.tables.lines import read_lines
 from bids_sgimme.tables.names import find_column
 from bids_sgimme.tables.numbers import MISSING, is_number
 from bids_sgimme.tables.phenotypes import read_phenotypes
@@ -37,7 +37,7 @@ def read_subgroups(path: Path, ids: list[str]) -> "pd.Series":
 
     Those are a file's name and its subgroup, under any header or none, after any row numbers.
     """
-    rows = [row for row in read_grid(path).rows if any(row)]
+    rows = [row for row in read_lines(path).cells() if any(row)]
     if rows and len(rows[-1]) == 3 and (len(rows[0]) == 2 or not rows[0][0]):
         rows = [row[-2:] for row in rows]
     pairs = all(len(row) == 2 for row in rows) and find_column(rows[0][:1], LABEL_COLUMNS) is None

@@ -1,20 +1,24 @@
-"""Put a person's rows in order of time, with a gap wherever no lag may be taken.
+"""Put rows in order of time, with a gap wherever no lag may be taken.
 
 One set of columns orders the rows. Then every column that tells the time counts the steps from
-each row to the next, and the largest count holds.
+each row to the next, and the largest count holds. The usual interval is taken from everyone, since
+one person may have missed too many prompts to show it.
+
+The rows come as a table with ``run``, ``row`` and ``answered``, and any of ``KINDS``.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import LiteralString
 
 import numpy as np
+import pandas as pd
 
-from bids_sgimme.core.compiled import Flags, Floats, Ints
-from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.tables.dates import DAY, HOUR
 
+#: A timestamp, one in UTC, and an hour (the time of day) are in seconds.
+KINDS = ("day", "weekday", "prompt", "timestamp", "utc", "hour", "counter")
+#: The columns that can order the rows, the best first.
+ORDERS = ("day prompt", "timestamp", "utc", "day hour", "day counter", "counter", "day")
 #: A time may be off its step by this share of a step, as rounded times are.
 JITTER = 0.25
 #: A longer pause, in steps, begins a new run.
@@ -28,324 +32,197 @@ SHORTEST_INTERVAL = 600
 #: Between numbered prompts, this many times their usual interval means that one was missed.
 OVERDUE = 1.75
 
-Kind = Literal["day", "weekday", "prompt", "timestamp", "time of day", "counter"]
-#: The kinds of column that can order the rows, the best first.
-_ORDERS: tuple[tuple[Kind, ...], ...] = (
-    ("day", "prompt"),
-    ("timestamp",),
-    ("day", "time of day"),
-    ("day", "counter"),
-    ("counter",),
-    ("day",),
+_UNORDERED = (
+    "this person's rows are not in order of time, and no column gives their order. If they are "
+    "there twice, remove the copies. Otherwise sort the table from oldest to newest, or give "
+    "--prompt-column, --time-column or --session-column."
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Times:
-    """What a column says of each row's time."""
+class TimelineError(Exception):
+    """Some runs cannot be placed in time. ``rows`` holds the first faulty row of each."""
 
-    name: str
-    kind: Kind
-    values: Floats  #: seconds for a timestamp or a time of day; NaN if unknown
-    is_local: bool = True  #: False for a timestamp in UTC
-
-    def take(self, rows: Ints) -> "Times":
-        """Return these rows."""
-        return replace(self, values=self.values[rows])
+    def __init__(self, rows: pd.DataFrame, text: str, reason: Reason) -> None:
+        self.rows, self.text, self.reason = rows, text, reason
 
 
-@dataclass(frozen=True, eq=False)
-class Timeline:
-    """A person's rows of one session, in order of time."""
-
-    where: Callable[[int], str]  #: names a row for a message
-    rows: Ints
-    answered: Flags
-    clock: list[Times]
-    untimed: Ints  #: how many empty rows without a time lie above each row in the file
-    n_untimed: int = 0
-    day: Floats | None = None
-    n_repeated: int = 0  #: second answers to one prompt, which are left out
-
-    def of(self, kind: Kind) -> Floats | None:
-        """Return the values of the first column of a kind."""
-        return next((times.values for times in self.clock if times.kind == kind), None)
-
-    def take(self, at: Ints) -> "Timeline":
-        """Return the rows at these places."""
-        return replace(
-            self,
-            rows=self.rows[at],
-            answered=self.answered[at],
-            clock=[times.take(at) for times in self.clock],
-            untimed=self.untimed[at],
-            day=None if self.day is None else self.day[at],
-        )
-
-    @property
-    def nights(self) -> Flags:
-        """Whether a new day begins after each row but the last."""
-        return np.diff(np.zeros(len(self.rows)) if self.day is None else self.day) != 0
-
-    @property
-    def intervals(self) -> Floats:
-        """The seconds to the next row; NaN across a night, or if unknown."""
-        stamps, hours = self.of("timestamp"), self.of("time of day")
-        seconds = stamps if stamps is not None else hours
-        steps = np.diff(np.full(len(self.rows), np.nan) if seconds is None else seconds)
-        return np.where(self.nights, np.nan, steps if stamps is not None else steps % DAY)
+def _refuse(rows: pd.DataFrame, faulty: "pd.Series", cause: LiteralString, text: str) -> None:
+    if faulty.any():
+        raise TimelineError(rows[faulty].groupby("run").head(1), text, Reason(cause))
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """What everyone's rows together show. One person may have missed too many to tell."""
-
-    is_diary: bool
-    is_daily: bool  #: whether there is at most one entry a day
-    days: float  #: the usual days between entries, if it is daily
-    seconds: float  #: the usual interval within a day; NaN if unknown
-    after_prompt: dict[float, float]  #: the usual interval after each numbered prompt
-    numbers_skip: bool  #: whether prompt numbers or counters show the missed prompts
-    has_empty_rows: bool
+def _steps(rows: pd.DataFrame, name: str, within: str = "run") -> "pd.Series":
+    """Return each row's difference from the one before; NaN for a first row, or without it."""
+    if name not in rows:
+        return pd.Series(np.nan, rows.index)
+    return rows[name].diff().where(rows[within].diff() == 0)
 
 
-@dataclass(frozen=True)
-class Placed:
-    """Rows of the table in order of time, and each one's row in the series."""
-
-    rows: Ints
-    positions: Ints
-    times_of_day: Floats | None = None  #: the prompt's number, or the hours into the day
-    n_planned: int | None = None  #: the prompts that there should be, where that is known
-    n_repeated: int = 0
+def _per_run(rows: pd.DataFrame, values: "pd.Series", summary: str) -> "pd.Series":
+    return values.groupby(rows["run"]).transform(summary)
 
 
-def _refuse_unordered(line: Timeline, name: str) -> None:
-    raise DataError(
-        f"{line.where(line.rows[0])}: by {name}, this person's rows are not in order of time, and "
-        "no column tells the rows of one day apart. If they are there twice, remove the copies. "
-        "Otherwise sort the table from oldest to newest, or give --prompt-column, --time-column "
-        f"or --session-column. If {name} is an answer, name "
-        "it with the others in --regions.",
-        Reason("rows that are not in order of time"),
-    )
-
-
-def _without_repeats(line: Timeline, again: Flags, names: str, allowed: bool) -> Timeline:
-    """Drop the rows that repeat the time of the one before."""
-    twice = np.flatnonzero(again & line.answered[1:] & line.answered[:-1]) + 1
-    if len(twice) > (max(MOST_REPEATS * (~again).sum(), 2) if allowed else 0):
-        raise DataError(
-            f"{line.where(line.rows[twice[0]])} has the same {names} as an earlier row of this "
-            f"person, and so do {len(twice) - 1} more. Give each time one row, or name the column "
-            "that tells them apart with --session-column, --day-column or --prompt-column. If "
-            f"{names} is an answer, name it with the others in --regions.",
-            Reason("several rows for one time"),
-        )
-    moments = np.cumsum(np.append(True, ~again))
-    order = np.lexsort((~line.answered, moments))
-    kept = order[np.append(True, np.diff(moments[order]) > 0)]
-    return replace(line.take(kept), n_repeated=line.n_repeated + len(twice))
-
-
-def _day_starts(stamps: Times) -> float | None:
-    """Return the middle of a person's night, in seconds after midnight; None if they have none."""
-    hours = np.unique(stamps.values[np.isfinite(stamps.values)] % DAY)
-    pauses = np.diff(np.append(hours, hours[:1] + DAY))
-    if not (long := pauses >= SHORTEST_NIGHT).any():
-        return None
-    at_night = long & ((4 * HOUR - hours) % DAY < pauses) & stamps.is_local
-    k = at_night.argmax() if at_night.any() else pauses.argmax()
-    return float((hours[k] + pauses[k] / 2) % DAY)
-
-
-def _days(line: Timeline) -> Floats | None:
-    """Number each row's day, from a column of days or else from what starts again each day."""
-    if (day := line.of("day")) is not None and np.isfinite(day).all():
-        return day
-    steps = []
-    for times in line.clock:
-        moves = np.diff(times.values)
-        if times.kind == "timestamp" and (start := _day_starts(times)) is not None:
-            steps.append(np.diff((times.values - start) // DAY))
-        elif times.kind in ("day", "weekday"):
-            steps.append(moves % 7)
-        elif times.kind in ("prompt", "time of day"):
-            if np.nansum(np.sign(moves)) < -0.2 * len(moves) - 2:
-                _refuse_unordered(line, times.name)
-            steps.append(np.where(moves <= 0, 1.0, 0.0))
-    return np.append(0, np.nancumsum(np.fmax.reduce(steps))) if steps else None
-
-
-def order_rows(clock: list[Times], answered: Flags, where: Callable[[int], str]) -> Timeline:
-    """Sort one person's rows of one session. ``answered`` marks those that have data."""
-    rows = np.arange(len(answered))
-    line = Timeline(where, rows, answered, clock, np.zeros(len(rows), int))
-    whole = {t.kind: t for t in clock[::-1] if np.isfinite(t.values[answered]).all()}
-    kinds = next((kinds for kinds in _ORDERS if whole.keys() >= set(kinds)), ())
-    for times in () if kinds else clock:
-        if len(lost := np.flatnonzero(answered & ~np.isfinite(times.values))):
-            raise DataError(
-                f"{where(lost[0])}, column {times.name}: the row has data, but no time that can "
-                "be read. Give every row its time.",
-                Reason("a row without its time"),
-            )
-    keys = [whole[kind] for kind in kinds]
-    timed = np.all([np.isfinite(times.values) for times in keys or clock] or [rows >= 0], axis=0)
-    line = replace(line, untimed=np.cumsum(~timed), n_untimed=int((~timed).sum())).take(rows[timed])
-    if len(line.rows) < 2:
-        return line
-    values = [times.values[line.rows] for times in keys]
-    is_tied = kinds == ("day",) and len(np.unique(values[0])) * (1 + MOST_REPEATS) < len(line.rows)
-    if is_tied and (np.diff(values[0]) < 0).any():
-        _refuse_unordered(line, keys[0].name)
-    if keys:
-        later = [times.values for times in line.clock if times.kind == "timestamp"]
-        line = line.take(np.lexsort((*later, *values[::-1])))
-    if keys and kinds != ("day",):
-        again = np.all([np.diff(times.values[line.rows]) == 0 for times in keys], axis=0)
-        names = " and ".join(times.name for times in keys)
-        line = _without_repeats(line, again, names, allowed=kinds != ("counter",))
-    if (np.diff(line.rows) < 0).any():  # their place in the file then says nothing
-        line = replace(line, untimed=np.zeros_like(line.untimed))
-    return replace(line, day=_days(line))
-
-
-def _usual(intervals: Floats) -> float:
+def _usual(intervals: "pd.Series") -> float:
     """Return one step's length. The longer intervals are those with a missed prompt in them."""
     intervals = intervals[intervals > 0]
-    if not len(intervals):
-        return np.nan
-    short = np.quantile(intervals, 0.25, method="lower")
-    return float(np.median(intervals[intervals < 1.9 * short]))
+    return float(intervals[intervals < 1.9 * intervals.quantile(0.25, "lower")].median())
 
 
-def find_schedule(lines: list[Timeline]) -> Schedule:
-    """Work out how often people were prompted."""
-    has_empty_rows = any(not line.answered.all() or line.n_untimed for line in lines)
-    lines = [line for line in lines if line.clock and len(line.rows) > 1]
-
-    def pooled(values: Callable[[Timeline], "np.ndarray | None"]) -> Floats:
-        return np.concatenate([np.empty(0), *(v for v in map(values, lines) if v is not None)])
-
-    def prompts(line: Timeline) -> Floats:
-        found = line.of("prompt")
-        return np.full(len(line.rows) - 1, np.nan) if found is None else found[:-1]
-
-    def skips(line: Timeline) -> Flags:
-        counts = [t.values for t in line.clock if t.kind in ("prompt", "counter")]
-        return np.array([(np.diff(own)[~line.nights] > 1).any() for own in counts])
-
-    days = pooled(lambda line: None if line.day is None else np.diff(line.day))
-    intervals, numbers = pooled(lambda line: line.intervals), pooled(prompts)
-    numbered, timed = np.isfinite(numbers), intervals > 0
-    is_daily = not numbered.any() and (days == 0).sum() < MOST_REPEATS * (days != 0).sum()
-    seconds = np.nan if is_daily else _usual(intervals)
-    return Schedule(
-        is_diary=bool(is_daily or seconds >= SHORTEST_INTERVAL or (len(days) and not timed.any())),
-        is_daily=bool(is_daily),
-        days=_usual(days),
-        seconds=seconds,
-        after_prompt={
-            number: float(np.median(intervals[timed & (numbers == number)]))
-            for number in np.unique(numbers[timed & numbered]).tolist()
-        },
-        numbers_skip=bool(pooled(skips).any()),
-        has_empty_rows=has_empty_rows,
+def _without_repeats(rows: pd.DataFrame, again: "pd.Series", allowed: bool = True) -> pd.DataFrame:
+    """Of the rows for one time, keep the first that has an answer."""
+    ranked = rows.assign(moment=(~again).cumsum()).sort_values(
+        "answered", ascending=False, kind="stable"
     )
+    extra = ranked["moment"].duplicated().reindex(rows.index)
+    twice, most = extra & rows["answered"], MOST_REPEATS * _per_run(rows, ~extra, "sum")
+    _refuse(
+        rows,
+        twice & (_per_run(rows, twice, "sum") > (most.clip(2) if allowed else 0)),
+        "several rows for one time",
+        "the row has the same time as an earlier one of this person. Give each time one row, or "
+        "name what tells them apart with --session-column, --day-column or --prompt-column.",
+    )
+    return rows.assign(repeats=rows["repeats"] + _per_run(rows, twice, "sum"))[~extra]
 
 
-def _counted_steps(line: Timeline, counter: Times) -> Floats:
-    """Count a counter's steps. Beside a day it may be a time of day, and so uneven."""
-    intervals = np.where(line.nights, np.nan, np.diff(counter.values))
-    steps = intervals / _usual(intervals)
-    whole = np.maximum(np.round(steps), 1)
-    uneven = np.flatnonzero(np.abs(steps - whole) > JITTER * whole)
-    if len(uneven) and all(times.kind == "counter" for times in line.clock):
-        raise DataError(
-            f"{line.where(line.rows[uneven[0] + 1])}, column {counter.name}: the times are not "
-            "evenly spaced, and a lag needs equal steps. Resample the series, or take the rows as "
-            "they are with --time-column none.",
-            Reason("times that are not evenly spaced"),
-        )
+def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    """Sort by the best columns that every answer has. Count the empty rows that lack them."""
+    clock = [kind for kind in KINDS if kind in rows]
+    known = {kind for kind in clock if rows[kind][rows["answered"]].notna().all()}
+    keys = next((order.split() for order in ORDERS if known.issuperset(order.split())), [])
+    untimed = rows[keys or clock].isna().any(axis=1)
+    text = "the row has data, but no time that can be read. Give every row its time."
+    _refuse(rows, untimed & rows["answered"], "a row without its time", text)
+    rows = rows.assign(
+        untimed=untimed.cumsum(), n_untimed=_per_run(rows, untimed, "sum"), repeats=0
+    )
+    rows = rows[~untimed]
+    if keys == ["day"] and rows.duplicated(["run", "day"]).mean() > 0.1:
+        is_tied = _per_run(rows, rows.duplicated(["run", "day"]), "mean") > MOST_REPEATS
+        _refuse(rows, is_tied & (_steps(rows, "day") < 0), "rows out of order", _UNORDERED)
+    rows = rows.sort_values(["run", *keys, *(known & {"timestamp", "utc"})], kind="stable")
+    if not rows.index.is_monotonic_increasing:  # their place in the file then says nothing
+        rows["untimed"] = 0
+    if keys in ([], ["day"]):
+        return rows
+    return _without_repeats(rows, rows.duplicated(["run", *keys]), keys != ["counter"])
+
+
+def _midnight(seconds: "pd.Series", is_local: bool) -> float:
+    """Return the middle of a person's night, in seconds after 0:00; NaN if they have none."""
+    hours = np.unique(seconds.dropna() % DAY)
+    pauses = np.diff(np.append(hours, hours[:1] + DAY))
+    if not (long := pauses >= SHORTEST_NIGHT).any():
+        return np.nan
+    at_night = long & ((4 * HOUR - hours) % DAY < pauses) & is_local
+    k = at_night.argmax() if at_night.any() else pauses.argmax()
+    return float((hours[k] + pauses[k] / 2 + DAY / 2) % DAY - DAY / 2)
+
+
+def _with_days(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add ``seconds``, their ``hours`` into the day, and the ``days`` since the row before."""
+    rows, guesses = rows.copy(), [_steps(rows, "weekday") % 7]
+    if kind := next((kind for kind in ("timestamp", "utc", "hour") if kind in rows), None):
+        midnight = rows.groupby("run")[kind].transform(_midnight, kind != "utc")
+        rows["seconds"], rows["date"] = rows[kind], (rows[kind] - midnight) // DAY
+        rows["hours"] = ((rows[kind] - midnight) % DAY + midnight) / HOUR
+        guesses += [] if kind == "hour" else [_steps(rows, "date")]
+    days = _steps(rows, "day")
+    for kind in (kind for kind in ("prompt", "hour") if kind in rows and "day" not in rows):
+        moves = np.sign(_steps(rows, kind))
+        falls = _per_run(rows, moves, "sum") < -0.2 * _per_run(rows, moves, "count") - 2
+        _refuse(rows, falls, "rows out of order", _UNORDERED)
+        guesses.append((moves <= 0).astype(float).where(moves.notna()))
+    rows["days"] = days.fillna(pd.concat(guesses, axis=1).max(axis=1))
+    return rows
+
+
+def _by_day(rows: pd.DataFrame) -> pd.DataFrame:
+    """Number everyone's days, and add each row's ``interval`` in seconds within its day."""
+    rows = rows.assign(today=((rows["days"] > 0) | (rows["run"].diff() != 0)).cumsum())
+    intervals = _steps(rows, "seconds", "today")
+    return rows.assign(interval=intervals.where(intervals >= 0, intervals % DAY))
+
+
+def _counted_steps(rows: pd.DataFrame) -> "pd.Series":
+    """Count a counter's steps. Beside other columns it may be a time of day, and so uneven."""
+    intervals = _steps(rows, "counter", "today")
+    unit = intervals.groupby(rows["run"]).transform("quantile", 0.25, interpolation="lower")
+    steps = intervals / _per_run(rows, intervals.where(intervals < 1.9 * unit), "median")
+    whole = steps.round().clip(1)
+    _refuse(
+        rows,
+        ((steps - whole).abs() > JITTER * whole) & (sum(kind in rows for kind in KINDS) == 1),
+        "times that are not evenly spaced",
+        "the times are not evenly spaced, and a lag needs equal steps. Resample the series, or "
+        "take the rows as they are with --time-column none.",
+    )
     return whole
 
 
-def _steps(line: Timeline, schedule: Schedule) -> Floats:
-    """Count the steps from each row to the next within a day. NaN is unknown."""
-    counts = [_counted_steps(line, times) for times in line.clock if times.kind == "counter"]
-    if (prompts := line.of("prompt")) is None:
-        counts.append(np.round(line.intervals / schedule.seconds))
-    else:
-        counts.append(np.diff(prompts))
-        if schedule.after_prompt:
-            # Numbers that never skip may count the answers, not the prompts.
-            usual = [schedule.after_prompt.get(k, schedule.seconds) for k in prompts[:-1].tolist()]
-            trusted = (schedule.numbers_skip or schedule.has_empty_rows) & np.isfinite(counts[-1])
-            counts.append(np.where(trusted, 1, np.ceil(line.intervals / usual / OVERDUE)))
-    if all(times.kind in ("day", "weekday") for times in line.clock):
-        counts.append(np.ones(len(line.rows) - 1))
-    return np.fmax.reduce(counts)
+def _steps_within_days(rows: pd.DataFrame, usual: float) -> "pd.Series":
+    """Count the steps since the row before. Where no column knows, no lag is taken."""
+    if not rows.columns.isin(["prompt", "seconds", "counter"]).any():
+        return pd.Series(1.0, rows.index)
+    prompts, timed = _steps(rows, "prompt", "today"), (rows["interval"] / usual).round()
+    if "prompt" in rows:
+        after = rows["interval"].groupby(rows["prompt"].shift()).transform("median").fillna(usual)
+        # Numbers that never skip may count the answers, not the prompts.
+        shows_missed = (prompts > 1).any() or not rows["answered"].all()
+        timed = np.ceil(rows["interval"] / after / OVERDUE).mask(prompts.notna() & shows_missed)
+    return pd.concat([prompts, timed, _counted_steps(rows)], axis=1).max(axis=1).fillna(2).clip(1)
 
 
-def _times_of_day(line: Timeline, day: Floats) -> Floats:
-    if (prompts := line.of("prompt")) is not None:
-        return prompts
-    for times in line.clock:
-        if times.kind in ("timestamp", "time of day"):
-            start = _day_starts(times) or 0.0
-            hours = ((times.values - start) % DAY + start) / HOUR
-            return hours - 24 if start > DAY / 2 else hours
-    return np.arange(len(day)) - np.searchsorted(day, day).astype(float)
+def place_rows(rows: pd.DataFrame, lags: int) -> tuple[pd.DataFrame, bool]:
+    """Return the rows that are kept, in order, and whether they are a diary's.
 
-
-def place_rows(line: Timeline, schedule: Schedule, lags: int) -> list[Placed]:
-    """Give each row its place, and cut the series into runs at long pauses.
-
-    A night becomes ``lags`` empty rows, beside those of the prompts that were missed.
+    Each gets its ``stretch`` (a long pause begins another) and its ``position`` in that, where a
+    night is ``lags`` empty rows. ``time_of_day``, and the number of prompts that were ``planned``
+    for the stretch, are NaN if unknown. ``repeats`` counts the run's second answers.
     """
-    if len(line.rows) < 2:
-        return [
-            Placed(
-                line.rows,
-                np.arange(len(line.rows)),
-                None,
-                len(line.rows),
-            )
-        ]
-    if schedule.is_daily and line.day is not None:
-        line = _without_repeats(line, ~line.nights, "day", allowed=True)
-    elif schedule.is_diary and line.of("prompt") is None:  # an answer that was sent twice
-        line = _without_repeats(line, line.intervals < schedule.seconds / 50, "time", allowed=True)
-    day, prompts, nights, per_day, hours = line.day, line.of("prompt"), line.nights, 0, None
-    if schedule.is_daily and day is not None:
-        steps, nights = np.round(np.diff(day) / schedule.days), np.zeros_like(nights)
+    rows = _by_day(_with_days(_in_order(rows)))
+    days, usual = rows["days"], _usual(rows["interval"])
+    is_daily = "prompt" not in rows and (days == 0).sum() < MOST_REPEATS * (days > 0).sum()
+    is_diary = is_daily or usual >= SHORTEST_INTERVAL or (np.isnan(usual) and days.notna().any())
+    if is_diary and "prompt" not in rows:
+        again = days == 0 if is_daily else rows["interval"] < usual / 50
+        elapsed = days.groupby(rows["run"]).cumsum().fillna(0)
+        rows = _without_repeats(rows.assign(elapsed=elapsed), again)
+        rows = _by_day(rows.assign(days=_steps(rows, "elapsed").where(days.notna())))
+    days, untimed = rows["days"], _steps(rows, "untimed").fillna(0)
+    nights, per_day = (days > 0) & (not is_daily), pd.Series(0, rows.index)
+    if is_daily:
+        steps = (days / _usual(days)).round().fillna(1).clip(1)
     else:
-        steps = _steps(line, schedule)
-        if day is not None:
-            per_day = int(np.median(np.unique(day, return_counts=True)[1]))
-            across = 1 + (np.diff(day) - 1) * per_day
-            if prompts is not None and np.isfinite(prompts).any():
-                per_day = int(np.nanmax(prompts) - np.nanmin(prompts)) + 1
-                across = np.nan_to_num(np.diff(prompts) + np.diff(day) * per_day, nan=1)
-            steps = np.where(nights, across, steps)
-            hours = _times_of_day(line, day) if schedule.is_diary else None
-    skipped = np.nansum(steps[~nights] - 1) - line.n_untimed
-    has_every_row = schedule.has_empty_rows and skipped < 0.05 * len(steps) + 1
-    steps = np.maximum(np.nan_to_num(steps, nan=2), 1 + np.diff(line.untimed))
-    cuts = np.flatnonzero(steps > max(LONGEST_GAP, 7 * per_day)) + 1
-    steps[cuts - 1] = 1
-    positions = np.append(0, np.cumsum(np.minimum(steps, 10 * LONGEST_GAP) + lags * nights))
-    is_dated = any(times.kind in ("day", "timestamp") for times in line.clock)
-    runs: list[Placed] = []
-    for own in np.split(np.arange(len(line.rows)), cuts):
-        at, planned = (positions[own] - positions[own[0]]).astype(int), None
-        if schedule.is_daily:
-            planned = int(at[-1]) + 1
-        elif day is not None and prompts is not None and is_dated:
-            planned = max(per_day * int(np.ptp(day[own]) + 1), len(own))
-        elif has_every_row:
-            planned = len(own) + (0 if runs else line.n_untimed)
-        own_hours = None if hours is None else hours[own]
-        runs.append(Placed(line.rows[own], at, own_hours, planned, 0 if runs else line.n_repeated))
-    return runs
+        steps = _steps_within_days(rows, usual).where(rows["today"].diff() == 0, 1)
+    hidden = _per_run(rows, steps - 1, "sum") - rows["n_untimed"]
+    if nights.any():
+        per_day = _per_run(rows, rows.groupby("today")["run"].transform("size"), "median") // 1
+        across = 1 + (days - 1) * per_day
+        if "prompt" in rows:
+            per_day = (
+                1 + _per_run(rows, rows["prompt"], "max") - _per_run(rows, rows["prompt"], "min")
+            )
+            across = (_steps(rows, "prompt") + days * per_day).fillna(1)
+        steps = steps.mask(nights, across)
+    steps = np.maximum(steps, 1 + untimed)
+    starts = (rows["run"].diff() != 0) | (steps > np.fmax(LONGEST_GAP, 7 * per_day))
+    stretch = starts.cumsum()
+    position = (steps.clip(None, 10 * LONGEST_GAP) + lags * nights).mask(starts, 0)
+    position, size = position.groupby(stretch).cumsum(), stretch.groupby(stretch).transform("size")
+    if is_daily:
+        planned = position.groupby(stretch).transform("max") + 1
+    elif "prompt" in rows and rows.columns.isin(["day", "timestamp", "utc"]).any():
+        n_days = days.mask(starts, 1).groupby(stretch).transform("sum")
+        planned = np.fmax(per_day * n_days, size)
+    else:  # Empty rows show the schedule, if no prompt is missing beside them.
+        has_empty_rows = not rows["answered"].all() or rows["n_untimed"].any()
+        planned = (size + rows["n_untimed"]).where((hidden < 0.05 * size + 1) & has_empty_rows)
+    time_of_day = rows.get("prompt", rows.get("hours", rows.groupby("today").cumcount()))
+    placed = rows[["run", "row", "repeats"]].assign(
+        stretch=stretch,
+        position=position.astype(int),
+        planned=planned,
+        time_of_day=time_of_day if is_diary and nights.any() else np.nan,
+    )
+    return placed, bool(is_diary)

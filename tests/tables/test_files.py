@@ -122,6 +122,20 @@ def test_conn(tmp_path, series, read):
     assert_array_equal(tables.runs[3].series, series(2)[30:])
 
 
+def test_conn_sessions_of_a_condition(tmp_path, series, read):
+    for k in (1, 2):
+        cells, weights = np.empty((1, 3), object), np.empty((1, 4), object)
+        cells[0] = list(series(k).to_numpy().T[:, :, None])
+        weights[0] = [*[np.ones((60, 1))] * 3, np.arange(60)[:, None] % 30 + 1.0]
+        content = {
+            "data": cells,
+            "names": np.array([list("ABC")], object),
+            "conditionweights": weights,
+        }
+        scipy.io.savemat(tmp_path / f"ROI_Subject00{k}_Condition001.mat", content)
+    assert [len(run.series) for run in read(tmp_path).runs] == [30] * 4
+
+
 def test_3droistats(tmp_path, series):
     lines = ["#File\tSub-brick", "#\tMean_2001  \tMean_2002  "]
     for k, row in enumerate(values := series(0, names="AB").to_numpy()):

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from bids_sgimme.cli.tools import main
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import identifying_columns, pool_rare
 from bids_sgimme.settings.mixtures import Growth
-from bids_sgimme.tables.indicators import measures_among
+from bids_sgimme.tables.indicators import measures_among, record_reading
 from bids_sgimme.tables.longitudinal import follow_table
 from bids_sgimme.tables.numbers import read_number
 from bids_sgimme.tables.people import read_people
@@ -40,6 +41,57 @@ def test_ids_and_identifiers_are_no_indicators(tmp_path, name):
     people = read_people(saved(tmp_path, table), None)
     assert people.index[0] == "1001"
     assert measures_among(people) == ["iq", "Sub"]
+
+
+@pytest.mark.parametrize("name", ["uniqueid", "school_id", "Schule"])
+def test_a_cluster_is_no_indicator(tmp_path, name):
+    people = read_people(
+        saved(tmp_path, SCORES.assign(id=range(20), **{name: np.arange(20) // 5})), None
+    )
+    if name == "Schule":
+        with pytest.raises(UsageError, match="--indicators iq Sub"):
+            measures_among(people)
+    else:
+        assert measures_among(people) == ["iq", "Sub"]
+
+
+def test_without_ids_a_person_is_their_row_in_the_file(tmp_path):
+    scores = SCORES.copy()
+    scores.loc[[2, 9]] = np.nan
+    people = read_people(saved(tmp_path, scores), None)
+    assert people.loc["row-11", "iq"] == SCORES["iq"][10]
+    assert "2 rows are empty: row-03, row-10." in record_reading(people, {})
+
+
+def test_an_export_of_qualtrics(tmp_path):
+    export = SCORES.assign(ResponseId=[f"R_{k}" for k in range(20)], Progress=100)
+    labels = pd.DataFrame([[f"Label of {name}" for name in export]], columns=export.columns)
+    people = read_people(saved(tmp_path, pd.concat([labels, export])), None)
+    assert_allclose(people[measures_among(people)], SCORES)
+
+
+@pytest.mark.parametrize(
+    ("names", "times"),
+    [
+        ("drinks_baseline drinks_3mo drinks_12mo", [0, 3, 12]),
+        ("y_wk0 y_wk2 y_wk8", [0, 2, 8]),
+        ("phq9_BL phq9_6m phq9_2y", [0, 6, 24]),
+        ("read8 read10 read14", [8, 10, 14]),
+        ("t1 t2 t3", [0, 1, 2]),
+        ("pre post followup", None),
+    ],
+)
+def test_the_names_of_wide_columns_give_their_times(tmp_path, names, times):
+    table = pd.DataFrame(RNG.normal(size=(9, 3)), columns=names.split()).assign(id=range(9))
+    people, settings = (
+        read_people(saved(tmp_path, table), None),
+        Growth(follow=tuple(names.split())),
+    )
+    if times is None:
+        with pytest.raises(UsageError, match="--time 0 1 2"):
+            follow_table(people, settings)
+    else:
+        assert follow_table(people, settings).visits.table()["time"][:3].tolist() == times
 
 
 def test_mplus_writes_a_star_for_a_missing_value(tmp_path):

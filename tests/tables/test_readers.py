@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bids_sgimme.core.errors import DataError, UsageError
-from bids_sgimme.tables.grid import read_grid
+from bids_sgimme.tables.lines import read_lines
 from bids_sgimme.tables.phenotypes import read_phenotypes, read_records
 from bids_sgimme.tables.timeseries import read_table
 
@@ -41,7 +41,7 @@ def test_any_spelling_gives_the_same_table(
     layout = {"header": index, "index": header} if turned else {"header": header, "index": index}
     text = (frame.T if turned else frame).to_csv(sep=marks[0], decimal=marks[1], **layout)
     path = saved(tmp_path_factory.mktemp("t"), (start + text).replace("\n", end))
-    table = read_table(path, regions_in_rows=turned)
+    table = read_table(path, regions_in="rows" if turned else "columns")
     assert table.names == (list("ABCDEF") if header else None)
     np.testing.assert_array_equal(table.values, values)
 
@@ -89,7 +89,10 @@ def test_a_region_may_be_called_tr(tmp_path):
         (CSV.replace("0.1049,", ""), "line 3: 2 cells"),
         (CSV.replace("rPFC", "ACC"), "two regions are named ACC"),
         (FRAME.assign(ACC=[f"{v}%" for v in range(12)]).to_csv(index=False), "'0%'"),
-        (FRAME.assign(time=[0, 1] * 6).to_csv(index=False), "line 4 has the same time"),
+        (
+            FRAME.assign(time=[0, 1] * 6).to_csv(index=False),
+            "line 4: by time, the row has the same time",
+        ),
         (FRAME.assign(time=[*range(11), 10.4]).to_csv(index=False), "not evenly spaced"),
         (FRAME.assign(run=[1] * 6 + [2] * 6).to_csv(index=False), "several runs"),
         ("a\tb\n1,234\t2,345\n3,456\t4,567\n", "thousands"),
@@ -156,4 +159,4 @@ def test_a_workbook_keeps_the_zeros_that_it_shows(tmp_path):
 
 @pytest.mark.parametrize("text", ["name\na\nb\nc\n", "name network\na x\nb x\nc y\n"])
 def test_a_table_of_text_alone_keeps_every_row(tmp_path, text):
-    assert [row[0] for row in read_grid(saved(tmp_path, text)).rows] == ["name", "a", "b", "c"]
+    assert [row[0] for row in read_lines(saved(tmp_path, text)).cells()] == ["name", "a", "b", "c"]

@@ -107,7 +107,7 @@ def test_a_prompt_answered_twice_keeps_its_first_answer(stacked, read_long, seri
     tables = read_long(pd.concat([diary, diary[:1].assign(A=0.5)]))
     assert tables.runs[0].series["A"][0] == series(0)["A"][0]
     assert any("1 second answers" in entry.reason for entry in tables.reading)
-    with pytest.raises(DataError, match="has the same day and beep"):
+    with pytest.raises(DataError, match="by day and beep, the row has the same time"):
         read_long(pd.concat([diary, diary[:60]]))
 
 
@@ -179,7 +179,7 @@ def test_columns_that_are_not_chosen_may_hold_anything(stacked, read_long):
         ({"date": [f"{k % 12 + 1}/{k // 12 + 1}/2021" for k in COUNT]}, "day or with the month"),
         (
             {"date": [*DAYS[:59].astype(str), "soon"]},
-            "line 61, column date: the row has data, but no time",
+            "line 61: by date, the row has data, but no time",
         ),
     ],
 )

@@ -36,7 +36,7 @@ CELLS = [
 ]
 TABLES = {
     "series": (read_table, "time a b|0 1.5 2.5|1 0.2 0.1|2 0.7 0.9|3 0.3 0.5"),
-    "turned": (partial(read_table, regions_in_rows=True), "a 1.5 2.5 0.3|b 0.2 0.1 0.8"),
+    "turned": (partial(read_table, regions_in="rows"), "a 1.5 2.5 0.3|b 0.2 0.1 0.8"),
     "long": (
         partial(read_long_table, options=ReadOptions()),
         "id time a b|p 1 0.5 0.1|p 2 0.4 0.7|q 1 0.2 0.3|q 2 0.9 0.6",

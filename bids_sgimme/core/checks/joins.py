@@ -8,7 +8,7 @@ side by side, since their joins are at the same rows.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 from scipy.special import chdtri
@@ -23,8 +23,8 @@ LEVEL = 1e-6
 MIN_JUMP, MIN_RATIO = 0.4, 1.8
 #: One series is searched alone if a step, or the means of its blocks, hold this much variance.
 STEP_SHARE, BLOCK_SHARE = 0.15, 0.7
-#: Unless this share of the series jump, a jump must be this much clearer and larger.
-COMMON, STRICT = 0.25, 2.0
+#: If this share of the series jump, less is asked of the others' jumps. If not, more is.
+COMMON, LENIENT, STRICT = 0.25, 0.7, 2.0
 MAX_JOINS, MAX_COLUMNS, ORDER = 30, 100, 3
 _BLOCK, _BATCH_CELLS = 10, 200_000
 
@@ -163,32 +163,33 @@ def _is_suspect(batch: Floats) -> Flags:
     return (steps.max(axis=1) > STEP_SHARE) | is_slow | (high > 1.5 * MIN_RATIO**2 * low)
 
 
+def _side_by_side(runs: list[Floats]) -> list[int]:
+    """Search equally long series as one, with a sample of their regions."""
+    some = runs[:: len(runs) // 25 + 1]
+    step = some[0].shape[1] * len(some) // MAX_COLUMNS + 1
+    return _joins_of(np.hstack(some)[:, ::step], []) if len(some) > 2 else []
+
+
 def find_joins(runs: Sequence[Floats]) -> list[list[int]]:
     """Return, for each time × region array, the rows at which another run begins."""
-    joins: list[list[int]] = [[] for _ in runs]
-    by_length, suspects = defaultdict(list), list[int]()
+    by_length, common, suspects = defaultdict(list), dict[int, list[int]](), list[int]()
     for k, run in enumerate(runs):
         if len(run) >= 2 * SHORTEST_RUN:
             by_length[len(run)].append(k)
     with np.errstate(all="ignore"):  # in series that are empty or constant
         for alike in by_length.values():
-            some = alike[:: len(alike) // 25 + 1]
-            step = runs[some[0]].shape[1] * len(some) // MAX_COLUMNS + 1
-            together = np.hstack([runs[k] for k in some])[:, ::step]
-            common, size = _joins_of(together, []), _BATCH_CELLS // runs[some[0]].size + 1
+            common |= dict.fromkeys(alike, _side_by_side([runs[k] for k in alike]))
+            size = _BATCH_CELLS // runs[alike[0]].size + 1
             for batch in (alike[start : start + size] for start in range(0, len(alike), size)):
-                suspects += np.array(batch)[
-                    _is_suspect(np.array([runs[k] for k in batch]))
-                ].tolist()
-            for k in alike:
-                joins[k] = common
+                suspects += compress(batch, _is_suspect(np.array([runs[k] for k in batch])))
         # Runs are joined in everyone or in nobody, while a few real series jump by themselves.
-        bar = 1.0 if len(suspects) > COMMON * len(runs) else STRICT
-        own = {k: _joins_of(runs[k], joins[k], bar) for k in suspects}
-        found = [k for k in suspects if own[k] != joins[k]]
-        if bar < STRICT and len(found) <= COMMON * len(runs):
-            own = {k: _joins_of(runs[k], joins[k], STRICT) for k in found}
-    return [own.get(k, common) for k, common in enumerate(joins)]
+        rest = [k for k in common if not common[k]]
+        enough, tried = max(COMMON * len(rest), 2), [k for k in suspects if not common[k]]
+        bars = dict.fromkeys(suspects, STRICT)
+        if len(tried) > enough and sum(bool(_joins_of(runs[k], [])) for k in tried) > enough:
+            bars |= dict.fromkeys(rest, LENIENT)
+        joins = common | {k: _joins_of(runs[k], common[k], bar) for k, bar in bars.items()}
+    return [joins.get(k, []) for k in range(len(runs))]
 
 
 def without_jumps(run: Floats, joins: list[int]) -> Floats:

@@ -12,7 +12,7 @@ import pandas as pd
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.names import SOURCE_ENTITIES, Scan, entities_of
 from bids_sgimme.signals.eeg.glossary import BY_USER
-from bids_sgimme.tables.grid import name_key
+from bids_sgimme.tables.names import name_key
 from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
 
 _REMOVED = {"removed": True, "remove": True, "kept": False, "keep": False}
