@@ -80,25 +80,6 @@ def _real_sets() -> dict[str, list[np.ndarray]]:
     return {"CNI": cni(), "ABIDE": abide(), "ABIDE, Craddock": abide_cc200()[0]}
 
 
-def directions(samples: int, rng: np.random.Generator) -> Iterator[Row]:
-    """Test the directions of a sample's shared pairs in disjoint halves of its people."""
-    for name, people in (("ABIDE, Craddock", abide_cc200()[0]), ("CNI", cni(range(116)))):
-        model = SGIMME(signal="bold", subgroups=False).fit(people)
-        skew, p = model._analysis.refined.skew, len(model.variables_)
-        shared, counts = undirected(found_paths(model, "group"))[0, :, :p], np.zeros(4)
-        for _ in range(samples):
-            parts = [skew.subset(part) for part in np.array_split(rng.permutation(len(people)), 2)]
-            found = (part.arrows(shared).supported & shared for part in parts)
-            one, other = (arrows & ~arrows.T for arrows in found)
-            means = (part.moments.mean(axis=0) for part in parts)
-            first, second = (r * (m.T - m) > 0 for r, m, _ in means)
-            same_sign = (one & second).sum() + (other & first).sum()
-            counts += [(one | other).sum(), same_sign, (one & other).sum(), (one & other.T).sum()]
-            counts[0] += (one & other).sum()
-        names = ("arrows", "same sign in the other half", "in both, alike", "in both, opposite")
-        yield {"data": name, "pairs": shared.sum() / 2} | dict(zip(names, counts, strict=True))
-
-
 def _subgroups(series: list[np.ndarray], signal: str) -> np.ndarray:
     return model_data(as_sample(series), Gimme(signal=signal)).subgroups[1]
 
@@ -133,7 +114,7 @@ def one_group(samples: int, rng: np.random.Generator) -> Iterator[Row]:
             }
 
 
-PARTS = {part.__name__: part for part in (halves, autism, directions, planted, one_group)}
+PARTS = {part.__name__: part for part in (halves, autism, planted, one_group)}
 
 
 def main() -> None:

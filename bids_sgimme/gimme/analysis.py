@@ -1,7 +1,7 @@
 """A finished S-GIMME analysis: what the default and the published search have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -42,6 +42,7 @@ class Analysis(ABC):
     labels: Ints  #: subgroups from 1
     divided: bool  #: whether the subgroups are used
     partition: Partition
+    search_methods: Sequence[str] = ()  #: the refined search's account of what it did
 
     @property
     @abstractmethod
@@ -73,7 +74,7 @@ class Analysis(ABC):
         """Yield the model of each person who has one, with their series."""
 
     @abstractmethod
-    def _subject(self) -> stability.Subject:
+    def _original(self) -> stability.Original:
         """Return what resampling needs to repeat the search."""
 
     def _membership(self, walktrap: Ints) -> dict[str, Any]:
@@ -187,10 +188,10 @@ class Analysis(ABC):
         self, count: int, workers: Workers, run: Callable[..., stability.Tally] = stability.resample
     ) -> Stability:
         """Repeat the search ``count`` times on resampled data, and on the halves of the scans."""
-        subject, found = self._subject(), stability.chosen_paths(self.level)
-        tally = run(subject, found.shape, np.arange(count), self.data.seed, workers)
-        halves = stability.compare_halves(subject)
-        return summarise(subject, tally, halves, found, self.data.sample.ids)
+        original, found = self._original(), stability.chosen_paths(self.level)
+        tally = run(original, found.shape, np.arange(count), self.data.seed, workers)
+        halves = stability.compare_halves(original)
+        return summarise(original, tally, halves, found, self.data.sample.ids)
 
 
 def without_individual_errors(paths: pd.DataFrame) -> pd.DataFrame:

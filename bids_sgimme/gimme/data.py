@@ -9,23 +9,24 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.checks import check_series
-from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.families import families_of
 from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import SERIAL, Workers
-from bids_sgimme.gimme.choice import choose_search, filtered_people
+from bids_sgimme.gimme.choice import choose_search
 from bids_sgimme.gimme.clustering import check_method
-from bids_sgimme.gimme.description import Description, Estimates, has_lags
+from bids_sgimme.gimme.description import Description, Estimates
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.inputs.denoising import Denoising, Removed
 from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.moments import Moments
 from bids_sgimme.gimme.inputs.observed import Observed, missing_rule, observe, pool
 from bids_sgimme.gimme.inputs.prepare import Prepared, layout_for, prepare
+from bids_sgimme.gimme.inputs.series_kind import SeriesKind, series_kind
 from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
-from bids_sgimme.gimme.inputs.spectra import Recording, as_recording
+from bids_sgimme.gimme.inputs.spectra import as_recording
 from bids_sgimme.gimme.model.correlations import Correlations
 from bids_sgimme.gimme.model.design import Design, with_variables
 from bids_sgimme.gimme.model.networks import Networks
@@ -62,9 +63,7 @@ class ModelData:
     sample: Sample
     observed: Observed  #: of ``sample``
     factors: Floats  #: time points per independent value, for ``sample``
-    smoothness: Floats  #: Bartlett's factor
     denoising: list[Denoising]
-    filtered: Flags
     given: Ints | None  #: confirmatory subgroups, numbered from 1
     given_names: list[str | None] | None
 
@@ -78,17 +77,18 @@ class ModelData:
         """The correlations of those columns."""
         return self.observed.moments
 
-    def recordings(self) -> list[Recording]:
-        """Return each person's modelled variables as one series."""
-        at = [self.people.variables.index(name) for name in self.layout.targets]
-        return [as_recording([run[:, at] for run in runs]) for runs in self.people.runs]
+    @cached_property
+    def kind(self) -> SeriesKind:
+        """What the series are, which is decided once for everyone."""
+        settings, factors = self.settings, self.factors
+        if settings.as_published and settings.scope != "pooled":
+            factors = smoothness_factors(self.people, self.observed, SERIAL)
+        return series_kind(self.people, self.layout, settings.signal, factors)
 
     @cached_property
     def _described(self) -> tuple[Description, Correlations, Estimates]:
-        settings, factors = self.settings, self.smoothness
-        if settings.as_published and settings.scope != "pooled":
-            factors = smoothness_factors(self.people, self.observed, SERIAL)
-        lagged = has_lags(settings.signal, factors) or settings.lags > 1
+        settings = self.settings
+        lagged = self.kind.lagged or settings.lags > 1
         design = Design(self.layout, lagged, whole_rows=settings.missing == "drop")
         description, correlations = Description.fit(design, self.people)
         estimates = description.estimates(correlations)
@@ -101,6 +101,11 @@ class ModelData:
     def description(self) -> Description:
         """How series become estimates. No label enters it."""
         return self._described[0]
+
+    @property
+    def correlations(self) -> Correlations:
+        """Each person's, with the rows that they rest on."""
+        return self._described[1]
 
     @property
     def estimates(self) -> Estimates:
@@ -128,7 +133,7 @@ class ModelData:
     def subgroups(self) -> tuple[SubgroupTest, Ints]:
         """Whether the strengths show subgroups, and their labels from 1."""
         p, design = len(self.layout.targets), self.description.design
-        correlations = self._described[1].values[:, :p, : 2 * p if design.lagged else p]
+        correlations = self.correlations.values[:, :p, : 2 * p if design.lagged else p]
         quality = Quality(correlations, self.abruptness)
         features = self.description.features(self.estimates)
         return find_subgroups(features, self.settings.alpha, self.seed, quality, self.families)
@@ -249,8 +254,7 @@ def model_data(
     smoothness = np.ones(len(people.ids))
     if not settings.as_published:
         smoothness = smoothness_factors(people, observed, workers)
-    filtered = filtered_people(settings, smoothness, denoising_factors)
-    settings, note = choose_search(settings, observed, filtered)
+    settings, note = choose_search(settings, layout)
     sample, factors = people, np.maximum(smoothness, denoising_factors)
     if settings.scope == "pooled":
         n = observed.moments.n_pairs
@@ -270,9 +274,7 @@ def model_data(
         sample=sample,
         observed=observed,
         factors=factors,
-        smoothness=smoothness,
         denoising=denoising,
-        filtered=filtered,
         given=labels,
         given_names=names,
     )

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.analysis import (
@@ -18,11 +18,11 @@ from bids_sgimme.gimme.analysis import (
 )
 from bids_sgimme.gimme.data import ModelData
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
-from bids_sgimme.gimme.evidence.stability import Subject
-from bids_sgimme.gimme.inputs.spectra import Spectrum
+from bids_sgimme.gimme.evidence.stability import Original
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, GROUP, SUBGROUP
 from bids_sgimme.gimme.published import PublishedAnalysis, published_analysis
-from bids_sgimme.gimme.refined.method import Grouping, Refined, refined_search
+from bids_sgimme.gimme.refined.method import Refined, refined_search
+from bids_sgimme.gimme.refined.methods import search_methods
 from bids_sgimme.gimme.results.dynamics import FittedPerson, network_people
 from bids_sgimme.gimme.results.tables import FIT_COLUMNS, fit_columns
 from bids_sgimme.gimme.search.individual import NORMAL, STATUSES, statuses
@@ -94,7 +94,7 @@ class DefaultAnalysis(Analysis):
             columns["fiml"] = [own is not None for own in data.observed.gaps]
         columns["n_effective"] = self.n_effective
         fit: dict[str, Any] = dict.fromkeys(FIT_COLUMNS, np.nan)
-        if not data.filtered.any():
+        if not data.kind.filtered:
             fit = fit_columns(self.sem.cohort, data.moments)
         return pd.DataFrame(columns | fit | {"n_paths": n_paths})
 
@@ -108,41 +108,19 @@ class DefaultAnalysis(Analysis):
         vars(light)["refined"] = None
         return light
 
-    def _subject(self) -> Subject:
+    def _original(self) -> Original:
         assert self.refined is not None
-        data, whitened = self.data, self.refined.bands.series
-        people = range(len(data.sample.ids))
-        return Subject(
-            pairs=[whitened[k].rows() if k in whitened else self._rows(k) for k in people],
-            factors=data.factors,
-            settings=data.settings,
+        data = self.data
+        return Original(
+            repeat=self.refined.repeat,
+            n_pairs=data.moments.n_pairs,
+            factors=np.maximum(data.moments.n_pairs / self.refined.n, 1.0),
+            families=data.families,
             divided=self.divided,
             labels=self.labels,
-            layout=data.layout,
-            seed=data.seed,
             given=data.given is not None,
-            refined=self.refined,
+            layout=data.layout,
         )
-
-
-def _search(data: ModelData, labels: Ints, workers: Workers) -> Refined:
-    motion = np.array([data.metadata.motion.get(name, np.nan) for name in data.people.ids])
-    if data.settings.signal == "bold" and np.isnan(motion).any():
-        motion = data.abruptness
-    recordings = data.recordings() if data.filtered.any() else []
-    spectra = {k: Spectrum.of(recordings[k]) for k in np.flatnonzero(data.filtered).tolist()}
-    del recordings  # a second copy of everyone's series
-    denoising = np.array([own.factor for own in data.denoising])
-    return refined_search(
-        data.observed,
-        spectra,
-        n=data.moments.n_pairs / np.where(data.filtered, denoising, data.factors),
-        motion=motion,
-        grouping=Grouping(data.description, data.strengths, labels, data.given is not None),
-        settings=data.settings,
-        seed=data.seed,
-        workers=workers,
-    )
 
 
 def default_analysis(data: ModelData, workers: Workers) -> DefaultAnalysis:
@@ -153,15 +131,16 @@ def default_analysis(data: ModelData, workers: Workers) -> DefaultAnalysis:
         divided = data.given is not None or data.subgroups[0].supported
         labels = data.subgroups[1] if data.given is None else data.given
         partition = partition_by_strengths(data.strengths, settings, data.seed, labels, workers)
-    refined = _search(data, labels, workers)
+    refined = refined_search(data, labels, workers)
     return DefaultAnalysis(
         data=data,
-        level=refined.networks.level,
+        level=refined.level,
         labels=labels,
         divided=divided,
         partition=partition,
-        supported=refined.networks.supported,
-        n_effective=refined.search.data.n,
+        supported=refined.supported,
+        n_effective=refined.n,
+        search_methods=search_methods(refined.search, labels.max() > 1),
         refined=refined,
     )
 

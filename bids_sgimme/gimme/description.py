@@ -23,6 +23,7 @@ from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import SERIAL, batches
 from bids_sgimme.gimme.inputs.layout import build_layout
 from bids_sgimme.gimme.inputs.observed import missing_rule, observe
+from bids_sgimme.gimme.inputs.series_kind import series_kind
 from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
 from bids_sgimme.gimme.model.correlations import Correlations
 from bids_sgimme.gimme.model.design import KINDS, Design, Halves, Part
@@ -359,18 +360,14 @@ class Description:
         return cls(Design.from_dict(state), reference, mean, state["Ridge"], state["Noise"])
 
 
-def has_lags(signal: str, factors: Floats) -> bool:
-    """Say whether a sample is neither BOLD nor filtered, by most people's Bartlett factors."""
-    return signal != "bold" and bool((factors > 1).mean() <= 0.5)
-
-
 def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.DataFrame]:
     """Fit the description to a sample, and return it with their strengths, as ``transform``."""
     layout = build_layout(sample.variables, Modelling())
     observed, reasons = observe(sample, layout, missing_rule(Modelling(), layout), SERIAL)
     usable = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
     factors = smoothness_factors(sample.subset(usable.tolist()), observed.subset(usable), SERIAL)
-    description, people = Description.fit(Design(layout, has_lags(signal, factors)), sample)
+    kind = series_kind(sample.subset(usable.tolist()), layout, signal, factors)
+    description, people = Description.fit(Design(layout, kind.lagged), sample)
     strengths = description.estimates(people).strengths
     index = pd.Index(sample.ids, name="participant_id")
     return description, pd.DataFrame(strengths, index, description.columns, copy=False)

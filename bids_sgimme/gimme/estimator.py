@@ -290,7 +290,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
             bias. A number of regressors in place of a table gives only the former.
         motion : dict or list, optional
             Each person's mean displacement. In BOLD, a direction must also show in the half who
-            moved least; by default, in the half whose series are least abrupt.
+            moved least, if this is given.
         family : dict, Series or list, optional
             Each person's family, if some are related. The test of subgroups, held-out folds and
             resampling then keep relatives together.

@@ -7,11 +7,18 @@ from bids_sgimme import __version__
 from bids_sgimme.core.short_runs import SHORT
 from bids_sgimme.gimme.clustering import MOST_EXACT
 from bids_sgimme.gimme.inputs.prepare import Prepared
-from bids_sgimme.gimme.refined_methods import DESCRIPTION, refined_methods
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import measurement_model, prior_paths
 
+DESCRIPTION = (
+    "Everyone was also given a strength on every connection, from the matrix logarithm of their "
+    "shrunken correlations (after Varoquaux et al., 2010), with its split-half reliability."
+)
+DENOISING_METHOD = (
+    "Tests allowed for the degrees of freedom that confound regression took, and autoregressions "
+    "for its bias where the regressors were known (Worsley et al., 2002)."
+)
 RESPONSE_METHOD = (
     "Each response was taken from the series, and with the smoothness, that gave the highest "
     "marginal likelihood under AR(1) noise. Where no series responded, a canonical double-gamma "
@@ -147,6 +154,22 @@ def _published(gimme: Gimme) -> list[str]:
     return sentences
 
 
+def _default_subgroups(gimme: Gimme) -> list[str]:
+    if gimme.confirmatory:
+        return [
+            "Subgroups were specified in advance. They had paths of their own only between series "
+            "whose strengths differed more than under permuted labels, with the family-wise error "
+            f"held at α = {gimme.alpha:g}."
+        ]
+    found = (
+        "Subgroups were used only if an excess-mass test (after Müller & Sawitzki, 1991) or a test "
+        "of spacings found a gap in the leading components of the strengths, at α = "
+        f"{gimme.alpha:g}, that noise or spikes did not explain. They were found by k-means on "
+        "those components, with the largest k at which all clusters were separated."
+    )
+    return [found] if gimme.finds_subgroups else []
+
+
 def _ours(gimme: Gimme) -> list[str]:
     sentences = ["The following steps are bids-sgimme's own, and not part of the published method."]
     if not gimme.as_published:
@@ -198,12 +221,16 @@ def gimme_methods(
     fiml: bool = False,
     departures: Sequence[str] = (),
     *,
-    on_band: bool = False,
+    refined: Sequence[str] = (),
     denoised: bool = False,
 ) -> list[str]:
-    """Describe the search in one paragraph, and the steps around it in another."""
+    """Describe the search in one paragraph, and the steps around it in another.
+
+    ``refined`` is the refined search's account of itself, if that search ran.
+    """
     if gimme.search == "refined" and not gimme.as_published:
-        search, around = refined_methods(gimme, on_band, denoised), []
+        search = [*refined, *([DENOISING_METHOD] if denoised else [])]
+        around = [DESCRIPTION, *_default_subgroups(gimme)]
     else:
         search, around = _published(gimme), _ours(gimme)
     search = [*model_methods(gimme, fiml), *search]

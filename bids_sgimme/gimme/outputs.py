@@ -203,9 +203,15 @@ def _detectable(analysis: Analysis) -> dict[str, Any]:
     return {"Paths": paths, "Weight": weight, "Largest": planting.WEIGHTS[-1]}
 
 
+def _series_sentence(analysis: Analysis) -> str:
+    intervals = set(analysis.data.metadata.intervals.values())
+    return analysis.data.kind.sentence(intervals.pop() if len(intervals) == 1 else None)
+
+
 def _methods(job: StudyJob, analysis: Analysis, resamples: int) -> list[str]:
     settings, note = analysis.data.settings, analysis.data.search_note
     departures = [note, "Its individual paths have no standard errors."] if note else []
+    departures.insert(0, _series_sentence(analysis))
     if settings.search != "refined":
         many = settings.stop != job.settings.gimme.stop and not note
         departures += size_methods(many, analysis.clustering)
@@ -214,7 +220,7 @@ def _methods(job: StudyJob, analysis: Analysis, resamples: int) -> list[str]:
         resamples,
         fiml="fiml" in analysis.participants,
         departures=departures + preparation_methods(analysis.data.prepared),
-        on_band=bool(analysis.data.filtered.any()),
+        refined=analysis.search_methods,
         denoised=any(own.factor > 1 for own in analysis.data.denoising),
     )
 
@@ -257,6 +263,7 @@ def write_results(
                 participants("Networks", people["participant_id"], analysis.data.excluded)
             ],
             "Search": settings.search,
+            "Series": analysis.data.kind.to_dict() | {"Description": _series_sentence(analysis)},
             "SearchNote": analysis.data.search_note,
             "Modularity": analysis.partition.modularity,
             "Clustering": analysis.clustering,
@@ -265,6 +272,7 @@ def write_results(
             "Methods": _methods(job, analysis, count),
         }
     )
+    logger.info("%s: %s", job.title, _series_sentence(analysis))
     sizes = people["subgroup"].value_counts().sort_index().tolist()
     found = f"{len(sizes)} subgroups ({', '.join(map(str, sizes))})"
     logger.info(

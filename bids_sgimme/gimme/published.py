@@ -16,7 +16,7 @@ from bids_sgimme.gimme.analysis import (
 )
 from bids_sgimme.gimme.data import ModelData
 from bids_sgimme.gimme.evidence.existence import SubgroupTest, check_subgroups
-from bids_sgimme.gimme.evidence.stability import Subject
+from bids_sgimme.gimme.evidence.stability import Original, PublishedRepeat
 from bids_sgimme.gimme.kernel.assess import ADEQUACY, STABILITY, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, GROUP, SUBGROUP
 from bids_sgimme.gimme.results.dynamics import FittedPerson
@@ -130,17 +130,20 @@ class PublishedAnalysis(Analysis):
             _undo_denoising(cohort, data)
         return group_rows(path_table(cohort, data.moments, data.sample.ids))
 
-    def _subject(self) -> Subject:
-        data = self.data
-        return Subject(
-            pairs=[self._rows(k) for k in range(len(data.sample.ids))],
+    def _original(self) -> Original:
+        data, pooled = self.data, self.data.settings.scope == "pooled"
+        pairs = [self._rows(k) for k in range(len(data.sample.ids))]
+        return Original(
+            repeat=PublishedRepeat(
+                pairs, data.factors, data.settings, data.layout, data.seed, self.divided, data.given
+            ),
+            n_pairs=data.moments.n_pairs,
             factors=data.factors,
-            settings=data.settings,
+            families=np.zeros(1, np.int64) if pooled else data.families,
             divided=self.divided,
             labels=self.labels if self.divided else self.partition.labels,
-            layout=data.layout,
-            seed=data.seed,
             given=data.given is not None,
+            layout=data.layout,
         )
 
 

@@ -16,7 +16,7 @@ from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.evidence import stability
-from bids_sgimme.gimme.evidence.stability import Subject, Tally
+from bids_sgimme.gimme.evidence.stability import Original, Tally
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.io.files import write_bytes
 from bids_sgimme.io.fingerprints import fingerprint
@@ -32,9 +32,9 @@ def _folder(job: StudyJob) -> Path:
     return (job.shares or job.out) / Path(job.stem).name
 
 
-def _key(job: StudyJob, subject: Subject, seed: int) -> str:
-    """Digest the inputs. The subject's own numbers may differ in rounding between machines."""
-    found = (subject.labels, subject.divided)
+def _key(job: StudyJob, original: Original, seed: int) -> str:
+    """Digest the inputs. The original's own numbers may differ in rounding between machines."""
+    found = (original.labels, original.divided)
     return fingerprint(job.study.runs, job.settings.gimme, found, seed)[:32]
 
 
@@ -58,7 +58,7 @@ def _added(shares: list[Share]) -> Tally:
 
 def _collect(
     job: StudyJob,
-    subject: Subject,
+    original: Original,
     shape: tuple[int, ...],
     repeats: Ints,
     seed: int,
@@ -67,7 +67,7 @@ def _collect(
     """Add up the shares that were made from the same inputs, and run the repeats they lack."""
     shares, missing = [], repeats
     paths = sorted(_folder(job).glob("*.npz"))
-    key = _key(job, subject, seed) if paths else ""
+    key = _key(job, original, seed) if paths else ""
     for path in paths:
         share = _read(path) if path.name.startswith(key) else None
         if share is not None and np.isin(share[0], missing).all():
@@ -77,13 +77,13 @@ def _collect(
         done = len(repeats) - len(missing)
         logger.info("%d of %d resamples come from other jobs.", done, len(repeats))
     if len(missing):
-        shares.append((missing, stability.resample(subject, shape, missing, seed, workers)))
+        shares.append((missing, stability.resample(original, shape, missing, seed, workers)))
     return _added(shares)
 
 
 def _save_share(
     job: StudyJob,
-    subject: Subject,
+    original: Original,
     shape: tuple[int, ...],
     repeats: Ints,
     seed: int,
@@ -91,10 +91,10 @@ def _save_share(
 ) -> Tally:
     part, parts = job.settings.workflow.part() or (1, 1)
     own = repeats[part - 1 :: parts]
-    path = _folder(job) / f"{_key(job, subject, seed)}_{part}-of-{parts}_{len(repeats)}.npz"
+    path = _folder(job) / f"{_key(job, original, seed)}_{part}-of-{parts}_{len(repeats)}.npz"
     if path.exists() and (share := _read(path)):
         return share[1]
-    tally, content = stability.resample(subject, shape, own, seed, workers), io.BytesIO()
+    tally, content = stability.resample(original, shape, own, seed, workers), io.BytesIO()
     np.savez_compressed(content, repeats=own, **vars(tally))
     write_bytes(path, content.getvalue())
     logger.info("%s: %d of %d resamples are saved.", job.title, len(own), len(repeats))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from bids_sgimme.simulate import SimulatedSample, simulate_sgimme
 from bids_sgimme.simulate.networks import draw_networks, is_stationary, named_series, run_process
 from tests.shared_data import SHARED
 
+FEEDBACK = SHARED / "data" / "feedback_sims"
 SIZES = (25, 75, 150)
 #: Frontoparietal regions of the AAL atlas, counted from 0.
 ELEVEN_REGIONS = (6, 7, 12, 13, 32, 58, 59, 60, 61, 66, 67)
@@ -73,15 +75,35 @@ def netsim(number: int) -> tuple[np.ndarray, np.ndarray]:
     return content["ts"].reshape(50, 200, -1), content["net"][0].T > 0
 
 
-def feedback(name: str) -> tuple[np.ndarray, np.ndarray]:
+def feedback(name: str, folder: Path = FEEDBACK) -> tuple[np.ndarray, np.ndarray]:
     """Return the same for a network of Sanchez-Romero et al. (2019)."""
-    folder = SHARED / "data" / "feedback_sims"
-    series = np.stack([np.loadtxt(p, skiprows=1) for p in sorted(folder.glob(f"data/{name}/*"))])
+    files = sorted(folder.glob(f"data/{name}/*"))
+    series = np.stack([np.loadtxt(path, skiprows=1) for path in files if path.stat().st_size])
     edges = np.zeros((series.shape[2],) * 2, bool)
     truth = min(folder.glob(f"ground.truth/{name}/*")).read_text()
     for source, target in re.findall(r"X(\d+) --> X(\d+)", truth):
         edges[int(target) - 1, int(source) - 1] = source != target
     return series, edges
+
+
+def changing_couplings() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the same for the simulations of Schwab et al. (2018), on NetSim's first graph."""
+    for path in sorted(SHARED.glob("data/dgm_sim/*.mat")):
+        yield loadmat(path)["gfy2s"].transpose(2, 0, 1), netsim(1)[1]
+
+
+def rowland() -> list[np.ndarray]:
+    """Return the diaries of Rowland and Wenzel (2020), with an empty row for each night."""
+    table = pd.read_csv(SHARED / "data" / "diaries" / "rowland2020.csv")
+    slots = table.assign(slot=7 * table["dayno"] + table["beep"]).set_index("slot")
+    people = (own.reindex(range(8, 7 * 41)) for _, own in slots.groupby("subjno"))
+    return [own.filter(like="emo").to_numpy(float) for own in people]
+
+
+def qtab() -> list[np.ndarray]:
+    """Return the 146 twins of QTAB, with 48 regions."""
+    files = sorted(SHARED.glob("data/qtab_movie/series/sub-*.npy"))
+    return [np.load(path).astype(float) for path in files]
 
 
 def cni(regions: Sequence[int] = ELEVEN_REGIONS) -> list[np.ndarray]:

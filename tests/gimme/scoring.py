@@ -111,6 +111,28 @@ def score_edges(found: Found, edges: np.ndarray) -> dict[str, float]:
     }
 
 
+def count_arrows(found: Found, edges: np.ndarray) -> dict[str, float]:
+    """Count a person's arrows at either lag, on average, against the true ``edges`` (p, p).
+
+    The ``chances`` of a wrong arrow are the true connections or, where there is none, the regions.
+    """
+    arrows, one_way = np.any(np.split(found.arrows, 2, axis=2), axis=0), edges & ~edges.T
+    return {
+        "one-way": one_way.sum(),
+        "found": (arrows & one_way).sum() / len(arrows),
+        "chances": np.triu(edges | edges.T).sum() or len(edges),
+        "wrong": (arrows & ~edges).sum() / len(arrows),
+        "one of two ways": (arrows & edges & edges.T).sum() / len(arrows),
+        "with any arrow": int(arrows.any()),
+    }
+
+
+def shared_pairs(model: SGIMME) -> np.ndarray:
+    """Mark the pairs (p, p) that a group path joins, at either lag."""
+    pairs = np.any(np.split(found_paths(model, "group")[0], 2, axis=1), axis=0)
+    return pairs | pairs.T
+
+
 def p_value(series: Series, seed: int = 0) -> float:
     """Return the p value of the test of subgroups."""
     return model_data(as_sample(series), Gimme(), seed).subgroups[0].p_value

@@ -12,10 +12,9 @@ from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.gimme.description import describe
-from bids_sgimme.gimme.inputs.spectra import Spectrum, as_recording
 from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.simulate import simulate_sgimme
-from tests.gimme.designs import band_pass, cni, without_subgroups
+from tests.gimme.designs import cni, without_subgroups
 
 
 @pytest.fixture(scope="module")
@@ -24,15 +23,6 @@ def halves():
     people = list(sample.series.items())
     seen, new = dict(people[::2]), dict(people[1::2])
     return SGIMME(censor_spikes=False).fit(seen), seen, new, sample.labels
-
-
-@pytest.mark.parametrize("seconds", [2.0, 0.8])
-@pytest.mark.parametrize("censored", [False, True])
-def test_the_band_is_read_from_the_series(seconds, censored):
-    values = band_pass(np.random.default_rng(0).normal(size=(600, 10)), seconds)
-    values[100:104] = values[100:104] * (np.nan if censored else 1)
-    hertz = Spectrum.of(as_recording([values])).frequencies / (2 * np.pi * seconds)
-    assert hertz[[0, -1]] == pytest.approx([0.01, 0.08], abs=0.008)
 
 
 def test_new_people_get_the_same_columns_and_their_subgroups(halves):

@@ -20,8 +20,8 @@ BOLD = [
 @pytest.mark.parametrize(
     ("simulate", "signal", "rows", "means"),
     [
-        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.473884, 0.0513441)),
-        (lambda: simulate_bold(n_people=12, random_state=0), "bold", BOLD, (0.486676, 0.0286714)),
+        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.474594, 0.0512841)),
+        (lambda: simulate_bold(n_people=12, random_state=0), "bold", BOLD, (0.472187, 0.0270327)),
     ],
 )
 def test_weights_errors_and_p_values_are_the_stored_ones(simulate, signal, rows, means):

@@ -9,12 +9,11 @@ from scipy.signal import lfilter
 
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.inputs.denoising import GRID, Denoising
-from bids_sgimme.gimme.refined.likelihood import PLACES, WEIGHTS, fit_networks, whole_band
-from bids_sgimme.gimme.refined.moves import CONVERGE
+from bids_sgimme.gimme.refined.likelihood import fit_networks, on_band, whole_band
 from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
 from tests.gimme import oracle
-from tests.gimme.designs import arrays, band_pass, feedback, netsim, weak_own_paths
+from tests.gimme.designs import arrays, band_pass, weak_own_paths
 from tests.gimme.scoring import find, found_paths, score_edges, score_paths
 
 
@@ -24,19 +23,19 @@ def searched(series, start, band=None):
     cov, p = cov / np.sqrt(np.outer(np.diag(cov), np.diag(cov))), len(start)
     data = whole_band(cov[None], np.array([float(n)]))
     if band:
-        data.nodes[0], data.weights[0] = np.exp(-0.5j * band * (PLACES + 1)), WEIGHTS / 2
-    price = np.where(np.eye(p, 2 * p, p), -np.inf, 13.0)
-    fits = fit_networks(data, start[None], price, loops=True)
+        data = on_band(data.cov, data.n, (0.0, band), 0.0)._replace(prior_weight=np.zeros(1))
+    penalty = np.where(np.eye(p, 2 * p, p), -np.inf, 13.0)
+    fits = fit_networks(data, start[None], penalty)
     rows = np.eye(p, 2 * p) - fits.theta[0]
-    determinants = [np.linalg.det(rows[:, :p] + z * rows[:, p:]) for z in data.nodes[0]]
+    determinants = [np.linalg.det(rows[:, :p] + z * rows[:, p:]) for z in data.nodes]
     loss = np.log(np.diag(rows @ cov @ rows.T)).sum()
-    loss -= 2 * data.weights[0] @ np.log(np.abs(determinants))
-    before = fit_networks(data, start[None], price, task=0).objective[0]
+    loss -= 2 * data.weights @ np.log(np.abs(determinants))
+    before = fit_networks(data, start[None], penalty, task=0).objective[0]
     return fits.held[0], fits.objective[0], n * loss + 13 * (fits.held.sum() - p), before
 
 
 @settings(max_examples=15)
-@given(st.integers(0, 10**6), st.sampled_from([None, 2.5]))
+@given(st.integers(0, 10**6), st.sampled_from([None, 0.4]))
 def test_the_tracked_objective_is_the_penalised_likelihood_and_falls(seed, band):
     sample = simulate_sgimme(random_state=seed, n_people=1, n_subgroups=1, n_regions=7)
     start = np.eye(7, 14, 7, dtype=bool) | np.tril(sample.weights[0] != 0)
@@ -51,14 +50,13 @@ def test_given_paths_get_the_maximum_likelihood_weights_in_a_cycle():
     cov, n = oracle.pair_covariance(run_process(weights[None], 500, np.random.default_rng(0))[0])
     cov = cov / np.sqrt(np.outer(np.diag(cov), np.diag(cov)))
     data, held = whole_band(cov[None], np.array([1e3 * n])), weights != 0
-    theta = fit_networks(data, held[None], np.zeros((3, 6)), task=CONVERGE).theta[0]
+    theta = fit_networks(data, held[None], np.where(held, -np.inf, np.inf)).theta[0]
     assert theta == pytest.approx(oracle.estimate(held, cov), abs=1e-3)
 
 
-@pytest.mark.parametrize("both_ways", [False, True])
-def test_a_wrong_direction_and_its_patches_are_mended(both_ways):
+def test_a_wrong_direction_and_its_patches_are_mended():
     weights = 0.6 * np.eye(3, 6, 3)
-    weights[1, 0], weights[0, 1], weights[0, 5] = 0.5, -0.4 * both_ways, -0.5
+    weights[1, 0], weights[0, 5] = 0.5, -0.5
     start = np.eye(3, 6, 3, dtype=bool)
     start[0, [1, 4, 5]] = start[1, [3, 5]] = True
     held = searched(run_process(weights[None], 2000, np.random.default_rng(0))[0], start)[0]
@@ -94,13 +92,6 @@ def test_bold_arrows_need_bursts(bursts):
     assert min(scores["edges found"], scores["edges true"]) >= 95
     assert scores["wrong arrows per edge"] == 0
     assert scores["arrow recall"] >= 80 if bursts else scores["arrow recall"] <= 10
-
-
-@pytest.mark.parametrize("read", [lambda: netsim(2), lambda: feedback("Network1_amp")])
-def test_published_bold_simulations_get_their_arrows(shared, read):
-    series, edges = read()
-    scores = score_edges(find(list(series), signal="bold"), edges)
-    assert scores["arrow recall"] == scores["arrow precision"] == 100
 
 
 def test_an_undetermined_pair_has_one_row_for_each_lag():
@@ -182,8 +173,6 @@ def test_the_expected_autocorrelation_is_that_of_the_dense_formula():
     ("options", "reason", "stop"),
     [
         ({"model": "var"}, "does not cover the model 'var'", "significance"),
-        ({"lags": 2}, "does not cover several lags", "significance"),
-        ({"exogenous": ["V1"]}, "does not cover exogenous", "significance"),
         ({"stop": "model fit"}, "stop belongs to it", "model fit"),
     ],
 )

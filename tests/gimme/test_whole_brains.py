@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.sparse.csgraph import shortest_path
 
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.inputs.moments import measure_pairs
-from bids_sgimme.gimme.refined.cycles import closing_paths
-from bids_sgimme.gimme.refined.pooling import empirical_null, may_exceed, pool_evidence
+from bids_sgimme.gimme.refined.pooling import Criteria, may_exceed, null_spread
+from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.simulate import simulate_sgimme
 from bids_sgimme.simulate.networks import is_stationary
 from tests.gimme.scoring import score
@@ -28,27 +27,18 @@ def test_the_paths_of_220_regions_are_found():
 @given(SEEDS, st.integers(1, 12))
 def test_no_cell_whose_median_is_large_enough_is_passed_over(seed, count):
     rng = np.random.default_rng(seed)
-    partial, least = rng.normal(0, 0.2, (count, 4, 8)), rng.uniform(0, 0.2, (4, 8))
-    size = pool_evidence(partial.reshape(count, -1), np.full(count, 100.0), 0.05, 0.75).size
-    assert may_exceed(partial, least).ravel()[size > least.ravel()].all()
-    assert not may_exceed(partial, least + 2).any()
+    partial = rng.normal(0, 0.2, (count, 32)) * (rng.random((count, 32)) < 0.8)
+    _, size = Criteria(Gimme(), 32).test_shared(partial, np.full(count, 100.0), in_subgroup=False)
+    assert may_exceed(partial, 0.1)[size > 0.1].all()
+    assert not may_exceed(partial, 2.0).any()
 
 
-@given(SEEDS, st.sampled_from([5, 7, 8]))
-def test_the_empirical_null_is_made_of_medians(seed, count):
-    rng = np.random.default_rng(seed)
-    partial, n = rng.uniform(-1, 1, (count, 2001)), rng.uniform(30, 900, count)
-    z = np.arctanh(0.999 * partial) * np.sqrt(n)[:, None]
-    centre, spread = empirical_null(partial, n)
-    assert centre == pytest.approx(np.median(z, axis=0), abs=1e-3)
-    assert spread == pytest.approx(np.median(np.abs(z - centre)) / 0.6745, rel=2e-3)
-
-
-@given(SEEDS, st.integers(2, 40))
-def test_a_path_closes_a_cycle_if_its_target_leads_to_its_source(seed, p):
-    paths = np.random.default_rng(seed).random((p, p)) < 1.2 / p
-    leads = np.isfinite(shortest_path(paths, unweighted=True)) & ~np.eye(p, dtype=bool)
-    assert (closing_paths(paths) == leads.T).all()
+@pytest.mark.parametrize("cells", [500, 20_000])
+@pytest.mark.parametrize("spread", [0.5, 2.0])
+def test_the_null_spread_is_that_of_people_about_each_cell(cells, spread):
+    rng, n = np.random.default_rng(0), np.full(200, 10_000.0)
+    partial = rng.uniform(-0.1, 0.1, cells) + rng.normal(0, spread / 100, (200, cells))
+    assert null_spread(partial, n) == pytest.approx(max(spread, 1), rel=0.02)
 
 
 def test_pairs_give_their_correlations_unless_a_cell_is_missing():

@@ -72,7 +72,7 @@ def test_compiling_is_announced_once(caplog):
     assert caplog.text.count("Compiling the numerical kernels") == 1
 
 
-def test_bold_needs_no_kernel_of_the_published_search():
+def test_bold_needs_no_kernel_of_either_search():
     script = """
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.kernel.assess import assess_people
@@ -81,7 +81,7 @@ from bids_sgimme.simulate import simulate_bold
 SGIMME(signal="bold").fit(simulate_bold(n_people=8).series).resample(2).weights_
 print(len(search_people.signatures), len(assess_people.signatures))
 """
-    assert python(script).split() == ["1", "0"]
+    assert python(script).split() == ["0", "0"]
 
 
 def test_of_two_processes_only_one_compiles_a_kernel(tmp_path):

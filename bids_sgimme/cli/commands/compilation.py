@@ -112,7 +112,7 @@ class _Family:
 #: The longest first. The run itself compiles the small kernels of ``_networks`` meanwhile.
 _FAMILIES = (
     _Family(_fits, "gimme.kernel.assess", lambda run: run.fits_off_band),
-    _Family(_search, "gimme.refined.moves", lambda run: run.searches),
+    _Family(_search, "gimme.refined.moves", lambda run: run.searches and not run.bold),
     _Family(_networks, "gimme.walktrap"),
     _Family(_other_models, "gimme.kernel.general.assess"),
     _Family(

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,14 +17,18 @@ from bids_sgimme.gimme.inputs.moments import Moments, measure_pairs
 from bids_sgimme.gimme.inputs.observed import Observed, measure_rows
 from bids_sgimme.gimme.inputs.rows import MIN_PAIRS, centred, is_estimable
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
-from bids_sgimme.gimme.refined.method import Refined
 from bids_sgimme.gimme.search.stages import Stages
 from bids_sgimme.settings.gimme import Gimme
 
-#: The share of people in a resample. They are drawn without replacement, since a person drawn
-#: twice would be a subgroup of two.
+#: The share of people, or of families, in a resample. They are drawn without replacement, since a
+#: person drawn twice would be a subgroup of two.
 PEOPLE_SHARE = 0.8
 MIN_PEOPLE = 4
+
+#: Gives the positions of the rows to take from a person, by their position and number of rows.
+Draw = Callable[[int, int], Ints]
+#: Searches some rows of some people; returns those who were usable, their labels and levels.
+Repeat = Callable[[Ints, Draw], tuple[Ints, Ints, Codes]]
 
 
 def default_resamples(n_people: int, n_regions: int) -> int:
@@ -38,25 +42,38 @@ def chosen_paths(level: Codes) -> Flags:
 
 
 @dataclass(frozen=True)
-class Subject:
-    """What is resampled, and the result that the repeats are set against."""
+class Original:
+    """The search that is repeated, and the result that the repeats are set against."""
 
-    pairs: list[Floats]  #: each person's centred pairs in time order, (n, D)
+    repeat: Repeat
+    n_pairs: Ints  #: (N,)
     factors: Floats  #: (N,) pairs per effective pair
-    settings: Gimme
+    families: Ints  #: (N,) numbered from 0
     divided: bool  #: whether the subgroups are used
     labels: Ints  #: (N,) the subgroups if they are used, else the published search's partition
+    given: bool  #: whether the user named the subgroups
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class PublishedRepeat:
+    """Repeats the published search."""
+
+    pairs: list[Floats]  #: each person's centred pairs in time order, (n, D)
+    factors: Floats
+    settings: Gimme
     layout: Layout
     seed: int
-    given: bool = False  #: whether the user named the subgroups
-    refined: Refined | None = None  #: the search to repeat, if it is not the published one
+    divided: bool
+    given: Ints | None
 
-    def _observe(self, people: Ints, chosen: Iterable[Ints]) -> tuple[Observed, Flags]:
+    def _observe(self, people: Ints, draw: Draw) -> tuple[Observed, Flags]:
         count, width = len(people), self.pairs[0].shape[1]
         sizes = np.empty(count, np.int64)
         moments = Moments(np.empty((count, width, width)), np.empty((count, width)), sizes)
         usable, gaps = np.zeros(count, bool), list[Gaps | None]([None] * count)
-        for at, (k, rows) in enumerate(zip(people, chosen, strict=True)):
+        for at, k in enumerate(people.tolist()):
+            rows = draw(k, len(self.pairs[k]))
             pairs, sizes[at] = self.pairs[k].take(rows, axis=0), len(rows)
             if measure_pairs(pairs, moments.correlation[at], moments.sd[at]):
                 usable[at] = True
@@ -64,26 +81,18 @@ class Subject:
                 usable[at], gaps[at] = True, measure_rows(centred([pairs], width), moments, at)
         return Observed(self.layout, moments, gaps), usable
 
-    def search(self, people: Ints, chosen: Iterable[Ints]) -> tuple[Ints, Ints, Flags]:
-        """Search on some pairs of some people; return who was usable, their labels and paths."""
-        observed, usable = self._observe(people, chosen)
+    def __call__(self, people: Ints, draw: Draw) -> tuple[Ints, Ints, Codes]:
+        """Search on some pairs of some people; return who was usable, their labels and levels."""
+        observed, usable = self._observe(people, draw)
         if not usable.any():
-            return people[:0], people[:0], np.zeros((0, 1, 1), bool)
+            return people[:0], people[:0], np.zeros((0, 1, 1), np.int8)
         if not usable.all():
             people, observed = people[usable], observed.subset(np.flatnonzero(usable))
-        if self.refined is not None:
-            share = observed.moments.n_pairs / [len(self.pairs[k]) for k in people]
-            labels, level = self.refined.repeat(people, observed.moments.correlation, share)
-            return people, labels, chosen_paths(level)
         cohort = observed.cohort(observed.moments.n_pairs / self.factors[people], SERIAL)
-        given = self.labels[people] if self.given else None
+        given = None if self.given is None else self.given[people]
         stages = Stages(cohort, self.factors[people], self.settings, self.seed, given)
         stages.run(self.divided)
-        labels, level = (
-            stages.labels if self.divided else stages.partition.labels,
-            stages.cohort.level,
-        )
-        return people, labels, chosen_paths(level)
+        return people, stages.labels if self.divided else stages.partition.labels, cohort.level
 
 
 @dataclass
@@ -99,8 +108,20 @@ class Tally:
 def block_resample(count: int, factor: float, rng: np.random.Generator) -> Ints:
     """Draw ``count`` positions in circular blocks, which are longer for smoother series."""
     length = min(math.ceil(max(count ** (1 / 3), 3 * factor)), max(count // 5, 1))
-    starts = rng.integers(count, size=-(-count // length))
-    return (starts[:, None] + np.arange(length)).ravel()[:count] % count
+    starts = rng.integers(max(count, 1), size=-(-count // length))
+    return (starts[:, None] + np.arange(length)).ravel()[:count] % max(count, 1)
+
+
+def _blocks(factors: Floats, rng: np.random.Generator) -> Draw:
+    return lambda k, count: block_resample(count, factors[k], rng)
+
+
+def draw_families(families: Ints, rng: np.random.Generator) -> Ints:
+    """Return the positions of the members of a random ``PEOPLE_SHARE`` of the families."""
+    count = families.max() + 1
+    drawn = np.zeros(count, bool)
+    drawn[rng.permutation(count)[: math.ceil(PEOPLE_SHARE * count)]] = True
+    return np.flatnonzero(drawn[families])
 
 
 def match_subgroups(reference: Ints, found: Ints, size: int) -> tuple[Ints, Floats]:
@@ -119,10 +140,10 @@ def match_subgroups(reference: Ints, found: Ints, size: int) -> tuple[Ints, Floa
 
 
 def resample(
-    subject: Subject, shape: tuple[int, ...], repeats: Ints, seed: int, workers: Workers
+    original: Original, shape: tuple[int, ...], repeats: Ints, seed: int, workers: Workers
 ) -> Tally:
     """Run the resamples with these numbers. Each depends only on its number and the seed."""
-    count, size = len(subject.labels), max(int(subject.labels.max()), 1)
+    count, size = len(original.labels), max(int(original.labels.max()), 1)
     tally = Tally(
         np.zeros(count, np.int64),
         np.zeros((count, size), np.int64),
@@ -134,16 +155,13 @@ def resample(
     def repeat(positions: Ints) -> None:
         for at in positions:
             rng = np.random.default_rng([seed, repeats[at]])
-            people = np.sort(rng.permutation(count)[: int(np.ceil(PEOPLE_SHARE * count))])
-            chosen = (
-                block_resample(len(subject.pairs[k]), subject.factors[k], rng) for k in people
-            )
-            people, labels, paths = subject.search(people, chosen)
-            matched, tally.jaccard[at] = match_subgroups(subject.labels[people], labels, size)
+            people = draw_families(original.families, rng)
+            people, labels, level = original.repeat(people, _blocks(original.factors, rng))
+            matched, tally.jaccard[at] = match_subgroups(original.labels[people], labels, size)
             with lock:
                 tally.drawn[people] += 1
                 tally.placed[people[matched > 0], matched[matched > 0] - 1] += 1
-                tally.selected[people] += paths
+                tally.selected[people] += chosen_paths(level)
 
     workers.run(repeat, np.arange(len(repeats)), "Resampling")
     return tally
@@ -158,22 +176,22 @@ class Halves:
     path_overlap: float = np.nan  #: Jaccard index of all the people's paths, without forced ones
 
 
-def compare_halves(subject: Subject) -> Halves:
+def compare_halves(original: Original) -> Halves:
     """Search each half of the people who have enough pairs for two."""
-    counts = np.array([len(pairs) for pairs in subject.pairs])
-    people = np.flatnonzero(counts > 2 * MIN_PAIRS)
+    people = np.flatnonzero(original.n_pairs > 2 * MIN_PAIRS)
     if len(people) < MIN_PEOPLE:
         return Halves()
     # The pair in the middle is left out, so that the halves share no time point.
-    early = subject.search(people, [np.arange(counts[k] // 2) for k in people])
-    late = subject.search(people, [np.arange(counts[k] // 2 + 1, counts[k]) for k in people])
+    early = original.repeat(people, lambda k, count: np.arange(count // 2))
+    late = original.repeat(people, lambda k, count: np.arange(count // 2 + 1, count))
     both, a, b = np.intersect1d(early[0], late[0], return_indices=True)
     if len(both) < MIN_PEOPLE:
         return Halves()
-    either = (early[2][a] | late[2][b]).sum()
-    divided = max(early[1].max(), late[1].max()) > 1 and not subject.given
+    first, second = chosen_paths(early[2][a]), chosen_paths(late[2][b])
+    either = (first | second).sum()
+    divided = max(early[1].max(), late[1].max()) > 1 and not original.given
     return Halves(
         len(both),
         adjusted_rand(early[1][a], late[1][b]) if divided else np.nan,
-        float((early[2][a] & late[2][b]).sum() / either) if either else np.nan,
+        float((first & second).sum() / either) if either else np.nan,
     )

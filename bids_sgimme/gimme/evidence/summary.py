@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
-from bids_sgimme.gimme.evidence.stability import Halves, Subject, Tally
+from bids_sgimme.gimme.evidence.stability import Halves, Original, Tally
 from bids_sgimme.gimme.inputs.layout import Layout
 
 #: A path that a person lacks is listed if at least this share of their resamples has it.
@@ -53,10 +53,10 @@ def _path_table(found: Floats, selected: Floats, listed: Flags, layout: Layout) 
 
 
 def summarise(
-    subject: Subject, tally: Tally, halves: Halves, found: Flags, ids: list[str]
+    original: Original, tally: Tally, halves: Halves, found: Flags, ids: list[str]
 ) -> Stability:
     """Tabulate a tally. ``found`` (N, p, D) marks the paths that the search chose."""
-    labels, people = subject.labels, np.array(ids, dtype=object)
+    labels, people = original.labels, np.array(ids, dtype=object)
     size = tally.placed.shape[1]
     membership = pd.DataFrame(
         {
@@ -67,7 +67,7 @@ def summarise(
     )
     subgroups = pd.DataFrame(
         {
-            "partition": "subgroup" if subject.divided else "walktrap",
+            "partition": "subgroup" if original.divided else "walktrap",
             "label": np.arange(size) + 1,
             "n_people": np.bincount(labels[labels > 0], minlength=size + 1)[1:],
             "stability": pd.DataFrame(tally.jaccard).mean(),
@@ -75,16 +75,16 @@ def summarise(
     )
     selected = _shares(tally.selected, tally.drawn)
     listed = found | (selected >= LISTED)
-    listed[..., len(subject.layout.columns) :] = False  # residual covariances are no paths
-    paths = _path_table(found.astype(int), selected, listed, subject.layout)
+    listed[..., len(original.layout.columns) :] = False  # residual covariances are no paths
+    paths = _path_table(found.astype(int), selected, listed, original.layout)
     paths.insert(0, "participant_id", people[np.nonzero(listed)[0]])
     overall = selected[tally.drawn > 0].mean(axis=0)
-    clustered = size > 1 and not subject.given
+    clustered = size > 1 and not original.given
     return Stability(
         len(tally.jaccard),
-        membership if subject.divided and clustered else membership[:0],
+        membership if original.divided and clustered else membership[:0],
         subgroups if clustered else subgroups[:0],
         paths,
-        _path_table(found.mean(axis=0), overall, listed.max(axis=0), subject.layout),
+        _path_table(found.mean(axis=0), overall, listed.max(axis=0), original.layout),
         halves,
     )

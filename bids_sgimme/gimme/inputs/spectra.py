@@ -1,10 +1,11 @@
-"""The band that a person's series fill, and the spectrum that their regions have in common.
+"""The band that a study's series fill, and the spectrum that a person's regions share.
 
 A filter, a haemodynamic response and confound regression all act alike on every region. They
 multiply the spectrum by one gain, which says nothing about connections. Dividing it out, within
 the band that it left, gives series whose time points are worth as much as they can be.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,14 +16,15 @@ from scipy.linalg import solve_toeplitz, solveh_banded
 from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.gimme.inputs.rows import column_means
 
+#: The lowest and the highest frequency, in cycles per time point.
+Band = tuple[float, float]
+
 #: The order of the autoregression that bridges gaps, and the most rows put between two runs.
 BRIDGE = 12
-#: The band ends where the spectrum falls below this share of its typical level.
-STOP_BAND = 0.03
-#: It also ends near a floor of white noise, over which the spectrum falls by less than this.
-FLAT_FLOOR = 1.35
-#: Its edges are then trimmed while they are below this share of the frequencies next to them.
-EDGE = 0.5
+#: The band ends where the mean spectrum, above its noise, falls to this share of its level.
+STOP_BAND = 0.15
+#: This share of its typical level is added to a gain, so that empty frequencies stay empty.
+FLOOR = 0.03
 #: A spectrum is smoothed over this share of the band, and over at least this many values.
 BIN, VALUES_PER_BIN = 1 / 8, 40
 #: Each end of a series is tapered over this many independent values.
@@ -31,11 +33,17 @@ TAPER = 3.0
 WHOLE_ROWS = 0.75
 
 
+def _scaled(values: Floats, variances: Floats) -> Floats:
+    """Divide by the standard deviations. A constant or empty column becomes zero."""
+    varies = variances > 0
+    return np.where(varies, values / np.sqrt(np.where(varies, variances, 1.0)), 0.0)
+
+
 def _joined(runs: list[Floats]) -> Floats:
     """Centre each run, join them with missing rows between, and scale to unit variance."""
     if len(runs) == 1 and not np.isnan(runs[0].sum()):
         values = runs[0] - runs[0].mean(axis=0)
-        return values / np.sqrt((values**2).mean(axis=0))
+        return _scaled(values, (values**2).mean(axis=0))
     parts = []
     for run in runs:
         between = np.full((min(len(run) // 8 + 1, BRIDGE), run.shape[1]), np.nan)
@@ -43,7 +51,7 @@ def _joined(runs: list[Floats]) -> Floats:
     values = np.concatenate(parts)
     seen = np.flatnonzero(~np.isnan(values).all(axis=1))
     values = values[seen[0] : seen[-1] + 1]
-    return values / np.sqrt(column_means(values**2))
+    return _scaled(values, column_means(values**2))
 
 
 def _bridge(values: Floats, missing: Flags) -> None:
@@ -116,54 +124,53 @@ def _smooth(power: Floats, width: float) -> Floats:
     )
 
 
-def _passband(cosines: Floats) -> slice:
-    """Return the frequencies that neither a filter nor a floor of white noise has taken."""
-    count, p = cosines.shape
-    power = _smooth(cosines**2, max(count / 100, 3))
-    spectrum = np.exp(np.log(np.maximum(power, 1e-12)).mean(axis=1))
-    spectrum = _smooth(spectrum, VALUES_PER_BIN / 4 / p)
-    ordered = np.sort(spectrum)
-    # A few large values at the lowest frequencies must not set the level.
-    level = ordered[np.searchsorted(np.cumsum(np.sqrt(ordered)), np.sqrt(ordered).sum() / 2)]
-    third, floor = (np.median(part) for part in np.array_split(spectrum, 4)[2:])
-    noise = min(3 * floor, level / 2.5) if third < FLAT_FLOOR * floor else 0.0
-    inside = np.flatnonzero(spectrum > max(STOP_BAND * level, noise))
-    if noise > STOP_BAND * level:  # chance peaks in the floor are no part of the band
-        inside = inside[: np.argmax(np.diff(inside, append=2 * count) > count / 10) + 1]
-    start, stop = max(inside[0], 1), inside[-1] + 1
-    # Smoothing blurs a filter's edges. What leaks past them comes from the ends of the series.
-    own, reach = _smooth((cosines**2).mean(axis=1), 10 / p), max((stop - start) // 6, 2)
-    low, high = own[start : start + 2 * reach], own[stop - 2 * reach : stop][::-1]
-    if stop - start > 4 * reach:
-        start += (low > EDGE * np.median(low)).argmax()
-        stop -= (high > EDGE * np.median(high)).argmax()
-    return slice(int(start), int(stop))
+def _typical(spectrum: Floats) -> float:
+    """Return a spectrum's level where it has power. A few large values do not set it."""
+    return float((spectrum.sum() / np.sqrt(spectrum).sum()) ** 2)
+
+
+def _taper(count: int, length: float) -> Floats:
+    """Return weights that rise over this length at each end, where filters leave transients."""
+    inwards = np.minimum(np.arange(count), np.arange(count)[::-1]) + 0.5
+    return np.sin(np.pi / 2 * np.minimum(inwards / length, 1))
+
+
+def common_band(recordings: Sequence[Recording]) -> Band:
+    """Return the frequencies at which people's mean spectrum has power."""
+    count = int(np.median([len(own.values) for own in recordings]))
+    grid, spectrum = np.arange(count) / count, np.zeros(count)
+    for own in recordings:
+        tapered = own.values * _taper(len(own.values), len(own.values) / 4)[:, None]
+        power = (dct(tapered, axis=0, norm="ortho") ** 2).mean(axis=1)
+        spectrum += np.interp(grid, np.arange(len(power)) / len(power), power)
+    series = len(recordings) * recordings[0].values.shape[1]
+    spectrum = _smooth(spectrum, VALUES_PER_BIN / series)
+    typical, noise = _typical(spectrum), np.median(spectrum[3 * count // 4 :])
+    least = min(noise + STOP_BAND * typical, typical / 2)
+    # The interval with the largest sum is not misled by chance peaks outside it.
+    excess = np.r_[0, np.cumsum(np.log(np.maximum(spectrum / least, 1e-12)))]
+    stop = np.argmax(excess - np.minimum.accumulate(excess))
+    return float(excess[:stop].argmin() / count / 2), float(stop / count / 2)
 
 
 @dataclass(frozen=True)
 class Spectrum:
-    """A recording's cosine transform, within its band."""
+    """A recording's cosine transform, within the study's band."""
 
     cosines: Floats  #: (frequencies in the band, p)
     band: slice
     present: Flags  #: (T,)
-    share: float  #: the number of independent values per time point
+    tapered: float  #: the share of the time points that the taper leaves
 
     @classmethod
-    def of(cls, recording: Recording) -> "Spectrum":
-        """Find a recording's band, and transform it.
-
-        The ends are tapered, since filters leave transients there that all regions share.
-        """
-        cosines, count = dct(recording.values, axis=0, norm="ortho"), len(recording.values)
-        band = _passband(cosines)
-        share = (band.stop - band.start) / count
-        if share < 0.9:
-            inwards = np.minimum(np.arange(count), np.arange(count)[::-1]) + 0.5
-            taper = np.sin(np.pi / 2 * np.minimum(inwards / min(TAPER / share, count / 8), 1))
-            cosines = dct(recording.values * taper[:, None], axis=0, norm="ortho")
-            share *= np.mean(taper**2) ** 2 / np.mean(taper**4)
-        return cls(cosines[band], band, recording.present, share)
+    def of(cls, recording: Recording, band: Band) -> "Spectrum":
+        """Taper a recording, and transform it."""
+        count = len(recording.values)
+        start = min(max(round(2 * band[0] * count), 1), count - 2)
+        inside = slice(start, max(round(2 * band[1] * count), start + 2))
+        taper = _taper(count, min(TAPER / (2 * (band[1] - band[0])), count / 8))
+        cosines = dct(recording.values * taper[:, None], axis=0, norm="ortho")[inside]
+        return cls(cosines, inside, recording.present, np.mean(taper**2) ** 2 / np.mean(taper**4))
 
     @property
     def frequencies(self) -> Floats:
@@ -177,9 +184,14 @@ class Spectrum:
         gain = np.ones(count)
         for _ in range(2):  # the second pass follows what is too steep for the first
             relative = power / gain[:, None]
-            mean = (relative / relative.mean(axis=0)).mean(axis=1)
+            mean = (relative / (relative.mean(axis=0) + 1e-300)).mean(axis=1)
             gain *= np.exp(_smooth(np.log(mean + 1e-12), max(BIN * count, VALUES_PER_BIN / p)))
-        return gain
+        return gain + FLOOR * _typical(gain)
+
+    def share(self, gain: Floats) -> float:
+        """Return the number of independent values per time point, once the gain is divided out."""
+        power = 1 - np.minimum(FLOOR * _typical(gain) / gain, 1)
+        return float(self.tapered * power.sum() ** 2 / (power**2).sum() / len(self.present))
 
     def whitened(self, gain: Floats) -> Floats:
         """Return the series, shape (T, p), with this gain divided out and nothing off the band."""
@@ -189,10 +201,12 @@ class Spectrum:
 
 
 def correlation_of(rows: Floats) -> Floats:
-    """Return the correlations of centred columns."""
+    """Return the correlations of centred columns; 0 with a column of zeros."""
     products = rows.T @ rows
-    sd = np.sqrt(np.maximum(products.diagonal(), 1e-300))
-    return np.asarray(products / sd / sd[:, None])
+    sd = np.sqrt(np.maximum(products.diagonal(), 1e-30))
+    products /= sd * sd[:, None]
+    np.fill_diagonal(products, 1.0)
+    return np.asarray(products)
 
 
 def pair_rows(values: Floats, present: Flags) -> Floats:

@@ -4,101 +4,69 @@ A filter and an autoregression that all regions have look alike in any one serie
 along connections, since only the autoregression smooths what a region receives from another.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from bids_sgimme.core.compiled import Floats, Ints
-from bids_sgimme.gimme.inputs.spectra import Spectrum
-from bids_sgimme.gimme.refined.likelihood import Filtered, fit_networks, put_on_band
-from bids_sgimme.gimme.refined.moves import Fits
-from bids_sgimme.gimme.refined.search import MIN_PENALTY, STARTING_SIZES, Search
+from bids_sgimme.core.compiled import Floats
+from bids_sgimme.gimme.inputs.series_kind import best_connected
+from bids_sgimme.gimme.inputs.spectra import Band, Recording, Spectrum, correlation_of
+from bids_sgimme.gimme.refined.dynamic import MIN_PENALTY, STARTING_SIZE, DynamicSearch
+from bids_sgimme.gimme.refined.likelihood import (
+    Whitened,
+    fit_networks,
+    on_band,
+    with_residual_gains,
+)
+from bids_sgimme.gimme.refined.moves import Likelihoods
+from bids_sgimme.gimme.refined.pooling import Criteria
+from bids_sgimme.gimme.refined.subgroups import Subgroups
+from bids_sgimme.settings.gimme import Gimme
 
-#: The common autoregressions that are tried.
-AUTOREGRESSIONS = (0.0, 0.3, 0.55, 0.75)
-#: They are tried on at most this many people, and of the best connected regions.
-MOST_PEOPLE, MOST_REGIONS = 48, 20
-
-
-@dataclass
-class Bands:
-    """The people whose likelihood is on a band, by their position, and their present series."""
-
-    series: dict[int, Filtered]
-    sd: Floats  #: (N, 2p) of the filtered columns, in units of the recordings'; 1 for other people
-
-    @classmethod
-    def start(cls, search: Search, spectra: dict[int, Spectrum], autoregression: float) -> "Bands":
-        """Put these people on their bands, taking the gain from their mean spectrum."""
-        bands = cls({}, np.ones(search.data.cov.shape[:2]))
-        for k, spectrum in spectra.items():
-            bands._put(search, k, Filtered.of(spectrum, spectrum.gain(), autoregression))
-        return bands
-
-    def _put(self, search: Search, k: int, series: Filtered) -> None:
-        self.series[k], self.sd[k] = series, put_on_band(search.data, k, series)
-
-    @property
-    def people(self) -> Ints:
-        """Their positions."""
-        return np.array(list(self.series), np.int64)
-
-    def units(self, people: Ints | int) -> Floats:
-        """Return what takes weights (..., p, 2p) between filtered series to the recordings'."""
-        sd = self.sd[people]
-        return np.asarray(sd[..., : sd.shape[-1] // 2, None] / sd[..., None, :])
-
-    def update_gain(self, search: Search, fits: Fits) -> None:
-        """Take each gain from the residuals of the person's network."""
-
-        def task(people: Ints) -> None:
-            for k in people.tolist():
-                self._put(
-                    search, k, self.series[k].with_residual_gain(fits.theta[k] * self.units(k))
-                )
-
-        search.workers.run(task, self.people)
-
-    def log_scales(self) -> Floats:
-        """Return what each person's filtering and scaling took out of −2 log L, per value."""
-        p, scales = self.sd.shape[1] // 2, np.zeros(len(self.sd))
-        for k, series in self.series.items():
-            scales[k] = 2 * np.log(self.sd[k, :p]).sum() + p * np.log(series.gain).mean()
-        return scales
+#: The common autoregressions that are tried, on at most this many people.
+AUTOREGRESSIONS, MAX_PEOPLE = (0.0, 0.3, 0.55, 0.75), 48
 
 
-def _objectives(
-    search: Search, spectra: list[Spectrum], kind: Ints, autoregression: float
-) -> Floats:
+def whiten(recordings: Sequence[Recording], band: Band) -> list[Whitened]:
+    """Divide each recording by the spectrum that its regions have in common."""
+    spectra = (Spectrum.of(recording, band) for recording in recordings)
+    return [Whitened(spectrum, spectrum.gain()) for spectrum in spectra]
+
+
+def band_likelihoods(
+    series: Sequence[Whitened], n: Floats, band: Band, autoregression: float
+) -> Likelihoods:
+    """Return the likelihoods of whitened series, in which this autoregression was left."""
+    correlations = np.array([correlation_of(own.rows()) for own in series])
+    return on_band(correlations, n, band, autoregression)
+
+
+def _objectives(series: list[Whitened], n: Floats, band: Band, autoregression: float) -> Floats:
     """Return everyone's penalised −2 log L per value, after a short search."""
-    bands, n = Bands.start(search, dict(enumerate(spectra)), autoregression), search.data.n
-    shared = search.first_guess(kind, search.peers(kind), restart=False)
-    price = search.prices(search.max_penalty, shared)
-    fits = fit_networks(search.data, shared[kind], price, kind=kind)
-    bands.update_gain(search, fits)
-    objective = fit_networks(search.data, fits.held, price, kind=kind).objective
-    each = MIN_PENALTY / n - np.log1p(-(STARTING_SIZES[-1] ** 2))
-    return np.asarray(objective / n + bands.log_scales() + each * shared.sum(axis=(1, 2))[kind])
+    series = [own.leaving(autoregression) for own in series]
+    data = band_likelihoods(series, n, band, autoregression)
+    p, everyone = data.cov.shape[1] // 2, np.arange(len(n))
+    forced, allowed = np.eye(p, 2 * p, p, dtype=bool), ~np.tile(np.eye(p, dtype=bool), 2)
+    criteria = Criteria(Gimme(), int(allowed.sum()))
+    node, whole = np.tile(np.arange(p), 2), Subgroups.of(np.ones_like(everyone), allowed[:, :p])
+    search = DynamicSearch(data, forced, allowed, node, criteria, whole)
+    shared = search.pooled_network(everyone, forced, restart=False)
+    penalty = search.penalties(criteria.critical, shared)
+    fits = fit_networks(data, np.array([shared] * len(n)), penalty)
+    series = with_residual_gains(series, fits)
+    fits = fit_networks(band_likelihoods(series, n, band, autoregression), fits.held, penalty)
+    each = MIN_PENALTY / n - np.log1p(-(STARTING_SIZE**2))
+    return fits.objective / n + [own.log_scale() for own in series] + each * shared.sum()
 
 
-def common_autoregression(search: Search, spectra: dict[int, Spectrum], kind: Ints) -> float:
+def common_autoregression(recordings: Sequence[Recording], n: Floats, band: Band) -> float:
     """Return the autoregression under which sparse networks fit these people best."""
-    people, p = np.array(list(spectra)), len(search.forced)
-    smoothness = [np.abs(spectra[k].cosines).mean() for k in people]
-    spaced = np.linspace(0, len(people) - 1, min(len(people), MOST_PEOPLE)).astype(int)
-    people = people[np.argsort(smoothness)[spaced]]
-    data = search.data.subset(people)
-    connectedness = (data.cov[:, :p, :p].mean(axis=0) ** 2).sum(axis=0)
-    regions = np.sort(np.argsort(-connectedness)[:MOST_REGIONS])
-    columns = np.r_[regions, p + regions]
-    trial = replace(
-        search,
-        data=data._replace(cov=np.ascontiguousarray(data.cov[:, columns][:, :, columns])),
-        forced=search.forced[np.ix_(regions, columns)],
-        allowed=search.allowed[np.ix_(regions, columns)],
-    )
-    own = [replace(spectra[k], cosines=spectra[k].cosines[:, regions]) for k in people]
-    kind = np.unique(kind[people], return_inverse=True)[1]
-    objectives = np.array([_objectives(trial, own, kind, value) for value in AUTOREGRESSIONS])
+    kept = best_connected(recordings)
+    roughness = [np.abs(np.diff(own.values, axis=0)).mean() for own in recordings]
+    spaced = np.linspace(0, len(n) - 1, min(len(n), MAX_PEOPLE)).astype(int)
+    people = np.argsort(roughness)[spaced]  # so that the order of people does not matter
+    parts = [Recording(recordings[k].values[:, kept], recordings[k].present) for k in people]
+    series = whiten(parts, band)
+    objectives = np.array([_objectives(series, n[people], band, own) for own in AUTOREGRESSIONS])
     worst = np.where(np.isfinite(objectives), objectives, -1e9).max(axis=0)
     return AUTOREGRESSIONS[int(np.minimum(objectives, worst).sum(axis=1).argmin())]

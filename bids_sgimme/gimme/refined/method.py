@@ -1,134 +1,187 @@
-"""The course of one refined search, from people's series to their weights."""
+"""The course of one refined search, from people's series to their paths and directions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
-from bids_sgimme.core.workers import SERIAL, Workers
-from bids_sgimme.gimme.description import Description
+from bids_sgimme.core.workers import Workers
+from bids_sgimme.gimme.data import ModelData
 from bids_sgimme.gimme.evidence.contrasts import beats_permuted_labels, largest_contrasts
-from bids_sgimme.gimme.inputs.observed import Observed
-from bids_sgimme.gimme.inputs.spectra import Spectrum
-from bids_sgimme.gimme.kernel.model import FORCED
-from bids_sgimme.gimme.refined.directions import skew_moments
-from bids_sgimme.gimme.refined.gains import Bands, common_autoregression
-from bids_sgimme.gimme.refined.likelihood import whole_band
-from bids_sgimme.gimme.refined.moves import Likelihoods
-from bids_sgimme.gimme.refined.networks import Networks, Skew, find_networks, kinds_of, oriented
-from bids_sgimme.gimme.refined.search import Search
+from bids_sgimme.gimme.evidence.stability import Draw
+from bids_sgimme.gimme.inputs.series_kind import recordings_of
+from bids_sgimme.gimme.inputs.spectra import Band, correlation_of
+from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
+from bids_sgimme.gimme.model.correlations import Correlations, person_rows
+from bids_sgimme.gimme.refined.forecasts import forecast_arrows
+from bids_sgimme.gimme.refined.gains import common_autoregression, whiten
+from bids_sgimme.gimme.refined.likelihood import Whitened, with_residual_gains
+from bids_sgimme.gimme.refined.moves import Fits, Likelihoods
+from bids_sgimme.gimme.refined.paths import PathSearch, oriented, steadied
+from bids_sgimme.gimme.refined.skew import skew_arrows
+from bids_sgimme.gimme.refined.subgroups import Subgroups
 from bids_sgimme.gimme.subgroups import partition
-from bids_sgimme.settings.gimme import Gimme
 
 #: Subgroups that were found from the strengths differ on a pair from this |z| on.
 FOUND_CONTRAST = 2.5
 
 
-@dataclass(frozen=True)
-class Grouping:
-    """People's subgroups, and the description that they are held against."""
-
-    description: Description
-    strengths: Floats
-    labels: Ints
-    given: bool  #: whether the user named them
-
-    def differing(self, alpha: float, seed: int) -> Flags:
-        """Mark the pairs (p, p) on which subgroups may have paths of their own."""
-        p = len(self.description.variables)
-        pairs = np.zeros((p, p), bool)
-        if len(np.unique(self.labels)) > 1:
-            if self.given:
-                differs = beats_permuted_labels(self.strengths, self.labels, alpha, seed)
-            else:
-                differs = largest_contrasts(self.strengths, self.labels) > FOUND_CONTRAST
-            first, second, _ = self.description.cells
-            pairs[first[differs], second[differs]] = True
-        return pairs | pairs.T
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Refined:
-    """A finished search, with what is needed to estimate its weights and to repeat it."""
+    """A finished search, with what is needed to repeat it."""
 
-    search: Search
-    bands: Bands
-    skew: Skew | None
-    grouping: Grouping
-    networks: Networks
-    n_pairs: Ints
-    seed: int
+    level: Codes  #: (N, p, D) over the layout's columns
+    supported: Flags  #: (N, p, D) whether a path's direction rests on evidence
+    n: Floats  #: (N,) independent values
+    data: ModelData
+    search: PathSearch
+    labels: Ints
+    differing: Flags
+    whitened: list[Whitened]  #: empty unless the series are filtered
+    arrows: Flags  #: (p, p) that the skew of BOLD supports
 
-    def repeat(self, people: Ints, correlation: Floats, share: Floats) -> tuple[Ints, Codes]:
-        """Search again on a ``share`` of some people's pairs; return their labels and levels.
+    @cached_property
+    def _plain_rows(self) -> list[Floats]:
+        return [_rows(self.data, k) for k in range(len(self.n))]
 
-        Each person's gain and skew, and the verdict of the test of subgroups, are held.
+    @cached_property
+    def _whitened_rows(self) -> list[Floats]:
+        return [own.rows(not self.search.is_static).astype(np.float32) for own in self.whitened]
+
+    def repeat(self, people: Ints, draw: Draw) -> tuple[Ints, Ints, Codes]:
+        """Search again on some rows of some people; return them, their labels and their levels.
+
+        People's gains are held, as are the arrows of BOLD and where subgroups differ.
         """
-        _, n, nodes, weights, prior = self.search.data
-        band = nodes[people], weights[people], prior[people]
-        search = replace(self.search, data=Likelihoods(correlation, n[people] * share, *band))
-        grouping, labels = self.grouping, self.grouping.labels[people]
-        strengths, description = grouping.strengths[people], grouping.description
-        if grouping.labels.max() > 1:
-            strengths = description.resampled(
-                correlation, (self.n_pairs[people] * share).astype(int)
+        data, search, labels = self.data, self.search, self.labels[people]
+        regrouped = self.labels.max() > 1 and data.given is None
+        share, plain = np.empty(len(people)), None
+
+        def drawn(rows: list[Floats], at: int) -> Floats:
+            own = rows[people[at]]
+            chosen = own[draw(int(people[at]), len(own))]
+            share[at] = len(chosen) / max(len(own), 1)
+            return chosen
+
+        if regrouped or search.further.any() or not self.whitened:
+            rows = (drawn(self._plain_rows, at) for at in range(len(people)))
+            found = Correlations.of(
+                rows, len(people), data.layout, np.arange(len(data.layout.node))
             )
-            labels = labels if grouping.given else partition(strengths)
-        differing = Grouping(description, strengths, labels, grouping.given).differing(
-            search.settings.alpha, self.seed
-        )
-        skew = None if self.skew is None else self.skew.subset(people)
-        return labels, find_networks(search, labels, differing, skew).level
+            searched = plain = found.values
+            if regrouped:
+                labels = partition(data.description.resampled(plain, found.n_rows))
+        if self.whitened:
+            rows = (drawn(self._whitened_rows, at) for at in range(len(people)))
+            searched = np.array([correlation_of(own - own.mean(axis=0)) for own in rows], float)
+        n = np.maximum(self.n[people] * share, 1.0)
+        level, _ = search.run(searched, plain, n, Subgroups.of(labels, self.differing))
+        if search.is_static:  # a pair's cell is arbitrary, so it is that of the whole sample
+            held = (self.level[:, :, : len(self.arrows)] != ABSENT).any(axis=0)
+            return people, labels, oriented(level, held & ~held.T, data.layout.allowed)
+        return people, labels, oriented(level, self.arrows, data.layout.allowed)
 
 
-def _attenuation(plain: Floats, whitened: Floats) -> float:
-    """Whitening gives white noise more weight, which shrinks every connection alike."""
-    p = plain.shape[1] // 2
-    before, after = (np.triu(own[:, :p, :p].mean(axis=0), 1) for own in (plain, whitened))
-    return float(np.clip(np.linalg.norm(after) / (np.linalg.norm(before) + 1e-12), 0.6, 1))
+def _rows(data: ModelData, k: int) -> Floats:
+    return person_rows(data.people.runs[k], data.people.variables, data.layout, lagged=True)
 
 
-def refined_search(
-    observed: Observed,
-    spectra: dict[int, Spectrum],
-    *,
-    n: Floats,
-    motion: Floats,
-    grouping: Grouping,
-    settings: Gimme,
-    seed: int,
-    workers: Workers,
-) -> Refined:
-    """Search everyone's paths.
+def _differing(data: ModelData, labels: Ints) -> Flags:
+    """Mark the pairs of variables (p, nodes) on which subgroups may have paths of their own."""
+    design, layout = data.description.design, data.layout
+    pairs, p = np.zeros((len(layout.targets), len(layout.nodes)), bool), len(layout.targets)
+    if len(np.unique(labels)) > 1:
+        targets, columns = design.cells
+        crossing = layout.node[columns] != targets
+        values = data.estimates.values[:, crossing]
+        if data.given is None:
+            differs = largest_contrasts(values, labels) > FOUND_CONTRAST
+        else:
+            alpha = data.settings.alpha
+            differs = beats_permuted_labels(values, labels, alpha, data.seed, data.families)
+        pairs[targets[crossing][differs], layout.node[columns[crossing][differs]]] = True
+        pairs[:, :p] |= pairs[:, :p].T.copy()
+    return pairs
 
-    The people of ``spectra``, by position, are fitted on their bands. ``n`` counts everyone's
-    pairs, less the degrees of freedom that denoising took.
-    """
-    layout = observed.layout
-    # With gaps, paths are judged on the estimated correlations, which rest on fewer rows.
-    shares = [1.0 if own is None else own.seen.mean() ** 2 for own in observed.gaps]
-    correlation = observed.moments.correlation
-    data = whole_band(correlation.copy() if spectra else correlation, n * shares)
-    for k, spectrum in spectra.items():
-        data.n[k] *= spectrum.share
-    search = Search(data, layout.start == FORCED, layout.allowed, settings, workers)
-    skew = None
-    if settings.signal == "bold":
-        skew = Skew(np.array([skew_moments(own) for own in spectra.values()]), motion)
-    differing, labels = grouping.differing(settings.alpha, seed), grouping.labels
-    kind = kinds_of(labels)[0] * differing.any()
-    common = common_autoregression(oriented(search, skew), spectra, kind) if spectra else 0.0
-    bands = Bands.start(search, spectra, common)
-    search = replace(search, attenuation=_attenuation(correlation, data.cov))
-    networks = find_networks(
-        search, labels, differing, skew, bands.update_gain if spectra else None
+
+def _whitened(data: ModelData, band: Band) -> tuple[list[Whitened], Floats, float]:
+    """Return everyone's whitened series, their independent values, and the autoregression left."""
+    recordings = recordings_of(data.people, data.layout)
+    series = whiten(recordings, band)
+    values = [own.spectrum.share(own.gain) * own.spectrum.present.sum() for own in series]
+    n = np.maximum(np.array(values) / [own.factor for own in data.denoising], 1.0)
+    if not data.kind.lagged:
+        return series, n, 0.0
+    autoregression = common_autoregression(recordings, n, band)
+    return [own.leaving(autoregression) for own in series], n, autoregression
+
+
+def _independent_rows(data: ModelData) -> Floats:
+    """Count the rows on which a correlation rests, less what persistent residuals cost."""
+    seen = data.correlations.seen
+    share = seen.sum(axis=1) / np.maximum(np.count_nonzero(seen, axis=1), 1)
+    return np.asarray(np.maximum(data.correlations.n_rows * share**2 / data.factors, 1.0))
+
+
+def _correlations(series: list[Whitened], lagged: bool) -> Floats:
+    return np.array([correlation_of(own.rows(lagged)) for own in series])
+
+
+def _motion(data: ModelData) -> Floats | None:
+    motion = np.array([data.metadata.motion.get(name, np.nan) for name in data.people.ids], float)
+    return None if np.isnan(motion).any() else motion
+
+
+def _forecast_arrows(
+    data: ModelData, search: PathSearch, level: Codes, fits: Fits, n: Floats
+) -> Flags:
+    p = len(data.layout.targets)
+    held = level[:, :, : p * (data.layout.lags + 1)] != ABSENT
+    supported = forecast_arrows(
+        steadied(data.moments.correlation, n),
+        fits,
+        held=held,
+        shared=held & (level[:, :, : held.shape[2]] != INDIVIDUAL),
+        n=n,
+        rows=lambda k: _rows(data, k),
+        criteria=search.criteria,
     )
-    return Refined(
-        search=replace(search, workers=SERIAL),
-        bands=bands,
-        skew=skew,
-        grouping=grouping,
-        networks=networks,
-        n_pairs=observed.moments.n_pairs,
-        seed=seed,
-    )
+    now = fits.held[:, :, :p]
+    supported[:, :, :p] &= ~(now & now.swapaxes(1, 2))  # no feedback is claimed
+    return supported
+
+
+def refined_search(data: ModelData, labels: Ints, workers: Workers) -> Refined:
+    """Search everyone's paths, and say which directions are supported."""
+    layout, kind, p = data.layout, data.kind, len(data.layout.targets)
+    series: list[Whitened] = []
+    plain, n = data.moments.correlation, _independent_rows(data)
+    searched, autoregression = plain, 0.0
+    if kind.band is not None:
+        series, n, autoregression = _whitened(data, kind.band)
+        searched = _correlations(series, kind.lagged)
+    search = PathSearch(layout, data.settings, kind, autoregression)
+
+    def update_gains(fits: Fits) -> Likelihoods:
+        series[:] = with_residual_gains(series, fits)
+        return search.likelihoods(_correlations(series, lagged=True), n)
+
+    differing = _differing(data, labels)
+    subgroups = Subgroups.of(labels, differing)
+    update = update_gains if series else None
+    level, fits = search.run(searched, plain, n, subgroups, workers, update)
+    arrows = np.zeros((p, p), bool)
+    # An autoregression and the effect of an input have their direction by definition.
+    supported = (level != ABSENT) & ((layout.node >= p) | (layout.node == np.arange(p)[:, None]))
+    if kind.bold:
+        shared = (level[:, :, :p] != ABSENT) & (level[:, :, :p] != INDIVIDUAL)
+        shared |= shared.swapaxes(1, 2).copy()
+        mean = searched[:, :p, :p].mean(axis=0)
+        arrows = skew_arrows([own.spectrum for own in series], shared, mean, _motion(data))
+        level = oriented(level, arrows, layout.allowed)
+        supported[:, :, :p] = arrows & shared & (level[:, :, :p] != ABSENT)
+    elif fits is not None and not kind.filtered:
+        found = _forecast_arrows(data, search, level, fits, n)
+        supported[:, :, : found.shape[2]] |= found
+    return Refined(level, supported, n, data, search, labels, differing, series, arrows)

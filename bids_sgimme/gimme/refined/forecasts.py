@@ -1,0 +1,238 @@
+"""Directions in unfiltered series, from what forecasts what.
+
+Correlated innovations fit as well as a path x → y at lag 0 that a lagged path offsets. They
+differ in that only a true path also passes on the part of x that the past forecasts.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import stdtr
+
+from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.statistics import fdr
+from bids_sgimme.core.workers import batches
+from bids_sgimme.gimme.refined.moves import Fits
+from bids_sgimme.gimme.refined.pooling import (
+    CHECK_T,
+    DIRECTION_LEVEL,
+    MIN_SIZE,
+    Criteria,
+    moderated_test,
+    own_values,
+)
+from bids_sgimme.gimme.refined.regressions import RIDGE, regress
+
+#: One person's path beats its reverse if that is this much worse: a likelihood ratio of 20.
+OWN_REVERSAL = 6.0
+#: One person's target forecasts the source as well if that effect has this t.
+OWN_CHECK_T = 3.0
+#: Relative to the evidence for a shared path, the largest misfit of its model that is tolerated.
+MAX_MISFIT = 0.5
+#: And the largest forecast in the opposite direction.
+MAX_RETURN = 0.1
+#: The level at which that counts.
+CHECK_LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class PlainVar:
+    """Everyone's regression on all earlier values and inputs, the D − p predetermined columns."""
+
+    weights: Floats  #: (N, p, D − p)
+    scale: Floats  #: (N, p, D − p) a weight over this is its partial correlation
+    innovations: Floats  #: (N, p, p) their correlations
+
+    @classmethod
+    def of(cls, correlations: Floats, p: int) -> Self:
+        """Fit it to the correlations (N, D, D) of p targets and the other columns."""
+        past = correlations[:, p:, p:]
+        inverse = np.linalg.inv(past + RIDGE * np.eye(past.shape[1]))
+        weights = correlations[:, :p, p:] @ inverse
+        covariance = correlations[:, :p, :p] - weights @ correlations[:, p:, :p]
+        psi = np.maximum(covariance.diagonal(0, 1, 2), RIDGE)[:, :, None]
+        scale = np.sqrt(weights**2 + psi * np.abs(inverse.diagonal(0, 1, 2))[:, None])
+        return cls(weights, scale, covariance / np.sqrt(psi * psi.swapaxes(1, 2)))
+
+    @property
+    def partial(self) -> Floats:
+        """The partial correlation of each weight."""
+        return np.asarray(self.weights / self.scale)
+
+
+def offsets(
+    var: PlainVar, partial: Floats, held: Flags, members: list[Ints], shared: Flags
+) -> Flags:
+    """Mark the paths at lag 1 (N, p, p) that forecast nothing, and only offset one at lag 0."""
+    p = held.shape[1]
+    now, lagged = held[:, :, :p], slice(p, 2 * p)
+    forecast = var.partial[:, :, :p] * np.sign(partial[:, :, lagged])
+    for people, paths in zip(members, shared[:, :, lagged], strict=True):
+        forecast[people] = np.where(paths, np.median(forecast[people], axis=0), forecast[people])
+    return np.asarray((now | now.swapaxes(1, 2)) & (forecast < MIN_SIZE))
+
+
+def _robust_ratio(rows: Floats, p: int) -> Floats:
+    """Return the HC3 variance of the plain VAR's weights over the usual one, and at least 1.
+
+    Ratings have outliers, of which two in a row would pass for a lagged effect.
+    """
+    rows = np.nan_to_num(rows)
+    rows = rows / np.maximum(rows.std(axis=0), 1e-300)
+    now, past = rows[:, :p], rows[:, p:]
+    influence = past @ np.linalg.inv(past.T @ past + 1e-6 * np.eye(past.shape[1]))
+    residuals = now - past @ (influence.T @ now)
+    leverage = np.minimum((influence * past).sum(axis=1, keepdims=True), 1 - 1e-6)
+    robust = ((residuals / (1 - leverage)) ** 2).T @ influence**2
+    psi = (residuals**2).sum(axis=0) / max(len(rows) - past.shape[1], 1)
+    return np.asarray(np.maximum(robust / (np.outer(psi, (influence**2).sum(axis=0)) + 1e-300), 1))
+
+
+def _passed_on(cov: Floats, transition: Floats, held: Flags) -> tuple[Floats, Floats]:
+    """Split each path's source at lag 0 into its forecast and its innovation.
+
+    Returns two partial correlations (N, p, p), signed by the path: that of the forecast, which is 0
+    without a direction, and that of its difference from the innovation, which is 0 with one.
+    """
+    count, p, width = held.shape
+    columns = np.zeros((count, width + p, width))
+    columns[:, :width], columns[:, width:, p:] = np.eye(width), transition
+    cov = columns @ cov @ columns.swapaxes(1, 2)
+    held = np.concatenate([held, np.zeros((count, p, p), bool)], axis=2)
+    passed, misfit = np.zeros((2, count, p, p))
+    for target in np.flatnonzero(held[:, :, :p].any(axis=(0, 2))).tolist():
+        fit, (k, source) = regress(cov, target, held[:, target]), np.nonzero(held[:, target, :p])
+        forecast, place = width + source, held[:, target].cumsum(axis=1)[k, source] - 1
+        rest = 1 - fit.slopes[k, place, forecast]
+        weight = fit.weight[k, source] + rest * fit.weight[k, forecast]
+        variance = fit.variance[k, source] + rest**2 * fit.variance[k, forecast]
+        psi = fit.residual[k] * (1 - fit.partial[k, forecast] ** 2)
+        # A forecast that the target's other paths already span can show nothing.
+        sign = np.where(fit.variance[k, forecast] < 1e6, np.sign(fit.weight[k, source]), 0.0)
+        passed[k, target, source] = sign * weight / np.sqrt(weight**2 + psi * variance + RIDGE)
+        misfit[k, target, source] = sign * fit.partial[k, forecast]
+    return passed, misfit
+
+
+class Evidence(NamedTuple):
+    """Partial correlations on each cell (N, p, lags), positive where they have the path's sign."""
+
+    forward: Floats  #: with which the source forecasts the target
+    backward: Floats  #: with which the target forecasts the source
+    misfit: Floats  #: of the path's own model; 0 for lagged paths
+    common: Floats  #: of the two innovations; 1 for paths at lag 0
+
+
+def _evidence(cov: Floats, fits: Fits, sign: Floats) -> Evidence:
+    count, p, width = sign.shape
+    var = PlainVar.of(cov, p)
+    now = fits.theta[:, :, :p]
+    transition = np.asarray(
+        np.linalg.solve((1 + 1e-6) * np.eye(p) - now, fits.theta[:, :, p:]), float
+    )
+    found = Evidence(*np.zeros((4, count, p, width)))
+    for part in batches(np.arange(count), cov[0].size):
+        passed = _passed_on(cov[part], transition[part], fits.held[part])
+        found.forward[part, :, :p], found.misfit[part, :, :p] = passed
+    # Against a path at lag 0 counts only what does not come through the source's own sources.
+    direct = (var.weights[:, :, :p] - now @ transition[:, :, :p]) / var.scale[:, :, :p]
+    found.backward[:, :, :p], found.common[:, :, :p] = direct.swapaxes(1, 2), sign[:, :, :p]
+    for start in range(p, width, p):
+        lag, partial = slice(start, start + p), var.partial[:, :, start - p : start]
+        found.forward[:, :, lag] = partial * sign[:, :, lag]
+        found.backward[:, :, lag], found.common[:, :, lag] = partial.swapaxes(1, 2), var.innovations
+    return found._replace(backward=found.backward * sign, common=found.common * sign)
+
+
+def _omitted(partial: Floats, held: Flags, n: Floats) -> float:
+    """Sum the squared mean partial correlations (N, columns) that a target's paths leave out.
+
+    What chance could give is taken off.
+    """
+    means = np.where(held, 0.0, partial).mean(axis=0)
+    count, variance = np.count_nonzero(means), np.mean(1 / n) / len(n)
+    return max(float((means**2).sum() - variance * (count + CHECK_T * np.sqrt(2 * count))), 0.0)
+
+
+def _shared_arrow(evidence: Evidence, n: Floats, reversal: Floats | None, omitted: float) -> bool:
+    """Test a path across those who share it. At lag 0, ``reversal`` is the χ² of its reverse."""
+    cost = np.zeros(len(n)) if reversal is None else np.clip(reversal / n, -1, 1)
+    values = np.column_stack([*evidence, np.sign(cost) * np.sqrt(np.abs(cost))])
+    means, p_values = moderated_test(values, n)
+    forward, backward, misfit, common, _ = means
+    forecasts, *_, beats_reverse = (means > MIN_SIZE) & (p_values < DIRECTION_LEVEL)
+    # A slow hidden cause, measurement error and feedback all forecast both ways.
+    mutual = backward > MAX_RETURN * forward and p_values[1] < CHECK_LEVEL and common > MIN_SIZE
+    fits = np.sqrt(misfit**2 + omitted) < MAX_MISFIT * forward
+    return bool(forecasts and not mutual and (reversal is None or (beats_reverse and fits)))
+
+
+def _own_arrows(
+    evidence: Evidence, partial: Floats, n: Floats, degrees: Floats, ratio: Floats, share: float
+) -> tuple[Floats, Flags]:
+    """Return a p value for each of some people's paths, and whether its checks pass.
+
+    The search chose these as a ``share`` of its candidates, which the test that a path exists
+    allows for.
+    """
+    forward, backward, misfit, common = evidence
+
+    def t_of(r: Floats, values: Floats) -> Floats:
+        return np.asarray(r * np.sqrt(values / ratio / np.maximum(1 - r**2, RIDGE)))
+
+    exists = 2 * stdtr(degrees, -t_of(np.abs(partial), own_values(n))) / share
+    p_values = np.minimum(np.maximum(exists, stdtr(degrees, -t_of(forward, degrees))), 1)
+    mutual = (backward * np.sqrt(degrees) > OWN_CHECK_T) & (common > 0)
+    return p_values, ~mutual & (np.abs(misfit) < forward)
+
+
+def forecast_arrows(
+    cov: Floats,
+    fits: Fits,
+    *,
+    held: Flags,
+    shared: Flags,
+    n: Floats,
+    rows: Callable[[int], Floats],
+    criteria: Criteria,
+) -> Flags:
+    """Mark the paths between variables whose direction the forecasts support.
+
+    ``held`` and ``shared`` have the shape (N, p, p × (lags + 1)). ``fits`` are those of the
+    correlations ``cov``, and ``rows`` gives a person's rows, in all columns.
+    """
+    count, p, width = held.shape
+    partial = fits.partial[:, :, :width]
+    sign = np.sign(partial)
+    evidence = _evidence(cov, fits, sign)
+    crossing = held & ~np.tile(np.eye(p, dtype=bool), width // p)
+    supported = np.zeros_like(held)
+    alone = crossing & ~shared
+    for i, j in np.argwhere((shared & crossing).any(axis=0)):
+        people = np.flatnonzero(shared[:, i, j] & (sign[:, i, j] != 0))
+        if len(people):
+            agree = sign[people, i, j] * np.sign(np.median(partial[people, i, j]))
+            own = Evidence(*(values[people, i, j] * agree for values in evidence))
+            reversal = fits.reversal[people, i, j] if j < p else None
+            omitted = _omitted(partial[people, i], held[people, i], n[people])
+            supported[shared[:, i, j], i, j] = _shared_arrow(own, n[people], reversal, omitted)
+    k, i, j = cells = np.nonzero(crossing)
+    ratio, bounds = np.ones(len(k)), np.searchsorted(k, np.arange(count + 1))
+    for person in np.flatnonzero(alone.any(axis=(1, 2))).tolist():
+        at = slice(bounds[person], bounds[person + 1])
+        # A forecast rests mostly on the source's own past, so that column serves at lag 0 too.
+        ratio[at] = _robust_ratio(rows(person), p)[i[at], np.where(j[at] < p, j[at], j[at] - p)]
+    degrees = np.maximum(n - (cov.shape[1] - p) - 1, 1)[k]
+    p_values, passing = _own_arrows(
+        Evidence(*(values[cells] for values in evidence)),
+        partial[cells],
+        n[k],
+        degrees,
+        ratio,
+        share=max(len(k), 1) / (count * criteria.candidates),
+    )
+    passing &= (fdr(p_values) < criteria.settings.alpha) & alone[cells]
+    supported[cells] |= passing & ((j >= p) | (fits.reversal[k, i, j % p] > OWN_REVERSAL))
+    return supported

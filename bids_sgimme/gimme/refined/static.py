@@ -1,0 +1,84 @@
+"""The search in filtered series that are in phase, as BOLD is: pairs, without an order.
+
+Time says nothing of direction there, so the network is a Gaussian graphical model.
+"""
+
+import numpy as np
+
+from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.gimme.refined.pooling import (
+    MIN_SIZE,
+    Criteria,
+    mean_correlation,
+    null_spread,
+    own_values,
+    z_values,
+)
+from bids_sgimme.gimme.refined.regressions import partial_correlations
+from bids_sgimme.gimme.refined.subgroups import Subgroups
+
+
+def _candidates(correlations: Floats, n: Floats, critical: float) -> Flags:
+    """Mark the pairs that correlate in the mean of these people, whatever is held constant.
+
+    Holding all other regions constant joins two that merely have a common target. So a pair must
+    also correlate by itself, and given any one other region, as in the PC algorithm.
+    """
+    mean, p = mean_correlation(correlations, n), correlations.shape[1]
+    precision = np.linalg.inv(mean + p / n.sum() * np.eye(p))
+    scale = np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
+    least = max(MIN_SIZE, np.sqrt(-np.expm1(-critical / n.sum())))
+    pairs = np.triu((np.abs(precision) > MIN_SIZE * scale) & (np.abs(mean) > least), 1)
+    first, second = np.nonzero(pairs)
+    one, other = mean[first], mean[second]
+    left = (mean[first, second, None] - one * other) ** 2
+    pairs[first, second] = (left >= MIN_SIZE**2 * (1 - one**2) * (1 - other**2) - 1e-12).all(axis=1)
+    return pairs | pairs.T
+
+
+def _own_pairs(partial: Floats, n: Floats, candidates: Flags, critical: float) -> Flags:
+    """Mark each person's pairs (N, p, p) that stand out in the regressions of both regions."""
+    flat = partial.reshape(len(n), -1)
+    least = null_spread(flat, n) * np.sqrt(critical)
+    large = np.abs(partial) > np.tanh(least / np.sqrt(own_values(n)))[:, None, None]
+    first, second = np.nonzero(np.triu((large & large.swapaxes(1, 2)).any(axis=0)))
+    stands_out = []
+    for ends in ((first, second), (second, first)):
+        z = z_values(partial[:, *ends], n)
+        # What most people show on a pair that is no candidate is indirect.
+        usual = np.where(candidates[ends], 0.0, np.median(z, axis=0))
+        stands_out.append(np.abs(z) > least + np.maximum(np.sign(z) * usual, 0))
+    own = np.zeros(partial.shape, bool)
+    own[:, first, second] = own[:, second, first] = stands_out[0] & stands_out[1]
+    return own
+
+
+def _pairs_of(
+    correlations: Floats, n: Floats, criteria: Criteria, forced: Flags, in_subgroup: bool
+) -> tuple[Flags, Flags]:
+    """Return the pairs (p, p) that these people share, and those that each has (N, p, p)."""
+    candidates = _candidates(correlations, n, criteria.critical) | forced
+    partial = partial_correlations(correlations, candidates)
+    first, second = np.nonzero(np.triu(candidates))
+    both = (partial[:, first, second] + partial[:, second, first]) / 2
+    shared = np.zeros_like(forced)
+    shared[first, second] = criteria.test_shared(both, n, in_subgroup, least=0.0)[0]
+    return shared | shared.T, _own_pairs(partial, n, candidates, criteria.critical)
+
+
+def static_pairs(
+    correlations: Floats, n: Floats, subgroups: Subgroups, criteria: Criteria, forced: Flags
+) -> tuple[Flags, Flags]:
+    """Return the pairs that each subgroup shares (K, p, p), and each person's (N, p, p).
+
+    ``correlations`` are those of the whitened series, and the pairs ``forced`` are given.
+    """
+    everyone, own = _pairs_of(correlations, n, criteria, forced, in_subgroup=False)
+    if not subgroups.divided:
+        return everyone[None], own
+    shared = []
+    for people in subgroups.members:
+        pairs, theirs = _pairs_of(correlations[people], n[people], criteria, forced, True)
+        shared.append(pairs)
+        own[people] = np.where(subgroups.differing[:, : len(forced)], theirs, own[people])
+    return subgroups.reconciled(np.array(shared), everyone, np.arange(len(forced))), own
