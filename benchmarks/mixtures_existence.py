@@ -27,16 +27,12 @@ STANDARDS = ("ClassesSupported", "ClassesByBIC")
 
 
 def profiles(table: Any, seed: int = 0, **settings: Any) -> Findings:
-    steps = ProfileAnalysis(table, Profiles(**settings), seed, {})
-    steps.search()
-    return steps.findings
+    return ProfileAnalysis(table, Profiles(**settings), seed, {}).search()
 
 
 def trajectories(long: pd.DataFrame, seed: int = 0, **settings: Any) -> Findings:
     visits = as_visits(long, "participant_id", "time", "y")
-    steps = GrowthAnalysis(visits, Growth(**settings), seed, {})
-    steps.search()
-    return steps.findings
+    return GrowthAnalysis(visits, Growth(**settings), seed, {}).search()
 
 
 def simulated(options: argparse.Namespace) -> None:
@@ -61,7 +57,7 @@ def simulated(options: argparse.Namespace) -> None:
 def show(name: str, found: Findings) -> None:
     facts = found.facts
     p_value = "" if facts["ExistenceP"] is None else f", p = {facts['ExistenceP']:.2g}"
-    sizes = found.tables["classes"]["n"].tolist()
+    sizes = found.model.classes_["n"].tolist()
     print(f"{name}: {facts['ClassesByBIC']} by BIC; {sizes}{p_value}", flush=True)
 
 

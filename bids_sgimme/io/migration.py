@@ -221,6 +221,61 @@ def _hierarchical_model(gimme: Draft) -> None:
     write_json(path, old | {"Dimensions": dimensions, "Score": None})
 
 
+def _latent_classes(draft: Draft) -> None:
+    """Add what the chapters on profiles and on trajectories both read."""
+    about, fit = draft.summary, draft.table("fit")
+    own = fit["method"] == "growth" if "method" in fit else fit["n_classes"] > 0
+    if "lowest_bic" not in fit:
+        fit["lowest_bic"] = fit.index == fit["bic"][own].idxmin()
+    about |= {"Continuum": False, "MostClassesTried": int(fit["n_classes"][own].max())}
+    about["ClassesByBIC"] = int(fit["n_classes"][fit["lowest_bic"]].iloc[0])
+    about |= {name: about.get(name) for name in ("ClassesSupported", "ExistenceP")}
+    columns = {"lowest_bic": "Whether BIC prefers it.", "starts_continued": "Starts that were run."}
+    draft.put("fit", fit.assign(starts_continued=fit["n_starts"]), columns)
+    members, left = draft.table("members"), draft.table("exclusions", ("reason",))
+    title = "Trajectories" if draft.analysis == "growth" else "Latent profiles"
+    absent, lacking = (left[left["excluded"] == what] for what in ("participant", "regression"))
+    about["Participants"] = [_participants(title, members["participant_id"], absent)]
+    if len(lacking):
+        used = about["Participants"][0]["Used"]
+        about["Participants"].append(_participants(f"{title}: covariates", used, lacking))
+    if draft.has("tests"):
+        tests = draft.table("tests")
+        if "test" not in tests:  # its statistic was not the one behind p
+            draft.put("tests", tests[["variable", "n", "p", "p_fdr"]])
+        shares = dict.fromkeys(("r2_classes", "r2_indicators"), "Not computed by version 0.1.0.")
+        table = tests[["variable", "n"]].assign(**dict.fromkeys(shares))
+        columns = shares | {"variable": "The outcome.", "n": "People."}
+        draft.put("prediction", table, columns, "How well each outcome is predicted.")
+
+
+def _sizes_of_profiles(draft: Draft) -> None:
+    """Put each class's size beside its means. That of a joint class was not saved."""
+    means, about = draft.table("means"), {"n": "People assigned to the class."}
+    sizes = draft.table("classes").set_index("class")["n"]
+    draft.put("means", means.assign(n=means["class"].map(sizes)), about)
+    if draft.has("jointmeans"):
+        draft.put("jointmeans", draft.table("jointmeans").assign(n=None), about)
+
+
+def _levels_of_lines(draft: Draft) -> None:
+    """Give the straight lines levels, at the times and within the values that were seen."""
+    for name in ("fit", "modes"):
+        draft.put(name, draft.table(name).assign(curve="linear"), {"curve": "The means' shape."})
+    classes, visits = draft.table("classes"), draft.table("visits")
+    seen = visits.merge(draft.table("members"))[["class", "time"]].drop_duplicates().merge(classes)
+    seen = seen.assign(
+        mean=seen["intercept"] + seen["slope"] * seen["time"], lower=None, upper=None
+    )
+    seen["time"] += draft.summary["Settings"]["time_origin"]
+    seen = seen[seen["mean"].between(visits["value"].min(), visits["value"].max())]
+    columns = {"class": "Class.", "time": "The time.", "mean": "The class's mean."}
+    columns |= dict.fromkeys(("lower", "upper"), "Not computed by version 0.1.0.")
+    levels = seen.sort_values(["class", "time"])[list(columns)]
+    draft.put("levels", levels, columns, "Each class's mean at the times at which it was seen.")
+    draft.put("classes", classes.drop(columns=["first_level", "last_level"], errors="ignore"))
+
+
 #: In order: an analysis's name, and a function that edits each finished analysis of that name.
 STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = (
     ("study", _record_of_people),
@@ -232,6 +287,10 @@ STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = (
     ("comparison", _tests_as_values),
     ("conditions", _tests_as_values),
     ("eegcomparison", _tests_as_values),
+    ("profiles", _latent_classes),
+    ("profiles", _sizes_of_profiles),
+    ("growth", _latent_classes),
+    ("growth", _levels_of_lines),
 )
 
 

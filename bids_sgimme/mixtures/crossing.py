@@ -5,22 +5,25 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.statistics import fdr
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.mixtures.partitions import agreement
 from bids_sgimme.mixtures.report import tabulate
 from bids_sgimme.report.blocks import Chapter, Listing
-from bids_sgimme.report.wording import p_equals
+from bids_sgimme.report.wording import counted, joined, rounded_p
 from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.study.analysis import Analysis, AnyAnalysis
 
 PERMUTATIONS = 999
 METHODS = (
     "Partitions were compared by the adjusted Rand index of each person's likeliest class, "
-    f"against {PERMUTATIONS} permutations."
+    f"against {PERMUTATIONS} permutations, with the false discovery rate controlled over the pairs "
+    "(Benjamini & Hochberg, 1995)."
 )
 
 GLOSSARY = Glossary(
@@ -67,24 +70,49 @@ def _crossed(labels: pd.DataFrame) -> Listing:
     return Listing("People in each pair of classes", ["Class", "Key", *keys], rows, numeric)
 
 
+def _overlap(pair: "pd.Series", labels: pd.DataFrame) -> str:
+    """Name the two classes that share the most people beyond chance."""
+    first, second = pair["first"], pair["second"]
+    counts = pd.crosstab(labels[first], labels[second])
+    expected = np.outer(counts.sum(axis=1), counts.sum()) / pair["n"]
+    row, column = (counts - expected).stack().idxmax()
+    return (
+        f"Of the {counts.loc[row].sum():,} people in {first} {row:.0f}, "
+        f"{counts.loc[row, column]:,} are in {second} {column:.0f} (adjusted Rand index "
+        f"{pair['ari']:.2f}, q = {rounded_p(pair['q'])})."
+    )
+
+
+def _findings(pairs: pd.DataFrame, labels: pd.DataFrame) -> list[str]:
+    """Say in words whether the partitions sort people alike, and then which classes overlap."""
+    tested = pairs.dropna(subset="q").sort_values("ari", ascending=False)
+    if tested.empty:
+        return ["There is nothing to compare: no two analyses divide the same people into classes."]
+    if (alike := tested[tested["q"] <= 0.05]).empty:
+        return [
+            "There is no evidence that any two of the partitions sort people alike (smallest q = "
+            f"{rounded_p(tested['q'].min())}, of {counted(len(tested), 'pair')})."
+        ]
+    names = [f"{pair.first} with {pair.second}" for pair in alike.itertuples()]
+    answer = f"These sort people more alike than chance would: {joined(names)}."
+    if others := len(tested) - len(alike):
+        answer += f" There is no evidence of that for {counted(others, 'other pair')}."
+    return [answer, *(_overlap(pair, labels) for _, pair in alike[:3].iterrows())]
+
+
 def chapters(saved: Saved) -> list[Chapter]:
     """Return the chapter with the table of all partitions, and their agreement."""
-    pairs, findings = saved.table("agreement"), []
-    if len(known := pairs.dropna()):
-        best = known.loc[known["ari"].idxmax()]
-        findings.append(
-            f"The closest partitions are {best['first']} and {best['second']}: adjusted Rand "
-            f"index {best['ari']:.2f}, uncorrected {p_equals(best['p'])}."
-        )
+    pairs = saved.table("agreement")
+    pairs["q"] = fdr(pairs["p"])
+    labels = saved.table("memberships").set_index("participant_id")
     headings = {"first": "Partition", "second": "Against", "n": "People"}
     headings |= {"ari": "Adjusted Rand index", "p": "Permutation p"}
     text = (
         "The diagonal holds each class's size. Partitions that were made from the same data, such "
         "as subgroups and information clusters, are not independent evidence for each other."
     )
-    labels = saved.table("memberships").set_index("participant_id")
-    listings = [_crossed(labels), tabulate("Agreement", pairs, headings)]
-    return [Chapter("All partitions, crossed", findings, text, [], listings)]
+    listings = [_crossed(labels), tabulate("Agreement", pairs, headings | {"q": "q"})]
+    return [Chapter("All partitions, crossed", _findings(pairs, labels), text, [], listings)]
 
 
 def cross_partitions(labels: pd.DataFrame, seed: int | None = 0) -> dict[str, pd.DataFrame]:

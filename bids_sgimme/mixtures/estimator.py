@@ -16,10 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.partitions import UNASSIGNED
-from bids_sgimme.core.workers import Workers
+from bids_sgimme.core.workers import Workers, workers
 from bids_sgimme.mixtures.auxiliary.outcomes import Comparison, compare_outcomes
 from bids_sgimme.mixtures.auxiliary.regression import Regression, one_step, three_step
 from bids_sgimme.mixtures.auxiliary.variables import aligned
+from bids_sgimme.mixtures.fitting.bootstrap import BootstrapTest, bootstrap_test
 from bids_sgimme.mixtures.fitting.model import Model
 from bids_sgimme.mixtures.fitting.search import Fit, search
 
@@ -43,6 +44,7 @@ class Mixture(ClusterMixin, TransformerMixin, BaseEstimator):
     n_classes: int
     structure: str
     n_starts: int
+    n_jobs: int | None
     random_state: int | np.random.RandomState | None
     exclusions_: pd.DataFrame
 
@@ -80,6 +82,10 @@ class Mixture(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def _keep_parameters(self, theta: Floats) -> None:
         """Set the attributes that hold the parameters in the user's units."""
+        raise NotImplementedError
+
+    def _smaller_model(self) -> Model:
+        """Return the model of the same data with one class fewer."""
         raise NotImplementedError
 
     def _at_mode(self, rank: int) -> Self:
@@ -139,6 +145,29 @@ class Mixture(ClusterMixin, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         return np.array([f"posterior_{label}" for label in self.posteriors_.columns], object)
+
+    def bootstrap_test(self, n_replicates: int = 99) -> BootstrapTest:
+        """Test this number of classes against one fewer, by the bootstrap likelihood ratio.
+
+        The null is a mixture of normals, so skew alone makes it reject.
+
+        Parameters
+        ----------
+        n_replicates : int
+            The most samples to draw from the model with a class fewer. Drawing stops once the
+            test can no longer reject at 5%.
+
+        Returns
+        -------
+        BootstrapTest
+            With ``statistic`` and ``p_value``.
+        """
+        check_is_fitted(self)
+        if self.n_classes < 2 or n_replicates < 1:
+            raise UsageError("The test needs replicates, and a class that can be taken away.")
+        with workers(self.n_jobs) as pool:
+            null = search(self._smaller_model(), self.n_starts, self._seed, pool)
+            return bootstrap_test(null, self.solution_, n_replicates, self._seed, pool)
 
     def compare(self, outcomes: Any, method: str = "bch", n_draws: int = 20) -> Comparison:
         """Compare outcomes between the classes.

@@ -7,11 +7,18 @@ _TABLES = {
     "modes": "One row per class of every local optimum of every mixture.",
     "gaps": "The test that classes exist: one row per pair of neighbouring classes of each model.",
     "classes": "The chosen model's classes.",
-    "members": "Each person's likeliest class; posterior_K is the probability of class K.",
+    "bicclasses": "Where no gaps separate people: BIC's classes, a summary of a continuum and not "
+    "kinds of people.",
+    "members": "Each person's likeliest class; posterior_K is the probability of class K, and "
+    "bic_posterior_K that of BIC's class K where those summarise a continuum.",
     "outcomes": "Each outcome's mean, or each level's proportion, in each class.",
     "contrasts": "The difference in each outcome between each two classes, class less other.",
     "tests": "The test that an outcome's BCH means are equal, among classes of five or more.",
     "regression": "Log odds of each class against the reference, per unit of each covariate.",
+    "regressiontests": "The likelihood-ratio test that a covariate does not predict class, given "
+    "the others: by the three-step method, among classes of five or more.",
+    "prediction": "How well each outcome is predicted by the classes, and by what they were made "
+    "from.",
     "exclusions": "Who was left out, of what, and why.",
 }
 
@@ -40,10 +47,15 @@ _COLUMNS = {
     "entropy": "1 for a certain classification, 0 for none; n/a for one class.",
     "share_certain": "Share of people whose likeliest class has a posterior above 0.8.",
     "smallest_class": "People assigned to the smallest class.",
+    "lrt": "Twice the gain in log-likelihood over a class fewer.",
+    "lrt_p": "Its bootstrap probability if classes are normal; skew alone makes it small. "
+    "n/a where the test was not made.",
+    "lrt_samples": "Bootstrap samples; drawing stops once the test can no longer reject at 5%.",
     "n_starts": "Random starts.",
+    "starts_continued": "Starts that were run to the end: all, or in a large sample the best.",
     "starts_at_best": "Starts that reached the best mode.",
     "starts_collapsed": "Starts that were rejected because a class's variance vanished.",
-    "starts_unconverged": "Starts that ran out of steps or, in a large sample, were not continued.",
+    "starts_unconverged": "Starts that ran out of steps.",
     "n_modes": "Distinct maxima that were found.",
     "gap": "Log-likelihood of the best mode less that of the second.",
     "caution": "What speaks against the model, or why it could not be fitted.",
@@ -54,6 +66,12 @@ _COLUMNS = {
     "share": "The class's estimated share of people.",
     "expected": "Expected number of people.",
     "certainty": "Mean posterior of the people assigned to the class.",
+    "mean": "The class's mean, in the data's units.",
+    "partition": "The column of the members that holds these classes: class, or bic_class for a "
+    "summary of a continuum.",
+    "r2_classes": "Share of the outcome's variance that people's classes predict, leaving out each "
+    "person in turn. Below 0, they predict worse than the mean.",
+    "r2_indicators": "The same for a linear regression on the indicators, or on people's curves.",
     "variable": "The column of the data.",
     "level": "The category, where the column is text. A covariate's first is the baseline.",
     "method": "bch or draws for outcomes; three_step or one_step for regressions; growth, finite, "
@@ -63,7 +81,7 @@ _COLUMNS = {
     "lower": "Lower end of the 95% interval.",
     "upper": "Upper end of the 95% interval.",
     "p": "Two-sided probability under no difference, uncorrected.",
-    "p_fdr": "p, adjusted over all outcomes by Benjamini and Hochberg's method.",
+    "p_fdr": "p, adjusted over the rows of its table by Benjamini and Hochberg's method.",
     "test": "Welch F for a mean, or chi-square (as Pearson's) for proportions.",
     "statistic": "That test's statistic.",
     "df": "Degrees of freedom: of χ², of F's numerator, or of a difference's t.",
@@ -92,6 +110,7 @@ PROFILE_GLOSSARY = _glossary(
         "modes": "One row per class of every local optimum of every model. "
         "z_NAME is the class's mean of the indicator NAME, as a z-score.",
         "means": "The chosen profiles in the data's own units, with intervals.",
+        "bicmeans": "The same for BIC's classes, where they summarise a continuum.",
         "flow": "Who moves where: from each class, to each other class of the model with one more.",
         "sensitivity": "The chosen model, refitted with other references or a restriction lifted.",
         "jointmeans": "The profiles of the unrestricted model of both modalities.",
@@ -99,12 +118,8 @@ PROFILE_GLOSSARY = _glossary(
     },
     {
         "model": "unrestricted, or restricted by fixed or equal parameters.",
-        "lrt": "Twice the gain in log-likelihood over a class fewer, from at most 100 starts.",
-        "lrt_p": "Its bootstrap probability if classes are normal; skew alone makes it small. "
-        "n/a where the test was not made.",
         "like_class": "In the two best modes: the chosen model's class that this one matches.",
         "distance": "Root mean square difference from that class's means, in standard deviations.",
-        "mean": "The class's mean, in the data's units.",
         "sd": "Standard deviation within the class, in the data's units.",
         "z": "The mean as a z-score, with reversed indicators turned around.",
         "z_se": "Standard error of z.",
@@ -115,9 +130,13 @@ PROFILE_GLOSSARY = _glossary(
     },
 )
 
-_LINE = {
-    "intercept": "The class's mean value at the time origin.",
-    "slope": "Its mean change in one unit of time.",
+_TERMS = {
+    "intercept": "The class's mean value at the time origin. With the default origin, n/a if the "
+    "class has no level then.",
+    "slope": "Its mean change in one unit of time; for a curve, at the time origin.",
+    "quadratic": "The coefficient of squared time.",
+    "spline_1": "The coefficient of the spline's first further term; read the levels instead.",
+    "spline_2": "The coefficient of its second.",
 }
 _PARTS = {
     "se": "Standard error",
@@ -130,24 +149,32 @@ GROWTH_GLOSSARY = _glossary(
     "growth",
     {
         "methods": "What each of the four methods chose, and how it agrees with the first.",
+        "levels": "Each class's mean at times at which that class was seen, where its curve lies "
+        "within the range of the values.",
+        "biclevels": "The same for BIC's classes, where they summarise a continuum.",
+        "effects": "How each covariate acts on the intercept and the slope, within classes.",
         "visits": "The visits that were modelled.",
     },
     {
-        **_LINE,
-        **{f"{n}_{part}": f"{text} of the {n}." for n in _LINE for part, text in _PARTS.items()},
-        "first_level": "The class's mean value at the earliest time that anyone was seen.",
-        "last_level": "The same at the latest time.",
+        **_TERMS,
+        **{f"{n}_{part}": f"{text} of the {n}." for n in _TERMS for part, text in _PARTS.items()},
+        "curve": "The shape of the classes' means: linear, quadratic or spline.",
+        "term": "What the covariate acts on: the intercept or the slope.",
+        "first_time": "The earliest time at which the class has a level.",
+        "first_level": "The class's mean value then.",
+        "last_time": "The latest time at which the class has a level.",
+        "last_level": "The class's mean value then.",
         "intercept_variance": "Variance of people's intercepts within the class.",
         "slope_variance": "Variance of people's slopes within the class.",
         "covariance": "Their covariance.",
-        "residual_variance": "Variance of visits about a person's own line.",
+        "residual_variance": "Variance of visits about a person's own curve.",
         "within_ss": "For k-means: the sum of squares within clusters.",
         "silhouette": "For k-means: the mean silhouette; higher is better.",
         "sizes": "People in each class.",
         "finite_class": "Class in the finite mixture.",
         "kmeans_class": "Cluster by k-means of all visits; n/a for a person who missed one.",
         "baseline_class": "Cluster by k-means of the first visit; n/a for a person who missed it.",
-        "time": "Time since the time origin.",
+        "time": "Of a level, the time as given. Of a visit, the time since the time origin.",
         "value": "The value that was followed.",
     },
 )

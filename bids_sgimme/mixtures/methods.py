@@ -1,24 +1,20 @@
-"""The methods text of latent profiles and trajectories."""
+"""The methods text of latent profiles and trajectories. It describes one run, step by step."""
 
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from bids_sgimme import __version__
 from bids_sgimme.mixtures.existence.assessment import ALPHA, NULL_SAMPLES
-from bids_sgimme.mixtures.fitting.bootstrap import STARTS
-from bids_sgimme.mixtures.fitting.search import (
-    CONTINUED,
-    OTHER_STARTS,
-    SCREENED,
-    SHORT,
-    is_screened,
-)
+from bids_sgimme.mixtures.fitting.search import OTHER_STARTS
+from bids_sgimme.report.wording import counted, joined
 from bids_sgimme.settings.mixtures import Classes, Growth, Profiles
 
 if TYPE_CHECKING:  # it imports scikit-learn, for which the other commands should not wait
     from bids_sgimme.mixtures.findings import Findings
 
 _VARIANCES = {
-    "pooled": "independent indicators whose variances the classes share",
+    "pooled": "independent indicators whose variances the classes shared",
     "free": "independent indicators with variances for each class",
     "shared_full": "one covariance matrix for all classes",
     "free_full": "a covariance matrix for each class",
@@ -26,108 +22,183 @@ _VARIANCES = {
 _RANDOM_EFFECTS = {
     "shared": "random intercepts and slopes, and all variances shared by the classes",
     "free": "random intercepts and slopes, and all variances free in each class",
-    "free_random": "random intercepts and slopes that vary by class, and one residual variance",
+    "free_random": "random intercepts and slopes that varied by class, and one residual variance",
     "lcga": "no random effects, and one residual variance",
 }
+_CURVES = {"linear": "linear", "quadratic": "quadratic", "spline": "a natural cubic spline"}
 
 
-def _choice(findings: "Findings", asked: int | None, starts: int) -> str:
-    count = findings.model.n_classes
-    text = f"Each was estimated by maximum likelihood from {starts:,} random starts. "
-    if is_screened(n := findings.model.solution_.model.n, starts):
-        text += (
-            f"Each start had {SHORT} steps on {min(n, SCREENED):,} of the people, and the best "
-            f"{CONTINUED} distinct solutions were continued on everyone. "
-        )
-    model = f"The model with {count} class{'es' if count > 1 else ''}"
-    if asked or "ClassesSupported" not in findings.facts:
-        return f"{text}{model} {'was chosen by the analyst' if asked else 'had the lowest BIC'}."
-    return (
-        f"{text}BIC was lowest at {findings.facts['ClassesByBIC']}. Up to that number, "
-        "classes were accepted only if people were scarcer between neighbouring classes, "
-        f"on their discriminant axis, than both a flat density and {NULL_SAMPLES} samples from a "
-        f"Gaussian copula with the data's margins explained (α = {ALPHA:g}). {model} was chosen "
-        "by this test."
-    )
+def _paragraph(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
 
 
-def _auxiliary(settings: Classes, findings: "Findings") -> list[str]:
-    parts = []
-    if "outcomes" in findings.tables:
-        parts.append(
-            "Outcomes were compared between classes with BCH weights (Bolck et al., 2004) and "
-            "sandwich standard errors, with Welch's degrees of freedom and the false "
-            "discovery rate adjusted over outcomes, and with "
-            f"{settings.class_draws} pseudo-class draws pooled by Rubin's rules."
-        )
-    if "regression" in findings.tables:
-        parts.append(
-            "Class was regressed on covariates by the maximum-likelihood three-step method "
-            "(Vermunt, 2010), and in one step together with the classes."
-        )
-    return [" ".join(parts)] if parts else []
-
-
-def _preparation(settings: Profiles, findings: "Findings") -> str:
-    text = "Indicators were standardised. " if settings.standardize_indicators else ""
-    if settings.reverse_indicators:
-        text += f"{', '.join(settings.reverse_indicators)} were reversed. "
-    if settings.winsorize:
-        count = findings.facts["Winsorized"]
-        text += f"{count} values beyond {settings.winsorize:g} SD were winsorized. "
-    return text + "Any missing values were treated as missing at random. "
-
-
-def _profile_methods(settings: Profiles, findings: "Findings") -> str:
-    """Describe a latent profile analysis."""
-    tables, model = findings.tables, findings.model
-    structures = ", or ".join(_VARIANCES[name] for name in tables["fit"]["structure"].unique())
+def _models(fit: pd.DataFrame, structures: dict[str, str]) -> str:
+    """Describe the models that were fitted, and their estimation."""
+    fit = fit.dropna(subset="loglik")
+    largest = fit.loc[fit["n_classes"].idxmax()]
+    variances = ", or ".join(structures[name] for name in fit["structure"].unique())
+    if largest["n_classes"] == 1:
+        return f"The model had one class, with {variances}, and was fitted by maximum likelihood."
     text = (
-        f"Latent profiles of {', '.join(model.indicators_)} were estimated with bids-sgimme "
-        f"{__version__}, following a published framework (Arnett & Flaherty, 2022). "
-        f"{_preparation(settings, findings)}Models had 1 to {tables['fit']['n_classes'].max()} "
-        f"classes, with {structures}. "
+        f"Models had 1 to {largest['n_classes']} classes, with {variances}. Each was estimated by "
+        f"maximum likelihood from {counted(largest['n_starts'], 'random start')}"
     )
+    if largest["starts_continued"] < largest["n_starts"]:
+        text += (
+            ", which were screened on random subsamples; the best "
+            f"{largest['starts_continued']} were continued on the whole sample"
+        )
+    return f"{text}."
+
+
+def _profile_model(settings: Profiles, findings: "Findings") -> str:
+    facts, fit = findings.facts, findings.tables["fit"]
+    sentences = [
+        f"Latent profiles of {joined(findings.model.indicators_)} were estimated in "
+        f"{findings.model.statistics_['n']:,} people with bids-sgimme {__version__}, following a "
+        "published framework (Arnett & Flaherty, 2022)."
+    ]
+    if settings.standardize_indicators:
+        sentences.append("The indicators were standardised.")
+    if settings.reverse_indicators:
+        sentences.append(f"The scale of {joined(settings.reverse_indicators)} was reversed.")
+    if settings.winsorize:
+        count = facts["Winsorized"]
+        sentences.append(f"Values beyond {settings.winsorize:g} SD were winsorized ({count:,}).")
+    if facts["MissingValues"]:
+        sentences.append(
+            f"Missing values ({facts['MissingValues']:,}) were handled by full-information maximum "
+            "likelihood, which takes them to be missing at random."
+        )
+    sentences.append(_models(fit, _VARIANCES))
     given = {"fixed means": settings.fixed_means, "fixed variances": settings.fixed_variances}
     given |= {"equal means": settings.equal_means}
     if listed := [f"{name} {' '.join(map(str, own))}" for name, own in given.items() if own]:
-        text += f"The choice was among models that were restricted to {' and '.join(listed)}. "
-    text += _choice(findings, settings.n_profiles, settings.profile_starts)
-    if "lrt" in tables["fit"]:
-        text += (
-            f" Successive models were compared by a bootstrap likelihood-ratio test with "
-            f"{findings.facts['Replicates']} samples and {min(STARTS, settings.profile_starts)} "
-            "starts."
-        )
-    return text + " Intervals are from the observed information."
+        sentences.append(f"The choice was among models restricted to {joined(listed)}.")
+    if "sensitivity" in findings.tables:
+        sentences.append("The described model was refitted under other restrictions.")
+    if "jointmeans" in findings.tables:
+        names = findings.tables["jointmeans"]["variable"].unique()[findings.model.n_features_in_ :]
+        sentences.append(f"It was compared with a joint model that also held {joined(names)}.")
+    return _paragraph(*sentences)
 
 
-def _growth_methods(settings: Growth, findings: "Findings", followed: str, time: str) -> str:
-    """Describe a trajectory analysis."""
-    fit = findings.tables["fit"].query("method == 'growth'")
-    structures = ", or ".join(_RANDOM_EFFECTS[name] for name in fit["structure"].unique())
-    text = (
-        f"Linear growth mixtures of {followed} over {time}, with intercepts at "
-        f"{findings.facts['TimeOrigin']:g}, were estimated with bids-sgimme {__version__} from "
-        "each person's own visit times, treating missed visits as missing at random. Models had "
-        f"1 to {fit['n_classes'].max()} classes, with {structures}. "
-        + _choice(findings, settings.n_trajectories, settings.growth_starts)
+def _growth_model(findings: "Findings", followed: str, time: str) -> str:
+    facts, fit = findings.facts, findings.tables["fit"].query("method == 'growth'")
+    curves = [_CURVES[name] for name in fit.dropna(subset="loglik")["curve"].unique()]
+    shapes = f"Each class's mean was {joined(curves, 'or')}"
+    if "Knots" in facts:
+        shapes += f" with knots at {joined([f'{knot:.4g}' for knot in facts['Knots']])}"
+    if len(curves) > 1:
+        shapes += ", and BIC chose among these for each number of classes"
+    return _paragraph(
+        f"Growth mixture models (Muthén & Shedden, 1999) of {followed} over {time} were estimated "
+        f"with bids-sgimme {__version__} from {len(findings.tables['visits']):,} visits of "
+        f"{findings.model.statistics_['n']:,} people, at each person's own times.",
+        f"{shapes}.",
+        f"Intercepts refer to time {facts['TimeOrigin']:g}.",
+        _models(fit, _RANDOM_EFFECTS),
     )
-    if "VisitsMatchedBy" in findings.facts:
-        text += (
-            " As in a published comparison (Martin & von Oertzen, 2015), the visits, lined up by "
-            f"{findings.facts['VisitsMatchedBy']}, were also clustered by Gaussian finite mixtures "
-            "chosen by BIC, and by k-means of all visits and of the first, chosen by the mean "
-            f"silhouette; each had {min(OTHER_STARTS, settings.growth_starts)} starts."
+
+
+def _choice(findings: "Findings", asked: int | None) -> str:
+    facts, fit, model = findings.facts, findings.tables["fit"], findings.model
+    described = f"The model with {counted(model.n_classes, 'class', 'classes')}"
+    if curve := getattr(model, "curve", None):
+        described += f", whose mean was {_CURVES[curve]},"
+    sentences = []
+    if facts["MostClassesTried"] > 1:
+        by_bic, most = facts["ClassesByBIC"], facts["MostClassesTried"]
+        sentences.append(
+            "The Bayesian information criterion (BIC) was lowest with "
+            f"{counted(by_bic, 'class', 'classes')}"
+            f"{', the most that were tried' if by_bic == most else ''}."
         )
-    return text
+    if "lrt" in fit:
+        sentences.append(
+            "Successive numbers of classes were compared by a bootstrap likelihood-ratio test with "
+            f"up to {facts['Replicates']} samples, stopped sequentially (Besag & Clifford, 1991)."
+        )
+    tested = "existence_p" in fit
+    if tested:
+        sentences.append(
+            "Classes counted as distinct only if people were scarcer between neighbouring classes, "
+            f"on their discriminant axis, than both a flat density and {NULL_SAMPLES} samples from "
+            f"a Gaussian copula with the data's margins explained (α = {ALPHA:g})."
+        )
+    how = "specified by the analyst" if asked else "chosen by this test" if tested else "retained"
+    sentences.append(f"{described} was {how}.")
+    if facts["Continuum"]:
+        sentences.append(
+            f"The {facts['ClassesByBIC']} classes that BIC preferred are reported as a summary of "
+            "a continuum, not as distinct groups."
+        )
+    return _paragraph(*sentences, "Standard errors come from the observed information.")
+
+
+def _outcomes(settings: Classes, tables: dict[str, pd.DataFrame]) -> str:
+    methods, sentences = set(tables["outcomes"]["method"]) if "outcomes" in tables else (), []
+    if "bch" in methods:
+        sentences.append(
+            "Outcomes were compared between the classes with BCH weights (Bolck et al., 2004) and "
+            "sandwich standard errors, controlling the false discovery rate over the outcomes "
+            "(Benjamini & Hochberg, 1995)."
+        )
+    if "draws" in methods:
+        sentences.append(
+            f"Class means were {'also ' if sentences else ''}estimated from {settings.class_draws} "
+            "pseudo-class draws, pooled by Rubin's rules."
+        )
+    if "prediction" in tables:
+        source = "people's own curves" if isinstance(settings, Growth) else "the indicators"
+        sources = f"the classes and from {source}" if methods else source
+        sentences.append(
+            f"Each outcome was predicted from {sources} by linear regression, with leave-one-out "
+            "cross-validation."
+        )
+    return _paragraph(*sentences)
+
+
+def _covariates(findings: "Findings") -> str:
+    tables, sentences = findings.tables, []
+    if "effects" in tables:
+        how = "in a latent growth model"
+        if findings.model.n_classes > 1:
+            how = "as common to all classes, in a model in which they also predicted class"
+        sentences.append(
+            f"The effects of {joined(tables['effects']['variable'].unique())} on the intercept and "
+            f"the slope were estimated {how}, with Wald tests adjusted for the false discovery "
+            "rate."
+        )
+    if "regressiontests" in tables:
+        sentences.append(
+            f"Class was regressed on {joined(tables['regressiontests']['variable'].tolist())} by "
+            "the maximum-likelihood three-step method (Vermunt, 2010), with a likelihood-ratio "
+            "test of each covariate, adjusted for the false discovery rate."
+        )
+    if "OneStep" in findings.facts:
+        sentences.append("The regression of class on the covariates was estimated in one step too.")
+    return _paragraph(*sentences)
+
+
+def _other_methods(settings: Growth, facts: dict[str, Any]) -> str:
+    if "VisitsMatchedBy" not in facts:
+        return ""
+    return (
+        "As in a published comparison (Martin & von Oertzen, 2015), the visits, lined up by "
+        f"{facts['VisitsMatchedBy']}, were also clustered by Gaussian finite mixtures chosen by "
+        "BIC, and by k-means of all visits and of the first, chosen by the mean silhouette; each "
+        f"had {min(OTHER_STARTS, settings.growth_starts)} starts."
+    )
 
 
 def methods_text(settings: Classes, findings: "Findings", about: dict[str, Any]) -> list[str]:
     """Return the paragraphs that describe either analysis."""
     if isinstance(settings, Growth):
-        model = _growth_methods(settings, findings, about["Followed"], about["Time"])
+        model = _growth_model(findings, about["Followed"], about["Time"])
+        asked, others = settings.n_trajectories, _other_methods(settings, findings.facts)
     else:
         assert isinstance(settings, Profiles)
-        model = _profile_methods(settings, findings)
-    return [model, *_auxiliary(settings, findings)]
+        model, asked, others = _profile_model(settings, findings), settings.n_profiles, ""
+    auxiliary = _outcomes(settings, findings.tables), _covariates(findings)
+    return [text for text in (model, _choice(findings, asked), *auxiliary, others) if text]

@@ -30,6 +30,10 @@ def _name_ticks(ax: Axes, names: list[str]) -> None:
     ax.set_xticks(range(0, len(names), every), list(map(short, names[::every])), **turn)  # type: ignore[arg-type]
 
 
+def _class_name(label: int, size: float) -> str:
+    return f"class {label}" if pd.isna(size) else f"class {label} (n = {size:,.0f})"
+
+
 def _legend(ax: Axes) -> None:
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
@@ -53,7 +57,7 @@ def plot_profiles(profiles: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=FAINT, linewidth=0.8)
     for label, own in profiles.groupby("class"):
         at = np.arange(len(own)) + 0.25 * (label - (count + 1) / 2) / count
-        name = f"class {label}" + " (fixed)" * bool(own["fixed"].all())
+        name = _class_name(label, own["n"].iloc[0]) + (", fixed" if own["fixed"].all() else "")
         ax.plot(at, own["z"], markersize=4, label=name, **_style(label))
         margin = 1.96 * own["z_se"].fillna(0)
         ax.vlines(at, own["z"] - margin, own["z"] + margin, colour_of(label), linewidth=1)
@@ -146,7 +150,7 @@ def plot_mode(mode: pd.DataFrame, ax: Axes | None = None) -> Axes:
         means, mode["share"], mode.get("like_class", mode["class"]), strict=True
     ):
         colour = FAINT if pd.isna(like) else colour_of(int(like))
-        ax.plot(row, color=colour, linewidth=0.6 + 4 * share, marker="." * (len(row) == 1))
+        ax.plot(row, color=colour, linewidth=0.6 + 4 * share, marker="." if len(row) == 1 else "")
     ax.set(xticks=[])
     return ax
 
@@ -211,6 +215,7 @@ def plot_trajectories(
     labels: "pd.Series",
     ax: Axes | None = None,
     classes: pd.DataFrame | None = None,
+    levels: pd.DataFrame | None = None,
 ) -> Axes:
     """Plot people's visits, coloured by class.
 
@@ -223,7 +228,9 @@ def plot_trajectories(
     ax : Axes, optional
         Where to draw; by default a new figure.
     classes : DataFrame, optional
-        ``GrowthMixture.classes_``, to add each class's line.
+        ``GrowthMixture.classes_``, to add a line from each class's first level to its last.
+    levels : DataFrame, optional
+        ``GrowthMixture.levels_``, to add each class's curve with its 95% interval.
 
     Returns
     -------
@@ -240,15 +247,20 @@ def plot_trajectories(
         np.flatnonzero(~shown["participant_id"].duplicated())[1:],
     )
     colours = [colour_of(int(own[0, 2])) for own in people if len(own)]
-    lines, alpha = [own[:, :2] for own in people], 0.55 if len(people) < 60 else 0.25
+    lines, alpha = [own[:, :2] for own in people], 0.5 if len(people) < 60 else 0.18
     ax.add_collection(LineCollection(lines, colors=colours, linewidths=0.7, alpha=alpha))
+    sizes = labels.value_counts()
     for row in classes.to_dict("records") if classes is not None else ():
-        times = visits["time"][visits["label"] == row["class"]]
-        span = np.array([times.min(), times.max()])
-        line = row["intercept"] + row["slope"] * span
-        ax.plot(span, line, linewidth=3, label=f"class {row['class']}", **_style(row["class"]))
+        ends = [[row[f"{end}_{name}"] for end in ("first", "last")] for name in ("time", "level")]
+        name = _class_name(row["class"], row["n"])
+        ax.plot(*ends, linewidth=3, label=name, **_style(row["class"]))
     ax.autoscale()
-    if classes is not None:
+    for label, own in levels.groupby("class") if levels is not None else ():
+        name, style = _class_name(label, sizes[label]), _style(label)
+        ax.plot(own["time"], own["mean"], linewidth=2.5, markevery=[0, -1], label=name, **style)
+        band = own["time"], own["lower"], own["upper"]
+        ax.fill_between(*band, color=colour_of(label), alpha=0.25, linewidth=0)
+    if classes is not None or levels is not None:
         _legend(ax)
     return ax
 
@@ -270,7 +282,7 @@ def plot_by_class(means: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """
     ax = axes_or_new(ax)
     for method, rows in means.groupby("method"):
-        at = rows["class"] + 0.22 * (method == "draws")
+        at = rows["class"] + (0.22 if method == "draws" else 0)
         colours = list(map(colour_of, rows["class"]))
         alpha, fill = (1, colours) if method == "bch" else (0.5, "white")
         ax.vlines(at, rows["lower"], rows["upper"], colours, alpha=alpha)

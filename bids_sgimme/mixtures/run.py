@@ -9,6 +9,7 @@ import pandas as pd
 
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import MIN_CATEGORY, pool_rare
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.glossary import Glossary
@@ -17,10 +18,12 @@ from bids_sgimme.mixtures.glossary import GROWTH_GLOSSARY, PROFILE_GLOSSARY
 from bids_sgimme.mixtures.growth import report as growth_report
 from bids_sgimme.mixtures.methods import methods_text
 from bids_sgimme.mixtures.profiles import report as profile_report
+from bids_sgimme.mixtures.report import lowest_bic
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.mixtures import Classes
 from bids_sgimme.signals.base import DatasetJob, Job, TableJob
 from bids_sgimme.study.analysis import Analysis, Partition
+from bids_sgimme.study.participants import participants
 from bids_sgimme.tables.indicators import measures_among, record_reading
 from bids_sgimme.tables.longitudinal import choose, follow_dataset, follow_table, per_person
 from bids_sgimme.tables.measures import Catalogue, dataset_catalogue
@@ -96,7 +99,9 @@ def _auxiliary_variables(
 def _read_table(job: TableJob, section: Classes) -> pd.DataFrame:
     table = read_people(job.table, section.id_column, section.missing_values)
     check_ids(table.index, job.table.name)
-    return table
+    # A row without values is a person too, who is left out with a reason.
+    empty = table.attrs.get("empty")
+    return table.reindex(table.index.union(empty)).rename_axis(table.index.name) if empty else table
 
 
 def _indicators_of_table(job: TableJob) -> Columns:
@@ -139,7 +144,8 @@ def gather_indicators(job: DatasetJob | TableJob) -> Prepared:
         if twice := [name for name in auxiliary[role] if name in table]:
             raise UsageError(
                 f"{twice[0]} is both an indicator and an auxiliary {role}, so its test would be "
-                "circular. Give it one role."
+                "circular. Give it one role.",
+                Reason("{name} is an indicator and has another role", name=Named(twice[0])),
             )
     settings = job.settings.profiles
     turned = choose(table, settings.reverse_indicators, "reverse-indicators")
@@ -180,11 +186,31 @@ def _own_columns(table: pd.DataFrame) -> dict[str, str]:
     """Describe the columns that are named after classes and indicators."""
     about = {}
     for name in table.columns:
-        if name.startswith("posterior_"):
-            about[name] = f"Probability of class {name.removeprefix('posterior_')}."
+        if name.startswith(("posterior_", "bic_posterior_")):
+            whose = "BIC's class" if name.startswith("bic") else "class"
+            about[name] = f"Probability of {whose} {name.rpartition('_')[2]}."
         elif name.startswith("z_") and "mode" in table:
             about[name] = f"The class's mean of {name.removeprefix('z_')}, as a z-score."
     return about
+
+
+def _participants(analysis: "ClassAnalysis[Any]", findings: "Findings") -> list[dict[str, Any]]:
+    """Record who entered the model, and each analysis of other variables that has fewer people."""
+    classes = findings.tables["members"].set_index("participant_id")["class"]
+    people, absent = classes.index[classes.notna()], classes.index[classes.isna()]
+    found = [participants(analysis.title, people, dict.fromkeys(absent, analysis.no_data))]
+    steps = {f"{analysis.title}: {name}": analysis.outcomes[[name]] for name in analysis.outcomes}
+    if findings.tables.keys() & {"regression", "effects"}:
+        steps[f"{analysis.title}: covariates"] = analysis.covariates
+    for step, table in steps.items():
+        missing = table.loc[people].isna()
+        left = {
+            person: Reason("no value of {name}", name=Named(name))
+            for person, name in missing[missing.any(axis=1)].idxmax(axis=1).items()
+        }
+        if left:
+            found.append(participants(step, people.drop(list(left)), left))
+    return found
 
 
 def run(glossary: Glossary, job: Job, prepared: Prepared, workers: Workers) -> None:
@@ -194,8 +220,10 @@ def run(glossary: Glossary, job: Job, prepared: Prepared, workers: Workers) -> N
     writer = Writer(job.out, job.stem, glossary)
     for name, table in findings.tables.items():
         writer.table(name, table, _own_columns(table))
-    summary = {"Title": job.title, "Command": job.command, "Cautions": findings.cautions}
+    summary: dict[str, Any] = {"Title": job.title, "Command": job.command}
+    summary["Cautions"] = findings.cautions
     summary |= findings.facts | about | {"Settings": asdict(analysis.settings)}
+    summary["Participants"] = _participants(analysis, findings)
     writer.finish(summary | {"Methods": methods_text(analysis.settings, findings, about)})
     _log_findings(glossary, findings)
 
@@ -210,10 +238,10 @@ def _log_findings(glossary: Glossary, findings: "Findings") -> None:
     sizes = findings.tables["classes"]["n"]
     found = "one class" if len(sizes) == 1 else f"{len(sizes)} classes"
     logger.info("%s: %s, of %s people.", glossary.analysis, found, ", ".join(map(str, sizes)))
-    if findings.facts["ClassesByBIC"] > len(sizes) == findings.facts.get("ClassesSupported"):
+    if findings.facts["Continuum"]:
         logger.info(
-            "BIC alone would divide people further, but no gaps were found there. Its partition "
-            "is in the column bic_class."
+            "%s. No gaps separate them, so the report describes them as a summary of a continuum.",
+            lowest_bic(findings.facts),
         )
 
 

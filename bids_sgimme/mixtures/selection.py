@@ -47,7 +47,8 @@ class Selection(Generic[M]):
 
     def facts(self) -> dict[str, Any]:
         """Return the numbers of classes by both standards, and the p-value that decided."""
-        facts: dict[str, Any] = {"ClassesByBIC": self.by_bic.n_classes}
+        facts: dict[str, Any] = dict.fromkeys(("ClassesSupported", "ExistenceP"))
+        facts["ClassesByBIC"] = self.by_bic.n_classes
         if self.existence:
             count, p_values = self.existence.n_classes, self.existence.p_values
             decisive = p_values.get(count, min(p_values.values(), default=None))
@@ -80,7 +81,7 @@ def select_model(
     *,
     one_class: Sequence[M],
     asked: int | None,
-    sample: Callable[[], Sample] | None,
+    sample: Callable[[M], Sample] | None,
     seed: int | None,
 ) -> Selection[M]:
     """Choose among fitted mixtures. The test never gives more classes than BIC does.
@@ -94,7 +95,7 @@ def select_model(
     asked : int or None
         The analyst's number of classes.
     sample : callable or None
-        Returns the people to find gaps among. None leaves the choice to BIC.
+        Given a model, returns the values to find gaps among. None leaves the choice to BIC.
     seed : int or None
         Seed of the test.
     """
@@ -112,7 +113,7 @@ def select_model(
     if tested:
         modes = 1 if asked else MAX_MODES  # an analyst who asks gets the best mode
         candidates = {count: _candidates(model, modes) for count, model in tested.items()}
-        existence = assess_existence(sample(), candidates, seed)
+        existence = assess_existence(sample(chosen), candidates, seed)
     if not asked:
         chosen = best.get(existence.n_classes) or lowest_bic(one_class)
     described = chosen._at_mode(existence.rank) if existence.rank else chosen

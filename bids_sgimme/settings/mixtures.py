@@ -29,9 +29,19 @@ class Classes(Section):
         metavar="COLUMN",
     )
     covariates: tuple[str, ...] = option(
-        (), "Columns that predict latent classes, in a class regression.", metavar="COLUMN"
+        (),
+        "Columns that predict latent classes. For trajectories, they also act on the intercept "
+        "and the slope.",
+        metavar="COLUMN",
     )
     class_draws: int = option(20, "Pseudo-class draws.", rule=whole(2, 10_000), metavar="N")
+    lrt_replicates: int | None = option(
+        None,
+        "The most samples of the bootstrap likelihood-ratio test; 0 for no test. Default: 99 for "
+        "up to 1,000 people, and 0 for more.",
+        rule=whole(0, 100_000),
+        metavar="N",
+    )
     as_published: bool = option(
         False, "Choose the number of latent classes by BIC, with no test that they exist."
     )
@@ -106,13 +116,6 @@ class Profiles(Classes):
         "Columns of a second modality. A joint model shows whether the profiles survive them.",
         metavar="COLUMN",
     )
-    lrt_replicates: int | None = option(
-        None,
-        "Samples of the bootstrap likelihood-ratio test; 0 for no test. Default: 99 for up to "
-        "1,000 people, and 0 for more.",
-        rule=whole(0, 100_000),
-        metavar="N",
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -139,7 +142,7 @@ class Growth(Classes):
     time_origin: float | None = option(
         None,
         "The time that intercepts refer to. Default: 0 if it is within the observed times, and "
-        "otherwise their start. Dates count as years since a person's first.",
+        "otherwise the usual time of the first visit. Dates count as years since a person's first.",
         rule=("that is finite", math.isfinite),
         metavar="TIME",
     )
@@ -152,6 +155,12 @@ class Growth(Classes):
     )
     max_trajectories: int = option(
         5, "Fit from 1 to this many trajectory classes.", rule=CLASSES, metavar="K"
+    )
+    growth_curve: str = option(
+        "auto",
+        "The shape of each class's mean over time. auto chooses by BIC; with --as-published it "
+        "is linear.",
+        choices=("auto", "linear", "quadratic", "spline"),
     )
     growth_structure: tuple[str, ...] = option(
         (),

@@ -78,6 +78,7 @@ def visits(
     curve: float = 0.0,
     cohorts: tuple[int, ...] = (0,),
     df: int | None = None,
+    curve_sd: float = 0.0,
 ) -> pd.DataFrame:
     """The design of Martin and von Oertzen (2015), in which cohorts may start at other times."""
     z, noise = rng.normal(size=(PEOPLE, 2)), rng.normal(size=(PEOPLE, len(TIMES)))
@@ -87,8 +88,20 @@ def visits(
         z, noise = heavy(rng, z, df), rng.standard_t(df, noise.shape)
     lines = rng.choice(centres, PEOPLE) + z @ np.linalg.cholesky(PSI).T
     times = TIMES + rng.choice(cohorts, (PEOPLE, 1))
+    if curve_sd:
+        curve = rng.normal(curve, curve_sd, (PEOPLE, 1))
     y = scale(lines[:, :1] + lines[:, 1:] * times + curve * times**2 + NOISE**0.5 * noise)
     people = np.arange(PEOPLE).repeat(len(TIMES))
+    return pd.DataFrame({"participant_id": people, "time": times.ravel(), "y": y.ravel()})
+
+
+def hump_and_flat(rng: Rng, height: float = 2.0, n: int = 240, jitter: float = 0.0) -> pd.DataFrame:
+    """Half rise by ``height`` and fall again, half stay level; their straight lines are equal."""
+    times, humped = TIMES + rng.uniform(-jitter, jitter, (n, len(TIMES))), np.arange(n) % 2
+    lines = rng.normal(size=(n, 2)) @ np.linalg.cholesky(PSI).T
+    y = lines[:, :1] + lines[:, 1:] * times + rng.normal(0, NOISE**0.5, times.shape)
+    y += humped[:, None] * height * (2 - (times - 2) ** 2) / 4
+    people = np.arange(n).repeat(len(TIMES))
     return pd.DataFrame({"participant_id": people, "time": times.ravel(), "y": y.ravel()})
 
 
@@ -102,6 +115,12 @@ TRAJECTORIES = {
     "Likert": (1, partial(visits, scale=lambda y: np.rint(y).clip(-1, 3))),
     "t, 3 df": (1, partial(visits, df=3)),
     "curved, three cohorts": (1, partial(visits, curve=0.5, cohorts=(0, 3, 6))),
+    "curved": (1, partial(visits, curve=-0.3)),
+    "curved, each person differently": (1, partial(visits, curve=-0.3, curve_sd=0.3)),
+    "curved, with a floor": (1, partial(visits, curve=-0.15, scale=lambda y: (y + 1).clip(0))),
+    "log-normal": (1, partial(visits, scale=lambda y: np.exp(y / 2))),
+    "hump and flat": (2, hump_and_flat),
+    "hump and flat, own times": (2, partial(hump_and_flat, jitter=0.5)),
     "2 in intercept": (2, partial(visits, centres=class_lines(2, APART, "intercept"))),
     "3 on a line": (3, partial(visits, centres=BOTH)),
     "3 on a line, skewness 1": (3, partial(visits, centres=BOTH, skewness=1)),

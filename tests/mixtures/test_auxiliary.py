@@ -5,10 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.mixtures.auxiliary.outcomes import compare_outcomes
+from bids_sgimme.mixtures.auxiliary.prediction import prediction_table
 from bids_sgimme.mixtures.auxiliary.regression import three_step
 from bids_sgimme.mixtures.partitions import agreement, match_classes
 
@@ -117,6 +121,38 @@ def test_separation_gives_no_number(x):
     found = three_step(certain(np.repeat([1, 2], 30)), pd.DataFrame({"x": x}))
     assert found.separated == ["x"]
     assert found.coefficients[["estimate", "p"]].isna().all(axis=None)
+
+
+def test_a_covariates_test_is_the_likelihood_ratio_even_under_separation():
+    labels, sex = np.repeat([1, 1, 2], [30, 10, 20]), np.repeat(list("fmm"), [30, 10, 20])
+    found = three_step(certain(labels), pd.DataFrame({"sex": sex}))
+    table = pd.crosstab(labels, sex)
+    expected = stats.chi2_contingency(table, correction=False, lambda_="log-likelihood")
+    assert found.separated == ["sex"]
+    assert found.tests.loc[0, ["statistic", "p", "df"]].tolist() == pytest.approx(
+        expected[:3], rel=1e-3
+    )
+
+
+def test_classes_of_a_few_people_make_no_covariate_significant():
+    rng, posteriors = np.random.default_rng(0), certain(np.repeat([1, 2, 3, 4], [50, 30, 2, 1]))
+    found = [three_step(posteriors, rng.normal(size=(83, 3)) > 0.5) for _ in range(25)]
+    assert all(own.separated for own in found)
+    assert stats.kstest(np.concatenate([own.tests["p"] for own in found]), "uniform").pvalue > 0.01
+
+
+def test_prediction_is_leave_one_out_regression():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, 2))
+    y, labels = x[:, 0] + rng.normal(size=40), (x[:, 0] > 0) + 1
+    found = prediction_table(pd.DataFrame({"y": y}), labels, x).iloc[0]
+
+    def error(model, columns):
+        return np.square(y - cross_val_predict(model, columns, y, cv=LeaveOneOut())).sum()
+
+    for name, columns in (("r2_classes", labels[:, None]), ("r2_indicators", x)):
+        expected = 1 - error(LinearRegression(), columns) / error(DummyRegressor(), x)
+        assert found[name] == pytest.approx(expected, abs=1e-4)
 
 
 def test_bad_outside_variables():

@@ -22,6 +22,7 @@ from tests.mixtures.designs import PROFILES, TRAJECTORIES, correlated, profiles
 
 QUICK = {"max_profiles": 4, "profile_starts": 8, "lrt_replicates": 0}
 QUICK_GROWTH = {"max_trajectories": 4, "growth_starts": 4, "compare_methods": False}
+QUICK_GROWTH |= {"lrt_replicates": 0}
 
 
 def drawn(designs, name):
@@ -116,12 +117,29 @@ def test_without_evidence_reference_profiles_give_way_to_one_class():
     ]
 
 
-@pytest.mark.parametrize("name", ["skewness 2", "curved, three cohorts", "3 on a line, curved"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "skewness 2",
+        "curved, three cohorts",
+        "curved, each person differently",
+        "curved, with a floor",
+        "3 on a line, curved",
+        "hump and flat",
+        "hump and flat, own times",
+    ],
+)
 def test_trajectories_are_counted_whatever_the_curve(name):
     found = compare_trajectories(drawn(TRAJECTORIES, name), **QUICK_GROWTH)
     assert found.model.n_classes == TRAJECTORIES[name][0]
-    assert found.bic_model.n_classes > 1
-    assert any("curved" in text for text in found.cautions) == ("curved" in name)
+    assert (found.model.curve == "linear") == (name == "skewness 2")
+
+
+def test_straight_lines_through_a_curve_get_a_caution():
+    long = drawn(TRAJECTORIES, "curved, three cohorts")
+    found = compare_trajectories(long, growth_curve="linear", **QUICK_GROWTH)
+    assert found.model.n_classes == 1 < found.bic_model.n_classes
+    assert any("curved" in text for text in found.cautions)
 
 
 def test_levels_are_within_the_observed_times():

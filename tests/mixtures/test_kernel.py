@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal
 
 from bids_sgimme.mixtures.fitting.model import FreeParameters, distinct_draws
 from bids_sgimme.mixtures.fitting.search import search
-from bids_sgimme.mixtures.growth.model import STRUCTURES, GrowthModel, VisitSums
+from bids_sgimme.mixtures.growth.model import STRUCTURES, GrowthData, GrowthModel
 from bids_sgimme.mixtures.growth.visits import as_visits
 from bids_sgimme.mixtures.profiles import model as gaussian
 from bids_sgimme.mixtures.profiles.indicators import as_indicators
@@ -27,10 +27,10 @@ def profile_model(structure, seed, missing, restricted, n=40):
     return gaussian.GaussianModel(as_indicators(table), 3, structure, restrictions)
 
 
-def growth_model(structure, seed, n=25):
+def growth_model(structure, seed, n=25, curve="linear"):
     long = simulate_trajectories(n, jitter=0.4, missing=0.3, random_state=seed)
     visits = as_visits(long, "participant_id", "time", "y")
-    return GrowthModel(VisitSums(visits), 2, structure), visits
+    return GrowthModel(GrowthData.of(visits, curve), 2, structure), visits
 
 
 def stepped(model, seed):
@@ -66,9 +66,9 @@ def test_gaussian_step(structure, seed, missing, restricted):
         assert (means[1, [1, 3]] == means[2, [1, 3]]).all()
 
 
-@given(st.sampled_from(list(STRUCTURES)), seeds)
-def test_growth_step(structure, seed):
-    model, visits = growth_model(structure, seed)
+@given(st.sampled_from(list(STRUCTURES)), st.sampled_from(["linear", "quadratic"]), seeds)
+def test_growth_step(structure, curve, seed):
+    model, visits = growth_model(structure, seed, curve=curve)
     theta, joint = stepped(model, seed), []
     for person in model.data.rows:
         own = visits.person == person
@@ -76,7 +76,8 @@ def test_growth_step(structure, seed):
         joint.append([])
         for mean, psi, noise in zip(*model.in_units(theta), strict=True):
             spread = design @ psi @ design.T + noise * np.eye(own.sum())
-            joint[-1].append(multivariate_normal.logpdf(visits.y[own], design @ mean, spread))
+            course = np.polynomial.polynomial.polyval(visits.time[own], mean)
+            joint[-1].append(multivariate_normal.logpdf(visits.y[own], course, spread))
     expected = logsumexp(np.log(model.weights(theta)) + joint, axis=1).sum()
     assert model.step(theta[None]).loglik[0] + model.jacobian == pytest.approx(expected, abs=1e-7)
     check_score(model, theta, seed)
@@ -108,6 +109,16 @@ def test_growth_information_matches_second_differences():
     inverse = np.linalg.inv(curvature.reshape(around.size, -1) / 4e-8)
     expected = np.diag(inverse)[around.slots[:, 1:3]]
     assert_allclose(np.einsum("kee->ke", fit.covariance)[:, 1:3], expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_a_growth_model_is_recovered_from_its_own_samples(structure):
+    model, _ = growth_model(structure, 0, n=3000, curve="quadratic")
+    theta = np.array([[-0.4, -1, 0, 0.3, 0.1, 0.2, -2, 0.4], [-1.1, 1, 0.5, 0.3, 0.1, 0.2, -2, 0]])
+    theta[:, 3:6] *= model.random
+    refit = search(model.on(model.simulate(theta, np.random.default_rng(0))), 5, 0).theta
+    for ours, truth in zip(model.in_units(refit), model.in_units(theta), strict=True):
+        assert_allclose(ours, truth, atol=0.12 * np.abs(truth).max())
 
 
 @given(st.integers(1, 8), st.integers(0, 3), seeds)

@@ -112,9 +112,9 @@ def test_many_collapsed_starts_are_explained():
 def test_screening_a_large_sample_finds_the_same_maximum(monkeypatch):
     table = simulate_profiles(1500).iloc[:, :-1]
     whole = fitted(table)
-    monkeypatch.setattr(search, "MANY", 300)
-    monkeypatch.setattr(search, "SCREENED", 300)
-    monkeypatch.setattr(search, "SHORT", 6)
+    monkeypatch.setattr(search, "MANY_PEOPLE", 300)
+    assert fitted(table).statistics_["starts_continued"] == 20
+    assert fitted(table, n_jobs=2).loglik_ == fitted(table).loglik_
     assert fitted(table).loglik_ == pytest.approx(whole.loglik_, abs=1e-5)
 
 

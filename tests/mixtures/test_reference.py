@@ -70,6 +70,19 @@ def test_growth(reference, name):
             assert_allclose(se, fit["means_se"], rtol=0.025)
 
 
+def test_covariates_match_the_examples_in_lcmms_manual(r_table):
+    long = r_table("data_hlme").rename(columns={"ID": "participant_id", "Time": "time", "Y": "y"})
+    people = long.groupby("participant_id").first()
+    # hlme(Y ~ Time * X1, random = ~Time), then with mixture = ~Time and classmb = ~X2 + X3.
+    for count, loglik, size, effects in (
+        (1, -790.51, 8, [[1.69460, 1.00509], [-0.39408, 0.22293]]),
+        (2, -773.82, 13, [[2.45177, 0.64546], [-0.28770, 0.20015]]),
+    ):
+        found = GrowthMixture(count).fit(long).covariate_effects(people["X1"], people[["X2", "X3"]])
+        assert (round(found.loglik, 2), found.n_parameters) == (loglik, size)
+        assert_allclose(found.effects[["estimate", "se"]], effects, atol=1e-4)
+
+
 def test_openmx_demo(shared):
     wide = pd.read_csv(shared / "data" / "growth" / "myGrowthMixtureData.txt.bz2", sep=" ")
     long = pd.DataFrame(wide.to_numpy()).stack().rename_axis(["person", "t"]).reset_index(name="x")

@@ -80,19 +80,26 @@ def test_the_nodes_join_every_partition_and_eeg(call, tmp_path):
         "0",
         "18",
     ]
+    answer, closest = mixtures.chapters(crossed)[0].findings[:2]
+    assert answer.startswith(
+        "These sort people more alike than chance would: S-GIMME subgroup with"
+    )
+    assert closest.startswith(
+        "Of the 18 people in S-GIMME subgroup 1, 18 are in information cluster 2"
+    )
     found = crossed.sibling("profiles")
     differing = found.table("tests").query("p_fdr < 0.01")["variable"]
     assert differing.tolist() == ["symptoms", "theta_log"]
     assert "EEG power by profile" in [chapter.title for chapter in profiles.chapters(found)]
-    assert growth.chapters(crossed.sibling("growth"))[1].title == "EEG power by trajectory"
+    assert growth.chapters(crossed.sibling("growth"))[2].title == "EEG power by trajectory"
 
 
-def test_one_failing_analysis_leaves_the_others(call, tmp_path):
+def test_one_failing_analysis_leaves_the_others(call, tmp_path, caplog):
     call = replace(call, settings=replace(call.settings, profiles=Profiles(indicators=("iq",))))
     assert analyse(call, tmp_path) == 64
     assert Saved.find(call.out, "growth") and Saved.find(call.out, "mixtures")
     [failed] = Saved.find(call.out, "profiles", failed=True)
-    assert "phenotype cognition: verbal, reasoning" in failed.summary["Error"]
+    assert "Error" in failed.summary and "phenotype cognition: verbal, reasoning" in caplog.text
 
 
 def test_paths_of_every_lag_have_a_name(call):

@@ -1,5 +1,6 @@
 """``sgimme profiles`` and ``sgimme growth``, from a file to the report."""
 
+import html
 from pathlib import Path
 
 import numpy as np
@@ -7,14 +8,18 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from bids_sgimme import LatentProfiles
 from bids_sgimme.cli.tools import main
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.mixtures.growth.estimator import GrowthMixture
+from bids_sgimme.mixtures.growth.report import chapters as growth_chapters
+from bids_sgimme.mixtures.profiles.report import chapters
 from bids_sgimme.settings.mixtures import Growth
 from bids_sgimme.simulate.classes import simulate_profiles, simulate_trajectories
 from bids_sgimme.tables.longitudinal import follow_table
 from bids_sgimme.tables.people import as_times, read_people
+from tests.mixtures.designs import correlated, hump_and_flat
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 PEOPLE = simulate_profiles(90).drop(columns="true_class")
@@ -68,6 +73,89 @@ def test_the_trajectories_recipe(tmp_path):
     assert "Four methods compared" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
+def page_of(folder):
+    return html.unescape((folder / "out" / "report.html").read_text(encoding="utf-8"))
+
+
+def test_a_continuum_is_summarised_and_related_to_other_variables(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(correlated(rng, 0.7, size=4), columns=["x1", "x2", "x3", "x4"])
+    table["y"], table["z"] = table.sum(axis=1) + rng.normal(size=300), rng.normal(size=300)
+    table.loc[:2, "y"] = table.loc[5, "z"] = np.nan
+    options = ["--outcomes", "y", "--covariates", "z", "--max-profiles", 3, "--profile-starts", 10]
+    assert run("profiles", table, tmp_path, *options, "--lrt-replicates", 0) == 0
+    [saved], page = Saved.find(tmp_path / "out", "profiles"), page_of(tmp_path)
+    assert saved.table("classes")["n"].tolist() == [300]
+    sizes = saved.table("members")["bic_class"].value_counts().sort_index().tolist()
+    assert saved.table("bicclasses")["n"].tolist() == sizes
+    assert "BIC is lowest with 3 classes, the most that were tried" in page
+    assert "not kinds of people" in page and f"class 3 (n = {sizes[2]})" in page
+    means = saved.table("outcomes").query("method == 'bch'").set_index("class")["estimate"]
+    assert f"y is highest in class {means.idxmax()} and lowest in class {means.idxmin()}" in page
+    [row] = saved.table("prediction").itertuples()
+    assert row.r2_classes + 0.1 < row.r2_indicators
+    assert f"predict {row.r2_classes:.0%} of the variance of y" in page
+    counts = [(len(step["Used"]), len(step["LeftOut"])) for step in saved.summary["Participants"]]
+    assert counts == [(300, 0), (297, 3), (299, 1)]
+    methods = " ".join(saved.summary["Methods"])
+    assert "summary of a continuum" in methods
+    assert "bootstrap" not in methods and "missing" not in methods
+
+
+def test_separation_by_a_tiny_class_is_no_finding(tmp_path):
+    table = simulate_profiles(102, [[-3] * 3, [3] * 3]).drop(columns="true_class")
+    table.iloc[:2, 1:] += [30, -30, 0]
+    table["sex"] = ["f", "f", *["f", "m"] * 50]
+    options = ["--covariates", "sex", "--n-profiles", 3, "--max-profiles", 3, "--lrt-replicates", 0]
+    assert run("profiles", table, tmp_path, *options, "--profile-starts", 200) == 0
+    [saved] = Saved.find(tmp_path / "out", "profiles")
+    assert saved.table("regression")["separated"].any()
+    [verdict] = chapters(saved)[3].verdicts
+    assert (verdict.answer, verdict.strength) == ("No evidence of that.", "none")
+
+
+def test_pisas_rows_keep_their_places_and_the_empty_ones_are_listed(r_table, tmp_path):
+    table = r_table("pisaUSA15")[:1000]
+    options = [
+        "--n-profiles",
+        2,
+        "--max-profiles",
+        2,
+        "--profile-starts",
+        10,
+        "--lrt-replicates",
+        0,
+    ]
+    assert run("profiles", table, tmp_path, *options) == 0
+    [saved] = Saved.find(tmp_path / "out", "profiles")
+    members = saved.table("members")
+    assert members["participant_id"].tolist() == [f"row-{k:04}" for k in range(1, 1001)]
+    with pytest.warns(UserWarning, match="29 left out"):
+        labels = LatentProfiles(2, n_starts=10).fit(table).labels_
+    assert members["class"].fillna(-1).tolist() == labels.tolist()
+    empty = members["participant_id"][table.isna().all(axis=1)].tolist()
+    assert saved.table("exclusions")["participant_id"].tolist() == empty
+    assert list(saved.summary["Participants"][0]["LeftOut"]) == empty
+
+
+def test_growth_has_the_papers_table_and_the_covariates_effects(tmp_path):
+    table = hump_and_flat(np.random.default_rng(0), height=4, n=80)
+    table["dose"] = table["participant_id"] % 5
+    table["y"] -= 0.3 * table["dose"] * table["time"]
+    options = ["--covariates", "dose", "--max-trajectories", 3, "--growth-starts", 5]
+    assert run("growth", table, tmp_path, *options, "--no-compare-methods") == 0
+    [saved] = Saved.find(tmp_path / "out", "growth")
+    chosen = saved.table("fit").query("chosen").iloc[0]
+    assert (chosen["curve"], chosen["n_classes"], chosen["lrt_p"]) == ("quadratic", 2, 0.01)
+    fit, effects = growth_chapters(saved)[1:3]
+    assert fit.listings[0].header[2:10] == [
+        *("Parameters", "LL", "AIC", "BIC", "SABIC", "Entropy", "Smallest", "BLRT p")
+    ]
+    slope = saved.table("effects")["estimate"][1]
+    assert slope == pytest.approx(-0.3, abs=0.1)
+    assert effects.verdicts[0].answer == f"Yes. The slope is {-slope:.3g} lower per unit of dose."
+
+
 def test_a_tiny_table_says_what_it_cannot_hold(tmp_path, capsys):
     assert run("profiles", PEOPLE.iloc[:7, 1:3], tmp_path, "--lrt-replicates", 0) == 0
     assert "can hold" in capsys.readouterr().err
@@ -77,7 +165,7 @@ def test_a_tiny_table_says_what_it_cannot_hold(tmp_path, capsys):
 
 def test_one_profile_is_an_answer(tmp_path):
     table = simulate_profiles(80, [[0, 0, 0, 0]]).drop(columns="true_class")
-    assert run("profiles", table, tmp_path, "--max-profiles", 1, "--outcomes", "x4") == 0
+    assert run("profiles", table, tmp_path, "--max-profiles", 2, "--outcomes", "x4") == 0
     assert "No evidence of classes" in (tmp_path / "out" / "report.html").read_text(
         encoding="utf-8"
     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.statistics import align
 from bids_sgimme.mixtures.fitting.model import EMPTY
 from bids_sgimme.mixtures.profiles.indicators import as_frame, as_numbers
@@ -42,7 +43,9 @@ def occupied(posteriors: pd.DataFrame) -> pd.DataFrame:
     """Drop the people who were not classified, and the empty classes."""
     kept = posteriors.loc[posteriors.notna().all(axis=1), posteriors.sum() >= EMPTY]
     if kept.shape[1] < 2:
-        raise UnclearClassesError("There is one class, so there is nothing to compare.")
+        raise UnclearClassesError(
+            Reason("there is one class", "There is one class, so there is nothing to compare.")
+        )
     return kept.div(kept.sum(axis=1), axis=0).fillna(1 / kept.shape[1])
 
 
@@ -52,8 +55,11 @@ def classification_matrix(posteriors: Floats) -> Floats:
     matrix = posteriors.T @ assigned / posteriors.sum(axis=0)[:, None]
     if np.linalg.svd(matrix, compute_uv=False)[-1] < SINGULAR:
         raise UnclearClassesError(
-            "The classes overlap so much that one of them is hardly ever assigned, and "
-            "misclassification cannot be corrected. Use fewer classes, or pseudo-class draws."
+            Reason(
+                "the classes overlap too much",
+                "The classes overlap so much that one of them is hardly ever assigned, and "
+                "misclassification cannot be corrected. Use fewer classes, or pseudo-class draws.",
+            )
         )
     return matrix
 
@@ -67,6 +73,7 @@ def coded(column: "pd.Series", role: str) -> tuple[Floats, list[str | None]]:
     if len(levels) > MAX_LEVELS:
         raise DataError(
             f"The {role} {column.name} is text with {len(levels)} different values, and the limit "
-            f"is {MAX_LEVELS}. Merge categories, or choose another column."
+            f"is {MAX_LEVELS}. Merge categories, or choose another column.",
+            Reason("{name} has too many categories", name=Named(column.name)),
         )
     return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(levels))), [*levels]

@@ -1,19 +1,21 @@
-"""The bootstrap likelihood-ratio test of K profiles against K − 1."""
+"""The bootstrap likelihood-ratio test of K classes against K − 1, stopped early where it can be."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints
-from bids_sgimme.core.errors import UsageError
-from bids_sgimme.core.statistics import permutation_p
+from bids_sgimme.core.statistics import monte_carlo_p
 from bids_sgimme.core.workers import Workers
-from bids_sgimme.mixtures.fitting.search import NoFitError, search
-from bids_sgimme.mixtures.profiles.indicators import Indicators
-from bids_sgimme.mixtures.profiles.model import GaussianModel
+from bids_sgimme.mixtures.fitting.model import Model
+from bids_sgimme.mixtures.fitting.optimize import MAX_STEPS
+from bids_sgimme.mixtures.fitting.search import Fit
 
-#: Starts of each fit within the test.
-STARTS = 100
+ALPHA = 0.05
+#: The first fits to a sample start from the null model that it was drawn from.
+FIRST_STARTS, FIRST_STEPS = 8, 30
+#: Random starts of both models, for a sample whose ratio may reach the data's.
+RANDOM_STARTS = 100
 
 
 @dataclass(frozen=True)
@@ -22,41 +24,60 @@ class BootstrapTest:
 
     statistic: float
     p_value: float
-    simulated: Floats  #: NaN where a fit collapsed; such samples are not counted
+    #: Of the samples that counted. Those far below ``statistic`` come from a short search.
+    simulated: Floats
+
+
+def _highest(model: Model, starts: Floats, steps: int) -> float:
+    return float(np.fmax.reduce(model.maximize(starts, steps).loglik))
+
+
+def _simulated_ratio(null: Fit, larger: Fit, observed: float, rng: np.random.Generator) -> float:
+    """Draw a sample from the null and return its likelihood ratio; NaN if a model collapses.
+
+    The p value needs only to know whether the ratio reaches ``observed``. A short search settles
+    that for a sample that is far below it, and every other sample gets a full one.
+    """
+    data = null.model.simulate(null.theta, rng)
+    small, large = null.model.on(data), larger.model.on(data)
+    near = small.maximize(null.theta[None], FIRST_STEPS)
+    added = large.starts_from(near.theta[0], rng, FIRST_STARTS)
+    ratio = 2 * (_highest(large, added, FIRST_STEPS) - near.loglik[0])
+    # In simulations, a full search never came near this bound.
+    if 2 * (max(ratio, 0) + 2 * (large.n_parameters - small.n_parameters)) < observed:
+        return max(ratio, 0.0)
+    count = min(larger.n_starts, RANDOM_STARTS)
+    others = small.starts(rng, count if small.n_classes > 1 else 1)
+    lower = _highest(small, np.concatenate([null.theta[None], others]), MAX_STEPS)
+    upper = _highest(large, np.concatenate([added, large.starts(rng, count)]), MAX_STEPS)
+    return float(np.maximum(2 * (upper - lower), 0.0))
 
 
 def bootstrap_test(
-    model: GaussianModel, n_replicates: int, n_starts: int, seed: int | None, pool: Workers
+    null: Fit, larger: Fit, n_replicates: int, seed: int | None, pool: Workers
 ) -> BootstrapTest:
-    """Test a model against the one with a class fewer.
+    """Test a fit against the one with a class fewer.
 
-    The data get the same search as each sample. A longer one would find higher maxima in the
-    data than in the samples, and so reject too often.
+    Drawing stops once so many samples have reached the data's ratio that the test cannot reject,
+    and p is then their share of the samples drawn (Besag and Clifford, 1991).
     """
-    if model.n_classes <= model.restrictions.fewest_classes or n_replicates < 1:
-        raise UsageError("The test needs replicates, and a class that can be taken away.")
-    starts, classes = min(n_starts, STARTS), model.n_classes
-
-    def fitted(data: Indicators, count: int, seed: int | None) -> tuple[float, Floats]:
-        fit = search(GaussianModel(data, count, model.structure, model.restrictions), starts, seed)
-        return fit.loglik, fit.theta
-
-    null = GaussianModel(model.data, classes - 1, model.structure, model.restrictions)
-    loglik, theta = fitted(model.data, classes - 1, seed)
-    statistic = max(2 * (fitted(model.data, classes, seed)[0] - loglik), 0.0)
+    classes = larger.model.n_classes
+    observed = max(2 * (larger.modes[0].loglik - null.modes[0].loglik), 0.0)
+    enough, tie = max(int(ALPHA * (n_replicates + 1)), 5), observed - 1e-6
     simulated = np.full(n_replicates, np.nan)
-    seeds = np.random.SeedSequence(seed, spawn_key=(classes,)).generate_state(n_replicates)
+    seeds = np.random.SeedSequence(seed, spawn_key=(classes,)).spawn(n_replicates)
 
     def task(replicates: Ints) -> None:
         for k in replicates:
-            own = int(seeds[k])
-            data = replace(model.data, z=null.simulate(theta, np.random.default_rng(own)))
-            try:
-                gain = fitted(data, classes, own)[0] - fitted(data, classes - 1, own)[0]
-            except NoFitError:
-                continue
-            simulated[k] = max(2 * gain, 0.0)
+            if np.count_nonzero(simulated[:k] >= tie) < enough:
+                rng = np.random.default_rng(seeds[k])
+                simulated[k] = _simulated_ratio(null, larger, observed, rng)
 
-    pool.run(task, np.arange(n_replicates), f"Testing {classes} profiles")
-    p_value = permutation_p(statistic, simulated[np.isfinite(simulated)], tolerance=1e-6)
-    return BootstrapTest(statistic, p_value, simulated)
+    pool.run(task, np.arange(n_replicates), f"Testing {classes} classes")
+    simulated = simulated[np.isfinite(simulated)]
+    reached = np.flatnonzero(simulated >= tie)
+    if len(reached) >= enough:  # threads may have drawn further than one would
+        simulated = simulated[: reached[enough - 1] + 1]
+        return BootstrapTest(observed, enough / len(simulated), simulated)
+    p_value = monte_carlo_p(len(reached), len(simulated)) if len(simulated) else np.nan
+    return BootstrapTest(observed, p_value, simulated)

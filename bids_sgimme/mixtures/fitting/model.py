@@ -1,11 +1,12 @@
 """What every family of mixtures provides, and what follows from it."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.mixtures.fitting.optimize import Optima, Step, inverse_information
 
 MAX_CLASSES = 50
@@ -86,8 +87,28 @@ class Model(ABC):
         """Return the same model for some of the people, given in rising order."""
 
     @abstractmethod
-    def why_collapsed(self, theta: Floats) -> tuple[str, str]:
+    def on(self, data: Any) -> Self:
+        """Return the same model for other data, on the same scales."""
+
+    @abstractmethod
+    def simulate(self, theta: Floats, rng: np.random.Generator) -> Any:
+        """Draw data for ``on``: as many people, with the same missing values or visit times."""
+
+    @abstractmethod
+    def why_collapsed(self, theta: Floats) -> tuple[Reason, Reason]:
         """Return the cause and the advice, given where the collapsed starts ended."""
+
+    def tied(self, theta: Floats) -> Floats:
+        """Give the entries that are one parameter the value of the first, in many ``theta``."""
+        slots, first = np.unique(self.slots, return_index=True)
+        values = theta.reshape(len(theta), -1)[:, first[np.searchsorted(slots, self.slots)]]
+        return np.where(self.slots >= 0, values, theta)
+
+    def starts_from(self, fewer: Floats, rng: np.random.Generator, count: int) -> Floats:
+        """Draw starts that add a random class to a fit with one class fewer."""
+        theta = self.starts(rng, count)
+        theta[:, :-1] = fewer
+        return self.tied(theta)
 
     def step(self, theta: Floats, offsets: Floats = _NONE, posteriors: Floats = _NONE) -> Step:
         """Pass over the data once for each of many ``theta``."""

@@ -8,15 +8,21 @@ from scipy.special import entr
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.mixtures.fitting.model import Model
 from bids_sgimme.mixtures.fitting.optimize import MAX_STEPS, Optima
 
 #: Two solutions are one mode within these differences in log-likelihood and in means (SD).
 SAME_LOGLIK, SAME_MEANS = 0.01, 0.05
-#: With more than ``MANY`` people, each start gets ``SHORT`` steps on at most ``SCREENED`` of
-#: them, and only the best ``CONTINUED`` distinct ends go on with everyone.
-MANY, SHORT, SCREENED, CONTINUED = 3000, 200, 5000, 10
+#: With more people than this, the starts are screened, and only the best are continued.
+MANY_PEOPLE = 3000
+#: The rounds of screening: the people that a start sees, its steps, and the starts that are kept.
+ROUNDS = ((300, 45, 100), (5000, 21, 20))
+#: Starts that share one random sample of people in a round.
+STARTS_PER_SAMPLE = 100
+#: The steps that a continued start gets on everyone, unless it is the best.
+CONTINUED_STEPS = 200
 #: Starts of each of the many models that growth mixtures are compared with.
 OTHER_STARTS = 20
 
@@ -42,6 +48,7 @@ class Fit:
     model: Model
     modes: list[Mode]
     n_starts: int
+    n_continued: int  #: the starts that passed the screening, or all
     n_collapsed: int
     n_unconverged: int
     why_collapsed: str
@@ -79,6 +86,7 @@ class Fit:
         disorder = float(entr(posteriors).sum())
         return {
             "n_classes": classes,
+            "n": n,
             "loglik": self.loglik,
             "n_parameters": size,
             "aic": deviance + 2 * size,
@@ -90,6 +98,7 @@ class Fit:
             "share_certain": float(np.mean(posteriors.max(axis=1) > 0.8)),
             "smallest_class": int(np.bincount(posteriors.argmax(axis=1), minlength=classes).min()),
             "n_starts": self.n_starts,
+            "starts_continued": self.n_continued,
             "starts_at_best": self.modes[0].starts,
             "starts_collapsed": self.n_collapsed,
             "starts_unconverged": self.n_unconverged,
@@ -113,9 +122,10 @@ class Fit:
         apart = np.abs(theta[:, None, 1:] - theta[None, :, 1:]).max(axis=2)
         for k, other in np.argwhere(np.triu(apart < 0.1 * SAME_MEANS, 1)):
             found.append(f"classes {k + 1} and {other + 1} coincide")
-        if self.n_collapsed >= 0.1 * self.n_starts:
+        if self.n_collapsed >= 0.1 * self.n_continued:
             found.append(
-                f"{self.n_collapsed} of {self.n_starts} starts collapsed, as {self.why_collapsed}"
+                f"{self.n_collapsed} of {self.n_continued} starts collapsed, "
+                f"as {self.why_collapsed}"
             )
         if not self.modes[0].converged:
             found.append("the best start did not converge")
@@ -125,8 +135,8 @@ class Fit:
     def doubts(self) -> list[str]:
         """Signs that the best mode may not be the highest, or not stand out."""
         found, reached = [], self.modes[0].starts
-        if self.model.n_classes > 1 and reached < max(0.1 * self.n_starts, 2):
-            found.append(f"only {reached} of {self.n_starts} starts reached the best mode")
+        if self.model.n_classes > 1 and reached < max(0.1 * self.n_continued, 2):
+            found.append(f"only {reached} of {self.n_continued} starts reached the best mode")
         if self.rank:
             found.append(
                 f"mode {self.rank + 1} is described, since its classes have gaps between them and "
@@ -144,12 +154,11 @@ def _like_first(means: Floats, empty: Flags, kinds: Ints) -> Flags:
     return (close.any(axis=2) | empty).all(axis=1) & (close.any(axis=1) | empty[0]).all(axis=1)
 
 
-def _distinct_modes(model: Model, ends: Optima, counts: Ints, final: bool = True) -> list[Mode]:
-    """Group the ends into modes. If they are ``final``, only the best may be unconverged."""
+def _distinct_modes(model: Model, ends: Optima) -> list[Mode]:
+    """Group the ends into modes. Only the best may be unconverged."""
     order = np.argsort(-ends.loglik, kind="stable")[: np.isfinite(ends.loglik).sum()]
-    if final:
-        order = order[ends.converged[order] | (ends.loglik[order] > ends.loglik[order[:1]] - 1e-3)]
-    theta, loglik, counts = ends.theta[order], ends.loglik[order], counts[order]
+    order = order[ends.converged[order] | (ends.loglik[order] > ends.loglik[order[:1]] - 1e-3)]
+    theta, loglik = ends.theta[order], ends.loglik[order]
     means, empty, weights = model.means(theta), model.empty(theta), model.weights(theta)
     reach = np.searchsorted(-loglik, SAME_LOGLIK - loglik)
     left, modes = np.ones(len(order), bool), []
@@ -164,7 +173,7 @@ def _distinct_modes(model: Model, ends: Optima, counts: Ints, final: bool = True
         ranked = np.empty(model.n_classes, int)
         ranked[np.argsort(model.kinds, kind="stable")] = np.lexsort((-weights[first], model.kinds))
         value, converged = float(loglik[first] + model.jacobian), ends.converged[order[near]].any()
-        modes.append(Mode(theta[first, ranked], value, int(counts[near].sum()), bool(converged)))
+        modes.append(Mode(theta[first, ranked], value, len(near), bool(converged)))
     return modes
 
 
@@ -183,41 +192,81 @@ def _maximize(model: Model, starts: Floats, pool: Workers, most: int = MAX_STEPS
     return ends
 
 
-def _continue(model: Model, modes: list[Mode], pool: Workers) -> tuple[Optima, Ints]:
-    """Take screened modes further with everyone, and the best of them to its end."""
-    ends = _maximize(model, np.array([mode.theta for mode in modes]), pool, SHORT)
+def _random_people(model: Model, size: int, rng: np.random.Generator) -> Model:
+    return model.subset(np.sort(rng.choice(model.n, size, False))) if size < model.n else model
+
+
+def _screen(model: Model, starts: Floats, rng: np.random.Generator, pool: Workers) -> Floats:
+    """Advance the starts on small samples of people, and keep those that fit a large one best.
+
+    A few steps on everyone would cost as much, and would favour the optima that are reached fast.
+    """
+    judge = _random_people(model, ROUNDS[-1][0], rng)
+
+    def run_round(starts: Floats, size: int, steps: int) -> tuple[Floats, Floats]:
+        firsts = np.arange(0, len(starts), STARTS_PER_SAMPLE)
+        size = max(size, 5 * model.n_parameters)
+        samples = {first: _random_people(judge, size, rng) for first in firsts}
+        moved, loglik = starts.copy(), np.empty(len(starts))
+
+        def task(own: Ints) -> None:
+            for first in own:
+                part = slice(first, first + STARTS_PER_SAMPLE)
+                ends = samples[first].maximize(starts[part], steps)
+                # A class that collapses among a few people may be sound among all.
+                moved[part][np.isfinite(ends.loglik)] = ends.theta[np.isfinite(ends.loglik)]
+                loglik[part] = judge.step(moved[part]).loglik
+
+        pool.run(task, firsts)
+        return moved, loglik
+
+    for size, steps, kept in ROUNDS:
+        starts, loglik = run_round(starts, size, steps)
+        starts = starts[np.argsort(-loglik, kind="stable")[:kept]]
+    return starts
+
+
+def _continue(model: Model, starts: Floats, pool: Workers) -> Optima:
+    """Take screened starts further with everyone, and the best of them to its end."""
+    ends = _maximize(model, starts, pool, CONTINUED_STEPS)
     for at in np.argsort(-ends.loglik, kind="stable"):
         if not ends.converged[at]:
             last = model.maximize(ends.theta[at][None], MAX_STEPS)
             ends.theta[at], ends.loglik[at], ends.converged[at] = (part[0] for part in last)
         if np.isfinite(ends.loglik[at]):
             break
-    return ends, np.array([mode.starts for mode in modes])
-
-
-def is_screened(n: int, n_starts: int) -> bool:
-    """Say whether a search is cut short. Surplus classes converge very slowly in a large sample."""
-    return n > MANY and n_starts > CONTINUED
+    return ends
 
 
 def search(model: Model, n_starts: int, seed: int | None, pool: Workers = SERIAL) -> Fit:
     """Fit ``model``, or raise ``NoFitError`` if every start collapses."""
     rng = np.random.default_rng(None if seed is None else [seed, model.n_classes])
-    n_starts = n_starts if model.n_classes > 1 else 1
-    screen, screened = model, is_screened(model.n, n_starts)
-    if screened and model.n > SCREENED:
-        screen = model.subset(np.sort(rng.choice(model.n, SCREENED, replace=False)))
-    ends = _maximize(screen, screen.starts(rng, n_starts), pool, SHORT if screened else MAX_STEPS)
-    collapsed = ends.theta[np.isnan(ends.loglik)]
-    modes = _distinct_modes(screen, ends, np.ones(n_starts, int), final=not screened)
-    if modes and screened:
-        ends, counts = _continue(model, modes[:CONTINUED], pool)
-        modes = _distinct_modes(model, ends, counts)
-    cause, advice = "", ""
-    if len(collapsed) or not modes:
-        cause, advice = model.why_collapsed(collapsed if modes else ends.theta)
+    starts = model.starts(rng, n_starts if model.n_classes > 1 else 1)
+    # Surplus classes converge very slowly in a large sample.
+    if model.n > MANY_PEOPLE and len(starts) > ROUNDS[-1][-1]:
+        ends = _continue(model, _screen(model, starts, rng, pool), pool)
+    else:
+        ends = _maximize(model, starts, pool)
+    modes, collapsed = _distinct_modes(model, ends), ends.theta[np.isnan(ends.loglik)]
     if not modes:
-        classes = f"{model.n_classes} classes" if model.n_classes > 1 else "1 class"
-        raise NoFitError(f"With {classes}, every start collapsed: {cause}. {advice}")
-    unconverged = n_starts - len(collapsed) - sum(m.starts for m in modes if m.converged)
-    return Fit(model, modes, n_starts, len(collapsed), unconverged, cause)
+        cause, advice = model.why_collapsed(collapsed)
+        raise NoFitError(
+            Reason(
+                "the model collapsed",
+                "With K = {count}, every start collapsed: {cause}. {advice}",
+                count=model.n_classes,
+                cause=cause,
+                advice=advice,
+            )
+        )
+    return Fit(
+        model,
+        modes,
+        n_starts=len(starts),
+        n_continued=len(ends.loglik),
+        n_collapsed=len(collapsed),
+        n_unconverged=len(ends.loglik)
+        - len(collapsed)
+        - sum(m.starts for m in modes if m.converged),
+        why_collapsed=model.why_collapsed(collapsed)[0] if len(collapsed) else "",
+    )

@@ -11,24 +11,30 @@ from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.workers import Workers, workers
 from bids_sgimme.mixtures.auxiliary.outcomes import Z95
+from bids_sgimme.mixtures.auxiliary.variables import aligned
 from bids_sgimme.mixtures.estimator import Mixture, by_person, labels_of
-from bids_sgimme.mixtures.growth.model import GrowthModel, VisitSums
+from bids_sgimme.mixtures.growth.curves import TERMS
+from bids_sgimme.mixtures.growth.effects import GrowthEffects, growth_effects
+from bids_sgimme.mixtures.growth.levels import class_levels
+from bids_sgimme.mixtures.growth.model import GrowthData, GrowthModel
 from bids_sgimme.mixtures.growth.visits import Visits, as_visits, from_wide
 from bids_sgimme.settings.mixtures import GROWTH_STRUCTURES, Growth
 
 
 class GrowthMixture(Mixture):
-    """Find classes of people with like straight-line trajectories.
+    """Find classes of people whose measure changes alike over time.
 
     Each person has their own visit times, and may miss visits.
 
     Parameters
     ----------
     n_classes : int
-        Number of classes.
+        Number of classes. With one, this is a latent growth model.
+    curve : {"linear", "quadratic", "spline"}
+        The shape of each class's mean. The spline is a natural cubic one with 3 degrees of freedom.
     structure : {"shared", "free", "free_random", "lcga"}
         People's intercepts and slopes vary about their class's with covariance Ψ, and visits
-        about a person's line with variance σ². Classes share both; share neither; share only
+        about a person's own curve with variance σ². Classes share both; share neither; share only
         σ²; or have no Ψ and share σ².
     n_starts : int
         Random starts.
@@ -50,13 +56,15 @@ class GrowthMixture(Mixture):
         usable visit.
     posteriors_ : DataFrame, shape (N, K)
     weights_ : ndarray, shape (K,)
-    means_ : ndarray, shape (K, 2)
-        Intercept at time 0, and slope.
+    means_ : ndarray, shape (K, T)
+        The intercept and the slope at time 0, then a quadratic term or the spline's two.
     psi_ : ndarray, shape (K, 2, 2)
     residual_variances_ : ndarray, shape (K,)
     classes_ : DataFrame
-        Each class's size and line, with 95% intervals, and its ``first_level`` and ``last_level``
-        at the earliest and the latest observed time.
+        Each class's size and coefficients, with 95% intervals, and the first and last of its
+        ``levels_``.
+    levels_ : DataFrame
+        Each class's mean, with a 95% interval, at the times at which that class was seen.
     modes_ : DataFrame
         Every distinct maximum, best first, with the starts that reached it.
     statistics_ : dict
@@ -86,12 +94,14 @@ class GrowthMixture(Mixture):
         self,
         n_classes: int = 2,
         *,
+        curve: str = "linear",
         structure: str = "shared",
         n_starts: int = Growth.growth_starts,
         n_jobs: int | None = 1,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_classes = n_classes
+        self.curve = curve
         self.structure = structure
         self.n_starts = n_starts
         self.n_jobs = n_jobs
@@ -138,12 +148,20 @@ class GrowthMixture(Mixture):
         self._warn()
         return self
 
+    def _model_of(self, visits: Visits) -> GrowthModel:
+        self._check(GROWTH_STRUCTURES)
+        if self.curve not in TERMS:
+            raise UsageError(f"curve must be one of {', '.join(TERMS)}, not {self.curve!r}.")
+        return GrowthModel(GrowthData.of(visits, self.curve), self.n_classes, self.structure)
+
+    def _smaller_model(self) -> GrowthModel:
+        return GrowthModel(self._model.data, self.n_classes - 1, self.structure)
+
     def _fit_prepared(self, visits: Visits, pool: Workers) -> Self:
         """Fit visits that are already checked, without warnings."""
-        self._check(GROWTH_STRUCTURES)
-        self._model = model = GrowthModel(VisitSums(visits), self.n_classes, self.structure)
+        self._model = model = self._model_of(visits)
         self._search(model, visits.given_rows(model.data.rows), visits.ids_as_given, pool)
-        self._span = visits.time.min(), visits.time.max()
+        self._times = visits.time
         self.ids_, self.exclusions_ = visits.ids_as_given, visits.exclusions()
         return self
 
@@ -167,20 +185,28 @@ class GrowthMixture(Mixture):
         ndarray, shape (N,)
             Classes from 1, in the order of ``ids_``.
         """
-        return self.fit(long, **columns).labels_
+        return self.fit(long, None, **columns).labels_
+
+    @property
+    def levels_(self) -> pd.DataFrame:
+        """Each class's mean, with a 95% interval, at the times at which that class was seen."""
+        check_is_fitted(self)
+        return class_levels(self._model, self.solution_, self._times)
 
     @property
     def classes_(self) -> pd.DataFrame:
-        """Each class's size and line, with 95% intervals."""
-        table, to_units = self._classes(), self._model.data.to_units
-        covariance = to_units @ self.solution_.covariance[:, 1:3, 1:3] @ to_units.T
-        for j, name in enumerate(("intercept", "slope")):
+        """Each class's size and coefficients, with 95% intervals."""
+        table, model = self._classes(), self._model
+        covariance = self.solution_.covariance[:, model.curve_entries][:, :, model.curve_entries]
+        covariance = model.to_units @ covariance @ model.to_units.T
+        for j, name in enumerate(TERMS[self.curve]):
             mean, se = self.means_[:, j], np.sqrt(covariance[:, j, j])
             table[name], table[f"{name}_se"] = mean, se
             table[f"{name}_lower"], table[f"{name}_upper"] = mean - Z95 * se, mean + Z95 * se
+        levels = self.levels_.groupby("class")[["time", "mean"]]
+        for end, own in (("first", levels.first()), ("last", levels.last())):
+            table = table.join(own.set_axis([f"{end}_time", f"{end}_level"], axis=1), on="class")
         return table.assign(
-            first_level=self.means_ @ [1, self._span[0]],
-            last_level=self.means_ @ [1, self._span[1]],
             intercept_variance=self.psi_[:, 0, 0],
             slope_variance=self.psi_[:, 1, 1],
             covariance=self.psi_[:, 0, 1],
@@ -192,7 +218,30 @@ class GrowthMixture(Mixture):
         """A row for each class of each mode."""
         check_is_fitted(self)
         means = np.array([self._model.in_units(theta)[0] for theta in self.solution_.thetas])
-        return self._modes(means, ["intercept", "slope"])
+        return self._modes(means, list(TERMS[self.curve]))
+
+    def covariate_effects(self, covariates: Any, predictors: Any = None) -> GrowthEffects:
+        """Estimate how covariates act on the intercept and the slope, alike in every class.
+
+        The classes are estimated anew with them, starting from this fit.
+
+        Parameters
+        ----------
+        covariates : DataFrame or array
+            One row per person, as for ``compare``. People who lack a covariate are left out.
+        predictors : DataFrame or array, optional
+            What predicts the class in that model. By default the covariates do, so that a
+            difference between the classes is not mistaken for an effect within them.
+
+        Returns
+        -------
+        GrowthEffects
+            The table ``effects``, and the model's ``loglik`` and ``n_parameters``.
+        """
+        check_is_fitted(self)
+        tables = (covariates, covariates if predictors is None else predictors)
+        own = (aligned(table, self.ids_).iloc[self._rows] for table in tables)
+        return growth_effects(self._model, self.solution_.theta, *own)
 
     def predict_proba(
         self, long: Any, *, id: str = "participant_id", time: str = "time", outcome: str = "y"
@@ -213,7 +262,7 @@ class GrowthMixture(Mixture):
         """
         check_is_fitted(self)
         visits = self._visits(long, id, time, outcome, to_fit=False)
-        data = VisitSums(visits, self._model.data)
+        data = self._model.data.rescaled(visits)
         chances = self._model.on(data).posteriors(self.solution_.theta)
         return by_person(chances, visits.given_rows(data.rows), visits.ids_as_given)
 
@@ -252,7 +301,7 @@ class GrowthMixture(Mixture):
         DataFrame or ndarray, shape (N, K)
             As for ``transform``.
         """
-        return self.fit(long, **columns).transform(long, **columns)
+        return self.fit(long, None, **columns).transform(long, **columns)
 
     def predict(self, long: Any, **columns: str) -> Ints:
         """Return the likeliest class of new people.
@@ -297,7 +346,7 @@ class GrowthMixture(Mixture):
             Higher is better. People without a usable visit do not count.
         """
         check_is_fitted(self)
-        data = VisitSums(self._visits(long, id, time, outcome, to_fit=False), self._model.data)
+        data = self._model.data.rescaled(self._visits(long, id, time, outcome, to_fit=False))
         return self._mean_loglik(self._model.on(data))
 
     def loglik_at(
@@ -328,9 +377,7 @@ class GrowthMixture(Mixture):
         float
             Summed over people.
         """
-        self._check(GROWTH_STRUCTURES)
-        data = VisitSums(as_visits(long, id, time, outcome))
-        model = GrowthModel(data, self.n_classes, self.structure)
+        model = self._model_of(as_visits(long, id, time, outcome))
         try:
             given = (np.asarray(v, float) for v in (weights, means, psi, residual_variances))
             theta = model.from_units(*given).reshape(1, *model.slots.shape)

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.partitions import UNASSIGNED
+from bids_sgimme.core.reasons import shared_reason
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.mixtures.fitting.search import Fit, NoFitError, search
 from bids_sgimme.mixtures.profiles.indicators import as_indicators
@@ -92,7 +93,7 @@ def finite_mixtures(
                 fits[at] = fit = search(GaussianModel(data, count, structure), n_starts, seed)
                 found.rows[at] = row | fit.statistics | {"caution": "; ".join(fit.flaws)}
             except NoFitError as error:
-                found.rows[at] = row | {"caution": str(error)}
+                found.rows[at] = row | {"caution": shared_reason(error)}
 
     pool.run(task, np.arange(len(models)), "Fitting finite mixtures")
     if fits:

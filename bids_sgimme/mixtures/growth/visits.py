@@ -8,6 +8,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.mixtures.fitting.model import MAX_ROWS
 from bids_sgimme.mixtures.profiles.indicators import MAX_VALUES, as_numbers, check_varies
 
@@ -48,8 +49,14 @@ class Visits:
         most = np.bincount(self.person).max()
         if most > MAX_ALIGNED_VISITS or most * len(self.ids) > MAX_VALUES:
             raise DataError(
-                f"Somebody has {most:,} visits, and at most {MAX_ALIGNED_VISITS} can be lined up, "
-                f"with {MAX_VALUES:,} values in all."
+                Reason(
+                    "too many visits",
+                    "Somebody has {most:,} visits, and at most {limit} can be lined up, with "
+                    "{values:,} values in all.",
+                    most=most,
+                    limit=MAX_ALIGNED_VISITS,
+                    values=MAX_VALUES,
+                )
             )
         order = pd.Series(self.time).groupby(self.person).cumcount() + 1
         keys, how = order.to_numpy(), "their order in time"
@@ -106,7 +113,8 @@ def as_visits(
     if len(twice):
         raise DataError(
             f"{ids[person[twice[0]]]} has repeated rows at {time} {t[twice[0]]:g}. Keep one row "
-            "per person and time, or give times that tell the visits apart."
+            "per person and time, or give times that tell the visits apart.",
+            Reason("somebody has two values at one time"),
         )
     order = order[np.isfinite(t + y)[order]]
     if to_fit:

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.partitions import nullable
+from bids_sgimme.core.reasons import Reason, shared_reason
 from bids_sgimme.core.workers import Progress, Workers, workers
 from bids_sgimme.mixtures.analysis import ClassAnalysis, Key
 from bids_sgimme.mixtures.auxiliary.variables import aligned
 from bids_sgimme.mixtures.existence.copula import IndicatorSample
 from bids_sgimme.mixtures.findings import Findings, fit_table
-from bids_sgimme.mixtures.fitting.bootstrap import bootstrap_test
 from bids_sgimme.mixtures.fitting.search import NoFitError, search
 from bids_sgimme.mixtures.partitions import agreement, flow, match_classes
 from bids_sgimme.mixtures.profiles.estimator import LatentProfiles
@@ -25,11 +26,6 @@ from bids_sgimme.mixtures.profiles.restrictions import (
     parse_restrictions,
 )
 from bids_sgimme.settings.mixtures import Profiles
-
-#: The bootstrap test runs by default for up to this many people, with this many samples.
-TESTED_PEOPLE, REPLICATES = 1000, 99
-#: The test goes on to more classes until it does not reject at this level.
-ALPHA = 0.05
 
 
 def _one_class_bic(data: Indicators) -> float:
@@ -51,7 +47,8 @@ def _one_class_bic(data: Indicators) -> float:
 class ProfileAnalysis(ClassAnalysis[LatentProfiles]):
     """Every number of profiles, with and without the analyst's restrictions."""
 
-    step, family_column = "Fitting profiles", "model"
+    title, family_column = "Latent profiles", "model"
+    no_data = Reason("no indicator has a value")
     settings: Profiles
 
     def __init__(
@@ -67,6 +64,7 @@ class ProfileAnalysis(ClassAnalysis[LatentProfiles]):
             asked=settings.n_profiles,
             max_classes=settings.max_profiles,
         )
+        self.second_modality = auxiliary.get("indicator")
         self.restrictions = parse_restrictions(settings)
         self.alternatives = alternatives(self.restrictions, settings.sensitivity_means)
         self.families = {"unrestricted": UNRESTRICTED}
@@ -112,22 +110,29 @@ class ProfileAnalysis(ClassAnalysis[LatentProfiles]):
         """Choose among the restricted models, if there are any."""
         return key.family == "restricted" or not self.restrictions
 
-    def sample(self) -> IndicatorSample:
+    def sample(self, model: LatentProfiles) -> IndicatorSample:
         """Return the indicators."""
         return IndicatorSample(self.data, self.seed)
 
+    def predictors(self, model: LatentProfiles) -> Floats:
+        """Return the indicators, with a missing value replaced by the model's expectation."""
+        fit = model.solution_
+        expected = fit.posteriors() @ fit.model.means(fit.theta)
+        return np.where(np.isnan(self.data.z), expected, self.data.z)
+
+    def describe(self, model: LatentProfiles) -> dict[str, pd.DataFrame]:
+        """Return the classes and their means."""
+        return {"classes": model.classes_, "means": model.profiles_}
+
     def add_details(self, pool: Workers) -> None:
-        """Add the bootstrap test, the refits, the joint model, the local optima and the flow."""
+        """Add the refits, the joint model, the local optima and the flow."""
         self._compare_with_one_class()
-        self._bootstrap(pool)
         tables, flows = self.findings.tables, []
-        if self.alternatives and self.chosen.family == "restricted":
+        if self.alternatives and self.shown.family == "restricted":
             tables["sensitivity"] = self._sensitivity(pool)
-        if self.auxiliary.get("indicator") is not None:
-            self._joint(aligned(self.auxiliary["indicator"], self.table.index), pool)
-        tables["fit"] = self.fit_table()
+        if self.second_modality is not None:
+            self._joint(aligned(self.second_modality, self.table.index), pool)
         tables["modes"] = pd.concat(map(self._modes, self.fits), ignore_index=True)
-        tables["means"] = self.fits[self.chosen].profiles_
         for key, fit in self.fits.items():
             if after := self.fits.get(key._replace(n_classes=key.n_classes + 1)):
                 flows.append(self.labelled(key, flow(fit.posteriors_, after.posteriors_)))
@@ -142,6 +147,7 @@ class ProfileAnalysis(ClassAnalysis[LatentProfiles]):
         self.findings.facts |= {
             "OneCorrelatedClassBIC": correlated,
             "Winsorized": self.data.n_winsorized,
+            "MissingValues": int(np.isnan(self.data.z).sum()),
         }
         if (
             key.n_classes > 1
@@ -155,44 +161,22 @@ class ProfileAnalysis(ClassAnalysis[LatentProfiles]):
                 f"{chosen.bic_:.1f}), so the profiles may only be slices of a continuum."
             )
 
-    def _bootstrap(self, pool: Workers) -> None:
-        """Test each number of classes against one fewer, at least up to BIC's or the one asked."""
-        furthest = self.chosen if self.asked else self.by_bic
-        replicates = self.settings.lrt_replicates
-        if replicates is None:
-            replicates = REPLICATES if len(self.data.z) <= TESTED_PEOPLE else 0
-        self.findings.facts["Replicates"] = replicates
-        restrictions = self.restrictions
-        key = furthest._replace(n_classes=restrictions.fewest_classes + 1)
-        while replicates and key in self.fits:
-            model = GaussianModel(self.data, key.n_classes, key.structure, restrictions)
-            try:
-                test = bootstrap_test(
-                    model, replicates, self.settings.profile_starts, self.seed, pool
-                )
-            except NoFitError:
-                break
-            self.rows[key] |= {"lrt": test.statistic, "lrt_p": test.p_value}
-            if not test.p_value <= ALPHA and key.n_classes >= furthest.n_classes:
-                break
-            key = key._replace(n_classes=key.n_classes + 1)
-
     def _agreement(self, other: LatentProfiles) -> float:
-        pair = (pd.Series(nullable(fit.labels_)) for fit in (self.fits[self.chosen], other))
+        pair = (pd.Series(nullable(fit.labels_)) for fit in (self.fits[self.shown], other))
         return agreement(*pair)[1]
 
     def _sensitivity(self, pool: Workers) -> pd.DataFrame:
-        chosen = self.fits[self.chosen]
+        chosen = self.fits[self.shown]
         rows: list[dict[str, Any]] = []
         for name, restrictions in {"as chosen": None, **self.alternatives}.items():
             try:
                 fit = (
-                    self._fit(self.chosen, restrictions, pool)
+                    self._fit(self.shown, restrictions, pool)
                     if restrictions is not None
                     else chosen
                 )
             except NoFitError as error:
-                rows.append({"refit": name, "caution": str(error)})
+                rows.append({"refit": name, "caution": shared_reason(error)})
                 continue
             row = {"refit": name, **fit.statistics_, "bic_change": fit.bic_ - chosen.bic_}
             rows.append(row | {"ari": self._agreement(fit), "caution": "; ".join(fit.cautions_)})
@@ -206,24 +190,24 @@ class ProfileAnalysis(ClassAnalysis[LatentProfiles]):
             )
         data = self._prepare(pd.concat([self.table, second], axis=1))
         try:
-            joint = self._fit(self.chosen, UNRESTRICTED, pool, data)
+            joint = self._fit(self.shown, UNRESTRICTED, pool, data)
         except NoFitError as error:
-            self.findings.cautions.append(f"No joint model: {error}")
+            self.findings.cautions.append(f"No joint model: {shared_reason(error)}")
             return
         self.findings.tables["jointmeans"] = joint.profiles_
         self.findings.tables["jointflow"] = flow(
-            self.fits[self.chosen].posteriors_, joint.posteriors_
+            self.fits[self.shown].posteriors_, joint.posteriors_
         )
         self.findings.facts["JointAgreement"] = self._agreement(joint)
 
     def _modes(self, key: Key) -> pd.DataFrame:
         """List a model's modes; the classes of the best two are matched with the chosen ones."""
-        fit, chosen = self.fits[key].solution_, self.fits[self.chosen].solution_
-        restrictions = self.families[self.chosen.family]
-        pinned = restrictions.touches(self.data.names, self.chosen.n_classes)
+        fit, chosen = self.fits[key].solution_, self.fits[self.shown].solution_
+        restrictions = self.families[self.shown.family]
+        pinned = restrictions.touches(self.data.names, self.shown.n_classes)
         pairs = [
             match_classes(
-                means, chosen.model.means(chosen.theta), pinned & (key.family == self.chosen.family)
+                means, chosen.model.means(chosen.theta), pinned & (key.family == self.shown.family)
             )
             for means in fit.model.means(fit.thetas[:2])
         ]
@@ -245,8 +229,8 @@ def explore_profiles(
     """Fit 1 to 8 profiles, test whether they exist, and relate them to auxiliary variables.
 
     Everyone is in one class unless people are scarcer between classes than one population
-    explains. ``n_profiles=K`` describes K classes regardless, and ``as_published=True`` those
-    with the lowest BIC.
+    explains. BIC's classes are then described too, as a summary of a continuum.
+    ``n_profiles=K`` describes K classes regardless, and ``as_published=True`` BIC's.
 
     Parameters
     ----------

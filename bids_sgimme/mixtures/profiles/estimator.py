@@ -15,7 +15,6 @@ from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.workers import Workers, workers
 from bids_sgimme.mixtures.auxiliary.outcomes import Z95
 from bids_sgimme.mixtures.estimator import Mixture, by_person, labels_of
-from bids_sgimme.mixtures.fitting.bootstrap import BootstrapTest, bootstrap_test
 from bids_sgimme.mixtures.profiles.indicators import Indicators, as_frame, as_indicators, as_values
 from bids_sgimme.mixtures.profiles.model import GaussianModel
 from bids_sgimme.mixtures.profiles.restrictions import ByClass, Restrictions
@@ -132,6 +131,10 @@ class LatentProfiles(Mixture):
         Profiles(winsorize=self.winsorize, standardize_indicators=self.standardize)
         return as_indicators(table, self.standardize, self.reverse, self.winsorize)
 
+    def _smaller_model(self) -> GaussianModel:
+        model = self._model
+        return GaussianModel(model.data, self.n_classes - 1, self.structure, model.restrictions)
+
     def _model_of(self, data: Indicators) -> GaussianModel:
         self._check(PROFILE_STRUCTURES)
         given = (self.fixed_means, self.fixed_variances, self.equal_means)
@@ -204,6 +207,7 @@ class LatentProfiles(Mixture):
         columns |= {"residual_percent": 100 * variances / model.total}
         table = {
             "class": np.arange(1, len(z) + 1).repeat(model.size),
+            "n": self._classes()["n"].to_numpy().repeat(model.size),
             "variable": data.names * len(z),
             **{name: values.ravel() for name, values in columns.items()},
             "fixed": (model.slots[:, 1 : 1 + model.size] < 0).ravel(),
@@ -317,22 +321,3 @@ class LatentProfiles(Mixture):
             raise UsageError("The parameters do not have the shapes of this model's.") from None
         model.floors = np.full(model.size, 1e-300)
         return float(model.step(theta).loglik[0] + model.jacobian)
-
-    def bootstrap_test(self, n_replicates: int = 99) -> BootstrapTest:
-        """Test this number of profiles against one fewer, by the bootstrap likelihood ratio.
-
-        The null is a mixture of normals, so skew alone makes it reject.
-
-        Parameters
-        ----------
-        n_replicates : int
-            Samples from the model with a class fewer.
-
-        Returns
-        -------
-        BootstrapTest
-            With ``statistic`` and ``p_value``.
-        """
-        check_is_fitted(self)
-        with workers(self.n_jobs) as pool:
-            return bootstrap_test(self._model, n_replicates, self.n_starts, self._seed, pool)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.mixtures.fitting.model import MAX_ROWS
 
 MAX_INDICATORS = 200
@@ -18,29 +19,35 @@ MAX_VALUES = 20_000_000
 
 def as_numbers(column: "pd.Series", role: str) -> Floats:
     """Return a column as floats, NaN where missing, or say why it is not numeric."""
+    reason = Reason("{name} holds something other than numbers", name=Named(column.name))
     if column.dtype.kind in "mMc":
-        raise DataError(f"The {role} {column.name} holds {column.dtype}. Convert it to numbers.")
+        message = f"The {role} {column.name} holds {column.dtype}. Convert it to numbers."
+        raise DataError(message, reason)
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     text = np.isnan(values) & column.notna().to_numpy()
     if text.any():
         raise DataError(
             f"The {role} {column.name} holds text, such as {column[text].iloc[0]!r}. Make it "
-            "numeric, with n/a for missing values, or choose another column."
+            "numeric, with n/a for missing values, or choose another column.",
+            reason,
         )
     if (np.abs(values) > 1e150).any():
-        raise DataError(f"The {role} {column.name} holds an infinite value. Replace it with n/a.")
-    return values
+        message = f"The {role} {column.name} holds an infinite value. Replace it with n/a."
+        raise DataError(message, reason)
+    return np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN that makes NumPy warn
 
 
 def check_varies(values: Floats, name: str, role: str) -> None:
     """Refuse a column that is empty or constant."""
     seen = values[~np.isnan(values)]
     if not len(seen):
-        raise DataError(f"The {role} {name} has no values. Fill it in, or choose another column.")
+        message = f"The {role} {name} has no values. Fill it in, or choose another column."
+        raise DataError(message, Reason("{name} has no values", name=Named(name)))
     if np.ptp(seen) <= 1e-12 * np.abs(seen).max():
         raise DataError(
             f"The {role} {name} is constant ({seen[0]:g}), so it tells nobody apart. "
-            "Leave it out, or choose another column."
+            "Leave it out, or choose another column.",
+            Reason("{name} is constant", name=Named(name)),
         )
 
 

@@ -1,12 +1,14 @@
 """Gaussian mixtures of a table's rows: latent profiles, and finite mixtures of visits."""
 
 import copy
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.mixtures.fitting.model import MAX_CLASSES, Model, distinct_draws, numbered
 from bids_sgimme.mixtures.fitting.optimize import MAX_STEPS, Optima, accelerated_em
 from bids_sgimme.mixtures.fitting.search import NoFitError
@@ -51,8 +53,14 @@ class GaussianModel(Model):
         n_values = int(np.isfinite(data.z).sum())
         if self.n_parameters > n_values:
             raise NoFitError(
-                f"{n_classes} classes need {self.n_parameters} parameters, more than the data's "
-                f"{n_values} values can hold. Ask for fewer classes, or a simpler structure."
+                Reason(
+                    "too few values",
+                    "{count} classes need {size} parameters, more than the data's {n} values can "
+                    "hold. Ask for fewer classes, or a simpler structure.",
+                    count=n_classes,
+                    size=self.n_parameters,
+                    n=n_values,
+                )
             )
         self.total = np.nanvar(data.z, axis=0)
         self.floors = (SHARED_FLOOR if self.shared else OWN_FLOOR) * self.total
@@ -73,16 +81,29 @@ class GaussianModel(Model):
         needed = n_classes + (spread if self.shared else n_classes * spread)
         if len(self.data.distinct) < needed:
             raise NoFitError(
-                f"More classes than the data can hold: {n_classes} with the structure "
-                f"{self.structure} need at least {needed} people who differ, and there are "
-                f"{len(self.data.distinct)}. Ask for fewer classes, or add people."
+                Reason(
+                    "too few people",
+                    "More classes than the data can hold: {count} with the structure {structure} "
+                    "need at least {needed} people who differ, and there are {n}. Ask for fewer "
+                    "classes, or add people.",
+                    count=n_classes,
+                    structure=Named(self.structure),
+                    needed=needed,
+                    n=len(self.data.distinct),
+                )
             )
         if n_classes > MAX_CLASSES:
             raise UsageError(f"The limit is {MAX_CLASSES} classes, not {n_classes}. Ask for fewer.")
         if self.full and self.size > MAX_CORRELATED:
             raise NoFitError(
-                f"The structure {self.structure} takes at most {MAX_CORRELATED} indicators, not "
-                f"{self.size}. Choose fewer, or the structure pooled or free."
+                Reason(
+                    "too many indicators",
+                    "The structure {structure} takes at most {most} indicators, not {size}. Choose "
+                    "fewer, or the structure pooled or free.",
+                    structure=Named(self.structure),
+                    most=MAX_CORRELATED,
+                    size=self.size,
+                )
             )
 
     def _restrict(self, n_classes: int) -> None:
@@ -113,8 +134,13 @@ class GaussianModel(Model):
         seen = np.isfinite(data.z).astype(float)
         if len(apart := np.argwhere(seen.T @ seen == 0)):
             raise NoFitError(
-                f"Nobody has both {data.names[apart[0, 0]]} and {data.names[apart[0, 1]]}, so "
-                "their covariance is unknown. Use the structure pooled or free."
+                Reason(
+                    "two indicators were never measured together",
+                    "Nobody has both {first} and {second}, so their covariance is unknown. Use the "
+                    "structure pooled or free.",
+                    first=Named(data.names[apart[0, 0]]),
+                    second=Named(data.names[apart[0, 1]]),
+                )
             )
         if n_classes == 1 and not self.restrictions:
             self.covariance_of_all, self.floors = np.diag(self.total), SHARED_FLOOR * self.total
@@ -122,8 +148,14 @@ class GaussianModel(Model):
         single = GaussianModel(data, 1, "shared_full")
         end = single.maximize(np.r_[1.0, np.zeros(size), np.diag(self.total).ravel()][None, None])
         if np.isnan(end.loglik[0]):
+            cause, advice = single.why_collapsed(end.theta)
             raise NoFitError(
-                "Even one class collapsed: {}. {}".format(*single.why_collapsed(end.theta))
+                Reason(
+                    "the model collapsed",
+                    "Even one class collapsed: {cause}. {advice}",
+                    cause=cause,
+                    advice=advice,
+                )
             )
         self.covariance_of_all = single.covariances(end.theta)[0, 0]
         self.floors /= self.total * np.diag(np.linalg.inv(self.covariance_of_all))
@@ -147,9 +179,7 @@ class GaussianModel(Model):
             theta[1::2, :, 1 + size :] = self.covariance_of_all.ravel()
         elif self.shape == "spherical":
             theta[..., 1 + size :] = self.total.mean()
-        slots, first = np.unique(self.slots, return_index=True)
-        tied = theta.reshape(count, -1)[:, first[np.searchsorted(slots, self.slots)]]
-        return np.where(self.slots >= 0, tied, self.fixed)
+        return np.where(self.slots >= 0, self.tied(theta), self.fixed)
 
     def maximize(self, starts: Floats, most: int = MAX_STEPS) -> Optima:
         """Maximise from each start."""
@@ -189,26 +219,24 @@ class GaussianModel(Model):
         """Return the same model for some of the people."""
         return self.on(self.data.subset(rows))
 
-    def why_collapsed(self, theta: Floats) -> tuple[str, str]:
+    def why_collapsed(self, theta: Floats) -> tuple[Reason, Reason]:
         """Name the indicator whose variance vanished most often."""
         left = self.variances(theta) / self.floors
         if self.full and not (left < 1).any():
             values, vectors = np.linalg.eigh(np.nan_to_num(self.covariances(theta)))
             left = (np.abs(values[..., :1]) + 1e-12) / (np.abs(vectors[..., 0]) + 1e-9)
         name = self.data.names[np.bincount(left.min(axis=1).argmin(axis=1)).argmax()]
-        cause = "has few distinct values"
-        if self.full:
-            cause += ", or follows from the other indicators"
-        remedy = "" if self.structure == "pooled" else ", or use the structure pooled"
-        return f"no variance of {name} was left in a class", (
-            f"This happens when a class holds too few people, or when an indicator {cause}. "
-            f"Ask for fewer classes, or leave {name} out{remedy}."
+        return Reason("no variance of {name} was left in a class", name=Named(name)), Reason(
+            "This happens when a class holds too few people, or when an indicator has few distinct "
+            "values or follows from the other indicators. Ask for fewer classes, leave {name} out, "
+            "or use the structure pooled.",
+            name=Named(name),
         )
 
-    def simulate(self, theta: Floats, rng: np.random.Generator) -> Floats:
+    def simulate(self, theta: Floats, rng: np.random.Generator) -> Indicators:
         """Draw z-scores for as many people as the data have, with the same gaps."""
         classes = rng.choice(self.n_classes, self.n, p=self.weights(theta))
         z = rng.standard_normal(self.data.z.shape)
         for k, factor in enumerate(np.linalg.cholesky(self.covariances(theta))):
             z[classes == k] = self.means(theta)[k] + z[classes == k] @ factor.T
-        return np.where(np.isnan(self.data.z), np.nan, z)
+        return replace(self.data, z=np.where(np.isnan(self.data.z), np.nan, z))
