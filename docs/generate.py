@@ -6,7 +6,7 @@ from pathlib import Path
 from bids_sgimme.cli import app, tools
 from bids_sgimme.io.glossary import COLUMNS, Glossary
 from bids_sgimme.signals.registry import SIGNALS
-from bids_sgimme.workflows.steps.pages import REPORTERS
+from bids_sgimme.workflows.steps.registry import reporters_of
 from docs.reference import reference
 
 DOCS = Path(__file__).parent
@@ -67,7 +67,7 @@ def outputs() -> str:
     parts = [f"\n## Columns of several tables\n\n{_columns(COLUMNS)}"]
     for signal in SIGNALS:
         parts += [_outputs_of(title, glossary) for title, glossary in signal.glossaries.items()]
-    parts += [_outputs_of(reporter.title, reporter.glossary) for reporter in REPORTERS]
+    parts += [_outputs_of(reporter.title, reporter.glossary) for reporter in reporters_of()]
     return "".join(parts)
 
 

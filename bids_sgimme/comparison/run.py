@@ -80,7 +80,6 @@ COMPARISON = Analysis(
     title="The comparison of networks",
     glossary=GLOSSARY,
     chapters=chapters,
-    commands=("app", "fit", "ergodicity"),
     wanted=lambda settings: bool(inputs.tested_columns(settings)),
     gather=gather,
     check_study=inputs.check_columns,

@@ -164,10 +164,9 @@ PAIRED = Analysis(
     title="The comparison of conditions",
     glossary=CONDITIONS_GLOSSARY,
     chapters=condition_chapters,
-    commands=("app", "fit", "ergodicity"),
     wanted=lambda settings: bool(settings.comparison.test),
     gather=gather,
     check_study=inputs.check_columns,
     run=run,
-    reads=("eegcomparison",),
+    reads=("gimme", "eegcomparison"),
 )

@@ -242,7 +242,6 @@ REPLICATION = Analysis(
     title="The replication",
     glossary=REPLICATION_GLOSSARY,
     chapters=replication_chapters,
-    commands=("app", "fit", "ergodicity"),
     wanted=lambda settings: settings.comparison.apply_from is not None,
     gather=gather,
     run=run,

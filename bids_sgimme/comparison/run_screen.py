@@ -50,7 +50,6 @@ SCREEN = Analysis(
     title="The screen of phenotypes",
     glossary=SCREEN_GLOSSARY,
     chapters=screen_chapters,
-    commands=("app", "fit", "ergodicity"),
     wanted=wanted,
     gather=inputs.dependencies,
     check_study=inputs.check_columns,

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from bids_sgimme.core.compiled import Ints
@@ -27,6 +26,13 @@ _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS", "LSB_
 
 def silent(step: str, done: int, total: int | None) -> None:
     """Report no progress."""
+
+
+def cpu_count() -> int:
+    """Count the CPUs within this process's affinity and its container's quota."""
+    import joblib  # slow to import
+
+    return joblib.cpu_count()
 
 
 def available_cpus() -> int:

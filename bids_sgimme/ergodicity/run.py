@@ -143,9 +143,9 @@ ERGODICITY = base.Analysis(
     title="The ergodicity analysis",
     glossary=GLOSSARY,
     chapters=chapters,
-    commands=("app", "ergodicity"),
     wanted=wanted,
     gather=gather,
     run=run,
+    reads=("gimme",),
     partition=base.Partition("information cluster", "clusters", "cluster"),
 )

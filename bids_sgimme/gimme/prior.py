@@ -63,7 +63,6 @@ PRIOR = Analysis(
     glossary=PRIOR_GLOSSARY,
     chapters=lambda saved: [held_out_chapter(saved, noun_of(saved))],
     person_chapters=PriorPages,
-    commands=("app", "fit"),
     wanted=lambda settings: settings.comparison.apply_from is not None,
     gather=run_replication.gather,
     run=run,

@@ -44,11 +44,11 @@ GIMME = base.Analysis(
     glossary=GLOSSARY,
     chapters=chapters,
     person_chapters=OwnNetworks,
-    commands=("app", "fit", "ergodicity"),
     wanted=lambda settings: settings.comparison.apply_from is None,
     check=check,
     gather=gather,
     run=run,
+    reads=(),
     run_share=run_share,
     partition=base.Partition("S-GIMME subgroup", "subgroups", "subgroup"),
 )

@@ -21,7 +21,7 @@ from bids_sgimme.study.analysis import AnyAnalysis
 from bids_sgimme.study.inclusion import INCLUSION
 from bids_sgimme.study.run import STUDY
 from bids_sgimme.workflows.steps.group import jobs_of
-from bids_sgimme.workflows.steps.registry import ANALYSES
+from bids_sgimme.workflows.steps.registry import ANALYSES, analysis_named
 
 #: The tables of a dataset that analyses may read.
 _DATASET_TABLES = ("*.tsv", "phenotype/*", "sub-*/*_sessions.tsv", "truth/*.tsv")
@@ -100,7 +100,7 @@ class RunAnalysis(Interface):
         return jobs[0]
 
     def produce(self, folder: Path) -> dict[str, Any]:  # noqa: D102
-        analysis = ANALYSES[self.inputs.analysis]
+        analysis = analysis_named(self.inputs.analysis)
         job = self._job(analysis, folder)
         threads = self.inputs.num_threads or job.settings.execution.nprocs
         with ProgressBars() as progress, workers(threads, progress) as pool:

@@ -22,7 +22,7 @@ from bids_sgimme.signals.registry import SIGNALS
 from bids_sgimme.workflows.steps import app
 from bids_sgimme.workflows.steps.call import Call
 from bids_sgimme.workflows.steps.extraction import extract
-from bids_sgimme.workflows.steps.registry import ANALYSES
+from bids_sgimme.workflows.steps.registry import ANALYSES, analysis_named
 
 
 class _StepInputs(RunInputs):
@@ -115,7 +115,7 @@ class Analyse(Step):
     input_spec, output_spec = _AnalyseInputs, _SummaryOutputs
 
     def step(self, call: Call, folder: Path, progress: Progress) -> dict[str, Any]:  # noqa: D102
-        analysis = ANALYSES[self.inputs.analysis]
+        analysis = analysis_named(self.inputs.analysis)
         studies = [Path(name) for name in self.inputs.studies or ()]
         if self.inputs.died:
             app.record_death(call, analysis, studies)

@@ -223,7 +223,6 @@ DENOISING = Analysis(
     title="The comparison of denoising strategies",
     glossary=DENOISING_GLOSSARY,
     chapters=chapters,
-    commands=("app",),
     wanted=lambda settings: settings.extraction.compare_denoising,
     gather=gather,
     run=run,

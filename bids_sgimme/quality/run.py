@@ -196,7 +196,6 @@ QUALITY = Analysis(
     glossary=GLOSSARY,
     chapters=chapters,
     person_chapters=Standings,
-    commands=("app", "fit", "ergodicity"),
     gather=gather,
     check_study=inputs.check_columns,
     run=run,

@@ -155,7 +155,6 @@ INCLUSION = Analysis(
     title="The record of exclusions",
     glossary=GLOSSARY,
     chapters=chapters,
-    commands=("app", "fit", "ergodicity"),
     gather=gather,
     run=run,
 )

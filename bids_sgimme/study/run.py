@@ -90,7 +90,6 @@ STUDY = Analysis(
     title="Gathering the data",
     glossary=GLOSSARY,
     chapters=chapters,
-    commands=("app", "fit", "ergodicity"),
     gather=gather,
     run=record_study,
 )

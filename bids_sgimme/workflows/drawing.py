@@ -10,7 +10,7 @@ from nipype import Node, Workflow
 
 from bids_sgimme.io.files import write_bytes, write_text
 from bids_sgimme.workflows.plugins import quiet_nipype
-from bids_sgimme.workflows.steps.registry import ANALYSES
+from bids_sgimme.workflows.steps.registry import ANALYSES, analysis_named
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ _STYLE = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": 11}
 
 def _label(node: Node) -> str:
     """Name a node; for an analysis that divides people, also what it divides them into."""
-    partition = ANALYSES[node.name].partition if node.name in ANALYSES else None
+    partition = analysis_named(node.name).partition if node.name in ANALYSES else None
     return f"{node.name}\\n({partition.name}s)" if partition else node.name
 
 

@@ -14,6 +14,7 @@ from bids_sgimme.io.derivatives import SUMMARIES, Saved
 from bids_sgimme.io.fingerprints import fingerprint
 from bids_sgimme.workflows import app as workflow
 from bids_sgimme.workflows.steps.group import GroupLevel
+from bids_sgimme.workflows.steps.registry import ANALYSES, analysis_named
 from tests.workflows.studies import arguments, without_figures
 
 FLAGS = ("--test", "age", "--permutations", "99", "--indicators", "age", "--max-profiles", "1")
@@ -99,3 +100,7 @@ def test_every_result_can_be_reused(watched):
     out, _, _ = watched
     bundles = Bundle.find(out, SUMMARIES)
     assert len(bundles) > 4 and all(bundle.fingerprint for bundle in bundles)
+
+
+def test_the_registry_knows_each_analysis_by_its_own_name():
+    assert [analysis_named(name).name for name in ANALYSES] == list(ANALYSES)

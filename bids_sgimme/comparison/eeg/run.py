@@ -180,8 +180,8 @@ EEG_COMPARISON = Analysis(
     title="The comparison of EEG measures",
     glossary=GLOSSARY,
     chapters=chapters,
-    commands=("app",),
     wanted=lambda settings: bool(settings.comparison.test),
     gather=gather,
     run=run,
+    reads=(),
 )

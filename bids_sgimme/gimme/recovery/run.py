@@ -116,7 +116,7 @@ RECOVERY = Analysis(
     title="The recovery of the planted networks",
     glossary=GLOSSARY,
     chapters=chapters,
-    commands=("app", "fit"),
     gather=gather,
     run=run,
+    reads=("gimme",),
 )

@@ -31,7 +31,9 @@ def jobs_of(
     analysis: AnyAnalysis, dataset: DatasetJob, studies: Sequence[StudyJob]
 ) -> Sequence[Job]:
     """Return what an analysis runs on: each study, or the dataset that holds them all."""
-    return studies if analysis in STUDY_ANALYSES else [replace(dataset, studies=tuple(studies))]
+    if analysis.name in STUDY_ANALYSES:
+        return studies
+    return [replace(dataset, studies=tuple(studies))]
 
 
 def _bundle(saved: Saved, fingerprint: str = "") -> Bundle:

@@ -18,8 +18,7 @@ from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.report.blocks import Chapter
 from bids_sgimme.report.page import write_participant_page, write_report
 from bids_sgimme.report.reporter import PersonChapters, Reporter
-from bids_sgimme.signals.registry import SIGNALS
-from bids_sgimme.workflows.steps.registry import DATASET_ANALYSES, STUDY_ANALYSES
+from bids_sgimme.workflows.steps.registry import reporters_of
 
 logger = logging.getLogger(__name__)
 
@@ -27,21 +26,20 @@ logger = logging.getLogger(__name__)
 GROUP_PAGE = "group.html"
 #: Fewer pages than this are not worth a process.
 PAGES_PER_PROCESS = 5
-#: In the order of the report.
-REPORTERS: tuple[Reporter, ...] = (
-    STUDY_ANALYSES[0],
-    *(reporter for signal in SIGNALS for reporter in signal.reporters),
-    *STUDY_ANALYSES[1:],
-    *DATASET_ANALYSES,
-)
 _OUTDATED = (
     "This person's time series were extracted again after the group level ran, so its results do "
     "not describe them and are not shown. Run the group level again."
 )
 
 
+def _reporters(results: Path) -> list[Reporter]:
+    return reporters_of({saved.analysis for saved in Saved.find(results, failed=True)})
+
+
 def _chapters(saved: Saved) -> list[Chapter]:
-    return next(own for own in REPORTERS if own.name == saved.analysis).chapters(saved)
+    return next(
+        own for own in reporters_of([saved.analysis]) if own.name == saved.analysis
+    ).chapters(saved)
 
 
 def _pages_from_tables(results: Path, folder: Path) -> list[str]:
@@ -75,7 +73,9 @@ def report_bundle(
     for saved, chapters in in_processes(_chapters, found, processes):
         drawn[saved.record] = chapters
         progress("Drawing the report", len(drawn), len(found))
-    reporters = [replace(own, chapters=lambda saved: drawn[saved.record]) for own in REPORTERS]
+    reporters = [
+        replace(own, chapters=lambda saved: drawn[saved.record]) for own in _reporters(results)
+    ]
     files = write_report(results, folder, page, reporters=reporters, link_people=link_people)
     if page != GROUP_PAGE:
         files = [*files, *_pages_from_tables(results, folder)]
@@ -95,7 +95,7 @@ def _results_by_person(root: Path, folder: Path) -> list[PersonChapters]:
     """Read the group's results, once in a process for all the pages that go into one folder."""
     return [
         reporter.person_chapters(saved)
-        for reporter in REPORTERS
+        for reporter in _reporters(root)
         if reporter.person_chapters
         for saved in Saved.find(root, reporter.name)
     ]
@@ -128,6 +128,8 @@ class _Page:
 
 def _write_page(root: Path, folder: Path, group_page: str | None, page: _Page) -> Bundle | None:
     """Write a page into a folder of its own, if there is anything to show."""
+    from bids_sgimme.signals.registry import SIGNALS  # which the commands for tables never need
+
     person = page.person
     signals = [c for signal in SIGNALS for c in signal.participant_chapters(root, person)]
     readers = _results_by_person(root, folder) if page.shows_results else []

@@ -3,13 +3,12 @@
 import gc
 from importlib import import_module
 
+from bids_sgimme.workflows.steps.registry import reporters_of
+
 MODULES = (
-    *(
-        "bids_sgimme.workflows.steps.extraction",
-        "bids_sgimme.workflows.steps.pages",
-        "matplotlib.backends.backend_svg",
-    ),
-    *("nilearn.datasets", "nilearn.signal", "nilearn.plotting.glass_brain"),
+    "bids_sgimme.workflows.steps.extraction",
+    "bids_sgimme.workflows.steps.pages",
+    "matplotlib.backends.backend_svg",
 )
 
 
@@ -18,6 +17,7 @@ def preload() -> None:
     gc.set_threshold(50_000, 20)
     for name in MODULES:
         import_module(name)
+    reporters_of()
     gc.freeze()
 
 
