@@ -72,6 +72,7 @@ class Contrast:
     families: Ints  #: (n,), the position there of the first person of that family
     sites: Ints  #: (n,), within which families are permuted
     tested: Floats  #: (n,)
+    time: Floats  #: (n,), what an interaction multiplies a person's tested value by; otherwise 1
     basis: Floats  #: (n, k), orthonormal: the covariates, with the intercept unless it is tested
     compared: Flags  #: (n,), False for those in a group that this contrast does not compare
     unit: float  #: what an effect is multiplied by to standardise it, such as a score's SD
@@ -85,7 +86,12 @@ class Contrast:
     def is_permutable(self) -> bool:
         """Whether the tested value belongs to a person, and so could be given to another."""
         compares = self.term.score is not None or self.term.groups is not None
-        return compares and self.term.kind in ("level", "change", "between")
+        return compares and self.term.kind != "within"
+
+    @property
+    def has_one_row_each(self) -> bool:
+        """Whether each row is another person."""
+        return len(np.unique(self.people)) == len(self.people)
 
     @cached_property
     def members(self) -> sparse.csr_array:
@@ -107,6 +113,7 @@ class Contrast:
             families=self.families[kept],
             sites=self.sites[kept],
             tested=self.tested[kept],
+            time=self.time[kept],
             basis=orth(basis, 1e-9) if basis.size else basis,
             compared=self.compared[kept],
         )

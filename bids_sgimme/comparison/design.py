@@ -238,6 +238,7 @@ class _Builder:
                 covariates=covariates,
                 unit=span * own.unit(scans),
                 other_groups=own.other_groups,
+                time=code,
             )
             contrasts.append(contrast_of(column, scans, scans.changes, model))
         return contrasts

@@ -140,6 +140,21 @@ def other_families(families: pd.DataFrame, prediction: pd.DataFrame) -> str:
     )
 
 
+def measure_findings(
+    about: Record, families: pd.DataFrame, effects: pd.DataFrame, alpha: float
+) -> list[str]:
+    """Name the clearest of the measures that survive correction, in each significant family."""
+    sentences = []
+    for family, own in effects[effects["q"] <= alpha].groupby("family", sort=False):
+        if families.loc[family, "p"] <= alpha:
+            row = next(own.nsmallest(1, "p").itertuples())
+            way = direction(about["Contrasts"][row.contrast], row.effect)
+            name = f"that of {row.measure}" if family == "autoregressions" else row.measure
+            count = counted(len(own), "test survives", "tests survive")
+            sentences.append(f"Among the {family}, {count} correction. Most clearly, {name} {way}.")
+    return sentences
+
+
 def matched_finding(tested: str, row: "pd.Series[Any]") -> str:
     """Say what the test gave in people matched on motion, a row of ``matched.tsv``."""
     start = f"{tested} goes with head motion ({row['motion']}, {p_equals(row['motion_p'])})"

@@ -7,6 +7,7 @@ _TABLES = {
     "connections": "The adjusted effect on every connection.",
     "summaries": "The same for each person's strengths by region and by network, and density.",
     "correlations": "The same for plain correlations, as Fisher's z.",
+    "measureeffects": "The same for each person's measures, dimensions and autoregressions.",
     "prediction": "How well what was tested is predicted in people who were held out.",
     "sample": "The people compared, by group. Categories of fewer than five are not shown.",
     "uncompared": "People of the study who are not in a comparison, and why.",
@@ -36,7 +37,8 @@ _EFFECTS = {
     "q": "p adjusted for the false discovery rate of its family.",
 }
 _COLUMNS = _EFFECTS | {
-    "family": "connections, summaries or correlations.",
+    "family": "connections, summaries, correlations, measures, dimensions or autoregressions.",
+    "measure": "A column of measures.tsv or dimensions.tsv, or the variable of an autoregression.",
     "p": "Two-sided and uncorrected for one effect; by permutation for a family or a prediction.",
     "se": "Sandwich standard error, which allows for unequal variances and for relatives.",
     "t": "effect / se.",

@@ -108,9 +108,15 @@ def model_path(gimme: Saved) -> Path:
     return gimme.root / f"{gimme.stem}_model.json"
 
 
-def _described(gimme: Saved) -> Described:
+def _described(gimme: Saved, has_given_subgroups: bool) -> Described:
     description = SharedModel.from_dict(read_json(model_path(gimme))).description
-    return description, gimme.table("strengths").set_index("participant_id").astype(float)
+    strengths, measures, dimensions = (
+        gimme.table(name).set_index("participant_id").astype(float)
+        for name in ("strengths", "measures", "dimensions")
+    )
+    if has_given_subgroups:  # the search then saw labels, so its counts differ by them anyway
+        measures = measures.loc[:, ~measures.columns.str.startswith(("n_paths", "path_density"))]
+    return Described(description, strengths, measures, dimensions)
 
 
 def strengths_of(job: StudyJob, arrows: pd.DataFrame | None = None) -> Strengths:
@@ -122,15 +128,14 @@ def strengths_of(job: StudyJob, arrows: pd.DataFrame | None = None) -> Strengths
         signal_of(job),
         networks_of(job.study),
         arrows,
-        known=_described(gimme) if gimme else None,
+        known=_described(gimme, job.settings.gimme.confirmatory) if gimme else None,
     )
 
 
 def dependencies(job: StudyJob) -> object:
     """Return all that a comparison of this study reads, besides other results."""
     gimme, comparison = job.settings.gimme, replace(job.settings.comparison, apply_from=None)
-    modelling = modelling_of(vars(gimme), job.study.sample.variables)
-    return study_data(job), comparison, modelling, gimme.alpha, gimme.as_published, signal_of(job)
+    return study_data(job), comparison, gimme, signal_of(job)
 
 
 def networks_of(study: Study) -> dict[str, str]:

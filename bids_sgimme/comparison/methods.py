@@ -42,7 +42,7 @@ def _tested(design: Design) -> str:
 def _errors(designs: Sequence[Design]) -> str:
     if any(design.n_families for design in designs):
         kind = "were clustered by family" + _MODERATED
-    elif any(len(set(c.people)) < len(c.people) for own in designs for c in own.contrasts):
+    elif any(not c.has_one_row_each for own in designs for c in own.contrasts):
         kind = "were clustered by person" + _MODERATED
     else:
         kind = "allowed for unequal variances (HC2)"

@@ -18,6 +18,7 @@ _FIELDS = {
     "connections": "connections",
     "summaries": "summaries",
     "correlations": "correlations",
+    "measureeffects": "measures",
     "prediction": "prediction",
     "sample": "sample",
     "uncompared": "exclusions",

@@ -6,8 +6,9 @@ group is the noisier one, as censoring makes it. Flipping its signs, a wild boot
 that, and fails on skewed measures. So both are done, and a p value is the larger of the two.
 
 Signs are flipped for whole families. To permute, families exchange their means, and relatives
-exchange their deviations from those, which works for families of any sizes. What is tested within
-people has only signs to flip.
+exchange their deviations from those, which works for families of any sizes. In the interaction
+with a course, the deviations are flipped instead. A mean, or an effect within people, has only
+signs to flip.
 """
 
 from collections.abc import Iterator
@@ -44,18 +45,25 @@ def _shuffled(values: Floats, blocks: np.ndarray, keys: Floats) -> Floats:
     return drawn
 
 
+def _flipped(values: Floats, keys: Floats) -> Floats:
+    return np.where(keys < 0.5, -values[:, None], values[:, None])
+
+
 def null_regressors(contrast: Contrast, scheme: Scheme, keys: Floats) -> Floats:
     """Return (row, permutation) regressors, each orthogonal to the covariates."""
-    x = contrast.adjusted(contrast.tested)
+    x, time = contrast.adjusted(contrast.tested), contrast.time
     if scheme == "flip" or not contrast.is_permutable:
-        return contrast.adjusted(np.where(keys[contrast.families] < 0.5, -x[:, None], x[:, None]))
-    families, first, own, sizes = np.unique(
-        contrast.families, return_index=True, return_inverse=True, return_counts=True
-    )
-    means = contrast.members @ x / sizes
-    drawn = _shuffled(means, contrast.sites[first], keys[families])[own]
-    if len(families) < len(x):  # a key's later digits are independent of the family's place
-        drawn += _shuffled(x - means[own], own, keys[contrast.people] * 2**20 % 1)
+        return contrast.adjusted(_flipped(x, keys[contrast.families]))
+    families, first, own = np.unique(contrast.families, return_index=True, return_inverse=True)
+    means = contrast.members @ (x * time) / np.maximum(contrast.members @ time**2, 1e-300)
+    drawn = _shuffled(means, contrast.sites[first], keys[families])[own] * time[:, None]
+    if len(families) < len(x):
+        deviations = x - means[own] * time
+        keys = keys * 2**20 % 1  # the later digits, which are independent of a family's place
+        if np.ptp(time) == 0:
+            drawn += _shuffled(deviations, own, keys[contrast.people])
+        else:
+            drawn += _flipped(deviations, keys[contrast.families])
     return contrast.adjusted(drawn)
 
 

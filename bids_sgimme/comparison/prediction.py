@@ -36,7 +36,7 @@ def held_out_folds(contrast: Contrast, rng: np.random.Generator) -> tuple[Ints, 
     """
     _, first, families = np.unique(contrast.families, return_index=True, return_inverse=True)
     _, sites, sizes = np.unique(contrast.sites, return_inverse=True, return_counts=True)
-    if sizes.max() <= 0.8 * len(sites) and contrast.is_permutable:
+    if sizes.max() <= 0.8 * len(sites) and contrast.is_permutable and np.ptp(contrast.time) == 0:
         return sites[first][families] % MAX_SITE_FOLDS, True
     return rng.permutation(len(first))[families] % FOLDS, False
 

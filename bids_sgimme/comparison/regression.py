@@ -86,6 +86,7 @@ class Regression:
     covariates: Mapping[str, Floats]
     unit: float = 1.0
     other_groups: Sequence[Floats] = ()  #: indicators of those not compared
+    time: Floats | None = None  #: the code of time in an interaction
 
 
 def on_rows(rows: sparse.csr_array, values: Floats) -> Floats:
@@ -147,6 +148,7 @@ def contrast_of(name: str, scans: Scans, rows: sparse.csr_array, model: Regressi
         families=scans.families[people],
         sites=scans.sites[owners],
         tested=tested,
+        time=np.ones(len(owners)) if model.time is None else on_rows(rows, model.time),
         basis=basis,
         compared=sum(model.other_groups, np.zeros(len(positions)))[owners] == 0,
         unit=model.unit,

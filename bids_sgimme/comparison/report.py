@@ -116,6 +116,8 @@ def _chapter(saved: Saved, tested: str, tables: dict[str, pd.DataFrame], name: s
             cautions.append(f"{sentence} Motion may explain the finding, or too few may be left.")
         else:
             found.append(sentence)
+    if "measureeffects" in tables:
+        found += findings.measure_findings(about, families, tables["measureeffects"], alpha)
     pictures = _pictures(saved, connections, name, differ)
     if differ and "course" in tables:
         shown = connections.loc[connections["q"] <= alpha, ["first", "second", "lag"]]

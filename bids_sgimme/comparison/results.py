@@ -10,7 +10,7 @@ from bids_sgimme.comparison.driver import Tester, with_key
 from bids_sgimme.comparison.matching import matched_test
 from bids_sgimme.comparison.planting import path_weight
 from bids_sgimme.comparison.sample import describe_sample
-from bids_sgimme.comparison.strengths import Strengths
+from bids_sgimme.comparison.strengths import PERSON_FAMILIES, Strengths
 from bids_sgimme.core.series import exclusion_table
 
 
@@ -30,8 +30,11 @@ class NetworkComparison:
         The same for each ``summary`` ``of`` a region, a pair of networks or the whole.
     correlations : DataFrame
         The same for plain correlations, as Fisher's z.
+    measures : DataFrame
+        The same for each ``measure`` of three more families: ``SGIMME.measures_`` without the
+        counts of paths, ``SGIMME.dimensions_``, and the autoregressions.
     tests : DataFrame
-        A row for each of those three ``family``, with its omnibus ``p``, the number of tests that
+        A row for each ``family`` of measures, with its omnibus ``p``, the number of tests that
         survive each correction, and the effect that it would have shown four times in five:
         ``detectable_effect``, ``detectable_d`` and, as a planted path, ``detectable_path``.
     prediction : DataFrame
@@ -59,6 +62,7 @@ class NetworkComparison:
     connections: pd.DataFrame
     summaries: pd.DataFrame
     correlations: pd.DataFrame
+    measures: pd.DataFrame
     tests: pd.DataFrame
     prediction: pd.DataFrame
     sample: pd.DataFrame
@@ -123,6 +127,7 @@ def compare(strengths: Strengths, design: Design, tester: Tester) -> NetworkComp
         connections=found["connections"].table,
         summaries=found["summaries"].table,
         correlations=found["correlations"].table,
+        measures=with_key("family", {k: found[k].table for k in PERSON_FAMILIES if k in found}),
         tests=tests.assign(
             detectable_path=np.where(tests["family"] == "connections", path, np.nan)
         ),

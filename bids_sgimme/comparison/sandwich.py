@@ -9,6 +9,10 @@ Welch's. The degrees of freedom are Bell and McCaffrey's (2002).
 A sandwich from a dozen families is so noisy that little survives correction. So where families
 have several rows, it is moderated: averaged with the ordinary least-squares variance times the mean
 ratio of the two over all measures, which counts as ``PRIOR_DF`` degrees of freedom.
+
+A count that is zero in nearly everybody can be constant in a small group by chance, and the
+sandwich would then be far too small. So a measure with many ties gets at least the ordinary
+variance.
 """
 
 from dataclasses import dataclass
@@ -19,7 +23,7 @@ import pandas as pd
 import scipy  # whose subpackages load on first use
 
 from bids_sgimme.comparison.contrasts import Contrast
-from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.compiled import Flags, Floats
 
 #: Residual degrees of freedom below which a variance cannot be estimated.
 MIN_DF = 3
@@ -47,6 +51,7 @@ class Sandwich:
         self.counts = np.where(self.first == self.second, 1, 2)[:, None]
         basis = contrast.basis
         self.hat = np.einsum("ij,ij->i", basis[self.first], basis[self.second])[:, None]
+        self.residual_df = len(basis) - basis.shape[1] - 1
         self.pairs = members[:, self.first]
 
     def leverage(self, x: Floats) -> tuple[Floats, Floats]:
@@ -84,6 +89,9 @@ class Sandwich:
             variance[at] += square @ (own[self.first] * own[self.second])
         if estimates.weight < 1 and variance.size:
             variance = _moderated(variance, np.maximum(1 - slope**2, 1e-6), estimates.weight)
+        if (tied := estimates.tied).any():
+            ordinary = (1 - slope[:, tied] ** 2) / self.residual_df
+            variance[:, tied] = np.maximum(variance[:, tied], ordinary)
         slope /= np.sqrt(np.maximum(variance, 1e-12, out=variance), out=variance)
         return slope
 
@@ -109,6 +117,7 @@ class Estimates:
     residuals: Floats
     sd: Floats  #: of each measure about the full model, per unit of ``d``
     weight: float  #: of the sandwich in the moderated variance
+    tied: Flags  #: for each column of ``residuals``, whether that measure has many ties
 
 
 def _degrees_of_freedom(contrast: Contrast, x: Floats, factors: Floats, residuals: Floats) -> float:
@@ -133,7 +142,7 @@ def _moderated_df(df: float, residual_df: int, weight: float, errors: Floats) ->
     return float(min(1 / (weight**2 / df + (1 - weight**2) * prior), df + PRIOR_DF))
 
 
-def _fit(contrast: Contrast, values: Floats) -> tuple[Floats, Floats]:
+def _fit(contrast: Contrast, values: Floats, tied: Flags) -> tuple[Floats, Floats]:
     """Return (measure, [effect, se, sd, df, weight]) and the unit residuals, of complete values."""
     x, residuals = contrast.adjusted(contrast.tested), contrast.adjusted(values)
     length, sizes = np.linalg.norm(x), np.linalg.norm(residuals, axis=0)
@@ -150,6 +159,7 @@ def _fit(contrast: Contrast, values: Floats) -> tuple[Floats, Floats]:
         weight = df / (df + PRIOR_DF)
         variance[varies] = _moderated(variance[varies], ordinary[varies], weight)
         df = _moderated_df(df, residual_df, weight, errors[:, varies])
+    variance = np.where(tied, np.maximum(variance, ordinary), variance)
     se = np.where(varies, np.sqrt(np.maximum(variance, (1e-12 * sizes) ** 2)), np.nan) / length
     sd = np.where(varies & (ordinary > 0), np.sqrt(ordinary), np.nan) / contrast.unit
     return np.column_stack(np.broadcast_arrays(slope / length, se, sd, df, weight)), residuals
@@ -160,6 +170,7 @@ def estimate(contrast: Contrast, measures: Floats, alpha: float = 0.05) -> Estim
     values = contrast.rows @ measures
     known, n_people = np.isfinite(values), np.zeros(values.shape[1], np.int64)
     fits, residuals = np.full((values.shape[1], 5), np.nan), np.zeros(values.shape, np.float32)
+    tied = (np.diff(np.sort(values, axis=0), axis=0) == 0).sum(axis=0) > len(values) / 2
     patterns: dict[bytes, list[int]] = {}
     for k, column in enumerate(np.packbits(known, axis=0).T):
         patterns.setdefault(column.tobytes(), []).append(k)
@@ -169,7 +180,7 @@ def estimate(contrast: Contrast, measures: Floats, alpha: float = 0.05) -> Estim
         n_people[columns] = len(np.unique(own.people))
         if own is contrast or is_estimable(own):
             cells = np.s_[:, :] if known.all() else np.ix_(rows, np.array(columns))
-            fits[columns], residuals[cells] = _fit(own, values[cells])
+            fits[columns], residuals[cells] = _fit(own, values[cells], tied[columns])
     effect, se, sd, df, weights = fits.T
     distinct, positions = np.unique(df, return_inverse=True)
     margin = -scipy.special.stdtrit(distinct, alpha / 2)[positions] * se
@@ -179,4 +190,4 @@ def estimate(contrast: Contrast, measures: Floats, alpha: float = 0.05) -> Estim
     table = pd.DataFrame(dict(zip(COLUMNS, parts, strict=True))).assign(n_people=n_people)
     tested = np.isfinite(t)
     weight = float(np.median(weights[tested])) if tested.any() else 1.0
-    return Estimates(table, residuals[:, tested], sd, weight)
+    return Estimates(table, residuals[:, tested], sd, weight, tied[tested])

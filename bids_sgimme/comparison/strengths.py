@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,30 @@ from bids_sgimme.comparison.design import design_of, with_exclusions
 from bids_sgimme.comparison.scans import by_scan
 from bids_sgimme.comparison.summaries import summarise
 from bids_sgimme.core.checks import check_series
+from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.reasons import Reason, shared_reason
 from bids_sgimme.core.series import Sample, Series, as_sample, describe_mismatch
 from bids_sgimme.gimme.description import Description, describe
 from bids_sgimme.gimme.inputs.observed import unusable
-from bids_sgimme.gimme.inputs.prepare import prepare
+from bids_sgimme.gimme.inputs.prepare import as_modelled
 from bids_sgimme.gimme.model.design import with_variables
+from bids_sgimme.gimme.model.measures import item_measures
+from bids_sgimme.gimme.shared_model import measure_people
 from bids_sgimme.settings.model import Modelling
 
-#: A description, and the strengths that it gave, by id.
-Described = tuple[Description, pd.DataFrame]
+#: Families of measures that come from each person's whole network.
+PERSON_FAMILIES = ("measures", "dimensions", "autoregressions")
+
+
+class Described(NamedTuple):
+    """What S-GIMME computed from a study's series, by id."""
+
+    description: Description
+    strengths: pd.DataFrame
+    measures: pd.DataFrame
+    dimensions: pd.DataFrame
 
 
 def screened(series: Series | Sample, signal: str, censor_spikes: bool) -> Sample:
@@ -36,12 +48,26 @@ def screened(series: Series | Sample, signal: str, censor_spikes: bool) -> Sampl
     return check_series(as_sample(series), spikes=censor_spikes)
 
 
-def modelled(sample: Sample, settings: Modelling) -> Sample:
-    """Remove trends, score factors and drop exogenous inputs. Whoever fails keeps no runs."""
-    prepared = prepare(sample, settings, {}).sample
-    kept = with_variables(prepared, [v for v in prepared.variables if v not in settings.inputs])
-    runs = dict(zip(kept.ids, kept.runs, strict=True))
-    return Sample(sample.ids, kept.variables, [runs.get(name, []) for name in sample.ids])
+def _without_inputs(run: Floats, targets: list[int], inputs: list[int]) -> Floats:
+    """Regress a run's inputs, and their previous values, out of its other variables."""
+    values, now = run[:, targets], run[:, inputs]
+    regressors = np.column_stack([np.ones(len(run)), now, np.vstack([now[:1], now[:-1]])])
+    is_known = np.isfinite(regressors).all(axis=1)
+    for column in values.T:
+        rows = is_known & np.isfinite(column)
+        column -= regressors @ np.linalg.lstsq(regressors[rows], column[rows])[0]
+    return values
+
+
+def _modelled(sample: Sample, settings: Modelling) -> Sample:
+    """Remove trends and inputs, and score factors. Whoever fails keeps no runs."""
+    ready = as_modelled(sample, settings, {})[0]
+    inputs = [k for k, name in enumerate(ready.variables) if name in settings.inputs]
+    if not inputs:
+        return ready
+    targets = [k for k in range(len(ready.variables)) if k not in inputs]
+    runs = [[_without_inputs(run, targets, inputs) for run in own] for own in ready.runs]
+    return Sample(ready.ids, [ready.variables[k] for k in targets], runs)
 
 
 def _pooled(samples: Mapping[str, Sample]) -> tuple[Sample, dict[str, slice]]:
@@ -83,6 +109,7 @@ class Strengths:
     networks: Mapping[str, str]  #: each region's network, where known
     arrows: pd.DataFrame | None = None  #: same-time connections whose direction is known
     known: Described | None = None  #: what S-GIMME computed from these series
+    given: Mapping[str, Sample] = field(default_factory=dict)  #: the series before any of this
     unusable: dict[str, str] = field(default_factory=dict)  #: by id, why a scan is not among them
     censored_alike: bool = False
 
@@ -98,19 +125,23 @@ class Strengths:
     ) -> Self:
         """Prepare the series of all conditions together, as S-GIMME prepares them."""
         together, parts = _pooled(samples)
-        ready = modelled(together, modelling)
+        ready = _modelled(together, modelling)
         own = {
             k: Sample(samples[k].ids, ready.variables, ready.runs[at]) for k, at in parts.items()
         }
         regions = {} if networks is None else dict(networks)
-        return cls({}, signal, regions, arrows, known)._with_samples(own)
+        items = [name for name in together.variables if name not in modelling.inputs]
+        given = {name: with_variables(sample, items) for name, sample in samples.items()}
+        return cls({}, signal, regions, arrows, known, given)._with_samples(own)
 
     def _with_samples(self, samples: Mapping[str, Sample]) -> Self:
         kept, lost = {}, dict(self.unusable)
         for name, sample in samples.items():
             kept[name], reasons = _usable(sample)
             lost |= reasons
-        return replace(self, samples=kept, unusable=lost)
+        ids = {person for sample in kept.values() for person in sample.ids}
+        known = self.known if self.known and ids <= set(self.known.strengths.index) else None
+        return replace(self, samples=kept, unusable=lost, known=known)
 
     def _censored(self, samples: Mapping[str, Sample]) -> Self:
         return replace(self, known=None, censored_alike=True)._with_samples(samples)
@@ -129,8 +160,8 @@ class Strengths:
     @cached_property
     def _described(self) -> tuple[Description, dict[str, pd.DataFrame]]:
         together, parts = _pooled(self.samples)
-        if self.known is not None and set(together.ids) <= set(self.known[1].index):
-            description, table = self.known[0], self.known[1].loc[together.ids]
+        if self.known is not None:
+            description, table = self.known.description, self.known.strengths.loc[together.ids]
         else:
             description, table = describe(together, self.signal)
         ids = {name: pd.Index(own, name="participant_id") for name, own in self.present.items()}
@@ -159,7 +190,27 @@ class Strengths:
             "connections": table.set_axis(names, axis=1),
             "summaries": pd.DataFrame(values, table.index, summaries),
             "correlations": plain.set_axis(names, axis=1),
-        }
+        } | {name: own for name, own in self._person_families(table.index).items() if own.size}
+
+    def _person_families(self, scans: pd.Index) -> dict[str, pd.DataFrame]:
+        """Return the ``PERSON_FAMILIES``: S-GIMME's own or, for other series, new ones."""
+        inertia = [f"inertia_{name}" for name in self.description.variables]
+        if self.known is not None:
+            measures = by_scan({"": self.known.measures})
+            dimensions = by_scan({"": self.known.dimensions})
+            own = measures[inertia].set_axis(self.description.variables, axis=1)
+            found = {"measures": measures, "dimensions": dimensions, "autoregressions": own}
+        else:
+            people = pd.factorize(scans.get_level_values(0))[0]
+            found = measure_people(
+                self.description, _pooled(self.samples)[0], self.networks, people
+            )
+            found = {name: table.set_axis(scans) for name, table in found.items()}
+            if self.description.design.lagged and self.signal != "bold":
+                items = {k: item_measures(own).set_axis(own.ids) for k, own in self.given.items()}
+                found["measures"] = found["measures"].join(by_scan(items))
+        found["measures"] = found["measures"].drop(columns=inertia)
+        return {name: found[name].rename_axis(columns="measure") for name in PERSON_FAMILIES}
 
     def with_lengths(self, scans: pd.DataFrame) -> pd.DataFrame:
         """Return the rows of a ``scan_table`` that are usable, led by their usable length."""

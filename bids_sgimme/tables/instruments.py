@@ -7,10 +7,11 @@ import pandas as pd
 
 from bids_sgimme.core.confounds import confound_of, find_confound
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.privacy import without_labels
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.tables.ids import match_ids
-from bids_sgimme.tables.measures import Catalogue, instrument_catalogue, session_key
+from bids_sgimme.tables.measures import Catalogue, Measure, instrument_catalogue, session_key
 from bids_sgimme.tables.names import find_column
 from bids_sgimme.tables.phenotypes import read_visits, split_visits
 from bids_sgimme.tables.roles import named_phenotypes
@@ -54,9 +55,9 @@ def _add(phenotypes: Phenotypes, name: str, column: "pd.Series") -> Phenotypes:
     return people.join(constant), visits if changing.empty else changing
 
 
-def _scanners(catalogue: Catalogue) -> list[str]:
+def _scanners(catalogue: Catalogue) -> list[Measure]:
     visits = (measure for measure in catalogue.measures if measure.kind == "sessions")
-    return [measure.name for measure in visits if confound_of(measure.name) == "site"]
+    return [measure for measure in visits if confound_of(measure.name) == "site"]
 
 
 def with_instruments(dataset: DatasetJob, phenotypes: Phenotypes) -> Phenotypes:
@@ -72,7 +73,8 @@ def with_instruments(dataset: DatasetJob, phenotypes: Phenotypes) -> Phenotypes:
     catalogue = instrument_catalogue(dataset.folders(), *_table_options(settings), bool(wanted))
     has_site = any(find_confound(table, "site") for table in phenotypes)
     if settings.comparison.site_column == "auto" and not has_site:
-        wanted |= {name: "site-column" for name in _scanners(catalogue) if name not in known}
+        for scanner in (own for own in _scanners(catalogue) if own.name not in (*known, *wanted)):
+            phenotypes = _add(phenotypes, scanner.name, without_labels(scanner.checked(), ()))
     for name, flag in wanted.items():
         if (column := catalogue.by_visit(name, flag)) is not None:
             phenotypes = _add(phenotypes, name, column)

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 from bids_sgimme import SGIMME, compare_networks
@@ -64,7 +65,8 @@ def test_the_command_gives_the_librarys_answer_and_says_what_it_used(discovery):
     (summary,) = folder.glob("out/group/*analysis-comparison_summary.json")
     tests = json.loads(summary.read_text(encoding="utf-8"))["Tests"]
     assert tests["dx"]["AdjustedFor"] == {"age": "named", "site": "site"}
-    assert "Yes, networks differ by dx." in page(folder)
+    answer = "Yes, networks differ by dx. Most clearly, A – B is higher in patient than in control."
+    assert answer in page(folder)
     assert "No evidence that networks vary with age." in page(folder)
     assert "would have shown" in page(folder)
     assert not list(folder.glob("out/group/*associations.tsv"))
@@ -130,7 +132,100 @@ def test_a_finished_run_is_applied_to_new_people(discovery, tmp_path):
         assert pair in recurring[["first", "second"]].to_numpy().tolist()
     patterns = table(tmp_path, "patternreplication").set_index("tested")["replicated"]
     assert patterns.to_dict() == {"age": False, "dx": True}
+    assert "The discovery found none, so there is nothing to replicate." in page(tmp_path)
+    assert "Controlling the false discovery rate" in page(tmp_path)
     assert "Yes, its pattern recurs here." in page(tmp_path)
+
+
+def test_a_reversed_effect_is_called_reversed(discovery, tmp_path):
+    _, people = write_study(tmp_path, 3, start=50)
+    people.assign(dx=people["dx"].array[::-1], tr=2).to_csv(tmp_path / "people.tsv", sep="\t")
+    assert fit(tmp_path, "--apply-from", discovery[0] / "out", "--tr", "tr") == 0
+    row = table(tmp_path, "patternreplication").set_index("tested").loc["dx"]
+    assert row["reversed"] and not row["replicated"]
+    assert "No: its pattern is reversed here." in page(tmp_path)
+
+
+def test_measures_are_tested_as_they_were_saved(discovery):
+    folder, _, people = discovery
+    effects = (
+        table(folder, "measureeffects").query("tested == 'dx'").set_index(["family", "measure"])
+    )
+    saved = table(folder, "_measures").set_index("participant_id").join(people)
+    for key, column in (
+        (("measures", "strength_A"), "strength_A"),
+        (("autoregressions", "B"), "inertia_B"),
+    ):
+        fitted = smf.ols(f"{column} ~ dx + age + site", saved).fit()
+        assert effects.loc[key, "effect"] == pytest.approx(fitted.params["dx[T.patient]"])
+    assert effects.loc[("measures", "strength_A"), "q"] < 0.05
+    assert ("measures", "n_paths") in effects.index
+
+
+def test_given_subgroups_are_not_tested_against_their_own_labels(tmp_path):
+    write_study(tmp_path, 6)
+    flags = ("--subgroup-column", "dx", "--as-published", "--test", "dx", "--permutations", 99)
+    assert fit(tmp_path, *flags) == 0
+    assert "dx" not in set(table(tmp_path, "phenotypes")["variable"])
+    assert not table(tmp_path, "measureeffects")["measure"].str.startswith("n_paths").any()
+
+
+def test_codes_are_asked_about_before_the_search(tmp_path, capsys):
+    _, people = write_study(tmp_path, 7)
+    people.assign(dx=[1, 2, 3, 2] * 6).to_csv(tmp_path / "people.tsv", sep="\t")
+    assert fit(tmp_path, "--test", "dx") == 64
+    assert "Add --categorical dx to compare groups" in capsys.readouterr().err
+    assert not list(tmp_path.glob("out/**/*paths.tsv"))
+    assert fit(tmp_path, "--test", "dx", "--categorical", "dx", "--permutations", 199) == 0
+    found = table(tmp_path, "connections").query("p_fwe <= 0.05 and first == 'A'")
+    assert found["contrast"].tolist() == ["2 − 1", "3 − 2"]
+
+
+def test_a_score_from_the_phenotype_folder_is_matched_to_its_visit(tmp_path, capsys):
+    """Patients' path is absent at pre, and so is their score. Rows and labels are in disorder."""
+    _, people = write_study(tmp_path, 8, sessions=("pre", "post", "followup"))
+    (tmp_path / "series" / "sub-03_ses-followup.tsv").unlink()
+    rng, folder = np.random.default_rng(0), tmp_path / "series" / "phenotype"
+    rows = [
+        (name, f"ses-{visit}", 10 * (dx == "patient" and visit != "pre") + rng.normal())
+        for visit in ("post", "pre", "followup")
+        for name, dx in people["dx"][::-1].items()
+    ]
+    folder.mkdir()
+    scores = pd.DataFrame(rows, columns=["participant_id", "session_id", "hamd"])
+    scores.to_csv(folder / "mood.tsv", sep="\t", index=False)
+    (folder / "unused.tsv").write_text("no\tids\n1\t2\n")
+    flags = ("--pattern", "{id}_ses-{ses}.tsv", "--permutations", 199, "--test", "session", "dx")
+    assert fit(tmp_path, *flags, "hamdd") == 64
+    assert "no phenotype column hamdd. The columns are: dx, age" in capsys.readouterr().err
+    assert fit(tmp_path, *flags, "hamd") == 0
+    effects = table(tmp_path, "across-session*connections")
+    found = effects.query("p_fwe <= 0.02 and first == 'A' and second == 'B' and effect > 0")
+    assert set(zip(found["tested"], found["contrast"], strict=True)) >= {
+        ("dx × session", "(trend, pre to followup) × (patient − control)"),
+        ("hamd", "per unit of hamd, within people"),
+        ("hamd", "per unit of hamd, between people"),
+    }
+    assert table(tmp_path, "across-session*uncompared").empty
+    assert "A – B rises from pre to followup in patient, relative to control" in page(tmp_path)
+    course = table(tmp_path, "course").query("tested == 'dx × session' and group == 'patient'")
+    assert course["condition"][:3].tolist() == ["pre", "post", "followup"]
+
+
+def test_a_diarys_phase_is_a_condition(tmp_path):
+    rng, rows = np.random.default_rng(0), []
+    for person in range(16):
+        for phase, weight, start in ("before", 0, 1), ("after", 0.7, 15):
+            values = plant([rng.normal(size=(70, 3))], np.array([[0, 1]]), weight)[0]
+            days = {"day": start + np.arange(70) // 5, "beep": np.arange(70) % 5 + 1}
+            own = pd.DataFrame(values, columns=["sad", "tense", "tired"])
+            rows.append(own.assign(id=person, phase=phase, tired=own["tired"] + weight, **days))
+    pd.concat(rows).to_csv(tmp_path / "diary.csv", index=False)
+    words = ["fit", tmp_path / "diary.csv", tmp_path / "out", "--test", "phase", *QUICK]
+    assert main([*map(str, words), "--permutations", "199"]) == 0
+    assert "sad – tense is higher in after than in before" in page(tmp_path)
+    best = table(tmp_path, "measureeffects").set_index("measure").loc["item_mean_tired"]
+    assert best["tested"] == "phase" and best["ci_low"] < 0.7 < best["ci_high"]
 
 
 def test_another_design_is_not_applied(discovery, tmp_path, capsys):

@@ -119,6 +119,38 @@ def test_false_findings_stay_rare(trouble):
     assert np.mean(found) <= 0.1
 
 
+def test_a_count_that_is_mostly_zero_is_no_finding_in_a_small_group():
+    people, rng = study(0, n=100, groups="abbbbbbbbb")[1][["dx"]], np.random.default_rng(0)
+    counts = pd.DataFrame(rng.poisson(0.2, (100, 400)), people.index)
+    assert compare_measures(counts, people, "dx", **FEW).table["q"].min() > 0.05
+
+
+@pytest.mark.parametrize("effect", [0.0, 0.6, 0.7, 0.8, 0.9])
+def test_stopping_early_changes_no_verdict(effect, monkeypatch):
+    measures, people = study(1, n_measures=10)
+    measures["m0"] += effect * (people["dx"] == "b")
+    early = compare_measures(measures, people, "dx")
+    monkeypatch.setattr("bids_sgimme.comparison.inference.MIN_REACHED", 10**6)
+    full = compare_measures(measures, people, "dx")
+    for one, other in (
+        (early.omnibus_p, full.omnibus_p),
+        (early.table["p_fwe"], full.table["p_fwe"]),
+    ):
+        assert_allclose(one, other, rtol=0.15)
+        assert_allclose(np.minimum(one, 0.05), np.minimum(other, 0.05))
+
+
+def test_a_measure_that_some_lack_is_tested_in_the_others():
+    measures, people = study(0)
+    measures.iloc[:9, 1] = np.nan
+    whole = compare_measures(measures, people, "dx", ["age"], **FEW).table
+    alone = compare_measures(measures[9:][["m1"]], people, "dx", ["age"], **FEW).table
+    assert whole["n_people"].tolist() == [48, 39, 48, 48]
+    assert_allclose(
+        whole.loc[1, ["effect", "se"]].astype(float), alone.loc[0, ["effect", "se"]].astype(float)
+    )
+
+
 def test_the_detectable_effect_is_found_four_times_in_five():
     found = []
     for seed in range(15):

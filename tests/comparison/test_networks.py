@@ -82,6 +82,21 @@ def test_conditions_are_paired_by_id_and_crossed_with_groups():
     assert reliable.to_numpy().tolist() == [["V3", "V4", 0]]
 
 
+def test_an_artefact_of_motion_goes_away_in_matched_people_and_an_effect_stays():
+    series, people = study(9, n=160)
+    is_patient = people["dx"] == "patient"
+    noise = np.random.default_rng(0).normal(0, 0.5, 160)
+    people["mean_fd"] = np.exp(-2 + 0.9 * is_patient + noise)
+    weights = 0.6 * (people["mean_fd"] > 0.2)  # which no straight line follows
+    spoilt = {name: plant([run], PATH, weights[name])[0] for name, run in series.items()}
+    result = compare_networks(spoilt, people, "dx", **FEW)
+    assert result.omnibus_p <= 0.01 and result.matched["p"][0] > 0.05
+    real = compare_networks(study(9, weight=0.3, n=160)[0], people, "dx", **FEW).matched.iloc[0]
+    assert real["p"] <= 0.01 and 40 < real["n_people"] < 160
+    unrelated = people.assign(mean_fd=np.repeat(np.exp(noise[:80]), 2))
+    assert compare_networks(series, unrelated, "dx", **FEW).matched.empty
+
+
 def test_summaries_follow_arrows_networks_and_the_samples_signs():
     connections = pd.DataFrame({"first": [*"aabc"], "second": [*"bcca"], "lag": [0, 0, 0, 1]})
     strengths = np.array([[0.4, -0.2, 0.0, 0.3], [0.2, 0.1, 0.06, 0.1]])
