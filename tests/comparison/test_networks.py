@@ -85,9 +85,9 @@ def test_conditions_are_paired_by_id_and_crossed_with_groups():
 def test_an_artefact_of_motion_goes_away_in_matched_people_and_an_effect_stays():
     series, people = study(9, n=160)
     is_patient = people["dx"] == "patient"
-    noise = np.random.default_rng(0).normal(0, 0.5, 160)
-    people["mean_fd"] = np.exp(-2 + 0.9 * is_patient + noise)
-    weights = 0.6 * (people["mean_fd"] > 0.2)  # which no straight line follows
+    noise = np.random.default_rng(0).normal(0, 1, 160)
+    people["mean_fd"] = np.exp(-3 + 1.5 * is_patient + noise)
+    weights = 0.6 * (people["mean_fd"] > 0.1)  # which no straight line follows
     spoilt = {name: plant([run], PATH, weights[name])[0] for name, run in series.items()}
     result = compare_networks(spoilt, people, "dx", **FEW)
     assert result.omnibus_p <= 0.01 and result.matched["p"][0] > 0.05
