@@ -161,7 +161,6 @@ def crossing_of(analyses: Sequence[AnyAnalysis]) -> Analysis[DatasetJob, pd.Data
         title="The crossing of partitions",
         glossary=GLOSSARY,
         chapters=chapters,
-        commands=("app",),
         gather=partial(gather_partitions, analyses),
         run=cross_all_partitions,
     )

@@ -26,6 +26,14 @@ logger = logging.getLogger(__name__)
 
 _SESSION_COLUMNS = ("session_id", "session")
 _LEVELS = ["participant_id", "session"]
+#: By kind: the analysis and the table, and what its source has after the study's entities.
+#: Connections are the strengths, since pooling would draw a person to each session's mean.
+_RESULTS = {
+    "eeg": ("eeg", "power", ""),
+    "paths": ("gimme", "weights", ""),
+    "connections": ("gimme", "strengths", "_strengths"),
+    "measures": ("gimme", "measures", "_measures"),
+}
 
 
 def session_key(label: object) -> str:
@@ -44,7 +52,7 @@ def matches(name: str, pattern: str) -> bool:
 class Measure:
     """A column, indexed by person and session."""
 
-    kind: str  #: participants, sessions, phenotype, eeg or paths
+    kind: str  #: participants, sessions, phenotype, eeg, paths, connections or measures
     source: str  #: the file's stem, or the study's entities
     name: str
     values: "pd.Series"
@@ -53,10 +61,13 @@ class Measure:
 
     def fits(self, pattern: str) -> bool:
         """Say whether a pattern without a session names this column."""
-        names = (f"{self.kind}:{self.name}", f"{self.source}:{self.name}")
-        return any(matches(name, pattern) for name in (names if ":" in pattern else ())) or matches(
-            self.name, pattern
-        )
+        names = [self.name]
+        if self.kind == "connections" and " -- " in self.name:  # which has no direction
+            ends = self.name.split(" -- ")
+            names = [sign.join(own) for sign in (" -- ", "--") for own in (ends, ends[::-1])]
+        if ":" in pattern:
+            names += [f"{place}:{name}" for place in (self.kind, self.source) for name in names]
+        return any(matches(name, pattern) for name in names)
 
     def checked(self) -> "pd.Series":
         """Return the values that exist, one for each person and session."""
@@ -130,20 +141,19 @@ def _path_weights(saved: Saved) -> pd.DataFrame:
 
 
 def _results(out: Path) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Read EEG band power and path weights, with each study's sessions in one table."""
+    """Read our own results on each person, with each study's sessions in one table."""
     found: dict[tuple[str, str], list[pd.DataFrame]] = {}
-    for kind, analysis, name in (("eeg", "eeg", "power"), ("paths", "gimme", "weights")):
+    for kind, (analysis, name, ending) in _RESULTS.items():
         for saved in Saved.find(out, analysis):
             if saved.has(name):
                 source, session = study_of(saved)
                 table = (
-                    saved.table(name).set_index("participant_id")
-                    if kind == "eeg"
-                    else _path_weights(saved)
+                    _path_weights(saved)
+                    if kind == "paths"
+                    else saved.table(name).set_index("participant_id")
                 )
-                found.setdefault((kind, source), []).append(
-                    _by_session(table.assign(session=session))
-                )
+                index = pd.MultiIndex.from_product([table.index, [session]], names=_LEVELS)
+                found.setdefault((kind, source + ending), []).append(table.set_axis(index))
     for (kind, source), tables in found.items():
         yield kind, source, pd.concat(tables)
 

@@ -140,6 +140,17 @@ def test_a_path_weight_is_followed_over_dates(call):
     assert followed.visits.exclusions()["excluded"].tolist() == ["participant"] + ["visit"] * 35
 
 
+@pytest.mark.parametrize(
+    ("name", "start"), [("A--B", 1), ("B -- A", 1), ("connections:A -> B", 2), ("density", 3)]
+)
+def test_a_connection_or_a_measure_is_followed(call, name, start):
+    for k in (1, 2, 3):
+        strengths, measures = {"A -- B": 1 + k / 10, "A -> B": 2 + k / 10}, {"density": 3 + k / 10}
+        save(call.out, f"ses-0{k}_task-rest", "gimme", strengths=strengths, measures=measures)
+    visits = follow_dataset(catalogue_of(call, Growth()), Growth(follow=(name,))).visits
+    assert_allclose(visits.y, np.tile(start + np.array([0.1, 0.2, 0.3]), 36))
+
+
 def test_following_needs_three_sessions_and_one_row_each(call):
     with pytest.raises(DataError, match="needs three"):
         follow_dataset(catalogue_of(call, Growth()), Growth(follow=("verbal",)))
