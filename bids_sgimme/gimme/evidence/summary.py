@@ -30,24 +30,25 @@ class Stability:
     halves: Halves
 
 
-def _shares(counts: Ints, drawn: Ints) -> Floats:
+def _shares(counts: Floats | Ints, drawn: Ints) -> Floats:
     return (counts.T / np.where(drawn > 0, drawn, np.nan)).T
 
 
-def _path_table(found: Floats, selected: Floats, listed: Flags, layout: Layout) -> pd.DataFrame:
-    p = selected.shape[-2]
-    opposite = np.full_like(selected, np.nan)
-    opposite[..., :p] = selected[..., :p].swapaxes(-1, -2)
-    *_, target, column = cells = np.nonzero(listed)
-    variables = pd.array(layout.nodes, dtype="str")
+def _path_table(
+    found: Floats | Flags, counts: Floats | Ints, drawn: Ints, listed: Flags, layout: Layout
+) -> pd.DataFrame:
+    """Tabulate the ``listed`` cells (N, p, D), with ``counts`` as shares of ``drawn``."""
+    who, target, column = cells = np.nonzero(listed)
+    p, variables = counts.shape[1], pd.array(layout.nodes, dtype="str")
+    opposite = np.where(column < p, counts[who, np.minimum(column, p - 1), target], np.nan)
     return pd.DataFrame(
         {
             "source": variables.take(layout.node[column]),
             "target": variables.take(target),
             "lag": layout.lag[column],
-            "found": found[cells],
-            "selected": selected[cells],
-            "reversed": opposite[cells],
+            "found": found[cells].astype(np.result_type(found, int)),
+            "selected": _shares(counts[cells], drawn[who]),
+            "reversed": _shares(opposite, drawn[who]),
         }
     )
 
@@ -73,18 +74,21 @@ def summarise(
             "stability": pd.DataFrame(tally.jaccard).mean(),
         }
     )
-    selected = _shares(tally.selected, tally.drawn)
-    listed = found | (selected >= LISTED)
-    listed[..., len(original.layout.columns) :] = False  # residual covariances are no paths
-    paths = _path_table(found.astype(int), selected, listed, original.layout)
+    layout, drawn = original.layout, tally.drawn
+    listed = found | (tally.selected >= np.maximum(LISTED * drawn, 1)[:, None, None])
+    listed[..., len(layout.columns) :] = False  # residual covariances are no paths
+    paths = _path_table(found, tally.selected, drawn, listed, layout)
     paths.insert(0, "participant_id", people[np.nonzero(listed)[0]])
-    overall = selected[tally.drawn > 0].mean(axis=0)
+    shares = np.zeros((1, *found.shape[1:]))
+    for k in np.flatnonzero(drawn):
+        shares += tally.selected[k] / drawn[k]
+    everyone = found.mean(axis=0)[None], shares, (drawn > 0).sum(keepdims=True)
     clustered = size > 1 and not original.given
     return Stability(
         len(tally.jaccard),
         membership if original.divided and clustered else membership[:0],
         subgroups if clustered else subgroups[:0],
         paths,
-        _path_table(found.mean(axis=0), overall, listed.max(axis=0), original.layout),
+        _path_table(*everyone, listed.any(axis=0)[None], layout),
         halves,
     )

@@ -201,10 +201,11 @@ class Spectrum:
 
 
 def correlation_of(rows: Floats) -> Floats:
-    """Return the correlations of centred columns; 0 with a column of zeros."""
+    """Return the correlations of centred columns; 0 with one that holds only rounding errors."""
     products = rows.T @ rows
-    sd = np.sqrt(np.maximum(products.diagonal(), 1e-30))
+    sd = np.sqrt(np.maximum(products.diagonal(), 1e-20))
     products /= sd * sd[:, None]
+    products[sd <= 1e-10] = products[:, sd <= 1e-10] = 0.0
     np.fill_diagonal(products, 1.0)
     return np.asarray(products)
 

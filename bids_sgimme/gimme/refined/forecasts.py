@@ -146,27 +146,41 @@ def _evidence(cov: Floats, fits: Fits, sign: Floats) -> Evidence:
     return found._replace(backward=found.backward * sign, common=found.common * sign)
 
 
-def _omitted(partial: Floats, held: Flags, n: Floats) -> float:
-    """Sum the squared mean partial correlations (N, columns) that a target's paths leave out.
+def _omitted(fits: Fits, holders: Flags, targets: Ints, n: Floats) -> Floats:
+    """Sum the squared mean partial correlations that each of some targets' paths leave out.
 
-    What chance could give is taken off.
+    The means are over the ``holders`` (N, targets). What chance could give is taken off.
     """
-    means = np.where(held, 0.0, partial).mean(axis=0)
-    count, variance = np.count_nonzero(means), np.mean(1 / n) / len(n)
-    return max(float((means**2).sum() - variance * (count + CHECK_T * np.sqrt(2 * count))), 0.0)
+    counts, sums = np.maximum(holders.sum(axis=0), 1), np.zeros(len(targets))
+    for target in np.unique(targets):
+        at, left = targets == target, np.where(fits.held[:, target], 0.0, fits.partial[:, target])
+        means = holders[:, at].T @ left / counts[at, None]
+        cells, variance = (
+            np.count_nonzero(means, axis=1),
+            (1 / n) @ holders[:, at] / counts[at] ** 2,
+        )
+        sums[at] = (means**2).sum(axis=1) - variance * (cells + CHECK_T * np.sqrt(2 * cells))
+    return np.maximum(sums, 0.0)
 
 
-def _shared_arrow(evidence: Evidence, n: Floats, reversal: Floats | None, omitted: float) -> bool:
-    """Test a path across those who share it. At lag 0, ``reversal`` is the χ² of its reverse."""
-    cost = np.zeros(len(n)) if reversal is None else np.clip(reversal / n, -1, 1)
-    values = np.column_stack([*evidence, np.sign(cost) * np.sqrt(np.abs(cost))])
-    means, p_values = moderated_test(values, n)
+def _shared_arrows(evidence: Evidence, fits: Fits, shared: Flags, n: Floats) -> Flags:
+    """Test each shared path across the people who have it, and mark those that pass (p, lags)."""
+    p = shared.shape[1]
+    i, j = np.nonzero(shared.any(axis=0))
+    holders, partial = shared[:, i, j], fits.partial[:, i, j]
+    # A person's evidence is signed by their own weight, and is to be by everyone's.
+    agree = holders * np.sign(partial) * np.sign((holders * partial).sum(axis=0))
+    cost = holders * np.clip(fits.reversal[:, i, j % p] / n[:, None], -1, 1)
+    values = [*(own[:, i, j] * agree for own in evidence), np.sign(cost) * np.sqrt(np.abs(cost))]
+    means, p_values = (own.reshape(5, -1) for own in moderated_test(np.hstack(values), n))
     forward, backward, misfit, common, _ = means
     forecasts, *_, beats_reverse = (means > MIN_SIZE) & (p_values < DIRECTION_LEVEL)
     # A slow hidden cause, measurement error and feedback all forecast both ways.
-    mutual = backward > MAX_RETURN * forward and p_values[1] < CHECK_LEVEL and common > MIN_SIZE
-    fits = np.sqrt(misfit**2 + omitted) < MAX_MISFIT * forward
-    return bool(forecasts and not mutual and (reversal is None or (beats_reverse and fits)))
+    mutual = (backward > MAX_RETURN * forward) & (p_values[1] < CHECK_LEVEL) & (common > MIN_SIZE)
+    holds = np.sqrt(misfit**2 + _omitted(fits, holders, i, n)) < MAX_MISFIT * forward
+    arrows = np.zeros(shared.shape[1:], bool)
+    arrows[i, j] = forecasts & ~mutual & ((j >= p) | beats_reverse & holds)
+    return arrows
 
 
 def _own_arrows(
@@ -208,16 +222,8 @@ def forecast_arrows(
     sign = np.sign(partial)
     evidence = _evidence(cov, fits, sign)
     crossing = held & ~np.tile(np.eye(p, dtype=bool), width // p)
-    supported = np.zeros_like(held)
+    supported = shared & _shared_arrows(evidence, fits, shared & crossing, n)
     alone = crossing & ~shared
-    for i, j in np.argwhere((shared & crossing).any(axis=0)):
-        people = np.flatnonzero(shared[:, i, j] & (sign[:, i, j] != 0))
-        if len(people):
-            agree = sign[people, i, j] * np.sign(np.median(partial[people, i, j]))
-            own = Evidence(*(values[people, i, j] * agree for values in evidence))
-            reversal = fits.reversal[people, i, j] if j < p else None
-            omitted = _omitted(partial[people, i], held[people, i], n[people])
-            supported[shared[:, i, j], i, j] = _shared_arrow(own, n[people], reversal, omitted)
     k, i, j = cells = np.nonzero(crossing)
     ratio, bounds = np.ones(len(k)), np.searchsorted(k, np.arange(count + 1))
     for person in np.flatnonzero(alone.any(axis=(1, 2))).tolist():

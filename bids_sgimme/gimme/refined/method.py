@@ -13,7 +13,7 @@ from bids_sgimme.gimme.evidence.stability import Draw
 from bids_sgimme.gimme.inputs.series_kind import recordings_of
 from bids_sgimme.gimme.inputs.spectra import Band, correlation_of
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
-from bids_sgimme.gimme.model.correlations import Correlations, person_rows
+from bids_sgimme.gimme.model.correlations import person_rows
 from bids_sgimme.gimme.refined.forecasts import forecast_arrows
 from bids_sgimme.gimme.refined.gains import common_autoregression, whiten
 from bids_sgimme.gimme.refined.likelihood import Whitened, with_residual_gains
@@ -39,15 +39,16 @@ class Refined:
     labels: Ints
     differing: Flags
     whitened: list[Whitened]  #: empty unless the series are filtered
-    arrows: Flags  #: (p, p) that the skew of BOLD supports
+    orientation: Flags  #: (p, p) the cells at lag 0 that repeats take in place of their reverse
 
     @cached_property
-    def _plain_rows(self) -> list[Floats]:
-        return [_rows(self.data, k) for k in range(len(self.n))]
+    def _plain_rows(self) -> list[tuple[Floats, Floats]]:
+        return [_zero_filled(_rows(self.data, k)) for k in range(len(self.n))]
 
     @cached_property
-    def _whitened_rows(self) -> list[Floats]:
-        return [own.rows(not self.search.is_static).astype(np.float32) for own in self.whitened]
+    def _whitened_rows(self) -> list[tuple[Floats, Floats]]:
+        lagged = not self.search.is_static
+        return [(own.rows(lagged).astype(np.float32), np.ones(1)) for own in self.whitened]
 
     def repeat(self, people: Ints, draw: Draw) -> tuple[Ints, Ints, Codes]:
         """Search again on some rows of some people; return them, their labels and their levels.
@@ -55,32 +56,41 @@ class Refined:
         People's gains are held, as are the arrows of BOLD and where subgroups differ.
         """
         data, search, labels = self.data, self.search, self.labels[people]
-        regrouped = self.labels.max() > 1 and data.given is None
-        share, plain = np.empty(len(people)), None
-
-        def drawn(rows: list[Floats], at: int) -> Floats:
-            own = rows[people[at]]
-            chosen = own[draw(int(people[at]), len(own))]
-            share[at] = len(chosen) / max(len(own), 1)
-            return chosen
-
+        regrouped, plain = self.labels.max() > 1 and data.given is None, None
         if regrouped or search.further.any() or not self.whitened:
-            rows = (drawn(self._plain_rows, at) for at in range(len(people)))
-            found = Correlations.of(
-                rows, len(people), data.layout, np.arange(len(data.layout.node))
-            )
-            searched = plain = found.values
+            plain, share = _drawn(self._plain_rows, people, draw)
+            searched = plain
             if regrouped:
-                labels = partition(data.description.resampled(plain, found.n_rows))
+                n_rows = (data.correlations.n_rows[people] * share).astype(np.int64)
+                labels = partition(data.description.resampled(plain, n_rows))
         if self.whitened:
-            rows = (drawn(self._whitened_rows, at) for at in range(len(people)))
-            searched = np.array([correlation_of(own - own.mean(axis=0)) for own in rows], float)
+            searched, share = _drawn(self._whitened_rows, people, draw)
         n = np.maximum(self.n[people] * share, 1.0)
         level, _ = search.run(searched, plain, n, Subgroups.of(labels, self.differing))
-        if search.is_static:  # a pair's cell is arbitrary, so it is that of the whole sample
-            held = (self.level[:, :, : len(self.arrows)] != ABSENT).any(axis=0)
-            return people, labels, oriented(level, held & ~held.T, data.layout.allowed)
-        return people, labels, oriented(level, self.arrows, data.layout.allowed)
+        return people, labels, oriented(level, self.orientation, data.layout.allowed)
+
+
+def _zero_filled(rows: Floats) -> tuple[Floats, Floats]:
+    """Standardise rows and put 0 in their gaps; return them, and each column's root share seen."""
+    filled = np.nan_to_num(rows)
+    size = np.sqrt((filled**2).sum(axis=0) / max(len(rows), 1))
+    seen = np.maximum((~np.isnan(rows)).sum(axis=0), 1) / max(len(rows), 1)
+    return filled / np.where(size > 0, size, 1.0), np.sqrt(seen)
+
+
+def _drawn(rows: list[tuple[Floats, Floats]], people: Ints, draw: Draw) -> tuple[Floats, Floats]:
+    """Return the correlations of these people's drawn rows, and the share of rows that they are."""
+    width = rows[0][0].shape[1]
+    correlations, share = np.empty((len(people), width, width)), np.empty(len(people))
+    for at, k in enumerate(people.tolist()):
+        own, seen = rows[k]
+        chosen = own[draw(k, len(own))]
+        chosen -= chosen.sum(axis=0) / max(len(chosen), 1)
+        # The zeros in the gaps shrink a correlation by the roots of its columns' shares.
+        correlations[at] = correlation_of(chosen) / (seen * seen[:, None])
+        share[at] = len(chosen) / max(len(own), 1)
+    correlations[:, np.arange(width), np.arange(width)] = 1.0
+    return correlations.clip(-1, 1, out=correlations), share
 
 
 def _rows(data: ModelData, k: int) -> Floats:
@@ -184,4 +194,7 @@ def refined_search(data: ModelData, labels: Ints, workers: Workers) -> Refined:
     elif fits is not None and not kind.filtered:
         found = _forecast_arrows(data, search, level, fits, n)
         supported[:, :, : found.shape[2]] |= found
+    if search.is_static:  # a pair's cell is arbitrary there, so repeats take that of the sample
+        held = (level[:, :, :p] != ABSENT).any(axis=0)
+        arrows = held & ~held.T
     return Refined(level, supported, n, data, search, labels, differing, series, arrows)
