@@ -31,6 +31,7 @@ _CALENDAR = {
     for k, name in enumerate(names)
     if name
 }
+_DAY_PARTS = ("morning", "midday", "noon", "afternoon", "evening", "night")
 STAMPS = ("timestamp", "utc")
 
 
@@ -68,6 +69,12 @@ def read_times(sheet: Sheet, column: Column) -> tuple[str, Floats]:
     if not holds_dates(column):
         if all(word.lower() in _CALENDAR for word in column.words):
             return "weekday", each(lambda word: _CALENDAR.get(word.lower(), np.nan))
+        if len(parts := [p for p in _DAY_PARTS if p in map(str.lower, column.words)]) == len(
+            column.words
+        ):
+            return "prompt", each(
+                lambda w: parts.index(w.lower()) if w.lower() in parts else np.nan
+            )
         is_numbered = len({re.sub(r"\d+", "0", word, count=1) for word in column.words}) == 1
         number = re.compile(r"\d+" if is_numbered else "(?!)")  # as in Day 3
         return "counter", each(lambda word: float(m[0]) if (m := number.search(word)) else np.nan)
@@ -90,14 +97,20 @@ class Clock:
                 self._take(stated(sheet, name, f"--{role}-column"), role)
         if options["time"] == "none":
             return
+        dated = dict.fromkeys([*named_as(free, "date"), *named_as(free, "time")])
         # Of several columns of one kind, such as sent and answered, the most complete counts.
-        for column in sorted(named_as(free, "date"), key=lambda column: -column.filled.sum()):
+        for column in sorted(dated, key=lambda column: -column.filled.sum()):
             if self.has(*STAMPS) and ":" in "".join(column.words[:20]):
                 continue
             kind, values = read_times(sheet, column)
             is_taken = self.has(*STAMPS) if kind in STAMPS else self.has(kind)
-            if kind not in ("counter", "weekday") and not is_taken and rows.changes(values):
-                self._take(column, "time" if kind != "day" else "" if options["day"] else "day")
+            moves = np.sign(steps := rows.steps(values))[steps != 0]
+            if kind in ("counter", "weekday") or is_taken or not len(moves) or options.get(kind):
+                continue
+            if rank_of(column.name, "date") < 3 or abs(moves.mean()) > (
+                0.25 if kind == "hour" else 0.8
+            ):
+                self._take(column, kind if kind in options else "time")
         for role in ("day", "weekday", "prompt", "hour"):
             is_known = self.has(role, *{"weekday": ["day"], "hour": STAMPS}.get(role, ()))
             if not is_known and not options.get(role) and (named := self._named(role)):
@@ -122,7 +135,7 @@ class Clock:
             kind, values = read_times(self.sheet, column)
             says_more = self.rows.changes(values) or (role == "year" and column.filled.any())
             if (
-                kind in ("counter", "weekday")
+                kind in ("counter", "weekday", "prompt")
                 and says_more
                 and (is_whole(values) or role == "hour")
             ):
@@ -155,9 +168,8 @@ class Clock:
             if self.rows.distinct(values) < 0.9 or np.ptp(known) < 12:  # or it counts on and on
                 step = np.gcd.reduce((known - known.min()).astype(np.int64))
                 kind, values = "prompt", values / max(step, 1)
-        if role:
-            self.times[kind] = values
-            self.roles[column] = {"weekday": "day", "hour": "time"}.get(role, role)
+        self.times[kind] = values
+        self.roles[column] = {"weekday": "day", "hour": "time"}.get(role, role)
 
     def _whole_days(self, column: Column, days: Floats) -> Floats:
         """Count on a day that starts again with each month or week."""

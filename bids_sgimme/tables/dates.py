@@ -77,7 +77,10 @@ def dates_of_numbers(numbers: "pd.Series") -> "pd.Series | None":
             dates = pd.to_datetime(text, format=spelling, utc=True, errors="coerce")
             if dates.notna().all() and (low > 10**6 or re.search("date|month|mm$", words)):
                 return dates.reindex(numbers.index)
-    if re.search(r"^date|date$|acq time", words) and given.between(15_000, 80_000).all():
+    if (
+        re.search(r"^date|date$|acq time|schedul|stamp|^sent", words)
+        and given.between(15_000, 80_000).all()
+    ):
         seconds = (numbers.astype(float) * DAY).round()
         return pd.to_datetime(seconds, unit="s", origin="1899-12-30", utc=True)
     return None

@@ -23,6 +23,11 @@ def _unpadded(name: str) -> str:
     return number[1] if number else _bare(name)
 
 
+def without_point(name: str) -> str:
+    """One missing id makes pandas, R and spreadsheets write all of them as 12.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", name)
+
+
 def check_ids(ids: Iterable[str], where: object, repeated: bool | None = None) -> None:
     """Refuse a row of totals, and ids so alike that they may split one person.
 

@@ -10,7 +10,7 @@ import pandas as pd
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.limits import MAX_REGIONS, check_people, check_size
 from bids_sgimme.tables.clock import holds_dates
-from bids_sgimme.tables.ids import check_ids
+from bids_sgimme.tables.ids import check_ids, without_point
 from bids_sgimme.tables.lines import Lines, read_lines
 from bids_sgimme.tables.names import find_id, name_key, named_as
 from bids_sgimme.tables.patterns import Rows
@@ -47,8 +47,7 @@ def _ids(sheet: Sheet, id_column: str | None) -> Column:
         )
     codes, written = pd.factorize(who.cells)
     check_people(len(written))
-    # One missing id makes pandas, R and spreadsheets write all of them as 12.0.
-    ids = np.array([re.sub(r"^(\d+)\.0$", r"\1", name) for name in written], object)
+    ids = np.array(list(map(without_point, written)), object)
     for k, name in enumerate(ids):
         if not name or re.search(r"^\.|[/\\\x00-\x1f]", name):
             raise DataError(

@@ -31,15 +31,21 @@ NAMES = {
     "weekday": ("weekday|day(of|in)week|dow|wday",),
     "hour": ("hour(ofday)?",),
     "minute": ("minute",),
-    "prompt": (f"(beep|prompt|ping|notification){_NUMBER}?(of|in|within|per)?(day)?", "daypart"),
+    "prompt": (
+        f"(beep|prompt|ping|notification){_NUMBER}?(of|in|within|per)?(day)?",
+        "daypart|timeofday",
+    ),
     "time": (
         f"(elapsed|scan|acq|unix|epoch|date)?time(s|stamp|point|step)?{_NUMBER}?{_UNIT}?",
         f"(t|tr|volume|vol|frame|sample|onset|occasion|obs|observation){_NUMBER}?{_UNIT}?",
         "seconds|secs?|minutes|subbrick|index|unnamed0|row(no|nr|number)?|counter|weeks?|months?",
     ),
-    # These count only for columns that hold dates or times of day.
+    # These count only for columns that hold dates or times; the last, if those are in order.
     "date": (
         ".*schedul.*",
+        "(survey|diary|start|end|recorded|prompt|beep|sent|submit(ted)?|response|local)?"
+        "(date|time|datetime|timestamp|day|month|datum)(utc|local)?"
+        "|(sent|issued|prompted|start(ed)?|submitted|created|answered)(at)?",
         "(?!.*(bed|wake|sleep|birth|last|next|upload|sync)).*"
         "(date|time|stamp|day|month|sent|issued|prompt|beep|notif|start|end|submit|complet|finish"
         "|creat|record|respon|answer|datum|zeit|fecha|hora|heure).*",
@@ -52,7 +58,7 @@ NAMES = {
     "metadata": (
         "(response|completion|survey)?(duration|latency|delay)(in)?(s|secs?|seconds|ms|min)?"
         "|(response|reaction)time|weekend|second|missed|completed|answered|finished|progress"
-        "|compliance|status|location(lat|long)itude",
+        "|compliance|location(lat|long)itude",
     ),
 }
 _OTHER_IDS = re.compile(

@@ -18,7 +18,7 @@ from bids_sgimme.core.privacy import identifying_columns, without_labels
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.spellings import merge_spellings
 from bids_sgimme.io.files import read_json
-from bids_sgimme.tables.ids import match_ids
+from bids_sgimme.tables.ids import match_ids, without_point
 from bids_sgimme.tables.names import find_column, find_id, is_id_name, name_key, rank_of
 from bids_sgimme.tables.numbers import (
     MISSING,
@@ -168,7 +168,7 @@ def read_record_sheet(
 
 def records_of(sheet: Sheet, who: Column, declared: Collection[str]) -> pd.DataFrame:
     """Return a table's named columns, indexed by ``who`` as text."""
-    ids = np.asarray(who.cells)
+    ids = np.array([without_point(who.cell(row)) for row in range(len(sheet.lines))], object)
     if len(lost := np.flatnonzero(ids == "")):
         raise DataError(f"{sheet.where(lost[0])}: the id is missing. Correct the line.")
     if sum(column.name == who.name != "" for column in sheet.columns) > 1:

@@ -270,9 +270,15 @@ class _Assignment:
     def may_limit_lags(self, column: Column, looks: str, clock: Clock) -> bool:
         """Say whether a column could show a night or a missed prompt that the clock does not."""
         has_days = clock.has("day", "weekday", "prompt", *STAMPS)
-        has_steps = clock.has("prompt", "hour", "counter", *STAMPS)
+        # A counter that never skips may count only the answers.
+        counts = self.runs.steps(
+            clock.times.get("counter", np.full(len(column.numbers), np.nan)), clock.order
+        )
+        has_steps = clock.has("prompt", "hour", *STAMPS) or len(np.unique(counts.round(2))) > 1
         if looks == "time" and not column.is_text:
-            return not has_steps and bool((self.runs.steps(column.numbers, clock.order) != 1).any())
+            steps = self.runs.steps(column.numbers, clock.order)
+            is_even = steps.max() < 1.5 * steps.min() or (len(counts) and steps.max() < 0)
+            return not has_steps and not is_even
         if looks in ("time", "prompt"):
             is_daily = clock.has("day") and self.runs.distinct(clock.times["day"]) > 0.8
             return not (has_days and (has_steps or is_daily))
@@ -315,7 +321,7 @@ class _Assignment:
                 continue
             looks = self.looks_like(column, clock)
             reason = self.why_ignored(column, looks, clock)
-            may_ask = options.column("time") != "none" and (column.is_text or not reason)
+            may_ask = options.column("time") != "none" and not is_id_name(column.name)
             if looks and (
                 not (reason or options.chooses)
                 or (may_ask and self.may_limit_lags(column, looks, clock))

@@ -165,7 +165,7 @@ def _notes(runs: list[Table], n_filled: int, settings: Settings) -> list[Entry]:
     else:
         sample = Reason("{people:,} people have {runs:,} runs.", **counts)
     if any(run.times_of_day is not None for run in runs):
-        lags = Reason("No lag crosses a night or a missed prompt.")
+        lags = Reason("No lag crosses a night, or a missed prompt that the table shows.")
     elif any(entry.role in ("day", "prompt", "time") for run in runs for entry in run.reading):
         lags = Reason("Rows are in order of time, and no lag crosses a skipped step.")
     else:

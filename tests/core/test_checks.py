@@ -105,8 +105,16 @@ def test_joined_runs_are_found_and_mended(level, scale, equal):
     found = {(r.participant_id, r.time_point + off) for r in sample.repairs for off in range(-4, 5)}
     # Alone, a series shows a jump of 1 SD about three times in four.
     assert len(joins & found) >= (20 if equal or level > 1 else 15)
-    assert len(sample.repairs) <= (20 if equal else 25)
+    assert len(sample.repairs) <= (20 if equal else 22)
     assert largest_correlation(sample) < 0.11
+
+
+def test_a_join_behind_censored_volumes_is_found():
+    rng = np.random.default_rng(0)
+    series = np.array([[noise(rng, 100) + rng.normal(0, 2, 4) for _ in range(3)] for _ in range(8)])
+    series[:, :, :4] = np.nan
+    repairs = check_series(as_sample(series.reshape(8, 300, 4))).repairs
+    assert [r.time_point for r in repairs] == [105, 205] * 8
 
 
 @pytest.mark.parametrize("rho", [0, 0.5, 0.9])

@@ -85,6 +85,24 @@ def test_a_night_need_not_be_the_longest_pause_nor_begin_at_midnight(hours):
     assert pairs(read_series(table[["id", "sent", *ITEMS]])) == pairs(clean(table))
 
 
+def test_times_that_are_answers_do_not_order_the_rows():
+    table, rng = diary(answered=0.8), np.random.default_rng(0)
+    answers = {
+        "event_date": pd.to_datetime(rng.integers(0, 50, len(table)), unit="D"),
+        "completion_time": [f"00:0{k}:30" for k in rng.integers(0, 9, len(table))],
+        "daypart": np.array(["Morning", "Noon", "Afternoon", "Evening"])[table["beep"] - 1],
+    }
+    assert pairs(read_series(table[["id", "day", *ITEMS]].assign(**answers))) == pairs(clean(table))
+
+
+@pytest.mark.parametrize("source", ["hour", "timestamp", "sent"])
+@pytest.mark.parametrize("options", [{}, {"regions": ITEMS}])
+def test_a_time_under_an_unknown_name_is_a_question_beside_a_counter(source, options):
+    table = parts(diary(answered=0.8))[["id", "obsno", source, *ITEMS]]
+    with pytest.raises(UsageError, match="-column 'wann'"):
+        read_series(table.rename(columns={source: "wann"}), **options)
+
+
 def test_a_named_counter_does_not_hide_the_nights():
     table = diary()
     found = read_series(table[["id", "obsno", "sent", *ITEMS]], time_column="obsno")

@@ -38,9 +38,12 @@ def clock_pattern(steps: Floats, n_series: int = 1) -> str | None:
     moves = steps[steps != 0]
     if len(moves) > 4 * n_series and (abs(np.sign(moves).sum()) == len(moves)):
         return "day"
-    if len(moves) > 0.95 * len(steps) and np.mean(steps == 1) > 0.45 and np.mean(steps < 0) > 0.04:
-        return "prompt"
-    return None
+    if len(moves) < 0.95 * len(steps) or np.mean(steps < 0) < 0.04:
+        return None
+    is_hour = np.abs(steps).max() < 24 and np.sign(moves).sum() > max(
+        0.2 * len(moves), 4 * len(moves) ** 0.5
+    )
+    return "prompt" if is_hour or np.mean(steps == 1) > 0.45 else None
 
 
 class _Runs:

@@ -8,11 +8,13 @@ side by side, since their joins are at the same rows.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress, pairwise
 
 import numpy as np
 from scipy.special import chdtri
 
+from bids_sgimme.core.checks.codes import are_ratings
 from bids_sgimme.core.compiled import Flags, Floats
 
 #: A run has at least this many time points.
@@ -24,7 +26,7 @@ MIN_JUMP, MIN_RATIO = 0.4, 1.8
 #: One series is searched alone if a step, or the means of its blocks, hold this much variance.
 STEP_SHARE, BLOCK_SHARE = 0.15, 0.7
 #: If this share of the series jump, less is asked of the others' jumps. If not, more is.
-COMMON, LENIENT, STRICT = 0.25, 0.7, 2.0
+COMMON, LENIENT, STRICT = 0.25, 0.55, 2.0
 MAX_JOINS, MAX_COLUMNS, ORDER = 30, 100, 3
 _BLOCK, _BATCH_CELLS = 10, 200_000
 
@@ -33,12 +35,15 @@ def _parts(joins: list[int], length: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise([0, *joins, length])]
 
 
-def _filtered(values: Floats, weights: Floats) -> Floats:
+def _filtered(values: Floats | Flags, weights: Floats) -> Floats:
     return np.asarray(sum(w * values[ORDER - k : len(values) - k] for k, w in enumerate(weights)))
 
 
-def _prewhitened(values: Floats, joins: list[int]) -> tuple[Floats, Floats, Floats]:
-    """Return the filtered residuals of a trend and these steps, their basis, and the filter."""
+def _prewhitened(values: Floats, whole: Flags, joins: list[int]) -> tuple[Floats, Floats, Floats]:
+    """Return the filtered residuals of a trend and these steps, their basis, and the filter.
+
+    Residuals count only where the filter's span is ``whole``: a bridged gap has sharp corners.
+    """
     rows = np.arange(len(values))[:, None]
     design = np.hstack([np.vander(rows[:, 0] / len(rows), 3), rows >= np.array(joins, int)])
     basis = np.linalg.qr(design)[0]
@@ -47,13 +52,22 @@ def _prewhitened(values: Floats, joins: list[int]) -> tuple[Floats, Floats, Floa
     scatter = lagged @ lagged.T
     weights = np.append(1, -np.linalg.lstsq(scatter[1:, 1:], scatter[0, 1:])[0])
     basis, white = np.linalg.qr(_filtered(design, weights))[0], _filtered(values, weights)
-    white -= basis @ (basis.T @ white)
-    return white / np.maximum(np.sqrt((white**2).mean(axis=0)), 1e-9), basis, weights
+    white = (white - basis @ (basis.T @ white)) * whole
+    return (
+        white
+        / np.maximum(np.sqrt((white**2).sum(axis=0) / np.maximum(whole.sum(axis=0), 1)), 1e-9),
+        basis,
+        weights,
+    )
 
 
-def _level_evidence(values: Floats, joins: list[int]) -> Floats:
+def _level_evidence(values: Floats, joins: list[int], whole: Flags) -> Floats:
     """Return the evidence for one more step that begins at each row. It suffices from 1 on."""
-    white, basis, weights = _prewhitened(values, joins)
+    white, basis, weights = _prewhitened(values, whole, joins)
+    for part in _parts(
+        [max(row - ORDER, 0) for row in joins], len(white)
+    ):  # runs may differ in scale
+        white[part] /= max(np.sqrt((white[part] ** 2).sum() / max(white[part].size, 1)), 1)
     step = np.cumsum(np.pad(weights, (0, len(white))))[: len(white)]
 
     def along_steps(series: Floats) -> Floats:
@@ -73,7 +87,7 @@ def _level_evidence(values: Floats, joins: list[int]) -> Floats:
 def _level_sizes(values: Floats, joins: list[int]) -> Floats:
     """Return each jump's size. A slow drift differs between the runs, but not beside the join."""
     parts = [values[part] for part in _parts(joins, len(values))]
-    variance = sum(len(part) * part.var(axis=0) for part in parts) / len(values)
+    variance = np.array([(a.var(axis=0) + b.var(axis=0)) / 2 for a, b in pairwise(parts)])
     far = np.diff([part.mean(axis=0) for part in parts], axis=0)
     near = [
         b[:SHORTEST_RUN].mean(axis=0) - a[-SHORTEST_RUN:].mean(axis=0) for a, b in pairwise(parts)
@@ -113,7 +127,7 @@ def _search(
             break
         joins = sorted([*joins, int(found.argmax())])
     while new := [row for row in joins if row not in known]:
-        sizes = dict(zip(joins, size(values, joins), strict=True))
+        sizes = dict(zip(joins, size(values, joins) * min(bar, 1), strict=True))
         strength = [
             min(sizes[row], evidence(values, [other for other in joins if other != row])[row])
             for row in new
@@ -125,22 +139,26 @@ def _search(
 
 
 def _joins_of(series: Floats, known: list[int], bar: float = 1.0) -> list[int]:
-    """Search a time × region array, with straight lines across its gaps."""
-    seen = np.isfinite(series)
-    usable = (2 * seen.sum(axis=0) > len(series)) & (
-        np.fmax.reduce(series) > np.fmin.reduce(series)
-    )
-    if usable.sum() < 2:
+    """Search a time × region array, less its empty rows and with lines across other gaps."""
+    places = np.flatnonzero(np.isfinite(series).any(axis=1))
+    seen = np.isfinite(series := series[places])
+    varies = np.fmax.reduce(series, initial=-np.inf) > np.fmin.reduce(series, initial=np.inf)
+    usable = varies & (2 * seen.sum(axis=0) > len(series))
+    if usable.sum() < 2 or len(series) < 2 * SHORTEST_RUN:
         return known
     values, seen, rows = series[:, usable], seen[:, usable], np.arange(len(series))
+    start = sorted(set(np.searchsorted(places, known).tolist()) - {0, len(places)})
     for k in np.flatnonzero(~seen.all(axis=0)):
         values[:, k] = np.interp(rows, rows[seen[:, k]], values[seen[:, k], k])
     values = (values - values.mean(axis=0)) / values.std(axis=0)
-    joins = _search(values, known, _level_evidence, _level_sizes, bar)
-    white = np.pad(_prewhitened(values, joins)[0], ((ORDER, 0), (0, 0)), "reflect")
-    sizes = np.log(np.abs(white) + 0.02)
+    whole = _filtered(seen, np.ones(ORDER + 1)) > ORDER
+    joins = _search(values, start, partial(_level_evidence, whole=whole), _level_sizes, bar)
+    white = np.pad(_prewhitened(values, whole, joins)[0], ((ORDER, 0), (0, 0)), "reflect")
+    sizes, seen = np.log(np.abs(white) + 0.02), white != 0
     sizes = np.where(seen, sizes, (sizes * seen).sum(axis=0) / seen.sum(axis=0))
-    return _search(sizes, joins, _scale_evidence, _scale_sizes, bar)
+    if not are_ratings([series]):  # those vary less for as long as they lie at their floor
+        joins = _search(sizes, joins, _scale_evidence, _scale_sizes, bar)
+    return sorted([*known, *(int(places[row]) for row in joins if row not in start)])
 
 
 def _is_suspect(batch: Floats) -> Flags:
