@@ -12,6 +12,8 @@ _HOMES = {
     "fit_usem": "gimme.single",
     "compare_networks": "comparison.networks",
     "compare_conditions": "comparison.conditions",
+    "remove_responses": "tasks.library",
+    "estimate_modulation": "tasks.library",
     "DynamicEGA": "ergodicity.estimator",
     "ergodicity_test": "ergodicity.verdict",
     "LatentProfiles": "mixtures.profiles.estimator",

@@ -54,7 +54,9 @@ def _sample(table: pd.DataFrame) -> Listing:
     )
 
 
-def _pictures(saved: Saved, connections: pd.DataFrame, name: str, differ: bool) -> list[Picture]:
+def effect_pictures(
+    saved: Saved, connections: pd.DataFrame, name: str, differ: bool
+) -> list[Picture]:
     """Draw each contrast. If the networks ``differ`` only as a whole, show where they do most."""
     alpha = saved.summary["Alpha"]
     regions, pictures = saved.summary["Variables"], []
@@ -118,7 +120,7 @@ def _chapter(saved: Saved, tested: str, tables: dict[str, pd.DataFrame], name: s
             found.append(sentence)
     if "measureeffects" in tables:
         found += findings.measure_findings(about, families, tables["measureeffects"], alpha)
-    pictures = _pictures(saved, connections, name, differ)
+    pictures = effect_pictures(saved, connections, name, differ)
     if differ and "course" in tables:
         shown = connections.loc[connections["q"] <= alpha, ["first", "second", "lag"]]
         course = tables["course"].merge(shown.drop_duplicates())

@@ -52,7 +52,7 @@ def gather(job: StudyJob) -> Gathered:
     return _arrows(job), inputs.dependencies(job)
 
 
-def _columns(job: StudyJob) -> list[str]:
+def columns_to_test(job: StudyJob) -> list[str]:
     """Return the columns to test. What changes within the study is tested across its sessions."""
     study, settings = job.study, job.settings
     within = [study.session_column or ""]
@@ -64,7 +64,7 @@ def _columns(job: StudyJob) -> list[str]:
 
 def run(job: StudyJob, gathered: Gathered, workers: Workers) -> None:
     """Test each column in turn."""
-    if not (questions := list(map(Question, _columns(job)))):
+    if not (questions := list(map(Question, columns_to_test(job)))):
         return
     strengths = inputs.strengths_of(job, arrows=gathered[0])
     results = answer(job, strengths, inputs.scans_of(job.study), questions, workers)

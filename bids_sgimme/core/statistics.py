@@ -52,6 +52,14 @@ def fdr(p_values: ArrayLike) -> Floats:
     return q
 
 
+def correlation_of(scatter: Floats) -> Floats:
+    """Scale a matrix of centred cross-products to a unit diagonal."""
+    scale = 1 / np.sqrt(scatter.diagonal())
+    correlation = scatter * np.outer(scale, scale)
+    np.fill_diagonal(correlation, 1.0)
+    return correlation
+
+
 def is_categorical(column: "pd.Series[Any]", role: str | None = None) -> bool:
     """Say whether a column holds groups: text, two values, or sites and sessions however coded."""
     if (role or confound_of(column.name)) in ("site", "session"):

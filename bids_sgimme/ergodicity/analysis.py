@@ -195,5 +195,5 @@ class DynamicNetworks:
                 quick=some,
             )
         except DataError as error:
-            notes.append(str(error))
+            notes.append(shared_reason(error))
         return ErgodicityTests(len(members), network, split_half, ergodic, index, notes)

@@ -9,6 +9,7 @@ from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import FLAT
+from bids_sgimme.core.statistics import correlation_of
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 MIN_WINDOWS = 10
@@ -46,14 +47,6 @@ def glla(run: Floats, weights: Floats, lag: int = 1) -> Floats:
         missing = np.cumsum(np.insert(np.isnan(run), 0, False, axis=0), axis=0)
         result[missing[span + 1 :] > missing[:count]] = np.nan
     return result
-
-
-def correlation_of(scatter: Floats) -> Floats:
-    """Scale a matrix of centred cross-products to a unit diagonal."""
-    scale = 1 / np.sqrt(scatter.diagonal())
-    correlation = scatter * np.outer(scale, scale)
-    np.fill_diagonal(correlation, 1.0)
-    return correlation
 
 
 def _run_derivatives(

@@ -9,11 +9,11 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import FLAT
+from bids_sgimme.core.statistics import correlation_of
 from bids_sgimme.ergodicity.derivatives import (
     MAX_CORRELATION,
     RUN_BREAK,
     Derivatives,
-    correlation_of,
 )
 from bids_sgimme.ergodicity.networks import pairs
 

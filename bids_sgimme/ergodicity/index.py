@@ -8,6 +8,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.statistics import permutation_p
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.ergodicity.complexity import WINDOW_BYTES, SizeEstimator, Table
@@ -203,14 +204,20 @@ def information_index(
     """
     if not population.edges.any():
         raise DataError(
-            "The population network is empty, so the Ergodicity Information Index is undefined. "
-            "The regions may be unrelated, or the series too short to show how they relate."
+            Reason(
+                "an empty network",
+                "The population network is empty, so the Ergodicity Information Index is "
+                "undefined. The variables may be unrelated, or the series too short.",
+            )
         )
     multiplex = Multiplex(edges, population, settings, families)
     if (len(multiplex.used) if multiplex.resample else multiplex.used.sum()) < 2:
         raise DataError(
-            "The Ergodicity Information Index needs at least two pairs of regions, and in the "
-            "paper's form two that somebody's network joins. Use more regions."
+            Reason(
+                "too few pairs",
+                "The Ergodicity Information Index needs at least two pairs of variables, and in "
+                "the paper's form two that somebody's network joins. Use more variables.",
+            )
         )
     rng = np.random.default_rng([seed, 0])
     observed, common = multiplex.table(), multiplex.population_table()

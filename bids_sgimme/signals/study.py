@@ -12,7 +12,7 @@ import pandas as pd
 
 from bids_sgimme.core.checks import check_series
 from bids_sgimme.core.compiled import Floats
-from bids_sgimme.core.errors import DataError, ExitCode, SgimmeError, UsageError
+from bids_sgimme.core.errors import DataError, ExitCode, MissingInputError, SgimmeError, UsageError
 from bids_sgimme.core.reasons import Named, Reason, shared_reason
 from bids_sgimme.core.series import Sample, as_sample, describe_mismatch
 from bids_sgimme.gimme.inputs.observed import unusable
@@ -21,6 +21,7 @@ from bids_sgimme.settings import Settings
 from bids_sgimme.settings.signals import People
 from bids_sgimme.signals.exclude import LISTED, RunName, listed_runs
 from bids_sgimme.tables.reading import Entry
+from bids_sgimme.tasks.events import with_events
 
 MIN_PEOPLE = 2
 #: From this many exclusions with one cause, they are told of together.
@@ -40,9 +41,12 @@ class Run:
     repetition_time: float = np.nan
     mean_fd: float = np.nan
     events: Path | None = None  #: its table in the raw dataset
+    #: ``onset``, ``duration`` and ``trial_type``, once a study has read them
+    event_table: pd.DataFrame | None = None
     start_time: float = 0.0  #: of the first row, in seconds on the events' clock; NaN if unknown
     why_missing: dict[str, str] = field(default_factory=dict)  #: by region without values
     n_regressors: int = 0  #: confounds regressed out, each of which cost a degree of freedom
+    n_response_regressors: int = 0  #: those of them that took out the responses to events
     session: str = ""  #: as its table or its file's name gives it, without ``ses-``
     task: str = ""
     n_planned: int | None = None  #: a diary's prompts, with the missed ones
@@ -61,6 +65,11 @@ class Run:
     def name(self) -> RunName:
         """What tells it from the other runs."""
         return RunName(self.participant_id, self.file, self.session, self.task)
+
+    @property
+    def kinds_of_event(self) -> set[str]:
+        """The names of the events in its ``event_table``."""
+        return set() if self.event_table is None else set(self.event_table["trial_type"])
 
     @property
     def n_uncensored(self) -> int:
@@ -349,10 +358,12 @@ def _usable(people: dict[str, list[Run]], record: list[Exclusion], settings: Set
     model, sample = settings.gimme, sample_of([run for own in people.values() for run in own])
     mends = not (model.as_published or settings.ergodicity.as_published)
     # A task's blocks shift many regions at once, as joins do.
-    has_task = model.convolve or any(run.events for own in people.values() for run in own)
+    has_task = model.convolve or any(
+        run.events or run.kinds_of_event for own in people.values() for run in own
+    )
     sample = check_series(
         sample,
-        inputs=model.inputs,
+        inputs=[*model.inputs, *settings.tasks.modulation],
         spikes=settings.screens_spikes(),
         joins=mends and not has_task,
         daily=mends and model.detrend != "none",
@@ -407,6 +418,17 @@ def _screened(runs: list[Run], record: list[Exclusion], settings: People) -> lis
     return kept
 
 
+def _with_events(runs: list[Run], record: list[Exclusion], settings: Settings) -> list[Run]:
+    """Read each run's events, and remove the responses to them."""
+    kept = []
+    for run in runs:
+        try:
+            kept.append(with_events(run, settings))
+        except (DataError, MissingInputError) as error:
+            record.append(Exclusion.for_error(error, run.participant_id, run.file))
+    return kept
+
+
 def _unless_listed(unread: list[Exclusion], settings: People) -> list[Exclusion]:
     """Count it as no fault if a run that the user leaves out cannot be read."""
     names = {e: RunName(e.participant_id, e.file) for e in unread if e.participant_id and e.file}
@@ -424,7 +446,7 @@ def _study(
     noun: str,
 ) -> Study:
     given, unread = _by_person(runs), [e for e in record if e.participant_id and e.file]
-    if runs := _screened(runs, record, settings.people):
+    if runs := _with_events(_screened(runs, record, settings.people), record, settings):
         runs = _same_regions(runs, record, noun)
         runs = _covered_regions(runs, settings.regions.max_missing, record, noun)
     if not runs:

@@ -18,6 +18,7 @@ from bids_sgimme.study.methods import study_methods
 from bids_sgimme.study.participants import ENTRY, participants
 from bids_sgimme.study.report import chapters
 from bids_sgimme.tables.reading import Entry, note, reading_lines, reading_table
+from bids_sgimme.tasks.events import response_methods
 
 
 def gather(job: StudyJob) -> object:
@@ -81,7 +82,11 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
             "ReadingCautions": [entry.reason for entry in reading if entry.item == "caution"],
             "Repairs": describe_repairs(study.sample.repairs),
             "RepetitionTimes": study.repetition_times,
-            "Methods": [*job.methods, study_methods(job)],
+            "Methods": [
+                *job.methods,
+                *response_methods(study.runs, job.settings),
+                study_methods(job),
+            ],
         }
     )
 

@@ -90,7 +90,7 @@ def test_a_person_shorter_than_the_window_is_recorded(folder):
     notes = read(out, "clusters").set_index("participant_id")["note"].dropna()
     assert notes.index.tolist() == ["sub-02"]
     assert "too short" in notes["sub-02"]
-    assert "1 person is left out" in (out / "report.html").read_text()
+    assert read(out, "exclusions")["cause"].tolist() == ["too few consecutive time points"]
 
 
 @pytest.mark.parametrize(

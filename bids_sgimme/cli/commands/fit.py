@@ -37,8 +37,12 @@ def _check(studies: Mapping[str, Callable[[], StudyJob]], analyses: list[AnyAnal
         except SgimmeError as error:
             errors.append(error)
             continue
-        events = [run.events for runs in job.study.runs for run in runs]
-        check_variables(job.study.sample.variables, events, job.settings, analyses)
+        runs = [run for own in job.study.runs for run in own]
+        # Columns that stood for events have left the variables.
+        columns = {kind for run in runs for kind in run.kinds_of_event}
+        columns &= {*job.settings.tasks.modulation} - {*job.settings.gimme.inputs}
+        variables = [*job.study.sample.variables, *sorted(columns - {*job.study.sample.variables})]
+        check_variables(variables, [run.events for run in runs], job.settings, analyses)
     if len(errors) == len(studies):
         raise errors[0]
 

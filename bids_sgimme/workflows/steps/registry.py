@@ -22,6 +22,7 @@ STUDY_ANALYSES = {
     "prior": ("gimme.prior:PRIOR", ("app", "fit")),
     "replication": ("comparison.run_replication:REPLICATION", _ALL),
     "comparison": ("comparison.run:COMPARISON", _ALL),
+    "modulation": ("tasks.run:MODULATION", _ALL),
     "screen": ("comparison.run_screen:SCREEN", _ALL),
     "ergodicity": ("ergodicity.run:ERGODICITY", ("app", "ergodicity")),
     "quality": ("quality.run:QUALITY", _ALL),

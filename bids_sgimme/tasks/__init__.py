@@ -1,0 +1,1 @@
+"""Task events: removing the responses to them, and testing how they change connections."""

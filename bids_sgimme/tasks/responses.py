@@ -1,0 +1,187 @@
+"""Take the mean response to each kind of event out of a run's series.
+
+Regions that respond to the same events correlate without being connected, and a response of a
+fixed shape removes too little of that (Cole et al., 2019). So the response is a cubic spline in
+the time since the event began: a smooth finite impulse response.
+"""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+import scipy  # whose subpackages load on first use
+
+from bids_sgimme.core.compiled import Floats
+
+#: Seconds: a response may begin this long before an event, and last this long after its end.
+LEAD, TAIL = 8.0, 32.0
+#: For this long after an event begins or ends, the response can change quickly.
+RISE = 12.0
+#: Seconds between the spline's knots: in that time, in the rest of a response, and on a plateau.
+FINE, COARSE, PLATEAU = 2.0, 4.0, 12.0
+#: Hz: the usual high-pass filter, for series whose denoising is not known.
+USUAL_HIGH_PASS = 0.01
+#: Singular values under this share of the largest belong to regressors that others repeat.
+RANK_TOLERANCE = 1e-6
+
+
+def _since(times: Floats, moments: "pd.Series[float]") -> Floats:
+    return times[:, None] - moments.to_numpy(float)
+
+
+def _durations(events: pd.DataFrame) -> "pd.Series[float]":
+    """An event without a duration weighs as much as one of a second."""
+    return events["duration"].where(events["duration"] > 0, 1.0)
+
+
+def boxcar(events: pd.DataFrame, times: Floats) -> Floats:
+    """Return 1 at the times at which an event is under way, and 0 elsewhere."""
+    since = _since(times, events["onset"])
+    return ((since >= 0) & (since < _durations(events).to_numpy())).any(axis=1).astype(float)
+
+
+def canonical_response(events: pd.DataFrame, times: Floats) -> Floats:
+    """Return the events convolved with SPM's double-gamma response; a long block reaches 1."""
+
+    def step_response(since: Floats) -> Floats:
+        seconds = since.clip(0)
+        return (scipy.special.gammainc(6, seconds) - scipy.special.gammainc(16, seconds) / 6) * 1.2
+
+    began = _since(times, events["onset"])
+    return (step_response(began) - step_response(began - _durations(events).to_numpy())).sum(axis=1)
+
+
+def _splines(duration: float) -> "scipy.interpolate.BSpline":
+    """Return the B-splines of the response to an event this long, by the time since its onset."""
+    knots = [-LEAD]
+    while knots[-1] < duration + TAIL:
+        since = min((knots[-1] - edge for edge in (0, duration) if knots[-1] >= edge), default=RISE)
+        step = FINE if since < RISE else COARSE if since < TAIL else PLATEAU
+        passes_the_end = knots[-1] + FINE < duration < knots[-1] + step
+        knots.append(duration if passes_the_end else knots[-1] + step)
+    # Only the splines that lie wholly within the knots, so that the response ends at zero.
+    padded = np.pad(knots, 3, "edge")
+    return scipy.interpolate.BSpline(padded, np.eye(len(knots) + 2)[:, 3:-3], 3)
+
+
+def _summed(
+    curves: "scipy.interpolate.BSpline", times: Floats, moments: "pd.Series[float]"
+) -> Floats:
+    """Add up curves that start at each moment, and that are constant beyond their knots."""
+    return sum(curves((times - moment).clip(curves.t[0], curves.t[-1])) for moment in moments)
+
+
+def _flexible(events: pd.DataFrame, times: Floats) -> list[Floats]:
+    """Return regressors for any smooth response to these events. One event has no mean response."""
+    if len(events) < 2:
+        return []
+    onsets, durations = events["onset"], _durations(events)
+    columns = [_summed(_splines(durations.median()), times, onsets)]
+    if np.ptp(durations) > FINE / 2:  # any response that adds up over the event's duration
+        steps = _splines(0).antiderivative()
+        columns.append(_summed(steps, times, onsets) - _summed(steps, times, onsets + durations))
+    return columns
+
+
+def _fixed(events: pd.DataFrame, times: Floats) -> list[Floats]:
+    """Return the events, their canonical response, its delay, and its habituation over the run."""
+    response = canonical_response(events, times)
+    delay = response - canonical_response(events, times - 1)
+    return [boxcar(events, times), response, delay, response * (times - times.mean())]
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """Return an orthonormal basis of the columns' span, whatever their units."""
+    norms = np.linalg.norm(columns, axis=0)
+    basis, values, _ = np.linalg.svd(columns[:, norms > 0] / norms[norms > 0], full_matrices=False)
+    return basis[:, values > RANK_TOLERANCE * values.max(initial=0)]
+
+
+def _beyond(known: Floats, columns: Sequence[Floats]) -> Floats:
+    """Return a basis of what the columns add to an orthonormal one."""
+    both = orthonormal(np.column_stack([known, *columns]))
+    left, values, _ = np.linalg.svd(both - known @ (known.T @ both), full_matrices=False)
+    return left[:, values > 0.5]
+
+
+def _drift_cosines(times: Floats, cutoff: float) -> Floats:
+    """Return the cosines of a run that are slower than ``cutoff`` Hz."""
+    length = len(times)
+    orders = np.arange(1, int(2 * cutoff * np.ptp(times) * length / max(length - 1, 1)) + 1)
+    return np.cos(np.pi * np.outer(np.arange(length) + 0.5, orders) / length)
+
+
+def _response_basis(
+    events: pd.DataFrame, times: Floats, confounds: Floats, modelled: Collection[str] = ()
+) -> Floats:
+    """Return orthonormal regressors for the responses, which are orthogonal to the confounds.
+
+    ``times`` and ``confounds`` are those of the uncensored time points. Each kind of event that
+    recurs gets a spline of its own, unless those would take over half of the degrees of freedom;
+    the other kinds share one. The canonical response to the ``modelled`` kinds is left in.
+    """
+    kinds = dict(list(events.groupby("trial_type")))
+    kept = [canonical_response(kinds.pop(name), times) for name in modelled if name in kinds]
+    known = orthonormal(np.column_stack([np.ones(len(times)), confounds, *kept]))
+    if not kinds:
+        return known[:, :0]
+    columns = [column for own in kinds.values() for column in _fixed(own, times)]
+    removed = pd.concat(kinds.values())
+    recurs = removed.duplicated("trial_type", keep=False)
+    separate = [column for own in kinds.values() for column in _flexible(own, times)]
+    basis = _beyond(known, [*columns, *separate, *_flexible(removed[~recurs], times)])
+    if 2 * basis.shape[1] <= len(times) - known.shape[1]:
+        return basis
+    responses = [canonical_response(own, times) for own in kinds.values()]
+    return _beyond(known, [*responses, *_flexible(removed, times)])
+
+
+def response_regressors(
+    series: Floats,
+    events: pd.DataFrame,
+    times: Floats,
+    confounds: Floats | None = None,
+    high_pass: float | None = None,
+    modelled: Collection[str] = (),
+) -> Floats:
+    """Return the regressors that a run's events add to its confounds, shape (time, regressor).
+
+    A high-pass filter spreads a response over the whole run, so the cosines that it stopped are
+    among them. ``confounds`` is None where it is not known how the series were denoised.
+    """
+    cutoff = high_pass or (USUAL_HIGH_PASS if confounds is None else 0.0)
+    drifts, kept = _drift_cosines(times, cutoff), np.isfinite(series).any(axis=1)
+    known = drifts if confounds is None else np.hstack([drifts, np.nan_to_num(confounds)])
+    basis = (
+        _response_basis(events, times[kept], known[kept], modelled) if kept.any() else known[:0, :0]
+    )
+    regressors = np.zeros((len(times), basis.shape[1]))
+    regressors[kept] = basis
+    return np.hstack([drifts, regressors]) if basis.size else regressors
+
+
+def event_course(events: pd.DataFrame, times: Floats, bold: bool) -> Floats:
+    """Return how far the events are under way, from 0 to 1. In BOLD, that follows the response."""
+    if not bold:
+        return boxcar(events, times)
+    response = canonical_response(events, times)
+    return (response / np.clip(response.max(), 1e-3, 1)).clip(0, 1)
+
+
+def events_of_column(column: "pd.Series[float]", times: Floats, interval: float) -> pd.DataFrame:
+    """Return each stretch of ones in a column of 0 and 1 as an event, named like the column."""
+    starts, ends = np.flatnonzero(np.diff(column == 1, prepend=0, append=0)).reshape(-1, 2).T
+    table = {"onset": times[starts], "duration": (ends - starts) * interval}
+    return pd.DataFrame(table).assign(trial_type=str(column.name))
+
+
+def regress_out(series: Floats, regressors: Floats) -> Floats:
+    """Return each column's residuals plus its mean. Missing values stay missing."""
+    design, cleaned = np.column_stack([np.ones(len(series)), regressors]), series.copy()
+    patterns, pattern_of = np.unique(np.isfinite(series), axis=1, return_inverse=True)
+    for k, present in enumerate(patterns.T):
+        if present.any():
+            basis, cells = orthonormal(design[present]), np.ix_(present, pattern_of == k)
+            centred = series[cells] - series[cells].mean(axis=0)
+            cleaned[cells] -= basis @ (basis.T @ centred)
+    return cleaned
