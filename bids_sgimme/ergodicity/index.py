@@ -9,7 +9,7 @@ import pandas as pd
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
-from bids_sgimme.core.statistics import permutation_p
+from bids_sgimme.core.statistics import monte_carlo_p
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.ergodicity.complexity import WINDOW_BYTES, SizeEstimator, Table
 from bids_sgimme.ergodicity.encoding import encode
@@ -31,7 +31,8 @@ BLOCK, CLOSE_BYTES = 10, 20_000_000
 MAX_WINDOWS = 6
 #: Repeats share their draws if they have at least this many.
 SHARED_DRAWS = 16
-#: The repeats of the test by default: the most up to this size of table, then fewer.
+#: The repeats of the test by default: the most up to this size of table, then fewer. They come in
+#: batches of the fewest, until the verdict is certain.
 MIN_REPEATS, MAX_REPEATS, LARGE_BYTES = 100, 1000, 8000
 
 
@@ -43,13 +44,10 @@ class Index:
     error: float = math.nan  #: Monte Carlo standard error
     k_individuals: float = math.nan
     k_population: float = math.nan
-    null: Floats = field(default_factory=lambda: np.empty(0))
-    null_error: float = math.nan  #: at most this, for one repeat
-
-    @property
-    def p_value(self) -> float:
-        """Return the share of scrambles, the sample among them, with an index as low."""
-        return permutation_p(-self.eii, -self.null)
+    null: Floats = field(default_factory=lambda: np.empty(0))  #: the first batch of repeats
+    null_error: float = math.nan  #: at most this, for one of those
+    n_repeats: int = 0  #: in all batches
+    p_value: float = math.nan  #: the share of them, and the sample, with an index as low
 
 
 class Multiplex:
@@ -158,33 +156,59 @@ class _NullSizes:
         self.workers.run(task, np.arange(len(repeats)), step)
         return found
 
-    def sizes(self, count: int, draws: int) -> tuple[Floats, Floats]:
-        """Return the size and the number of rows of ``count`` scrambled tables."""
-        repeats = np.arange(count)
+    def sizes(self, repeats: Ints, draws: int) -> tuple[Floats, Floats]:
+        """Return the size and the number of rows of these repeats' scrambled tables."""
         if self.estimator.replace and SHARED_DRAWS <= draws <= SHOWN_BUDGET[2]:
             # Shared draws give all repeats one error, which a few fresh draws of each reveal.
             shared = self.observed.draw(draws, True, np.random.default_rng([self.seed, 2]))
-            sizes, alike, rows = self.measure(repeats, math.ceil(50 * draws / count), shared, 3).T
+            sizes, alike, rows = self.measure(
+                repeats, math.ceil(50 * draws / len(repeats)), shared, 3
+            ).T
             if (own := ~np.isnan(alike)).any():
                 sizes[own] = alike[own] + (sizes - alike)[own].mean()
         else:
             sizes, _, rows = self.measure(repeats, draws, None, 3).T
         return sizes, rows
 
-    def remeasure_close(self, sizes: Floats, rows: Floats, draws: int, alpha: float) -> None:
+    def _size_at_index(self, rows: Floats) -> Floats:
+        """Return the size at which a table with these rows has the observed index."""
+        return self.size * (np.log(rows) / np.log(len(self.observed.rows)))
+
+    def remeasure_close(
+        self, repeats: Ints, sizes: Floats, rows: Floats, draws: int, alpha: float
+    ) -> None:
         """Measure again, in place, the repeats that noise could put on the wrong side."""
-        even = self.size * np.log(rows) / math.log(len(self.observed.rows))
+        even = self._size_at_index(rows)
         spent, most = 0, _for_length(CLOSE_DRAWS, self.observed)
         for done in range(BLOCK, len(sizes) + BLOCK, BLOCK):
             close, count = np.arange(len(sizes))[done - BLOCK : done], draws
             while count < most and len(close):
                 close = close[abs(sizes - even)[close] < CLOSE * self.estimator.noise / count**0.5]
                 count = min(4 * count, most)
-                sizes[close] = self.measure(close, count, None, 10 + count)[:, 0]
+                sizes[close] = self.measure(repeats[close], count, None, 10 + count)[:, 0]
                 spent += len(close) * count * self.observed.bytes
             below = np.count_nonzero((sizes <= even)[:done])
             if spent > CLOSE_BYTES and below > alpha * done + 4 * math.sqrt(alpha * done):
                 return
+
+    def test(self, first_draws: int, settings: Ergodicity) -> tuple[Floats, Floats, int, int]:
+        """Return the first batch's sizes and rows, the repeats made, and those as low as the index.
+
+        Later batches only count, so they need few draws. Once enough repeats are as low, no
+        further ones could make p significant (Besag and Clifford, 1991).
+        """
+        most, batches, n_low = _repeats(self.observed, settings), [], 0
+        size, draws = settings.eii_repeats or MIN_REPEATS, first_draws
+        for done in range(size, most + 1, size):
+            repeats = np.arange(done - size, done)
+            sizes, rows = self.sizes(repeats, draws)
+            self.remeasure_close(repeats, sizes, rows, draws, settings.alpha)
+            batches.append((sizes, rows))
+            n_low += int(np.count_nonzero(sizes <= self._size_at_index(rows)))
+            if monte_carlo_p(n_low, most) > settings.alpha:
+                break
+            draws = _draws(self.observed, QUICK_BUDGET, settings)
+        return *batches[0], done, n_low
 
 
 def information_index(
@@ -227,13 +251,12 @@ def information_index(
     draws = _draws(common, INDEX_BUDGET if quick else POPULATION_BUDGET, settings)
     _, pooled = SizeEstimator.fit(common, draws, multiplex.resample, rng)
     sizes, rows = np.array([own.mean]), np.array([len(observed.rows)], dtype=float)
-    noise = math.nan
-    repeats = _repeats(observed, settings)
-    if repeats and settings.eii_encoding != "edge list":
+    noise, n_repeats, p_value = math.nan, 0, math.nan
+    if settings.eii_repeats != 0 and settings.eii_encoding != "edge list":
         draws = _draws(observed, QUICK_BUDGET if quick else SHOWN_BUDGET, settings)
         null = _NullSizes(multiplex, observed, own.mean, estimator, seed, workers)
-        more_sizes, more_rows = null.sizes(repeats, draws)
-        null.remeasure_close(more_sizes, more_rows, draws, settings.alpha)
+        more_sizes, more_rows, n_repeats, n_low = null.test(draws, settings)
+        p_value = monte_carlo_p(n_low, n_repeats)
         sizes, rows = np.r_[sizes, more_sizes], np.r_[rows, more_rows]
         noise = estimator.noise / draws**0.5
     logs = math.log(population.n_communities + 1) / 2 * sizes / pooled.mean / np.log(rows)
@@ -242,4 +265,6 @@ def information_index(
     slope = float(values[0] * logs[0])
     error = slope * math.hypot(own.error / own.mean, pooled.error / pooled.mean)
     null_error = slope * noise / own.mean
-    return Index(float(values[0]), error, own.mean, pooled.mean, values[1:], null_error)
+    return Index(
+        float(values[0]), error, own.mean, pooled.mean, values[1:], null_error, n_repeats, p_value
+    )

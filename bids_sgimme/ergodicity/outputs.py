@@ -145,7 +145,7 @@ def write_findings(job: StudyJob, found: Findings) -> None:
             "MixedRepetitionTimes": len(job.study.repetition_times) > 1,
             "Settings": asdict(analysis.settings),
             "Methods": ergodicity_methods(
-                replace(analysis.settings, eii_repeats=len(overall.index.null)),
+                replace(analysis.settings, eii_repeats=overall.index.n_repeats),
                 gap=analysis.halves.gap,
                 sites=sites,
                 n_people=len(analysis.ids),

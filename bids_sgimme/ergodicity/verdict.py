@@ -49,7 +49,7 @@ class ErgodicityResult:
     eii_p_value : float
         Of the published test, which calls a *small* value ergodic.
     null, eii_null : ndarray
-        r under permutation, and the index under scrambling.
+        r under permutation, and the index under its first 100 scrambles, or all ``eii_repeats``.
     n_people, gap : int
         The people with a network, and the time points left between a person's halves.
     groups : DataFrame or None

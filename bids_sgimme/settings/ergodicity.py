@@ -55,8 +55,8 @@ class Ergodicity(Section):
     )
     eii_repeats: int | None = option(
         None,
-        "Repeats of the published test; 0 to skip it. Default: 1,000, falling to EGAnet's 100 "
-        "between about 25 and 45 regions.",
+        "Repeats of the published test; 0 to skip it. Default: 100 at a time until the verdict is "
+        "certain, and at most 1,000; that falls to EGAnet's 100 between about 25 and 45 regions.",
         rule=whole(0, 100_000),
         metavar="N",
     )

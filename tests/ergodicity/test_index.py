@@ -125,3 +125,20 @@ def test_control_variates_have_a_mean_of_zero_past_the_compressors_window():
     assert table.bytes > 1.5 * WINDOW_BYTES
     controls = table.controls(table.draw(2000, True, rng))
     assert (abs(controls.mean(axis=0)) < 4 * controls.std(axis=0) / 2000**0.5).all()
+
+
+def test_the_default_test_stops_only_once_its_verdict_is_certain(sample):
+    edges, population = sample
+    significant = information_index(edges, population, Ergodicity(alpha=0.999))
+    assert (significant.n_repeats, len(significant.null)) == (1000, 100)
+    copies = np.array([population.edges] * 3 + [0.1 * (population.edges == 0)])
+    tied = information_index(copies, population, Ergodicity())
+    assert (tied.n_repeats, tied.p_value) == (100, 1)
+
+
+def test_the_p_value_counts_the_scrambles_with_an_index_as_low(sample):
+    edges, population = sample[0].copy(), sample[1]
+    common = np.flatnonzero(population.edges)
+    edges[:, common] = np.random.default_rng(0).permuted(edges[:, common], axis=1)
+    index = information_index(edges, population, Ergodicity(eii_repeats=60))
+    assert index.p_value == (1 + (index.null <= index.eii).sum()) / 61
