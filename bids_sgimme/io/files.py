@@ -229,12 +229,13 @@ def read_matrix(path: Path) -> np.ndarray:
 def read_tsv(path: Path, text_columns: tuple[str, ...] = ()) -> pd.DataFrame:
     """Read a table that ``write_tsv`` wrote. Ids and names stay text, whatever they look like."""
     names = ("participant_id", "source", "target", "Node", "region", "variable", *text_columns)
+    content = require_file(path).read_bytes()
     table = pd.read_csv(
-        require_file(path),
+        io.BytesIO(content),
         sep="\t",
         na_values=["n/a"],
         keep_default_na=False,
         skip_blank_lines=False,
         dtype=dict.fromkeys(names, str),
     )
-    return _unguarded(table)
+    return _unguarded(table) if b"'" in content else table

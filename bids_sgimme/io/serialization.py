@@ -30,14 +30,17 @@ Arrays = dict[str, np.ndarray]
 def _column(values: "pd.Series[Any] | pd.Index") -> dict[str, Any]:
     if isinstance(values.dtype, pd.CategoricalDtype):
         own = pd.Categorical(values)
-        return {"values": own.codes.tolist(), "categories": own.categories, "ordered": own.ordered}
-    return {"values": values.tolist(), "dtype": str(values.dtype)}
+        parts = {"values": own.codes.tolist(), "categories": own.categories, "ordered": own.ordered}
+    else:
+        parts = {"values": values.tolist(), "dtype": str(values.dtype)}
+    return {"name": values.name} | parts
 
 
-def _values(column: dict[str, Any]) -> Any:
+def _values(column: dict[str, Any], kind: Any = pd.Series) -> Any:
     if "categories" in column:
-        return pd.Categorical.from_codes(column["values"], column["categories"], column["ordered"])
-    return pd.Series(column["values"], dtype=column["dtype"])
+        levels = pd.CategoricalDtype(column["categories"], column["ordered"])
+        return kind(pd.Categorical.from_codes(column["values"], dtype=levels), name=column["name"])
+    return kind(column["values"], dtype=column["dtype"], name=column["name"])
 
 
 def _of_pandas(value: Any) -> tuple[str, dict[str, Any]]:
@@ -46,9 +49,9 @@ def _of_pandas(value: Any) -> tuple[str, dict[str, Any]]:
     if isinstance(value, pd.MultiIndex):
         return "MultiIndex", {"levels": [value.get_level_values(k) for k in range(value.nlevels)]}
     if isinstance(value, pd.Index):
-        return "Index", {"name": value.name} | _column(value)
+        return "Index", _column(value)
     if isinstance(value, pd.Series):
-        return "Series", {"name": value.name, "index": value.index} | _column(value)
+        return "Series", {"index": value.index} | _column(value)
     parts = {"columns": value.columns, "index": value.index, "attrs": value.attrs}
     if value.size and (value.dtypes == np.float64).all():
         return "DataFrame", parts | {"matrix": value.to_numpy()}
@@ -57,11 +60,12 @@ def _of_pandas(value: Any) -> tuple[str, dict[str, Any]]:
 
 def _data_frame(parts: dict[str, Any]) -> pd.DataFrame:
     if "matrix" in parts:
-        table = pd.DataFrame(parts["matrix"], copy=False)
+        table = pd.DataFrame(parts["matrix"], parts["index"], parts["columns"], copy=False)
     else:
         columns = dict(enumerate(map(_values, parts["data"])))
         table = pd.DataFrame(columns, index=pd.RangeIndex(len(parts["index"])))
-    table.index, table.columns, table.attrs = parts["index"], parts["columns"], parts["attrs"]
+        table.index, table.columns = parts["index"], parts["columns"]
+    table.attrs = parts["attrs"]
     return table
 
 
@@ -139,9 +143,9 @@ def _decoded(parts: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
         case "MultiIndex":
             return pd.MultiIndex.from_arrays(parts["levels"])
         case "Index":
-            return pd.Index(values := _values(parts), dtype=values.dtype, name=parts["name"])
+            return _values(parts, pd.Index)
         case "Series":
-            return pd.Series(_values(parts), name=parts["name"]).set_axis(parts["index"])
+            return _values(parts).set_axis(parts["index"])
         case "DataFrame":
             return _data_frame(parts)
     return resolve_name(_PACKAGE + name)(**parts)
