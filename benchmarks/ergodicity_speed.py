@@ -91,7 +91,7 @@ def test(checked: int = 60) -> None:
     theirs, their_error, their_sd, repeats = eganet("fmri", _TEST)
     print(f"EGAnet, {repeats:.0f} repeats: {theirs:.0f} s")
     print(f"ours, 100 repeats: {equal:.2f} s, {theirs / equal:.0f} times")
-    print(f"ours, 1000 repeats: {ours:.2f} s, {theirs / ours:.0f} times")
+    print(f"ours, {index.n_repeats} repeats: {ours:.2f} s, {theirs / ours:.0f} times")
     print(f"error of one repeat: EGAnet {their_error:.4f}, ours {error:.4f}")
     print(f"SD of the null: EGAnet {their_sd:.4f}, ours {index.null.std():.4f}")
 
