@@ -20,7 +20,8 @@ _STYLE = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": 11}
 def _label(node: Node) -> str:
     """Name a node; for an analysis that divides people, also what it divides them into."""
     partition = analysis_named(node.name).partition if node.name in ANALYSES else None
-    return f"{node.name}\\n({partition.name}s)" if partition else node.name
+    classes = f"{partition.name}s" if partition else node.name
+    return node.name if classes == node.name else f"{node.name}\\n({classes})"
 
 
 def write_graph(workflow: Workflow, folder: Path) -> None:
