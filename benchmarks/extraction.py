@@ -1,5 +1,7 @@
 """Extraction beside nilearn's maskers, on a full-size 2 mm run: agreement, CPU time and memory.
 
+Also what --compare-denoising adds to the extraction of that run.
+
     python -m benchmarks.extraction [FOLDER]
 
 It needs 8 GB of space in FOLDER (default: the temporary folder), and nilearn 12 GB of memory.
@@ -54,6 +56,7 @@ def write_dataset(folder: Path, volumes: int) -> None:
     head, brain = radius < 1.2, radius < 1
     write_atlases(folder, places, brain)
     confounds = simulate_confounds(volumes, SECONDS, rng)
+    confounds[[f"a_comp_cor_{k:02}" for k in range(6)]] = rng.normal(size=(volumes, 6))
     write_tsv(folder / f"{STEM}_desc-confounds_timeseries.tsv", confounds, digits=17)
     write_json(folder / BOLD.replace(".nii.gz", ".json"), {"RepetitionTime": SECONDS})
     nib.save(nib.Nifti1Image(brain.astype(np.uint8), AFFINE), folder / MASK)
@@ -88,7 +91,7 @@ def with_nilearn(folder: Path, kind: str, double: bool = False) -> tuple[np.ndar
 
 
 def with_ours(folder: Path, kind: str) -> tuple[np.ndarray, float]:
-    import nilearn.signal  # noqa: F401  (imports are not timed on either side)
+    import bids  # noqa: F401  (imports are not timed on either side)
 
     from bids_sgimme.settings import Settings
     from bids_sgimme.settings.signals import Extraction, Regions
@@ -99,6 +102,29 @@ def with_ours(folder: Path, kind: str) -> tuple[np.ndarray, float]:
     settings = Settings(regions=regions, extraction=Extraction(fd_thresh=0))
     (job,) = Plan(DatasetJob(root=folder, out=folder / "out", settings=settings)).recordings
     return job.extract().after, time.process_time() - start
+
+
+def strategies(folder: Path) -> None:
+    """Time one strategy, with its tables and figures, against that and the five others."""
+    from bids_sgimme.quality.denoising import alternatives
+    from bids_sgimme.settings import Settings
+    from bids_sgimme.settings.signals import Regions
+    from bids_sgimme.signals.base import DatasetJob
+    from bids_sgimme.signals.fmri.extracted import denoised_anew, load_run, undenoised_run
+    from bids_sgimme.signals.fmri.plan import Plan
+
+    for kind in ("spheres", "parcels"):
+        settings = Settings(regions=Regions(atlas=str(folder / ATLASES[kind])))
+        (job,) = Plan(DatasetJob(root=folder, out=folder / kind, settings=settings)).recordings
+        job.write()  # untimed, for the imports
+        start = time.process_time()
+        job.write()
+        one = time.process_time() - start
+        run = undenoised_run(job, load_run(job.output("timeseries"), job.person, job.file).run)
+        others = [denoised_anew(*run, other) for other in alternatives(settings.extraction)]
+        every = time.process_time() - start
+        usable = 1 + sum(other.unusable is None for other in others)
+        print(f"{kind}: 1 strategy {one:.2f} s, {usable} {every:.2f} s; {every / one:.2f} times")
 
 
 def child(*arguments: object) -> tuple[float, float]:
@@ -133,6 +159,7 @@ def compare(folder: Path) -> None:
     child("double", folder, "maps")
     difference = np.abs(np.load(folder / "ours.npy") / np.load(folder / "double.npy") - 1).max()
     print(f"maps, with nilearn in double precision: largest relative difference {difference:.0e}")
+    strategies(folder)
     whole_command(folder, 400)
     child("write", folder, 4000)
     whole_command(folder, 4000)

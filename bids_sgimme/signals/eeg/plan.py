@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -67,12 +68,18 @@ def _jobs(sources: Sequence[Source], dataset: DatasetJob) -> list[RecordingJob]:
     settings, seed = dataset.settings.eeg, dataset.settings.execution.random_seed
     path = settings.eeg_components
     choices = read_choices(path, list(recordings_in(sources[0].root))) if path else {}
-    return [
+    jobs = [
         RecordingJob(
             source, settings, seed, source.root, dataset.out, choices.get(source.scan.source, ())
         )
         for source in sources
     ]
+    if settings.eeg_ica and any(job.cleaning for job in jobs) and not find_spec("onnxruntime"):
+        raise UsageError(
+            "Cleaning raw EEG needs onnxruntime, to class its components. Install it with 'pip "
+            "install onnxruntime', use the container, or go without ICA (--no-eeg-ica)."
+        )
+    return jobs
 
 
 def _without_short(recordings: list[Collected], least: float) -> list[Collected]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_json, read_text, read_tsv
-from bids_sgimme.report.blocks import Chapter, Listing, Picture, Sample, Verdict, listing, picture
+from bids_sgimme.report.blocks import Chapter, Listing, Picture, Verdict, listing, picture
 from bids_sgimme.report.wording import counted
 from bids_sgimme.signals.eeg.glossary import ENDINGS, FIGURES, REMOVAL_RULES
 from bids_sgimme.signals.eeg.plots import plot_band_power, plot_spectra
@@ -99,7 +99,6 @@ def _power_chapter(saved: Saved) -> Chapter:
         verdicts=[Verdict("What does the EEG look like?", answer, evidence=f"medians of {people}")],
         cover=pictures[0],
         key_figures=key_figures,
-        sample=Sample(len(power), variables=""),
     )
 
 
