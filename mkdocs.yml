@@ -13,7 +13,7 @@ nav:
   - report.md
   - reading.md
   - privacy.md
-  - Input: [fmri.md, eeg.md, tables.md, diaries.md]
+  - Input: [fmri.md, quality.md, eeg.md, tables.md, diaries.md]
   - Methods: [refined.md, methods.md, models.md, comparison.md, ergodicity.md, profiles.md, trajectories.md, validation.md]
   - Running: [options.md, outputs.md, cluster.md, containers.md, coming-from-r.md, api.md, nipype.md, reference.md]
   - Developing: [architecture.md]

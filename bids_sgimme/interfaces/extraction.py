@@ -8,9 +8,10 @@ from nipype.interfaces.base import Directory, File, traits
 
 from bids_sgimme.core.errors import SgimmeError
 from bids_sgimme.interfaces.base import Interface, Outputs, SettingsInputs
-from bids_sgimme.signals.base import DatasetJob, Recording
+from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.signals.fmri.plan import FMRI, run_job
 from bids_sgimme.signals.fmri.sources.base import ImageSource
+from bids_sgimme.signals.plan import ExtractionJob
 from bids_sgimme.signals.registry import SIGNALS
 
 _BY_NAME = {signal.name: signal for signal in SIGNALS}
@@ -28,7 +29,7 @@ class _RecordingInputs(SettingsInputs):
         root = Path(self.bids_dir).absolute() if self.bids_dir else person.parent
         return DatasetJob(root=root, out=out, settings=self.resolved())
 
-    def recording(self, out: Path) -> Recording:
+    def recording(self, out: Path) -> ExtractionJob:
         return _BY_NAME[self.signal].recording(Path(self.in_file).absolute(), self.dataset(out))
 
     def dependencies(self) -> object:
@@ -66,7 +67,7 @@ class _BoldInputs(_RecordingInputs):
     confounds_file = File(exists=True, desc="fMRIPrep's confounds; by default those beside it")
     mask_file = File(exists=True, desc="the brain mask; by default the one beside it")
 
-    def recording(self, out: Path) -> Recording:
+    def recording(self, out: Path) -> ExtractionJob:
         job = run_job(Path(self.in_file).absolute(), self.dataset(out))
         source = job.source
         if self.confounds_file:

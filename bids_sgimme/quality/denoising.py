@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,12 @@ from bids_sgimme.comparison import inputs
 from bids_sgimme.comparison.run import COMPARISON
 from bids_sgimme.comparison.run_conditions import PAIRED
 from bids_sgimme.core.errors import SgimmeError
+from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.core.reasons import Reason, shared_reason
 from bids_sgimme.core.workers import Workers
+from bids_sgimme.gimme.data import ModelData
+from bids_sgimme.gimme.description import split_half_reliability
+from bids_sgimme.gimme.specification import study_model_data
 from bids_sgimme.io.derivatives import Saved, Writer, record_failure
 from bids_sgimme.quality.denoising_report import chapters
 from bids_sgimme.quality.glossary import DENOISING_GLOSSARY
@@ -92,10 +97,25 @@ def _departures(job: StudyJob) -> pd.DataFrame:
     return table - table.mean()
 
 
-def _describe(job: StudyJob, main: StudyJob) -> dict[str, float]:
+def _subgroups(data: ModelData, gimme: Saved | None) -> dict[str, float]:
+    """Repeat the test of whether there are subgroups, if the main analysis made it."""
+    if gimme is None or not gimme.summary["SubgroupTest"]:
+        return {}
+    test, labels = data.subgroups
+    main = gimme.table("subgroups").set_index("participant_id")["subgroup"].dropna()
+    own, main = pd.Series(labels, data.people.ids).align(main, join="inner")
+    divided = min(own.nunique(), main.nunique()) > 1
+    return {
+        "n_subgroups": int(labels.max()),
+        "subgroups_p": test.p_value,
+        "subgroups_agreement": adjusted_rand(own, main) if divided else np.nan,
+    }
+
+
+def _describe(job: StudyJob, main: StudyJob, workers: Workers) -> dict[str, float]:
     """Measure what a strategy keeps of a study, and how much motion it leaves."""
-    study, motion, strengths = job.study, qcfc(job), inputs.strengths_of(job)
-    reliability = strengths.description.reliability(strengths.samples[""])
+    study, motion, data = job.study, qcfc(job), study_model_data(job, workers)
+    reliability = pd.Series(split_half_reliability(*data.description.half_strengths(data.people)))
     kept = [
         sum(
             degrees_of_freedom(run, int((~np.isnan(values).all(axis=1)).sum()))
@@ -109,22 +129,19 @@ def _describe(job: StudyJob, main: StudyJob) -> dict[str, float]:
         "qcfc": motion.median if motion else np.nan,
         "qcfc_chance": motion.chance if motion else np.nan,
         "qcfc_distance": motion.distance_dependence if motion else np.nan,
-        "reliability": reliability["reliability"][reliability["lag"] == 0].mean(),
+        "reliability": reliability[data.description.connections["lag"].to_numpy() == 0].mean(),
         "network_agreement": _correlation(_departures(job), _departures(main)),
-    }
+    } | _subgroups(data, Saved.of(main.out, main.stem, "gimme"))
 
 
 def _repeat(analysis: AnyAnalysis, job: StudyJob | DatasetJob, workers: Workers) -> None:
     """Run a comparison just as the main analysis does, if the settings ask for it."""
     if not analysis.wanted(job.settings):
         return
-    logging.disable(logging.WARNING)  # the main analysis has given its warnings
     try:
         analysis.run(job, analysis.gather(job), workers)
     except SgimmeError as error:
         record_failure(job.out, job.stem, analysis.name, error)
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 def _comparisons(root: Path) -> dict[str, Saved]:
@@ -134,7 +151,7 @@ def _comparisons(root: Path) -> dict[str, Saved]:
 def _tests(main: Saved, own: Saved | None) -> Iterator[dict[str, Any]]:
     """Yield a row for each of the main analysis's tests, with its result under a strategy."""
     effects = [
-        saved.table("connections", _CONNECTION[:4]).set_index(_CONNECTION)
+        saved.table("connections", ("tested", "contrast", "first", "second")).set_index(_CONNECTION)
         for saved in (main, own or main)
     ]
     for tested in main.summary["Tests"]:
@@ -156,10 +173,10 @@ def _rows(
 ) -> dict[str, list[dict[str, Any]]]:
     """Return the rows of one strategy by stem. The main strategy's results are only read."""
     is_main, described, studies = out == job.out, {}, []
-    for main in (study for study in job.studies if study.undenoised):
+    for main in (replace(study, out=job.out) for study in job.studies if study.undenoised):
         try:
             study = main if is_main else replace(_denoised(main, extraction), out=out)
-            described[main.stem] = dict[str, Any](_describe(study, main))
+            described[main.stem] = dict[str, Any](_describe(study, main, workers))
         except SgimmeError as error:
             described[main.stem] = {"reason": shared_reason(error).cause}
             continue
@@ -193,6 +210,16 @@ def _methods(main: Extraction, tested: bool) -> str:
     )
 
 
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """Keep the repeated analyses from repeating the main one's warnings."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def gather(job: DatasetJob) -> object:
     """Return what the results depend on."""
     studies = [(inputs.dependencies(s), s.study, s.undenoised) for s in job.studies if s.undenoised]
@@ -203,10 +230,11 @@ def gather(job: DatasetJob) -> object:
 def run(job: DatasetJob, gathered: object, workers: Workers) -> None:
     """Write a table for each study, and for each comparison of sessions or tasks."""
     main = job.settings.extraction
-    rows, others = _rows(job, main, job.out, workers), alternatives(main)
+    with _without_warnings():
+        rows, others = _rows(job, main, job.out, workers), alternatives(main)
     for done, extraction in enumerate(others):
         workers.progress("Comparing denoising", done, len(others))
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, _without_warnings():
             for stem, own in _rows(job, extraction, Path(folder), workers).items():
                 rows[stem] += own
     workers.progress("Comparing denoising", len(others), len(others))
@@ -215,7 +243,7 @@ def run(job: DatasetJob, gathered: object, workers: Workers) -> None:
         columns = [name for name in DENOISING_GLOSSARY.columns if name in table or name == "reason"]
         writer = Writer(job.out, stem, DENOISING_GLOSSARY)
         writer.table("denoising", table.reindex(columns=columns))
-        methods = [_methods(main, "tested" in table)]
+        methods = [_methods(main, "tested" in table or "n_subgroups" in table)]
         writer.finish({"Alpha": job.settings.gimme.alpha, "Methods": methods})
 
 

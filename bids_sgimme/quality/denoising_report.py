@@ -9,9 +9,10 @@ from bids_sgimme.quality.report import panels
 from bids_sgimme.report.blocks import Chapter, Verdict, listing
 from bids_sgimme.report.wording import joined, rounded_p
 
-#: A finding holds under a strategy only if its effects correlate this well with the main ones.
+#: A finding holds under a strategy only if its effects, or subgroups, agree this well.
 MIN_AGREEMENT = 0.5
 _DRAWN = ("n_people", "degrees_of_freedom", "qcfc", "reliability", "p", "pattern_agreement")
+_NO_OTHER = "Not known: no other strategy could be run."
 _TEXT = (
     "Each strategy denoises the same regional series, and the rules of inclusion then apply "
     "anew. All other chapters use the main strategy. QC-FC near its chance level is good. "
@@ -24,19 +25,27 @@ def _span(values: "pd.Series[float]") -> str:
     return f"{values.min():.2f} to {values.max():.2f}"
 
 
+def _p_span(values: "pd.Series[float]") -> str:
+    return f"p from {rounded_p(values.min())} to {rounded_p(values.max())}"
+
+
+def _every(done: pd.DataFrame, rows: pd.DataFrame) -> str:
+    return f"all {len(done)} strategies" + (" that could be run" if len(done) < len(rows) else "")
+
+
 def _verdict(tested: str, rows: pd.DataFrame, alpha: float) -> Verdict:
     """Say whether one test comes out as in the main analysis under every strategy."""
     question = f"Does the result on {tested} survive other denoising?"
-    done, failed = rows.dropna(subset="p"), rows["strategy"][rows["p"].isna()].tolist()
+    done = rows.dropna(subset="p")
     if len(done) < 2:
-        return Verdict(question, "Not known: no other strategy could be run.")
+        return Verdict(question, _NO_OTHER)
     found = rows["p"].iloc[0] <= alpha
     others = done[~done["main"]]
     changed = others["strategy"][(others["p"] <= alpha) != found].tolist()
     unlike = others["strategy"][
         (others["p"] <= alpha) & (others["pattern_agreement"] < MIN_AGREEMENT)
     ]
-    every = f"all {len(done)} strategies" + (" that could be run" if failed else "")
+    every = _every(done, rows)
     if changed:
         what = "the effect is not significant" if found else "a significant effect appears"
         answer = f"No: {what} under {joined(changed)}."
@@ -46,9 +55,29 @@ def _verdict(tested: str, rows: pd.DataFrame, alpha: float) -> Verdict:
         answer = f"Yes, the effect holds under {every}."
     else:
         answer = f"Yes, {every} agree that there is no evidence of an effect."
-    evidence = f"p from {rounded_p(done['p'].min())} to {rounded_p(done['p'].max())}"
+    evidence = _p_span(done["p"])
     if others["pattern_agreement"].notna().any():
         evidence += f"; effects correlate {_span(others['pattern_agreement'])} with the main ones"
+    return Verdict(question, answer, evidence=evidence)
+
+
+def _subgroups(strategies: pd.DataFrame) -> Verdict:
+    """Say whether every strategy finds the subgroups that the main one does, or none as it does."""
+    question = "Does the result on subgroups survive other denoising?"
+    done = strategies.dropna(subset="n_subgroups")
+    if len(done) < 2:
+        return Verdict(question, _NO_OTHER)
+    count, agreement = int(done["n_subgroups"].iloc[0]), done["subgroups_agreement"][1:].dropna()
+    unlike = (done["n_subgroups"] != count) | (done["subgroups_agreement"] < MIN_AGREEMENT)
+    if unlike.any():
+        what = "subgroups appear" if count == 1 else "the subgroups are lost or differ"
+        answer = f"No: {what} under {joined(done['strategy'][unlike].tolist())}."
+    else:
+        found = "no subgroups" if count == 1 else f"{count} subgroups"
+        answer = f"Yes, {_every(done, strategies)} find {found}."
+    evidence = _p_span(done["subgroups_p"])
+    if len(agreement):
+        evidence += f"; adjusted Rand index {_span(agreement)} with the main subgroups"
     return Verdict(question, answer, evidence=evidence)
 
 
@@ -57,7 +86,7 @@ def _networks(strategies: pd.DataFrame) -> Verdict:
     question = "Do people's networks survive other denoising?"
     agreement = strategies["network_agreement"][~strategies["main"]].dropna()
     if agreement.empty:
-        return Verdict(question, "Not known: no other strategy could be compared.")
+        return Verdict(question, _NO_OTHER)
     answer = f"People's differences correlate {_span(agreement)} with those of the main strategy."
     return Verdict(question, answer, evidence=f"{len(agreement)} other strategies")
 
@@ -71,6 +100,8 @@ def chapters(saved: Saved) -> list[Chapter]:
         verdicts = [_verdict(str(tested), rows, alpha) for tested, rows in tests]
     else:
         verdicts = [_networks(strategies)]
+    if "n_subgroups" in table:
+        verdicts.append(_subgroups(strategies))
     findings = [f"The main strategy is {table['strategy'][0]}."]
     if "qcfc" in table and strategies["qcfc"].notna().any():
         least = strategies.loc[

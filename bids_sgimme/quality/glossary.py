@@ -72,6 +72,9 @@ DENOISING_GLOSSARY = Glossary(
         "reliability": "Mean split-half reliability of the same-time connections' strengths.",
         "network_agreement": "Correlation of people's departures from the mean network with "
         "those under the main strategy.",
+        "n_subgroups": "The number of subgroups found; 1 if there is no evidence of any.",
+        "subgroups_p": "Of the test of whether there are subgroups.",
+        "subgroups_agreement": "Adjusted Rand index with the main subgroups, if both have any.",
         "tested": _TESTED,
         "n_tested": "People in that test.",
         "p": "Of the test of the whole network.",
@@ -84,6 +87,8 @@ DENOISING_GLOSSARY = Glossary(
         "qcfc": "Median |QC-FC|",
         "qcfc_chance": "By chance",
         "qcfc_distance": "QC-FC with distance",
+        "n_subgroups": "Subgroups",
+        "subgroups_p": "p of subgroups",
         "n_tested": "People tested",
         "n_fdr": "Connections with q ≤ α",
         "reason": "No result because",

@@ -1,6 +1,7 @@
 """Figures of the runs' quality, and of the results under other denoising."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,12 @@ def plot_strategies(
         by_test = name in ("p", "pattern_agreement")
         parts = table.groupby("tested", sort=False) if by_test else [("", table)]
         for k, (tested, own) in enumerate(parts):
-            style = {"color": INK, "markersize": 5, "mfc": "none" if k else INK, "clip_on": False}
+            style: dict[str, Any] = {
+                "color": INK,
+                "markersize": 5,
+                "mfc": "none" if k else INK,
+                "clip_on": False,
+            }
             ax.plot(
                 own[name],
                 own["row"],

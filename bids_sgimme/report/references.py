@@ -212,6 +212,14 @@ REFERENCES = (
         "Survey Methodology",
     ),
     Reference(
+        "Ciric et al., 2017",
+        "Ciric, R. and others",
+        2017,
+        "Benchmarking of participant-level confound regression strategies for the control of "
+        "motion artifact in studies of functional connectivity",
+        "NeuroImage",
+    ),
+    Reference(
         "Besag & Clifford, 1991",
         "Besag, J. and Clifford, P.",
         1991,

@@ -1,21 +1,14 @@
-"""What a signal provides to the app, and the jobs that it hands to the analyses."""
+"""The jobs that the analyses are given."""
 
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
-
-import pandas as pd
 
 from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.families import families_of
 from bids_sgimme.io.files import require_folder
-from bids_sgimme.io.glossary import Glossary
-from bids_sgimme.report.blocks import Chapter
-from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.study import Exclusion, Run, Study, in_brief
 
@@ -94,79 +87,6 @@ class TableJob(Job):
     """One table with a row per person or per visit."""
 
     table: Path
-
-
-class Recording(Protocol):
-    """One scan or recording, with all that its extraction depends on. It is a dataclass."""
-
-    @property
-    def out(self) -> Path:
-        """The folder that its outputs are laid out in. This is a field."""
-
-    @property
-    def path(self) -> Path:
-        """The image, table or recording."""
-
-    @property
-    def person(self) -> str:
-        """Whose it is."""
-
-    @property
-    def record(self) -> Path:
-        """The sidecar of its time series, which stands for all its outputs."""
-
-    @property
-    def is_slow(self) -> bool:
-        """Whether it is worth a process of its own."""
-
-    @property
-    def memory_gb(self) -> float:
-        """The memory that its extraction is likely to need."""
-
-    def fingerprint(self) -> str:
-        """Digest the code, the settings and the input files."""
-
-    def write(self) -> None:
-        """Extract it into ``out``, which is empty."""
-
-
-class Plan(Protocol):
-    """The recordings of one signal that a call selects. Methods are called in this order."""
-
-    people: list[str]
-
-    @property
-    def recordings(self) -> Sequence[Recording]:
-        """Everything that is to be extracted."""
-
-    def variables(self) -> tuple[list[str], list[Path | None]] | None:
-        """Return the variables' names and the runs' events, if known before the extraction."""
-
-    def collect(self, errors: Mapping[int, Exception]) -> list[Exclusion]:
-        """Read the extractions back, given the errors by position; return what is left out."""
-
-    def summarise(self, out: Path) -> None:
-        """Write the signal's own group-level tables."""
-
-    def studies(self) -> dict[str, Callable[[], StudyJob]]:
-        """Return, by stem, what gathers each study of time series."""
-
-    def measures(self, job: StudyJob) -> pd.DataFrame:
-        """Return columns, indexed by id, to add to the phenotypes of any signal's study."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Signal:
-    """A kind of recording that the app reads."""
-
-    name: str
-    is_present: Callable[[DatasetJob], bool]
-    plan: Callable[[DatasetJob], Plan]
-    #: Find, for one file of the dataset, everything else that its extraction needs.
-    recording: Callable[[Path, DatasetJob], Recording]
-    participant_chapters: Callable[[Path, str], list[Chapter]]  #: given the output and a person
-    reporters: tuple[Reporter, ...] = ()  #: of what ``Plan.summarise`` writes
-    glossaries: Mapping[str, Glossary] = field(default_factory=dict)  #: of a recording, by title
 
 
 def announce(exclusions: list[Exclusion]) -> int:

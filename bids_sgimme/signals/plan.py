@@ -1,9 +1,9 @@
-"""What fMRI and EEG share: the extraction of one recording, and the plan of all of them."""
+"""What a signal provides to the app: the extraction of one recording, and the plan of all."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -12,13 +12,17 @@ import pandas as pd
 from bids_sgimme.core.errors import MissingInputError, UsageError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import read_json, write_json, write_tsv
+from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.io.names import Scan
-from bids_sgimme.signals.base import DatasetJob
+from bids_sgimme.report.blocks import Chapter
+from bids_sgimme.report.reporter import Reporter
+from bids_sgimme.signals.base import DatasetJob, StudyJob
+from bids_sgimme.signals.exclude import LISTED, RunName, listed_runs
 from bids_sgimme.signals.study import Exclusion
 
 
 class ExtractionJob(ABC):
-    """One scan or recording, with all that its extraction depends on."""
+    """One scan or recording, with all that its extraction depends on. It is a dataclass."""
 
     #: The key under which the sidecar of the series says why a recording cannot be used. ``Cause``
     #: then holds the cause of that reason.
@@ -43,6 +47,29 @@ class ExtractionJob(ABC):
     @abstractmethod
     def figure(self, name: str) -> Path:
         """Return where one of its figures goes."""
+
+    @property
+    @abstractmethod
+    def is_slow(self) -> bool:
+        """Whether it is worth a process of its own."""
+
+    @property
+    @abstractmethod
+    def memory_gb(self) -> float:
+        """The memory that its extraction is likely to need."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Digest the code, the settings and the input files."""
+
+    @abstractmethod
+    def write(self) -> None:
+        """Extract it into ``out``, which is empty."""
+
+    @property
+    def name(self) -> RunName:
+        """What ``--exclude`` knows it by."""
+        return RunName(self.person, self.file)
 
     @property
     def path(self) -> Path:
@@ -119,8 +146,11 @@ def title_of(name: str) -> str:
     return name.replace("_", ", ").replace("-", " ")
 
 
-class SignalPlan(Generic[Job]):
-    """The recordings of one signal that a call selects, and the studies that they make up."""
+class SignalPlan(ABC, Generic[Job]):
+    """The recordings of one signal that a call selects, and the studies that they make up.
+
+    The app calls ``variables``, ``collect``, ``summarise``, ``studies`` and ``measures``, in order.
+    """
 
     #: The entities that tell one task from another.
     task_entities: ClassVar[tuple[str, ...]] = ("task",)
@@ -131,6 +161,25 @@ class SignalPlan(Generic[Job]):
         self.dataset, self.recordings, self.people = dataset, recordings, people
         #: The recordings of each study, by the start of its files' names; set by ``read_back``.
         self.outcomes: dict[str, list[Outcome[Job]]] = {}
+
+    def variables(self) -> tuple[list[str], list[Path | None]] | None:
+        """Return the variables' names and the runs' events, if known before the extraction."""
+        return None
+
+    @abstractmethod
+    def collect(self, errors: Mapping[int, Exception]) -> list[Exclusion]:
+        """Read the extractions back, given the errors by position; return what is left out."""
+
+    def summarise(self, out: Path) -> None:
+        """Write the signal's own group-level tables, if it has any."""
+
+    @abstractmethod
+    def studies(self) -> dict[str, Callable[[], StudyJob]]:
+        """Return, by stem, what gathers each study of time series."""
+
+    def measures(self, job: StudyJob) -> pd.DataFrame:
+        """Return columns, indexed by id, to add to the phenotypes of any signal's study."""
+        return pd.DataFrame()
 
     def study_name(self, job: Job) -> str:
         """Return the entities that set a recording's study apart, such as ``ses-1_task-rest_``."""
@@ -148,8 +197,12 @@ class SignalPlan(Generic[Job]):
         if len(errors) == len(self.recordings) and kinds in ({UsageError}, {MissingInputError}):
             raise errors[0]
         studies = defaultdict(list)
+        names = [job.name for job in self.recordings]
+        listed = listed_runs(self.dataset.settings.people.exclude, names)
         for k, job in enumerate(self.recordings):
-            studies[self.study_name(job)].append(_outcome(job, errors.get(k)))
+            outcome = _outcome(job, errors.get(k))
+            outcome = outcome.excluded(LISTED) if job.name in listed else outcome
+            studies[self.study_name(job)].append(outcome)
         self.outcomes = dict(sorted(studies.items()))
 
     def all_outcomes(self) -> list[Outcome[Job]]:
@@ -181,3 +234,20 @@ class SignalPlan(Generic[Job]):
         """Return how the files of a person in the study ``name`` begin."""
         session = f"ses-{job.scan.entities['ses']}/" if name.startswith("ses-") else ""
         return f"{job.person}/{session}{datatype}/{job.person}_{name}"
+
+
+AnyPlan = SignalPlan[Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal:
+    """A kind of recording that the app reads."""
+
+    name: str
+    is_present: Callable[[DatasetJob], bool]
+    plan: Callable[[DatasetJob], AnyPlan]
+    #: Find, for one file of the dataset, everything else that its extraction needs.
+    recording: Callable[[Path, DatasetJob], ExtractionJob]
+    participant_chapters: Callable[[Path, str], list[Chapter]]  #: given the output and a person
+    reporters: tuple[Reporter, ...] = ()  #: of what the plan's ``summarise`` writes
+    glossaries: Mapping[str, Glossary] = field(default_factory=dict)  #: of a recording, by title

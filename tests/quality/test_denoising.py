@@ -14,10 +14,19 @@ from tests.signals.fmri.builders import still, studies_of, write_atlas, write_sc
 TEST = ("--test", "diagnosis", "--motion-column", "none", "--permutations", 199)
 
 
+def verdicts(out, strategies, columns):
+    table = {"strategy": list(strategies), "main": [name == "a" for name in strategies]}
+    writer = Writer(out, "group/x", DENOISING_GLOSSARY)
+    writer.table("denoising", pd.DataFrame(table | columns | {"reason": None}))
+    writer.finish({"Alpha": 0.05})
+    return chapters(Saved.find(out)[0])[0].verdicts
+
+
 def test_each_row_is_what_a_run_with_that_strategy_gives(app, monkeypatch):
     out = app(*TEST, "--denoise-strategy", "scrubbing", "--global-signal")
     (alone,) = Saved.find(out, "comparison")
     expected, effects = alone.summary["Tests"]["diagnosis"], alone.table("connections")
+    subgroups = alone.sibling("gimme").summary["SubgroupTest"]
     (main,) = Saved.find(app(*TEST), "comparison")
     before = main.table("connections")
     monkeypatch.setattr(fmri_run, "extract_regions", None)  # no image is read again
@@ -33,7 +42,13 @@ def test_each_row_is_what_a_run_with_that_strategy_gives(app, monkeypatch):
     assert row["pattern_agreement"] == pytest.approx(effects["d"].corr(before["d"]), abs=1e-4)
     assert table["degrees_of_freedom"][:4].tolist() == [129, 128, 123, 122]
     assert table["reason"]["compcor"] == "the confounds lack CompCor components"
-    (verdict,) = chapters(saved)[0].verdicts
+    gimme = saved.sibling("gimme")
+    assert table["subgroups_p"]["simple"] == pytest.approx(gimme.summary["SubgroupTest"]["p_value"])
+    assert row["subgroups_p"] == pytest.approx(subgroups["p_value"])
+    assert table["reliability"]["simple"] == pytest.approx(
+        gimme.table("reliability").query("lag == 0")["reliability"].mean()
+    )
+    verdict, _ = chapters(saved)[0].verdicts
     assert verdict.answer == "Yes, the effect holds under all 4 strategies that could be run."
     assert verdict.answer in (out / "group.html").read_text(encoding="utf-8")
 
@@ -70,9 +85,19 @@ def test_saved_series_denoise_as_the_image_does_even_where_the_main_strategy_fai
     ],
 )
 def test_the_verdict_follows_the_table(tmp_path, p, agreement, answer):
-    table = {"strategy": list("abc"), "main": [True, False, False], "tested": "dx", "p": p}
-    table |= {"pattern_agreement": [1, agreement, agreement], "reason": None}
-    writer = Writer(tmp_path, "group/x", DENOISING_GLOSSARY)
-    writer.table("denoising", pd.DataFrame(table))
-    writer.finish({"Alpha": 0.05})
-    assert chapters(Saved.find(tmp_path)[0])[0].verdicts[0].answer == answer
+    table = {"tested": "dx", "p": p, "pattern_agreement": [1, agreement, agreement]}
+    assert verdicts(tmp_path, "abc", table)[0].answer == answer
+
+
+@pytest.mark.parametrize(
+    ("counts", "index", "answer"),
+    [
+        ([1, 1], np.nan, "Yes, all 2 strategies find no subgroups."),
+        ([2, 2], 0.9, "Yes, all 2 strategies find 2 subgroups."),
+        ([2, 2], 0.1, "No: the subgroups are lost or differ under b."),
+        ([1, 3], np.nan, "No: subgroups appear under b."),
+    ],
+)
+def test_the_verdict_on_subgroups_follows_the_table(tmp_path, counts, index, answer):
+    table = {"n_people": 9, "network_agreement": 0.9, "n_subgroups": counts, "subgroups_p": 0.04}
+    assert verdicts(tmp_path, "ab", table | {"subgroups_agreement": [1, index]})[1].answer == answer

@@ -17,7 +17,7 @@ from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.aperiodic import SpectralFit, fit_range, fit_spectrum
 from bids_sgimme.signals.eeg.bands import Bands, band_power, own_bands, span_of
 from bids_sgimme.signals.eeg.channels import centred, channel_at, scalp_regions
-from bids_sgimme.signals.eeg.choices import BY_USER, Choice
+from bids_sgimme.signals.eeg.choices import Choice
 from bids_sgimme.signals.eeg.cleaning import (
     Cleaned,
     average_referenced,
@@ -26,6 +26,7 @@ from bids_sgimme.signals.eeg.cleaning import (
     line_frequencies,
     without_cleaning,
 )
+from bids_sgimme.signals.eeg.glossary import BY_USER
 from bids_sgimme.signals.eeg.power import (
     Windows,
     frequencies_of,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_sgimme.core.errors import DataError, ExitCode, NoMatchError
+from bids_sgimme.core.errors import DataError, ExitCode, NoMatchError, UsageError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.eeg import Source, find_recordings, recordings_in, source_of
@@ -19,7 +19,7 @@ from bids_sgimme.io.names import entities_of
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.report.wording import counted
 from bids_sgimme.settings.eeg import SCALP_REGIONS
-from bids_sgimme.signals.base import DatasetJob, Signal, StudyJob, announce
+from bids_sgimme.signals.base import DatasetJob, StudyJob, announce
 from bids_sgimme.signals.eeg.choices import read_choices
 from bids_sgimme.signals.eeg.glossary import GLOSSARY
 from bids_sgimme.signals.eeg.group import (
@@ -32,7 +32,7 @@ from bids_sgimme.signals.eeg.methods import cleaning_methods, power_methods, ser
 from bids_sgimme.signals.eeg.report import chapters, participant_chapters
 from bids_sgimme.signals.eeg.saved import RecordingJob
 from bids_sgimme.signals.fmri import plan as fmri
-from bids_sgimme.signals.plan import SignalPlan, exclusions_of, title_of, usable_by_person
+from bids_sgimme.signals.plan import Signal, SignalPlan, exclusions_of, title_of, usable_by_person
 from bids_sgimme.signals.study import Exclusion, Run, assemble
 from bids_sgimme.study.participants import participants
 
@@ -150,9 +150,6 @@ class Plan(SignalPlan[RecordingJob]):
         self.expected = selection.participants or [p.name for p in root.glob("sub-*") if p.is_dir()]
         self.power: dict[str, pd.DataFrame] = {}
         self.gathered: dict[str, Callable[[], StudyJob]] = {}
-
-    def variables(self) -> None:
-        """Return nothing: which series there are is known only after the extraction."""
 
     def collect(self, errors: Mapping[int, Exception]) -> list[Exclusion]:
         """Read back every record; return the recordings that cannot be used."""

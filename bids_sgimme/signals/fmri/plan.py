@@ -16,7 +16,7 @@ from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.io.names import Finder
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.atlas import networks_of
-from bids_sgimme.signals.base import DatasetJob, Signal, StudyJob
+from bids_sgimme.signals.base import DatasetJob, StudyJob
 from bids_sgimme.signals.fmri.extracted import ExtractedRun, RunJob, load_run, undenoised_run
 from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.methods import fmri_methods, noted
@@ -24,7 +24,7 @@ from bids_sgimme.signals.fmri.report import participant_chapters
 from bids_sgimme.signals.fmri.selection import Choice, choose, choose_among
 from bids_sgimme.signals.fmri.sources import find_source, preprocessed_root, program_of, scan_of
 from bids_sgimme.signals.fmri.sources.base import Datasets
-from bids_sgimme.signals.plan import Outcome, SignalPlan, exclusions_of, title_of
+from bids_sgimme.signals.plan import Outcome, Signal, SignalPlan, exclusions_of, title_of
 from bids_sgimme.signals.study import SAME_TR, Exclusion, Study, assemble
 
 logger = logging.getLogger(__name__)
@@ -118,13 +118,6 @@ class Plan(SignalPlan[RunJob]):
             logger.warning("%s", note)
         code = ExitCode.NO_MATCH if self.dataset.settings.selection.participant_label else 0
         return exclusions_of(runs) + self.absent(self.people, runs, code)
-
-    def summarise(self, out: Path) -> None:
-        """Write nothing: fMRI has no group-level table of its own."""
-
-    def measures(self, job: StudyJob) -> pd.DataFrame:
-        """Return no columns: motion is already in the study."""
-        return pd.DataFrame()
 
     def _by_time(self, runs: Runs) -> dict[str, Runs]:
         """Split by repetition time, to 1%. A run without one goes with the commonest."""

@@ -13,7 +13,8 @@ from bids_sgimme.core.workers import Progress, available_cpus, workers
 from bids_sgimme.io import serialization
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.output_folder import OutputFolder
-from bids_sgimme.signals.base import DatasetJob, Job, Plan, StudyJob, announce
+from bids_sgimme.signals.base import DatasetJob, Job, StudyJob, announce
+from bids_sgimme.signals.plan import AnyPlan
 from bids_sgimme.signals.study import Exclusion
 from bids_sgimme.study.analysis import AnyAnalysis
 from bids_sgimme.tables.instruments import phenotypes_of
@@ -41,7 +42,7 @@ def _collect(call: Call) -> list[Exclusion]:
 
 
 def _with_phenotypes(
-    gather: Callable[[], StudyJob], dataset: DatasetJob, plans: list[Plan]
+    gather: Callable[[], StudyJob], dataset: DatasetJob, plans: list[AnyPlan]
 ) -> StudyJob:
     job = gather()
     ids = job.study.everyone

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from bids_sgimme.comparison.inputs import check_dataset
 from bids_sgimme.core.errors import SgimmeError, UsageError
 from bids_sgimme.core.limits import check_people
 from bids_sgimme.core.reasons import Reason
@@ -15,15 +16,17 @@ from bids_sgimme.io.files import write_text
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.effects import Invocation, check_effects
-from bids_sgimme.signals.base import DatasetJob, Plan
+from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.signals.eeg.saved import RecordingJob
+from bids_sgimme.signals.exclude import warn_of_unmatched
 from bids_sgimme.signals.fmri.extracted import RunJob
 from bids_sgimme.signals.fmri.sources import dataset_root
+from bids_sgimme.signals.plan import AnyPlan
 from bids_sgimme.signals.registry import SIGNALS
 from bids_sgimme.workflows.steps.registry import analyses_of, check_variables
 
 #: By the names of their signals.
-Plans = dict[str, Plan]
+Plans = dict[str, AnyPlan]
 
 #: By run, in the process that indexed the dataset, so that its nodes need not do so again.
 _PLANS: dict[str, Plans] = {}
@@ -149,4 +152,8 @@ def plan_app(
     for plan in plans.values():
         if known := plan.variables():
             check_variables(*known, settings, analyses_of("app"))
+    if level == "group" or not settings.selection.participant_label:
+        check_dataset(dataset, people_of(plans))
+        names = [job.name for plan in plans.values() for job in plan.recordings]
+        warn_of_unmatched(settings.people.exclude, names)
     return dataset, plans

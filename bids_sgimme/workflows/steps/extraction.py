@@ -19,7 +19,7 @@ from bids_sgimme.io import serialization
 from bids_sgimme.io.bundles import Bundle
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.report.wording import counted
-from bids_sgimme.signals.base import Plan, Recording
+from bids_sgimme.signals.plan import AnyPlan, ExtractionJob
 from bids_sgimme.signals.registry import SIGNALS
 from bids_sgimme.workflows.steps.call import Call
 
@@ -31,11 +31,11 @@ RUNS_PER_PROCESS = 2
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 
 
-def _record(recording: Recording) -> str:
+def _record(recording: ExtractionJob) -> str:
     return recording.record.relative_to(recording.out).as_posix()
 
 
-def due(recordings: Sequence[Recording], output: OutputFolder) -> list[Recording]:
+def due(recordings: Sequence[ExtractionJob], output: OutputFolder) -> list[ExtractionJob]:
     """Return the recordings whose outputs are missing or out of date."""
     return [own for own in recordings if not output.holds(_record(own), own.fingerprint())]
 
@@ -60,12 +60,12 @@ def record_error(call: Call, path: Path, error: Exception | None) -> None:
     serialization.save(_failure_file(call, path), failure)
 
 
-def without_errors(call: Call, recordings: Sequence[Recording]) -> list[Recording]:
+def without_errors(call: Call, recordings: Sequence[ExtractionJob]) -> list[ExtractionJob]:
     """Return the recordings that have not failed in this call."""
     return [own for own in recordings if not _failure_file(call, own.path).exists()]
 
 
-def errors_of(call: Call, plan: Plan) -> dict[int, Exception]:
+def errors_of(call: Call, plan: AnyPlan) -> dict[int, Exception]:
     """Return, by position, why recordings were not extracted."""
     kinds = {kind.exit_code: kind for kind in SgimmeError.__subclasses__()[::-1]}
     errors: dict[int, Exception] = {}
@@ -78,7 +78,7 @@ def errors_of(call: Call, plan: Plan) -> dict[int, Exception]:
     return errors
 
 
-def processes_for(call: Call, recordings: Sequence[Recording]) -> int:
+def processes_for(call: Call, recordings: Sequence[ExtractionJob]) -> int:
     """Return how many of these may be extracted at once."""
     worth_starting = sum(recording.is_slow for recording in recordings) // RUNS_PER_PROCESS
     # Idle workers keep their memory.
@@ -86,7 +86,7 @@ def processes_for(call: Call, recordings: Sequence[Recording]) -> int:
     return max(int(min(call.max_extractions, worth_starting, fitting)), 1)
 
 
-def _write(folder: Path, recording: Recording) -> Bundle | Exception:
+def _write(folder: Path, recording: ExtractionJob) -> Bundle | Exception:
     """Extract a recording into a folder of its own."""
     try:
         # Taken first, so that an input that changes meanwhile is extracted again next time.
@@ -100,7 +100,7 @@ def _write(folder: Path, recording: Recording) -> Bundle | Exception:
         return error
 
 
-def _recordings(call: Call, signal: str, paths: Sequence[Path]) -> list[Recording]:
+def _recordings(call: Call, signal: str, paths: Sequence[Path]) -> list[ExtractionJob]:
     if not call.is_cluster_job:
         wanted = set(paths)
         return [own for own in call.plans[signal].recordings if own.path in wanted]

@@ -81,6 +81,16 @@ def test_the_table_of_measures_follows_from_scipys_spectrum(tmp_path, undrawn):
     assert found[list(expected)].to_dict() == pytest.approx(expected, rel=1e-5)
 
 
+def test_a_listed_run_enters_no_measure(tmp_path, undrawn):
+    record(tmp_path / "in", "sub-01_task-rest_run-1", alpha=10)
+    record(tmp_path / "in", "sub-01_task-rest_run-2", alpha=50)
+    (tmp_path / "list.txt").write_text("sub-01_run-2\n")
+    assert (
+        run(tmp_path / "in", tmp_path / "out", *POWER_ONLY, "--exclude", tmp_path / "list.txt") == 0
+    )
+    assert power_in(tmp_path / "out")["alpha"].item() == pytest.approx(10, rel=0.05)
+
+
 def test_runs_are_pooled_and_tasks_kept_apart(tmp_path, undrawn):
     root, out = tmp_path / "in", tmp_path / "out"
     record(root, "sub-01_task-rest_run-1", alpha=10, seconds=61)

@@ -269,3 +269,11 @@ def test_repetition_times_are_pooled_or_parted_only_on_request(root, atlas, no_f
         "task-rest_tr-3000ms_atlas-Slabs": ["sub-02", "sub-03"],
     }
     assert not any(job.study.exclusions for job in jobs.values())
+
+
+def test_a_damaged_run_that_the_user_lists_is_no_error(app, root, atlas, tmp_path):
+    scans = [write_scan(root, f"sub-0{k}_task-rest") for k in (1, 2, 3)]
+    scans[2].bold.write_text("not an image")
+    (tmp_path / "list.txt").write_text("sub-03\nsub-30\n")
+    code, said = app(root, "participant", *atlas, "--exclude", tmp_path / "list.txt")
+    assert code == 0 and "--exclude lists it" in said and "selected runs: sub-30" in said
