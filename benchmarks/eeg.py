@@ -69,7 +69,8 @@ def outcome(series: dict[str, pd.DataFrame], planted: set[str]) -> dict[str, boo
 
 def networks(samples: str = "30", seconds: str = "180", cleaned: str = "") -> None:
     real = list(cleaned_recordings(Path(cleaned), int(seconds))) if cleaned else []
-    kinds = ["noise", "harmonic", "independent", "coupled"] + ["phase-randomised"] * bool(real)
+    kinds = ["noise", "harmonic", "independent", "coupled"]
+    kinds += ["phase-randomised"] if real else []
     warnings.simplefilter("ignore")  # of empty networks, which is what most of these should have
     for kind in kinds:
         rows = []

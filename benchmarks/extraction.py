@@ -136,7 +136,9 @@ def child(*arguments: object) -> tuple[float, float]:
 def whole_command(folder: Path, volumes: int) -> None:
     command = [sys.executable, "-c", "from bids_sgimme.cli.app import main; exit(main())"]
     atlas = folder / ATLASES["parcels"]
-    usage = run_process([*command, folder, folder / "out", "participant", "--atlas", atlas])
+    usage = run_process(
+        [*command, folder, folder / "derivatives/out", "participant", "--atlas", atlas]
+    )
     print(
         f"bids-sgimme participant, parcels, {volumes} volumes, with imports and the page: "
         f"{usage.cpu_seconds:.1f} s, {usage.peak_gib:.2f} GiB"

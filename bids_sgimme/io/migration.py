@@ -144,6 +144,13 @@ def _people_of_networks(gimme: Draft) -> None:
     gimme.summary["Participants"] = [_participants("Networks", people, left_out)]
 
 
+def _people_of_eeg(eeg: Draft) -> None:
+    recordings = eeg.table("recordings", ("file", "reason"))
+    used = recordings["participant_id"][recordings["reason"].isna()]
+    left_out = recordings[~recordings["participant_id"].isin(used)]
+    eeg.summary["Participants"] = [_participants("EEG band power", used, left_out)]
+
+
 def _people_of_tests(comparison: Draft) -> None:
     if study := comparison.sibling("study"):
         people = study.table("people")["participant_id"]
@@ -283,6 +290,7 @@ STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = (
     ("gimme", _only_search),
     ("gimme", _screen_apart),
     ("gimme", _hierarchical_model),
+    ("eeg", _people_of_eeg),
     ("comparison", _people_of_tests),
     ("comparison", _tests_as_values),
     ("conditions", _tests_as_values),
