@@ -79,15 +79,16 @@ def _robust_ratio(rows: Floats, p: int) -> Floats:
 
     Ratings have outliers, of which two in a row would pass for a lagged effect.
     """
-    rows = np.nan_to_num(rows)
-    rows = rows / np.maximum(rows.std(axis=0), 1e-300)
+    rows = np.where(np.isnan(rows), 0.0, rows)
+    rows /= np.sqrt(np.einsum("ti,ti->i", rows, rows) + 1e-300)
     now, past = rows[:, :p], rows[:, p:]
-    influence = past @ np.linalg.inv(past.T @ past + 1e-6 * np.eye(past.shape[1]))
+    influence = past @ np.linalg.inv(past.T @ past + RIDGE * np.eye(past.shape[1]))
     residuals = now - past @ (influence.T @ now)
-    leverage = np.minimum((influence * past).sum(axis=1, keepdims=True), 1 - 1e-6)
-    robust = ((residuals / (1 - leverage)) ** 2).T @ influence**2
-    psi = (residuals**2).sum(axis=0) / max(len(rows) - past.shape[1], 1)
-    return np.asarray(np.maximum(robust / (np.outer(psi, (influence**2).sum(axis=0)) + 1e-300), 1))
+    leverage = np.minimum(np.einsum("ti,ti->t", influence, past), 1 - 1e-6)
+    squares, influence = residuals**2, influence**2
+    robust = (squares.T / (1 - leverage) ** 2) @ influence
+    usual = np.outer(squares.sum(axis=0) / max(len(rows) - past.shape[1], 1), influence.sum(axis=0))
+    return np.asarray(np.maximum(robust / (usual + 1e-300), 1))
 
 
 def _passed_on(cov: Floats, transition: Floats, held: Flags) -> tuple[Floats, Floats]:

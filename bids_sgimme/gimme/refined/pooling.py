@@ -62,8 +62,11 @@ def null_spread(partial: Floats, n: Floats) -> float:
     """
     if (step := -(-partial.shape[1] // MAX_NULL_CELLS)) == 0:
         return 1.0
-    z = z_values(partial[:, np.argsort(np.abs(partial.sum(axis=0)))[::step]], n)
-    return max(float(np.median(np.abs(z - np.median(z, axis=0)))) / 0.6745, 1.0)
+    if step > 1:
+        partial = partial[:, np.argsort(np.abs(partial.sum(axis=0)))[::step]]
+    z = np.sort(z_values(partial, n), axis=0)
+    deviations = np.abs(z - (z[len(z) // 2] + z[(len(z) - 1) // 2]) / 2).ravel()
+    return max(float(np.partition(deviations, z.size // 2)[z.size // 2]) / 0.6745, 1.0)
 
 
 def may_exceed(partial: Floats, least: float) -> Flags:

@@ -1,6 +1,7 @@
 """Which paths belong to a subgroup, and which to everyone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Subgroups:
         """Whether there is more than one set."""
         return len(self.sharing) > 1
 
-    @property
+    @cached_property
     def members(self) -> list[Ints]:
         """The people of each set."""
         return [np.flatnonzero(self.index == k) for k in range(len(self.sharing))]
