@@ -37,19 +37,20 @@ def _candidates(correlations: Floats, n: Floats, critical: float) -> Flags:
 
 
 def _own_pairs(partial: Floats, n: Floats, candidates: Flags, critical: float) -> Flags:
-    """Mark each person's pairs (N, p, p) that stand out in the regressions of both regions."""
-    flat = partial.reshape(len(n), -1)
-    least = null_spread(flat, n) * np.sqrt(critical)
-    large = np.abs(partial) > np.tanh(least / np.sqrt(own_values(n)))[:, None, None]
-    first, second = np.nonzero(np.triu((large & large.swapaxes(1, 2)).any(axis=0)))
-    stands_out = []
-    for ends in ((first, second), (second, first)):
-        z = z_values(partial[:, *ends], n)
-        # What most people show on a pair that is no candidate is indirect.
-        usual = np.where(candidates[ends], 0.0, np.median(z, axis=0))
-        stands_out.append(np.abs(z) > least + np.maximum(np.sign(z) * usual, 0))
+    """Mark each person's pairs (N, p, p) that stand out from the other people's.
+
+    A pair has a partial correlation in the regression of each of its regions. Their mean is tested,
+    and each must reach half of the critical value, which two regions with a common target do not.
+    """
+    least = null_spread(partial.reshape(len(n), -1), n) * np.sqrt(critical)
+    large = np.abs(partial) > np.tanh(least / 2 / np.sqrt(own_values(n)))[:, None, None]
+    large &= large.swapaxes(1, 2).copy()
+    i, j = np.nonzero(np.triu(large.any(axis=0)))
+    z = z_values((partial[:, i, j] + partial[:, j, i]) / 2, n)
+    # What most people show on a pair that is no candidate is indirect.
+    usual = np.where(candidates[i, j], 0.0, np.median(z, axis=0))
     own = np.zeros(partial.shape, bool)
-    own[:, first, second] = own[:, second, first] = stands_out[0] & stands_out[1]
+    own[:, i, j] = own[:, j, i] = large[:, i, j] & (np.sign(z) * (z - usual) > least)
     return own
 
 
@@ -78,7 +79,6 @@ def static_pairs(
         return everyone[None], own
     shared = []
     for people in subgroups.members:
-        pairs, theirs = _pairs_of(correlations[people], n[people], criteria, forced, True)
+        pairs, own[people] = _pairs_of(correlations[people], n[people], criteria, forced, True)
         shared.append(pairs)
-        own[people] = np.where(subgroups.differing[:, : len(forced)], theirs, own[people])
     return subgroups.reconciled(np.array(shared), everyone, np.arange(len(forced))), own
