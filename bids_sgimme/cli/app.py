@@ -19,7 +19,7 @@ def _run(arguments: argparse.Namespace, settings: Settings, command: str) -> int
         if arguments.boilerplate_only:
             from bids_sgimme.cli.commands.reports import rebuild_report
 
-            rebuild_report(out, "group.html")
+            rebuild_report(out, "group.html", progress)
             print((out / "logs" / "CITATION.md").read_text(encoding="utf-8"))
         elif arguments.reports_only:
             from bids_sgimme.cli.commands.reports import rebuild_pages

@@ -51,8 +51,9 @@ def _bounded(settings: Settings) -> Iterator[None]:
             stack.callback(signal.signal, signal.SIGTERM, before)
         stack.enter_context(memory_bound(settings.execution))
         from bids_sgimme.core.compiled import compilation_notice
+        from bids_sgimme.core.progress import ProgressBars
 
-        stack.enter_context(compilation_notice())
+        stack.enter_context(compilation_notice(stack.enter_context(ProgressBars(delay=5))))
         yield
 
 

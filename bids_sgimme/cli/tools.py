@@ -41,7 +41,8 @@ def _run(name: str, arguments: argparse.Namespace, settings: Settings, command: 
     if getattr(arguments, "reports_only", False):
         from bids_sgimme.cli.commands.reports import rebuild_report
 
-        rebuild_report(arguments.OUT, "report.html")
+        with ProgressBars() as progress:
+            rebuild_report(arguments.OUT, "report.html", progress)
         return 0
     check_effects(Invocation(name, settings), flags=vars(arguments))
     if name == "demo" and shell.nipype_can_run():

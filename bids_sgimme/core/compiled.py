@@ -139,20 +139,44 @@ def say_once_that_it_compiles() -> None:
         logger.info("Compiling the numerical kernels. This happens only once.")
 
 
-def compilation_notice() -> AbstractContextManager[object]:
-    """Return a context in which the user is told when a kernel is compiled."""
+def _uncompiled(function: Any) -> set[Any]:
+    """Return a compiled function, and those that it calls and that are yet to be compiled."""
+    found, waiting = {function}, [function.py_func]
+    while waiting:
+        caller = waiting.pop()
+        for called in map(caller.__globals__.get, caller.__code__.co_names):
+            if hasattr(called, "py_func") and not called.signatures and called not in found:
+                found.add(called)
+                waiting.append(called.py_func)
+    return found
+
+
+def compilation_notice(
+    progress: Callable[[str, int, int | None], None],
+) -> AbstractContextManager[object]:
+    """Return a context in which the user is told when a kernel is compiled, and how far it is."""
     if not HAS_NUMBA:
         return nullcontext()
 
     class Notice(event.Listener):
         """Hears when numba compiles a function, as it does only for one that is not cached."""
 
+        kernel: Any = None
+
         def on_start(self, started: Any) -> None:
-            if started.data["dispatcher"].__module__.startswith("bids_sgimme."):
+            function = started.data["dispatcher"]
+            if self.kernel is None and function.__module__.startswith("bids_sgimme."):
                 say_once_that_it_compiles()
+                self.kernel, self.left = function, _uncompiled(function)
+                self.total = len(self.left)
+                progress("Compiling", 0, self.total)
 
         def on_end(self, ended: Any) -> None:
-            pass
+            if self.kernel is not None and (function := ended.data["dispatcher"]) in self.left:
+                self.left.remove(function)
+                if function is self.kernel:
+                    self.kernel, self.left = None, set()
+                progress("Compiling", self.total - len(self.left), self.total)
 
     return event.install_listener("numba:compile", Notice())
 

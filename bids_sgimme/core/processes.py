@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from bids_sgimme.core.allocation import spare_memory
 from bids_sgimme.core.errors import SgimmeError
@@ -77,7 +77,7 @@ def _until_a_death(
     return list(running.values())
 
 
-def _stop(item: object) -> Result:
+def _stop(item: object) -> NoReturn:
     raise SgimmeError(
         "A worker process was killed, perhaps for its memory. Run again with --nprocs 1; "
         "finished work is kept."

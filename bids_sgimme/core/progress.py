@@ -9,7 +9,8 @@ from tqdm import tqdm
 class ProgressBars:
     """Shows one bar at a time, and only for a step that lasts long enough to wait for."""
 
-    def __init__(self) -> None:
+    def __init__(self, delay: float = 1) -> None:
+        self._delay = delay  #: the seconds after which a step is shown
         self._step: str | None = None
         self._bar: Any = None
 
@@ -19,7 +20,9 @@ class ProgressBars:
             self.close()
             interval = 0.2 if sys.stderr.isatty() else 5
             self._step = step
-            self._bar = tqdm(desc=step, total=total, delay=1, mininterval=interval, unit="")
+            self._bar = tqdm(
+                desc=step, total=total, delay=self._delay, mininterval=interval, unit=""
+            )
         self._bar.update(done - self._bar.n)
         if done == total:
             self.close()

@@ -22,6 +22,7 @@ from bids_sgimme.signals.registry import SIGNALS
 from bids_sgimme.workflows.steps import app
 from bids_sgimme.workflows.steps.call import Call
 from bids_sgimme.workflows.steps.extraction import extract
+from bids_sgimme.workflows.steps.pages import GROUP_PAGE
 from bids_sgimme.workflows.steps.registry import ANALYSES, analysis_named
 
 
@@ -135,7 +136,7 @@ class WriteReport(Step):
 
     def step(self, call: Call, folder: Path, progress: Progress) -> dict[str, Any]:  # noqa: D102
         code = app.publish_group(call, progress)
-        return {"report": call.dataset.out / app.GROUP_PAGE, "exit_code": code}
+        return {"report": call.dataset.out / GROUP_PAGE, "exit_code": code}
 
 
 class WritePages(Step):

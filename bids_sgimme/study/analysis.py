@@ -33,7 +33,6 @@ class Partition:
 class Analysis(Reporter, Generic[J, Inputs]):
     """An analysis of a ``StudyJob``, or of a ``DatasetJob`` once all its studies are done."""
 
-    commands: tuple[str, ...] = ()
     #: Check and return all that the results depend on, settings included. The analysis is not
     #: run again while this and the seed stay the same.
     gather: Callable[[J], Inputs]

@@ -8,7 +8,7 @@ import networkx as nx
 import pydot
 from nipype import Node, Workflow
 
-from bids_sgimme.io.files import write_bytes, write_text
+from bids_sgimme.io.files import write_text
 from bids_sgimme.workflows.plugins import quiet_nipype
 from bids_sgimme.workflows.steps.registry import ANALYSES, analysis_named
 
@@ -42,5 +42,5 @@ def write_graph(workflow: Workflow, folder: Path) -> None:
         drawing.add_edge(pydot.Edge(source.name, target.name, label=f" {files}"))
     write_text(path := folder / "graph.dot", drawing.to_string())
     if shutil.which("dot"):
-        write_bytes(path := folder / "graph.svg", drawing.create(format="svg"))
+        drawing.write(path := folder / "graph.svg", format="svg")
     logger.info("The workflow is drawn in %s.", path)

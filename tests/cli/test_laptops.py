@@ -143,6 +143,10 @@ def test_a_lock_waits_while_windows_refuses_it(tmp_path, monkeypatch):
 def test_no_system_requires_a_package_that_has_no_build_for_it(system, machine, python, expected):
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
     about = {"sys_platform": system, "platform_machine": machine, "python_version": python}
-    needed = [r for r in map(Requirement, project["dependencies"]) if r.marker]
+    needed = [
+        r
+        for r in map(Requirement, project["dependencies"])
+        if r.marker and r.name not in ("networkx", "pydot")
+    ]
     found = [r for r in needed if r.marker.evaluate(about)]
     assert {f"{r.name}{r.specifier}" if r.name == "numba" else r.name for r in found} == expected

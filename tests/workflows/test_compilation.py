@@ -60,16 +60,17 @@ print(twice(2), len(twice.stats.cache_hits), twice.targetctx.codegen().magic_tup
     assert run("read-only")[:2] == ["4", "0"]
 
 
-def test_compiling_is_announced_once(caplog):
-    def twice(x):
-        return 2 * x
-
-    twice.__module__ = "bids_sgimme.example"
+def test_compiling_is_announced_once_and_shows_its_progress(caplog):
+    names, steps = {"__name__": "bids_sgimme.example"}, []
+    exec("def twice(x): return 2 * x\ndef outer(x): return twice(x)", names)
+    names["twice"] = compiled.helper(names["twice"])
     compiled.say_once_that_it_compiles.cache_clear()
-    with caplog.at_level(logging.INFO, "bids_sgimme"), compiled.compilation_notice():
-        for signature in ("int64(int64)", "float64(float64)"):
-            compiled.helper(twice).compile(signature)
+    notice = compiled.compilation_notice(lambda step, *counts: steps.append(counts))
+    with caplog.at_level(logging.INFO, "bids_sgimme"), notice:
+        for _ in range(2):
+            compiled.helper(names["outer"]).compile("int64(int64)")
     assert caplog.text.count("Compiling the numerical kernels") == 1
+    assert steps == [(0, 2), (1, 2), (2, 2), (0, 1), (1, 1)]
 
 
 def test_bold_needs_no_kernel_of_either_search():

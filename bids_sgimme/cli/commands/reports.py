@@ -10,12 +10,12 @@ from bids_sgimme.workflows.steps.pages import publish_participant_pages, publish
 from bids_sgimme.workflows.steps.start import open_output
 
 
-def rebuild_report(out: Path, page: str) -> None:
+def rebuild_report(out: Path, page: str, progress: Progress) -> None:
     """Write the group's page, its figures and the methods text."""
     if not (out / "group").is_dir():
         raise MissingInputError(f"{out} holds no group results. Run the group level first.")
     with open_output(out, None) as output:
-        publish_report(output, page)
+        publish_report(output, page, progress)
 
 
 def rebuild_pages(out: Path, level: str, labels: Sequence[str], progress: Progress) -> None:
@@ -25,4 +25,4 @@ def rebuild_pages(out: Path, level: str, labels: Sequence[str], progress: Progre
     with open_output(out, None, alone=False) as output:
         publish_participant_pages(output, people, progress, anew=True)
     if level == "group" or not people:
-        rebuild_report(out, "group.html")
+        rebuild_report(out, "group.html", progress)

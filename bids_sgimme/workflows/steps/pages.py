@@ -42,18 +42,19 @@ def _chapters(saved: Saved) -> list[Chapter]:
     ).chapters(saved)
 
 
-def _pages_from_tables(results: Path, folder: Path) -> list[str]:
+def _pages_from_tables(results: Path, folder: Path, progress: Progress) -> list[str]:
     """Write a page for each person whom an analysis lists, and return the files' names."""
     people = {
         name for saved in Saved.find(results) for name in saved.summary.get("PersonPages", ())
     }
     readers, files = _results_by_person(results, folder) if people else [], []
-    for person in sorted(people):
+    for done, person in enumerate(sorted(people), 1):
         chapters = [chapter for reader in readers for chapter in reader(person)]
         written = write_participant_page(
             folder / "individual", person, recordings=[], results=chapters, group_page=None
         )
         files += [f"individual/{name}" for name in written]
+        progress("Participant pages", done, len(people))
     return files
 
 
@@ -69,7 +70,8 @@ def report_bundle(
     link_people &= page == GROUP_PAGE
     # Those with the most tables take longest, so they go first.
     found = sorted(Saved.find(results), key=lambda saved: -len(saved.summary["Outputs"]))
-    drawn = {}
+    drawn: dict[str, list[Chapter]] = {}
+    progress("Drawing the report", 0, len(found))
     for saved, chapters in in_processes(_chapters, found, processes):
         drawn[saved.record] = chapters
         progress("Drawing the report", len(drawn), len(found))
@@ -78,15 +80,15 @@ def report_bundle(
     ]
     files = write_report(results, folder, page, reporters=reporters, link_people=link_people)
     if page != GROUP_PAGE:
-        files = [*files, *_pages_from_tables(results, folder)]
+        files = [*files, *_pages_from_tables(results, folder, progress)]
     return Bundle.of(folder, page, files)
 
 
-def publish_report(output: OutputFolder, page: str) -> None:
+def publish_report(output: OutputFolder, page: str, progress: Progress) -> None:
     """Build the report again from the results that are there."""
     with tempfile.TemporaryDirectory() as folder:
         link_people = any(output.root.glob("sub-*.html"))
-        output.publish([report_bundle(output.root, Path(folder), page, link_people)])
+        output.publish([report_bundle(output.root, Path(folder), page, link_people, 1, progress)])
     logger.info("The report is %s", output.root / page)
 
 
