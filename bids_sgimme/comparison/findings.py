@@ -183,13 +183,3 @@ def reliability_finding(reliability: pd.DataFrame, agreement: pd.DataFrame) -> s
         return " ".join([*sentences, "No condition shows subgroups whose agreement could be told."])
     index = agreement["adjusted_rand"].mean()
     return " ".join([*sentences, f"Subgroups agree with an adjusted Rand index of {index:.2f}."])
-
-
-def detectable_subgroups(summary: dict[str, Any]) -> str:
-    """Say what subgroups the sample of an S-GIMME summary would have shown, if that is known."""
-    if not (about := summary.get("DetectableSubgroups")):
-        return ""
-    paths = counted(about["Paths"], "path")
-    if about["Weight"] is None:
-        return f"not even {paths} of {about['Largest']:g} in half of the people would have shown"
-    return f"{paths} of {about['Weight']:g} in half of the people would have shown 4 times in 5"

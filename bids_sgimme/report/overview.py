@@ -62,12 +62,11 @@ def _studies(studies: Sequence[Article]) -> Listing:
         ]
         for study in studies
     ]
-    digits = [all(row[k].isdigit() or row[k] == "n/a" for row in rows) for k in range(len(rows[0]))]
     return Listing(
         "The studies side by side",
         header=["Study", "People", "Left out", *columns],
         rows=rows,
-        numeric=[False, True, True, *digits[3:]],
+        numeric=[False] + [True] * (2 + len(columns)),
         flags={k: "not analysed" for k, study in enumerate(studies) if study.dropped},
     )
 

@@ -22,11 +22,6 @@ from bids_sgimme.study.report import noun_of
 #: Those left out are compared with the rest if each side has this many people.
 FEWEST = 5
 _EXCLUSIONS = ["participant_id", "excluded", "analysis", "region", "file", "cause", "reason"]
-_METHODS = (
-    "People who were left out were compared with the others on each phenotype, and on head motion "
-    "where it was known, by rank tests and permutation χ² tests, with control of the false "
-    "discovery rate (Benjamini & Hochberg, 1995)."
-)
 GLOSSARY = Glossary(
     "inclusion",
     tables={
@@ -94,9 +89,16 @@ def run(job: StudyJob, inputs: tuple[list[Step], pd.DataFrame, object], workers:
     writer.table("exclusions", pd.DataFrame(rows, columns=_EXCLUSIONS))
     seed = job.settings.execution.random_seed
     tables = [_attrition(step, people, seed) for step in steps if len(step.left_out) >= FEWEST]
+    methods = []
     if tables := [table for table in tables if len(table)]:
-        writer.table("attrition", pd.concat(tables))
-    writer.finish({"Alpha": job.settings.gimme.alpha, "Methods": [_METHODS] if tables else []})
+        writer.table("attrition", attrition := pd.concat(tables))
+        methods.append(
+            "Participants who were excluded from an analysis were compared with the others on "
+            f"{counted(attrition['variable'].nunique(), 'variable')} "
+            f"({joined(sorted(set(attrition['test'])))} tests), with control of the false "
+            "discovery rate (Benjamini & Hochberg, 1995)."
+        )
+    writer.finish({"Alpha": job.settings.gimme.alpha, "Methods": methods})
 
 
 def _differences(tests: pd.DataFrame) -> str:

@@ -68,7 +68,7 @@ def test_the_command_gives_the_librarys_answer_and_says_what_it_used(discovery):
     answer = "Yes, networks differ by dx. Most clearly, A – B is higher in patient than in control."
     assert answer in page(folder)
     assert "No evidence that networks vary with age." in page(folder)
-    assert "would have shown" in page(folder)
+    assert "Power was" in page(folder)
     assert not list(folder.glob("out/group/*associations.tsv"))
 
 
@@ -245,7 +245,7 @@ def test_no_subgroups_comes_with_those_that_would_have_shown(tmp_path):
     (path,) = tmp_path.glob("out/group/*analysis-gimme_summary.json")
     about = json.loads(path.read_text(encoding="utf-8"))["DetectableSubgroups"]
     assert about["Paths"] == 2 and 0.2 <= about["Weight"] <= 0.7
-    assert f"2 paths of {about['Weight']} in half of the people would have shown" in page(tmp_path)
+    assert f"differ by {about['Weight']} on 2 connections" in page(tmp_path)
 
 
 @pytest.mark.parametrize("flag", ["--test", "--adjust"])

@@ -113,7 +113,7 @@ def dimensions_chapter(saved: Saved, drawing: Drawing) -> Chapter:
     low, high = found["reliability"].min(), found["reliability"].max()
     span = f"{low:.2f}" if len(found) == 1 else f"{low:.2f} to {high:.2f}"
     evidence = (
-        f"Reliability in held-out people is {span}; together they hold "
+        f"Held-out reliability is {span}; {'it holds' if len(found) == 1 else 'they hold'} "
         f"{found['variance_share'].sum():.0%} of the variance of the strengths."
     )
     answer = f"Along {counted(len(found), 'reliable dimension')}."

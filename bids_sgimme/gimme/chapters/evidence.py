@@ -3,17 +3,20 @@
 from functools import partial
 
 from bids_sgimme.gimme.glossary import GLOSSARY
+from bids_sgimme.gimme.plots.drawing import subgroup_names
 from bids_sgimme.gimme.plots.people import plot_membership
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, listing, picture, strength_of
 from bids_sgimme.report.wording import counted, joined, rounded_p
+from bids_sgimme.study.report import noun_of
 
 #: Mean Jaccard indices from which a subgroup is called stable, and below which it dissolves.
 STABLE, DISSOLVED = 0.75, 0.6
 #: Halves that agree less than this do not replicate each other.
 REPLICATED = 0.5
 RELIABLE = 0.6
-_KINDS = ("motion", "scan length", "site", "session")
+_KINDS: tuple[str, ...] = ("motion", "scan length", "site", "session")
+_ANSWERS = "the number of answers"
 _PATH = ("source", "target", "lag")
 _TEST = ("n_people", "test", "effect_name", "effect", "p", "q")
 
@@ -49,6 +52,16 @@ def _stability_findings(saved: Saved) -> tuple[list[str], list[str]]:
     return findings, cautions
 
 
+def _names(saved: Saved) -> dict[int, str]:
+    return subgroup_names(saved.table("fit", ("subgroup_name",)))
+
+
+def _numbering(saved: Saved) -> str:
+    """Say which given subgroup each number in a table stands for."""
+    given = [f"{k} is {name}" for k, name in _names(saved).items() if name != f"Subgroup {k}"]
+    return f" Subgroup {joined(given)}." if given else ""
+
+
 def _stability(saved: Saved) -> Chapter:
     pictures, listings = [], []
     if saved.has("stability"):
@@ -69,10 +82,14 @@ def _stability(saved: Saved) -> Chapter:
         listings.append(listing("Paths selected in at least a fifth of resamples", paths, headings))
     text = (
         f"The search was repeated on {saved.summary['Resamples']} resamples of the people and of "
-        f"blocks of time. A subgroup is stable if its mean Jaccard index is {STABLE} or more, and "
-        f"dissolves below {DISSOLVED}. Resamples share most of their data, so agreement between "
-        "the halves of the series is the harder test."
+        "blocks of time. Resamples share most of their data, so agreement between the halves of "
+        "the series is the harder test."
     )
+    if saved.has("stability"):
+        text += (
+            f" A subgroup is stable if its mean Jaccard index is {STABLE} or more, and dissolves "
+            f"below {DISSOLVED}.{_numbering(saved)}"
+        )
     findings, cautions = _stability_findings(saved)
     return Chapter(
         "Stability", findings, text, pictures, listings, cautions=cautions, diagnostic=True
@@ -91,8 +108,8 @@ def _reliability(saved: Saved) -> Chapter:
             f"connections reach {RELIABLE}."
         )
     text = (
-        "Besides a network, each person gets a strength on every connection, from one model for "
-        "all (strengths.tsv). A strength with a low reliability is mostly noise in any one person."
+        "Comparisons use each person's strength on every connection (strengths.tsv). A strength "
+        "with a low reliability is mostly noise in any one person."
     )
     headings = GLOSSARY.headed("first", "second", "lag", "reliability")
     listings = [listing("Reliability by connection", table, headings)]
@@ -100,15 +117,18 @@ def _reliability(saved: Saved) -> Chapter:
 
 
 def _confounds(saved: Saved) -> Chapter:
-    table = saved.table("confounds")
+    table, checked = saved.table("confounds"), _KINDS
+    if noun_of(saved) == "item":  # a diary has no motion, and its length is no scan's
+        table["confound"] = table["confound"].replace("scan length", _ANSWERS)
+        checked = (_ANSWERS, *_KINDS[2:])
 
     def kinds(*verdicts: str) -> list[str]:
-        return [k for k in _KINDS if k in set(table["confound"][table["verdict"].isin(verdicts)])]
+        return [k for k in checked if k in set(table["confound"][table["verdict"].isin(verdicts)])]
 
     explains = kinds("explains")
     related = [kind for kind in kinds("related") if kind not in explains]
     clear = [kind for kind in kinds("no evidence") if kind not in explains + related]
-    unknown = [kind for kind in _KINDS if kind not in explains + related + clear]
+    unknown = [kind for kind in checked if kind not in explains + related + clear]
     findings = [
         template.format(joined(names, word))
         for names, word, template in (
@@ -123,6 +143,7 @@ def _confounds(saved: Saved) -> Chapter:
     return Chapter(
         "Confounds of the subgroups",
         findings=findings,
+        text=_numbering(saved),
         cautions=[f"{caution}they may say nothing about the networks."] if explains else [],
         listings=[listing("Checks", table, headings)],
         diagnostic=not explains,
@@ -134,15 +155,20 @@ def _phenotypes(saved: Saved) -> Chapter:
     table = saved.table("phenotypes").sort_values("p", kind="stable")
     names, tested = table["variable"][table["q"] <= alpha].tolist(), int(table["p"].notna().sum())
     shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 3 else names
+    evidence = f"{counted(tested, 'phenotype')} tested; smallest q = {rounded_p(table['q'].min())}."
+    if names:
+        evidence += (
+            f" By subgroup, {names[0]} is {table['by_subgroup'].iloc[0]}.{_numbering(saved)}"
+        )
     verdict = Verdict(
         "Do the subgroups differ in phenotypes?",
         f"Yes, in {joined(shown)}." if names else "No evidence that they do.",
         strength_of(table["q"].min(), alpha),
-        f"{counted(tested, 'phenotype')} tested; smallest q = {rounded_p(table['q'].min())}.",
+        evidence,
     )
     text = (
         f"A difference counts if q, which controls the false discovery rate, is {alpha:g} or less. "
-        "Each phenotype is tested by itself, without adjusting for the others, site or motion."
+        f"Each phenotype is tested by itself, without adjusting for any other.{_numbering(saved)}"
     )
     headings = GLOSSARY.headed("variable", *_TEST, "by_subgroup", variable="Phenotype")
     return Chapter(

@@ -131,21 +131,25 @@ def _residuals(saved: Saved) -> Chapter:
         f"{share:.0%} of the residual series are autocorrelated (Ljung-Box, p < .05), where 5% "
         "would be by chance."
     )
-    findings = [
-        f"{text} Filtering or too few lags (--lags) can cause that." if share > 0.25 else text
-    ]
+    if share > 0.25 and saved.summary["Settings"]["signal"] == "bold":
+        text += " That is expected of series as smooth as BOLD."
+    elif share > 0.25:
+        text += " Filtering or too few lags (--lags) can cause that."
+    findings = [text]
     if "fiml" in fit:
         findings.append(
             f"For {fit['fiml'].sum()} of {len(fit)}, time points with missing values were kept by "
             "full-information maximum likelihood."
         )
     headings = GLOSSARY.headed(
-        region=noun_of(saved).capitalize(), share="Share of people with autocorrelated residuals"
+        region=noun_of(saved).capitalize(), share="People with autocorrelated residuals, %"
     )
     return Chapter(
         "Residuals",
         findings,
-        listings=[listing("Whiteness", coloured.reset_index(name="share"), headings)],
+        listings=[
+            listing("Whiteness", (100 * coloured).round().reset_index(name="share"), headings)
+        ],
         diagnostic=True,
     )
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.comparison.findings import detectable_subgroups
 from bids_sgimme.gimme.evidence.existence import FEWEST_TESTED
 from bids_sgimme.gimme.glossary import GLOSSARY, SIMILARITIES
 from bids_sgimme.gimme.plots.drawing import Drawing
@@ -28,6 +27,14 @@ _QUESTION = "Are there subgroups with different networks?"
 _HEADINGS = GLOSSARY.headed("subgroup", "source", "target", "lag", "directed", "mean", "sd")
 
 
+def _power(about: dict[str, Any]) -> str:
+    power = "under 80% even" if about["Weight"] is None else "80%"
+    return (
+        f"Power was {power} for two equal subgroups that differ by "
+        f"{about['Weight'] or about['Largest']:g} on {counted(about['Paths'], 'connection')}."
+    )
+
+
 def _verdict(summary: dict[str, Any], sizes: list[int]) -> Verdict:
     if (test := summary["SubgroupTest"]) is None:
         if len(sizes) < 2:
@@ -41,8 +48,8 @@ def _verdict(summary: dict[str, Any], sizes: list[int]) -> Verdict:
         return Verdict(_QUESTION, "Too few people to tell.", evidence=evidence)
     evidence = f"Test for a gap between people: {p_equals(test['p_value'])}."
     if not test["supported"]:
-        shown = detectable_subgroups(summary)
-        evidence += f" In this sample, {shown}." if shown else ""
+        if about := summary.get("DetectableSubgroups"):
+            evidence += f" {_power(about)}"
         return Verdict(_QUESTION, "No evidence of subgroups.", "none", evidence)
     if len(sizes) < 2:
         answer = "Unclear: there is a gap between people, but clustering finds no subgroups."

@@ -57,9 +57,11 @@ def subgroup_names(people: pd.DataFrame) -> dict[int, str]:
     """Return what each subgroup is called, from the table ``fit``. Given ones keep their names."""
     firsts = people.dropna(subset="subgroup").drop_duplicates("subgroup")
     numbers = firsts["subgroup"].astype(int).tolist()
-    if "subgroup_name" in people:
-        return dict(sorted(zip(numbers, firsts["subgroup_name"], strict=True)))
-    return {number: f"Subgroup {number}" for number in sorted(numbers)}
+    names = firsts["subgroup_name"] if "subgroup_name" in people else map(str, numbers)
+    return {
+        number: f"Subgroup {name}" if name.isdecimal() else name
+        for number, name in sorted(zip(numbers, names, strict=True))
+    }
 
 
 @lru_cache(maxsize=256)

@@ -114,7 +114,7 @@ def explorer_data(
         "sets": sets,
         "people": _people(paths, people["participant_id"], MOST_WEIGHTS // studies),
         "scales": {"several": drawing.group_scale, "one": drawing.person_scale},
-        "subgroups": names if "subgroup_name" in people else {number: number for number in names},
+        "subgroups": {number: name.removeprefix("Subgroup ") for number, name in names.items()},
         "style": {"positive": POSITIVE, "negative": NEGATIVE, "subgroups": PALETTE, "pale": PALE}
         | {"thinnest": THINNEST, "width": WIDTH, "font": FONT_SIZE},
     }
