@@ -28,6 +28,7 @@ from bids_sgimme.comparison.visits import condition_order
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.families import families_of
 from bids_sgimme.core.privacy import MIN_CATEGORY, identifying_columns
+from bids_sgimme.core.series import session_key
 from bids_sgimme.core.statistics import is_categorical
 from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.io.derivatives import Saved, record_failure
@@ -40,7 +41,6 @@ from bids_sgimme.signals.base import DatasetJob, Job, StudyJob
 from bids_sgimme.signals.study import Study
 from bids_sgimme.study.analysis import study_data
 from bids_sgimme.tables.instruments import MEASURED, named_columns, phenotypes_of
-from bids_sgimme.tables.measures import session_key
 from bids_sgimme.tables.names import find_column
 from bids_sgimme.tables.phenotypes import named_column
 

@@ -9,8 +9,8 @@ import pandas as pd
 from bids_sgimme.comparison.covariates import changes_within_people, listed
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Named, Reason
+from bids_sgimme.core.series import session_key
 from bids_sgimme.core.statistics import align
-from bids_sgimme.tables.measures import session_key
 
 MAX_CONDITIONS = 10
 #: What a column is called that gives a table of people a row for each condition.

@@ -1,5 +1,6 @@
 """Turn the time series that callers pass into one validated form."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -56,6 +57,13 @@ class Sample:
             runs=[self.runs[k] for k in people],
             spikes=None if self.spikes is None else [self.spikes[k] for k in people],
         )
+
+
+def session_key(label: object) -> str:
+    """Spell ses-01, 01 and a spreadsheet's 1.0 alike; no session is the empty string."""
+    if pd.isna(label) or label == "":
+        return ""
+    return "ses-" + re.sub(r"^0*(\d+)(\.0)?$", r"\1", str(label).lower().removeprefix("ses-"))
 
 
 def describe_mismatch(found: Sequence[str], expected: Sequence[str]) -> str:

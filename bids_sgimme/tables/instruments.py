@@ -8,10 +8,11 @@ import pandas as pd
 from bids_sgimme.core.confounds import confound_of, find_confound
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.privacy import without_labels
+from bids_sgimme.core.series import session_key
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.tables.ids import match_ids
-from bids_sgimme.tables.measures import Catalogue, Measure, instrument_catalogue, session_key
+from bids_sgimme.tables.measures import Catalogue, Measure, instrument_catalogue
 from bids_sgimme.tables.names import find_column
 from bids_sgimme.tables.phenotypes import read_visits, split_visits
 from bids_sgimme.tables.roles import named_phenotypes

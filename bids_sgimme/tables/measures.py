@@ -16,6 +16,7 @@ import pandas as pd
 
 from bids_sgimme.core.checks.codes import undeclared_code
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.series import session_key
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.tables.ids import check_ids, match_ids
 from bids_sgimme.tables.names import find_column
@@ -34,13 +35,6 @@ _RESULTS = {
     "connections": ("gimme", "strengths", "_strengths"),
     "measures": ("gimme", "measures", "_measures"),
 }
-
-
-def session_key(label: object) -> str:
-    """Spell ses-01, 01 and a spreadsheet's 1.0 alike; no session is the empty string."""
-    if pd.isna(label) or label == "":
-        return ""
-    return "ses-" + re.sub(r"^0*(\d+)(\.0)?$", r"\1", str(label).lower().removeprefix("ses-"))
 
 
 def matches(name: str, pattern: str) -> bool:

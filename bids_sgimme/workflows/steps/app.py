@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from bids_sgimme.core.processes import drawing_processes
@@ -73,8 +73,14 @@ def gather_studies(call: Call, folder: Path) -> tuple[list[Path], int]:
     return files, max((problem.exit_code for problem in problems), default=0)
 
 
+@lru_cache(maxsize=1)
+def _load(studies: tuple[Path, ...]) -> list[StudyJob]:
+    """Read the studies, once for all the analyses that run in this process."""
+    return [serialization.load(path) for path in studies]
+
+
 def _jobs(call: Call, analysis: AnyAnalysis, studies: Sequence[Path]) -> Sequence[Job]:
-    return jobs_of(analysis, call.dataset, [serialization.load(path) for path in studies])
+    return jobs_of(analysis, call.dataset, _load(tuple(studies)))
 
 
 def analyse(call: Call, analysis: AnyAnalysis, studies: Sequence[Path], progress: Progress) -> None:
@@ -115,6 +121,7 @@ def _withdraw(output: OutputFolder, person: str) -> None:
 
 def publish_group(call: Call, progress: Progress) -> int:
     """Write the report, and publish it with the group's results; return the exit code."""
+    _load.cache_clear()
     group = group_level(call)
     code, count = group.exit_code(), drawing_processes(call.settings.execution)
     removed, replaces = _removed_people(call), call.dataset.stem.__eq__
