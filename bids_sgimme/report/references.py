@@ -88,6 +88,15 @@ REFERENCES = (
         "10.1093/pan/mph001",
     ),
     Reference(
+        "Cole et al., 2019",
+        "Cole, M. W. and Ito, T. and Schultz, D. and Mill, R. and Chen, R. and Cocuzza, C.",
+        2019,
+        "Task activations produce spurious but systematic inflation of task functional "
+        "connectivity estimates",
+        "NeuroImage",
+        "10.1016/j.neuroimage.2018.12.054",
+    ),
+    Reference(
         "Dosenbach et al., 2010",
         "Dosenbach, N. U. F. and others",
         2010,
@@ -186,6 +195,14 @@ REFERENCES = (
         "Functional network organization of the human brain",
         "Neuron",
         "10.1016/j.neuron.2011.09.006",
+    ),
+    Reference(
+        "Rao, 1971",
+        "Rao, C. R.",
+        1971,
+        "Estimation of variance and covariance components: MINQUE theory",
+        "Journal of Multivariate Analysis",
+        "10.1016/0047-259X(71)90001-7",
     ),
     Reference(
         "Seitzman et al., 2020",
