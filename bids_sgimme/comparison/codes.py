@@ -53,7 +53,8 @@ def with_types(table: pd.DataFrame, used: Iterable[str], adjustment: Adjustment)
     for name in continuous:
         if name in categorical or not pd.api.types.is_numeric_dtype(table[name].infer_objects()):
             raise UsageError(
-                f"{name} cannot be continuous: it holds text, or is also named as categorical."
+                f"{name} cannot be continuous: it holds text, or is also named as categorical.",
+                Reason("a column that is to be continuous holds categories"),
             )
     for name in used:
         if name not in (*categorical, *continuous) and could_be_codes(table[name]):

@@ -31,7 +31,10 @@ def require_columns(people: pd.DataFrame, names: Sequence[str]) -> None:
     for name in names:
         if isinstance(name, list) or name not in people.columns:
             known = ", ".join(map(str, people.columns[:30])) or "none"
-            raise UsageError(f"The table of people has no column {name}. Its columns: {known}.")
+            raise UsageError(
+                f"The table of people has no column {name}. Its columns: {known}.",
+                Reason("a column that an option names is missing"),
+            )
 
 
 @dataclass(frozen=True)

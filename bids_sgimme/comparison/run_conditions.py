@@ -18,6 +18,7 @@ from bids_sgimme.comparison.scans import check_conditions, in_order
 from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.comparison.visits import questions_across
 from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.model.design import with_variables
@@ -89,7 +90,8 @@ def _pairings(job: DatasetJob, by: str) -> list[Paired]:
     if by in job.settings.comparison.test and not found and by not in of_eeg:
         raise UsageError(
             f"--test {by} needs two {by}s or more, and the data have one. Select them all; for "
-            f"tables, put {{{_ENTITIES[by]}}} in --pattern, or give a long table a {by} column."
+            f"tables, put {{{_ENTITIES[by]}}} in --pattern, or give a long table a {by} column.",
+            Reason("the test needs two sessions or tasks, and the data have one"),
         )
     return [own for own in found if own.noun or own.columns]
 
@@ -107,7 +109,8 @@ def _check_repetition_times(paired: Paired) -> None:
         seconds = listed(sorted({f"{time:g}" for own in times for time in own}))
         raise UsageError(
             f"The {paired.by}s differ in repetition time ({seconds} s), which by itself changes "
-            "networks. Compare those with the same one, or accept that with --pool-trs."
+            "networks. Compare those with the same one, or accept that with --pool-trs.",
+            Reason("the conditions differ in repetition time"),
         )
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.privacy import words_of
+from bids_sgimme.core.reasons import Reason
 
 MAX_FAMILY_SIZE = 100
 #: A column named ``family`` with more people to a value than this holds a rating or a category.
@@ -41,7 +42,10 @@ def family_column(people: pd.DataFrame, family: str | None = "auto") -> str | No
     if family in people.columns or words_of(family) in spellings:
         return family if family in people.columns else spellings[words_of(family)]
     known = ", ".join(map(str, people.columns[:30])) or "none"
-    raise UsageError(f"There is no column {family} to take families from. The columns: {known}.")
+    raise UsageError(
+        f"There is no column {family} to take families from. The columns: {known}.",
+        Reason("the column of families is missing"),
+    )
 
 
 def families_of(people: pd.DataFrame, family: str | None = "auto") -> Ints:
@@ -59,7 +63,8 @@ def families_of(people: pd.DataFrame, family: str | None = "auto") -> Ints:
         raise DataError(
             f"{largest} people share one value of {name}, and a family may have at most "
             f"{MAX_FAMILY_SIZE}. Leave the cell empty for people without relatives, or name "
-            "another column (or none) with --family-column."
+            "another column (or none) with --family-column.",
+            Reason("too many people share one family"),
         )
     return families
 

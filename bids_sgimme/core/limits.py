@@ -1,6 +1,7 @@
 """The largest inputs that are accepted. Past them, memory or time would run out."""
 
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 
 MAX_REGIONS = 500
 MAX_PEOPLE = 50_000
@@ -17,7 +18,8 @@ def check_people(n_people: int) -> None:
     if n_people > MAX_PEOPLE:
         raise DataError(
             f"The limit is {MAX_PEOPLE:,} people, and the data have {n_people:,}. Analyse fewer "
-            "at a time."
+            "at a time.",
+            Reason("too many people"),
         )
 
 
@@ -26,11 +28,13 @@ def check_size(n_people: int, n_regions: int) -> None:
     if not 2 <= n_regions <= MAX_REGIONS:
         raise DataError(
             f"A network needs 2 to {MAX_REGIONS} regions, and the data have {n_regions}. Choose "
-            "regions with --regions, and check that regions are in columns and time in rows."
+            "regions with --regions, and check that regions are in columns and time in rows.",
+            Reason("too few or too many variables"),
         )
     most = min(MAX_PEOPLE, MAX_PEOPLE_TIMES_REGIONS_SQUARED // n_regions**2)
     if n_people > most:
         raise DataError(
             f"With {n_regions} regions the limit is {most:,} people, and the data have "
-            f"{n_people:,}. Analyse fewer people or fewer regions."
+            f"{n_people:,}. Analyse fewer people or fewer regions.",
+            Reason("too many people for so many variables"),
         )

@@ -12,6 +12,7 @@ from typing import NoReturn, TypeVar
 
 from bids_sgimme.core.allocation import spare_memory
 from bids_sgimme.core.errors import SgimmeError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.workers import available_cpus
 from bids_sgimme.settings.running import Execution
 
@@ -80,7 +81,8 @@ def _until_a_death(
 def _stop(item: object) -> NoReturn:
     raise SgimmeError(
         "A worker process was killed, perhaps for its memory. Run again with --nprocs 1; "
-        "finished work is kept."
+        "finished work is kept.",
+        Reason("a process was killed, perhaps for its memory"),
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.confounds import find_confound
 from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.ergodicity.analysis import DynamicNetworks, members_by_label
 from bids_sgimme.ergodicity.glossary import CLUSTER, GLOSSARY, SUBGROUP
@@ -37,7 +38,10 @@ _VERDICTS = {
 def _column(phenotypes: pd.DataFrame, name: str, flag: str) -> str:
     column = str(named_column(name, phenotypes, flag).name)
     if phenotypes[column].isna().all():
-        raise UsageError(f"{flag}: {column} is empty for everyone analysed. Choose another.")
+        raise UsageError(
+            f"{flag}: {column} is empty for everyone analysed. Choose another.",
+            Reason("a column that an option names is empty"),
+        )
     return column
 
 
@@ -61,7 +65,8 @@ def _group_columns(phenotypes: pd.DataFrame, asked: tuple[str, ...]) -> list[str
         if (count := phenotypes[column].nunique()) > MAX_GROUPS:
             raise UsageError(
                 f"--group-column: {column} has {count} different values, and the limit is "
-                f"{MAX_GROUPS}. Name a column of categories."
+                f"{MAX_GROUPS}. Name a column of categories.",
+                Reason("--group-column has too many different values"),
             )
     return columns
 

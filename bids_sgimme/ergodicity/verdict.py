@@ -9,6 +9,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import Series, as_sample, exclusion_table
 from bids_sgimme.core.statistics import align_values
 from bids_sgimme.core.workers import Progress, workers
@@ -162,7 +163,10 @@ def ergodicity_test(
         )
         if len(analysis.ids) < MIN_PEOPLE:
             why = "".join(f" {name}: {why}" for name, why in list(analysis.excluded.items())[:1])
-            raise DataError(f"Only one person has a network, and the tests compare people.{why}")
+            raise DataError(
+                f"Only one person has a network, and the tests compare people.{why}",
+                Reason("only one person has a network"),
+            )
         tests = analysis.test(analysis.everyone, pool)
         partition = evaluate_partition(analysis, analysis.members(known), pool) if known else None
     for note in tests.notes:

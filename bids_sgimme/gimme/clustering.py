@@ -13,6 +13,7 @@ import numpy as np
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.partitions import by_first_appearance, seeded_igraph
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.kernel.assess import CANDIDATES, WEIGHTS
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
@@ -54,7 +55,10 @@ def correlation_profiles(correlation: Floats, p: int, lagged: bool) -> Floats:
     chosen[np.triu_indices(p, 1)] = True
     chosen[:p, p : 2 * p] = lagged
     if chosen.sum() < 3:
-        raise UsageError("Two regions have a single correlation. Choose another --similarity.")
+        raise UsageError(
+            "Two regions have a single correlation. Choose another --similarity.",
+            Reason("too few variables for this similarity"),
+        )
     profiles = np.arctanh(correlation[:, chosen])
     profiles -= profiles.mean(axis=1, keepdims=True)
     return profiles / np.linalg.norm(profiles, axis=1, keepdims=True)
@@ -66,7 +70,8 @@ def check_method(method: str, n_people: int) -> None:
     if n_people > most:
         raise UsageError(
             f"subgroup_method {method} takes at most {most} people, and there are {n_people}. "
-            "Choose walktrap."
+            "Choose walktrap.",
+            Reason("too many people for this way of clustering"),
         )
 
 

@@ -64,12 +64,15 @@ def read_text(path: Path) -> str:
     if require_file(path).stat().st_size > MAX_TABLE_BYTES:
         raise DataError(
             f"{path} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table. "
-            "Split it, or keep only the columns that you need."
+            "Split it, or keep only the columns that you need.",
+            Reason("a file is too large"),
         )
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise DataError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        raise DataError(
+            f"{path} is not UTF-8 text. Save it again as UTF-8.", Reason("a file is not UTF-8 text")
+        ) from None
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -78,9 +81,15 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise DataError(f"{path} is not valid JSON ({error}). Correct it.") from None
+        raise DataError(
+            f"{path} is not valid JSON ({error}). Correct it.",
+            Reason("a sidecar is not valid JSON"),
+        ) from None
     if not isinstance(content, dict):
-        raise DataError(f"{path} must hold one JSON object, in braces. Correct it.")
+        raise DataError(
+            f"{path} must hold one JSON object, in braces. Correct it.",
+            Reason("a sidecar is not valid JSON"),
+        )
     return content
 
 

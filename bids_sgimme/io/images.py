@@ -62,7 +62,8 @@ def _check_size(path: Path, places: int, volumes: int) -> None:
     if places > MAX_VOXELS or volumes > MAX_TIME_POINTS:
         raise DataError(
             f"{path} claims {volumes:,} volumes of {places:,} voxels, and the limits are "
-            f"{MAX_TIME_POINTS:,} and {MAX_VOXELS:,}. Check that its header is intact."
+            f"{MAX_TIME_POINTS:,} and {MAX_VOXELS:,}. Check that its header is intact.",
+            Reason("an image is too large"),
         )
 
 
@@ -74,7 +75,8 @@ def load_nifti(path: Path, *dimensions: int) -> Any:
     if found not in dimensions or not isinstance(image, nib.Nifti1Image):
         raise DataError(
             f"{path} has shape {image.shape}, but a {dimensions[0]}-D NIfTI image is needed here. "
-            "Check the file."
+            "Check the file.",
+            Reason("an image has the wrong number of dimensions"),
         )
     _check_size(path, math.prod(image.shape[:3]), math.prod(image.shape[3:]))
     return image
@@ -113,7 +115,10 @@ def load_cifti(path: Path) -> tuple[Any, Any, Any]:
     """Return a dense CIFTI file as NIfTI, with the axes of its rows and of its grayordinates."""
     image, rows, grayordinates = _cifti(path)
     if not isinstance(grayordinates, BrainModelAxis):
-        raise DataError(f"{path} is not a dense CIFTI file. Give a dtseries or a dlabel.")
+        raise DataError(
+            f"{path} is not a dense CIFTI file. Give a dtseries or a dlabel.",
+            Reason("a CIFTI file is not dense"),
+        )
     return image, rows, grayordinates
 
 
@@ -121,16 +126,23 @@ def read_parcellated(path: Path) -> tuple[Floats, list[str], float | None]:
     """Return a ptseries' values as (time, parcel), the parcels' names, and its step in seconds."""
     image, times, parcels = _cifti(path)
     if not isinstance(times, SeriesAxis) or not isinstance(parcels, ParcelsAxis):
-        raise DataError(f"{path} holds no parcellated time series. Give a ptseries.")
+        raise DataError(
+            f"{path} holds no parcellated time series. Give a ptseries.",
+            Reason("a CIFTI file holds no parcellated series"),
+        )
     if 8 * len(times) * len(parcels) > MAX_TABLE_BYTES:
         raise DataError(
             f"{path} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table. Keep "
-            "only the parcels that you need."
+            "only the parcels that you need.",
+            Reason("a file is too large"),
         )
     names = [" ".join(name.split()) for name in parcels.name]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
-        raise DataError(f"{path}: two parcels are named {name}. Give each its own name.")
+        raise DataError(
+            f"{path}: two parcels are named {name}. Give each its own name.",
+            Reason("two parcels have one name"),
+        )
     with reading(path):
         values = np.asanyarray(image.dataobj).astype(float).reshape(len(times), len(parcels))
     return values, names, round(float(times.step), 6) if times.unit == "SECOND" else None

@@ -26,15 +26,6 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Who was analysed, for the first screen."""
-
-    people: int
-    variables: str  #: "12 regions"
-    left_out: list[str] = field(default_factory=list)  #: "3 people: too much motion"
-
-
-@dataclass(frozen=True)
 class Picture:
     """A figure, which is also saved as ``name``.svg."""
 
@@ -85,7 +76,6 @@ class Chapter:
     diagnostic: bool = False  #: folded, after the results
     cover: Picture | None = None  #: for the first screen, which shows a study's first
     key_figures: dict[str, str] = field(default_factory=dict)  #: for the table of studies
-    sample: Sample | None = None
     sample_notes: list[str] = field(default_factory=list)  #: under the first screen's counts
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.model import labels_in, networks_in
 from bids_sgimme.tables.timeseries import Table
@@ -26,7 +27,8 @@ def column_regions(table: Table, atlas: Atlas | None) -> pd.DataFrame:
             raise DataError(
                 f"{table.path} has {width} regions and no header that names them, but the atlas "
                 f"{atlas.label} names {len(regions)}. Give the atlas that the series were "
-                "extracted with; if a region was lost in extraction, the columns have shifted."
+                "extracted with; if a region was lost in extraction, the columns have shifted.",
+                Reason("another number of regions than the atlas has"),
             )
         return regions
     if (numbers := labels_in(names)) and set(numbers) <= set(regions["index"]):

@@ -10,6 +10,7 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.tables.workbook import UnreadableError, check_bytes
 
 ARRAYS = (".npy", ".mat", ".ptseries.nii")
@@ -63,7 +64,8 @@ def _pick(path: Path, variables: dict[str, Any], wanted: str | None) -> Any:
         problem = f"has no variable {wanted}" if wanted else "does not hold exactly one matrix"
         raise DataError(
             f"{path} {problem}. Its variables are: {', '.join(variables) or 'none'}. Name the "
-            "series with --mat-variable."
+            "series with --mat-variable.",
+            Reason("which variable holds the series is unclear"),
         )
     return variables[wanted]
 
@@ -104,14 +106,19 @@ def read_array(path: Path, variable: str | None = None) -> Array:
     except Exception as error:  # NumPy, SciPy and h5py each have their own
         raise UnreadableError(
             f"{path} cannot be read as a {path.suffix} file ({error}). Save it again, as a plain "
-            "matrix of numbers."
+            "matrix of numbers.",
+            Reason("the file cannot be read"),
         ) from None
     values = _pick(path, variables, variable)
     if not _is_numeric(values):
-        raise DataError(f"{path} does not hold real numbers. Save the series as a plain matrix.")
+        raise DataError(
+            f"{path} does not hold real numbers. Save the series as a plain matrix.",
+            Reason("the file holds no real numbers"),
+        )
     if values.squeeze().ndim != 2 or not values.size:
         raise DataError(
             f"{path} holds an array of shape {values.shape}. Save one time × region matrix per "
-            "file."
+            "file.",
+            Reason("the file holds no matrix"),
         )
     return Array(np.array(values.squeeze(), dtype=float))

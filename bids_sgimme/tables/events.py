@@ -43,13 +43,17 @@ def read_events(path: Path) -> pd.DataFrame:
     columns = {name_key(column.name): column for column in sheet.columns[::-1]}
     for name in ("onset", "duration"):
         if (column := columns.get(name)) is None:
-            raise DataError(f"{path} has no column {name}. Give it one, in seconds.")
+            raise DataError(
+                f"{path} has no column {name}. Give it one, in seconds.",
+                Reason("the events lack a column"),
+            )
         table[name] = column.numbers
         wrong = column.text | np.isinf(column.numbers) | (column.numbers < 0) & (name == "duration")
         if wrong.any():
             row = int(wrong.argmax())
             raise DataError(
-                f"{sheet.where(row)}: {column.cell(row)[:40]!r} is no {name}. Correct it."
+                f"{sheet.where(row)}: {column.cell(row)[:40]!r} is no {name}. Correct it.",
+                Reason("an event's time is not a number"),
             )
     kinds = columns["trialtype"].cells if "trialtype" in columns else UNNAMED
     return pd.DataFrame(table).assign(trial_type=kinds)
@@ -90,11 +94,15 @@ def events_named(path: Path, names: list[str], run_length: float = np.inf) -> li
         if key(kind) in keys:
             raise DataError(
                 f"{path} has events {kind!r}, and {keys[key(kind)]!r} is to be convolved. Spell "
-                "them alike or, if they are two kinds, convolve both."
+                "them alike or, if they are two kinds, convolve both.",
+                Reason("an event is spelt in two ways"),
             )
     kinds = {kind.lower() for kind in events["trial_type"]}
     if kinds and kinds <= {UNNAMED, *MISSING} and UNNAMED not in names:
-        raise DataError(f"{path} does not say which events are {names[0]!r}. Give a trial_type.")
+        raise DataError(
+            f"{path} does not say which events are {names[0]!r}. Give a trial_type.",
+            Reason("the events have no trial_type"),
+        )
     check_unit(path, events, run_length)
     events = events[events["trial_type"].isin(names)]
     if unknown := int(events["onset"].isna().sum()):

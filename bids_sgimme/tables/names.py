@@ -6,6 +6,7 @@ from functools import lru_cache
 from bids_sgimme.core.checks.codes import is_whole
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import words_of
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.tables.sheet import Column, Sheet
 
 _NUMBER = "(id|no|nr|num|number|code|label|var|index|idx|count|counter|n)"
@@ -107,7 +108,10 @@ def stated(sheet: Sheet, name: str, flag: str) -> Column:
     names = [column.label for column in sheet.columns]
     if (at := find_column(names, (name,))) is None:
         known = ", ".join(names[:12])[:200]
-        raise UsageError(f"{sheet.path} has no column {name}. Correct {flag}. It has: {known}.")
+        raise UsageError(
+            f"{sheet.path} has no column {name}. Correct {flag}. It has: {known}.",
+            Reason("a column that an option names is missing"),
+        )
     return sheet.columns[at]
 
 

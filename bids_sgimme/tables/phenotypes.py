@@ -100,7 +100,10 @@ def typed_table(
     for column in columns:
         name = column.label
         if name in typed:
-            raise DataError(f"{sheet.path}: two columns are named {name}. Give each its own name.")
+            raise DataError(
+                f"{sheet.path}: two columns are named {name}. Give each its own name.",
+                Reason("two columns have one name"),
+            )
         column, fault = _with_top_ages(column) if column.words else column, None
         if column.text.any():
             labels, fault = _as_text(sheet, column, declared, strict)
@@ -135,7 +138,10 @@ def named_column(name: str, phenotypes: pd.DataFrame, flag: str) -> "pd.Series":
     at = find_column(columns, (name,))
     if at is None:
         known = ", ".join(columns[:30]) or "none; give --participants-file"
-        raise UsageError(f"{flag}: there is no phenotype column {name}. The columns are: {known}.")
+        raise UsageError(
+            f"{flag}: there is no phenotype column {name}. The columns are: {known}.",
+            Reason("a phenotype that an option names is missing"),
+        )
     return phenotypes.iloc[:, at]
 
 
@@ -154,14 +160,16 @@ def read_record_sheet(
     if strict and len(sheet.columns) == 1 and set(sheet.columns[0].name) & set(",; "):
         raise DataError(
             f"{path} has no tabs in its first line. BIDS wants a header there, with tabs between "
-            "the columns. Save it so."
+            "the columns. Save it so.",
+            Reason("the table of phenotypes is not tab-separated"),
         )
     if strict and len(
         short := np.flatnonzero(sheet.filled() & (sheet.lengths < len(sheet.columns)))
     ):
         raise DataError(
             f"{sheet.where(short[0])}: {sheet.lengths[short[0]]} cells where the header has "
-            f"{len(sheet.columns)}. BIDS wants a cell for each column, with n/a if it is missing."
+            f"{len(sheet.columns)}. BIDS wants a cell for each column, with n/a if it is missing.",
+            Reason("a line of phenotypes has too few or too many cells"),
         )
     return sheet
 
@@ -170,9 +178,15 @@ def records_of(sheet: Sheet, who: Column, declared: Collection[str]) -> pd.DataF
     """Return a table's named columns, indexed by ``who`` as text."""
     ids = np.array([without_point(who.cell(row)) for row in range(len(sheet.lines))], object)
     if len(lost := np.flatnonzero(ids == "")):
-        raise DataError(f"{sheet.where(lost[0])}: the id is missing. Correct the line.")
+        raise DataError(
+            f"{sheet.where(lost[0])}: the id is missing. Correct the line.",
+            Reason("a line of phenotypes has no id"),
+        )
     if sum(column.name == who.name != "" for column in sheet.columns) > 1:
-        raise DataError(f"{sheet.path}: two columns are named {who.name}. Give each its own name.")
+        raise DataError(
+            f"{sheet.path}: two columns are named {who.name}. Give each its own name.",
+            Reason("two columns have one name"),
+        )
     columns = [column for column in sheet.columns if column.name and column is not who]
     table = typed_table(sheet, columns, declared, is_bids_tsv(sheet.path))
     table.index = pd.Index(ids, name="participant_id", dtype="str")
@@ -201,7 +215,8 @@ def read_records(
         raise DataError(
             f"{path} has no column {names[0] if names else 'participant_id'}; its header starts "
             f"with {', '.join(header[:4])[:80]}. Give its id column that name"
-            f"{'' if id_columns else ', or name it with --id-column'}."
+            f"{'' if id_columns else ', or name it with --id-column'}.",
+            Reason("the table of phenotypes has no id column"),
         )
     return records_of(sheet, who, missing_values)
 
@@ -273,7 +288,7 @@ def usable_phenotypes(table: pd.DataFrame, named: Collection[str] | None) -> pd.
     dropped = [name for name in faults if name in table and name not in labelled]
     for name in dropped:
         if name_key(name) in (named or ()) or confound_of(name):
-            raise DataError(faults[name])
+            raise DataError(faults[name], Reason("a phenotype that is needed has a wrong cell"))
         logger.warning("%s Until then the column is not used.", faults[name])
     table = table.assign(**hidden).drop(columns=dropped)
     table.attrs = {}
@@ -309,11 +324,15 @@ def read_visits(
     table.index = pd.MultiIndex.from_arrays([table.index, sessions])
     if table.index.has_duplicates:
         twice = table.index[table.index.duplicated()][0][0]
-        raise DataError(f"{path}: {twice} has two rows. Keep one row per person, or per session.")
+        raise DataError(
+            f"{path}: {twice} has two rows. Keep one row per person, or per session.",
+            Reason("a person has two rows of phenotypes"),
+        )
     matched = match_ids(ids, table.index.unique(0).tolist())
     if not matched:
         raise DataError(
-            f"{path} lists none of the people analysed, such as {ids[0]}. Make its ids match."
+            f"{path} lists none of the people analysed, such as {ids[0]}. Make its ids match.",
+            Reason("the table of phenotypes lists none of the people"),
         )
     ours = {theirs: own for own, theirs in matched.items()}
     table = table[table.index.isin(list(ours), level=0)].rename(index=ours, level=0)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.spellings import merge_spellings
 from bids_sgimme.tables.folder import id_of
 from bids_sgimme.tables.ids import match_ids
@@ -31,7 +32,8 @@ def read_subgroups(path: Path, ids: list[str]) -> "pd.Series":
     if label is None or len(columns) < 2:
         raise UsageError(
             f"{path} must have a column named subgroup beside its ids. The columns are: "
-            f"{', '.join(header) or 'none'}."
+            f"{', '.join(header) or 'none'}.",
+            Reason("the table of subgroups has no column subgroup"),
         )
     who = find_id(sheet, None) or next(column for column in columns if column is not label)
     labels, known = dict[str, str](), set(ids)
@@ -40,9 +42,15 @@ def read_subgroups(path: Path, ids: list[str]) -> "pd.Series":
     for file, own in [(who.name, label.name), *rows]:
         name = file if file in known else id_of(re.split(r"[/\\]", file)[-1])
         if labels.setdefault(name, own) != own:
-            raise DataError(f"{path}: {name} is in two subgroups. Keep one row per person.")
+            raise DataError(
+                f"{path}: {name} is in two subgroups. Keep one row per person.",
+                Reason("a person is in two subgroups"),
+            )
     if not (matched := match_ids(ids, list(labels))):
-        raise DataError(f"{path} lists none of the people, such as {ids[0]}. Make its ids match.")
+        raise DataError(
+            f"{path} lists none of the people, such as {ids[0]}. Make its ids match.",
+            Reason("the table of subgroups lists none of the people"),
+        )
     cells = pd.Series(
         [labels.get(matched.get(name, ""), "") for name in ids], ids, "str", label.name
     )

@@ -27,7 +27,8 @@ def check_bytes(path: Path, unpacked: int = 0) -> None:
     if max(require_file(path).stat().st_size, unpacked) > MAX_TABLE_BYTES:
         raise DataError(
             f"{path} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table. "
-            "Split it, or keep only the columns that you need."
+            "Split it, or keep only the columns that you need.",
+            Reason("the file is too large"),
         )
 
 
@@ -122,7 +123,8 @@ def read_workbook(path: Path) -> list[list[str]]:
         sheets = WORKBOOKS[path.suffix.lower()](path)
     except Exception as error:  # each library has its own
         raise UnreadableError(
-            f"{path} cannot be read as a {path.suffix} file ({error}). Save it again, or as .csv."
+            f"{path} cannot be read as a {path.suffix} file ({error}). Save it again, or as .csv.",
+            Reason("the file cannot be read"),
         ) from None
     tables = {name: rows for name, rows in sheets.items() if any(map(any, rows))}
     if len(tables) > 1:  # Cover sheets and notes have no row with several cells and a number.
@@ -133,7 +135,9 @@ def read_workbook(path: Path) -> list[list[str]]:
         }
     if len(tables) > 1:
         raise DataError(
-            f"{path} has tables on several sheets: {', '.join(tables)}. Keep one, or hide the rest."
+            f"{path} has tables on several sheets: {', '.join(tables)}. Keep one, or hide "
+            "the rest.",
+            Reason("the file has tables on several sheets"),
         )
     rows = next(iter(tables.values()), [])
     width = max(map(len, rows), default=0)

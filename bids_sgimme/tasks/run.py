@@ -39,7 +39,10 @@ def check_events(variables: list[str], files: Iterable[Path | None], settings: S
                 if kinds
                 else "No events.tsv was found; in the app, give --raw-dir."
             )
-            raise UsageError(f"--modulation: there is no event or column {name}. {hint}")
+            raise UsageError(
+                f"--modulation: there is no event or column {name}. {hint}",
+                Reason("--modulation names an event that is not there"),
+            )
 
 
 def _event_run(

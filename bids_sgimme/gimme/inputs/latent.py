@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.gimme.inputs.rows import COPY, MIN_PAIRS, centred, column_means
 from bids_sgimme.settings.model import Modelling
 
@@ -61,11 +62,23 @@ def whole_rows(runs: list[Floats], name: str) -> Floats:
     )
     if len(rows) < MIN_PAIRS or not np.isfinite(rows).all():
         raise DataError(
-            f"{len(rows)} time points have all indicators of {name}; at least {MIN_PAIRS} are "
-            "needed. Supply a longer series."
+            Reason(
+                "too little usable data",
+                "{count} time points have all indicators of {name}; at least {least} are needed. "
+                "Supply a longer series.",
+                count=len(rows),
+                name=Named(name),
+                least=MIN_PAIRS,
+            )
         )
     if not np.ptp(rows, axis=0).all() or np.linalg.eigvalsh(np.corrcoef(rows.T))[0] < 1 - COPY:
-        raise DataError(f"an indicator of {name} is constant or repeats others. Leave it out.")
+        raise DataError(
+            Reason(
+                "an indicator is constant or repeats others",
+                "an indicator of {name} is constant or repeats others. Leave it out.",
+                name=Named(name),
+            )
+        )
     return rows
 
 
@@ -109,7 +122,13 @@ def estimate_factor(rows: Floats, scaling: int, name: str, settings: Modelling) 
         variance, errors = raw[scaling] ** 2, np.full(len(sd), np.nan)
         loadings = raw / (raw[scaling] or 1.0)
     if not variance > 0:
-        raise DataError(f"the indicators of {name} share no factor. Choose other indicators.")
+        raise DataError(
+            Reason(
+                "the indicators share no factor",
+                "the indicators of {name} share no factor. Choose other indicators.",
+                name=Named(name),
+            )
+        )
     unique = np.maximum(sd**2 - variance * loadings**2, LEAST_ERROR * sd**2)
     return Factor(scaling, loadings, errors, float(variance), unique)
 

@@ -41,7 +41,7 @@ class Prepared:
             try:
                 done[k] = task(name, runs)
             except DataError as error:
-                self.excluded[name] = error.args[0]
+                self.excluded[name] = error.reason
         self.sample = self.sample.subset(list(done))
         return list(done.values())
 
@@ -63,11 +63,15 @@ def layout_for(variables: list[str], settings: Modelling) -> Layout:
 
 def _check_interval(interval: float, settings: Modelling) -> None:
     if not 0 < interval < np.inf:
-        raise UsageError("Convolution needs the seconds between time points. Give tr (--tr).")
+        raise UsageError(
+            "Convolution needs the seconds between time points. Give tr (--tr).",
+            Reason("convolution needs a repetition time"),
+        )
     if not 3 <= count_taps(settings.response_length, interval) <= MAX_TAPS:
         raise UsageError(
             f"A response of {settings.response_length:g} s must span 3 to {MAX_TAPS} time points, "
-            f"which are {interval:g} s apart. Change response_length."
+            f"which are {interval:g} s apart. Change response_length.",
+            Reason("the response's length does not fit the repetition time"),
         )
 
 

@@ -29,6 +29,8 @@ def crossing_paths(paths: pd.DataFrame) -> pd.DataFrame:
         return crossing.assign(directed=True)
     source, target, level = crossing["source"], crossing["target"], crossing["level"]
     directed = crossing["direction"] != "undetermined"
+    if crossing["participant_id"].nunique() == 1:
+        return crossing.assign(directed=directed)
     loose = ~directed & (crossing["lag"] == 0)
     present = pd.MultiIndex.from_frame(crossing.loc[loose, ["source", "target", "level"]]).unique()
     reversed_too = pd.MultiIndex.from_arrays([target, source, level]).isin(present)
@@ -48,14 +50,15 @@ def summarise_paths(paths: pd.DataFrame) -> pd.DataFrame:
 
 def common_edges(paths: pd.DataFrame, colour: str = PALETTE[0]) -> pd.DataFrame:
     """Return shared paths and common individual ones, as ``draw_connections`` takes them."""
-    summary = summarise_paths(paths).rename(columns={"mean": "weight"})
-    summary = summary[(summary["level"] != "individual") | (summary["share"] >= COMMON)]
-    own = summary["level"] == "individual"
-    alone = own.all() and paths["participant_id"].nunique() == 1  # with nothing to set them against
-    return summary.assign(
-        pale=own & (not alone),
-        halo=np.where(summary["level"] == "subgroup", colour, ""),
-    )
+    if paths["participant_id"].nunique() == 1:  # nothing to average, which is slow for every page
+        edges = crossing_paths(paths).rename(columns={"beta_std": "weight"}).assign(sd=np.nan)
+        own = (edges["level"] == "individual").to_numpy()
+        pale = own & ~own.all()  # unless there is nothing to set them against
+    else:
+        edges = summarise_paths(paths).rename(columns={"mean": "weight"})
+        edges = edges[(edges["level"] != "individual") | (edges["share"] >= COMMON)]
+        pale = (edges["level"] == "individual").to_numpy()
+    return edges.assign(pale=pale, halo=np.where(edges["level"] == "subgroup", colour, ""))
 
 
 def counted_edges(paths: pd.DataFrame) -> pd.DataFrame:

@@ -60,12 +60,17 @@ def as_frame(table: Any) -> pd.DataFrame:
     frame = pd.DataFrame(table).rename(columns=str)
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
-        raise DataError(f"Two columns are named {twice}. Give each its own name.")
+        raise DataError(
+            f"Two columns are named {twice}. Give each its own name.",
+            Reason("two columns have one name"),
+        )
     if "participant_id" in frame:
         frame = frame.set_index("participant_id")
     if frame.index.name == "participant_id" and frame.index.has_duplicates:
         twice = frame.index[frame.index.duplicated()][0]
-        raise DataError(f"{twice} has two rows. Keep one row per person.")
+        raise DataError(
+            f"{twice} has two rows. Keep one row per person.", Reason("a person has two rows")
+        )
     return frame
 
 
@@ -122,11 +127,15 @@ def as_values(frame: pd.DataFrame) -> Floats:
     """Return person × indicator numbers, within the limits of size."""
     n, size = frame.shape
     if not size or not n:
-        raise DataError("The table has no indicators, or no people. Give at least one of each.")
+        raise DataError(
+            "The table has no indicators, or no people. Give at least one of each.",
+            Reason("there are no indicators, or no people"),
+        )
     if size > MAX_INDICATORS or n > min(MAX_ROWS, MAX_VALUES // size):
         raise DataError(
             f"The table has {n:,} rows and {size:,} indicators. The limits are {MAX_ROWS:,} rows, "
-            f"{MAX_INDICATORS} indicators and {MAX_VALUES:,} values. Choose fewer."
+            f"{MAX_INDICATORS} indicators and {MAX_VALUES:,} values. Choose fewer.",
+            Reason("the table is too large"),
         )
     return np.column_stack([as_numbers(frame[name], "indicator") for name in frame.columns])
 
@@ -149,7 +158,10 @@ def as_indicators(
     for name, column in zip(names, values.T, strict=True):
         check_varies(column, name, "indicator")
     if unknown := [name for name in reverse if name not in names]:
-        raise UsageError(f"{unknown[0]} is to be reversed, but the indicators are {names}.")
+        raise UsageError(
+            f"{unknown[0]} is to be reversed, but the indicators are {names}.",
+            Reason("a column to reverse is no indicator"),
+        )
     centre, scale = _moments(values)
     n_winsorized = 0
     if winsorize is not None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.eeg import Source
 from bids_sgimme.io.files import read_json
 from bids_sgimme.tables.phenotypes import read_records
@@ -136,7 +137,8 @@ def locate(
     if montage:
         raise UsageError(
             f"--eeg-montage {montage} lacks the channels of {source.scan.path}, such as "
-            f"{next(name for name in names if name not in found)}. Choose the cap that was used."
+            f"{next(name for name in names if name not in found)}. Choose the cap that was used.",
+            Reason("--eeg-montage lacks its channels"),
         )
     return {}, None
 

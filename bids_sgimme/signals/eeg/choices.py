@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.names import SOURCE_ENTITIES, Scan, entities_of
 from bids_sgimme.signals.eeg.glossary import BY_USER
 from bids_sgimme.tables.names import name_key
@@ -82,13 +83,15 @@ def with_choices(table: pd.DataFrame, choices: Sequence[Choice]) -> pd.DataFrame
         row, seen = choice.component - 1, choice.variance_share
         if row >= len(table):
             raise DataError(
-                f"--eeg-components names component {choice.component}, and there are {len(table)}."
+                f"--eeg-components names component {choice.component}, and there are {len(table)}.",
+                Reason("--eeg-components names a component that it lacks"),
             )
         if seen is not None and abs(table["variance_share"][row] - seen) > SAME_SHARE:
             raise DataError(
                 f"component {choice.component} is not the one in --eeg-components, since the "
                 "recording, the cleaning or the seed has changed. Run without that table, and "
-                "choose again."
+                "choose again.",
+                Reason("its components are not those of --eeg-components"),
             )
         status = "removed" if choice.remove else "kept"
         if status != table["status"][row]:

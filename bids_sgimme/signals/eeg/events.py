@@ -49,7 +49,8 @@ def listed_events(path: Path) -> list[Event]:
     if set(variants) - {"trial_type"} or not {"onset", "duration"} <= set(header):
         raise DataError(
             f"{path} must start with the columns onset, duration and trial_type, spelt "
-            "so and separated by tabs, as BIDS asks. Correct its first line."
+            "so and separated by tabs, as BIDS asks. Correct its first line.",
+            Reason("its events cannot be read"),
         )
     try:
         rows = events_file_to_annotation_kwargs(path)
@@ -62,7 +63,8 @@ def listed_events(path: Path) -> list[Event]:
         ]
     except (KeyError, ValueError, IndexError) as error:
         raise DataError(
-            f"{path} cannot be read ({error}). It needs tabs, and onset and duration in seconds."
+            f"{path} cannot be read ({error}). It needs tabs, and onset and duration in seconds.",
+            Reason("its events cannot be read"),
         ) from None
     return [*zip(rows["onset"], rows["duration"], rows["description"], strict=True), *others]
 

@@ -132,14 +132,18 @@ def _cleaned(
     if (highest := span_of(settings.bands)[1]) > read.rate / 2:
         raise UsageError(
             f"{source.scan.path}: at {read.rate:g} Hz, no power up to {highest:g} Hz can be "
-            "measured. Change --eeg-bands or --eeg-sampling-rate."
+            "measured. Change --eeg-bands or --eeg-sampling-rate.",
+            Reason("its sampling rate is too low for the bands"),
         )
     if cleaning:
         cleaned = clean(read, settings, seed=seed, choices=choices)
     else:
         cleaned = without_cleaning(read, settings)
     if choices and cleaned.components is None:
-        raise DataError(f"--eeg-components names {source.scan.path}, which goes without ICA.")
+        raise DataError(
+            f"--eeg-components names {source.scan.path}, which goes without ICA.",
+            Reason("--eeg-components names a recording without ICA"),
+        )
     return read, cleaned
 
 

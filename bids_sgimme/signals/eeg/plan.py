@@ -204,8 +204,8 @@ class Plan(SignalPlan[RecordingJob]):
                 self.gathered[name] = lambda: job
                 return None
             except DataError as error:
-                reason = str(error)
-                logger.warning("%s were not estimated. %s", title_of(name) + "EEG networks", reason)
+                reason = error.reason
+                logger.warning("%s were not estimated. %s", title_of(name) + "EEG networks", error)
         announce(
             [item for item in exclusions_of(self.outcomes[name]) if item.exit_code or not reason]
         )

@@ -93,7 +93,8 @@ def _channels(source: Source, eeg: Any) -> _Channels:
         if None in listed.values() and any(kinds[name] == "eeg" for name in unlisted):
             raise DataError(
                 f"{source.channels} does not list {unlisted[0]}, and lists channels that "
-                f"{source.scan.path.name} lacks. Make their names agree."
+                f"{source.scan.path.name} lacks. Make their names agree.",
+                Reason("its channels are not those of channels.tsv"),
             )
         for name, row in table.iterrows():
             if own := listed[name]:
@@ -104,7 +105,10 @@ def _channels(source: Source, eeg: Any) -> _Channels:
                 units[own] = str(row.get("units"))
     names = [name for name, kind in kinds.items() if kind == "eeg" and not is_other_signal(name)]
     if not names:
-        raise DataError(f"{source.scan.path} has no EEG channels. Check the types in channels.tsv.")
+        raise DataError(
+            f"{source.scan.path} has no EEG channels. Check the types in channels.tsv.",
+            Reason("it has no EEG channels"),
+        )
     eyes = [n for n, kind in kinds.items() if kind.endswith("eog") or is_eye_channel(n)]
     return _Channels(names, [name for name in eyes if name not in marked], marked, units)
 
@@ -188,7 +192,10 @@ def _samples(
         return _from_epochs(eeg, names, window)
     _refuse_truncated(path, eeg.n_times / rate)
     if len(names) * int(eeg.n_times) > MAX_VALUES:
-        raise DataError(f"{path} has over {MAX_VALUES:,} values. Crop or downsample it.")
+        raise DataError(
+            f"{path} has over {MAX_VALUES:,} values. Crop or downsample it.",
+            Reason("the recording is too large"),
+        )
     if not all(projector["active"] for projector in eeg.info["projs"]):
         eeg.apply_proj()  # MNE-BIDS-Pipeline saves its SSP and average reference unapplied
     step = round(epoch * rate) if isinstance(epoch, int | float) else 0
@@ -272,7 +279,8 @@ def read_recording(source: Source, settings: Eeg) -> Recording:
         named = ", named by its line DataFile=" if path.suffix.lower() == ".vhdr" else ""
         raise MissingInputError(
             f"{path} needs a file that is missing{named}: {error.filename or error}. Copy it "
-            "beside the recording."
+            "beside the recording.",
+            Reason("a file of the recording is missing"),
         ) from None
     except Exception as error:  # MNE's readers raise anything for a damaged file.
         raise DataError(

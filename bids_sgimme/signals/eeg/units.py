@@ -7,6 +7,7 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 
 #: A typical channel's range within a second, in µV, outside which its units must be wrong.
 PLAUSIBLE = (0.5, 1e4)
@@ -53,5 +54,6 @@ def to_microvolts(
             return factors, origin
     raise DataError(
         f"{path}: a typical channel varies by {found[0]:.2g} µV within a second, which no EEG "
-        "does. Correct the units in the file's header or, for EDF and BDF, in channels.tsv."
+        "does. Correct the units in the file's header or, for EDF and BDF, in channels.tsv.",
+        Reason("its units cannot be right"),
     )

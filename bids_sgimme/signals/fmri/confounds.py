@@ -52,9 +52,8 @@ def read_confounds(path: Path) -> pd.DataFrame:
     try:
         table = pd.read_csv(text, sep="\t", index_col=False, low_memory=False)
     except ValueError as error:
-        cause = str(error).strip()
         raise DataError(
-            f"{path} is not a tab-separated table ({cause}). {remedy}",
+            f"{path} is not a tab-separated table ({str(error).strip()}). {remedy}",
             Reason("the confounds cannot be read"),
         ) from None
     for name, cells in table.select_dtypes(exclude="number").items():

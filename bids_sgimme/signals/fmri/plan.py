@@ -84,7 +84,8 @@ def _check_columns(runs: Runs) -> None:
         raise DataError(
             f"{one} has {few} unnamed columns and {other} has {many}, so columns are not the same "
             "regions for everyone. Give the atlas's table as --atlas to find the runs that lost "
-            "a region."
+            "a region.",
+            Reason("the runs differ in their number of unnamed regions"),
         )
 
 

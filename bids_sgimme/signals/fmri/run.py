@@ -103,7 +103,10 @@ def _columns(series: Denoised, atlas: Atlas | None) -> pd.DataFrame:
     """Describe the table's columns, indexed by their place. A flat one was not covered."""
     table, places = series.table, np.arange(series.table.values.shape[1])
     if np.isinf(table.values).any():
-        raise DataError(f"{table.path} holds an infinite value. Correct it, or write n/a.")
+        raise DataError(
+            f"{table.path} holds an infinite value. Correct it, or write n/a.",
+            Reason("an infinite value"),
+        )
     coverage = np.full(len(places), np.nan) if series.coverage is None else series.coverage
     flat = pd.DataFrame(table.values).nunique().to_numpy() == 1
     if atlas and is_positional(table):
@@ -134,7 +137,8 @@ def _motion(
             remedy = "Copy its motion file too" if source.censors else "Give --fmriprep-dir"
             raise MissingInputError(
                 f"No confounds were found for {source.scan.path}, so motion cannot be censored. "
-                f"{remedy}, or --fd-thresh 0 to go on without."
+                f"{remedy}, or --fd-thresh 0 to go on without.",
+                Reason("its confounds are missing"),
             )
         notes.append(f"no record of motion was found, so only {source.name}'s censoring applied.")
         settings = replace(settings, fd_thresh=0)

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.fingerprints import stamps
 from bids_sgimme.io.images import blocks, load_nifti, read_volume
 from bids_sgimme.signals.atlas import Atlas
@@ -112,7 +113,8 @@ def _maps(path: Path, bold: Any) -> tuple[Any, Floats]:
             if sum(row.nnz for row in rows) > MAX_WEIGHTS:
                 raise DataError(
                     f"The maps of {path} have more than {MAX_WEIGHTS:,} values other than 0 on the "
-                    "run's grid, which is the limit. Threshold them, or give fewer."
+                    "run's grid, which is the limit. Threshold them, or give fewer.",
+                    Reason("the atlas's maps are too large"),
                 )
     return sparse.vstack(rows, format="csr"), np.array(in_view)
 
@@ -153,7 +155,8 @@ def on_surface(dlabel: Path, regions: pd.DataFrame, path: Path, axis: Any) -> Re
         if axis.nvertices.get(surface, count) != count:
             raise DataError(
                 f"{path} has {axis.nvertices[surface]:,} vertices a hemisphere, and {dlabel} "
-                f"{count:,}. Give an atlas on the same mesh."
+                f"{count:,}. Give an atlas on the same mesh.",
+                Reason("the atlas is on another mesh"),
             )
     found = _addresses(own).get_indexer(_addresses(axis))
     indices = regions["index"].to_numpy()

@@ -145,7 +145,8 @@ class Source(ABC):
         if not isinstance(seconds, Real) or not 0 < float(seconds) <= LONGEST_TR:
             raise DataError(
                 f"{origin} gives {seconds!r} as RepetitionTime. Give a number of seconds in the "
-                "JSON file."
+                "JSON file.",
+                Reason("its repetition time is not a number"),
             )
         return float(seconds)
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags
 from bids_sgimme.core.errors import DataError, MissingInputError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import read_json, read_text
 from bids_sgimme.io.images import header_repetition_time, load_nifti
 from bids_sgimme.io.names import Finder, Scan
@@ -52,7 +53,10 @@ def _read_1d(path: Path) -> pd.DataFrame:
     try:
         table = pd.read_csv(io.StringIO(text), sep=r"\s+", comment="#", header=None, dtype=float)
     except ValueError:
-        raise DataError(f"{path} is not a table of numbers. Give it as C-PAC wrote it.") from None
+        raise DataError(
+            f"{path} is not a table of numbers. Give it as C-PAC wrote it.",
+            Reason("a motion file cannot be read"),
+        ) from None
     names = ["", *re.findall("^#(.*)", text, re.MULTILINE)][-1].split()
     if len(set(names)) != table.shape[1]:
         names = [f"regressor{k + 1}" for k in range(table.shape[1])]
@@ -130,7 +134,8 @@ class Cpac(TimeSeriesSource):
                     columns[kind] = np.r_[0, values] if kind == "DVARS" else values
         if len({len(values) for values in columns.values()}) > 1:
             raise DataError(
-                f"{self.motion[0]} and the other motion files differ in length. Copy them again."
+                f"{self.motion[0]} and the other motion files differ in length. Copy them again.",
+                Reason("its motion files differ in length"),
             )
         return pd.DataFrame(columns)
 
@@ -141,7 +146,8 @@ class Cpac(TimeSeriesSource):
             if (kind := threshold["type"]) not in measures:
                 raise MissingInputError(
                     f"C-PAC censored {self.scan.path} by {kind}, and no motion file beside it "
-                    f"tells which volumes. Copy {self.scan.source}_motion.tsv too."
+                    f"tells which volumes. Copy {self.scan.source}_motion.tsv too.",
+                    Reason("which volumes were censored is unknown"),
                 )
             outliers |= measures[kind].to_numpy() > _limit(measures[kind], threshold["value"])
         before, after = (
@@ -178,7 +184,8 @@ class Cpac(TimeSeriesSource):
             raise DataError(
                 f"{self.scan.path} has {rows} rows for the {length} volumes of "
                 f"{self.motion[0].name}, and its JSON does not tell which were deleted. Give the "
-                "files of one run of C-PAC, with their JSON files."
+                "files of one run of C-PAC, with their JSON files.",
+                Reason("which volumes were deleted is unknown"),
             )
         regressors = pd.DataFrame(index=range(length))
         if self.design:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags
 from bids_sgimme.core.errors import DataError, MissingInputError, SgimmeError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.names import SOURCE_ENTITIES, Finder, Scan, entities_of
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.named import templateflow_names
@@ -116,7 +117,8 @@ class GigaConnectome(GenericTimeSeries):
         if self.confounds is None:
             raise MissingInputError(
                 f"{self.scan.path}: {about[_SCRUBBED]} volumes were deleted, and only fMRIPrep's "
-                "confounds tell which. Give --fmriprep-dir."
+                "confounds tell which. Give --fmriprep-dir.",
+                Reason("which volumes were deleted is unknown"),
             )
         limit = self._displacement_limit()
         if limit and DISPLACEMENT in table and "std_dvars" in table:
@@ -129,7 +131,8 @@ class GigaConnectome(GenericTimeSeries):
         raise DataError(
             f"{self.scan.path}: volumes were deleted, and {self.confounds} does not tell which. "
             "Use giga_connectome's strategies simple, scrubbing.5 or scrubbing.2, or give "
-            "fMRIPrep's folder as BIDS_DIR."
+            "fMRIPrep's folder as BIDS_DIR.",
+            Reason("which volumes were deleted is unknown"),
         )
 
     def read(self) -> Denoised:
@@ -138,7 +141,8 @@ class GigaConnectome(GenericTimeSeries):
             raise DataError(
                 f"{self.scan.path} could be of {' or '.join(s.source for s in self.candidates)}: "
                 "giga_connectome gives them one name, so each overwrites the other. Give "
-                "fMRIPrep's folder as BIDS_DIR, or put the missing entities back in the names."
+                "fMRIPrep's folder as BIDS_DIR, or put the missing entities back in the names.",
+                Reason("the file could be of several runs"),
             )
         series, limit = super().read(), self._displacement_limit()
         scrubbing = {"CensoredAbove": {DISPLACEMENT: limit}, "Scrubbed": True} if limit else {}

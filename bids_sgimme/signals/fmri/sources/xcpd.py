@@ -11,6 +11,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.errors import DataError, MissingInputError, SgimmeError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.files import read_json, read_text, require_file
 from bids_sgimme.io.names import SOURCE_ENTITIES, Finder, Scan, entities_of
 from bids_sgimme.signals.fmri.confounds import DISPLACEMENT, check_length, read_confounds
@@ -44,7 +45,10 @@ def _displacement(path: Path) -> pd.Series:
     for name in (f"{DISPLACEMENT}_filtered", DISPLACEMENT):
         if name in table:
             return table[name]
-    raise DataError(f"{path} has no column {DISPLACEMENT}. Give it as XCP-D wrote it.")
+    raise DataError(
+        f"{path} has no column {DISPLACEMENT}. Give it as XCP-D wrote it.",
+        Reason("a table of XCP-D lacks a column"),
+    )
 
 
 def _joined_runs(scan: Scan, finder: Finder) -> tuple[Path, ...]:
@@ -139,7 +143,10 @@ class Xcpd(GenericTimeSeries):
             try:
                 saved = tomllib.loads(read_text(path))
             except tomllib.TOMLDecodeError as error:
-                raise DataError(f"{path} cannot be read ({error}). Copy it again.") from None
+                raise DataError(
+                    f"{path} cannot be read ({error}). Copy it again.",
+                    Reason("a file of XCP-D cannot be read"),
+                ) from None
             if not own_hash or nested(saved, "execution", "parameters_hash") == own_hash:
                 calls.append(saved.get("workflow", {}))
         first = calls[0] if calls else {}
@@ -162,7 +169,8 @@ class Xcpd(GenericTimeSeries):
         if not (self.outliers or self.motion):
             raise MissingInputError(
                 f"{self.scan.path} has no {self.scan.source}_outliers.tsv or _motion.tsv beside "
-                "it, which tell the volumes that XCP-D censored. Copy them too."
+                "it, which tell the volumes that XCP-D censored. Copy them too.",
+                Reason("which volumes were censored is unknown"),
             )
         if self.outliers is None:
             return np.zeros(rows, bool)
@@ -171,7 +179,8 @@ class Xcpd(GenericTimeSeries):
             raise DataError(
                 f"{self.scan.path} has {rows} rows, but {self.outliers.name} lists "
                 f"{len(outliers)} volumes, {outliers.sum()} of them censored. Give the files of "
-                "one run of XCP-D."
+                "one run of XCP-D.",
+                Reason("its series and its censoring differ in length"),
             )
         return outliers
 
@@ -187,7 +196,8 @@ class Xcpd(GenericTimeSeries):
         if sum(lengths) != length or (directions and len(set(lengths)) > 1):
             raise DataError(
                 f"{self.scan.path} joins several runs, and where they meet cannot be told. Give "
-                "each run's own time series, as XCP-D writes them with --combine-runs n."
+                "each run's own time series, as XCP-D writes them with --combine-runs n.",
+                Reason("it joins several runs"),
             )
         joins[np.cumsum(lengths)[:-1]] = True
         return joins
@@ -208,7 +218,8 @@ class Xcpd(GenericTimeSeries):
             raise
         except (ValueError, LookupError):
             raise DataError(
-                f"{self.coverage} does not give each region's coverage. Give it as XCP-D wrote it."
+                f"{self.coverage} does not give each region's coverage. Give it as XCP-D wrote it.",
+                Reason("the regions' coverage is unknown"),
             ) from None
 
     def _regressors(self, length: int) -> pd.DataFrame:
