@@ -14,6 +14,8 @@ from bids_sgimme.core.series import Sample
 
 #: A run with fewer time points is short.
 SHORT = 40
+#: This many people are enough to tell whether runs have baselines of their own.
+MOST_JUDGED = 25
 
 
 def _levels_differ(runs: list[Floats]) -> bool:
@@ -45,20 +47,25 @@ def _levels_differ(runs: list[Floats]) -> bool:
     return bool(ratios.mean() > 2 + chdtri(df * len(ratios), 1e-3) / (df * len(ratios)))
 
 
-def _joined(runs: list[Floats], gap: int) -> list[Floats]:
-    if len(runs) < 2:
-        return runs
-    short = [(~np.isnan(run).all(axis=1)).sum() < SHORT for run in runs]
-    parts = [run for run, is_short in zip(runs, short, strict=True) if is_short]
-    if len(parts) < 2 or _levels_differ(parts):
-        return runs
-    between = np.full((gap, parts[0].shape[1]), np.nan)
-    joined = np.concatenate([rows for part in parts for rows in (between, part)][1:])
-    return [joined, *(run for run, is_short in zip(runs, short, strict=True) if not is_short)]
+def _is_short(run: Floats) -> bool:
+    return bool(len(run) < SHORT or (~np.isnan(run).all(axis=1)).sum() < SHORT)
+
+
+def _joined(runs: list[Floats], short: list[Floats], gap: int) -> list[Floats]:
+    between = np.full((gap, short[0].shape[1]), np.nan)
+    joined = np.concatenate([rows for part in short for rows in (between, part)][1:])
+    return [joined, *(run for run in runs if not _is_short(run))]
 
 
 def join_short_runs(sample: Sample, gap: int) -> Sample:
-    """Make one run of each person's short ones, with ``gap`` missing rows between them."""
-    runs = [_joined(own, gap) for own in sample.runs]
-    same = all(new is old for new, old in zip(runs, sample.runs, strict=True))
-    return sample if same else replace(sample, runs=runs, spikes=None)
+    """Make one run of each person's short ones, with ``gap`` missing rows between them.
+
+    Whether runs have baselines of their own is decided once, by most of the people.
+    """
+    several = {k: list(filter(_is_short, own)) for k, own in enumerate(sample.runs) if len(own) > 1}
+    short = {k: own for k, own in several.items() if len(own) > 1}
+    judged = list(short.values())[:: len(short) // MOST_JUDGED + 1]
+    if 2 * sum(map(_levels_differ, judged)) >= len(judged):
+        return sample
+    runs = [_joined(own, short[k], gap) if k in short else own for k, own in enumerate(sample.runs)]
+    return replace(sample, runs=runs, spikes=None)
