@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,19 +13,26 @@ from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.families import families_of
 from bids_sgimme.core.partitions import UNASSIGNED
+from bids_sgimme.core.reasons import Reason, shared_reason
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.choice import choose_search
 from bids_sgimme.gimme.clustering import check_method
-from bids_sgimme.gimme.description import Description, Estimates
+from bids_sgimme.gimme.description import Description, Estimates, smoothness
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.inputs.denoising import Denoising, Removed
 from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.moments import Moments
-from bids_sgimme.gimme.inputs.observed import Observed, missing_rule, observe, pool
+from bids_sgimme.gimme.inputs.observed import (
+    Observed,
+    are_ratings,
+    missing_rule,
+    observe,
+    observe_everyone,
+    pool,
+)
 from bids_sgimme.gimme.inputs.prepare import Prepared, layout_for, prepare
 from bids_sgimme.gimme.inputs.series_kind import SeriesKind, series_kind
-from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
 from bids_sgimme.gimme.inputs.spectra import as_recording
 from bids_sgimme.gimme.model.correlations import Correlations
 from bids_sgimme.gimme.model.design import Design, with_variables
@@ -82,8 +89,14 @@ class ModelData:
         """What the series are, which is decided once for everyone."""
         settings, factors = self.settings, self.factors
         if settings.as_published and settings.scope != "pooled":
-            factors = smoothness_factors(self.people, self.observed, SERIAL)
+            factors = smoothness(self.people, self.observed, SERIAL)
         return series_kind(self.people, self.layout, settings.signal, factors)
+
+    @property
+    def kind_sentence(self) -> str:
+        """The same in words."""
+        intervals = set(self.metadata.intervals.values())
+        return self.kind.sentence(intervals.pop() if len(intervals) == 1 else None)
 
     @cached_property
     def _described(self) -> tuple[Description, Correlations, Estimates]:
@@ -93,8 +106,11 @@ class ModelData:
         description, correlations = Description.fit(design, self.people)
         estimates = description.estimates(correlations)
         first = estimates.values[:, design.kinds["autoregression"]][:, : len(self.layout.targets)]
-        for k, denoising in enumerate(self.denoising):
+        for k, (name, denoising) in enumerate(zip(self.people.ids, self.denoising, strict=True)):
             first[k] += denoising.correction(correlations.autocorrelation[k])
+            if lagged:  # each degree of a removed trend costs as much as centring does
+                degree = self.prepared.trends.get(name, 0) / max(correlations.n_rows[k], 10)
+                first[k] += degree * (1 + description.autocorrelation)
         return description, correlations, estimates
 
     @property
@@ -117,9 +133,8 @@ class ModelData:
         """Each person's strength on every connection; the group's where they have none."""
         return self.description.filled(self.estimates.strengths)
 
-    @cached_property
-    def abruptness(self) -> Floats:
-        """How much each person's series jump, as they do with spikes."""
+    def _abruptness(self) -> Floats:
+        """Say how much each person's series jump, as they do with spikes."""
         targets = with_variables(self.people, self.layout.targets)
         return np.array([as_recording(runs).abruptness() for runs in targets.runs])
 
@@ -134,7 +149,7 @@ class ModelData:
         """Whether the strengths show subgroups, and their labels from 1."""
         p, design = len(self.layout.targets), self.description.design
         correlations = self.correlations.values[:, :p, : 2 * p if design.lagged else p]
-        quality = Quality(correlations, self.abruptness)
+        quality = Quality(correlations, cache(self._abruptness))
         features = self.description.features(self.estimates)
         return find_subgroups(features, self.settings.alpha, self.seed, quality, self.families)
 
@@ -213,15 +228,21 @@ def _numbered(labels: Mapping[str, Any], ids: list[str]) -> tuple[Ints, list[str
 
 
 def _usable(
-    prepared: Prepared, layout: Layout, settings: Gimme, workers: Workers
+    prepared: Prepared, layout: Layout, settings: Gimme, ratings: bool, workers: Workers
 ) -> tuple[Sample, Observed, dict[str, str]]:
     """Return those who can be modelled, their moments, and why each other person cannot."""
     sample = prepared.sample
-    observed, reasons = observe(sample, layout, missing_rule(settings, layout), workers)
+    if settings.search == "refined":
+        observed, reasons = observe_everyone(sample, layout, ratings, settings.missing == "drop")
+    else:
+        observed, reasons = observe(sample, layout, missing_rule(settings, layout), workers)
     excluded = prepared.excluded | {sample.ids[k]: reason for k, reason in reasons.items()}
     if len(reasons) == len(sample.ids):
         name, reason = next(iter(excluded.items()))
-        raise DataError(f"Nobody can be modelled. For example, {name}: {reason}")
+        raise DataError(
+            f"Nobody can be modelled. For example, {name}: {reason}",
+            Reason("nobody can be modelled: {why}", why=shared_reason(reason)),
+        )
     if not reasons:
         return sample, observed, excluded
     usable = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
@@ -245,17 +266,15 @@ def model_data(
 ) -> ModelData:
     """Prepare the series, leave out those who cannot be modelled, and choose the search."""
     layout, metadata = layout_for(given.variables, settings), metadata or Metadata()
+    settings, note = choose_search(settings, layout)
     if settings.finds_subgroups:
         check_method(settings.subgroup_method, len(given.ids))
     prepared = prepare(screened(given, settings), settings, metadata.intervals)
-    people, observed, excluded = _usable(prepared, layout, settings, workers)
+    people, observed, excluded = _usable(prepared, layout, settings, are_ratings(given), workers)
     denoising = _denoising(given, people.ids, {} if settings.as_published else metadata.removed)
-    denoising_factors = np.array([own.factor for own in denoising])
-    smoothness = np.ones(len(people.ids))
+    sample, factors = people, np.array([own.factor for own in denoising])
     if not settings.as_published:
-        smoothness = smoothness_factors(people, observed, workers)
-    settings, note = choose_search(settings, layout)
-    sample, factors = people, np.maximum(smoothness, denoising_factors)
+        factors = np.maximum(factors, smoothness(people, observed, workers))
     if settings.scope == "pooled":
         n = observed.moments.n_pairs
         factors = np.array([n.sum() / (n / factors).sum()])

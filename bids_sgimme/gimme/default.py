@@ -1,7 +1,7 @@
 """Run the default search, and give its results."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -60,7 +60,7 @@ class DefaultAnalysis(Analysis):
         both = shared[:, :p] & shared[:, :p].T
         shared[:, :p] &= ~np.triu(both)
         arrows[:, :p] &= ~both
-        level = np.where(shared, GROUP, self.level).astype(np.int8)
+        level = np.where(shared & (self.level != FORCED), GROUP, self.level).astype(np.int8)
         level[:, :, :p][:, shared[:, :p].T] = ABSENT
         supported = np.where(shared, arrows, self.supported)
         paths = data.networks.paths(data.people.ids, level, supported)
@@ -69,7 +69,11 @@ class DefaultAnalysis(Analysis):
     @cached_property
     def sem(self) -> PublishedAnalysis:
         """The same paths as each person's unified SEM, fitted by maximum likelihood."""
-        data = self.data
+        # A constant variable has no units, which leaves its person without a likelihood.
+        moments = self.data.moments._replace(
+            sd=np.where(self.data.moments.sd > 0, self.data.moments.sd, np.nan)
+        )
+        data = self.data.with_changes(observed=replace(self.data.observed, moments=moments))
         cohort = data.observed.cohort(data.moments.n_pairs / data.factors, SERIAL)
         cohort.set_levels(self.level)
         return PublishedAnalysis(
@@ -86,16 +90,19 @@ class DefaultAnalysis(Analysis):
     @cached_property
     def participants(self) -> pd.DataFrame:
         """One row per person. Fit indices would count a filter as misfit, so it leaves them NaN."""
-        data, n_paths = self.data, np.count_nonzero(self.level, axis=(1, 2))
+        data = self.data
+        n_paths = np.count_nonzero(data.networks.estimable(self.level), axis=(1, 2))
         columns = self._membership(np.full_like(self.labels, UNASSIGNED))
         columns["status"] = STATUSES[NORMAL]
-        columns["n_pairs"] = data.moments.n_pairs
-        if any(data.observed.gaps):
-            columns["fiml"] = [own is not None for own in data.observed.gaps]
+        columns["n_pairs"] = data.observed.n_whole
+        if (partial := data.correlations.n_whole < data.correlations.n_rows).any():
+            columns["fiml"] = partial
         columns["n_effective"] = self.n_effective
         fit: dict[str, Any] = dict.fromkeys(FIT_COLUMNS, np.nan)
         if not data.kind.filtered:
-            fit = fit_columns(self.sem.cohort, data.moments)
+            whole = data.moments.sd.all(axis=1)
+            found = fit_columns(self.sem.cohort, self.sem.data.moments)
+            fit = {name: np.where(whole, values, np.nan) for name, values in found.items()}
         return pd.DataFrame(columns | fit | {"n_paths": n_paths})
 
     def fitted_people(self) -> Iterator[FittedPerson]:

@@ -20,9 +20,10 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import Sample
-from bids_sgimme.core.workers import SERIAL, batches
+from bids_sgimme.core.workers import SERIAL, Workers, batches
 from bids_sgimme.gimme.inputs.layout import build_layout
-from bids_sgimme.gimme.inputs.observed import missing_rule, observe
+from bids_sgimme.gimme.inputs.observed import Observed, observe_everyone
+from bids_sgimme.gimme.inputs.rows import MIN_PAIRS
 from bids_sgimme.gimme.inputs.series_kind import series_kind
 from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
 from bids_sgimme.gimme.model.correlations import Correlations
@@ -154,13 +155,19 @@ class Description:
         square = 0.0 if self.design.lagged else people.autocorrelation.mean(axis=1) ** 2
         return np.maximum((people.n_rows - 1) * (1 - square) / (1 + square), 1.0)
 
+    @cached_property
+    def _group_variances(self) -> Floats:
+        """The sampling variances of B from one independent value, under the group's network."""
+        p = len(self.variables)
+        return np.outer(diagonals(self.group[1]), diagonals(inverse_of(self.reference[p:, p:])))
+
     def _variances(self, people: Correlations, pairs: Floats, weights: Floats) -> Floats:
         """Return the cells' sampling variances, from those of one independent value."""
         (targets, columns), p = self.design.cells, len(self.variables)
         n = self._independent_values(people)[:, None, None]
         variances = self.design.as_cells(
-            pairs[:, None, None] * (1 + np.eye(p)) / n,
-            weights / n,
+            pairs[:, None, None] * np.where(np.eye(p), 2, people.inflation[:, :, :p]) / n,
+            (weights + (people.inflation[:, :, p:] - 1) * self._group_variances) / n,
             (1 - people.autocorrelation**2) / np.maximum(people.n_rows, 1)[:, None],
         )
         for kind, part in self.design.kinds.items():
@@ -184,8 +191,7 @@ class Description:
         The halves of a series take in what theory leaves out: filters, skewed ratings, and
         drifting connections.
         """
-        p, strengths = len(self.variables), slice(len(self.cells[0]))
-        theory = np.outer(diagonals(self.group[1]), diagonals(inverse_of(self.reference[p:, p:])))
+        strengths, theory = slice(len(self.cells[0])), self._group_variances
         differences, sums, counts = np.zeros((3, len(self.centre)))
         for people, *both in halves:
             early, late = (
@@ -309,8 +315,11 @@ class Description:
     def resampled(self, correlations: Floats, n_rows: Ints) -> Floats:
         """Return strengths about these people's own mean, from their correlations (N, D, D)."""
         p, at, ones = len(self.variables), self.design.columns, np.ones(correlations.shape[:2])
+        inflation = np.ones((len(n_rows), p, len(at)), np.float32)
         autocorrelation = diagonals(correlations[:, :p, p : 2 * p])
-        people = Correlations(correlations[:, at[:, None], at], autocorrelation, ones, ones, n_rows)
+        people = Correlations(
+            correlations[:, at[:, None], at], autocorrelation, ones, ones, n_rows, n_rows, inflation
+        )
         reference, mean = people.means(at)
         own = replace(self, reference=reference, autocorrelation=mean)
         return own.estimates(people).strengths
@@ -360,13 +369,25 @@ class Description:
         return cls(Design.from_dict(state), reference, mean, state["Ridge"], state["Noise"])
 
 
+def smoothness(sample: Sample, observed: Observed, workers: Workers) -> Floats:
+    """Return Bartlett's factors. Series too short or flat to tell get the others' median."""
+    whole, varies = observed.n_whole, observed.moments.sd.all(axis=1)
+    if whole is None or (judged := (whole >= MIN_PAIRS) & varies).all():
+        return smoothness_factors(sample, observed, workers)
+    people, factors = np.flatnonzero(judged), np.ones(len(judged))
+    if len(people):
+        found = smoothness_factors(sample.subset(people.tolist()), observed.subset(people), workers)
+        factors[:], factors[people] = np.median(found), found
+    return factors
+
+
 def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.DataFrame]:
     """Fit the description to a sample, and return it with their strengths, as ``transform``."""
     layout = build_layout(sample.variables, Modelling())
-    observed, reasons = observe(sample, layout, missing_rule(Modelling(), layout), SERIAL)
-    usable = np.setdiff1d(np.arange(len(sample.ids)), list(reasons))
-    factors = smoothness_factors(sample.subset(usable.tolist()), observed.subset(usable), SERIAL)
-    kind = series_kind(sample.subset(usable.tolist()), layout, signal, factors)
+    observed, _ = observe_everyone(sample, layout, ratings=True)
+    usable = np.flatnonzero(observed.moments.sd.any(axis=1))
+    kept = sample.subset(usable.tolist())
+    kind = series_kind(kept, layout, signal, smoothness(kept, observed.subset(usable), SERIAL))
     description, people = Description.fit(Design(layout, kind.lagged), sample)
     strengths = description.estimates(people).strengths
     index = pd.Index(sample.ids, name="participant_id")

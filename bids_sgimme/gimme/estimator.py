@@ -1,6 +1,7 @@
 """S-GIMME as a scikit-learn estimator."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -22,11 +23,12 @@ from bids_sgimme.gimme.data import Metadata, model_data, screened
 from bids_sgimme.gimme.default import analyse
 from bids_sgimme.gimme.fitted import Fitted
 from bids_sgimme.gimme.inputs.denoising import Removed
-from bids_sgimme.gimme.inputs.observed import unusable
-from bids_sgimme.gimme.inputs.prepare import prepare
+from bids_sgimme.gimme.inputs.observed import are_ratings, unusable
+from bids_sgimme.gimme.inputs.prepare import as_modelled
 from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.parameters import Parameters
 from bids_sgimme.gimme.results.solutions import find_solutions
+from bids_sgimme.settings.model import Modelling
 
 
 def _by_id(values: Any, ids: list[str], name: str) -> dict[str, Any]:
@@ -123,8 +125,8 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
     tr : float or dict
         Seconds between time points, for everyone or by id. Only ``convolve`` needs it.
     missing : {"auto", "fiml", "drop"}
-        "auto" takes full-information ML for people who lack single cells, and otherwise drops
-        the pairs that touch a missing row.
+        "auto" keeps rows that lack single cells, by EM or, in the published search, by
+        full-information ML. It drops the pairs that touch a wholly missing row.
     scope : {"group", "individual", "pooled"}
         GIMME; each person alone (indSEM); or one model, named "all", of everyone (aggSEM).
     group_correction : {"people", "paths", "fdr"} or float
@@ -357,12 +359,16 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         sample = screened(
             with_variables(sample, self.feature_names_in_.tolist()), analysis.data.settings
         )
-        prepared = prepare(sample, analysis.data.settings, self._intervals(sample.ids))
-        kept = with_variables(prepared.sample, analysis.data.layout.variables)
-        reasons = {kept.ids[k]: why for k, why in unusable(kept, analysis.data.settings).items()}
-        exclusion_table(prepared.excluded | reasons, "Cannot be modelled")
-        runs = {k: own for k, own in zip(kept.ids, kept.runs, strict=True) if k not in reasons}
-        return Sample(sample.ids, kept.variables, [runs.get(name, []) for name in sample.ids])
+        ratings = are_ratings(sample)
+        sample, reasons = as_modelled(sample, analysis.data.settings, self._intervals(sample.ids))
+        sample = with_variables(sample, analysis.data.layout.variables)
+        inputs = tuple(sample.variables[len(analysis.data.layout.targets) :])
+        model = Modelling(lags=analysis.data.layout.lags, exogenous=inputs)
+        found = unusable(sample, model, ratings)
+        reasons = {sample.ids[k]: why for k, why in found.items()} | reasons
+        exclusion_table(reasons, "Cannot be modelled")
+        runs = [[] if k in reasons else own for k, own in zip(sample.ids, sample.runs, strict=True)]
+        return replace(sample, runs=runs)
 
     def transform(self, series: Series) -> pd.DataFrame:
         """Give people's strengths on every connection, less those of the fitted group.

@@ -1,28 +1,24 @@
 """The methods text of S-GIMME, from the settings that were used."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from bids_sgimme import __version__
+from bids_sgimme.core.families import has_relatives
 from bids_sgimme.core.short_runs import SHORT
+from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.clustering import MOST_EXACT
+from bids_sgimme.gimme.data import ModelData
+from bids_sgimme.gimme.evidence.existence import FEWEST_TESTED
 from bids_sgimme.gimme.inputs.prepare import Prepared
+from bids_sgimme.gimme.model.methods import hierarchical_methods
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import measurement_model, prior_paths
 
-DESCRIPTION = (
-    "Everyone was also given a strength on every connection, from the matrix logarithm of their "
-    "shrunken correlations (after Varoquaux et al., 2010), with its split-half reliability."
-)
-DENOISING_METHOD = (
-    "Tests allowed for the degrees of freedom that confound regression took, and autoregressions "
-    "for its bias where the regressors were known (Worsley et al., 2002)."
-)
 RESPONSE_METHOD = (
     "Each response was taken from the series, and with the smoothness, that gave the highest "
-    "marginal likelihood under AR(1) noise. Where no series responded, a canonical double-gamma "
-    "response was used."
+    "marginal likelihood under AR(1) noise, and was the canonical double-gamma response for a "
+    "person in whom no series responded."
 )
 _MODELS = {
     "usem": "contemporaneous and {} paths were estimated as a unified structural equation model",
@@ -37,36 +33,49 @@ _LOADINGS = {
 }
 
 
-def model_methods(settings: Modelling, fiml: bool) -> list[str]:
-    """Describe the model; ``fiml`` says whether anyone's gaps were handled that way."""
-    lags = "lag-1" if settings.lags == 1 else f"lag-1 to lag-{settings.lags}"
+def _variables(settings: Modelling) -> list[str]:
     factors = measurement_model(settings.latent)
     measured = "; ".join(f"{name} by {', '.join(names)}" for name, names in factors.items())
     centred = ", of centred variables," if settings.centers_products else ""
-    autoregressions = " with free autoregressive paths" if settings.ar else ""
     sentences = {
-        f"{'Everyone' if settings.scope == 'pooled' else 'Each person'}'s "
-        f"{_MODELS[settings.model].format(lags)}{autoregressions}, "
-        "by maximum likelihood from consecutive, uncensored time points within a run.": True,
-        "Time points with missing values were kept by full-information maximum likelihood.": fiml,
         f"Latent variables were measured in each person ({measured}), with loadings from "
         f"{_LOADINGS[settings.latent_estimator]}; the search ran on their {settings.latent_scores} "
         "scores, and its paths were estimated again by model-implied instrumental "
         "variables.": factors,
         f"The events {', '.join(settings.convolve)} were convolved with each person's smoothed "
         f"finite impulse response of {settings.response_length:g} s.": settings.convolve,
+        RESPONSE_METHOD: settings.convolve,
         "Variables were standardised within each person.": settings.zscore,
         f"Exogenous variables were {', '.join(settings.inputs)}.": settings.inputs,
         f"The products {', '.join(settings.products)}{centred} were exogenous.": settings.products,
-        f"Outcomes, which predicted no other variable, were {', '.join(settings.outcome)}.": (
-            settings.outcome
-        ),
-        f"These paths were given: {', '.join(map(str, prior_paths(settings.paths)))}.": (
-            settings.paths
-        ),
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def _constraints(settings: Modelling) -> list[str]:
+    given, outcomes = ", ".join(map(str, prior_paths(settings.paths))), ", ".join(settings.outcome)
+    sentences = {
+        f"Outcomes, which had no paths to other variables, were {outcomes}.": settings.outcome,
+        f"These paths were given: {given}.": settings.paths,
         "Where paths tied, each choice was followed.": settings.multiple_solutions,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def _unified_sem(data: ModelData) -> list[str]:
+    settings = data.settings
+    lags = "lag-1" if settings.lags == 1 else f"lag-1 to lag-{settings.lags}"
+    autoregressions = " with free autoregressive paths" if settings.ar else ""
+    sentences = [
+        f"{'Everyone' if settings.scope == 'pooled' else 'Each person'}'s "
+        f"{_MODELS[settings.model].format(lags)}{autoregressions}, "
+        "by maximum likelihood from consecutive, uncensored time points within a run."
+    ]
+    if any(data.observed.gaps):
+        sentences.append(
+            "Time points with missing values were kept by full-information maximum likelihood."
+        )
+    return sentences
 
 
 _STOPS = {
@@ -154,90 +163,82 @@ def _published(gimme: Gimme) -> list[str]:
     return sentences
 
 
-def _default_subgroups(gimme: Gimme) -> list[str]:
-    if gimme.confirmatory:
-        return [
-            "Subgroups were specified in advance. They had paths of their own only between series "
-            "whose strengths differed more than under permuted labels, with the family-wise error "
-            f"held at α = {gimme.alpha:g}."
-        ]
-    found = (
-        "Subgroups were used only if an excess-mass test (after Müller & Sawitzki, 1991) or a test "
-        "of spacings found a gap in the leading components of the strengths, at α = "
-        f"{gimme.alpha:g}, that noise or spikes did not explain. They were found by k-means on "
-        "those components, with the largest k at which all clusters were separated."
-    )
-    return [found] if gimme.finds_subgroups else []
-
-
-def _ours(gimme: Gimme) -> list[str]:
-    sentences = ["The following steps are bids-sgimme's own, and not part of the published method."]
-    if not gimme.as_published:
+def _departures(analysis: Analysis, asked: Gimme) -> list[str]:
+    """Say where the published search went otherwise than in the paper."""
+    data, gimme, sentences = analysis.data, analysis.data.settings, []
+    if data.search_note:
+        sentences += [data.search_note, "Its individual paths have no standard errors."]
+    elif gimme.stop != asked.stop:
+        sentences.append("With so many variables, fit indices did not end the individual search.")
+    if data.factors.max() > 1:
         sentences.append(
-            "Tests and fit indices used an effective number of pairs: each person's number over "
-            "Bartlett's factor for the autocorrelation of their residuals, or over n / (n − k) "
-            "if k confounds were regressed out of n volumes here and that was larger. Votes on "
-            "shared paths applied only as much of that factor as kept the vote's own error at α."
+            "Unlike in the published method, tests and fit indices used an effective number of "
+            "pairs, which allowed for the autocorrelation of each person's residuals by Bartlett's "
+            "factor, and for the degrees of freedom of confound regression. Votes on shared paths "
+            "applied only as much of that factor as kept the vote's own error at α."
         )
     if gimme.finds_subgroups and not (gimme.as_published or gimme.confirmatory):
         sentences.append(
-            "Subgroups were used only if an excess-mass test (after Müller & Sawitzki, 1991) found "
-            "two modes in the leading components of people's partial correlations, against an "
-            f"even spread, or a test of spacings found a small group apart, at α = {gimme.alpha:g}."
+            f"Unlike in the published method, subgroups had to pass {_gap_test(data)} of people's "
+            f"partial correlations, at α = {gimme.alpha:g}."
         )
     if gimme.confirmatory and not gimme.as_published:
-        sentences.append("A subgroup's paths had to differ more than under permuted labels.")
-    if gimme.convolve:
-        sentences.append(RESPONSE_METHOD)
-    return [*sentences, DESCRIPTION]
+        sentences.append("A subgroup's paths also had to differ more than under permuted labels.")
+    if analysis.clustering == "sampled":
+        sentences.append(
+            f"A random sample of {MOST_EXACT:,} people was clustered, and each other person joined "
+            "the subgroup to which they added the most modularity."
+        )
+    return sentences
 
 
-def _evidence(resamples: int) -> list[str]:
-    stability = (
-        f"Stability was assessed by repeating the search on {resamples} resamples (80% of the "
-        "people, with a circular block bootstrap of their time points) and on each half of the "
-        "scans."
+def _gap_test(data: ModelData) -> str:
+    who = ", with one person from each family," if has_relatives(data.families) else ""
+    return (
+        "an excess-mass test (after Müller & Sawitzki, 1991) or a test of spacings"
+        f"{who} for a gap in the leading principal components"
     )
-    comparisons = (
-        "Any comparisons of subgroups on phenotypes and confounds used rank or permutation tests, "
-        "with control of the false discovery rate (Benjamini & Hochberg, 1995)."
-    )
-    return [stability, comparisons] if resamples else [comparisons]
 
 
-def size_methods(many_regions: bool, clustering: str) -> list[str]:
-    """Describe what the size of the data changed."""
-    regions = "With so many variables, fit indices did not end the individual search."
-    people = (
-        f"A random sample of {MOST_EXACT:,} people was clustered, and each other person joined the "
-        "subgroup to which they added the most modularity."
-    )
-    return ([regions] if many_regions else []) + ([people] if clustering == "sampled" else [])
+def _default_subgroups(analysis: Analysis) -> list[str]:
+    data, gimme = analysis.data, analysis.data.settings
+    if gimme.confirmatory:
+        return [
+            "Subgroups were specified in advance, and played no part in pooling. They had paths of "
+            "their own only between variables whose estimates differed more than under permuted "
+            f"labels, with the family-wise error held at α = {gimme.alpha:g}."
+        ]
+    if not gimme.finds_subgroups or len(data.people.ids) < FEWEST_TESTED:
+        return []
+    sentences = [
+        f"Subgroups had to pass {_gap_test(data)} of the strengths, at α = {gimme.alpha:g}."
+    ]
+    if analysis.test.cause:
+        sentences.append(f"A gap that was due to {analysis.test.cause} was projected out first.")
+    if analysis.divided:
+        sentences.append(
+            "People were divided by k-means on those components, with the largest k at which all "
+            "clusters were separated."
+        )
+    return sentences
 
 
-def gimme_methods(
-    gimme: Gimme,
-    resamples: int,
-    fiml: bool = False,
-    departures: Sequence[str] = (),
-    *,
-    refined: Sequence[str] = (),
-    denoised: bool = False,
-) -> list[str]:
-    """Describe the search in one paragraph, and the steps around it in another.
-
-    ``refined`` is the refined search's account of itself, if that search ran.
-    """
-    if gimme.search == "refined" and not gimme.as_published:
-        search = [*refined, *([DENOISING_METHOD] if denoised else [])]
-        around = [DESCRIPTION, *_default_subgroups(gimme)]
-    else:
-        search, around = _published(gimme), _ours(gimme)
-    search = [*model_methods(gimme, fiml), *search]
-    return [" ".join(search), " ".join([*around, *_evidence(resamples), *departures])]
+def _evidence(analysis: Analysis, resamples: int) -> list[str]:
+    sentences, who = [], "families" if has_relatives(analysis.data.families) else "people"
+    if resamples:
+        sentences.append(
+            f"Stability was assessed by repeating the search on {resamples} resamples: 80% of the "
+            f"{who}, with a circular block bootstrap of their time points."
+        )
+    if analysis.labels.max() > 1:
+        sentences.append(
+            "Subgroups were compared on other variables by rank or permutation tests, with control "
+            "of the false discovery rate (Benjamini & Hochberg, 1995)."
+        )
+    return sentences
 
 
-def preparation_methods(prepared: Prepared) -> list[str]:
+def _preparation(prepared: Prepared) -> list[str]:
     """Say which trends were removed, and whose short runs were centred together."""
     total, sentences = len(prepared.sample.ids), []
     for degree, count in sorted(Counter(prepared.trends.values()).items()):
@@ -251,3 +252,29 @@ def preparation_methods(prepared: Prepared) -> list[str]:
             "centred together, with no lag between them."
         )
     return sentences
+
+
+def gimme_methods(analysis: Analysis, asked: Gimme, resamples: int) -> list[str]:
+    """Return a paragraph for each step of this run. ``asked`` holds the user's own settings."""
+    data, gimme = analysis.data, analysis.data.settings
+    series = [*_preparation(data.prepared), *_variables(gimme), data.kind_sentence]
+    model = hierarchical_methods(
+        data.description.design, data.correlations, analysis.labels.max() > 1 and data.given is None
+    )
+    if any(own.expected is not None for own in data.denoising):
+        model.append(
+            "Autoregressions were corrected for the bias of confound regression (Worsley et "
+            "al., 2002)."
+        )
+    if gimme.search == "refined":
+        weights = "The paths' weights were those of the hierarchical model."
+        steps = [
+            model,
+            _default_subgroups(analysis),
+            [*analysis.search_methods, *_constraints(gimme), weights],
+        ]
+    else:
+        search = [*_unified_sem(data), *_constraints(gimme), *_published(gimme)]
+        besides = "The following was estimated besides, and is no part of the published method."
+        steps = [search, _departures(analysis, asked), [besides, *model]]
+    return [" ".join(step) for step in (series, *steps, _evidence(analysis, resamples)) if step]

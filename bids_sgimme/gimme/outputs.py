@@ -21,7 +21,7 @@ from bids_sgimme.gimme.evidence.associations import (
 )
 from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.gimme.glossary import GLOSSARY, SIMILARITIES
-from bids_sgimme.gimme.methods import gimme_methods, preparation_methods, size_methods
+from bids_sgimme.gimme.methods import gimme_methods
 from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.model.outputs import write_held_out, write_measures, write_networks
 from bids_sgimme.gimme.results.dynamics import simulated_runs, whiteness_table
@@ -203,28 +203,6 @@ def _detectable(analysis: Analysis) -> dict[str, Any]:
     return {"Paths": paths, "Weight": weight, "Largest": planting.WEIGHTS[-1]}
 
 
-def _series_sentence(analysis: Analysis) -> str:
-    intervals = set(analysis.data.metadata.intervals.values())
-    return analysis.data.kind.sentence(intervals.pop() if len(intervals) == 1 else None)
-
-
-def _methods(job: StudyJob, analysis: Analysis, resamples: int) -> list[str]:
-    settings, note = analysis.data.settings, analysis.data.search_note
-    departures = [note, "Its individual paths have no standard errors."] if note else []
-    departures.insert(0, _series_sentence(analysis))
-    if settings.search != "refined":
-        many = settings.stop != job.settings.gimme.stop and not note
-        departures += size_methods(many, analysis.clustering)
-    return gimme_methods(
-        settings,
-        resamples,
-        fiml="fiml" in analysis.participants,
-        departures=departures + preparation_methods(analysis.data.prepared),
-        refined=analysis.search_methods,
-        denoised=any(own.factor > 1 for own in analysis.data.denoising),
-    )
-
-
 def _write_tables(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
     """Write the tables that need no resampling, and return their part of the summary."""
     people, settings = analysis.participants, analysis.data.settings
@@ -245,6 +223,7 @@ def write_results(
 ) -> None:
     """Write every table of an analysis, most of them while it is resampled, then its summary."""
     people, settings = analysis.participants, analysis.data.settings
+    ids = people["participant_id"].tolist() if settings.scope != "pooled" else []
     writer = Writer(job.out, job.stem, GLOSSARY)
     written = workers.begin(partial(_write_tables, writer, job, analysis))
     stability, summary = resample(), written()
@@ -262,23 +241,24 @@ def write_results(
             "Participants": [
                 participants("Networks", people["participant_id"], analysis.data.excluded)
             ],
+            "PersonPages": ids if settings.person_pages or len(ids) == 1 else [],
             "Search": settings.search,
-            "Series": analysis.data.kind.to_dict() | {"Description": _series_sentence(analysis)},
+            "Series": analysis.data.kind.to_dict() | {"Description": analysis.data.kind_sentence},
             "SearchNote": analysis.data.search_note,
             "Modularity": analysis.partition.modularity,
             "Clustering": analysis.clustering,
             "Settings": asdict(settings),
             "TrendDegrees": analysis.data.prepared.trends,
-            "Methods": _methods(job, analysis, count),
+            "Methods": gimme_methods(analysis, job.settings.gimme, count),
         }
     )
-    logger.info("%s: %s", job.title, _series_sentence(analysis))
+    logger.info("%s: %s", job.title, analysis.data.kind_sentence)
     sizes = people["subgroup"].value_counts().sort_index().tolist()
     found = f"{len(sizes)} subgroups ({', '.join(map(str, sizes))})"
     logger.info(
-        "%s: %d people, %s, %s.",
+        "%s: %s, %s, %s.",
         job.title,
-        len(analysis.data.people.ids),
+        counted(len(analysis.data.people.ids), "person", "people"),
         counted(len(analysis.data.layout.targets), job.variable_noun),
         found if len(sizes) > 1 else "no subgroups",
     )

@@ -1,6 +1,6 @@
 """Whether there are subgroups, how many, and who is in which: all from people's strengths."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -32,11 +32,12 @@ class Quality(NamedTuple):
     """What tells a gap in the quality of the data from one in the networks."""
 
     correlations: Floats  #: (N, p, p) or (N, p, 2p), as measured
-    abruptness: Floats  #: (N,) as in ``Recording``
+    #: Returns (N,) as ``Recording`` does. That is costly, and needed only where there is a gap.
+    abruptness: Callable[[], Floats]
 
     def subset(self, people: Ints) -> "Quality":
         """Return the people at these positions."""
-        return Quality(self.correlations[people], self.abruptness[people])
+        return Quality(self.correlations[people], lambda: self.abruptness()[people])
 
 
 def _centres(points: Floats, labels: Ints) -> tuple[Floats, Floats]:
@@ -168,7 +169,7 @@ def _attenuated_share(correlations: Floats, side: Flags) -> float:
 
 def _cause(quality: Quality, side: Flags) -> str | None:
     """Name the fault of the data that explains why two sides differ, if one does."""
-    calm, abrupt = sorted((quality.abruptness[side], quality.abruptness[~side]), key=np.median)
+    calm, abrupt = sorted((quality.abruptness()[own] for own in (side, ~side)), key=np.median)
     if np.quantile(abrupt, 0.2) > 2 * np.quantile(calm, 0.8):
         return "spikes"
     return "noise" if _attenuated_share(quality.correlations, side) > ATTENUATION else None

@@ -46,7 +46,7 @@ def test_a_persons_strengths_do_not_depend_on_who_comes_with_them(halves):
 
 def test_whoever_cannot_be_modelled_keeps_a_row(halves):
     model, _, new, _ = halves
-    short = new | {"sub-02": new["sub-02"][:10]}
+    short = new | {"sub-02": new["sub-02"][:2]}
     with pytest.warns(UserWarning, match="sub-02: too few"):
         assert model.predict(short)[0] == -1
     with pytest.raises(DataError, match="lacks V1"):

@@ -109,19 +109,23 @@ def test_fewer_pairs_than_columns_leave_chi_squared_undefined():
 
 
 @pytest.mark.parametrize(
-    ("spoil", "reason"),
+    ("spoil", "reason", "search"),
     [
-        (lambda table: table[:30], "too few time points: 29"),
-        (lambda table: table.assign(V2=7.3), "V2 is constant"),
-        (lambda table: table.assign(V4=3 - 2 * table["V1"]), "V4 duplicates V1"),
-        (lambda table: table.assign(V3=np.nan), "V3 has no values"),
-        (lambda table: table.assign(V3=np.inf), "V3 holds an infinite"),
+        (lambda table: table[:30], "too few time points: 29", "published"),
+        (lambda table: table[:2], "too few time points: 0", "refined"),
+        (lambda table: table.assign(V2=7.3), "V2 is constant", "published"),
+        (lambda table: 0 * table + np.arange(6), "no series varies", "refined"),
+        (lambda table: table.assign(V4=3 - 2 * table["V1"]), "V4 duplicates V1", "refined"),
+        (lambda table: table.assign(V3=np.nan), "V3 has no values", "published"),
+        (lambda table: table.assign(V3=np.inf), "V3 holds an infinite", "refined"),
     ],
 )
-def test_an_unusable_person_is_excluded_on_the_record(series, spoil, reason):
-    rest = SGIMME().fit({name: table for name, table in series.items() if name != "sub-03"})
+def test_an_unusable_person_is_excluded_on_the_record(series, spoil, reason, search):
+    rest = SGIMME(search=search).fit(
+        {name: table for name, table in series.items() if name != "sub-03"}
+    )
     with pytest.warns(UserWarning, match=f"sub-03: .*{reason}"):
-        model = SGIMME().fit(series | {"sub-03": spoil(series["sub-03"])})
+        model = SGIMME(search=search).fit(series | {"sub-03": spoil(series["sub-03"])})
     assert model.exclusions_["participant_id"].tolist() == ["sub-03"]
     assert model.participants_["status"][2] == "excluded"
     assert_array_equal(model.labels_, np.insert(rest.labels_, 2, -1))

@@ -8,20 +8,20 @@ from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 SMALL = {"n_regions": 6, "group_paths": 4, "subgroup_paths": 3, "individual_paths": 1}
 #: Of the first person: source, target, lag, standardised weight, its standard error, and p.
 GENERIC = [
-    ("V3", "V2", 1, -0.354546, 0.0593498, 2.31748e-09),
-    ("V1", "V5", 1, -0.529018, 0.0766424, 5.11239e-12),
+    ("V3", "V2", 1, -0.354534, 0.0593392, 2.30496e-09),
+    ("V1", "V5", 1, -0.529018, 0.0766565, 5.15828e-12),
 ]
 BOLD = [
-    ("V10", "V1", 0, 0.180170, 0.0435381, 3.50010e-05),
-    ("V2", "V3", 0, 0.260604, 0.0305368, 1.41251e-17),
+    ("V10", "V1", 0, 0.180587, 0.0434041, 3.17422e-05),
+    ("V2", "V3", 0, 0.258274, 0.0303852, 1.89602e-17),
 ]
 
 
 @pytest.mark.parametrize(
     ("simulate", "signal", "rows", "means"),
     [
-        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.474594, 0.0512841)),
-        (lambda: simulate_bold(n_people=12, random_state=0), "bold", BOLD, (0.472187, 0.0270327)),
+        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.474661, 0.0512843)),
+        (lambda: simulate_bold(n_people=12, random_state=0), "bold", BOLD, (0.471672, 0.0269445)),
     ],
 )
 def test_weights_errors_and_p_values_are_the_stored_ones(simulate, signal, rows, means):

@@ -152,7 +152,7 @@ class OwnNetworks:
         fault = FAULTS.get(about["status"])
         listed = paths.rename(columns={"support": "direction"})
         headings = {k: v for k, v in _HEADINGS.items() if listed[k].notna().any()}
-        estimates = [self.estimates.chapter(f"Every connection: {self.title}", person)]
+        has_model, every = self.saved.has("heldout"), f"Every connection: {self.title}"
         return [
             Chapter(
                 title,
@@ -161,5 +161,5 @@ class OwnNetworks:
                 pictures=[self.drawing.network(name, "This person's network.", paths, subgroup)],
                 listings=[listing("Paths", listed, headings)],
             ),
-            *(estimates if self.saved.has("heldout") else []),
+            *([self.estimates.chapter(every, person)] if has_model else []),
         ]

@@ -1,21 +1,35 @@
 """What the fits need of everyone's data, whichever columns the model has and cells it lacks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.limits import MAX_PEOPLE_TIMES_REGIONS_SQUARED
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.short_runs import join_short_runs
 from bids_sgimme.core.workers import SERIAL, Workers
+from bids_sgimme.gimme.choice import choose_search
 from bids_sgimme.gimme.inputs.gaps import Gaps, measure_gaps
 from bids_sgimme.gimme.inputs.layout import Layout, build_layout
 from bids_sgimme.gimme.inputs.moments import Moments, compute_moments, measure_pairs
-from bids_sgimme.gimme.inputs.rows import centred, problem_of, usable_rows
+from bids_sgimme.gimme.inputs.rows import (
+    COPY,
+    MIN_TOGETHER,
+    centred,
+    copy_reason,
+    infinite_value,
+    problem_of,
+    too_short,
+    usable_rows,
+)
+from bids_sgimme.gimme.model.correlations import MIN_ROWS, Correlations
+from bids_sgimme.gimme.model.design import Design
 from bids_sgimme.gimme.search.cohort import Cohort
+from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.settings.model import Modelling
 
 #: Full-information ML has a parameter for each pair of lagged or exogenous columns.
@@ -30,11 +44,14 @@ class Observed:
     layout: Layout
     moments: Moments
     gaps: list[Gaps | None]  #: None for a person whose incomplete rows, if any, were dropped
+    #: (N,) the whole pairs, where ``moments.n_pairs`` is what all pairs, whole or not, are worth
+    n_whole: Ints | None = None
 
     def subset(self, people: Ints) -> "Observed":
         """Return the people at these positions."""
         gaps = [self.gaps[k] for k in people.tolist()]
-        return Observed(self.layout, self.moments.subset(people), gaps)
+        whole = None if self.n_whole is None else self.n_whole[people]
+        return Observed(self.layout, self.moments.subset(people), gaps, whole)
 
     def cohort(self, n: Floats, workers: Workers) -> Cohort:
         """Return everyone's starting models; ``n`` is the number of rows that tests assume."""
@@ -135,6 +152,48 @@ def observe(
     return Observed(layout, moments, gaps), reasons
 
 
+def are_ratings(sample: Sample) -> bool:
+    """Say whether series are whole numbers, or a diary's that were so before they were mended."""
+    runs = (run[np.isfinite(run)] for own in sample.runs for run in own)
+    return sample.times_of_day is not None or not any((values % 1).any() for values in runs)
+
+
+def _copies(found: Correlations, layout: Layout, ratings: bool) -> dict[int, Reason]:
+    """Name, by person, two columns that are the same. A few people's ratings can be by chance."""
+    same = np.triu((found.values > COPY) | (found.values < -COPY), 1)
+    same[found.n_whole < MIN_TOGETHER] = False
+    if ratings:
+        same &= same.sum(axis=0) > max(len(same) / 2, 1)
+    return {
+        k: copy_reason(*(layout.columns[j] for j in np.argwhere(same[k])[0]))
+        for k in np.flatnonzero(same.any(axis=(1, 2))).tolist()
+    }
+
+
+def observe_everyone(
+    sample: Sample, layout: Layout, ratings: bool, whole_rows: bool = False
+) -> tuple[Observed, dict[int, str]]:
+    """Do as ``observe`` does, for the default, which takes short series and constant variables."""
+    _check_size(sample, layout, [])
+    checked = (infinite_value(runs, sample.variables) for runs in sample.runs)
+    reasons: dict[int, str] = {k: reason for k, reason in enumerate(checked) if reason}
+    finite = [[] if k in reasons else runs for k, runs in enumerate(sample.runs)]
+    found = Design(layout, lagged=True, whole_rows=whole_rows).correlate(
+        replace(sample, runs=finite)
+    )
+    for k in np.flatnonzero(found.n_rows < MIN_ROWS).tolist():
+        reasons.setdefault(k, too_short(int(found.n_rows[k]), sum(map(len, finite[k])), MIN_ROWS))
+    for k in np.flatnonzero(~found.sd[:, : len(layout.targets)].any(axis=1)).tolist():
+        reasons.setdefault(k, Reason("nothing varies", "no series varies. Leave the person out."))
+    seen = found.seen.sum(axis=1) / np.maximum((found.seen > 0).sum(axis=1), 1)
+    worth = np.maximum(np.rint(found.n_rows * seen**2), MIN_ROWS + 1).astype(np.int64)
+    moments = Moments(found.values, found.sd, worth)
+    reasons = _copies(found, layout, ratings) | reasons
+    return Observed(layout, moments, [None] * len(found), found.n_whole), dict(
+        sorted(reasons.items())
+    )
+
+
 def pool(sample: Sample, observed: Observed, centre_runs: bool) -> tuple[Sample, Observed]:
     """Return everyone's rows as those of one person, 'all'."""
     runs, layout = [run for own in sample.runs for run in own], observed.layout
@@ -145,14 +204,25 @@ def pool(sample: Sample, observed: Observed, centre_runs: bool) -> tuple[Sample,
     return Sample([POOLED], sample.variables, [runs]), Observed(layout, moments, [gaps])
 
 
-def unusable(sample: Sample, settings: Modelling) -> dict[int, str]:
-    """Say who cannot be modelled, before events, factors and products are added to the data."""
+def unusable(sample: Sample, settings: Modelling, ratings: bool = False) -> dict[int, str]:
+    """Say who cannot be modelled, before events, factors and products are added to the data.
+
+    The published search needs 30 pairs and no constant variable. The default needs next to nothing.
+    ``ratings`` says that the series were whole numbers before they were prepared.
+    """
     inputs = tuple(name for name in settings.inputs if name in sample.variables)
     layout = build_layout(sample.variables, Modelling(lags=settings.lags, exogenous=inputs))
     rule = settings.missing if settings.latent else missing_rule(settings, layout)
     reasons: dict[int, str] = {}
+    published = (
+        isinstance(settings, Gimme) and choose_search(settings, layout)[0].search != "refined"
+    )
+    sample, ratings = join_short_runs(sample, settings.lags), ratings or are_ratings(sample)
     for start in range(0, len(sample.ids), 32):  # a few at a time, since the screen copies them
         some = sample.subset(range(start, min(start + 32, len(sample.ids))))
-        found = _screen(join_short_runs(some, settings.lags), layout, rule, SERIAL)[1]
+        if published:
+            found = _screen(some, layout, rule, SERIAL)[1]
+        else:
+            found = observe_everyone(some, layout, ratings, settings.missing == "drop")[1]
         reasons |= {start + k: reason for k, reason in found.items()}
     return reasons

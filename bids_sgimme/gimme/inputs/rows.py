@@ -120,7 +120,11 @@ def _copy(rows: Floats, layout: Layout) -> str | None:
                 same=counts.max(),
                 count=counts.sum(),
             )
-    one, other = (layout.columns[j] for j in copies[0])
+    return copy_reason(*(layout.columns[j] for j in copies[0]))
+
+
+def copy_reason(one: Term, other: Term) -> Reason:
+    """Describe two columns that are the same."""
     if one.name == other.name:
         return Reason(
             "a column that only counts",
@@ -146,6 +150,30 @@ def is_estimable(rows: Floats, layout: Layout) -> bool:
     return not (_constant([rows], layout) or _copy(centred([rows], rows.shape[1]), layout))
 
 
+def infinite_value(runs: list[Floats], variables: list[str]) -> Reason | None:
+    """Name a variable that holds an infinite value, if there is one."""
+    for infinite in (np.isinf(run) for run in runs):
+        if infinite.any():
+            return Reason(
+                "an infinite value",
+                "{name} holds an infinite value. Mark it as missing.",
+                name=Named(variables[infinite.any(axis=0).argmax()]),
+            )
+    return None
+
+
+def too_short(count: int, rows: int, least: int) -> Reason:
+    """Say that a person has ``count`` pairs in so many rows, and needs ``least``."""
+    return Reason(
+        "too little usable data",
+        "too few time points: {count} usable pairs of consecutive ones, of {rows} rows; at "
+        "least {least} are needed. Supply a longer or less censored series.",
+        count=count,
+        rows=rows,
+        least=least,
+    )
+
+
 def problem_of(
     runs: list[Floats], variables: list[str], layout: Layout, partial: bool = False
 ) -> str | None:
@@ -159,25 +187,13 @@ def problem_of(
             "{name} has no values. Leave it or the person out.",
             name=Named(name),
         )
-    if np.isinf(values).any():
-        name = variables[np.isinf(values).any(axis=0).argmax()]
-        return Reason(
-            "an infinite value",
-            "{name} holds an infinite value. Mark it as missing.",
-            name=Named(name),
-        )
+    if infinite := infinite_value(runs, variables):
+        return infinite
     blocks = usable_rows(runs, variables, layout, partial)
     rows = centred(blocks, len(layout.columns))
     count = (~np.isnan(rows)).sum(axis=0).min()
     if count < MIN_PAIRS:
-        return Reason(
-            "too little usable data",
-            "too few time points: {count} usable pairs of consecutive ones, of {rows} rows; at "
-            "least {least} are needed. Supply a longer or less censored series.",
-            count=count,
-            rows=len(values),
-            least=MIN_PAIRS,
-        )
+        return too_short(int(count), len(values), MIN_PAIRS)
     if flat := _constant(blocks, layout):
         return Reason(
             "a series that hardly varies",

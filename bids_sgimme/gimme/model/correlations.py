@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import FLAT
@@ -12,8 +13,11 @@ from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.rows import LONG_RUN, column_means, lagged_rows
 
 #: Fewer rows say nothing about a correlation.
-MIN_ROWS = 3
-EM_STEPS = 12
+MIN_ROWS = 2
+#: EM ends after this many steps, or once no covariance moves by this much.
+EM_STEPS, SETTLED = 20, 2e-3
+#: A mean product of two squares counts from this multiple of its value in normal series.
+USUAL_KURTOSIS = 1.5
 
 
 def person_rows(runs: list[Floats], variables: list[str], layout: Layout, lagged: bool) -> Floats:
@@ -28,7 +32,8 @@ def person_rows(runs: list[Floats], variables: list[str], layout: Layout, lagged
         rows = np.ascontiguousarray(lagged_rows(run, variables, layout))
         missing = np.isnan(rows[:, : p * needed])
         if missing.any():
-            rows = rows[~missing.reshape(len(rows), needed, p).all(axis=2).any(axis=1)]
+            empty = np.asarray(missing.reshape(len(rows), needed, p).all(axis=2))
+            rows = rows[~empty.any(axis=1)]
         if len(rows) < 2:  # a lone row is all zeros once centred
             continue
         means = column_means(rows)
@@ -41,8 +46,8 @@ def person_rows(runs: list[Floats], variables: list[str], layout: Layout, lagged
     return np.concatenate(blocks)
 
 
-def _expected_products(rows: Floats) -> Floats:
-    """Return the covariance of standardised rows with missing cells, by EM.
+def _expected(rows: Floats) -> tuple[Floats, Floats]:
+    """Return standardised rows with their missing cells predicted, and their covariance, by EM.
 
     Missing values are predicted under a covariance with a few more rows of independent values, so
     that the prediction exists however short the series is.
@@ -55,16 +60,19 @@ def _expected_products(rows: Floats) -> Floats:
     cells, real = (partial[:, None], at), missing[partial[:, None], at]
     both, blocks = real[:, :, None] & real[:, None], at[:, :, None] * width + at[:, None]
     known, uncertainty = filled[partial], np.diag(missing.sum(axis=0))
+    before = np.zeros((width, width))
     for _ in range(EM_STEPS):
         products = filled.T @ filled + uncertainty + width / 4 * np.eye(width)
-        precision = np.linalg.inv(products / (count + width / 4))
+        if np.abs(products - before).max() < SETTLED * count:
+            break
+        precision, before = np.linalg.inv(products / (count + width / 4)), products
         spread = np.linalg.inv(np.where(both, precision.take(blocks), np.eye(at.shape[1])))
         spread = np.where(both, spread, 0.0)
         pull = np.take_along_axis(known @ precision, at, axis=1)
         filled[cells] = np.where(real, -np.einsum("rab,rb->ra", spread, pull), filled[cells])
         uncertainty = np.bincount(blocks.ravel(), spread.ravel(), width**2).reshape(width, width)
     products = (filled.T @ filled + uncertainty) / count
-    return np.asarray(products[:-1, :-1] - np.outer(products[-1, :-1], products[-1, :-1]))
+    return filled[:, :-1], products[:-1, :-1] - np.outer(products[-1, :-1], products[-1, :-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +84,9 @@ class Correlations:
     sd: Floats  #: (N, D) of all columns
     seen: Floats  #: (N, D) the share of rows that have each column
     n_rows: Ints  #: (N,)
+    n_whole: Ints  #: (N,) the rows that have all chosen columns that vary
+    #: (N, p, w) the factor by which rare values inflate a correlation's sampling variance
+    inflation: NDArray[np.float32]
 
     @classmethod
     def of(cls, people: Iterable[Floats], count: int, layout: Layout, chosen: Ints) -> Self:
@@ -87,6 +98,8 @@ class Correlations:
             np.zeros((count, width)),
             np.zeros((count, width)),
             np.zeros(count, np.int64),
+            np.zeros(count, np.int64),
+            np.ones((count, p, len(chosen)), np.float32),
         )
         for k, rows in enumerate(people):
             found.n_rows[k] = len(rows)
@@ -95,19 +108,30 @@ class Correlations:
         return found
 
     def _fill(self, k: int, rows: Floats, node: Ints, chosen: Ints) -> None:
-        p, means = self.autocorrelation.shape[1], column_means(rows)
+        p, means, missing = self.autocorrelation.shape[1], column_means(rows), np.isnan(rows)
         rows = rows - means
         sd = np.sqrt(column_means(rows**2))
         varies = np.bincount(node, sd <= FLAT * np.abs(means))[node] == 0
         rows /= np.where(varies, sd, np.inf)
-        self.sd[k] = np.where(varies, sd, 0.0)
-        self.seen[k] = np.where(varies, 1 - np.isnan(rows).mean(axis=0), 0.0)
+        self.sd[k], self.seen[k], self.n_whole[k] = sd * varies, varies, len(rows)
         self.autocorrelation[k] = column_means(rows[:, :p] * rows[:, p : 2 * p]).clip(-0.99, 0.99)
-        at = np.flatnonzero(varies[chosen])
-        rows = rows[:, chosen[at]]
-        products = _expected_products(rows) if np.isnan(rows).any() else rows.T @ rows
-        scale = np.sqrt(products.diagonal())
-        self.values[k, at[:, None], at] = products / scale / scale[:, None]
+        if missing.any():
+            self.seen[k] *= 1 - missing.mean(axis=0)
+            self.n_whole[k] -= missing[:, chosen[varies[chosen]]].any(axis=1).sum()
+            rows[:, ~varies] = 0.0
+        rows = rows if len(chosen) == rows.shape[1] else rows[:, chosen]
+        if missing.any() and np.isnan(rows).any():
+            rows, products = _expected(rows)
+            products *= np.outer(varies[chosen], varies[chosen])
+        else:
+            products = rows.T @ rows
+        scale = np.where(varies[chosen], np.sqrt(products.diagonal()), 1.0)
+        self.values[k] = products / scale / scale[:, None]
+        np.fill_diagonal(self.values[k], 1.0)
+        # Two rare ratings that happen to coincide correlate strongly, and say little.
+        squares = rows**2
+        kurtosis = squares[:, :p].T @ squares / len(rows) / (1 + 2 * self.values[k, :p] ** 2)
+        self.inflation[k] = np.maximum(kurtosis / USUAL_KURTOSIS, 1.0)
 
     def means(self, chosen: Ints) -> tuple[Floats, Floats]:
         """Return the group's correlations and autocorrelations, from those in whom they exist.

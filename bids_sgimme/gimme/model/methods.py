@@ -1,5 +1,6 @@
 """The methods text of the hierarchical model."""
 
+from bids_sgimme.gimme.model.correlations import Correlations
 from bids_sgimme.gimme.model.design import Design
 from bids_sgimme.gimme.model.dimensions import MIN_RELIABILITY
 
@@ -13,9 +14,9 @@ PRIOR_METHODS = (
 )
 
 
-def hierarchical_methods(design: Design, n_people: int, has_gaps: bool) -> list[str]:
-    """Describe the model of everyone; ``has_gaps`` says whether rows lacked single cells."""
-    layout = design.layout
+def hierarchical_methods(design: Design, people: Correlations, subgroups: bool) -> list[str]:
+    """Describe the model of everyone, which has ``subgroups`` or not."""
+    layout, n_people = design.layout, len(people)
     given = ", given the inputs" if layout.nodes != layout.targets else ""
     network = f"the partial correlations of their series{given}, and each one's autocorrelation"
     if design.lagged:
@@ -24,12 +25,15 @@ def hierarchical_methods(design: Design, n_people: int, has_gaps: bool) -> list[
             "and the partial correlations of its innovations"
         )
     sentences = [f"A person's network consisted of {network}."]
-    if has_gaps:
+    if (people.n_whole < people.n_rows).any():
         sentences.append("Time points with missing values were kept by the EM algorithm.")
     if n_people > 1:
+        mean = (
+            "their subgroup's mean, and those towards the group's" if subgroups else "the group's"
+        )
         sentences.append(
-            "In a hierarchical model, each person's estimates were pooled towards the mean of "
-            "their subgroup, and those means towards the group's, by empirical Bayes. The variance "
+            f"In a hierarchical model, each person's estimates were pooled towards {mean}, "
+            "by empirical Bayes. The variance "
             "between people was estimated for each connection, with a wider second component for "
             "connections that few people have. Correlations were pooled in the tangent space "
             "(Varoquaux et al., 2010)."
@@ -41,9 +45,9 @@ def hierarchical_methods(design: Design, n_people: int, has_gaps: bool) -> list[
     ]
     if n_people > 1:
         sentences.append(
-            "Tests used each person's unpooled strengths, from the matrix logarithm of their "
-            "correlations. Dimensions of difference were those principal components of the "
-            f"strengths whose split-half reliability exceeded {MIN_RELIABILITY:g} in people who "
-            "were held out from finding them."
+            "For comparisons, each person also had unpooled strengths, from the matrix logarithm "
+            "of their correlations. Dimensions of difference were those principal components of "
+            f"the strengths whose split-half reliability exceeded {MIN_RELIABILITY:g} in people "
+            "who were held out from finding them."
         )
     return sentences

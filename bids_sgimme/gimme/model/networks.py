@@ -17,7 +17,7 @@ from bids_sgimme.gimme.description import (
     inverse_of,
     matrix_function,
 )
-from bids_sgimme.gimme.kernel.model import ABSENT
+from bids_sgimme.gimme.kernel.model import ABSENT, FORCED
 from bids_sgimme.gimme.model.correlations import Correlations
 from bids_sgimme.gimme.model.design import Design
 from bids_sgimme.gimme.model.pooling import UNKNOWN, Prior
@@ -208,7 +208,7 @@ class Networks:
         descendants = _descendants(arrows)
         slopes, units = _regressions(precision, arrows, descendants)
         spread = fisher_errors * units * arrows
-        for k in np.flatnonzero(diagonals(descendants).any(axis=1)):
+        for k in np.flatnonzero(descendants.trace(axis1=1, axis2=2)):
             looped = np.flatnonzero(descendants[k].diagonal())
             _refit_cycles(slopes[k], arrows[k], inverse_of(precision[k]), looped)
         # What reaches a target through the source of an arrow is no path of its own.
@@ -218,17 +218,22 @@ class Networks:
         values[:, :, :p][arrows], errors[:, :, :p][arrows] = slopes[arrows], spread[arrows]
         return values, errors
 
+    def estimable(self, level: Codes) -> Flags:
+        """Mark the paths (N, p, D) that were drawn, between variables that vary."""
+        varies = self.sd > 0
+        return np.asarray((level != ABSENT) & varies[:, : level.shape[1], None] & varies[:, None])
+
     def paths(self, ids: list[str], level: Codes, supported: Flags) -> pd.DataFrame:
         """Give weights to the paths that a search drew, both of shape (N, p, D).
 
         An undetermined pair has its partial correlation. A variable that never varied has none.
         """
         p, width = level.shape[1:]
-        drawn = (level != ABSENT) & (self.sd[:, :p, None] > 0) & (self.sd[:, None] > 0)
+        drawn = self.estimable(level)
+        directed = drawn & (supported | (level == FORCED))  # the user gave those a direction
         weights, errors = [], []
         for part in batches(np.arange(len(ids)), p * width):
-            values, spread = self._path_weights(part, (drawn[part] & supported[part])[:, :, :p])
-            values[spread == 0] = np.nan  # the model has no such cell
+            values, spread = self._path_weights(part, directed[part, :, :p])
             weights.append(values[drawn[part]])
             errors.append(spread[drawn[part]])
         who, target, column = cells = np.nonzero(drawn)

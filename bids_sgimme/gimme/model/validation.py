@@ -55,7 +55,7 @@ def held_out_prediction(
         test = (rows[len(training) + design.layout.lags :] - column_means(training)) / np.where(
             sd > 0, sd, np.nan
         )
-        if len(test) >= MIN_ROWS and np.nansum(test[:, :p] ** 2) > 0:
+        if len(test) > MIN_ROWS and np.nansum(test[:, :p] ** 2) > 0:
             own, precision = (part[0] for part in networks.matrices(np.array([k])))
             values[k, :, 0] = _explained(test, own[:, design.columns[p:] - p], precision)
             values[k, :, 1] = _explained(test, *group)

@@ -95,6 +95,12 @@ class FittedPerson:
 def network_people(networks: Networks, sample: Sample) -> Iterator[FittedPerson]:
     """Write each network as regressions of every variable on the others and on the past."""
     layout, p = networks.design.layout, len(networks.design.layout.targets)
+    own_products = [
+        (i, j)
+        for j, column in enumerate(layout.columns[p:])
+        for i, target in enumerate(layout.columns[:p])
+        if target in layout.products.get(column.name, ())
+    ]
     for k, sd in enumerate(networks.sd):
         weights, precision = (own[0] for own in networks.autoregression(np.array([k])))
         if not (varies := sd[:p] > 0).all():
@@ -102,9 +108,14 @@ def network_people(networks: Networks, sample: Sample) -> Iterator[FittedPerson]
             among_the_rest = np.linalg.inv(np.linalg.inv(precision)[kept])
             precision = np.eye(p)
             precision[kept] = among_the_rest
+        for factor, product in own_products:  # which cannot predict the factor that it contains
+            covariance = np.linalg.inv(precision)[factor]
+            weights[:, product] -= covariance / covariance[factor] * weights[factor, product]
         rows = precision / precision.diagonal()[:, None]
         theta = np.hstack([np.eye(p) - rows, rows @ weights])
-        theta *= sd[:p, None] / np.where(sd > 0, sd, np.inf)
+        # A variable's earlier values take its own units, or a short series could explode.
+        units = np.r_[np.tile(sd[:p], layout.lags + 1), sd[p * (layout.lags + 1) :]]
+        theta *= sd[:p, None] / np.where(units > 0, units, np.inf)
         psi = rows / precision.diagonal() * np.outer(sd[:p], sd[:p])
         yield FittedPerson(sample.ids[k], layout, sample.variables, sample.runs[k], theta, psi)
 

@@ -71,7 +71,7 @@ def test_sizes_past_the_limits_are_refused():
         SGIMME(model="var").fit(series)
     series[0, 5, 5] = np.nan
     with pytest.raises(UsageError, match="--missing drop"):
-        SGIMME(missing="fiml").fit(series)
+        SGIMME(search="published", missing="fiml").fit(series)
     assert list(SGIMME().fit(series).participants_["n_pairs"]) == [97, 99]
 
 
@@ -89,7 +89,11 @@ def test_syntax_is_read_as_lavaan_reads_it():
 
 def test_the_estimator_takes_every_setting_that_is_not_about_files(draw):
     files = {"subgroup_column", "subgroup_file", "save_series", "r_format", "graphml"}
-    names = {setting.name for setting in fields(Gimme)} - files - {"plot_individual_paths"}
+    names = (
+        {setting.name for setting in fields(Gimme)}
+        - files
+        - {"plot_individual_paths", "person_pages"}
+    )
     assert names <= set(SGIMME().get_params())
     model = clone(SGIMME(model="hybrid", exogenous=["D"])).fit(draw({}, count=3))
     pd.testing.assert_frame_equal(
