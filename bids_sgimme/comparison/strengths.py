@@ -137,6 +137,9 @@ class Strengths:
     def _with_samples(self, samples: Mapping[str, Sample]) -> Self:
         kept, lost = {}, dict(self.unusable)
         for name, sample in samples.items():
+            if self.known and set(sample.ids) <= set(self.known.strengths.index):
+                kept[name] = sample  # S-GIMME could use everybody
+                continue
             kept[name], reasons = _usable(sample)
             lost |= reasons
         ids = {person for sample in kept.values() for person in sample.ids}

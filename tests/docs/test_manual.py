@@ -3,7 +3,10 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from bids_sgimme import __version__
@@ -18,6 +21,25 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
+def abide_release(folder):
+    """The shared scans as nilearn returns the release, with zeros for the other regions."""
+    people = pd.read_csv(folder / "series" / "participants.tsv", sep="\t")
+    kept = pd.read_csv(folder / "regions.tsv", sep="\t")["name"].str[2:].astype(int)
+    scans = (np.load(folder / "series" / f"{name}.npy") for name in people["participant_id"])
+    phenotypic = {
+        "SUB_ID": people["participant_id"].str[4:].astype(int),
+        "SITE_ID": people["site"],
+        "DX_GROUP": people["diagnosis"].map({"autism": 1, "control": 2}),
+        "AGE_AT_SCAN": people["age"],
+        "SEX": people["sex"].map({"M": 1, "F": 2}),
+        "func_mean_fd": people["mean_fd"],
+    }
+    whole = (pd.DataFrame(own, columns=kept).reindex(columns=range(1, 201)) for own in scans)
+    return SimpleNamespace(
+        phenotypic=pd.DataFrame(phenotypic), rois_cc200=[own.fillna(0).to_numpy() for own in whole]
+    )
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if FENCED.search(text_of(p))], ids=lambda p: p.name
 )
@@ -25,7 +47,8 @@ def test_fenced_examples_run(page, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if page.name == "tutorial.md":
-        Path("abide").symlink_to(request.getfixturevalue("shared") / "data" / "abide_cc200")
+        abide = abide_release(request.getfixturevalue("shared") / "data" / "abide_cc200")
+        monkeypatch.setattr("nilearn.datasets.fetch_abide_pcp", lambda **_: abide)
     if page.name == "coming-from-r.md":
         subprocess.run(["sgimme", "simulate", "series", "--n-people", "6"], check=True)
     names = {}
