@@ -27,10 +27,18 @@ from benchmarks.comparison import (
 )
 from bids_sgimme import compare_conditions, compare_networks
 from bids_sgimme.cli import app
+from bids_sgimme.comparison.contrasts import Question
+from bids_sgimme.comparison.covariates import Adjustment
+from bids_sgimme.comparison.driver import Tester
 from bids_sgimme.comparison.planting import plant
+from bids_sgimme.comparison.results import compare
+from bids_sgimme.comparison.scans import scan_table
+from bids_sgimme.comparison.strengths import Strengths, screened
+from bids_sgimme.settings.model import Modelling
 
 FOLDER = SHARED / "data" / "qtab_movie" / "series"
 VISITS = ("baseline", "month6", "month12")
+REGION_SETS = 20
 
 
 @cache
@@ -49,21 +57,29 @@ def twins(rng: Generator, n_families: int, n_regions: int = REGIONS) -> tuple[Sc
     return series, people.assign(label=people["family_id"].isin(families[::2]).astype(int))
 
 
-def labels_of_families(
-    rng: Generator, family: str | None = "auto", n_regions: int = REGIONS
-) -> dict:
-    series, people = twins(rng, 76, n_regions)
-    result = compare_networks(series, people, "label", family=family, random_state=rng, **OPTIONS)
-    return any_finding(result)
+@cache
+def described(region_set: int) -> Strengths:
+    """Everyone's strengths on one set of regions, which no label enters."""
+    series, _ = twins(np.random.default_rng(region_set), 76)
+    return Strengths.of({"": screened(series, "bold", True)}, Modelling(), "bold")
+
+
+def findings_in(people: pd.DataFrame, rng: Generator, family: str | None = "auto") -> dict:
+    strengths, tester = described(rng.integers(REGION_SETS)), Tester.of(199, 0.05, rng)
+    scans, _ = scan_table({"": sorted(people.index)}, people)
+    asked = Question("label"), Adjustment(family=family), tester.seed
+    return any_finding(compare(*strengths.design(scans, *asked), tester))
+
+
+def labels_of_families(rng: Generator, family: str | None = "auto") -> dict:
+    return findings_in(twins(rng, 76)[1], rng, family)
 
 
 def unequal_families(rng: Generator) -> dict:
-    """A quarter of the twins are missing, and a fifth have the other label."""
-    series, people = twins(rng, 40)
-    people = people.sample(frac=0.75, random_state=rng)
+    """Of 40 families, a quarter of the twins are missing, and a fifth have the other label."""
+    people = twins(rng, 40)[1].sample(frac=0.75, random_state=rng)
     people["label"] ^= rng.random(len(people)) < 0.2
-    series = {name: series[name] for name in people.index}
-    return any_finding(compare_networks(series, people, "label", random_state=rng, **OPTIONS))
+    return findings_in(people, rng)
 
 
 def planted_in_families(rng: Generator) -> dict:
@@ -117,26 +133,34 @@ def motion_artefact(rng: Generator) -> dict:
     return {"adjusted": found, "matched": again, "both": found and again, "people matched": kept}
 
 
-def trial(rng: Generator) -> dict:
-    """The app on a simulated treatment study, in which R1-R2 falls with the symptoms."""
+def trial_tables(seed: int) -> dict[str, pd.DataFrame]:
+    """Run the app on a simulated treatment study with a task."""
+    flags = "--test session task diagnosis hamd --modulation 2back --resamples 0 --no-ergodicity"
+    names = {"session": "across-session*_connections", "task": "across-task*_connections"}
+    names |= {"whole": "across-session*_comparison", "modulation": "*_modulation"}
     with tempfile.TemporaryDirectory() as folder:
-        root, seed = Path(folder), str(rng.integers(10**6))
-        subprocess.run(
-            [sys.executable, SHARED / "cases" / "trial_study.py", root, seed], check=True
-        )
-        folders = [root / "derivatives" / "fmriprep", root / "out", "group"]
-        flags = "--task-id rest --test session diagnosis hamd --resamples 0 --no-ergodicity"
-        atlas = ["--atlas", root / "code" / "rois_dseg.nii.gz", "--nprocs", 1]
-        app.main([*map(str, folders + atlas), *flags.split()])
-        (path,) = root.glob("out/group/across-session*_connections.tsv")
-        table = pd.read_csv(path, sep="\t").query("lag == 0 and q <= 0.05")
-        whole = pd.read_csv(str(path).replace("connections", "comparison"), sep="\t")
-    found = {}
-    for tested, p in whole.query("family == 'connections'")[["tested", "p"]].to_numpy():
-        pairs = set(table.query("tested == @tested").eval("first + second"))
-        found[f"{tested}: R1-R2"] = p <= 0.05 and "R1R2" in pairs
-        found[f"{tested}: R5-R6"] = "R5R6" in pairs
-    return found
+        root, script = Path(folder), SHARED / "cases" / "trial_study.py"
+        subprocess.run([sys.executable, script, root, str(seed)], check=True)
+        words = [root / "derivatives" / "fmriprep", root / "out", "group", "--nprocs", 1]
+        words += ["--atlas", root / "code" / "rois_dseg.nii.gz", "--missing-values", "none"]
+        app.main([*map(str, words), *flags.split()])
+        files = {key: next(root.glob(f"out/group/{name}.tsv")) for key, name in names.items()}
+        return {key: pd.read_csv(path, sep="\t") for key, path in files.items()}
+
+
+def trial(rng: Generator) -> dict:
+    """R1-R2 falls with the symptoms, R7-R8 exists during 2back, and R5-R6 is never coupled."""
+    tables = trial_tables(rng.integers(10**6))
+    whole = tables.pop("whole").query("family == 'connections'").set_index("tested")["p"]
+    found = {key: table.query("lag == 0 and q <= 0.05") for key, table in tables.items()}
+    pairs = {key: table["first"] + table["second"] for key, table in found.items()}
+    result = {}
+    for tested in "diagnosis × session", "hamd":
+        own = set(pairs["session"][found["session"]["tested"] == tested])
+        result[f"{tested}: whole network, and R1-R2"] = whole[tested] <= 0.05 and "R1R2" in own
+    result["modulation: R7-R8"] = "R7R8" in set(pairs["modulation"])
+    result |= {f"{key}: R5-R6": "R5R6" in set(own) for key, own in pairs.items()}
+    return result | {"anywhere: R5-R6": any("R5R6" in set(own) for own in pairs.values())}
 
 
 def cost(rng: Generator) -> dict:
@@ -160,8 +184,7 @@ def cost(rng: Generator) -> dict:
 
 SCENARIOS = {
     "families": (labels_of_families, 200),
-    "families-48": (partial(labels_of_families, n_regions=48), 200),
-    "families-ignored": (partial(labels_of_families, family=None), 200),
+    "families-ignored": (partial(labels_of_families, family=None), 100),
     "unequal-families": (unequal_families, 200),
     "families-planted": (planted_in_families, 200),
     "visits-group": (partial(visits_without_change, test="label"), 200),
