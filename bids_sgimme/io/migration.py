@@ -17,6 +17,7 @@ import pandas as pd
 
 from bids_sgimme.core.errors import DataError, SgimmeError
 from bids_sgimme.core.locks import locked
+from bids_sgimme.core.statistics import fdr
 from bids_sgimme.io.bundles import MANIFESTS, Bundle, checksum
 from bids_sgimme.io.dataset import FORMAT_VERSION, check_format
 from bids_sgimme.io.derivatives import SUMMARIES, Saved, read_summary
@@ -107,6 +108,20 @@ def _tests_as_values(draft: Draft) -> None:
         about |= {"Column": column or None, "By": by, "Contrasts": contrasts, "Families": None}
         if "P" in about:
             about["OmnibusP"] = about.pop("P")
+
+
+def _reversals(replication: Draft) -> None:
+    """Mark the reversed effects. Format 1 did not record what the discovery had found."""
+    columns = {"reversed": "Whether it has the other sign here.", "discovered": "Not recorded."}
+    for name in filter(
+        replication.has, (f"{n}replication" for n in ("shared", "effect", "pattern"))
+    ):
+        table = replication.table(name, ("tested", "contrast", "first", "second"))
+        p = table["p"].to_numpy(float)
+        table["reversed"] = (p > 0.5) & (fdr(1 - abs(2 * p - 1)) <= replication.summary["Alpha"])
+        if name == "patternreplication":
+            table["discovered"] = True
+        replication.put(name, table, columns)
 
 
 def _participants(step: str, everyone: Iterable[str], left_out: pd.DataFrame) -> dict[str, Any]:
@@ -295,6 +310,7 @@ STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = (
     ("comparison", _tests_as_values),
     ("conditions", _tests_as_values),
     ("eegcomparison", _tests_as_values),
+    ("replication", _reversals),
     ("profiles", _latent_classes),
     ("profiles", _sizes_of_profiles),
     ("growth", _latent_classes),
