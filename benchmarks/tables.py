@@ -1,6 +1,6 @@
 """Memory and time of reading one long table, beside its size and ``pandas.read_csv``.
 
-Run as ``python -m benchmarks.tables``. The target is at most eight times the file's size.
+Run as ``python -m benchmarks.tables``.
 """
 
 import tempfile

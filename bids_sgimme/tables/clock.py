@@ -3,7 +3,7 @@
 import calendar
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -89,6 +89,7 @@ class Clock:
 
     def __init__(self, sheet: Sheet, free: list[Column], rows: Rows, settings: Tables) -> None:
         self.sheet, self.free, self.rows = sheet, free, rows
+        self.read = cache(partial(read_times, sheet))
         self.times: dict[str, Floats] = {}  #: by their kind
         self.roles: dict[Column, str] = {}
         options = {role: getattr(settings, f"{role}_column") for role in ("day", "prompt", "time")}
@@ -102,7 +103,7 @@ class Clock:
         for column in sorted(dated, key=lambda column: -column.filled.sum()):
             if self.has(*STAMPS) and ":" in "".join(column.words[:20]):
                 continue
-            kind, values = read_times(sheet, column)
+            kind, values = self.read(column)
             is_taken = self.has(*STAMPS) if kind in STAMPS else self.has(kind)
             moves = np.sign(steps := rows.steps(values))[steps != 0]
             if kind in ("counter", "weekday") or is_taken or not len(moves) or options.get(kind):
@@ -132,7 +133,7 @@ class Clock:
     def _named(self, role: str) -> Column | None:
         """Return the first column with a role's name that holds numbers, or names for them."""
         for column in (c for c in named_as(self.free, role) if c not in self.roles):
-            kind, values = read_times(self.sheet, column)
+            kind, values = self.read(column)
             says_more = self.rows.changes(values) or (role == "year" and column.filled.any())
             if (
                 kind in ("counter", "weekday", "prompt")
@@ -146,10 +147,10 @@ class Clock:
         """Take a column that completes another, as the minute does the hour."""
         if column := self._named(role):
             self.roles[column] = "time" if role == "minute" else "day"
-        return read_times(self.sheet, column)[1] if column else None
+        return self.read(column)[1] if column else None
 
     def _take(self, column: Column, role: str) -> None:
-        kind, values = read_times(self.sheet, column)
+        kind, values = self.read(column)
         if np.isnan(values).all():
             raise DataError(
                 f"{self.sheet.path}: {column.label} holds neither numbers nor dates. Number the "
@@ -198,9 +199,7 @@ class Clock:
 
     def _is_counter(self, column: Column) -> bool:
         """A second column of time must agree with the first, or else it is no time."""
-        kind, values = (
-            read_times(self.sheet, column) if not holds_dates(column) else ("", column.numbers)
-        )
+        kind, values = self.read(column) if not holds_dates(column) else ("", column.numbers)
         is_signal = rank_of(column.name, "time") > 1 and not is_whole(values[values < 0])
         if kind != "counter" or is_signal or not self.rows.changes(values):
             return False

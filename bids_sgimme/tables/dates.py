@@ -21,7 +21,7 @@ _DATE = re.compile(
 )
 _TIME_OF_DAY = re.compile(r"(\d+):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([ap]m)?", re.IGNORECASE)
 #: Times are taken as the person's own clock showed them, without CET or +01:00.
-_ZONE = r"(?<=[\dM]) (?![AP]M)[A-Z]{2,5}$|(?<=:\d\d) ?[-+]\d\d:?\d\d$"
+_ZONE = re.compile(r"(?<=[\dM]) (?![AP]M)[A-Z]{2,5}$|(?<=:\d\d) ?[-+]\d\d:?\d\d$")
 
 
 def is_date(cell: str) -> bool:
@@ -53,9 +53,10 @@ def _day_first(text: "pd.Series") -> bool:
 
 def dates_of_text(text: "pd.Series") -> "pd.Series":
     """Parse dates; what is no date becomes NaT."""
-    text = text.str.replace(_ZONE, "", regex=True)
-    numeric = text.str.match(_NUMERIC_DATE).to_numpy(bool)
-    others = text.where(text.map(is_date).to_numpy(bool) & ~numeric)
+    text = pd.Series([_ZONE.sub("", cell) for cell in text.tolist()], text.index, object, text.name)
+    matches = list(map(_DATE.match, text.tolist()))
+    numeric = np.array([bool(match and match[1]) for match in matches], bool)
+    others = text.where(np.array(list(map(bool, matches)), bool) & ~numeric)
     with warnings.catch_warnings(action="ignore"):  # about spellings that it had to infer
         found = pd.to_datetime(others, format="mixed", utc=True, errors="coerce").dt.as_unit("us")
         if numeric.any():

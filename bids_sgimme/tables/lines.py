@@ -21,7 +21,7 @@ from bids_sgimme.tables.numbers import (
 from bids_sgimme.tables.workbook import WORKBOOKS, UnreadableError, check_bytes, read_workbook
 
 #: The layout is told from this many lines at the start.
-HEAD = 100
+HEAD = 50
 
 _QUOTED = re.compile(r'"[^"]*"')
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
@@ -74,9 +74,8 @@ def _split(path: Path, lines: Iterable[str], separator: str) -> list[list[str]]:
 def join_cells(rows: Iterable[Iterable[str]], separator: str) -> list[str]:
     """Write each row as a line."""
     text = io.StringIO()
-    plain = ([" ".join(cell.splitlines()) for cell in row] for row in rows)
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(plain)
-    return text.getvalue().split("\n")[:-1]
+    csv.writer(text, delimiter=separator, lineterminator="\0").writerows(rows)
+    return text.getvalue().replace("\r", " ").replace("\n", " ").split("\0")[:-1]
 
 
 def _separator(lines: list[str]) -> str:

@@ -266,7 +266,8 @@ def read_sheet(
     }
     table = _parse(body, left + len(names), {left + k for k in as_text}, mark)
     missing = MISSING | {code.lower() for code in missing_values}
-    columns = [_column(name, k, table[left + k], mark, missing) for k, name in enumerate(names)]
+    own = list(table.items())[left:]
+    columns = [_column(name, k, own[k][1], mark, missing) for k, name in enumerate(names)]
     lengths = np.full(len(table), len(names))
     if len(table) == len(text):  # no cell spans lines
         gaps = np.flatnonzero(~columns[-1].filled)

@@ -145,7 +145,7 @@ def _times_of_day(runs: _Runs) -> list[Floats] | None:
 
 def _remove_daily_course(runs: _Runs, times: list[Floats]) -> None:
     courses, whose = daily_courses(runs.unexplained(), times)
-    for k, course in enumerate(courses if whose else ()):
+    for k, course in enumerate(courses):
         runs.put(k, runs.values[k][:, runs.columns] - course)
         runs.repairs.append(Repair(f"{whose} daily course", *runs.owners[k]))
 

@@ -30,11 +30,12 @@ def _is_customary(value: float) -> bool:
     return bool(_CUSTOMARY.fullmatch(f"{value:.12g}"))
 
 
-def _far(code: float, rest: Floats) -> bool:
+def _far(code: float, count: int, rest: Floats) -> bool:
     """Say whether a customary code cannot be a measurement like the sorted ``rest``."""
     gap, span = max(rest[0] - code, code - rest[-1]), rest[-1] - rest[0]
-    if code == -1:  # which is also one step below a scale from 0
-        return bool(is_whole(rest) and rest[0] >= 0 and (gap > 1 or span >= 50))
+    if code == -1:  # which a score that is nearly always positive may also reach
+        is_apart = gap > max(span / 4, 1) or (count > 2 and (gap > 1 or span >= 50))
+        return bool(is_whole(rest) and rest[0] >= 0 and is_apart)
     if code < 0 <= rest[0] and (code <= -77 or gap > span / 20):
         return True
     return bool(gap > span * (1 if abs(code) > 100 else 3))
@@ -51,7 +52,7 @@ def undeclared_code(values: Floats) -> float | None:
     codes = sorted(filter(_is_customary, outer), key=abs, reverse=True)
     for count in range(1, len(codes) + 1):
         rest = distinct[~np.isin(distinct, codes[:count])]
-        if len(rest) > 1 and _far(codes[0], rest):
+        if len(rest) > 1 and _far(codes[0], counts[distinct == codes[0]][0], rest):
             return codes[0]
     for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])):
         if distinct[end] and counts[end] > 1 and len(rest) >= 7:

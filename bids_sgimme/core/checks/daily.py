@@ -18,6 +18,8 @@ MIN_SHARE = 0.02
 MAX_LEVELS, KNOTS = 12, 7
 #: With fewer days, a person's own course cannot be told from the rest of their series.
 MIN_DAYS = 5
+#: So many people are enough to show a shared course.
+MAX_PEOPLE = 150
 #: Ratings without any column of time are searched for days of this many prompts.
 PERIODS = np.arange(2, 13)
 
@@ -38,29 +40,31 @@ class _Days:
         self.rows = np.flatnonzero(np.isfinite(times) & np.isfinite(run).any(axis=1))
         self.starts = np.flatnonzero(np.diff(times[self.rows], prepend=np.inf) <= 0)
         values, self.sd = _standardised(run[self.rows])
-        self.seen = np.isfinite(values)[:, :, None]
-        self.values = np.nan_to_num(values)
-        basis = [np.interp(times[self.rows], knots, at) for at in np.eye(len(knots))]
-        spline = np.transpose(basis)[:, None] * self.seen  # (row, item, knot)
-        self.spline = spline - self.seen * spline.sum(axis=0) / np.maximum(self.seen.sum(axis=0), 1)
-        self.gram = np.einsum("tki,tkj->kij", self.spline, self.spline)
-        self.moments = np.einsum("tki,tk->ki", self.spline, self.values)
+        self.seen, self.values = np.isfinite(values), np.nan_to_num(values)
+        self.spline = np.transpose(
+            [np.interp(times[self.rows], knots, at) for at in np.eye(len(knots))]
+        )
+        # Each item is regressed on the spline about its mean over the rows that the item has.
+        count = self.seen.sum(axis=0)[:, None]
+        self.mean = self.seen.T @ self.spline / np.maximum(count, 1)
+        self.gram = np.tensordot(self.seen, self.spline[:, :, None] * self.spline[:, None], (0, 0))
+        self.gram -= (count * self.mean)[:, :, None] * self.mean[:, None]
+        self.moments = self.values.T @ self.spline
 
     def course(self, weights: Floats) -> Floats:
-        return np.einsum("tki,ki->tk", self.spline, weights)
+        return np.asarray(self.seen * (self.spline @ weights.T - (self.mean * weights).sum(axis=1)))
 
     def profiles(self, less: Floats | float = 0.0) -> Floats:
         """Return how each day moves about its own mean, of shape (day, item × knot)."""
-        values = (self.values - less)[:, :, None]
+        values, lengths = self.values - less, np.diff(self.starts, append=len(self.rows))
         count = np.maximum(np.add.reduceat(self.seen.astype(float), self.starts), 1)
-        means = np.add.reduceat(values, self.starts) / count
-        days = np.add.reduceat(self.spline * values, self.starts)
-        days -= means * np.add.reduceat(self.spline, self.starts)
+        values -= self.seen * np.repeat(np.add.reduceat(values, self.starts) / count, lengths, 0)
+        days = np.add.reduceat(values[:, :, None] * self.spline[:, None], self.starts)
         return days.reshape(len(days), -1)
 
 
 def _weights(gram: Floats, moments: Floats) -> Floats:
-    return np.einsum("kij,kj->ki", np.linalg.pinv(gram, 1e-8, hermitian=True), moments)
+    return np.einsum("kij,kj->ki", np.linalg.inv(gram + 1e-6 * np.eye(gram.shape[1])), moments)
 
 
 def _days_agree(groups: Iterable[Floats]) -> bool:
@@ -76,25 +80,27 @@ def _days_agree(groups: Iterable[Floats]) -> bool:
 
 
 def daily_courses(runs: Sequence[Floats], times: Sequence[Floats]) -> tuple[list[Floats], str]:
-    """Return what to subtract from each run, and whose course that is: "", "shared" or "own"."""
-    courses, known = [np.zeros(run.shape) for run in runs], np.concatenate(times)
+    """Return what to subtract from each run, if anything, and if that is "shared" or "own"."""
+    known = np.concatenate(times)
     if len(knots := np.unique(known := known[np.isfinite(known)])) < 2:
-        return courses, ""
+        return [], ""
     if len(knots) > MAX_LEVELS:
         knots = np.unique(np.quantile(known, np.linspace(0.02, 0.98, KNOTS)))
     every = {k: _Days(*own, knots) for k, own in enumerate(zip(runs, times, strict=True))}
     every = {k: days for k, days in every.items() if len(days.rows) > 1}
     if not every:
-        return courses, ""
+        return [], ""
     gram = np.sum([days.gram for days in every.values()], axis=0)
     shared = _weights(gram, np.sum([days.moments for days in every.values()], axis=0))
     long = {k: days for k, days in every.items() if len(days.starts) >= MIN_DAYS}
+    some = list(every.values())[:: len(every) // MAX_PEOPLE + 1]
     if _days_agree(days.profiles(days.course(shared)) for days in long.values()):
         whose = "own"
-    elif _days_agree([np.vstack([days.profiles() for days in every.values()])]):
+    elif _days_agree([np.vstack([days.profiles() for days in some])]):
         whose = "shared"
     else:
-        return courses, ""
+        return [], ""
+    courses = [np.zeros(run.shape) for run in runs]
     for k, days in every.items():
         is_own = whose == "own" and k in long
         weights = _weights(days.gram, days.moments) if is_own else shared
