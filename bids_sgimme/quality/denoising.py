@@ -26,7 +26,6 @@ from bids_sgimme.quality.denoising_report import chapters
 from bids_sgimme.quality.glossary import DENOISING_GLOSSARY
 from bids_sgimme.quality.measures import connectivity, region_pairs
 from bids_sgimme.quality.run import degrees_of_freedom, everyone, qcfc
-from bids_sgimme.report.wording import joined
 from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.base import DatasetJob, StudyJob
 from bids_sgimme.signals.fmri.extracted import denoised_anew
@@ -51,15 +50,12 @@ def label_of(settings: Extraction) -> str:
     )
 
 
-def _families(main: Extraction) -> tuple[str, ...]:
-    return ("ica_aroma",) if main.denoise_strategy == "ica_aroma" else STRATEGIES
-
-
 def alternatives(main: Extraction) -> list[Extraction]:
     """List the usual strategies with and without the global signal, but for the main one."""
+    names = ("ica_aroma",) if main.denoise_strategy == "ica_aroma" else STRATEGIES
     every = [
         replace(main, denoise_strategy=name, global_signal=gsr)
-        for name in _families(main)
+        for name in names
         for gsr in (False, True)
     ]
     return [settings for settings in every if settings != main]
@@ -201,13 +197,17 @@ def _rows(
     }
 
 
-def _methods(main: Extraction, tested: bool) -> str:
-    strategies = joined([_DESCRIBED[name] for name in _families(main)])
-    return (
-        f"As a sensitivity analysis, the regional series were also denoised by {strategies}, each "
-        "with and without global signal regression. The rules of inclusion were applied anew to "
-        f"each{', and the tests were repeated' if tested else ''}."
+def _methods(table: pd.DataFrame) -> list[str]:
+    """Describe the strategies that gave a result."""
+    others = table["strategy"][table["reason"].isna() & ~table["main"]]
+    families = [name for name in _DESCRIBED if others.isin([name, f"{name}+gsr"]).any()]
+    repeated = ", and the tests were repeated" if {"tested", "n_subgroups"} & {*table} else ""
+    sentence = (
+        "As a sensitivity analysis, the regional series were denoised with and without global "
+        f"signal regression by each of these: {'; '.join(_DESCRIBED[name] for name in families)}. "
+        f"The rules of inclusion were applied anew to each{repeated}."
     )
+    return [sentence] if families else []
 
 
 @contextmanager
@@ -241,10 +241,9 @@ def run(job: DatasetJob, gathered: object, workers: Workers) -> None:
     for stem, own in rows.items():
         table = pd.DataFrame(own)
         columns = [name for name in DENOISING_GLOSSARY.columns if name in table or name == "reason"]
-        writer = Writer(job.out, stem, DENOISING_GLOSSARY)
-        writer.table("denoising", table.reindex(columns=columns))
-        methods = [_methods(main, "tested" in table or "n_subgroups" in table)]
-        writer.finish({"Alpha": job.settings.gimme.alpha, "Methods": methods})
+        table, writer = table.reindex(columns=columns), Writer(job.out, stem, DENOISING_GLOSSARY)
+        writer.table("denoising", table)
+        writer.finish({"Alpha": job.settings.gimme.alpha, "Methods": _methods(table)})
 
 
 DENOISING = Analysis(

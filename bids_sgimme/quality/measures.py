@@ -34,8 +34,8 @@ def connectivity(runs: Iterable[Floats], pairs: Pairs) -> Floats:
     kept = [run[~np.isnan(run).all(axis=1)] for run in runs]
     if sum(map(len, kept)) < MIN_VOLUMES:
         return np.full(len(pairs[0]), np.nan)
-    frames = [pd.DataFrame(run) for run in kept]
-    values = np.nan_to_num(np.vstack([frame - frame.mean() for frame in frames]))
+    means = (np.nansum(run, axis=0) / np.maximum((~np.isnan(run)).sum(axis=0), 1) for run in kept)
+    values = np.nan_to_num(np.vstack([run - mean for run, mean in zip(kept, means, strict=True)]))
     products = values.T @ values
     norms = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.nan))
     return np.arctanh((products[pairs] / norms[pairs[0]] / norms[pairs[1]]).clip(-0.9999, 0.9999))

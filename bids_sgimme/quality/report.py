@@ -144,7 +144,7 @@ def _imbalance(tests: pd.DataFrame, alpha: float) -> tuple[list[str], list[str]]
 
 
 def chapters(saved: Saved) -> list[Chapter]:
-    """Return the chapter on the quality of the scans. Diaries and EEG have their own."""
+    """Return the chapter on the quality of the scans, if the series come from scans."""
     if not saved.summary["Scans"]:
         return []
     runs, alpha = _runs(saved), saved.summary["Alpha"]

@@ -164,14 +164,20 @@ def _methods(job: StudyJob, motion: MotionCorrelation | None, n_sites: int) -> l
 def gather(job: StudyJob) -> object:
     """Return what the tables depend on."""
     comparison = replace(job.settings.comparison, apply_from=None)
-    return job.study, job.settings.people, comparison, job.settings.gimme.alpha, job.signal
+    return (
+        job.study,
+        job.settings.people,
+        comparison,
+        job.settings.gimme.alpha,
+        inputs.signal_of(job),
+    )
 
 
 def run(job: StudyJob, gathered: object, workers: Workers) -> None:
     """Write the table of runs, QC-FC, and the tests of imbalance."""
     writer, runs, motion = Writer(job.out, job.stem, GLOSSARY), quality_table(job), qcfc(job)
     writer.table("quality", runs)
-    scans = job.signal != "eeg" and not job.study.diary
+    scans = inputs.signal_of(job) == "bold" or bool(runs["mean_fd"].notna().any())
     if scans and (tests := _imbalance(job, runs)):
         writer.table("imbalance", with_key("tested", tests))
     summary: dict[str, Any] = {"Alpha": job.settings.gimme.alpha, "Scans": scans, "Motion": None}

@@ -197,7 +197,10 @@ class Image:
         if pixels.ndim == 2:
             shades = self._shades()
             pixels = shades["cmap"](shades["norm"](pixels), bytes=True)
-        imsave(file, pixels, format="png", origin="upper", metadata={"Software": ""})
+        quick = {"compress_level": 1}
+        imsave(
+            file, pixels, format="png", origin="upper", metadata={"Software": ""}, pil_kwargs=quick
+        )
         left, right, bottom, top = self.extent
         (x, y), (far, low) = to_points([(left, top), (right, bottom)])
         return (

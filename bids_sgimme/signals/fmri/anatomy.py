@@ -2,6 +2,8 @@
 
 import functools
 from dataclasses import dataclass, field, replace
+from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,9 +53,9 @@ def of_grayordinates(axis: Any, mean: Floats, labels: Ints) -> Anatomy | None:
 
 @functools.cache
 def _template() -> tuple[Any, Floats]:
-    from nilearn.datasets import MNI152_FILE_PATH  # slow to import
-
-    image = load_nifti(MNI152_FILE_PATH, 3)
+    """Read nilearn's MNI152 template at 2 mm, without the second that importing nilearn takes."""
+    name = "nilearn/datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
+    image = load_nifti(Path(str(distribution("nilearn").locate_file(name))), 3)
     values = image.dataobj.get_unscaled()[::2, ::2, ::2]
     return values.astype(np.float32), image.affine @ np.diag([2, 2, 2, 1])
 
