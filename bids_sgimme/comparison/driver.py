@@ -31,7 +31,7 @@ class MeasureComparison:
     omnibus_p : float
         The permutation test of all measures together.
     detectable_effect, detectable_d : float
-        The effect on one measure that would have reached ``p_fwe`` ≤ alpha four times in five.
+        The effect on one measure that had 80% power to reach ``p_fwe`` ≤ alpha.
     prediction : DataFrame or None
         Cross-validated ``score`` of each contrast, with its ``metric`` and permutation ``p``.
     design : Design

@@ -61,6 +61,7 @@ def plot_effect_matrix(
     lag: int = 0,
     ax: Axes | None = None,
     alpha: float = 0.05,
+    limit: float | None = None,
 ) -> Axes:
     """Show the standardised effect on every connection, with a dot where it survives correction.
 
@@ -76,6 +77,8 @@ def plot_effect_matrix(
         Where to draw; by default a new figure.
     alpha : float
         A dot marks ``q`` up to this.
+    limit : float, optional
+        The ``d`` at which the colours end; by default the largest.
 
     Returns
     -------
@@ -88,7 +91,7 @@ def plot_effect_matrix(
     sizes, found = np.full((len(regions),) * 2, np.nan), np.zeros((len(regions),) * 2, bool)
     for cells in [(rows, columns)] if lag else [(rows, columns), (columns, rows)]:
         sizes[cells], found[cells] = own["d"], own["q"] <= alpha
-    limit = max(own["d"].abs().fillna(0).max(), 0.1)
+    limit = limit or max(own["d"].abs().fillna(0).max(), 0.1)
     draw_matrix(ax, sizes, short_names(regions), MEASURE, limit, directed=lag > 0, marked=found)
     return ax
 

@@ -61,6 +61,7 @@ def effect_pictures(
     alpha = saved.summary["Alpha"]
     regions, pictures = saved.summary["Variables"], []
     clearest = connections.groupby("contrast", sort=False)["p"].min().nsmallest(MAX_CONTRASTS_DRAWN)
+    limit = max(connections["d"].abs().fillna(0).max(), 0.1)
     for k, contrast in enumerate(clearest.index, 1):
         own = connections[connections["contrast"] == contrast]
         found = own[own["q"] <= alpha].sort_values("p", kind="stable")
@@ -70,9 +71,11 @@ def effect_pictures(
             caption = f"Contrast {contrast}: the clearest connections; none survives correction."
         if len(found):
             edges, drawing = as_edges(found), Drawing(saved)
-            pictures.append(drawing.connections(f"{name}brain{k}", caption, edges, measure=MEASURE))
+            pictures.append(
+                drawing.connections(f"{name}brain{k}", caption, edges, measure=MEASURE, scale=limit)
+            )
         for lag in own["lag"].unique():
-            draw = partial(plot_effect_matrix, own, regions, lag, alpha=alpha)
+            draw = partial(plot_effect_matrix, own, regions, lag, alpha=alpha, limit=limit)
             kind = "lagged" if lag else "contemporaneous"
             caption = f"Contrast {contrast}: every {kind} connection. Dots mark q ≤ {alpha:g}."
             pictures.append(picture(f"{name}matrix{k}lag{lag}", caption, draw, (5.2, 4.6)))

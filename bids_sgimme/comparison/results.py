@@ -35,7 +35,7 @@ class NetworkComparison:
         counts of paths, ``SGIMME.dimensions_``, and the autoregressions.
     tests : DataFrame
         A row for each ``family`` of measures, with its omnibus ``p``, the number of tests that
-        survive each correction, and the effect that it would have shown four times in five:
+        survive each correction, and the effect that it had 80% power to find:
         ``detectable_effect``, ``detectable_d`` and, as a planted path, ``detectable_path``.
     prediction : DataFrame
         Cross-validated prediction from connections and from correlations, with a permutation ``p``.

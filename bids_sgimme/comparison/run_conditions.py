@@ -6,7 +6,6 @@ from functools import partial
 import pandas as pd
 
 from bids_sgimme.comparison import inputs
-from bids_sgimme.comparison.course import course_of
 from bids_sgimme.comparison.covariates import listed
 from bids_sgimme.comparison.driver import with_key
 from bids_sgimme.comparison.glossary import CONDITIONS_GLOSSARY
@@ -14,9 +13,10 @@ from bids_sgimme.comparison.outputs import write_comparisons
 from bids_sgimme.comparison.reliability import agreement, reliability
 from bids_sgimme.comparison.report import condition_chapters
 from bids_sgimme.comparison.run import answer
+from bids_sgimme.comparison.sample import course_of
 from bids_sgimme.comparison.scans import check_conditions, in_order
 from bids_sgimme.comparison.strengths import Strengths
-from bids_sgimme.comparison.visits import questions_across
+from bids_sgimme.comparison.visits import questions_across, require_visits
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import Sample
@@ -98,6 +98,12 @@ def _pairings(job: DatasetJob, by: str) -> list[Paired]:
 
 def gather(job: DatasetJob) -> object:
     """Check that there are conditions to compare, and return what the results depend on."""
+    if job.studies:
+        tested = (
+            inputs.between_columns(job.settings, inputs.people_of(own.study), own.study.visits)
+            for own in job.studies
+        )
+        require_visits(inputs.tested_columns(job.settings), set().union(*tested))
     stems = [paired.stem for by in CONDITIONS for paired in _pairings(job, by)]
     return stems, [inputs.dependencies(study) for study in job.studies]
 
@@ -145,7 +151,10 @@ def _write(job: DatasetJob, paired: Paired, workers: Workers) -> None:
     writer.table("reliability", reliability(strengths, tester.alpha))
     writer.table("agreement", agreement(strengths, tester))
     connections = strengths.families["connections"]
-    courses = {own.design.question.name: course_of(own, connections) for own in results}
+    courses = {
+        own.design.question.name: course_of(own.design, own.connections, connections)
+        for own in results
+    }
     writer.table("course", with_key("tested", courses))
     summary = write_comparisons(writer, results, tester)
     if dropped := sorted(set().union(*everyones) - set(variables)):

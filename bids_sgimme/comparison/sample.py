@@ -1,4 +1,4 @@
-"""Describe the people of a comparison, by group."""
+"""Describe the people of a comparison by group, and the course of their clearest connections."""
 
 from typing import Any
 
@@ -12,6 +12,8 @@ from bids_sgimme.core.statistics import is_categorical
 
 EVERYONE = "everyone"
 COLUMNS = ["variable", "category", "group", "n", "mean", "sd"]
+CLEAREST = 3
+_KEYS = ["first", "second", "lag"]
 
 
 def _printable(column: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -54,3 +56,20 @@ def describe_sample(design: Design) -> pd.DataFrame:
             if (own := column[ids].astype(float)).count() >= MIN_CATEGORY:
                 rows.append((name, None, group, own.count(), own.mean(), own.std()))
     return pd.DataFrame(rows, columns=COLUMNS).astype({"mean": float, "sd": float})
+
+
+def course_of(design: Design, effects: pd.DataFrame, connections: pd.DataFrame) -> pd.DataFrame:
+    """Return each group's unadjusted mean in each condition, for the clearest ``connections``."""
+    clearest = effects.sort_values("p", kind="stable")[_KEYS].drop_duplicates()
+    table = connections.reindex(design.scans)[pd.MultiIndex.from_frame(clearest[:CLEAREST])]
+    people, conditions = (table.index.get_level_values(k) for k in range(2))
+    groups = figure_groups(design).reindex(people).to_numpy()
+    in_order = pd.Categorical(conditions, design.question.conditions)
+    parts = {
+        key: values.groupby([groups, in_order], observed=True).agg(
+            n_people="count", mean="mean", se="sem"
+        )
+        for key, values in table.items()
+    }
+    course = pd.concat(parts, names=[*_KEYS, "group", "condition"]).reset_index()
+    return course[course["n_people"] >= MIN_CATEGORY]

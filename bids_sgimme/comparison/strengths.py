@@ -10,7 +10,7 @@ import pandas as pd
 
 from bids_sgimme.comparison import lengths
 from bids_sgimme.comparison.contrasts import Design, Question
-from bids_sgimme.comparison.covariates import Adjustment
+from bids_sgimme.comparison.covariates import Adjustment, listed
 from bids_sgimme.comparison.design import design_of, with_exclusions
 from bids_sgimme.comparison.scans import by_scan
 from bids_sgimme.comparison.summaries import summarise
@@ -238,6 +238,9 @@ class Strengths:
         design = with_exclusions(
             design, {who: why for who, why in strengths.unusable.items() if who not in used}
         )
+        if partly := [who for who in strengths.unusable if who in used]:
+            note = f"One of their conditions has too little usable data: {listed(partly)}."
+            design = replace(design, notes=[*design.notes, note])
         if strengths.censored_alike:
             note = (
                 f"The {'groups' if len(self.samples) == 1 else 'conditions'} differ too much in "

@@ -1,7 +1,7 @@
 """Tell from their names whether conditions are visits, and put them in order; ask about them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ from bids_sgimme.comparison.contrasts import Question
 from bids_sgimme.comparison.covariates import changes_within_people, require_columns
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import words_of
+from bids_sgimme.core.reasons import Named, Reason
 
 #: Where a word puts a visit. Numbered visits have the place 0.
 _PLACES = {
@@ -52,6 +53,19 @@ def are_visits(labels: Sequence[str]) -> bool:
     # Whether month 6 comes before or after "post" is not in the names.
     is_mixed = any(place == 0 for place, _ in times) and any(place > 0 for place, _ in times)
     return len(set(times)) == len(labels) and times == sorted(times) and not is_mixed
+
+
+def require_visits(columns: Sequence[str], matched: Collection[str | None]) -> None:
+    """Refuse a tested column that is not among those ``matched`` to any scan's session."""
+    for name in (name for name in columns if name not in matched):
+        raise UsageError(
+            Reason(
+                "{name} has no value at any session that was analysed",
+                "--test {name}: it was measured at sessions, but at none of those analysed. Spell "
+                "its session_id as the scans do, or choose one session, as in {name}@baseline.",
+                name=Named(name),
+            )
+        )
 
 
 def questions_across(

@@ -24,7 +24,7 @@ from bids_sgimme.comparison.methods import regression_methods
 from bids_sgimme.comparison.outputs import participants_of, record_of
 from bids_sgimme.comparison.sample import figure_groups
 from bids_sgimme.comparison.scans import check_conditions, in_order
-from bids_sgimme.comparison.visits import questions_across
+from bids_sgimme.comparison.visits import questions_across, require_visits
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.workers import Workers
@@ -105,6 +105,8 @@ def gather(job: DatasetJob) -> Gathered:
         if questions := [Question(name) for name in columns if name in measured]:
             sets.append(Recordings(stem, {"": condition}, in_order({"": table}), questions))
         tables[stem] = table
+    if not job.studies:
+        require_visits(columns, {own.column for found in sets for own in found.questions})
     for by in CONDITIONS:
         sets += _across(job, by, conditions, tables, columns)
     settings = (job.settings.comparison, job.settings.gimme.alpha)
