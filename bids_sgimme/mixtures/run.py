@@ -14,8 +14,10 @@ from bids_sgimme.core.workers import Workers
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.mixtures.auxiliary.variables import coded
+from bids_sgimme.mixtures.columns import auxiliary_columns, choose, measures_among, record_reading
 from bids_sgimme.mixtures.glossary import GROWTH_GLOSSARY, PROFILE_GLOSSARY
 from bids_sgimme.mixtures.growth import report as growth_report
+from bids_sgimme.mixtures.growth.reading import follow_dataset, follow_table, per_person
 from bids_sgimme.mixtures.methods import methods_text
 from bids_sgimme.mixtures.profiles import report as profile_report
 from bids_sgimme.mixtures.report import lowest_bic
@@ -24,11 +26,9 @@ from bids_sgimme.settings.mixtures import Classes
 from bids_sgimme.signals.base import DatasetJob, Job, TableJob
 from bids_sgimme.study.analysis import Analysis, Partition
 from bids_sgimme.study.participants import participants
-from bids_sgimme.tables.indicators import measures_among, record_reading
-from bids_sgimme.tables.longitudinal import choose, follow_dataset, follow_table, per_person
+from bids_sgimme.tables.ids import check_ids
 from bids_sgimme.tables.measures import Catalogue, dataset_catalogue
-from bids_sgimme.tables.people import check_ids, read_people
-from bids_sgimme.tables.phenotypes import refuse_codes
+from bids_sgimme.tables.phenotypes import read_people, refuse_codes
 
 if TYPE_CHECKING:  # they import scikit-learn, for which the other commands should not wait
     from bids_sgimme.mixtures.analysis import ClassAnalysis
@@ -108,17 +108,14 @@ def _indicators_of_table(job: TableJob) -> Columns:
     settings = job.settings.profiles
     table = _read_table(job, settings).sort_index()
     auxiliary = {
-        "outcome": table[choose(table, settings.outcomes, "outcomes")],
-        "covariate": table[choose(table, settings.covariates, "covariates")],
+        "outcome": auxiliary_columns(table, settings.outcomes, "outcomes"),
+        "covariate": auxiliary_columns(table, settings.covariates, "covariates"),
         "indicator": table[choose(table, settings.joint_indicators, "joint-indicators")],
     }
     names = choose(table, settings.indicators, "indicators")
     if not names:
-        names = [
-            n for n in measures_among(table) if not any(n in own for own in auxiliary.values())
-        ]
-    for columns in (table[names], *auxiliary.values()):
-        refuse_codes(columns)
+        names = measures_among(table.drop(columns=[n for own in auxiliary.values() for n in own]))
+    refuse_codes(table[[*names, *auxiliary["indicator"]]])
     reading = record_reading(table, {**auxiliary, "indicator": [*names, *auxiliary["indicator"]]})
     return table[names], auxiliary, {"EegOutcomes": [], "Reading": reading}
 

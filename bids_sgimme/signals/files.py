@@ -33,7 +33,7 @@ def _extracted(label: str, paths: list[Path], settings: Settings, out: Path) -> 
     study = study_of(loaded, [], settings)
     if people := settings.people.participants_file:
         named = named_phenotypes(settings)
-        study = study.with_phenotypes(read_phenotypes(people, study.everyone, named=named))
+        study = study.with_phenotypes(read_phenotypes(people, study.everyone, named=named)[0])
     return StudyJob(
         study=study if people else study.with_phenotypes(study.people[[]]),
         settings=settings,

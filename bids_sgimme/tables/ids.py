@@ -5,7 +5,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+import pandas as pd
+
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
+from bids_sgimme.tables.sheet import Column, Sheet
 
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "stdev")
 
@@ -23,9 +28,25 @@ def _unpadded(name: str) -> str:
     return number[1] if number else _bare(name)
 
 
-def without_point(name: str) -> str:
-    """One missing id makes pandas, R and spreadsheets write all of them as 12.0."""
-    return re.sub(r"^(\d+)\.0$", r"\1", name)
+def no_ids(sheet: Sheet, wanted: str | None = None) -> DataError:
+    """Refuse a table without a column of people's ids, or without the ``wanted`` one."""
+    names = ", ".join(column.name for column in sheet.columns[:4])[:80]
+    remedy = "Give it one." if wanted else "Name the column of ids with --id-column."
+    return DataError(
+        f"{sheet.path} has no column {wanted or 'participant_id'}; its header starts with "
+        f"{names}. {remedy}",
+        Reason("a table has no id column"),
+    )
+
+
+def ids_in(sheet: Sheet, who: Column) -> np.ndarray:
+    """Return each row's id. One missing id makes pandas, R and spreadsheets write all as 12.0."""
+    codes, written = pd.factorize(who.cells)
+    ids = np.array([re.sub(r"^(\d+)\.0$", r"\1", name) for name in written], object)[codes]
+    for row in np.flatnonzero(ids == "").tolist():
+        message = f"{sheet.where(row)}: the id is missing. Correct the line."
+        raise DataError(message, Reason("a line has no id"))
+    return np.asarray(ids)
 
 
 def check_ids(ids: Iterable[str], where: object, repeated: bool | None = None) -> None:
@@ -62,3 +83,14 @@ def match_ids(ids: list[str], theirs: list[str]) -> dict[str, str]:
             if name not in matched and our_counts[key(name)] == 1 and key(name) in unique:
                 matched[name] = unique[key(name)]
     return matched
+
+
+def with_our_ids(table: pd.DataFrame, ids: list[str], source: object) -> pd.DataFrame:
+    """Keep these people's rows of a table that is indexed by id first, under our spelling."""
+    if not (matched := match_ids(ids, table.index.unique(0).tolist())):
+        raise DataError(
+            f"{source} lists none of the people analysed, such as {ids[0]}. Make its ids match.",
+            Reason("a table lists none of the people"),
+        )
+    ours = {theirs: own for own, theirs in matched.items()}
+    return table[table.index.get_level_values(0).isin(list(ours))].rename(index=ours, level=0)

@@ -15,11 +15,11 @@ from bids_sgimme.settings import Settings
 from bids_sgimme.signals.columns import column_regions
 from bids_sgimme.tables.events import events_beside
 from bids_sgimme.tables.folder import Source, find_tables, stem_of
-from bids_sgimme.tables.ids import match_ids
 from bids_sgimme.tables.long import IN_MEMORY, read_long_table
 from bids_sgimme.tables.phenotypes import (
     describe_phenotypes,
-    read_visits,
+    merged,
+    read_phenotypes,
     split_visits,
     usable_phenotypes,
 )
@@ -147,16 +147,6 @@ def _read_folder(
     return inputs
 
 
-def _read_long(
-    source: Path | pd.DataFrame, settings: Settings, named: frozenset[str] | None
-) -> InputTables:
-    options = ReadOptions.of(settings)
-    long = read_long_table(source, options)
-    runs = [replace(run, file=run.path.name + run.file) for run in long.runs]
-    people, visits = split_visits(usable_phenotypes(long.records, named))
-    return InputTables(runs, {}, people, visits, long.session_column)
-
-
 def _phenotype_files(source: Path, given: Path | None) -> list[Path]:
     """Return the file that the user names, or those beside the series, the likeliest first."""
     if given:
@@ -171,23 +161,16 @@ def _phenotype_files(source: Path, given: Path | None) -> list[Path]:
 def _add_phenotypes(
     inputs: InputTables, path: Path, settings: Settings, named: frozenset[str] | None
 ) -> None:
-    options, own = ReadOptions.of(settings), inputs.phenotypes
-    declared, id_column = options.tables.missing_values, options.tables.id_column
+    own, ids = settings.tables, inputs.phenotypes.index.tolist()
     try:
-        table, visits = read_visits(path, own.index.tolist(), id_column, declared, named)
+        found = read_phenotypes(path, ids, own.id_column, own.missing_values, named)
     except UnreadableError:
         if settings.people.participants_file:
             raise
         inputs.reading.append(Entry("file", path.name, "ignored", Reason("it cannot be read")))
         return
-    inputs.reading += describe_phenotypes(path, table)
-    inputs.phenotypes = table.join(own.drop(columns=table.columns, errors="ignore"))
-    if visits.size:
-        sessions = match_ids(
-            sorted({run.session for run in inputs.runs}), list(visits.index.unique(1))
-        )
-        visits = visits.rename(index={theirs: ours for ours, theirs in sessions.items()}, level=1)
-        inputs.visits = visits.combine_first(inputs.visits) if inputs.visits.size else visits
+    inputs.reading += describe_phenotypes(path, found[0])
+    inputs.phenotypes, inputs.visits = merged(found, (inputs.phenotypes, inputs.visits))
 
 
 def read_inputs(
@@ -202,14 +185,11 @@ def read_inputs(
     path = source if isinstance(source, Path) else IN_MEMORY
     files = _phenotype_files(path, settings.people.participants_file)[:1]
     if path is IN_MEMORY or path.is_file() or (path.is_symlink() and not path.exists()):
-        inputs = _read_long(source, settings, named)
+        runs, records, sessions = read_long_table(source, ReadOptions.of(settings))
+        inputs = InputTables(runs, {}, *split_visits(usable_phenotypes(records, named)), sessions)
     else:
-        others = {
-            *skip,
-            *files,
-            *filter(None, [settings.gimme.subgroup_file, settings.tables.events]),
-        }
-        inputs = _read_folder(path, settings, others, progress)
+        others = filter(None, [*skip, *files, settings.gimme.subgroup_file, settings.tables.events])
+        inputs = _read_folder(path, settings, set(others), progress)
     if events := settings.tables.events:
         inputs.runs = [replace(run, events=require_file(events)) for run in inputs.runs]
     used = sorted({run.events.name for run in inputs.runs if run.events})

@@ -1,38 +1,23 @@
 """Add the columns of ``sessions.tsv`` and ``phenotype/`` that options name to the phenotypes."""
 
 import re
-from dataclasses import fields
 
 import pandas as pd
 
 from bids_sgimme.core.confounds import confound_of, find_confound
-from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import without_labels
-from bids_sgimme.core.series import session_key
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob
-from bids_sgimme.tables.ids import match_ids
+from bids_sgimme.tables.ids import with_our_ids
 from bids_sgimme.tables.measures import Catalogue, Measure, instrument_catalogue
 from bids_sgimme.tables.names import find_column
-from bids_sgimme.tables.phenotypes import read_visits, split_visits
+from bids_sgimme.tables.phenotypes import Phenotypes, merged, read_phenotypes, split_visits
+from bids_sgimme.tables.roles import named_columns as named_columns
 from bids_sgimme.tables.roles import named_phenotypes
 
-#: A row for each person, and a row for each of their sessions with the columns that change.
-Phenotypes = tuple[pd.DataFrame, pd.DataFrame]
 #: What an option may name that no table holds, since the run itself measures it.
 MEASURED = re.compile(r"mean_fd( \(phenotype\))?|usable_length|eeg_.+", re.IGNORECASE)
-_KEYWORDS = ("auto", "none", "session", "task")
-
-
-def named_columns(settings: Settings) -> dict[str, str]:
-    """Return the phenotypes that the analyses' options name, each with its flag."""
-    names = {}
-    for section in (settings.comparison, settings.ergodicity, settings.gimme):
-        for setting in fields(section):
-            if setting.metadata["metavar"] == "COLUMN" and (own := getattr(section, setting.name)):
-                flag = setting.name.replace("_", "-")
-                names |= dict.fromkeys([own] if isinstance(own, str) else own, flag)
-    return {name: flag for name, flag in names.items() if name not in _KEYWORDS}
 
 
 def _table_options(settings: Settings) -> tuple[str | None, tuple[str, ...]]:
@@ -42,18 +27,8 @@ def _table_options(settings: Settings) -> tuple[str | None, tuple[str, ...]]:
 
 
 def _add(phenotypes: Phenotypes, name: str, column: "pd.Series") -> Phenotypes:
-    people, visits = phenotypes
-    matched = match_ids(list(people.index), list(column.index.unique(0)))
-    if not (ours := {theirs: own for own, theirs in matched.items()}):
-        raise DataError(
-            f"The table with {name} lists none of the people analysed, such as {people.index[0]}. "
-            "Make its ids match."
-        )
-    column = column[column.index.isin(list(ours), level=0)].rename(index=ours, level=0)
-    constant, changing = split_visits(column.to_frame(name))
-    if not (changing.empty or visits.empty):
-        changing = visits.rename(index=session_key, level=1).join(changing, how="outer")
-    return people.join(constant), visits if changing.empty else changing
+    table = with_our_ids(column.to_frame(name), list(phenotypes[0].index), f"The table with {name}")
+    return merged(phenotypes, split_visits(table))
 
 
 def _scanners(catalogue: Catalogue) -> list[Measure]:
@@ -94,5 +69,5 @@ def phenotypes_of(dataset: DatasetJob, ids: list[str]) -> Phenotypes:
     path, phenotypes = dataset.phenotype_file(), (pd.DataFrame(index=ids), pd.DataFrame())
     if path is not None:
         named = named_phenotypes(dataset.settings)
-        phenotypes = read_visits(path, ids, *_table_options(dataset.settings), named)
+        phenotypes = read_phenotypes(path, ids, *_table_options(dataset.settings), named)
     return with_instruments(dataset, phenotypes)

@@ -1,7 +1,7 @@
 """Split one long table, with an id column, into each person's runs."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.limits import MAX_REGIONS, check_people, check_size
 from bids_sgimme.tables.clock import holds_dates
-from bids_sgimme.tables.ids import check_ids, without_point
+from bids_sgimme.tables.ids import check_ids, ids_in, no_ids
 from bids_sgimme.tables.lines import Lines, read_lines
 from bids_sgimme.tables.names import find_id, name_key, named_as
 from bids_sgimme.tables.patterns import Rows
@@ -25,42 +25,25 @@ MOST_OTHER_COLUMNS = 500
 IN_MEMORY = Path("DataFrame")
 
 
-@dataclass(frozen=True)
-class LongTable:
-    """Everyone's runs."""
-
-    runs: list[Table]  #: sorted by id
-    #: The columns that describe people or their sessions, indexed by id and session
-    records: pd.DataFrame
-    session_column: str
-
-
 def _ids(sheet: Sheet, id_column: str | None) -> Column:
     if not len(sheet.lines):
         raise DataError(f"{sheet.path} has only a header. Give a row per person and time.")
     who = find_id(sheet, id_column)
-    if who is None or who.cells is None:
-        names = ", ".join(column.name for column in sheet.columns[:4])[:80]
+    if who is None:
+        raise no_ids(sheet)
+    check_people(len(distinct := pd.unique(ids := ids_in(sheet, who))))
+    for name in filter(re.compile(r"^\.|[/\\\x00-\x1f]").search, distinct):
         raise DataError(
-            f"{sheet.path} has no column participant_id; its header starts with {names}. Name "
-            "the column of ids with --id-column, or give a folder with one table per person."
+            f"{sheet.where(int((ids == name).argmax()))}: the id {name!r} cannot name a file. Give "
+            "every row an id without slashes, line breaks or a leading dot."
         )
-    codes, written = pd.factorize(who.cells)
-    check_people(len(written))
-    ids = np.array(list(map(without_point, written)), object)
-    for k, name in enumerate(ids):
-        if not name or re.search(r"^\.|[/\\\x00-\x1f]", name):
-            raise DataError(
-                f"{sheet.where(int((codes == k).argmax()))}: the id {name!r} is empty or cannot "
-                "name a file. Give every row an id without slashes, line breaks or a leading dot."
-            )
-    if len(ids) == len(codes):
+    if len(distinct) == len(ids):
         raise DataError(
             f"{sheet.path} has one row per {who.name}. Give a row per person and time, or name "
             "another column with --id-column."
         )
-    check_ids(ids, sheet.path, repeated=True)
-    return replace(who, cells=ids[codes])
+    check_ids(distinct, sheet.path, repeated=True)
+    return replace(who, cells=ids)
 
 
 def _widened(sheet: Sheet, who: Column, options: ReadOptions) -> tuple[Sheet, Column]:
@@ -121,8 +104,10 @@ def _lines_of(table: pd.DataFrame) -> Lines:
     return Lines(IN_MEMORY, text, list(range(1, len(text) + 1)), "\t")
 
 
-def read_long_table(source: Path | pd.DataFrame, options: ReadOptions) -> LongTable:
-    """Group the rows by id, session and run."""
+def read_long_table(
+    source: Path | pd.DataFrame, options: ReadOptions
+) -> tuple[list[Table], pd.DataFrame, str]:
+    """Return the runs, the phenotypes by id and session, and the name of the sessions' column."""
     lines = read_lines(source) if isinstance(source, Path) else _lines_of(source)
     if (width := len(lines.cells(1)[0])) > MAX_REGIONS + MOST_OTHER_COLUMNS and not options.chooses:
         check_size(1, width - 1)
@@ -138,8 +123,6 @@ def read_long_table(source: Path | pd.DataFrame, options: ReadOptions) -> LongTa
         runs = split_runs(sheet, roles, options)
     except NotSeriesError as error:
         raise DataError(f"{sheet.path} holds {error}. Give it one column per variable.") from None
-    return LongTable(
-        sorted(runs, key=lambda run: run.participant_id),
-        _records(sheet, roles, who, options),
-        roles.session.name if roles.session else "",
-    )
+    runs = [replace(run, file=sheet.path.name + run.file) for run in runs]
+    runs.sort(key=lambda run: run.participant_id)
+    return runs, _records(sheet, roles, who, options), roles.session.name if roles.session else ""

@@ -17,11 +17,12 @@ import pandas as pd
 from bids_sgimme.core.checks.codes import undeclared_code
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.series import session_key
+from bids_sgimme.core.spellings import merge_spellings
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.tables.ids import check_ids, match_ids
 from bids_sgimme.tables.names import find_column
 from bids_sgimme.tables.numbers import code_message, trusts_values
-from bids_sgimme.tables.phenotypes import read_levels, read_records, with_levels
+from bids_sgimme.tables.phenotypes import read_records, with_levels
 
 logger = logging.getLogger(__name__)
 
@@ -67,11 +68,11 @@ class Measure:
         """Return the values that exist, one for each person and session."""
         if self.fault:
             raise DataError(self.fault)
-        values = self.values.dropna()
+        values = merge_spellings(self.values.dropna())
         if values.index.has_duplicates:
             person, session = values.index[values.index.duplicated()][0]
             raise DataError(
-                f"{self.source}: {person} has repeated rows{f' for {session}' * bool(session)}. "
+                f"{self.source}: {person} has repeated rows{f' for {session}' if session else ''}. "
                 "Keep one row per person and session_id."
             )
         return values
@@ -84,9 +85,7 @@ def _by_session(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _phenotypes(path: Path, id_column: str | None, missing: Collection[str]) -> pd.DataFrame:
-    table = read_records(path, id_column=id_column, missing_values=missing)
-    table.attrs["levels"] = read_levels(path)
-    return _by_session(table)
+    return _by_session(read_records(path, id_column=id_column, missing_values=missing))
 
 
 def _pooled_faults(
@@ -200,7 +199,7 @@ class Catalogue:
                 by_source.setdefault(f"{measure.kind} {measure.source}", []).append(measure.name)
             known = "; ".join(
                 f"{' '.join(dict.fromkeys(source.split()))}: {', '.join(names[:12])}"
-                + ", ..." * (len(names) > 12)
+                + (", ..." if len(names) > 12 else "")
                 for source, names in by_source.items()
             )
             raise UsageError(f"--{flag} {pattern} names no column. There are: {known or 'none'}.")

@@ -16,9 +16,11 @@ from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.privacy import identifying_columns, without_labels
 from bids_sgimme.core.reasons import Named, Reason
+from bids_sgimme.core.series import session_key
 from bids_sgimme.core.spellings import merge_spellings
 from bids_sgimme.io.files import read_json
-from bids_sgimme.tables.ids import match_ids, without_point
+from bids_sgimme.tables.ids import ids_in, no_ids, with_our_ids
+from bids_sgimme.tables.lines import ragged
 from bids_sgimme.tables.names import find_column, find_id, is_id_name, name_key, rank_of
 from bids_sgimme.tables.numbers import (
     MISSING,
@@ -43,6 +45,8 @@ NA_GROUP = 0.15
 
 #: By column, the label of each code.
 Levels = dict[str, dict[float, str]]
+#: A row for each person, and a row for each of their sessions with the columns that change.
+Phenotypes = tuple[pd.DataFrame, pd.DataFrame]
 
 
 def is_bids_tsv(path: Path) -> bool:
@@ -87,6 +91,11 @@ def _with_top_ages(column: Column) -> Column:
     return Column(column.name, column.position, numbers, np.zeros_like(column.text))
 
 
+def _named_twice(sheet: Sheet, name: str) -> DataError:
+    message = f"{sheet.path}: two columns are named {name}. Give each its own name."
+    return DataError(message, Reason("two columns have one name"))
+
+
 def typed_table(
     sheet: Sheet, columns: list[Column], declared: Collection[str], strict: bool = False
 ) -> pd.DataFrame:
@@ -100,10 +109,7 @@ def typed_table(
     for column in columns:
         name = column.label
         if name in typed:
-            raise DataError(
-                f"{sheet.path}: two columns are named {name}. Give each its own name.",
-                Reason("two columns have one name"),
-            )
+            raise _named_twice(sheet, name)
         column, fault = _with_top_ages(column) if column.words else column, None
         if column.text.any():
             labels, fault = _as_text(sheet, column, declared, strict)
@@ -145,11 +151,8 @@ def named_column(name: str, phenotypes: pd.DataFrame, flag: str) -> "pd.Series":
     return phenotypes.iloc[:, at]
 
 
-def read_record_sheet(
-    path: Path, id_columns: Collection[str], declared: Collection[str], header: str = "yes"
-) -> Sheet:
-    """Read a table that may have ids. A BIDS table is read strictly."""
-    keys, strict = set(map(name_key, id_columns)), is_bids_tsv(path)
+def _read_sheet(path: Path, keys: Collection[str], declared: Collection[str], header: str) -> Sheet:
+    strict, keys = is_bids_tsv(path), set(map(name_key, keys))
     sheet = read_sheet(
         path,
         header="yes" if strict else header,
@@ -163,35 +166,20 @@ def read_record_sheet(
             "the columns. Save it so.",
             Reason("the table of phenotypes is not tab-separated"),
         )
-    if strict and len(
-        short := np.flatnonzero(sheet.filled() & (sheet.lengths < len(sheet.columns)))
-    ):
-        raise DataError(
-            f"{sheet.where(short[0])}: {sheet.lengths[short[0]]} cells where the header has "
-            f"{len(sheet.columns)}. BIDS wants a cell for each column, with n/a if it is missing.",
-            Reason("a line of phenotypes has too few or too many cells"),
-        )
+    for row in np.flatnonzero(
+        sheet.filled() & (sheet.lengths < len(sheet.columns)) & strict
+    ).tolist():
+        raise ragged(sheet.where(row), sheet.lengths[row], len(sheet.columns))
     return sheet
 
 
-def records_of(sheet: Sheet, who: Column, declared: Collection[str]) -> pd.DataFrame:
-    """Return a table's named columns, indexed by ``who`` as text."""
-    ids = np.array([without_point(who.cell(row)) for row in range(len(sheet.lines))], object)
-    if len(lost := np.flatnonzero(ids == "")):
-        raise DataError(
-            f"{sheet.where(lost[0])}: the id is missing. Correct the line.",
-            Reason("a line of phenotypes has no id"),
-        )
-    if sum(column.name == who.name != "" for column in sheet.columns) > 1:
-        raise DataError(
-            f"{sheet.path}: two columns are named {who.name}. Give each its own name.",
-            Reason("two columns have one name"),
-        )
+def _indexed(sheet: Sheet, who: Column, declared: Collection[str]) -> pd.DataFrame:
     columns = [column for column in sheet.columns if column.name and column is not who]
     table = typed_table(sheet, columns, declared, is_bids_tsv(sheet.path))
-    table.index = pd.Index(ids, name="participant_id", dtype="str")
+    if who.name in table:
+        raise _named_twice(sheet, who.name)
     table.attrs["id"] = who.name
-    return table
+    return table.set_axis(pd.Index(ids_in(sheet, who), name="participant_id", dtype="str"))
 
 
 def read_records(
@@ -207,18 +195,31 @@ def read_records(
     has that, and else the column that is named as people's ids are.
     """
     names = id_columns or ((id_column,) if id_column else ())
-    sheet = read_record_sheet(path, names, missing_values).without_empty_rows()
-    header = [column.name for column in sheet.columns]
-    at = find_column(header, names)
+    sheet = _read_sheet(path, names, missing_values, "yes").without_empty_rows()
+    at = find_column([column.name for column in sheet.columns], names)
     who = sheet.columns[at] if at is not None else None if id_columns else find_id(sheet, None)
     if who is None:
-        raise DataError(
-            f"{path} has no column {names[0] if names else 'participant_id'}; its header starts "
-            f"with {', '.join(header[:4])[:80]}. Give its id column that name"
-            f"{'' if id_columns else ', or name it with --id-column'}.",
-            Reason("the table of phenotypes has no id column"),
-        )
-    return records_of(sheet, who, missing_values)
+        raise no_ids(sheet, *id_columns[:1])
+    return _indexed(sheet, who, missing_values)
+
+
+def read_people(
+    path: Path, id_column: str | None, missing_values: Collection[str] = ()
+) -> pd.DataFrame:
+    """Read a table that may lack ids. Without those or row names, row-7 is its seventh row."""
+    whole = _read_sheet(path, [id_column or ""], missing_values, "names")
+    sheet, count = whole.without_empty_rows(), len(whole.lines)
+    who, first = find_id(sheet, id_column), sheet.columns[0]
+    if who is None and sheet.named and not first.name and pd.Index(first.keys()).is_unique:
+        who = first if first.filled.all() else None
+    if who is not None:
+        return _indexed(sheet, who, missing_values)
+    table = typed_table(
+        sheet, [c for c in sheet.columns if c.name or not sheet.named], missing_values
+    )
+    ids = pd.Index([f"row-{k + 1:0{len(str(count))}}" for k in range(count)], name="participant_id")
+    table.attrs["empty"] = ids[~whole.filled()].tolist()
+    return table.set_axis(ids[whole.filled()])
 
 
 def _sidecar_levels(path: Path) -> dict[str, dict[str, Any]]:
@@ -295,7 +296,7 @@ def usable_phenotypes(table: pd.DataFrame, named: Collection[str] | None) -> pd.
     return table
 
 
-def split_visits(records: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def split_visits(records: pd.DataFrame) -> Phenotypes:
     """Divide a table by id and session into the columns of people and those of their visits.
 
     A person's age is that of their first visit.
@@ -308,13 +309,13 @@ def split_visits(records: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     return people.rename_axis(None), records[changing] if changing else pd.DataFrame()
 
 
-def read_visits(
+def read_phenotypes(
     path: Path,
     ids: list[str],
     id_column: str | None = None,
     missing_values: Collection[str] = (),
     named: Collection[str] | None = None,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> Phenotypes:
     """Return a row for each of ``ids``, and the columns that change between a person's sessions."""
     table = read_records(path, id_column=id_column, missing_values=missing_values)
     table, sessions = usable_phenotypes(table, named), pd.Series("", table.index)
@@ -328,27 +329,20 @@ def read_visits(
             f"{path}: {twice} has two rows. Keep one row per person, or per session.",
             Reason("a person has two rows of phenotypes"),
         )
-    matched = match_ids(ids, table.index.unique(0).tolist())
-    if not matched:
-        raise DataError(
-            f"{path} lists none of the people analysed, such as {ids[0]}. Make its ids match.",
-            Reason("the table of phenotypes lists none of the people"),
-        )
-    ours = {theirs: own for own, theirs in matched.items()}
-    table = table[table.index.isin(list(ours), level=0)].rename(index=ours, level=0)
-    people, visits = split_visits(table)
+    people, visits = split_visits(with_our_ids(table, ids, path))
     return people.reindex(ids), visits
 
 
-def read_phenotypes(
-    path: Path,
-    ids: list[str],
-    id_column: str | None = None,
-    missing_values: Collection[str] = (),
-    named: Collection[str] | None = None,
-) -> pd.DataFrame:
-    """Return one row for each of ``ids``, empty for those the table lacks."""
-    return read_visits(path, ids, id_column, missing_values, named)[0]
+def merged(first: Phenotypes, second: Phenotypes) -> Phenotypes:
+    """Add to people's and visits' columns those of another table that they lack."""
+    (people, visits), (more, theirs) = first, second
+    if visits.size and theirs.size:
+        visits = visits.rename(index=session_key, level=1).combine_first(
+            theirs.rename(index=session_key, level=1)
+        )
+    return people.join(
+        more.drop(columns=people.columns, errors="ignore")
+    ), visits if visits.size else theirs
 
 
 def describe_phenotypes(path: Path, table: pd.DataFrame) -> list[Entry]:

@@ -21,6 +21,7 @@ from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.spellings import merge_spellings
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.settings import Settings
+from bids_sgimme.settings.comparison import CONDITIONS
 from bids_sgimme.settings.tables import Tables
 from bids_sgimme.tables.clock import STAMPS, Clock, holds_dates
 from bids_sgimme.tables.names import NAMES, is_id_name, name_key, named_as, rank_of, stated
@@ -39,20 +40,36 @@ _LOOKS = {
 }
 
 
+def input_names(settings: Settings) -> list[str]:
+    """Return the columns that only predict, such as a task's events."""
+    return [*settings.gimme.inputs, *settings.tasks.modulation]
+
+
+def named_columns(settings: Settings) -> dict[str, str]:
+    """Return the phenotypes that the analyses' options name, each with its flag."""
+    names: dict[str, str] = {}
+    for section in (settings.comparison, settings.ergodicity, settings.gimme):
+        for setting in fields(section):
+            if setting.metadata["metavar"] == "COLUMN" and (own := getattr(section, setting.name)):
+                flag = setting.name.replace("_", "-")
+                names |= dict.fromkeys([own] if isinstance(own, str) else own, flag)
+    return {name: flag for name, flag in names.items() if name not in ("auto", "none", *CONDITIONS)}
+
+
 def named_phenotypes(settings: Settings) -> frozenset[str]:
-    """Return the keys of the phenotype columns that the settings or the discovery name."""
+    """Return the keys of all phenotype columns that the settings or the discovery name."""
     names = [settings.tables.split_by or "", (settings.tables.tr or "").partition(":")[0]]
-    names.append(settings.gimme.subgroup_column or "")
+    names += [
+        *named_columns(settings),
+        *settings.comparison.test,
+        settings.gimme.subgroup_column or "",
+    ]
     earlier = settings.comparison.apply_from
     for saved in Saved.sound(earlier) if earlier else ():
         names += [
             test.get("Column") or name for name, test in saved.summary.get("Tests", {}).items()
         ]
-    for section in (settings.comparison, settings.ergodicity, settings.gimme):
-        for setting in fields(section):
-            if setting.metadata["metavar"] == "COLUMN" and (own := getattr(section, setting.name)):
-                names += [own] if isinstance(own, str) else own
-    return frozenset(map(name_key, names)) - {"", "auto", "none"}
+    return frozenset(map(name_key, names)) - {""}
 
 
 @dataclass(frozen=True)
@@ -74,7 +91,7 @@ class ReadOptions:
         return cls(
             tables=settings.tables,
             variables=frozenset(name.casefold() for name in named),
-            inputs=frozenset(name.casefold() for name in model.inputs),
+            inputs=frozenset(name.casefold() for name in input_names(settings)),
             phenotypes=named_phenotypes(settings),
             chooses=bool(regions.regions or regions.average_networks),
             lags=model.lags,

@@ -26,11 +26,11 @@ from bids_sgimme.signals.exclude import warn_of_unmatched
 from bids_sgimme.signals.study import Exclusion, Run, Study, assemble
 from bids_sgimme.tables.diaries import barely_varying, compliance
 from bids_sgimme.tables.inputs import InputTables, read_inputs
-from bids_sgimme.tables.orientation import refuse_transposed
 from bids_sgimme.tables.reading import Entry, announce_reading, note
+from bids_sgimme.tables.roles import input_names
 from bids_sgimme.tables.sites import confound_column, repetition_times
 from bids_sgimme.tables.timeseries import Table, place_in_time
-from bids_sgimme.tables.values import check_codes, copies
+from bids_sgimme.tables.values import check_codes, copies, refuse_transposed
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _choose_columns(
     inputs: InputTables, atlas: Atlas | None, settings: Settings, is_folder: bool
 ) -> pd.DataFrame:
     """Keep the chosen columns of each run, and return their rows of the atlas."""
-    wanted, model = settings.regions.regions, settings.gimme
+    wanted = settings.regions.regions
     usual = Counter(run.values.shape[1] for run in inputs.runs).most_common(1)
     described: dict[object, pd.DataFrame] = {}
 
@@ -115,7 +115,9 @@ def _choose_columns(
         if (key := tuple(table.names or [width])) not in described:
             plain = replace(table, names=None) if is_positional(table) else table
             columns = column_regions(plain, atlas).reset_index(drop=True)
-            named = [name for name in model.inputs if wanted and name in set(columns["name"])]
+            named = [
+                name for name in input_names(settings) if wanted and name in set(columns["name"])
+            ]
             described[key] = select_regions(columns, (*wanted, *named), str(table.path))
             inputs.reading += [
                 Entry("column", name, "ignored", Reason("not among --regions"))
@@ -229,8 +231,8 @@ def read_tables(
     if settings.tables.regions_in == "auto" and is_folder:
         refuse_transposed([run for run in inputs.runs if not run.clock])
     regions = _choose_columns(inputs, atlas, settings, is_folder)
-    n_filled = check_codes(inputs.runs, settings.gimme.inputs, settings.tables.missing_values)
-    placed, has_prompts = place_in_time(inputs.runs, settings.gimme.inputs, settings.gimme.lags)
+    n_filled = check_codes(inputs.runs, input_names(settings), settings.tables.missing_values)
+    placed, has_prompts = place_in_time(inputs.runs, input_names(settings), settings.gimme.lags)
     _keep(inputs, placed, is_folder)
     _leave_out_copies(inputs)
     is_scan = wanted.atlas or settings.tables.tr or settings.gimme.signal == "bold"

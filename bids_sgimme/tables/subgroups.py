@@ -10,7 +10,7 @@ from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.spellings import merge_spellings
 from bids_sgimme.tables.folder import id_of
-from bids_sgimme.tables.ids import match_ids
+from bids_sgimme.tables.ids import with_our_ids
 from bids_sgimme.tables.names import find_column, find_id
 from bids_sgimme.tables.numbers import MISSING, is_number
 from bids_sgimme.tables.phenotypes import MISSING_CODE, read_levels, with_levels
@@ -38,7 +38,7 @@ def read_subgroups(path: Path, ids: list[str]) -> "pd.Series":
     who = find_id(sheet, None) or next(column for column in columns if column is not label)
     labels, known = dict[str, str](), set(ids)
     # The first line is a row like the others if there is no header. A header matches nobody.
-    rows = [(who.cell(k), label.cell(k)) for k in np.flatnonzero(sheet.filled())]
+    rows = [(who.cell(k), label.cell(k)) for k in np.flatnonzero(sheet.filled()).tolist()]
     for file, own in [(who.name, label.name), *rows]:
         name = file if file in known else id_of(re.split(r"[/\\]", file)[-1])
         if labels.setdefault(name, own) != own:
@@ -46,14 +46,8 @@ def read_subgroups(path: Path, ids: list[str]) -> "pd.Series":
                 f"{path}: {name} is in two subgroups. Keep one row per person.",
                 Reason("a person is in two subgroups"),
             )
-    if not (matched := match_ids(ids, list(labels))):
-        raise DataError(
-            f"{path} lists none of the people, such as {ids[0]}. Make its ids match.",
-            Reason("the table of subgroups lists none of the people"),
-        )
-    cells = pd.Series(
-        [labels.get(matched.get(name, ""), "") for name in ids], ids, "str", label.name
-    )
+    table = with_our_ids(pd.DataFrame({label.name: labels}, dtype="str"), ids, path)
+    cells = table[label.name].reindex(ids)
     cells = merge_spellings(cells.mask(cells.str.lower().isin([*MISSING, MISSING_CODE])))
     if cells.dropna().map(lambda cell: is_number(cell) and "," not in cell).all():
         return with_levels(cells.astype(float), read_levels(path).get(label.name))

@@ -15,6 +15,7 @@ from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.io.output_folder import OutputFolder
 from bids_sgimme.mixtures import crossing as mixtures
 from bids_sgimme.mixtures.growth import report as growth
+from bids_sgimme.mixtures.growth.reading import follow_dataset
 from bids_sgimme.mixtures.profiles import report as profiles
 from bids_sgimme.mixtures.run import catalogue_of
 from bids_sgimme.settings import Settings
@@ -22,7 +23,6 @@ from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.settings.signals import Selection
 from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.simulate.classes import DEMO_SETTINGS, write_demo_tables
-from bids_sgimme.tables.longitudinal import follow_dataset
 from bids_sgimme.workflows.steps.group import GroupLevel, jobs_of
 from bids_sgimme.workflows.steps.registry import wanted_analyses
 

@@ -13,12 +13,12 @@ from bids_sgimme.cli.tools import main
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.mixtures.growth.estimator import GrowthMixture
+from bids_sgimme.mixtures.growth.reading import as_times, follow_table
 from bids_sgimme.mixtures.growth.report import chapters as growth_chapters
 from bids_sgimme.mixtures.profiles.report import chapters
 from bids_sgimme.settings.mixtures import Growth
 from bids_sgimme.simulate.classes import simulate_profiles, simulate_trajectories
-from bids_sgimme.tables.longitudinal import follow_table
-from bids_sgimme.tables.people import as_times, read_people
+from bids_sgimme.tables.phenotypes import read_people
 from tests.mixtures.designs import correlated, hump_and_flat
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"

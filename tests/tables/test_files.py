@@ -196,7 +196,7 @@ def test_a_bids_table_is_read_strictly_with_its_levels(tmp_path):
     path.write_text("\n".join(rows).replace(" ", "\t"))
     levels = {"group": {"1": "control", "3": {"Description": "autism"}}, "age": {"89": "or older"}}
     path.with_suffix(".json").write_text(json.dumps({k: {"Levels": v} for k, v in levels.items()}))
-    assert read_phenotypes(path, ["#1", "b"]).to_dict("list") == {
+    assert read_phenotypes(path, ["#1", "b"])[0].to_dict("list") == {
         "group": ["control", "autism"],
         "region": ["NA", "EU"],
         "doses": ["1,2", "2,3"],
@@ -204,7 +204,7 @@ def test_a_bids_table_is_read_strictly_with_its_levels(tmp_path):
     }
     path.write_text("participant_id,age\nb,8\n")
     with pytest.raises(DataError, match="BIDS wants a header there, with tabs"):
-        read_phenotypes(path, ["b"])
+        read_phenotypes(path, ["b"])[0]
 
 
 def test_spss_labels_and_missing_codes(tmp_path):
@@ -215,6 +215,6 @@ def test_spss_labels_and_missing_codes(tmp_path):
         variable_measure={"sex": "nominal"},
         missing_ranges={"iq": [999]},
     )
-    table = read_phenotypes(tmp_path / "people.sav", ["1", "2"])
+    table = read_phenotypes(tmp_path / "people.sav", ["1", "2"])[0]
     assert table["sex"].tolist() == ["f", "m"]
     assert_array_equal(table["iq"], [100, np.nan])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,11 +11,11 @@ from numpy.testing import assert_allclose
 from bids_sgimme.cli.tools import main
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import identifying_columns, pool_rare
+from bids_sgimme.mixtures.columns import auxiliary_columns, measures_among, record_reading
+from bids_sgimme.mixtures.growth.reading import follow_table
 from bids_sgimme.settings.mixtures import Growth
-from bids_sgimme.tables.indicators import measures_among, record_reading
-from bids_sgimme.tables.longitudinal import follow_table
 from bids_sgimme.tables.numbers import read_number
-from bids_sgimme.tables.people import read_people
+from bids_sgimme.tables.phenotypes import read_people
 
 RNG = np.random.default_rng(0)
 SCORES = pd.DataFrame(RNG.normal(100, 15, (20, 2)).round(1), columns=["iq", "Sub"])
@@ -61,6 +62,18 @@ def test_without_ids_a_person_is_their_row_in_the_file(tmp_path):
     people = read_people(saved(tmp_path, scores), None)
     assert people.loc["row-11", "iq"] == SCORES["iq"][10]
     assert "2 rows are empty: row-03, row-10." in record_reading(people, {})
+
+
+def test_labelled_codes_of_spss_are_categories_as_outcomes_and_numbers_as_indicators(tmp_path):
+    labels = {name: {1: "low", 2: "some", 3: "high"} for name in ("item", "dx")}
+    table = pd.DataFrame(RNG.integers(1, 4, (20, 2)), columns=list(labels))
+    nominal = dict.fromkeys(labels, "nominal")
+    pyreadstat.write_sav(
+        table, tmp_path / "a.sav", variable_value_labels=labels, variable_measure=nominal
+    )
+    people = read_people(tmp_path / "a.sav", None)
+    assert people["item"].tolist() == table["item"].tolist()
+    assert set(auxiliary_columns(people, ["dx"], "outcomes")["dx"]) == {"low", "some", "high"}
 
 
 def test_an_export_of_qualtrics(tmp_path):

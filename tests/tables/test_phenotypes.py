@@ -146,7 +146,7 @@ def test_a_table_with_a_row_per_visit(tmp_path, series):
     )
     found = read_series(tmp_path)
     assert found.phenotypes.to_dict() == {"iq": {"sub-a": 90, "sub-b": 99}}
-    assert found.visits["hamd"]["sub-a"].to_dict() == {"01": 20, "02": 9}
+    assert found.visits["hamd"]["sub-a"].to_dict() == {"1": 20, "2": 9}
 
 
 @pytest.mark.parametrize(

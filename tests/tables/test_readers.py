@@ -138,13 +138,13 @@ def test_a_choice_of_matrices_or_sheets_is_left_to_the_user(tmp_path):
 )
 def test_phenotypes_match_ids_however_they_are_written(tmp_path, ids):
     text = f"Subject ID;age;group\n{ids[1]};-9999;adhd\n{ids[0]};8,5;ADHD\nx;3;ADHD\n"
-    table = read_phenotypes(saved(tmp_path, text), ["sub-01", "sub-02", "sub-03"])
+    table = read_phenotypes(saved(tmp_path, text), ["sub-01", "sub-02", "sub-03"])[0]
     np.testing.assert_array_equal(table["age"], [8.5, np.nan, np.nan])
     assert table["group"].tolist()[:2] == ["ADHD", "ADHD"]
 
 
 def test_ids_that_differ_in_zeros_stay_apart(tmp_path):
-    table = read_phenotypes(saved(tmp_path, "id,age\n01,8\n001,9\n"), ["sub-001", "sub-01", "1"])
+    table = read_phenotypes(saved(tmp_path, "id,age\n01,8\n001,9\n"), ["sub-001", "sub-01", "1"])[0]
     np.testing.assert_array_equal(table["age"], [9, 8, np.nan])
 
 

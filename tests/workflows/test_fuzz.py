@@ -19,7 +19,7 @@ from bids_sgimme.io.bids import read_filters
 from bids_sgimme.io.config import SECTIONS, as_toml, build_settings, read_config
 from bids_sgimme.io.names import entities_of, suffix_of
 from bids_sgimme.settings.signals import Selection
-from bids_sgimme.tables.labels import read_labels
+from bids_sgimme.signals.atlas.labels import read_labels
 from bids_sgimme.tables.long import read_long_table
 from bids_sgimme.tables.phenotypes import read_phenotypes
 from bids_sgimme.tables.roles import ReadOptions

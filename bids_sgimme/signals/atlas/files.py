@@ -16,8 +16,8 @@ from bids_sgimme.core.errors import DataError, NoMatchError, UsageError
 from bids_sgimme.io.images import blocks, load_cifti, load_nifti, read_volume, reading
 from bids_sgimme.io.names import entities_of, is_within, space_in, suffix_of
 from bids_sgimme.signals.atlas import fslr
+from bids_sgimme.signals.atlas.labels import AXES, checked_labels, read_labels
 from bids_sgimme.signals.atlas.model import Atlas
-from bids_sgimme.tables.labels import AXES, checked_labels, read_labels
 
 logger = logging.getLogger(__name__)
 

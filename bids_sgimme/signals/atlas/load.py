@@ -11,9 +11,9 @@ from bids_sgimme.io.files import require_file
 from bids_sgimme.settings.signals import Regions
 from bids_sgimme.signals.atlas.choose import select_regions
 from bids_sgimme.signals.atlas.files import from_file, pick_image
+from bids_sgimme.signals.atlas.labels import AXES
 from bids_sgimme.signals.atlas.model import Atlas, networks_in
 from bids_sgimme.signals.atlas.named import EXAMPLES, from_name, from_templateflow
-from bids_sgimme.tables.labels import AXES
 
 DEFAULT_ATLAS, DEFAULT_NETWORK = "dosenbach2010", "fronto-parietal"
 DEFAULT_SPACE = "MNI152NLin2009cAsym"

@@ -8,7 +8,7 @@ from typing import Literal
 
 import pandas as pd
 
-from bids_sgimme.tables.labels import network_names
+from bids_sgimme.signals.atlas.labels import network_names
 
 #: Where Schaefer's, XCP-D's and Gordon's region names hold the network.
 _NETWORK = re.compile(r"(?:.*\d+Networks_[LR]H|[LR]H|[LR](?=_[A-Za-z]+_\d+$))_([A-Za-z]+)_.*\d")

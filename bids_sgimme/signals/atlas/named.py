@@ -24,8 +24,8 @@ from bids_sgimme.signals.atlas.files import (
     pick_image,
     query_entities,
 )
+from bids_sgimme.signals.atlas.labels import AXES, checked_labels, network_names, read_labels
 from bids_sgimme.signals.atlas.model import Atlas, networks_in, plain_key
-from bids_sgimme.tables.labels import AXES, checked_labels, network_names, read_labels
 
 #: Label → nilearn's function, after ``fetch_atlas_``, and its arguments.
 FETCHED: dict[str, tuple[str, dict[str, Any]]] = {

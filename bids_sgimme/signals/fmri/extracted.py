@@ -15,6 +15,7 @@ from bids_sgimme.io.fingerprints import fingerprint, stamps
 from bids_sgimme.io.names import Scan, entities_of
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas
+from bids_sgimme.signals.atlas.labels import AXES
 from bids_sgimme.signals.figures import write_figures
 from bids_sgimme.signals.fmri.confounds import read_confounds
 from bids_sgimme.signals.fmri.denoise import clean_run
@@ -24,7 +25,6 @@ from bids_sgimme.signals.fmri.run import RunSeries, extract_run
 from bids_sgimme.signals.fmri.sources.base import Source
 from bids_sgimme.signals.plan import ExtractionJob
 from bids_sgimme.signals.study import Run
-from bids_sgimme.tables.labels import AXES
 
 #: The columns of the table of quality that a run's sidecar holds.
 _QUALITY = {

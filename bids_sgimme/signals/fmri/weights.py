@@ -19,7 +19,7 @@ from bids_sgimme.io.fingerprints import stamps
 from bids_sgimme.io.images import blocks, load_nifti, read_volume
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.files import read_dlabel, read_parcels
-from bids_sgimme.tables.labels import AXES
+from bids_sgimme.signals.atlas.labels import AXES
 
 #: Of all the maps together; 200 maps that each fill a brain at 2 mm have fewer.
 MAX_WEIGHTS = 50_000_000

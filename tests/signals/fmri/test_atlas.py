@@ -25,9 +25,9 @@ from bids_sgimme.signals.atlas import (
     networks_of,
     select_regions,
 )
+from bids_sgimme.signals.atlas.labels import read_labels
 from bids_sgimme.signals.fmri.images import extract_regions
 from bids_sgimme.simulate.fmriprep import SPACE
-from bids_sgimme.tables.labels import read_labels
 from tests.signals.fmri.builders import (
     AFFINE,
     NAMES,

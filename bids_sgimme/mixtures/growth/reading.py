@@ -1,4 +1,4 @@
-"""Choose the columns of one table, and gather a measure's visits from a table or a dataset."""
+"""Gather a measure's visits from a table or a dataset."""
 
 import logging
 import re
@@ -9,18 +9,27 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.mixtures.columns import auxiliary_columns, choose, measures_among
 from bids_sgimme.mixtures.growth.visits import Visits, as_visits
 from bids_sgimme.mixtures.profiles.indicators import as_numbers
 from bids_sgimme.settings.mixtures import Growth
-from bids_sgimme.tables.indicators import measures_among
-from bids_sgimme.tables.measures import Catalogue, matches
+from bids_sgimme.tables.dates import dates_of_numbers, dates_of_text
+from bids_sgimme.tables.measures import Catalogue
 from bids_sgimme.tables.names import find_column
 from bids_sgimme.tables.numbers import is_number
-from bids_sgimme.tables.people import TIME_COLUMNS, VISIT_COLUMNS, as_times
 from bids_sgimme.tables.phenotypes import refuse_codes
 
 logger = logging.getLogger(__name__)
 
+#: What a column of times is called, the likeliest first.
+TIME_COLUMNS = (
+    *("time", "age", "acq_time", "date", "visit_date", "years", "months", "weeks", "days", "t"),
+    *("year", "month", "week", "day"),
+)
+#: What a column that names the planned visits is called.
+VISIT_COLUMNS = ("session_id", "session", "visit", "wave", "timepoint", "occasion")
+
+_YEAR = pd.Timedelta(days=365.25)
 #: The spellings of each unit of time in a column's name, and its days.
 _UNITS = {
     "days": ("d|days?", 1),
@@ -41,23 +50,25 @@ class Followed:
     columns: dict[str, list[str]] = field(default_factory=dict)  #: those of one table, by role
 
 
-def choose(table: pd.DataFrame, patterns: Sequence[str], flag: str) -> list[str]:
-    """Return the columns that names or patterns select, in the order given."""
-    names, chosen = list(table.columns), []
-    for pattern in patterns:
-        found = [pattern] if pattern in names else [n for n in names if matches(n, pattern)]
-        if not found and (at := find_column(names, (pattern,))) is not None:
-            found = [names[at]]
-        if not found:
-            shown = ", ".join(names[:40]) + ", ..." * (len(names) > 40)
-            raise UsageError(f"--{flag} {pattern} names no column. There are: {shown}.")
-        chosen += found
-    return list(dict.fromkeys(chosen))
+def as_times(column: "pd.Series", people: "pd.Series") -> tuple["pd.Series", bool]:
+    """Return numbers as they are, and dates as years since each person's first; say which."""
+    given = column.dropna()
+    numbers = pd.to_numeric(given, errors="coerce")
+    dates = dates_of_numbers(numbers) if numbers.notna().all() else None
+    if dates is None and 2 * numbers.count() >= len(given):
+        return column, False
+    dates = dates_of_text(given.astype("str")) if dates is None else dates
+    if dates.isna().any():
+        raise DataError(
+            f"The time {column.name} holds {given[dates.isna()].iloc[0]!r}, which is neither a "
+            "number nor a date. Correct it, or name another column with --time."
+        )
+    return ((dates - dates.groupby(people).transform("min")) / _YEAR).reindex(column.index), True
 
 
 def per_person(table: pd.DataFrame, patterns: Sequence[str], flag: str) -> pd.DataFrame:
     """Return columns of a long table that have one value for each person."""
-    by_person = refuse_codes(table[choose(table, patterns, flag)]).groupby(level=0)
+    by_person = auxiliary_columns(table, patterns, flag).groupby(level=0)
     for name, counts in by_person.nunique().items() if patterns else ():
         if (counts > 1).any():
             raise DataError(
@@ -170,7 +181,7 @@ def follow_table(table: pd.DataFrame, settings: Growth) -> Followed:
     if not followed:
         taken = {time, label, *choose(table, settings.outcomes, "outcomes")}
         taken |= set(choose(table, settings.covariates, "covariates"))
-        left = [name for name in measures_among(table[others]) if name not in taken]
+        left = measures_among(table[[name for name in others if name not in taken]], "follow")
         followed = [name for name in left if name.lower() == "y"] or left
         if len(followed) != 1:
             raise UsageError(
@@ -193,7 +204,7 @@ def follow_dataset(catalogue: Catalogue, settings: Growth) -> Followed:
     values = found[0].checked().rename(catalogue.label(found[0]))
     if (count := len(values.index.unique("session"))) < 3:
         raise DataError(
-            f"{values.name} has values at {count} session{'s' * (count != 1)}, and a trajectory "
+            f"{values.name} has values at {count} of the sessions, and a trajectory "
             "needs three. Follow a column of sessions.tsv, or of a table with a session_id."
         )
     if settings.visit_time:

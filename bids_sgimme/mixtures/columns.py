@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,9 @@ from bids_sgimme.core.checks.codes import is_whole
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.privacy import identifying_columns
 from bids_sgimme.core.reasons import Named, Reason
-from bids_sgimme.tables.names import is_id_name, name_key, rank_of
+from bids_sgimme.tables.measures import matches
+from bids_sgimme.tables.names import find_column, is_id_name, name_key, rank_of
+from bids_sgimme.tables.phenotypes import refuse_codes, with_levels
 from bids_sgimme.tables.reading import (
     Entry,
     announce_reading,
@@ -20,6 +22,29 @@ from bids_sgimme.tables.reading import (
     note,
     reading_lines,
 )
+
+
+def choose(table: pd.DataFrame, patterns: Sequence[str], flag: str) -> list[str]:
+    """Return the columns that names or patterns select, in the order given."""
+    names, chosen = list(table.columns), []
+    for pattern in patterns:
+        found = [pattern] if pattern in names else [n for n in names if matches(n, pattern)]
+        if not found and (at := find_column(names, (pattern,))) is not None:
+            found = [names[at]]
+        if not found:
+            shown = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
+            raise UsageError(f"--{flag} {pattern} names no column. There are: {shown}.")
+        chosen += found
+    return list(dict.fromkeys(chosen))
+
+
+def auxiliary_columns(table: pd.DataFrame, patterns: Sequence[str], flag: str) -> pd.DataFrame:
+    """Return outcomes or covariates, in which codes that the file labels are categories."""
+    chosen, levels = (
+        refuse_codes(table[choose(table, patterns, flag)]),
+        table.attrs.get("levels", {}),
+    )
+    return chosen.assign(**{name: with_levels(chosen[name], levels.get(name)) for name in chosen})
 
 
 def _why_no_measure(name: str, column: "pd.Series") -> str | None:
