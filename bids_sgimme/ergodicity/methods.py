@@ -1,5 +1,11 @@
 """The methods text of the ergodicity analysis, from the settings that were used."""
 
+import math
+
+from bids_sgimme.core.families import has_relatives
+from bids_sgimme.ergodicity.analysis import DynamicNetworks
+from bids_sgimme.ergodicity.global_signal import MIN_REGIONS
+from bids_sgimme.ergodicity.index import Index
 from bids_sgimme.settings.ergodicity import Ergodicity
 
 _ORDERS = ("Smoothed values", "First derivatives", "Second derivatives")
@@ -26,29 +32,38 @@ def _networks(settings: Ergodicity) -> str:
     )
 
 
-def _tests(settings: Ergodicity, gap: int, sites: str | None) -> str:
-    form = "EGAnet's" if settings.eii_form == "eganet" else "the paper's"
-    tested = settings.eii_repeats and settings.eii_encoding != "edge list"
-    return (
+def _split_half(analysis: DynamicNetworks, sites: str | None) -> str:
+    settings, sites = analysis.settings, f" and equal {sites}" if sites else ""
+    text = (
         "Ergodicity was judged by the split-half test of bids-sgimme. Each person's series was "
-        f"cut into halves at least {gap} time points apart, or in different runs. The Fisher-"
-        "transformed correlations of each half's derivatives were centred within strata of "
-        f"similar length{f' and equal {sites}' if sites else ''}, and their correlation between "
-        f"halves was compared with {settings.split_half_permutations:,} permutations of people "
-        "within strata, allowing for the autocorrelation between halves "
-        f"(α = {settings.alpha:g}). With four variables or more, the test was repeated on mean "
-        "connectivity and on what a signal common to all variables left unexplained, and "
-        "differences in that signal alone were not held against ergodicity. The stable share of "
-        "variance is the intraclass correlation of the halves, with a jackknife interval. "
-        f"The Ergodicity Information Index (Golino et "
-        f"al., 2022) was computed with the {settings.eii_encoding} encoding in {form} form"
-        + (
-            f", and compared with {settings.eii_repeats:,} scrambles of the edges that each "
-            "person shares with the population's network."
-            if tested
-            else "."
-        )
+        f"cut into halves, with at least {analysis.halves.gap} time points or a break between "
+        "them. The Fisher-transformed correlations of each half's derivatives were centred within "
+        f"strata of similar length{sites}. Their correlation between halves was compared with "
+        f"{settings.split_half_permutations:,} permutations of people within strata, allowing for "
+        f"the autocorrelation between halves (α = {settings.alpha:g}). The stable share of "
+        "variance is the intraclass correlation of the halves, with a jackknife interval."
     )
+    if len(analysis.regions) >= MIN_REGIONS:
+        text += (
+            " The test was repeated on mean connectivity and on what a signal common to all "
+            "variables left unexplained, and differences in that signal alone were not held "
+            "against ergodicity."
+        )
+    return text + (_RELATIVES if has_relatives(analysis.families) else "")
+
+
+def _index(settings: Ergodicity, index: Index) -> str:
+    form = "EGAnet's" if settings.eii_form == "eganet" else "the paper's"
+    text = (
+        "The Ergodicity Information Index (Golino et al., 2022) was computed with the "
+        f"{settings.eii_encoding} encoding in {form} form."
+    )
+    if index.n_repeats:
+        text += (
+            f" It was compared with {index.n_repeats:,} scrambles of the edges that each person "
+            "shares with the population's network."
+        )
+    return text
 
 
 def _clusters(settings: Ergodicity, n_people: int, n_measured: int) -> str:
@@ -72,14 +87,13 @@ def _clusters(settings: Ergodicity, n_people: int, n_measured: int) -> str:
 
 
 def ergodicity_methods(
-    settings: Ergodicity,
-    gap: int,
-    sites: str | None,
-    n_people: int,
-    n_measured: int,
-    has_relatives: bool,
+    analysis: DynamicNetworks, index: Index, sites: str | None, n_measured: int
 ) -> list[str]:
     """Describe the networks, the tests and the clusters."""
-    clusters = _clusters(settings, n_people, n_measured)
-    tests = _tests(settings, gap, sites) + (_RELATIVES if has_relatives else "")
-    return [_networks(settings), tests, clusters]
+    settings = analysis.settings
+    return [
+        _networks(settings),
+        _split_half(analysis, sites),
+        *([] if math.isnan(index.eii) else [_index(settings, index)]),
+        _clusters(settings, len(analysis.ids), n_measured),
+    ]

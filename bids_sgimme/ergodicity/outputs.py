@@ -1,13 +1,12 @@
 """Write the results of the ergodicity analysis."""
 
 import zlib
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
 
 from bids_sgimme.core.compiled import Ints
-from bids_sgimme.core.families import has_relatives
 from bids_sgimme.core.partitions import nullable
 from bids_sgimme.ergodicity.analysis import DynamicNetworks, ErgodicityTests
 from bids_sgimme.ergodicity.glossary import CLUSTER, EVERYONE, GLOSSARY
@@ -144,13 +143,6 @@ def write_findings(job: StudyJob, found: Findings) -> None:
             "OneModeP": clusters.one_mode_p_value,
             "MixedRepetitionTimes": len(job.study.repetition_times) > 1,
             "Settings": asdict(analysis.settings),
-            "Methods": ergodicity_methods(
-                replace(analysis.settings, eii_repeats=overall.index.n_repeats),
-                gap=analysis.halves.gap,
-                sites=sites,
-                n_people=len(analysis.ids),
-                n_measured=len(measured),
-                has_relatives=has_relatives(analysis.families),
-            ),
+            "Methods": ergodicity_methods(analysis, overall.index, sites, len(measured)),
         }
     )

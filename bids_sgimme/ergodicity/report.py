@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.ergodicity.glossary import CLUSTER, EVERYONE, SUBGROUP
+from bids_sgimme.ergodicity.glossary import CLUSTER, EVERYONE, GLOSSARY, SUBGROUP
 from bids_sgimme.ergodicity.plots import plot_distances, plot_dynamic_network, plot_null
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_tsv
@@ -21,39 +21,37 @@ from bids_sgimme.report.blocks import (
     strength_of,
 )
 from bids_sgimme.report.wording import counted, p_equals, rounded_p, sized
-from bids_sgimme.study.report import coordinates_of
+from bids_sgimme.study.report import coordinates_of, noun_of
 
 MAX_NETWORKS_DRAWN = 8
 _TEXT = ("partition", "group", "region_1", "region_2", "note")
 
 _TESTS = (
-    "The two tests ask different questions. The split-half test asks whether everyone's series "
-    "comes from one process: if not, a person departs from the mean in the same way in both halves "
-    "of their series, and a small p means not ergodic. It gives the verdict. Differences in "
-    "measurement, such as site or artefacts, make people differ too. The published test asks "
-    "whether people share the pooled network's edges more consistently than if they held them at "
-    "random, and calls a small p ergodic. It says so of most small samples with two clear groups. "
-    "Within subgroups and clusters, which were found in these same data, people look more alike "
-    "than they are. The index also grows with the numbers of people and of communities, so it does "
-    "not rank the groups."
+    "The split-half test gives the verdict. It asks whether a person departs from the mean in the "
+    "same way in both halves of their series, so a small p means not ergodic. Differences in "
+    "measurement, such as artefacts, make people differ too. The published test asks whether "
+    "people share the pooled network's edges more consistently than by chance. It calls a small p "
+    "ergodic, even in most small samples with two clear groups."
+)
+_WITHIN_GROUPS = (
+    " Within subgroups or clusters that were found in these same data, people look more alike than "
+    "they are. The index grows with the number of people, so it does not rank groups."
 )
 _ANSWERS = {
     "none": "It may: no stable differences between people were found.",
-    "global signal": "It may: people differ only in a global signal, common to all regions.",
+    "global signal": "It may: people differ only in a global signal, common to all {noun}s.",
     "network": "No: people have stable differences in their networks.",
     "both": "No: people differ in their networks, and also in a global signal.",
 }
 _NETWORKS = (
-    "These undirected networks hold partial correlations between the regions' rates of change. "
-    "Regions of one shade form a community."
+    "These undirected networks hold partial correlations between the {noun}s' rates of change. "
+    "Nodes of one shade form a community."
 )
 
 
 def _share(row: Any, name: str) -> str | None:
-    """Give a stable share of variance with its interval, if it was saved."""
-    share, low, high = (
-        getattr(row, f"{name}_share{end}", None) for end in ("", "_lower", "_upper")
-    )
+    """Give a stable share of variance with its interval, if there is one."""
+    share, low, high = (getattr(row, f"{name}_share{end}") for end in ("", "_lower", "_upper"))
     return None if pd.isna(share) else f"{share:.0%} (95% interval {low:.0%} to {high:.0%})"
 
 
@@ -61,8 +59,7 @@ def _verdict(row: Any, saved: Saved) -> Verdict:
     question = "Does one network describe everyone?"
     if pd.isna(row.ergodic):
         return Verdict(question, "Ergodicity could not be judged.")
-    kind = getattr(row, "differences", "none" if row.ergodic else "network")
-    only_global, site = kind == "global signal", saved.summary["SiteColumn"]
+    only_global, site = row.differences == "global signal", saved.summary["SiteColumn"]
     share = _share(row, "network" if only_global else "stable")
     evidence = ("without that signal: " if only_global else "") + (
         f"split-half r = {row.split_half_r:.2f}, {p_equals(row.split_half_p)}, "
@@ -71,10 +68,12 @@ def _verdict(row: Any, saved: Saved) -> Verdict:
     evidence += f"; stable share of variance {share}" if share else ""
     evidence = evidence if row.ergodic else f"Not ergodic: {evidence}"
     strength = strength_of(row.split_half_p, saved.summary["Settings"]["alpha"])
-    return Verdict(question, _ANSWERS[kind], strength, evidence)
+    return Verdict(
+        question, _ANSWERS[row.differences].format(noun=noun_of(saved)), strength, evidence
+    )
 
 
-def _sources(row: Any) -> list[str]:
+def _sources(row: Any, noun: str) -> list[str]:
     """Say how much is stable, and whether it lies in a global signal or in the network."""
     sentences = []
     if share := _share(row, "stable"):
@@ -82,9 +81,9 @@ def _sources(row: Any) -> list[str]:
             f"Of the variance in connectivity between people, {share} recurs in both halves of "
             "their series. The rest is noise, or change within a person."
         )
-    if getattr(row, "differences", None) in ("global signal", "both"):
+    if row.differences in ("global signal", "both"):
         sentences.append(
-            f"People differ in a signal common to all regions (r = {row.global_r:.2f}, "
+            f"People differ in a signal common to all {noun}s (r = {row.global_r:.2f}, "
             f"{p_equals(row.global_p)}), as arousal or artefacts can cause. Without it the "
             f"stable share is {_share(row, 'network')}, {p_equals(row.network_p)}."
         )
@@ -121,19 +120,15 @@ def _null_pictures(saved: Saved, row: Any) -> list[Picture]:
 def _test_listing(tests: pd.DataFrame, alpha: float) -> Listing:
     shown = tests.assign(
         who=(tests["partition"] + " " + tests["group"].fillna("")).str.strip(),
-        verdict=tests["ergodic"].map({True: "no network difference found", False: "not ergodic"}),
         split_half_p=tests["split_half_p"].map(rounded_p),
         eii_p=tests["eii_p"].map(rounded_p),
         published=[_published(p_value, alpha) for p_value in tests["eii_p"]],
     )
-    headings = {"who": "Who", "n_people": "People", "split_half_r": "Split-half r"}
-    headings |= {"split_half_p": "p", "verdict": "Verdict"}
-    if "differences" in tests:
-        del headings["verdict"]
-        headings |= {"differences": "Differences", "stable_share": "Stable share"}
-        headings |= {"stable_share_lower": "95% from", "stable_share_upper": "to"}
-    headings |= {"eii": "EII", "eii_p": "p of EII"}
-    headings |= {"published": "Published test says"}
+    split_half = ("split_half_r", "split_half_p", "differences")
+    share = ("stable_share", "stable_share_lower", "stable_share_upper")
+    headings = GLOSSARY.headed(
+        "who", "n_compared", *split_half, *share, "eii", "eii_p", published="Published test says"
+    )
     if tests["note"].notna().any():
         shown["note"], headings["note"] = shown["note"].fillna(""), "Note"
     return listing("Both tests, for everyone and within groups", shown, headings)
@@ -141,21 +136,17 @@ def _test_listing(tests: pd.DataFrame, alpha: float) -> Listing:
 
 def _tests(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapter:
     row, alpha = next(tests.itertuples()), saved.summary["Settings"]["alpha"]
-    sentences = [*_sources(row), *tests["note"][:1].dropna()]
+    sentences = [*_sources(row, noun_of(saved)), *tests["note"][:1].dropna()]
     text = _TESTS
     if says := _published(row.eii_p, alpha):
         text += (
             f' Here the published test says "{says}" (index {row.eii:.2f}, {p_equals(row.eii_p)}).'
         )
+    text += _WITHIN_GROUPS if len(tests) > 1 else ""
     explained = partitions.dropna(subset="explained")
     if shares := [f"{one.explained:.0%} by {one.partition}" for one in explained.itertuples()]:
         sentences.append(f"Share of the differences explained: {', '.join(shares)}.")
-    left_out = saved.table("clusters", _TEXT).dropna(subset="note")
-    if len(left_out):
-        count = counted(len(left_out), "person is", "people are")
-        sentences.append(f"{count} left out of all or part of this analysis.")
-    headings = {"partition": "Divided by", "n_groups": "Groups", "explained": "Share explained"}
-    headings |= {"within_r": "Split-half r within groups", "within_p": "p"}
+    headings = GLOSSARY.headed("partition", "n_groups", "explained", "within_r", "within_p")
     within = partitions.assign(
         explained=partitions["explained"].map("{:.0%}".format, na_action="ignore"),
         within_p=partitions["within_p"].map(rounded_p),
@@ -163,7 +154,6 @@ def _tests(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Chapt
     listings = [
         _test_listing(tests, alpha),
         listing("What the groups explain", within[within["within_r"].notna()], headings),
-        listing("Left out", left_out, {"participant_id": "Person", "note": "Why"}),
     ]
     mixed = saved.summary["MixedRepetitionTimes"] and not saved.summary["SiteColumn"]
     caution = "Repetition times differ, which alone can make people look not ergodic."
@@ -225,7 +215,7 @@ def _cluster_finding(saved: Saved, sizes: pd.Series, partitions: pd.DataFrame) -
     else:
         finding += f" (test of one mode, {p_equals(summary['OneModeP'])})."
     rows = partitions.dropna(subset="agreement").itertuples()
-    if agreements := [f"{row.agreement:.2f} with {row.partition}" for row in rows]:
+    if agreements := [f"{row.agreement:z.2f} with {row.partition}" for row in rows]:
         finding += f" Agreement (adjusted Rand index): {', '.join(agreements)}."
     return finding
 
@@ -239,13 +229,12 @@ def _clusters(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Ch
         draw = partial(plot_distances, distances, saved.table("linkage"), labels)
         caption = "Distances between people's networks. The band shows the clusters."
         pictures.insert(1, picture("distances", caption, draw, (5, 5.4)))
-    headings = {"partition": "Divided by", "n_groups": "Groups", "agreement": "With the clusters"}
-    headings |= {"ungated_agreement": "With the published cut, which divides every sample"}
+    headings = GLOSSARY.headed("partition", "n_groups", "agreement", "ungated_agreement")
     others = partitions[partitions["partition"] != CLUSTER]
     return Chapter(
         "Information clusters",
         [_cluster_finding(saved, people["cluster"].value_counts().sort_index(), partitions)],
-        _NETWORKS,
+        _NETWORKS.format(noun=noun_of(saved)),
         pictures,
         [listing("Agreement, as the adjusted Rand index", others, headings)],
         diagnostic=people["cluster"].nunique() < 2,

@@ -176,6 +176,26 @@ def _people_of_tests(comparison: Draft) -> None:
         ]
 
 
+def _people_of_ergodicity(ergodicity: Draft) -> None:
+    people = ergodicity.table("clusters", ("note",)).rename(columns={"note": "reason"})
+    left_out = people[people["half_windows"].isna()]
+    step = _participants("Test of ergodicity", people["participant_id"], left_out)
+    ergodicity.summary["Participants"] = [step]
+
+
+def _stable_shares(ergodicity: Draft) -> None:
+    """At first the test neither looked for a global signal nor estimated the stable share."""
+    tests = ergodicity.table("ergodicity", ("partition", "group", "note"))
+    if "differences" not in tests:
+        ends = ("", "_lower", "_upper")
+        shares = [f"{name}_share{end}" for name in ("stable", "network") for end in ends]
+        absent = [*shares, "global_r", "global_p", "network_r", "network_p"]
+        tests["differences"] = tests["ergodic"].map({True: "none", False: "network"})
+        about = dict.fromkeys(absent, "Not recorded by version 0.1.0.")
+        about["differences"] = "none, or network."
+        ergodicity.put("ergodicity", tests.reindex(columns=[*tests.columns, *absent]), about)
+
+
 def _only_search(gimme: Draft) -> None:
     """At first there was only the published search, which did not test directions."""
     if "Search" not in gimme.summary:
@@ -305,6 +325,8 @@ STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = (
     ("gimme", _only_search),
     ("gimme", _screen_apart),
     ("gimme", _hierarchical_model),
+    ("ergodicity", _stable_shares),
+    ("ergodicity", _people_of_ergodicity),
     ("eeg", _people_of_eeg),
     ("comparison", _people_of_tests),
     ("comparison", _tests_as_values),

@@ -14,7 +14,7 @@ from bids_sgimme.tables.events import check_unit, read_events
 from bids_sgimme.tasks.responses import events_of_column, regress_out, response_regressors
 
 if TYPE_CHECKING:
-    from bids_sgimme.signals.study import Run
+    from bids_sgimme.signals.study import Run, Study
 
 METHODS = (
     "In runs with events, the mean response to each kind of event{others} was regressed out of "
@@ -95,6 +95,10 @@ def with_events(run: "Run", settings: Settings) -> "Run":
     return _without_responses(run, modelled) if settings.removes_responses() else run
 
 
+def _beside_confounds(run: "Run", added: Floats) -> Floats:
+    return added if run.regressors is None else np.hstack([np.nan_to_num(run.regressors), added])
+
+
 def _without_responses(run: "Run", modelled: list[str]) -> "Run":
     names = [name for name in run.series.columns if name not in modelled]
     values, confounds = run.series[names].to_numpy(float), run.regressors
@@ -115,7 +119,7 @@ def _without_responses(run: "Run", modelled: list[str]) -> "Run":
                 responses=added.shape[1],
             )
         )
-    design = added if confounds is None else np.hstack([np.nan_to_num(confounds), added])
+    design = _beside_confounds(run, added)
     series = run.series.copy()
     series[names] = regress_out(values, design)
     only_counted = confounds is None and run.n_regressors > 0
@@ -126,6 +130,27 @@ def _without_responses(run: "Run", modelled: list[str]) -> "Run":
         n_regressors=run.n_regressors + added.shape[1],
         n_response_regressors=added.shape[1],
     )
+
+
+def without_modelled_responses(study: "Study", settings: Settings) -> "Study":
+    """Also remove the responses that ``--convolve`` left in, for an analysis that has no inputs."""
+    if not (settings.gimme.convolve and settings.removes_responses()):
+        return study
+    columns = [k for k, v in enumerate(study.sample.variables) if v not in settings.gimme.inputs]
+
+    def cleaned(run: "Run", series: Floats) -> Floats:
+        added = response_regressors(
+            series, events_of(run), times_of(run), run.regressors, run.band[0]
+        )
+        series = series.copy()
+        series[:, columns] = regress_out(series[:, columns], _beside_confounds(run, added))
+        return series
+
+    people = [
+        [cleaned(run, own) if run.kinds_of_event else own for run, own in zip(*both, strict=True)]
+        for both in zip(study.runs, study.sample.runs, strict=True)
+    ]
+    return replace(study, sample=replace(study.sample, runs=people))
 
 
 def response_methods(runs: list[list["Run"]], settings: Settings) -> list[str]:

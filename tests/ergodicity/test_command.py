@@ -100,11 +100,12 @@ def test_a_person_shorter_than_the_window_is_recorded(folder):
         (["--group-column", "dx"], 64, "column dx. The columns are: Site, group, code"),
     ],
 )
-def test_a_failure_leaves_s_gimmes_results(folder, flags, exit_code, message):
+def test_a_failure_leaves_s_gimmes_results(folder, flags, exit_code, message, capsys):
     code, out = run(folder, *flags)
     assert code == exit_code
     assert len(read(out, "paths"))
-    assert message in (out / "report.html").read_text()
+    assert message in capsys.readouterr().err
+    assert "Error" in json.loads(next(out.glob("group/*ergodicity_summary.json")).read_text())
 
 
 def test_three_people_get_no_verdict(folder):

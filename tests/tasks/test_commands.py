@@ -50,7 +50,7 @@ def test_responses_are_removed_and_the_modulation_is_found(folder):
     assert read(out, "modulation")["effect"].iloc[-1] == pytest.approx(mean)
     page = (out / "report.html").read_text()
     assert f"C – D rises by {mean:.2f}" in page
-    assert "Cole et al., 2019" in page
+    assert "Cole, M. W." in page
 
 
 def test_the_responses_can_be_left_in(folder):
@@ -79,3 +79,17 @@ def test_events_that_cannot_be_used_stop_the_run(folder, flags, message, capsys)
     assert code == 64
     assert message in capsys.readouterr().err
     assert not out.exists()
+
+
+def test_a_modelled_response_is_no_difference_between_conditions(folder):
+    rng = np.random.default_rng(1)
+    (folder / "events.tsv").rename(folder / "task-go_events.tsv")
+    for path in list(folder.glob("sub-*")):
+        path.rename(folder / f"{path.stem}_task-go.csv")
+        rest = pd.DataFrame(rng.normal(size=(160, 4)), columns=list("ABCD"))
+        rest.to_csv(folder / f"{path.stem}_task-rest.csv", index=False)
+        EVENTS[:0].to_csv(folder / f"{path.stem}_task-rest_events.tsv", sep="\t", index=False)
+    code, out = fit(folder, *BOLD, "--convolve", "go", "--test", "task")
+    assert code == 0
+    (path,) = out.glob("group/across-task*_connections.tsv")
+    assert found(pd.read_csv(path, sep="\t")) == [["C", "D"]]
