@@ -35,7 +35,7 @@ for _name in (*(f"extract_{signal.name}" for signal in SIGNALS), *ANALYSES, "rep
 
 
 class _StepOutputs(Outputs):
-    exit_code = traits.Int(0, usedefault=True, desc="not 0 if some input could not be used")
+    exit_code = traits.Int(desc="not 0 if some input could not be used")
 
 
 class Step(Interface):

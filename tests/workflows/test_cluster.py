@@ -76,13 +76,17 @@ def test_a_failed_participant_job_cancels_the_group_job(slurm, root, out):
 
 
 def test_nipype_s_slurm_plugin_runs_the_steps(slurm, root, out, finished):
-    shutil.rmtree(out / "sub-05")
+    for person in ("sub-05", "sub-06"):
+        shutil.rmtree(out / person)
     plugin = ("--use-plugin", PROJECT / "workflows" / "slurm-plugin.yml")
-    call = arguments(root, out, "participant", "--participant-label", "05", *plugin)
-    ((name, state),) = states(slurm(f"{shlex.join([*APP, *call])}; {UNTIL_DONE}"))
-    assert (name.split(".")[0], state) == ("extract_fmri", "COMPLETED")
-    assert tables(out / "sub-05").items() < tables(finished / "sub-05").items()
-    assert len(tables(out / "sub-05")) == 4
+    call = arguments(root, out, "participant", "--participant-label", "04", "05", "06", *plugin)
+    jobs = states(slurm(f"{shlex.join([*APP, *call])}; {UNTIL_DONE}"))
+    names = ["_extract_fmri0", "_extract_fmri1", "extract_fmri"]
+    assert [(name.split(".")[0], state) for name, state in jobs] == [
+        (n, "COMPLETED") for n in names
+    ]
+    assert tables(out).items() < tables(finished).items()
+    assert len(list(out.glob("sub-0[56]/func/*_stat-mean_timeseries.tsv"))) == 2
 
 
 def test_submitted_jobs_use_their_own_cpus_and_one_that_dies_spoils_only_its_step(
@@ -128,7 +132,8 @@ def test_two_worker_processes_give_the_same_series(study, finished, tmp_path):
     people = ["--participant-label", "01", "02", "03", "04"]
     assert main(arguments(study, tmp_path / "out", "participant", *flags, *people)) == 0
     found = tables(tmp_path / "out")
-    assert len(found) == 16 and found.items() < tables(finished).items()
+    assert sum("stat-mean_timeseries" in name for name in found) == 4
+    assert found.items() < tables(finished).items()
 
 
 @pytest.mark.parametrize(

@@ -154,8 +154,8 @@ def test_one_corrupt_person_spoils_nobody_else(app, root, out, tmp_path):
     assert app(root, tmp_path / "clean", "group", *others)[0] == 0
     expected, found = tables(tmp_path / "clean"), tables(out)
     differing = [name for name in expected if found[name] != expected[name]]
-    assert [name.rpartition("_")[2] for name in differing] == ["exclusions.tsv"]
-    assert b"sub-08" in found[differing[0]]
+    assert [name.rpartition("_")[2] for name in differing] == ["exclusions.tsv", "quality.tsv"]
+    assert all(b"sub-08" in found[name] for name in differing)
 
 
 def test_a_worker_that_is_killed_fails_alone_and_the_rest_go_on():
