@@ -18,7 +18,7 @@ from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import SERIAL, Workers
 from bids_sgimme.gimme.choice import choose_search
 from bids_sgimme.gimme.clustering import check_method
-from bids_sgimme.gimme.description import Description, Estimates, smoothness
+from bids_sgimme.gimme.description import Description, Estimates, correlations_for, smoothness
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
 from bids_sgimme.gimme.inputs.denoising import Denoising, Removed
 from bids_sgimme.gimme.inputs.layout import Layout
@@ -103,7 +103,8 @@ class ModelData:
         settings = self.settings
         lagged = self.kind.lagged or settings.lags > 1
         design = Design(self.layout, lagged, whole_rows=settings.missing == "drop")
-        description, correlations = Description.fit(design, self.people)
+        correlations = correlations_for(design, self.people, self.observed)
+        description = Description.fit(design, correlations, design.halves(self.people))
         estimates = description.estimates(correlations)
         first = estimates.values[:, design.kinds["autoregression"]][:, : len(self.layout.targets)]
         for k, (name, denoising) in enumerate(zip(self.people.ids, self.denoising, strict=True)):
@@ -141,6 +142,8 @@ class ModelData:
     @cached_property
     def families(self) -> Ints:
         """Each person's family, from 0."""
+        if not self.metadata.families:
+            return np.arange(len(self.people.ids))
         known = pd.Series(self.metadata.families, dtype=object).reindex(self.people.ids)
         return families_of(known.to_frame("family"), "family")
 
@@ -190,7 +193,7 @@ class ModelData:
             for own in (self.people, self.sample)
         )
         return self.with_changes(
-            given_series=people,
+            given_series=replace(people, repairs=self.given_series.repairs),
             people=people,
             sample=sample,
             prepared=replace(self.prepared, sample=people, indicators=None),
@@ -221,7 +224,8 @@ def _numbered(labels: Mapping[str, Any], ids: list[str]) -> tuple[Ints, list[str
     if len(kinds) < 2 or np.bincount(codes[codes >= 0]).max() < 2:
         raise UsageError(
             f"The given subgroups have {len(kinds)} different labels for {len(ids)} people. Give "
-            "at least two labels, and one of them to two people or more."
+            "at least two labels, and one of them to two people or more.",
+            Reason("the given subgroups are too few, or too small"),
         )
     names = [kind if isinstance(kind, str) else f"{kind:.15g}" for kind in kinds]
     return np.where(codes < 0, UNASSIGNED, codes + 1), [names[k] if k >= 0 else None for k in codes]

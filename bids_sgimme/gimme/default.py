@@ -25,6 +25,7 @@ from bids_sgimme.gimme.refined.method import Refined, refined_search
 from bids_sgimme.gimme.refined.methods import search_methods
 from bids_sgimme.gimme.results.dynamics import FittedPerson, network_people
 from bids_sgimme.gimme.results.tables import FIT_COLUMNS, fit_columns
+from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.search.individual import NORMAL, STATUSES, statuses
 from bids_sgimme.gimme.search.published import Partition, partition_by_strengths
 
@@ -66,16 +67,19 @@ class DefaultAnalysis(Analysis):
         paths = data.networks.paths(data.people.ids, level, supported)
         return group_rows(paths).drop(columns="direction")
 
+    def _refitted(self) -> tuple[ModelData, Cohort]:
+        # A constant variable has no units, which leaves its person without a likelihood.
+        moments = self.data.moments
+        moments = moments._replace(sd=np.where(moments.sd > 0, moments.sd, np.nan))
+        data = self.data.with_changes(observed=replace(self.data.observed, moments=moments))
+        cohort = data.observed.cohort(moments.n_pairs / data.factors, SERIAL)
+        cohort.set_levels(self.level)
+        return data, cohort
+
     @cached_property
     def sem(self) -> PublishedAnalysis:
         """The same paths as each person's unified SEM, fitted by maximum likelihood."""
-        # A constant variable has no units, which leaves its person without a likelihood.
-        moments = self.data.moments._replace(
-            sd=np.where(self.data.moments.sd > 0, self.data.moments.sd, np.nan)
-        )
-        data = self.data.with_changes(observed=replace(self.data.observed, moments=moments))
-        cohort = data.observed.cohort(data.moments.n_pairs / data.factors, SERIAL)
-        cohort.set_levels(self.level)
+        data, cohort = self._refitted()
         return PublishedAnalysis(
             data=data,
             level=self.level,
@@ -94,14 +98,15 @@ class DefaultAnalysis(Analysis):
         n_paths = np.count_nonzero(data.networks.estimable(self.level), axis=(1, 2))
         columns = self._membership(np.full_like(self.labels, UNASSIGNED))
         columns["status"] = STATUSES[NORMAL]
-        columns["n_pairs"] = data.observed.n_whole
+        assert data.observed.correlations is not None
+        columns["n_pairs"] = data.observed.correlations.n_whole
         if (partial := data.correlations.n_whole < data.correlations.n_rows).any():
             columns["fiml"] = partial
         columns["n_effective"] = self.n_effective
         fit: dict[str, Any] = dict.fromkeys(FIT_COLUMNS, np.nan)
         if not data.kind.filtered:
-            whole = data.moments.sd.all(axis=1)
-            found = fit_columns(self.sem.cohort, self.sem.data.moments)
+            (refitted, cohort), whole = self._refitted(), data.moments.sd.all(axis=1)
+            found = fit_columns(cohort, refitted.moments)
             fit = {name: np.where(whole, values, np.nan) for name, values in found.items()}
         return pd.DataFrame(columns | fit | {"n_paths": n_paths})
 

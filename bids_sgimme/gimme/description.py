@@ -27,8 +27,7 @@ from bids_sgimme.gimme.inputs.rows import MIN_PAIRS
 from bids_sgimme.gimme.inputs.series_kind import series_kind
 from bids_sgimme.gimme.inputs.smoothness import smoothness_factors
 from bids_sgimme.gimme.model.correlations import Correlations
-from bids_sgimme.gimme.model.design import KINDS, Design, Halves, Part
-from bids_sgimme.gimme.model.design import with_variables as with_variables
+from bids_sgimme.gimme.model.design import KINDS, Design, Halves
 from bids_sgimme.gimme.model.pooling import UNKNOWN
 from bids_sgimme.settings.model import Modelling
 
@@ -99,17 +98,15 @@ class Description:
     noise: Mapping[str, float]
 
     @classmethod
-    def fit(
-        cls, design: Design, sample: Sample, part: Part = np.asarray
-    ) -> tuple[Self, Correlations]:
-        """Learn from a ``part`` of each person's rows; return their correlations too."""
-        people, width = design.correlate(sample, part), len(design.columns)
+    def fit(cls, design: Design, people: Correlations, halves: Halves) -> Self:
+        """Learn from people's correlations, and from those of the halves of the same rows."""
+        width = len(design.columns)
         start = cls(design, *people.means(design.columns), 1.0, dict.fromkeys(KINDS, 1.0))
-        noise, share = start._measured_noise(design.halves(sample, part))
+        noise, share = start._measured_noise(halves)
         n = float(np.median(start._independent_values(people))) / noise["pair"]
         # Few values call for a ridge, but less so where people differ by far more than noise.
         ridge = max(width / (width + n) * share, 1e-4)
-        return replace(start, ridge=ridge, noise=noise), people
+        return replace(start, ridge=ridge, noise=noise)
 
     @property
     def variables(self) -> list[str]:
@@ -371,14 +368,20 @@ class Description:
 
 def smoothness(sample: Sample, observed: Observed, workers: Workers) -> Floats:
     """Return Bartlett's factors. Series too short or flat to tell get the others' median."""
-    whole, varies = observed.n_whole, observed.moments.sd.all(axis=1)
-    if whole is None or (judged := (whole >= MIN_PAIRS) & varies).all():
+    own, varies = observed.correlations, observed.moments.sd.all(axis=1)
+    if own is None or (judged := (own.n_whole >= MIN_PAIRS) & varies).all():
         return smoothness_factors(sample, observed, workers)
     people, factors = np.flatnonzero(judged), np.ones(len(judged))
     if len(people):
         found = smoothness_factors(sample.subset(people.tolist()), observed.subset(people), workers)
         factors[:], factors[people] = np.median(found), found
     return factors
+
+
+def correlations_for(design: Design, sample: Sample, observed: Observed) -> Correlations:
+    """Return the design's correlations, which with lags are those that were observed."""
+    known = observed.correlations
+    return known if design.lagged and known is not None else design.correlate(sample)
 
 
 def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.DataFrame]:
@@ -388,7 +391,9 @@ def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.D
     usable = np.flatnonzero(observed.moments.sd.any(axis=1))
     kept = sample.subset(usable.tolist())
     kind = series_kind(kept, layout, signal, smoothness(kept, observed.subset(usable), SERIAL))
-    description, people = Description.fit(Design(layout, kind.lagged), sample)
+    design = Design(layout, kind.lagged)
+    people = correlations_for(design, sample, observed)
+    description = Description.fit(design, people, design.halves(sample))
     strengths = description.estimates(people).strengths
     index = pd.Index(sample.ids, name="participant_id")
     return description, pd.DataFrame(strengths, index, description.columns, copy=False)

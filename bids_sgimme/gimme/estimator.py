@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 
-from bids_sgimme.core.checks import repair_table
 from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.partitions import UNASSIGNED
@@ -325,7 +324,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(sample.variables)
         self.solutions_ = find_solutions(analysis) if settings.multiple_solutions else None
         self.search_, self.search_note_ = analysis.data.settings.search, analysis.data.search_note
-        self.spikes_, self.repairs_ = spike_table(sample), repair_table(sample)
+        self.spikes_ = spike_table(sample)
         self.exclusions_ = exclusion_table(analysis.data.excluded, "Excluded from the analysis")
         self._keep(analysis, ids)
         return self

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
+from bids_sgimme.core.checks import repair_table
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.limits import MAX_TIME_POINTS
@@ -98,6 +99,11 @@ class Fitted:
     def shared_model_(self) -> SharedModel:
         """All that ``transform``, ``predict`` and ``score`` need."""
         return self._fitted().shared_model
+
+    @property
+    def repairs_(self) -> pd.DataFrame:
+        """What was mended in the series, besides their spikes."""
+        return repair_table(self._fitted().data.given_series)
 
     @property
     def covariances_(self) -> pd.DataFrame:

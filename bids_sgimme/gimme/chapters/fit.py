@@ -96,11 +96,17 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
     headings = GLOSSARY.headed(
         *who, "n_pairs", "n_effective", "n_paths", "chisq", "df", *THRESHOLDS
     )
+    text = f"Fit is poor if RMSEA is above {POOR_RMSEA} and CFI below {POOR_CFI:.2f}."
+    if settings.get("search") == "refined":
+        text += (
+            " These indices rate the drawn paths alone, as a unified SEM. They played no part in "
+            "the search, and held-out prediction is the better check of the networks."
+        )
     return Chapter(
         "Each person's fit",
         findings=[finding if common else " ".join([finding, *faults]), *_notes(fit)],
         cautions=faults if common else [],
-        text=f"Fit is poor if RMSEA is above {POOR_RMSEA} and CFI below {POOR_CFI:.2f}.",
+        text=text,
         pictures=[picture("fit", caption, draw, (10, 1.8), panels=4)],
         listings=[
             listing(

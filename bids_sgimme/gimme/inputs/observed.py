@@ -44,14 +44,18 @@ class Observed:
     layout: Layout
     moments: Moments
     gaps: list[Gaps | None]  #: None for a person whose incomplete rows, if any, were dropped
-    #: (N,) the whole pairs, where ``moments.n_pairs`` is what all pairs, whole or not, are worth
-    n_whole: Ints | None = None
+    #: In the default, where ``moments.n_pairs`` is what all pairs, whole or not, are worth.
+    correlations: Correlations | None = None
 
     def subset(self, people: Ints) -> "Observed":
         """Return the people at these positions."""
         gaps = [self.gaps[k] for k in people.tolist()]
-        whole = None if self.n_whole is None else self.n_whole[people]
-        return Observed(self.layout, self.moments.subset(people), gaps, whole)
+        if self.correlations is None:
+            return Observed(self.layout, self.moments.subset(people), gaps)
+        own = self.correlations.subset(people)
+        return Observed(
+            self.layout, Moments(own.values, own.sd, self.moments.n_pairs[people]), gaps, own
+        )
 
     def cohort(self, n: Floats, workers: Workers) -> Cohort:
         """Return everyone's starting models; ``n`` is the number of rows that tests assume."""
@@ -88,13 +92,15 @@ def _check_size(sample: Sample, layout: Layout, partial: list[int]) -> None:
     if len(sample.ids) * len(layout.columns) * width > 4 * MAX_PEOPLE_TIMES_REGIONS_SQUARED:
         raise DataError(
             f"{len(sample.ids):,} people with {len(layout.columns)} columns each are past the "
-            "limit. Analyse fewer people, regions or lags."
+            "limit. Analyse fewer people, regions or lags.",
+            Reason("too many people for so many variables and lags"),
         )
     if partial and len(layout.columns) - p > MAX_FIML_COLUMNS:
         raise UsageError(
             f"{sample.ids[partial[0]]} has missing values, and full-information ML takes at most "
             f"{MAX_FIML_COLUMNS} lagged or exogenous columns, not {len(layout.columns) - p}. "
-            "Choose fewer regions, or drop the incomplete time points with --missing drop."
+            "Choose fewer regions, or drop the incomplete time points with --missing drop.",
+            Reason("too many variables for full-information maximum likelihood"),
         )
 
 
@@ -189,9 +195,7 @@ def observe_everyone(
     worth = np.maximum(np.rint(found.n_rows * seen**2), MIN_ROWS + 1).astype(np.int64)
     moments = Moments(found.values, found.sd, worth)
     reasons = _copies(found, layout, ratings) | reasons
-    return Observed(layout, moments, [None] * len(found), found.n_whole), dict(
-        sorted(reasons.items())
-    )
+    return Observed(layout, moments, [None] * len(found), found), dict(sorted(reasons.items()))
 
 
 def pool(sample: Sample, observed: Observed, centre_runs: bool) -> tuple[Sample, Observed]:

@@ -1,5 +1,7 @@
 """A person's series as the rows of a model: current, lagged and exogenous values side by side."""
 
+import math
+
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
@@ -18,8 +20,8 @@ COPY = 1 - 1e-7
 
 def column_means(rows: Floats) -> Floats:
     """Return each column's mean over the values that it has; 0 if it has none."""
-    sums = rows.sum(axis=0)
-    if not np.isnan(sums.sum()):
+    sums = np.einsum("ij->j", rows)
+    if not math.isnan(sums.sum()):
         return np.asarray(sums / max(len(rows), 1))
     return np.nansum(rows, axis=0) / np.maximum((~np.isnan(rows)).sum(axis=0), 1)
 

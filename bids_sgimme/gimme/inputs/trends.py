@@ -112,10 +112,12 @@ def without_trend(run: Floats, degree: int, columns: list[int], inputs: list[int
     run = run.copy()
     powers = np.linspace(-1, 1, len(run))[:, None] ** np.arange(1, degree + 1)
     design = np.hstack([powers, run[:, inputs]])
-    for column in columns:
-        seen = np.isfinite(run[:, column]) & np.isfinite(design).all(axis=1)
-        if seen.sum() >= MIN_POINTS:
-            mean, values = design[seen].mean(axis=0), run[seen, column]
-            weights = np.linalg.lstsq(design[seen] - mean, values - values.mean())[0]
-            run[:, column] -= (powers - mean[:degree]) @ weights[:degree]
+    seen = np.isfinite(run[:, columns]) & np.isfinite(design).all(axis=1, keepdims=True)
+    together = (seen == seen[:, :1]).all()  # as where only whole rows are missing
+    parts = [columns] if together else [[column] for column in columns]
+    for at, rows in zip(parts, seen.T, strict=False):
+        if rows.sum() >= MIN_POINTS:
+            mean, values = design[rows].mean(axis=0), run[rows][:, at]
+            weights = np.linalg.lstsq(design[rows] - mean, values - values.mean(axis=0))[0]
+            run[:, at] -= (powers - mean[:degree]) @ weights[:degree]
     return run

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import FLAT
+from bids_sgimme.core.workers import batches
 from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.rows import LONG_RUN, column_means, lagged_rows
 
@@ -30,18 +31,17 @@ def person_rows(runs: list[Floats], variables: list[str], layout: Layout, lagged
     needed = layout.lags + 1 if lagged else 1
     for run in runs:
         rows = np.ascontiguousarray(lagged_rows(run, variables, layout))
-        missing = np.isnan(rows[:, : p * needed])
-        if missing.any():
-            empty = np.asarray(missing.reshape(len(rows), needed, p).all(axis=2))
-            rows = rows[~empty.any(axis=1)]
+        if np.isnan(run).any():
+            empty = np.isnan(rows[:, : p * needed]).reshape(len(rows), needed, p).all(axis=2)
+            rows = rows[~np.any(empty, axis=1)]
         if len(rows) < 2:  # a lone row is all zeros once centred
             continue
         means = column_means(rows)
         rows -= means
-        flat = np.flatnonzero(column_means(rows**2) <= (FLAT * means) ** 2)
-        rows[:, flat] *= 0.0
-        if len(rows) >= LONG_RUN:
-            rows[:, flat[layout.node[flat] < p]] = np.nan
+        if len(flat := np.flatnonzero(column_means(rows * rows) <= (FLAT * means) ** 2)):
+            rows[:, flat] *= 0.0
+            if len(rows) >= LONG_RUN:
+                rows[:, flat[layout.node[flat] < p]] = np.nan
         blocks.append(rows)
     return np.concatenate(blocks)
 
@@ -105,33 +105,43 @@ class Correlations:
             found.n_rows[k] = len(rows)
             if len(rows) >= MIN_ROWS:
                 found._fill(k, rows, layout.node[:width], chosen)
+        found._normalise()
         return found
 
     def _fill(self, k: int, rows: Floats, node: Ints, chosen: Ints) -> None:
         p, means, missing = self.autocorrelation.shape[1], column_means(rows), np.isnan(rows)
-        rows = rows - means
-        sd = np.sqrt(column_means(rows**2))
+        rows, has_gaps = rows - means, missing.any()
+        sd = np.sqrt(column_means(rows * rows))
         varies = np.bincount(node, sd <= FLAT * np.abs(means))[node] == 0
-        rows /= np.where(varies, sd, np.inf)
+        rows *= varies / np.where(varies, sd, 1.0)
         self.sd[k], self.seen[k], self.n_whole[k] = sd * varies, varies, len(rows)
-        self.autocorrelation[k] = column_means(rows[:, :p] * rows[:, p : 2 * p]).clip(-0.99, 0.99)
-        if missing.any():
+        self.autocorrelation[k] = column_means(rows[:, :p] * rows[:, p : 2 * p])
+        if has_gaps:
             self.seen[k] *= 1 - missing.mean(axis=0)
             self.n_whole[k] -= missing[:, chosen[varies[chosen]]].any(axis=1).sum()
             rows[:, ~varies] = 0.0
         rows = rows if len(chosen) == rows.shape[1] else rows[:, chosen]
-        if missing.any() and np.isnan(rows).any():
+        if self.n_whole[k] < len(rows):
             rows, products = _expected(rows)
-            products *= np.outer(varies[chosen], varies[chosen])
+            self.values[k] = products * np.outer(varies[chosen], varies[chosen])
         else:
-            products = rows.T @ rows
-        scale = np.where(varies[chosen], np.sqrt(products.diagonal()), 1.0)
-        self.values[k] = products / scale / scale[:, None]
-        np.fill_diagonal(self.values[k], 1.0)
-        # Two rare ratings that happen to coincide correlate strongly, and say little.
-        squares = rows**2
-        kurtosis = squares[:, :p].T @ squares / len(rows) / (1 + 2 * self.values[k, :p] ** 2)
-        self.inflation[k] = np.maximum(kurtosis / USUAL_KURTOSIS, 1.0)
+            self.values[k] = rows.T @ rows / len(rows)
+        squares = rows * rows
+        self.inflation[k] = squares[:, :p].T @ squares / len(rows)
+
+    def _normalise(self) -> None:
+        """Turn the mean products that ``_fill`` left into correlations, and into ``inflation``."""
+        p, width = self.inflation.shape[1:]
+        np.clip(self.autocorrelation, -0.99, 0.99, out=self.autocorrelation)
+        for people in batches(np.arange(len(self)), width**2):
+            part = slice(people[0], people[-1] + 1)
+            values = self.values[part]
+            scale = np.sqrt(np.diagonal(values, axis1=1, axis2=2).clip(1e-12))
+            values /= scale[:, :, None] * scale[:, None]
+            values[:, np.arange(width), np.arange(width)] = 1.0
+            # Two rare ratings that happen to coincide correlate strongly, and say little.
+            normal = USUAL_KURTOSIS * (1 + 2 * values[:, :p] ** 2)
+            self.inflation[part] = np.maximum(self.inflation[part] / normal, 1.0)
 
     def means(self, chosen: Ints) -> tuple[Floats, Floats]:
         """Return the group's correlations and autocorrelations, from those in whom they exist.

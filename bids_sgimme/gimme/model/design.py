@@ -11,6 +11,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import Sample, describe_mismatch
 from bids_sgimme.core.workers import batches
 from bids_sgimme.gimme.inputs.layout import Layout, build_layout
@@ -33,7 +34,8 @@ def with_variables(sample: Sample, variables: list[str]) -> Sample:
     if not set(variables) <= set(sample.variables):
         raise DataError(
             "These series do not have the model's variables: the sample "
-            f"{describe_mismatch(sample.variables, variables)}. Give the same ones."
+            f"{describe_mismatch(sample.variables, variables)}. Give the same ones.",
+            Reason("the series lack some of the model's variables"),
         )
     at = [sample.variables.index(name) for name in variables]
     runs = [[run[:, at] for run in own] for own in sample.runs]

@@ -41,7 +41,8 @@ def held_out_prediction(
     """
     model, p = prior, len(design.layout.targets)
     if model is None:
-        description, people = Description.fit(design, sample, training_rows)
+        people = design.correlate(sample, training_rows)
+        description = Description.fit(design, people, design.halves(sample, training_rows))
         model = SharedModel.fit(
             description, description.estimates(people), np.ones(len(people), int)
         )
