@@ -15,6 +15,6 @@ nav:
   - privacy.md
   - Input: [fmri.md, quality.md, eeg.md, tables.md, diaries.md]
   - Methods: [refined.md, methods.md, models.md, comparison.md, longitudinal.md, ergodicity.md, profiles.md, trajectories.md, validation.md]
-  - Validation: [validation/fmri.md, validation/comparison.md, validation/eeg.md, validation/tables.md]
+  - Validation: [validation/fmri.md, validation/comparison.md, validation/eeg.md, validation/tables.md, validation/running.md]
   - Running: [options.md, outputs.md, cluster.md, containers.md, coming-from-r.md, api.md, nipype.md, reference.md]
   - Developing: [architecture.md]
