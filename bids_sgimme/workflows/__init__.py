@@ -6,24 +6,22 @@ Importing them changes nothing in the host.
 from importlib import import_module
 from typing import Any
 
-# Imported on first use, so that ``steps`` can be imported without nipype.
-_MODULES = {
-    "init_analysis_wf": "analyses",
-    "init_comparison_wf": "analyses",
-    "init_ergodicity_wf": "analyses",
-    "init_extraction_wf": "extraction",
-    "init_sgimme_wf": "analyses",
-}
-
-__all__ = [*_MODULES]
+__all__ = [
+    "init_analysis_wf",
+    "init_comparison_wf",
+    "init_ergodicity_wf",
+    "init_extraction_wf",
+    "init_sgimme_wf",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    """Import the workflows on first use, so that ``steps`` can be imported without nipype."""
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     import_module("bids_sgimme.interfaces")  # which imports nipype without its version check
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(import_module(f"{__name__}.embedded"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return __all__

@@ -1,16 +1,75 @@
-"""The workflows of the analyses."""
+"""The workflows that other pipelines embed: one recording, or one analysis."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from nipype import Node, Workflow
+from nipype import IdentityInterface, Node, Workflow
 
 from bids_sgimme.comparison.run import COMPARISON
 from bids_sgimme.ergodicity.run import ERGODICITY
 from bids_sgimme.gimme.run import GIMME
 from bids_sgimme.interfaces.analyses import RunAnalysis
-from bids_sgimme.workflows.base import around
+from bids_sgimme.interfaces.extraction import ExtractRecording, ExtractTimeseries
+from bids_sgimme.interfaces.offline import offline
+from bids_sgimme.signals.fmri.plan import FMRI
 
 _FIELDS = ("timeseries", "participants", "bids_dir", "earlier_results")
+
+
+def _around(node: Node, fields: Sequence[str], name: str) -> Workflow:
+    """Connect these inputs of a node, and all its outputs."""
+    outputs = sorted(node.outputs.trait_get())
+    with offline():
+        inputnode = Node(IdentityInterface(fields=list(fields)), name="inputnode")
+        outputnode = Node(IdentityInterface(fields=outputs), name="outputnode")
+    workflow = Workflow(name=name)
+    # A summary names files that no other node asks for, and nipype would remove them.
+    node.config = {"execution": {"remove_unnecessary_outputs": False}}
+    workflow.connect(
+        [
+            (inputnode, node, [(field, field) for field in fields]),
+            (node, outputnode, [(field, field) for field in outputs]),
+        ]
+    )
+    return workflow
+
+
+def init_extraction_wf(
+    *, signal: str = FMRI.name, mem_gb: float = 0.5, name: str = "extraction_wf", **inputs: Any
+) -> Workflow:
+    """Build a workflow that extracts the time series of one run.
+
+    Parameters
+    ----------
+    signal : {"fmri", "eeg"}
+        The kind of recording.
+    mem_gb : float
+        The memory that nipype sets aside for it.
+    name : str
+        The workflow's name.
+    **inputs
+        Fixed inputs of the interface, such as ``options={"atlas": "dosenbach2010"}`` or
+        ``config_file``.
+
+    Returns
+    -------
+    nipype.Workflow
+        Its ``inputnode`` takes ``in_file`` and optionally ``bids_dir``; for fMRI also
+        ``confounds_file`` and ``mask_file``. Its ``outputnode`` gives ``timeseries``, ``sidecar``
+        and ``out_dir``.
+
+    Examples
+    --------
+    >>> init_extraction_wf(options={"denoise_strategy": "simple"}).list_node_names()
+    ['extract', 'inputnode', 'outputnode']
+    """
+    interface = (ExtractTimeseries if signal == FMRI.name else ExtractRecording)(
+        signal=signal, **inputs
+    )
+    fields = {"in_file", "bids_dir", "confounds_file", "mask_file"} & {
+        *interface.inputs.trait_get()
+    }
+    return _around(Node(interface, name="extract", mem_gb=mem_gb), sorted(fields - {*inputs}), name)
 
 
 def init_analysis_wf(
@@ -39,7 +98,7 @@ def init_analysis_wf(
     own = (kind for kind in RunAnalysis.__subclasses__() if kind.input_spec().analysis == analysis)
     interface = next(own, RunAnalysis)(analysis=analysis, **inputs)
     node = Node(interface, name=analysis, n_procs=omp_nthreads)
-    return around(node, [f for f in _FIELDS if f not in inputs], name or f"{analysis}_wf")
+    return _around(node, [f for f in _FIELDS if f not in inputs], name or f"{analysis}_wf")
 
 
 def init_sgimme_wf(*, omp_nthreads: int = 1, name: str = "sgimme_wf", **inputs: Any) -> Workflow:
