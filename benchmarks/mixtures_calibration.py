@@ -5,9 +5,12 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from numpy.random import default_rng
+from sklearn.base import clone
 
-from bids_sgimme.mixtures.profiles.estimator import LatentProfiles
-from bids_sgimme.simulate.classes import simulate_profiles
+from bids_sgimme import GrowthMixture, LatentProfiles
+from bids_sgimme.mixtures.fitting.bootstrap import highest_ratio, simulated_ratio
+from bids_sgimme.simulate.classes import simulate_profiles, simulate_trajectories
 
 
 def outside(half_gap: float, seed: int) -> dict[str, float]:
@@ -28,20 +31,48 @@ def outside(half_gap: float, seed: int) -> dict[str, float]:
     return found | {"bch false positives": model.compare(noise[1]).tests["p"][0] <= 0.05}
 
 
-def bootstrap(seed: int) -> bool:
-    """Say whether three classes are preferred where there are two."""
+def bootstrap(seed: int) -> dict[str, bool]:
+    """Say whether one class more is preferred than there are."""
     table = simulate_profiles(120, [[-0.7] * 5, [0.7] * 5], random_state=seed).iloc[:, :-1]
-    return (
-        LatentProfiles(3, n_starts=10, random_state=seed).fit(table).bootstrap_test(19).p_value
-        <= 0.05
-    )
+    long = simulate_trajectories(120, 1, random_state=seed)
+    fits = {
+        "3 profiles for 2": LatentProfiles(3, n_starts=10, random_state=seed).fit(table),
+        "2 trajectories for 1": GrowthMixture(2, n_starts=5, random_state=seed).fit(long),
+    }
+    return {name: fit.bootstrap_test(19).p_value <= 0.05 for name, fit in fits.items()}
+
+
+def short_search(samples: int) -> None:
+    """Count the bootstrap samples whose full search passes the bound that the short one sets."""
+    table = simulate_profiles(300).iloc[:, :-1]
+    long = simulate_trajectories(200, 2, jitter=0.3)
+    for name, data, model in (
+        ("pooled profiles", table, LatentProfiles(n_starts=100)),
+        ("free profiles", table, LatentProfiles(structure="free", n_starts=100)),
+        ("full profiles", table, LatentProfiles(structure="free_full", n_starts=30)),
+        ("spline trajectories", long, GrowthMixture(curve="spline", n_starts=30)),
+    ):
+        null, larger = (clone(model).set_params(n_classes=k).fit(data).solution_ for k in (3, 4))
+        short, full = (
+            np.array([simulated_ratio(null, larger, goal, default_rng(s)) for s in range(samples)])
+            for goal in (np.inf, 0.0)
+        )
+        bounds = [highest_ratio(ratio, null.model, larger.model) for ratio in short]
+        shares = full / bounds
+        print(f"{name}: {np.sum(shares > 1)} of {samples}; at most {np.nanmax(shares):.2f} of it")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["coverage", "level", "search"])
     parser.add_argument("--replications", type=int, default=300)
-    seeds = range(parser.parse_args().replications)
+    arguments = parser.parse_args()
+    seeds = range(arguments.replications)
     warnings.filterwarnings("ignore", "The data may not hold")
-    found = {gap: pd.DataFrame(outside(gap, s) for s in seeds).mean() for gap in (0.5, 0.7)}
-    print(pd.DataFrame(found).rename_axis(columns="half gap, SD").round(3).to_string())
-    print(f"The bootstrap test rejects at 5% in {np.mean([*map(bootstrap, seeds)]):.1%}")
+    if "coverage" in arguments.parts:
+        found = {gap: pd.DataFrame(outside(gap, s) for s in seeds).mean() for gap in (0.5, 0.7)}
+        print(pd.DataFrame(found).rename_axis(columns="half gap, SD").round(3).to_string())
+    if "level" in arguments.parts:
+        print(pd.DataFrame(map(bootstrap, seeds)).mean().round(3).to_string())
+    if "search" in arguments.parts:
+        short_search(len(seeds) // 6)

@@ -30,6 +30,11 @@ COMMANDS = {
     ),
     "profiles": ("fit:run_profiles", "TABLE OUT", "Find latent profiles of indicators."),
     "growth": ("fit:run_growth", "TABLE OUT", "Find classes of trajectories."),
+    "plan": (
+        "plan:run_plan",
+        "OUT",
+        "Plan the next study's size, with the run in OUT as the pilot.",
+    ),
     "simulate": ("demo:run_simulation", "OUT", "Write tables with known networks and subgroups."),
     "compile": ("compilation:run_compile", "", "Compile every kernel now, not on its first use."),
 }

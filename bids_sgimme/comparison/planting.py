@@ -1,11 +1,14 @@
-"""Find what a sample could have shown, by planting paths in its own series."""
+"""Find what a sample could have shown, by planting paths in its series, or effects in its test."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bids_sgimme.comparison.contrasts import Design
 from bids_sgimme.comparison.inference import POWER
+from bids_sgimme.comparison.permutation import null_regressors, p_values, random_keys, schemes
+from bids_sgimme.comparison.sandwich import Sandwich, estimate
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.core.series import Sample
@@ -61,6 +64,57 @@ def path_weight(description: Description, sample: Sample, effect: float, seed: i
     change = _with_paths(description, sample, pairs, weight) - description.transform(sample)
     moved = float(change.iloc[:, at].mean(axis=None))
     return effect * weight / moved if moved > 0 else np.nan
+
+
+def _extremes(t: Floats) -> Floats:
+    """Return the largest |t| and Σ t² of each (draw, measure) row, as the comparison tests them."""
+    return np.array([np.abs(t).max(axis=1), np.einsum("ij,ij->i", t, t, dtype=float)])
+
+
+def _smallest_p(statistics: Floats, null: Floats) -> Floats:
+    return np.asarray(np.minimum(*map(p_values, statistics, null)))
+
+
+def planted_power(
+    design: Design,
+    measures: Floats,
+    effects: Sequence[tuple[int, float]],
+    *,
+    n_draws: int,
+    seed: int,
+    alpha: float = 0.05,
+) -> list[tuple[float, float]]:
+    """Return the power of a design of one contrast, for each (number of measures, effect on them).
+
+    That is the power of the test of the whole family, and the chance that a given one of those
+    measures survives family-wise correction. Each permutation of the (scan, measure) values
+    serves as a study without effects, and planting δ in it adds δ / se to t.
+    """
+    (contrast,) = design.contrasts
+    sandwich, estimates = Sandwich(contrast), estimate(contrast, measures, alpha)
+    draws = [
+        np.concatenate(
+            [
+                sandwich.statistics(
+                    sandwich.weights(null_regressors(contrast, own, keys)), estimates
+                )
+                for keys in random_keys(design, n_draws, seed)
+            ]
+        )
+        for own in schemes(design)
+    ]
+    nulls, se = list(map(_extremes, draws)), estimates.table.dropna(subset="t")["se"].to_numpy()
+    critical = max(np.quantile(null[0], 1 - alpha) for null in nulls)
+    rng, rows, found = np.random.default_rng([seed, 6]), np.arange(n_draws)[:, None], []
+    for count, effect in effects:
+        shifted = rng.integers(len(se), size=(n_draws, 1)) + np.arange(count)
+        chosen, t = rng.permutation(len(se))[shifted % len(se)], draws[0].copy()
+        t[rows, chosen] += rng.choice([-effect, effect], chosen.shape) / se[chosen]
+        planted = _extremes(t)
+        p = [p_values(-_smallest_p(planted, null), -_smallest_p(null, null)) for null in nulls]
+        survives = np.abs(t[rows, chosen]) > critical
+        found.append((float(np.mean(np.max(p, axis=0) <= alpha)), float(survives.mean())))
+    return found
 
 
 def _trials(

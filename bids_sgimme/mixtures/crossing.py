@@ -130,29 +130,35 @@ def cross_partitions(labels: pd.DataFrame, seed: int | None = 0) -> dict[str, pd
 
 
 def gather_partitions(analyses: Sequence[AnyAnalysis], job: DatasetJob) -> pd.DataFrame:
-    """Return a column for each saved partition; one of several studies is named after it."""
+    """Return a column for each saved partition into several classes, with its study's name."""
     columns = {}
     for analysis in analyses:
         if (partition := analysis.partition) is None:
             continue
         found = [s for s in Saved.find(job.out, analysis.name) if s.has(partition.table)]
         for saved in found:
-            labels = saved.table(partition.table).set_index("participant_id")[partition.column]
-            study = f" ({Path(saved.stem).name})" if len(found) > 1 else ""
-            columns[partition.name + study] = labels.astype("Int64")
+            name, column = partition.name, partition.column
+            if saved.summary.get("Continuum"):
+                name, column = f"{name} (summary of a continuum)", "bic_class"
+            if len(found) > 1:
+                study = saved.sibling("study")
+                name += f" ({study.summary['Title'] if study else Path(saved.stem).name})"
+            labels = saved.table(partition.table).set_index("participant_id")[column]
+            if labels.nunique() > 1:
+                columns[name] = labels.astype("Int64")
     return pd.DataFrame(columns).dropna(how="all").sort_index().rename_axis("participant_id")
 
 
 def cross_all_partitions(job: DatasetJob, labels: pd.DataFrame, workers: Workers) -> None:
     """Set every partition that was made against every other, if there are two."""
-    if labels.shape[1] < 2 or (labels.nunique() < 2).all():
+    if labels.shape[1] < 2:
         return
     writer = Writer(job.out, job.stem, GLOSSARY)
     about = {name: f"The person's {name}, from 1." for name in labels.columns}
     writer.table("memberships", labels.reset_index(), about)
     for name, table in cross_partitions(labels, job.settings.execution.random_seed).items():
         writer.table(name, table)
-    writer.finish({"Title": job.title, "Command": job.command, "Methods": [METHODS]})
+    writer.finish({"Title": "Classes of people", "Command": job.command, "Methods": [METHODS]})
 
 
 def crossing_of(analyses: Sequence[AnyAnalysis]) -> Analysis[DatasetJob, pd.DataFrame]:

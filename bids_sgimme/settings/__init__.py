@@ -10,6 +10,7 @@ from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.settings.ergodicity import Ergodicity
 from bids_sgimme.settings.gimme import Gimme, Resampling, Simulation
 from bids_sgimme.settings.mixtures import Growth, Profiles
+from bids_sgimme.settings.plan import Planning
 from bids_sgimme.settings.running import Execution, Workflow
 from bids_sgimme.settings.signals import Extraction, People, Regions, Selection
 from bids_sgimme.settings.tables import Tables
@@ -33,6 +34,7 @@ class Settings:
     ergodicity: Ergodicity = Ergodicity()
     profiles: Profiles = Profiles()
     growth: Growth = Growth()
+    planning: Planning = Planning()
     simulation: Simulation = Simulation()
     execution: Execution = Execution()
     workflow: Workflow = Workflow()
@@ -88,6 +90,7 @@ COMMAND_SECTIONS = {
     ),
     "profiles": ("profiles", "execution"),
     "growth": ("growth", "execution"),
+    "plan": ("planning", "execution"),
     "simulate": ("simulation", "execution"),
     "demo": ("execution",),
     "compile": (),

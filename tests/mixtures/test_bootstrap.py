@@ -27,7 +27,7 @@ def test_stopping_keeps_the_level_exactly(monkeypatch, replicates):
     model, rejected = LatentProfiles(2, n_starts=2).fit(NOISE), 0
     for higher in range(replicates + 1):
         ratios = iter(np.random.default_rng(0).permutation(replicates) < higher)
-        monkeypatch.setattr(bootstrap, "_simulated_ratio", lambda *_, own=ratios: 1e3 * next(own))
+        monkeypatch.setattr(bootstrap, "simulated_ratio", lambda *_, own=ratios: 1e3 * next(own))
         rejected += model.bootstrap_test(replicates).p_value <= 0.05
     assert rejected == (replicates + 1) / 20
 

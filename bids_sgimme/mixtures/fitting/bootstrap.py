@@ -32,7 +32,12 @@ def _highest(model: Model, starts: Floats, steps: int) -> float:
     return float(np.fmax.reduce(model.maximize(starts, steps).loglik))
 
 
-def _simulated_ratio(null: Fit, larger: Fit, observed: float, rng: np.random.Generator) -> float:
+def highest_ratio(short: float, small: Model, large: Model) -> float:
+    """Return a generous bound on the ratio of a full search, given that of the short one."""
+    return 2 * max(short, 0) + 4 * (large.n_parameters - small.n_parameters)
+
+
+def simulated_ratio(null: Fit, larger: Fit, observed: float, rng: np.random.Generator) -> float:
     """Draw a sample from the null and return its likelihood ratio; NaN if a model collapses.
 
     The p value needs only to know whether the ratio reaches ``observed``. A short search settles
@@ -43,8 +48,7 @@ def _simulated_ratio(null: Fit, larger: Fit, observed: float, rng: np.random.Gen
     near = small.maximize(null.theta[None], FIRST_STEPS)
     added = large.starts_from(near.theta[0], rng, FIRST_STARTS)
     ratio = 2 * (_highest(large, added, FIRST_STEPS) - near.loglik[0])
-    # In simulations, a full search never came near this bound.
-    if 2 * (max(ratio, 0) + 2 * (large.n_parameters - small.n_parameters)) < observed:
+    if highest_ratio(ratio, small, large) < observed:
         return max(ratio, 0.0)
     count = min(larger.n_starts, RANDOM_STARTS)
     others = small.starts(rng, count if small.n_classes > 1 else 1)
@@ -71,7 +75,7 @@ def bootstrap_test(
         for k in replicates:
             if np.count_nonzero(simulated[:k] >= tie) < enough:
                 rng = np.random.default_rng(seeds[k])
-                simulated[k] = _simulated_ratio(null, larger, observed, rng)
+                simulated[k] = simulated_ratio(null, larger, observed, rng)
 
     pool.run(task, np.arange(n_replicates), f"Testing {classes} classes")
     simulated = simulated[np.isfinite(simulated)]

@@ -84,6 +84,13 @@ class GroupLevel:
         files = bundle.files | Bundle.of(self.folder, bundle.record, []).files
         return replace(bundle, root=self.folder, files=files)
 
+    def keep_published(self, but: str) -> None:
+        """Count all published results, but those of one analysis, among this run's."""
+        for saved in Saved.find(self.output.root, failed=True):
+            if saved.analysis != but:
+                bundle = Bundle.read(saved.root, saved.record) or _bundle(saved)
+                self._take_over(bundle).write_manifest()
+
     def _reuse(self, fingerprint: str) -> bool:
         """Take over whole results of the same inputs, published or left by an unfinished run."""
         for root in (self.output.root, *sorted((self.output.root / PENDING).glob("*"))):

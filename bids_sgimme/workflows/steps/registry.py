@@ -26,6 +26,7 @@ STUDY_ANALYSES = {
     "screen": ("comparison.run_screen:SCREEN", _ALL),
     "ergodicity": ("ergodicity.run:ERGODICITY", ("app", "ergodicity")),
     "quality": ("quality.run:QUALITY", _ALL),
+    "plan": ("plan.run:PLAN", ("plan",)),
     "inclusion": ("study.inclusion:INCLUSION", _ALL),
 }
 #: Run once, when all studies are done.

@@ -1,0 +1,1 @@
+"""How many people the next study needs, planned from a finished run as its pilot."""
