@@ -56,6 +56,18 @@ def named_columns(settings: Settings) -> dict[str, str]:
     return {name: flag for name, flag in names.items() if name not in ("auto", "none", *CONDITIONS)}
 
 
+def discovery_columns(settings: Settings) -> list[str]:
+    """Return the phenotypes that the run of ``--apply-from`` tested or adjusted for."""
+    earlier, names = settings.comparison.apply_from, []
+    for saved in Saved.sound(earlier) if earlier else ():
+        for name, test in saved.summary.get("Tests", {}).items():
+            names += [
+                test.get("Column") or name,
+                *saved.summary.get("Settings", {}).get("adjust", ()),
+            ]
+    return list(dict.fromkeys(names))
+
+
 def named_phenotypes(settings: Settings) -> frozenset[str]:
     """Return the keys of all phenotype columns that the settings or the discovery name."""
     names = [settings.tables.split_by or "", (settings.tables.tr or "").partition(":")[0]]
@@ -64,11 +76,8 @@ def named_phenotypes(settings: Settings) -> frozenset[str]:
         *settings.comparison.test,
         settings.gimme.subgroup_column or "",
     ]
-    earlier = settings.comparison.apply_from
-    for saved in Saved.sound(earlier) if earlier else ():
-        names += [
-            test.get("Column") or name for name, test in saved.summary.get("Tests", {}).items()
-        ]
+    names += discovery_columns(settings)
+    names += [name.partition("@")[0] for name in names]
     return frozenset(map(name_key, names)) - {""}
 
 

@@ -212,6 +212,21 @@ def test_a_score_from_the_phenotype_folder_is_matched_to_its_visit(tmp_path, cap
     assert course["condition"][:3].tolist() == ["pre", "post", "followup"]
 
 
+@pytest.mark.parametrize("file", ["people.tsv", "series/phenotype/mood.tsv"])
+def test_one_visits_value_is_used_throughout_and_in_a_replication(file, tmp_path):
+    for folder, seed in (tmp_path / "old", 9), (tmp_path / "new", 10):
+        people = write_study(folder, seed, start=seed * 10 - 90)[1][["dx"]]
+        baseline = 10 * (people["dx"] == "patient") + np.linspace(0, 1, 24)
+        visits = [people.assign(session_id=k, hamd=own) for k, own in ((1, baseline), (2, 0.5))]
+        (folder / file).parent.mkdir(exist_ok=True)
+        pd.concat(visits).drop(columns="dx").to_csv(folder / file, sep="\t")
+    old, new = tmp_path / "old", tmp_path / "new"
+    assert fit(old, "--test", "hamd") == 64  # the scans have no sessions to match
+    assert fit(old, "--test", "hamd@01", "--permutations", 199, "--no-subgroups") == 0
+    assert fit(new, "--apply-from", old / "out") == 0
+    assert table(new, "patternreplication").set_index("tested")["replicated"]["hamd@01"]
+
+
 def test_a_diarys_phase_is_a_condition(tmp_path):
     rng, rows = np.random.default_rng(0), []
     for person in range(16):
