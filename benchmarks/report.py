@@ -1,7 +1,7 @@
 """The size of the report at 10,000 people.
 
     sgimme demo demo
-    python benchmarks/report.py demo
+    python -m benchmarks.report demo
 
 Every table of a finished run that has rows by person is repeated under new ids, with noise on its
 numbers so that it does not compress unduly. The report is then built from a copy.

@@ -4,7 +4,7 @@ import pandas as pd
 
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.quality.glossary import DENOISING_GLOSSARY
-from bids_sgimme.quality.plots import plot_strategies
+from bids_sgimme.quality.plots import draw_strategies
 from bids_sgimme.quality.report import panels
 from bids_sgimme.report.blocks import Chapter, Verdict, listing
 from bids_sgimme.report.wording import joined, rounded_p
@@ -116,7 +116,7 @@ def chapters(saved: Saved) -> list[Chapter]:
         "Each strategy, with the main one shaded. The dotted line is the level of the tests.",
         DENOISING_GLOSSARY.headed(*(name for name in _DRAWN if name in table)),
         len(strategies),
-        lambda headings, axes: plot_strategies(table, headings, alpha, axes),
+        lambda headings, axes: draw_strategies(table, headings, alpha, axes),
     )
     shown = listing(
         "Strategies",

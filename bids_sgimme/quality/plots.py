@@ -25,7 +25,7 @@ def _rows(axes: Sequence[Axes], labels: Sequence[str], headings: Sequence[str]) 
     axes[0].tick_params(axis="y", length=0)
 
 
-def plot_runs(runs: pd.DataFrame, headings: Mapping[str, str], axes: Sequence[Axes]) -> None:
+def draw_runs(runs: pd.DataFrame, headings: Mapping[str, str], axes: Sequence[Axes]) -> None:
     """Draw a panel for each measure, with a dot for each run: in all, and then by site."""
     groups = {"all": runs}
     if runs["site"].nunique() > 1:
@@ -47,7 +47,7 @@ def plot_runs(runs: pd.DataFrame, headings: Mapping[str, str], axes: Sequence[Ax
     _rows(axes, list(groups), list(headings.values()))
 
 
-def plot_qcfc(pairs: pd.DataFrame, ax: Axes) -> None:
+def draw_qcfc(pairs: pd.DataFrame, ax: Axes) -> None:
     """Draw each pair's correlation with motion: against its length, or else as a histogram."""
     placed = pairs.dropna(subset="distance").sort_values("distance")
     if placed["distance"].nunique() <= 2:
@@ -63,7 +63,7 @@ def plot_qcfc(pairs: pd.DataFrame, ax: Axes) -> None:
     ax.set(xlabel="Distance between the regions, mm", ylabel="Correlation with motion")
 
 
-def plot_strategies(
+def draw_strategies(
     table: pd.DataFrame, headings: Mapping[str, str], alpha: float, axes: Sequence[Axes]
 ) -> None:
     """Draw a panel for each measure, with a row for each strategy and a shape for each test."""

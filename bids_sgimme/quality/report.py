@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.quality.glossary import GLOSSARY
-from bids_sgimme.quality.plots import plot_qcfc, plot_runs
+from bids_sgimme.quality.plots import draw_qcfc, draw_runs
 from bids_sgimme.report.blocks import Chapter, Listing, Picture, listing, picture
 from bids_sgimme.report.canvas import as_svg
 from bids_sgimme.report.wording import counted, joined, p_equals
@@ -165,7 +165,7 @@ def chapters(saved: Saved) -> list[Chapter]:
     n_sites = runs["site"].nunique()
     caption = "A dot is a run, a cross a run that was left out, and a bar the median of those used."
     caption += " The rows below the first are the sites." if n_sites > 1 else ""
-    pictures = [panels("quality", caption, measures, 1 + n_sites, partial(plot_runs, runs))]
+    pictures = [panels("quality", caption, measures, 1 + n_sites, partial(draw_runs, runs))]
     site = ["site"] if n_sites > 1 else []
     headings = GLOSSARY.headed("participant_id", name="Run") | GLOSSARY.headed(*site) | measures
     shown = runs.fillna({"reason": ""})
@@ -174,7 +174,7 @@ def chapters(saved: Saved) -> list[Chapter]:
     if saved.summary["Motion"]:
         parts.append(_motion(saved.summary["Motion"], alpha))
         caption = "QC-FC: how each pair's correlation goes with mean motion, across people."
-        pictures.append(picture("qcfc", caption, partial(plot_qcfc, saved.table("qcfc")), (5, 3)))
+        pictures.append(picture("qcfc", caption, partial(draw_qcfc, saved.table("qcfc")), (5, 3)))
     if saved.has("imbalance"):
         tests = saved.table("imbalance", ("tested", "contrast"))
         parts.append(_imbalance(tests, alpha))

@@ -147,10 +147,11 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
     )
 
 
-def _place(article: Article) -> tuple[bool, ...]:
+def _place(article: Article) -> tuple[bool, bool, bool, bool, str]:
     """Lead with what has a picture of its own, such as spectra; then come the networks."""
     networks = article.is_study or article.cover is None
-    return article.dropped, article.name == DATASET, networks, article.is_study
+    by_number = re.sub(r"\d+", lambda digits: digits[0].zfill(9), article.name)  # 6 before 12
+    return article.dropped, article.name == DATASET, networks, article.is_study, by_number
 
 
 def articles_of(results: Path, reporters: Sequence[Reporter]) -> list[Article]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.report.canvas import panels_svg
+from bids_sgimme.report.wording import rounded_p
 
 #: How firmly the data support an answer. "none" is for "no evidence of ...", and "descriptive"
 #: for an answer that no test stands behind.
@@ -119,7 +120,7 @@ def _cells(column: "pd.Series[Any]") -> list[str]:
         return ["n/a" if pd.isna(value) else _text(value) for value in column]
     values = column.to_numpy(float, na_value=np.nan)
     if _is_probability(str(column.name)):
-        return ["n/a" if np.isnan(p) else f"{p:.1e}" if p < 0.001 else f"{p:.3f}" for p in values]
+        return [rounded_p(p) or "n/a" for p in values]
     decimals = _decimals(values)
     return ["n/a" if np.isnan(value) else f"{value:z.{decimals}f}" for value in values]
 

@@ -118,8 +118,8 @@ def _with_attrition(chapter: Chapter, saved: Saved, steps: list[Step]) -> Chapte
         tests = None if table is None else table[table["analysis"] == step.name]
         if tests is None or tests.empty:
             findings.append(
-                f"{who} were not compared with the rest: that needs a phenotype of {FEWEST} people "
-                "on each side."
+                f"{who} were not compared with the rest, which takes phenotypes and at least "
+                f"{FEWEST} people on each side."
             )
         elif len(found := tests[tests["q"] <= saved.summary["Alpha"]]):
             cautions.append(
@@ -128,7 +128,9 @@ def _with_attrition(chapter: Chapter, saved: Saved, steps: list[Step]) -> Chapte
             )
         else:
             tested = counted(len(tests), "variable")
-            findings.append(f"{who} do not clearly differ from the rest, in {tested} tested.")
+            findings.append(
+                f"{who} were compared with the rest on {tested}, with no clear difference."
+            )
     caption = "Those left out against the rest"
     tables = [] if table is None else [listing(caption, table, GLOSSARY.headed(*table))]
     return replace(

@@ -59,8 +59,8 @@ def _diary(saved: Saved) -> Chapter:
         )
         text = (
             "An item barely varies in a person who gives one answer at least 90% of the time. Its "
-            "paths then rest on a few prompts, and a person in whom it is constant is left out. "
-            "Choose other items with --regions."
+            "connections in that person then rest on a few prompts, or on none. Choose other items "
+            "with --regions."
         )
         headings = GLOSSARY.headed("variable", "people", constant="Of these, constant")
         listings.append(listing("Items that barely vary", table, headings))

@@ -109,7 +109,8 @@ def dimensions_chapter(saved: Saved, drawing: Drawing) -> Chapter:
             f"No dimension had a reliability clearly above {MIN_RELIABILITY}. Finding any takes at "
             f"least {MIN_FAMILIES} unrelated people."
         )
-        return Chapter(title, [finding], text, diagnostic=True)
+        verdict = Verdict(_DIFFER, "No reliable dimension was found.", evidence=finding)
+        return Chapter(title, text=text, verdicts=[verdict])
     low, high = found["reliability"].min(), found["reliability"].max()
     span = f"{low:.2f}" if len(found) == 1 else f"{low:.2f} to {high:.2f}"
     evidence = (

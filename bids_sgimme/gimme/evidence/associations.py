@@ -147,7 +147,7 @@ def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
     for label, own in column.groupby(labels):
         if is_categorical(column):
             counts = own.map(_shown).value_counts()
-            parts.append(f"{label}: " + ", ".join(f"{n} × {v}" for v, n in counts.items()))
+            parts.append(f"{label}: " + ", ".join(f"{n} with {v}" for v, n in counts.items()))
         else:
             parts.append(f"{label}: median {own.median():.4g}")
     return "; ".join(parts)
