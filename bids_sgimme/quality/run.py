@@ -129,7 +129,8 @@ def _imbalance(job: StudyJob, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     left_out = 1 - runs.groupby("participant_id")["used"].mean()
     measures = measures.reindex(left_out.index).assign(left_out=left_out)
     measures = measures.loc[:, measures.nunique() > 1]
-    scans, tables = in_order({"": everyone(job.study).reindex(measures.index)}), {}
+    people = pd.concat([inputs.people_of(job.study), job.study.left_out]).infer_objects()
+    scans, tables = in_order({"": people.reindex(measures.index)}), {}
     for column in inputs.tested_columns(job.settings) if measures.size else ():
         if confound_of(column) in ("motion", "scan length"):
             continue
