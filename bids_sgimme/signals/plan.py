@@ -11,10 +11,11 @@ import pandas as pd
 
 from bids_sgimme.core.errors import MissingInputError, UsageError
 from bids_sgimme.core.reasons import Reason
-from bids_sgimme.io.files import read_json, write_json, write_tsv
+from bids_sgimme.io.files import read_json, write_json, write_text, write_tsv
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.io.names import Scan
 from bids_sgimme.report.blocks import Chapter
+from bids_sgimme.report.canvas import titled
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.signals.base import DatasetJob, StudyJob
 from bids_sgimme.signals.exclude import LISTED, RunName, listed_runs
@@ -251,3 +252,10 @@ class Signal:
     participant_chapters: Callable[[Path, str], list[Chapter]]  #: given the output and a person
     reporters: tuple[Reporter, ...] = ()  #: of what the plan's ``summarise`` writes
     glossaries: Mapping[str, Glossary] = field(default_factory=dict)  #: of a recording, by title
+
+
+def write_figures(job: ExtractionJob, figures: Mapping[str, str]) -> dict[str, str]:
+    """Save a recording's figures, each with its name below; return their paths in the output."""
+    for name, svg in figures.items():
+        write_text(job.figure(name), titled(svg, job.path.name))
+    return {name: job.figure(name).relative_to(job.out).as_posix() for name in figures}

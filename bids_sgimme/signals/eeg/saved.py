@@ -12,8 +12,7 @@ from bids_sgimme.settings.eeg import Eeg
 from bids_sgimme.signals.eeg.choices import Choice
 from bids_sgimme.signals.eeg.glossary import ENDINGS, SIDECARS
 from bids_sgimme.signals.eeg.recording import PoorRecording
-from bids_sgimme.signals.figures import write_figures
-from bids_sgimme.signals.plan import ExtractionJob
+from bids_sgimme.signals.plan import ExtractionJob, write_figures
 
 logger = logging.getLogger(__name__)
 

@@ -16,14 +16,13 @@ from bids_sgimme.io.names import Scan, entities_of
 from bids_sgimme.settings.signals import Extraction, Regions
 from bids_sgimme.signals.atlas import Atlas
 from bids_sgimme.signals.atlas.labels import AXES
-from bids_sgimme.signals.figures import write_figures
 from bids_sgimme.signals.fmri.confounds import read_confounds
 from bids_sgimme.signals.fmri.denoise import clean_run
 from bids_sgimme.signals.fmri.figures import drawings
 from bids_sgimme.signals.fmri.glossary import COLUMNS, ENDINGS, TABLES
 from bids_sgimme.signals.fmri.run import RunSeries, extract_run
 from bids_sgimme.signals.fmri.sources.base import Source
-from bids_sgimme.signals.plan import ExtractionJob
+from bids_sgimme.signals.plan import ExtractionJob, write_figures
 from bids_sgimme.signals.study import Run
 
 #: The columns of the table of quality that a run's sidecar holds.
