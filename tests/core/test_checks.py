@@ -12,6 +12,7 @@ from bids_sgimme.core.checks import check_series, repair_table
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.io.files import read_tsv
+from tests.gimme.designs import band_pass
 
 NAMES = ["a", "b", "c", "d"]
 ANALYSES = [
@@ -52,6 +53,15 @@ def test_a_total_is_named(total, parts):
     series = {name: own.assign(mood=total)[["mood", *NAMES]] for name, own in ratings().items()}
     with pytest.raises(DataError, match=f"mood is a sum or a mean of {parts}, and"):
         check_series(as_sample(series))
+
+
+def test_the_mean_of_a_whole_brain_is_named_and_filtered_regions_are_not():
+    rng = np.random.default_rng(0)
+    scans = [pd.DataFrame(noise(rng, 200, 1) + noise(rng, 200, 120)) for _ in range(10)]
+    with pytest.raises(DataError, match="whole is a sum or a mean of 0, 1, 2"):
+        check_series(as_sample([scan.assign(whole=scan.mean(axis=1)).round(4) for scan in scans]))
+    for width in (10, 25, 40, 60, 85):
+        check_series(as_sample([band_pass(noise(rng, 300, width), 0.4)]))
 
 
 def test_items_that_merely_go_together_are_no_total():
@@ -126,6 +136,12 @@ def test_drifts_spikes_and_the_effects_of_inputs_are_no_joins(rho):
     task = (time > 0.5).astype(float)
     series = [np.hstack([noise(rng, 200, rho=rho) + 3 * task, task]) for _ in range(10)]
     assert not check_series(as_sample(series), inputs=["V5"]).repairs
+
+
+def test_very_smooth_series_have_no_joins():
+    rng = np.random.default_rng(0)
+    series = [band_pass(noise(rng, 300, 1) + 0.5 * noise(rng, 300, 8), 0.8) for _ in range(30)]
+    assert not check_series(as_sample(series)).repairs
 
 
 def test_real_scans_have_no_joins_until_they_are_joined(shared):

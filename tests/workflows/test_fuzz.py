@@ -14,15 +14,14 @@ import tomli_w
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
+from bids_sgimme import read_series
 from bids_sgimme.core.errors import SgimmeError
 from bids_sgimme.io.bids import read_filters
 from bids_sgimme.io.config import SECTIONS, as_toml, build_settings, read_config
 from bids_sgimme.io.names import entities_of, suffix_of
 from bids_sgimme.settings.signals import Selection
 from bids_sgimme.signals.atlas.labels import read_labels
-from bids_sgimme.tables.long import read_long_table
 from bids_sgimme.tables.phenotypes import read_phenotypes
-from bids_sgimme.tables.roles import ReadOptions
 from bids_sgimme.tables.timeseries import read_table
 from bids_sgimme.workflows.plugins import read_plugin
 
@@ -37,9 +36,16 @@ CELLS = [
 TABLES = {
     "series": (read_table, "time a b|0 1.5 2.5|1 0.2 0.1|2 0.7 0.9|3 0.3 0.5"),
     "turned": (partial(read_table, regions_in="rows"), "a 1.5 2.5 0.3|b 0.2 0.1 0.8"),
-    "long": (
-        partial(read_long_table, options=ReadOptions()),
-        "id time a b|p 1 0.5 0.1|p 2 0.4 0.7|q 1 0.2 0.3|q 2 0.9 0.6",
+    "long": (read_series, "id time a b|p 1 0.5 0.1|p 2 0.4 0.7|q 1 0.2 0.3|q 2 0.9 0.6"),
+    "diary": (
+        read_series,
+        "id wave day beep hour a b|p 1 1 1 9 5 1|p 1 1 2 14 4 7|p 1 2 1 9 2 3|q 1 1 2 14 9 6|"
+        "q 1 3 1 9 1 2",
+    ),
+    "stamps": (
+        read_series,
+        "id sent a b|p 2020-01-01T09:00 5 1|p 2020-01-01T12:00 4 7|p 2020-01-02T09:00 2 3|"
+        "q 2020-01-02T12:00 9 6",
     ),
     "labels": (read_labels, "index name x y z|1 a 0 1 2|2 b 3 4 5"),
     "phenotypes": (
@@ -78,7 +84,7 @@ def test_tables(kind, tmp_path, data):
     try:
         read(path)
     except SgimmeError as error:
-        assert path.name in str(error)
+        assert path.name in str(error) or str(error).startswith("A network needs")
 
 
 @settings(fuzz, max_examples=5 * fuzz.max_examples)

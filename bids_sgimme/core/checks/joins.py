@@ -98,11 +98,14 @@ def _level_sizes(values: Floats, joins: list[int]) -> Floats:
 def _scale_evidence(sizes: Floats, joins: list[int]) -> Floats:
     """Do likewise for the logarithms of the values' sizes, which spikes hardly move."""
     evidence, mean = np.zeros(len(sizes)), sizes.mean(axis=1)
+    # Differences give the variance and autocorrelation of the sizes, whatever jumps there are.
+    near, far = np.diff(mean).var() / 2, (mean[_BLOCK:] - mean[:-_BLOCK]).var() / 2
+    long_run = far * max(2 * far / near - 1, 1)
     for part in _parts(joins, len(sizes)):
         own = mean[part] - mean[part].mean()
         before = np.arange(1, len(own))
         t2 = np.cumsum(own)[:-1] ** 2 * len(own) / (before * before[::-1])
-        evidence[part.start + 1 : part.stop] = t2 / (np.diff(mean).var() / 2)
+        evidence[part.start + 1 : part.stop] = t2 / long_run
     return evidence / (2 * chdtri(1, LEVEL))
 
 

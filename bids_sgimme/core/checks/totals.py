@@ -57,17 +57,19 @@ def find_total(runs: Sequence[Floats], columns: list[int]) -> tuple[int, Ints] |
     centred /= (largest := np.abs(centred).max(axis=0))
     scatter = centred.T @ centred
     norms = np.sqrt(np.diag(scatter))
-    precision = np.linalg.inv(scatter / np.outer(norms, norms) + EXACT**2 * np.eye(len(places)))
+    sizes, axes = np.linalg.eigh(scatter / np.outer(norms, norms))
+    # Filtered series of few people determine each other too, but their eigenvalues fall gradually.
+    if ((sizes > EXACT / 100) & (sizes < 100 * EXACT)).sum() > max(len(sizes) / 10, 3):
+        return None
+    precision = axes / np.maximum(sizes, EXACT**2) @ axes.T
     left, sd = 1 / np.diag(precision), norms * largest
-    # Filtered series of many regions in few people determine each other without any total.
-    is_singular = np.median(left) < EXACT and len(places) > MIN_ROWS
-    for j in np.argsort(left, kind="stable")[: 0 if is_singular else 5]:
+    for j in np.argsort(left, kind="stable")[:5]:
         if left[j] > 0.4:
             break
         standardised = np.where(np.arange(len(places)) == j, 0, -precision[j] * left[j])
         weights = standardised * sd[j] / sd
         if left[j] < EXACT:
-            parts = np.flatnonzero(np.abs(standardised) > 0.01)
+            parts = np.flatnonzero(np.abs(standardised) > np.abs(standardised).max() / 100)
         else:
             parts = np.flatnonzero(np.abs(weights) > np.abs(weights).max() / 3)
         if len(parts) < 2:  # a copy, which is reported for each person
