@@ -4,7 +4,7 @@
 
 A row is one process, with its imports, in a new output folder. Times are CPU seconds on one
 thread, except in the rows "by the clock", which need two free CPUs. "Silent" is the longest time
-without a message or a progress bar. PISA needs the package rdata, and the whole brains
+without a message or a progress bar. PISA and paquid need the package rdata, and the whole brains
 ``--whole-brains``, a folder of 100 people's series of 267 regions from QTAB.
 """
 
@@ -97,6 +97,7 @@ ROWS = (
     Row("profiles PISA all", f"sgimme profiles {{pisa}} {_PISA}", "4 times"),
     Row("growth small", f"sgimme growth {{visits}} {_FOLLOW}"),
     Row("growth 2,000", f"sgimme growth {{visits2000}} {_FOLLOW}"),
+    Row("growth paquid", "sgimme growth {paquid} {out} --follow MMSE --time age"),
     Row("app trial at rest", _REST, "4 times"),
     Row("app trial, sessions", f"{_REST} --test session diagnosis"),
     Row("app trial, denoising", f"{_REST} --test diagnosis --compare-denoising"),
@@ -136,11 +137,14 @@ def _table(path: Path, table: pd.DataFrame) -> Path:
     return path
 
 
-def _pisa(path: Path, rows: int | None = None) -> Path:
+def _of_r(name: str) -> pd.DataFrame:
     import rdata
 
-    table = rdata.read_rda(SHARED / "data/growth/pisaUSA15.rda")["pisaUSA15"]
-    return _table(path, table.rename(columns=str).astype(float).dropna(how="all")[:rows])
+    return rdata.read_rda(SHARED / f"data/growth/{name}.rda")[name].rename(columns=str)
+
+
+def _pisa(path: Path, rows: int | None = None) -> Path:
+    return _table(path, _of_r("pisaUSA15").astype(float).dropna(how="all")[:rows])
 
 
 def _trial(path: Path) -> Path:
@@ -184,6 +188,7 @@ class Inputs(dict[str, str]):
             "pisa1000": lambda path: _pisa(path, 1000),
             "visits": lambda path: _table(path, simulate_trajectories(150)),
             "visits2000": lambda path: _table(path, simulate_trajectories(2000)),
+            "paquid": lambda path: _table(path, _of_r("paquid").set_index("ID")[["age", "MMSE"]]),
             "trial": _trial,
             "image": _image,
             "eeg": _eeg,
