@@ -22,11 +22,12 @@ _TEXT = (
 
 
 def _span(values: "pd.Series[float]") -> str:
-    return f"{values.min():.2f} to {values.max():.2f}"
+    return " to ".join(dict.fromkeys(f"{end:.2f}" for end in (values.min(), values.max())))
 
 
 def _p_span(values: "pd.Series[float]") -> str:
-    return f"p from {rounded_p(values.min())} to {rounded_p(values.max())}"
+    low, high = rounded_p(values.min()), rounded_p(values.max())
+    return f"p = {low} in each" if low == high else f"p from {low} to {high}"
 
 
 def _every(done: pd.DataFrame, rows: pd.DataFrame) -> str:
@@ -103,11 +104,6 @@ def chapters(saved: Saved) -> list[Chapter]:
     if "n_subgroups" in table:
         verdicts.append(_subgroups(strategies))
     findings = [f"The main strategy is {table['strategy'][0]}."]
-    if "qcfc" in table and strategies["qcfc"].notna().any():
-        least = strategies.loc[
-            (strategies["qcfc"] - strategies["qcfc_chance"]).idxmin(), "strategy"
-        ]
-        findings.append(f"Connections go least with motion under {least}, allowing for chance.")
     for reason, rows in table.groupby("reason"):
         findings.append(f"{joined(rows['strategy'].unique())} gave no result: {reason}.")
     table = table.dropna(axis=1, how="all")
@@ -118,9 +114,7 @@ def chapters(saved: Saved) -> list[Chapter]:
         len(strategies),
         lambda headings, axes: draw_strategies(table, headings, alpha, axes),
     )
-    shown = listing(
-        "Strategies",
-        table.fillna({"reason": ""}),
-        DENOISING_GLOSSARY.headed(*table.drop(columns="main")),
-    )
+    first = [name for name in ("strategy", "tested", "p", "pattern_agreement") if name in table]
+    headings = DENOISING_GLOSSARY.headed(*first, *table.drop(columns="main"))
+    shown = listing("Strategies", table.fillna({"reason": ""}), headings)
     return [Chapter("Other denoising", findings, _TEXT, [drawn], [shown], verdicts=verdicts)]

@@ -8,10 +8,12 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError, ExitCode, NoMatchError, UsageError
 from bids_sgimme.core.reasons import Reason
+from bids_sgimme.gimme.inputs.rows import MIN_PAIRS
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.io.eeg import Source, find_recordings, recordings_in, source_of
 from bids_sgimme.io.files import read_tsv, require_folder
@@ -33,7 +35,7 @@ from bids_sgimme.signals.eeg.report import chapters, participant_chapters
 from bids_sgimme.signals.eeg.saved import RecordingJob
 from bids_sgimme.signals.fmri import plan as fmri
 from bids_sgimme.signals.plan import Signal, SignalPlan, exclusions_of, title_of, usable_by_person
-from bids_sgimme.signals.study import Exclusion, Run, assemble
+from bids_sgimme.signals.study import MIN_PEOPLE, Exclusion, Run, Study, assemble
 from bids_sgimme.study.participants import participants
 
 logger = logging.getLogger(__name__)
@@ -133,6 +135,20 @@ def _run(recording: Collected) -> Run:
         session=entities.get("ses", ""),
         task=entities.get("task", ""),
     )
+
+
+def _check_length(study: Study) -> None:
+    """Refuse series that are too short for networks, though they may do for band power."""
+    kept = ([~np.isnan(run).all(axis=1) for run in runs] for runs in study.sample.runs)
+    pairs = [sum(int((own[1:] & own[:-1]).sum()) for own in runs) for runs in kept]
+    if sum(count >= MIN_PAIRS for count in pairs) < MIN_PEOPLE:
+        raise DataError(
+            Reason(
+                "the series are too short",
+                "Fewer than two people have {least} pairs of neighbouring windows.",
+                least=MIN_PAIRS,
+            )
+        )
 
 
 class Plan(SignalPlan[RecordingJob]):
@@ -235,6 +251,7 @@ class Plan(SignalPlan[RecordingJob]):
         runs = [_run(recording) for own in people.values() for recording in own]
         absent = self.absent(self.expected, recordings)
         study = assemble(runs, exclusions_of(recordings) + absent, settings)
+        _check_length(study)
         label = eeg.eeg_series.replace("_", "")
         stems = {
             who: f"{self.person_stem(own[0].job, name, 'eeg')}seg-{label}"

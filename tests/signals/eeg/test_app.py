@@ -153,10 +153,10 @@ def test_short_and_unreadable_recordings_are_on_the_record(tmp_path, undrawn):
         for name, s in zip(PEOPLE, (20, 20, 6), strict=True)
     ]
     (root / "participants.tsv").write_text("Subject;age\n1;8,5\n2;9,5\n3;10\n")
-    assert run(root, out, "--eeg-min-time", "10", "--eeg-series-window", "4") == 0
+    assert run(root, out, "--eeg-min-time", "10") == 0
     assert "No networks were estimated" in (out / "group.html").read_text(encoding="utf-8")
     headers[1].write_text("not a header")
-    assert run(root, out, "--eeg-min-time", "10", "--eeg-series-window", "4") == 65
+    assert run(root, out, "--eeg-min-time", "10") == 65
     reasons = read_tsv(out / "group/task-rest_desc-eeg_recordings.tsv")["reason"]
     assert "cannot be read as EEG" in reasons[1] and "6 s of EEG are usable" in reasons[2]
     assert str(tmp_path) not in reasons[1]
