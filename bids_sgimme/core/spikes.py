@@ -25,12 +25,15 @@ FAR_TAIL, MIN_SEPARATE = 1e-8, 3
 MIN_TIME_POINTS, MIN_REGIONS = 20, 3
 #: Ratings have ties on a scale of at most this many steps, or this share of values at one end.
 RATING_STEPS, FLOOR_SHARE = 100, 0.1
+_QUANTILES = ndtr([-1, 0, 1])
 
 
 def _is_continuous(ordered: Floats) -> Flags:
     """Say which sorted columns are neither ratings, counts, event indicators nor constant."""
     steps, span = np.diff(ordered, axis=0), ordered[-1] - ordered[0]
-    tied = steps <= FLAT * np.abs(ordered).max(axis=0)
+    tied = steps <= FLAT * np.maximum(-ordered[0], ordered[-1])
+    if not tied.any():
+        return np.ones(ordered.shape[1], bool)
     smallest = np.where(tied, np.inf, steps).min(axis=0)
     rating = tied.any(axis=0) & (span <= (RATING_STEPS + 0.5) * smallest)
     end = int(FLOOR_SHARE * len(ordered))
@@ -41,7 +44,10 @@ def _robust_z(values: Floats, times: Ints) -> Floats:
     """Standardise about a linear trend, with a scale for each side so that skew is no outlier."""
     time, values = times - times.mean(), values - values.mean(axis=0)
     values -= np.outer(time, time @ values / (time @ time))
-    low, median, high = np.quantile(values, ndtr([-1, 0, 1]), axis=0)
+    # On a short run, sorting takes a third of the time of np.quantile.
+    ordered, places = np.sort(values, axis=0), (len(values) - 1) * _QUANTILES
+    below, above = ordered[places.astype(int)], ordered[places.astype(int) + 1]
+    low, median, high = below + (above - below) * (places % 1)[:, None]
     scale = np.where(values > median, high - median, median - low)
     # A short series can have a narrow side by chance.
     return (values - median) / np.maximum(scale, (high - low) / 2 + 1e-300)
@@ -56,8 +62,10 @@ def _gaussian_tail(mean_squares: Floats, z: Floats) -> Floats:
 
 def find_spikes(run: Floats) -> Ints:
     """Return the rows of a time × region array that are spikes. NaN is missing."""
-    run = run[:, np.isfinite(run).any(axis=0)]
-    times = np.flatnonzero(np.isfinite(run).all(axis=1))
+    times = np.arange(len(run))
+    if not (seen := np.isfinite(run)).all():
+        run = run[:, seen.any(axis=0)]
+        times = np.flatnonzero(np.isfinite(run).all(axis=1))
     if len(times) < MIN_TIME_POINTS:
         return times[:0]
     values = run[times]

@@ -27,7 +27,7 @@ MIN_JUMP, MIN_RATIO = 0.4, 1.8
 STEP_SHARE, BLOCK_SHARE = 0.15, 0.7
 #: If this share of the series jump, less is asked of the others' jumps. If not, more is.
 COMMON, LENIENT, STRICT = 0.25, 0.55, 2.0
-MAX_JOINS, MAX_COLUMNS, ORDER = 30, 100, 3
+MAX_JOINS, MAX_COLUMNS, ORDER = 30, 60, 3
 _BLOCK, _BATCH_CELLS = 10, 200_000
 
 

@@ -22,13 +22,15 @@ def _pooled_rows(runs: Sequence[Floats], columns: list[int]) -> Floats:
     return rows[np.isfinite(rows).all(axis=1)]
 
 
-def _is_rounded_total(total: Floats, parts: Floats, weights: Floats) -> bool:
+def _last_digits(rows: Floats) -> Floats:
+    """Return the unit to which each column is rounded; 0 if it has over five decimals."""
+    units = 10.0 ** -np.arange(6)
+    scaled = rows[:MIN_ROWS, :, None] / units
+    return np.asarray(((np.abs(scaled - scaled.round()) < 1e-6).all(axis=0) * units).max(axis=1))
+
+
+def _is_rounded_total(total: Floats, parts: Floats, weights: Floats, digit: float) -> bool:
     """Say whether a variable is the parts' sum or mean, with any reversed, up to its last digit."""
-    first = total[:MIN_ROWS, None] * 10.0 ** np.arange(6)
-    is_digit = (np.abs(first - first.round()) < 1e-6).all(axis=0)
-    if not is_digit.any():
-        return False
-    digit = 10.0 ** -int(is_digit.argmax())
     levels, counts = np.unique(total, return_counts=True)
     # Rows at an item's floor would agree with any sum of other items at their floor.
     telling = total != levels[counts.argmax()]
@@ -63,9 +65,10 @@ def find_total(runs: Sequence[Floats], columns: list[int]) -> tuple[int, Ints] |
         return None
     precision = axes / np.maximum(sizes, EXACT**2) @ axes.T
     left, sd = 1 / np.diag(precision), norms * largest
-    for j in np.argsort(left, kind="stable")[:5]:
-        if left[j] > 0.4:
-            break
+    digits = _last_digits(rows)
+    # Rounding leaves a total little variance of its own: a twelfth of its last digit squared.
+    is_close = (left < EXACT) | (left * sd**2 / len(rows) < len(places) * digits**2) & (left < 0.4)
+    for j in np.flatnonzero(is_close)[np.argsort(left[is_close], kind="stable")[:5]]:
         standardised = np.where(np.arange(len(places)) == j, 0, -precision[j] * left[j])
         weights = standardised * sd[j] / sd
         if left[j] < EXACT:
@@ -74,7 +77,9 @@ def find_total(runs: Sequence[Floats], columns: list[int]) -> tuple[int, Ints] |
             parts = np.flatnonzero(np.abs(weights) > np.abs(weights).max() / 3)
         if len(parts) < 2:  # a copy, which is reported for each person
             continue
-        if left[j] < EXACT or _is_rounded_total(rows[:, j], rows[:, parts], weights[parts]):
+        if left[j] < EXACT or _is_rounded_total(
+            rows[:, j], rows[:, parts], weights[parts], digits[j]
+        ):
             # A part also follows from the total and the other parts, with negative weights.
             members, signs = np.append(parts, j), np.sign(np.append(weights[parts], -1))
             total = members[signs == -np.sign(signs.sum())].max(initial=-1)
