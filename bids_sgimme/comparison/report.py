@@ -11,6 +11,7 @@ from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Listing, Picture, listing, picture
+from bids_sgimme.report.reporter import in_every_study
 from bids_sgimme.report.wording import counted, joined, p_equals
 
 MAX_LISTED, MAX_CONTRASTS_DRAWN, MAX_UNCORRECTED, MAX_LEADS = 20_000, 6, 15, 6
@@ -54,14 +55,21 @@ def _sample(table: pd.DataFrame) -> Listing:
     )
 
 
+def _largest_effects(connections: pd.DataFrame) -> "pd.Series[float]":
+    return connections["d"].abs().fillna(0).groupby(connections["tested"]).max()
+
+
 def effect_pictures(
-    saved: Saved, connections: pd.DataFrame, name: str, differ: bool
+    saved: Saved, connections: pd.DataFrame, name: str, differ: bool, limit: float = 0.1
 ) -> list[Picture]:
-    """Draw each contrast. If the networks ``differ`` only as a whole, show where they do most."""
+    """Draw each contrast. If the networks ``differ`` only as a whole, show where they do most.
+
+    The scale runs at least to an effect of ``limit``.
+    """
     alpha = saved.summary["Alpha"]
     regions, pictures = saved.summary["Variables"], []
     clearest = connections.groupby("contrast", sort=False)["p"].min().nsmallest(MAX_CONTRASTS_DRAWN)
-    limit = max(connections["d"].abs().fillna(0).max(), 0.1)
+    limit = max(connections["d"].abs().fillna(0).max(), limit)
     for k, contrast in enumerate(clearest.index, 1):
         own = connections[connections["contrast"] == contrast]
         found = own[own["q"] <= alpha].sort_values("p", kind="stable")
@@ -123,7 +131,9 @@ def _chapter(saved: Saved, tested: str, tables: dict[str, pd.DataFrame], name: s
             found.append(sentence)
     if "measureeffects" in tables:
         found += findings.measure_findings(about, families, tables["measureeffects"], alpha)
-    pictures = effect_pictures(saved, connections, name, differ)
+    largest = pd.concat(in_every_study(saved, "connections", _largest_effects))
+    limit = max(largest[largest.index.isin(connections["tested"])].max(), 0.1)
+    pictures = effect_pictures(saved, connections, name, differ, limit)
     if differ and "course" in tables:
         shown = connections.loc[connections["q"] <= alpha, ["first", "second", "lag"]]
         course = tables["course"].merge(shown.drop_duplicates())

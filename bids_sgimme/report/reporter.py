@@ -2,8 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from bids_sgimme.io.derivatives import Saved
+from bids_sgimme.io.files import read_tsv
 from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.report.blocks import Chapter
 
@@ -25,3 +31,14 @@ class Reporter:
     def name(self) -> str:
         """What the names of its summaries call it."""
         return self.glossary.analysis
+
+
+@lru_cache(maxsize=1024)
+def _summed_up(file: Path, written: int, summarise: Callable[[pd.DataFrame], Any]) -> Any:
+    return summarise(read_tsv(file, ("tested",)))
+
+
+def in_every_study(saved: Saved, name: str, summarise: Callable[[pd.DataFrame], Any]) -> list[Any]:
+    """Sum up one table of each study that has this analysis, so that figures can share a scale."""
+    files = [own.path(name) for own in Saved.find(saved.root, saved.analysis) if own.has(name)]
+    return [_summed_up(file, file.stat().st_mtime_ns, summarise) for file in files]

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,9 +26,9 @@ from bids_sgimme.gimme.plots.networks import (
     plot_path_matrix,
 )
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.io.files import read_tsv
 from bids_sgimme.report.blocks import Picture, picture
 from bids_sgimme.report.canvas import as_svg, colour_of
+from bids_sgimme.report.reporter import in_every_study
 from bids_sgimme.report.wording import short_names
 from bids_sgimme.study.report import coordinates_of, noun_of, regions_of
 
@@ -64,10 +63,9 @@ def subgroup_names(people: pd.DataFrame) -> dict[int, str]:
     }
 
 
-@lru_cache(maxsize=256)
-def _largest_weights(file: Path, written: int) -> tuple[float, float]:
+def _largest_weights(paths: pd.DataFrame) -> tuple[float, float]:
     """Return the largest weight that figures of many people show, and that of nearly any person."""
-    paths = read_tsv(file).query("source != target")
+    paths = paths.query("source != target")
     own = paths["beta_std"].abs()
     return float(common_edges(paths)["weight"].abs().max()), float(own.quantile(0.98))
 
@@ -89,8 +87,7 @@ class Drawing:
 
     @cached_property
     def _scales(self) -> np.ndarray:
-        files = [study.path("paths") for study in Saved.find(self.saved.root, self.saved.analysis)]
-        return np.array([_largest_weights(file, file.stat().st_mtime_ns) for file in files])
+        return np.array(in_every_study(self.saved, "paths", _largest_weights))
 
     @property
     def group_scale(self) -> float:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_json, read_text, read_tsv
 from bids_sgimme.report.blocks import Chapter, Listing, Picture, Verdict, listing, picture
+from bids_sgimme.report.reporter import in_every_study
 from bids_sgimme.report.wording import counted
 from bids_sgimme.signals.eeg.glossary import ENDINGS, FIGURES, REMOVAL_RULES
 from bids_sgimme.signals.eeg.plots import plot_band_power, plot_spectra
@@ -30,20 +32,47 @@ _MEASURES = {
 }
 
 
+def _density_range(spectra: pd.DataFrame) -> pd.DataFrame:
+    return spectra[spectra["density"] > 0].groupby("frequency")["density"].agg(["min", "max"])
+
+
+def _column_ranges(power: pd.DataFrame) -> pd.DataFrame:
+    return power.select_dtypes("number").agg(["min", "max"])
+
+
+def _usual(channels: pd.DataFrame) -> pd.DataFrame:
+    return channels.dropna().groupby("channel").median(numeric_only=True)
+
+
 def _pictures(saved: Saved, power: pd.DataFrame) -> list[Picture]:
+    """Draw spectra, band power and scalp maps, each on one scale for all tasks and sessions."""
     bands = saved.summary["Bands"]
-    spectra = partial(plot_spectra, saved.table("spectrum"), bands)
-    dots = partial(plot_band_power, power, bands)
+    densities = pd.concat(in_every_study(saved, "spectrum", _density_range))
+    densities = densities[
+        (densities.index > 0) & (densities.index <= 1.5 * np.max(list(bands.values())))
+    ]
+    logs = pd.concat(in_every_study(saved, "power", _column_ranges))[[f"{b}_log" for b in bands]]
+
+    def spectra(ax: Axes) -> None:
+        plot_spectra(saved.table("spectrum"), bands, ax).set_ylim(
+            0.7 * densities["min"].min(), 1.4 * densities["max"].max()
+        )
+
+    def dots(ax: Axes) -> None:
+        plot_band_power(power, bands, ax).set_ylim(
+            logs.min(axis=None) - 0.1, logs.max(axis=None) + 0.1
+        )
+
     pictures = [
         picture("spectra", "Each person's spectrum over the whole scalp.", spectra, (5, 3.4)),
         picture("bands", "Absolute power; a dot is a person.", dots, (5, 3.4)),
     ]
     channels = saved.table("topography", ("channel",)).dropna() if saved.has("topography") else None
     if channels is not None and channels["channel"].nunique() >= MIN_MAPPED:
-        usual = channels.groupby("channel")[[*bands, "x", "y", "z"]].median()
+        usual, top = _usual(channels), pd.concat(in_every_study(saved, "topography", _usual)).max()
         maps, places = usual[list(bands)], usual[["x", "y", "z"]].to_numpy()
-        titles = [f"{_spoken(band)}\n0 to {maps[band].max():.3g} µV²" for band in bands]
-        shares = (maps / maps.max()).to_numpy().T
+        titles = [f"{_spoken(band)}\n0 to {top[band]:.3g} µV²" for band in bands]
+        shares = (maps / top[list(bands)]).to_numpy().T
         heads = partial(draw_heads, shares, places, titles=titles, signed=False)
         drawn = picture("scalp", "Median power at each channel.", heads, heads_size(len(bands)))
         pictures.append(replace(drawn, wide=True))
