@@ -9,7 +9,7 @@ from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.partitions import UNASSIGNED, nullable
 from bids_sgimme.core.reasons import Named, Reason, shared_reason
-from bids_sgimme.mixtures.auxiliary.prediction import prediction_table
+from bids_sgimme.mixtures.auxiliary.outcomes import prediction_table
 from bids_sgimme.mixtures.auxiliary.variables import UnclearClassesError, aligned, coded
 from bids_sgimme.mixtures.estimator import Mixture
 from bids_sgimme.mixtures.fitting.search import NoFitError
@@ -78,12 +78,13 @@ class Findings:
         """Tabulate the members of the classes, the gaps, and those left out."""
         model, by_bic = selection.described, selection.by_bic
         continuum = not asked and model.n_classes == 1 < by_bic.n_classes
-        members = model.posteriors_.add_prefix("posterior_")
+        members = model.posteriors_.add_prefix("posterior_").reset_index(drop=True)
         members.insert(0, "class", nullable(model.labels_))
+        members.insert(0, "participant_id", model.posteriors_.index.to_list())
         members["bic_class"] = nullable(by_bic.labels_)
         if continuum:
-            members = pd.concat([members, by_bic.posteriors_.add_prefix("bic_posterior_")], axis=1)
-        members = members.reset_index(names="participant_id")
+            chances = by_bic.posteriors_.add_prefix("bic_posterior_")
+            members = members.join(chances.reset_index(drop=True))
         tables = {"members": members, "exclusions": model.exclusions_}
         if selection.existence and any(selection.existence.gaps.values()):
             tables["gaps"] = selection.existence.table()

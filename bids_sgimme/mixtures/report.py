@@ -100,7 +100,7 @@ def _verdict(saved: Saved, kind: Kind, question: str) -> Verdict:
         evidence = f"{lowest_bic(about)}; no test that classes exist"
         return Verdict(question, f"By BIC: {found}", evidence=evidence)
     if about["MostClassesTried"] == 1:
-        return Verdict(question, "Not tested: only one class was fitted.")
+        return Verdict(question, "No evidence of classes was sought: only one class was fitted.")
     p, evidence = about["ExistenceP"], lowest_bic(about)
     if p is not None:
         evidence = f"test for gaps between classes: {p_equals(p)}; {evidence}"

@@ -11,8 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.mixtures.auxiliary.outcomes import compare_outcomes
-from bids_sgimme.mixtures.auxiliary.prediction import prediction_table
+from bids_sgimme.mixtures.auxiliary.outcomes import compare_outcomes, prediction_table
 from bids_sgimme.mixtures.auxiliary.regression import three_step
 from bids_sgimme.mixtures.partitions import agreement, match_classes
 

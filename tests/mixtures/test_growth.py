@@ -133,7 +133,9 @@ def test_with_one_class_covariates_act_on_intercept_and_slope():
 
 
 def test_a_curve_needs_enough_times():
-    short = LONG.assign(time=LONG["visit"])[LONG["visit"] <= 3]
+    age = LONG["participant_id"].str[-3:].astype(int) / 7
+    short = LONG.assign(time=(age + 0.1 * LONG["visit"]) - age)[LONG["visit"] <= 3]
+    assert short["time"].nunique() > 3  # by rounding
     assert set(compare_trajectories(short, **QUICK).tables["fit"]["curve"]) == {
         "linear",
         "quadratic",

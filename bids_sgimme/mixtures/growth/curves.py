@@ -1,12 +1,14 @@
 """The shapes that a class's mean can have over time."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Named, Reason
 
-#: The terms of each curve. It needs as many distinct times as it has terms.
+#: The terms of each curve. It needs as many clearly different times as it has terms.
 TERMS = {
     "linear": ("intercept", "slope"),
     "quadratic": ("intercept", "slope", "quadratic"),
@@ -14,14 +16,11 @@ TERMS = {
 }
 
 
-def possible_curves(times: Floats) -> list[str]:
-    """Return the curves that these times can determine."""
-    return [name for name, terms in TERMS.items() if len(terms) <= len(np.unique(times))]
-
-
 def spline_knots(times: Floats) -> Floats:
     """Return the first and last time, and between them the tertiles of the distinct times."""
-    return np.quantile(np.unique(times), [0, 1 / 3, 2 / 3, 1])
+    # A difference of two ages has rounding errors, which make no new time.
+    distinct = np.unique((times - times.min()) / np.ptp(times)).round(9)
+    return times.min() + np.ptp(times) * np.quantile(np.unique(distinct), [0, 1 / 3, 2 / 3, 1])
 
 
 class Curve:
@@ -32,7 +31,10 @@ class Curve:
 
     def __init__(self, name: str, times: Floats) -> None:
         self.name, self.terms, times = name, TERMS[name], np.sort(times)
-        if name not in possible_curves(times):
+        self._centre, self._scale, self._knots = times.mean(), times.std(), spline_knots(times)
+        raw = self._raw(times)[0]
+        products = raw.T @ raw / len(times)
+        if np.linalg.eigvalsh(products)[0] < 1e-10:
             raise DataError(
                 Reason(
                     "too few distinct times",
@@ -41,10 +43,7 @@ class Curve:
                     size=len(self.terms),
                 )
             )
-        self._centre, self._scale = times.mean(), times.std()
-        self._knots = spline_knots(times)
-        raw = self._raw(times)[0]
-        self._orthonormal = np.linalg.inv(np.linalg.cholesky(raw.T @ raw / len(times))).T
+        self._orthonormal = np.linalg.inv(np.linalg.cholesky(products)).T
 
     def _raw(self, times: Floats) -> tuple[Floats, Floats]:
         """Return the terms of standardised time, and their derivatives."""
@@ -72,3 +71,12 @@ class Curve:
         level, slope = self._raw(np.zeros(1))
         bends = np.eye(len(self.terms))[2:] / self._scale**2
         return np.r_[level, slope / self._scale, bends] @ self._orthonormal
+
+
+def possible_curves(times: Floats) -> list[str]:
+    """Return the curves that these times can determine."""
+    found = []
+    for name in TERMS:
+        with suppress(DataError):
+            found.append(Curve(name, times).name)
+    return found

@@ -14,9 +14,8 @@ from bids_sgimme.mixtures.auxiliary.outcomes import Z95
 from bids_sgimme.mixtures.auxiliary.variables import aligned
 from bids_sgimme.mixtures.estimator import Mixture, by_person, labels_of
 from bids_sgimme.mixtures.growth.curves import TERMS
-from bids_sgimme.mixtures.growth.effects import GrowthEffects, growth_effects
-from bids_sgimme.mixtures.growth.levels import class_levels
 from bids_sgimme.mixtures.growth.model import GrowthData, GrowthModel
+from bids_sgimme.mixtures.growth.tables import GrowthEffects, class_levels, growth_effects
 from bids_sgimme.mixtures.growth.visits import Visits, as_visits, from_wide
 from bids_sgimme.settings.mixtures import GROWTH_STRUCTURES, Growth
 
