@@ -288,6 +288,9 @@ def _latent_classes(draft: Draft) -> None:
         shares = dict.fromkeys(("r2_classes", "r2_indicators"), "Not computed by version 0.1.0.")
         table = tests[["variable", "n"]].assign(**dict.fromkeys(shares))
         columns = shares | {"variable": "The outcome.", "n": "People."}
+        about["Outputs"]["prediction"] = about["Outputs"]["tests"].replace(
+            "tests.tsv", "prediction.tsv"
+        )
         draft.put("prediction", table, columns, "How well each outcome is predicted.")
 
 
@@ -314,6 +317,7 @@ def _levels_of_lines(draft: Draft) -> None:
     columns = {"class": "Class.", "time": "The time.", "mean": "The class's mean."}
     columns |= dict.fromkeys(("lower", "upper"), "Not computed by version 0.1.0.")
     levels = seen.sort_values(["class", "time"])[list(columns)]
+    draft.summary["Outputs"]["levels"] = f"{draft.stem}_growthlevels.tsv"
     draft.put("levels", levels, columns, "Each class's mean at the times at which it was seen.")
     draft.put("classes", classes.drop(columns=["first_level", "last_level"], errors="ignore"))
 
