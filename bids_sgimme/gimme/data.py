@@ -104,7 +104,9 @@ class ModelData:
         lagged = self.kind.lagged or settings.lags > 1
         design = Design(self.layout, lagged, whole_rows=settings.missing == "drop")
         correlations = correlations_for(design, self.people, self.observed)
-        description = Description.fit(design, correlations, design.halves(self.people))
+        description = Description.fit(
+            design, correlations, design.halves(design.some_of(self.people))
+        )
         estimates = description.estimates(correlations)
         first = estimates.values[:, design.kinds["autoregression"]][:, : len(self.layout.targets)]
         for k, (name, denoising) in enumerate(zip(self.people.ids, self.denoising, strict=True)):
@@ -277,7 +279,8 @@ def model_data(
     people, observed, excluded = _usable(prepared, layout, settings, are_ratings(given), workers)
     denoising = _denoising(given, people.ids, {} if settings.as_published else metadata.removed)
     sample, factors = people, np.array([own.factor for own in denoising])
-    if not settings.as_published:
+    # The default measures BOLD's independent values on its band instead.
+    if not (settings.as_published or (settings.search == "refined" and settings.signal == "bold")):
         factors = np.maximum(factors, smoothness(people, observed, workers))
     if settings.scope == "pooled":
         n = observed.moments.n_pairs

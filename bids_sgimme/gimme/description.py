@@ -59,6 +59,11 @@ def as_correlations(covariances: Floats) -> Floats:
     return np.asarray(covariances / sd[..., :, None] / sd[..., None, :])
 
 
+def _off_diagonal_squares(matrices: Floats) -> Floats:
+    squares = np.einsum("kij,kij->k", matrices, matrices) - (diagonals(matrices) ** 2).sum(axis=1)
+    return np.maximum(squares, 1e-12)
+
+
 def split_half_reliability(early: Floats, late: Floats) -> Floats:
     """Correlate two halves (people, measures) across those who have both, for each measure.
 
@@ -142,10 +147,6 @@ class Description:
             change = values[k][kept] - self.reference[kept]
             values[k] = self.reference + slopes.T @ change @ slopes
         return values
-
-    def steadied(self, correlations: Floats) -> Floats:
-        """Mix the reference into correlations, so that they can be inverted."""
-        return (1 - self.ridge) * correlations + self.ridge * self.reference
 
     def _independent_values(self, people: Correlations) -> Floats:
         """Count rows, allowing by Bartlett's formula for the persistence that no lag takes up."""
@@ -234,41 +235,70 @@ class Description:
             return np.asarray(self._lagged_strengths(weights[None], covariance[None])[0])
         return matrix_function(as_correlations(covariance), np.log)[self.cells[:2]]
 
-    def _estimates(self, people: Correlations) -> Estimates:
-        p, own, kept = len(self.variables), self.completed(people), 1 - self.ridge
-        steadied = self.steadied(own)
+    def _regressed(self, own: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return B, the covariance of e, and the inverse of the predictors' correlations."""
+        p, steadied = len(self.variables), (1 - self.ridge) * own + self.ridge * self.reference
         inverse = inverse_of(steadied[:, p:, p:])
         weights = steadied[:, :p, p:] @ inverse
-        covariance = steadied[:, :p, :p] - weights @ steadied[:, p:, :p]
-        now = matrix_function(self._whitened(covariance), lambda v: np.log(v.clip(1e-10))) / kept
+        return weights, steadied[:, :p, :p] - weights @ steadied[:, p:, :p], inverse
+
+    def _tangent(self, whitened: Floats) -> Floats:
+        return matrix_function(whitened, lambda v: np.log(v.clip(1e-10)) / (1 - self.ridge))
+
+    def _strengths(
+        self,
+        people: Correlations,
+        weights: Floats,
+        covariance: Floats,
+        tangent: Floats | None = None,
+    ) -> Floats:
+        if self.design.lagged:
+            change = self._lagged_strengths(weights, covariance) - self.group_strengths
+            change /= 1 - self.ridge
+        else:
+            tangent = self._tangent(self._whitened(covariance)) if tangent is None else tangent
+            change = tangent[:, *self.cells[:2]]
+        targets, columns = (own[: change.shape[1]] for own in self.design.cells)
+        varies = people.seen > 0
+        return np.where(
+            varies[:, targets] & varies[:, columns], self.group_strengths + change, np.nan
+        )
+
+    def strengths(self, people: Correlations) -> Floats:
+        """Return people's strengths alone; NaN where one of their variables never varied."""
+        return self._strengths(people, *self._regressed(self.completed(people))[:2])
+
+    def _estimates(self, people: Correlations) -> Estimates:
+        p, own, kept = len(self.variables), self.completed(people), 1 - self.ridge
+        weights, covariance, inverse = self._regressed(own)
+        whitened = self._whitened(covariance)
+        tangent = self._tangent(whitened)
         # The ridge takes more of the weights from a short series, which this gain undoes.
         response = inverse @ own[:, p:, p:]
-        gain = diagonals(response).sum(axis=1) / max(inverse.shape[1], 1)
-        gain = np.maximum(gain, 0.1)[:, None, None]
+        trace = diagonals(response).sum(axis=1)
+        gain = np.maximum(trace / max(inverse.shape[1], 1), 0.1)[:, None, None]
         change = (weights - self.group[0]) / (kept * gain)
-        values = self.design.as_cells(now, change, people.autocorrelation - self.autocorrelation)
+        values = self.design.as_cells(
+            tangent, change, people.autocorrelation - self.autocorrelation
+        )
         if self.design.lagged:
             # A short series underestimates an autoregression by (1 + 3ρ) / n (Kendall, 1954).
             first = self.design.kinds["autoregression"].start
             n = np.maximum(people.n_rows, 10)[:, None]
             values[:, first : first + p] += (1 + 3 * self.autocorrelation) / n
-        # With few values for so many variables, the logarithm compresses the noise as well.
-        pairs = ~np.eye(p, dtype=bool)
-        after, before = (
-            (m[:, pairs] ** 2).sum(axis=1) + 1e-12 for m in (now, self._first_order(own)[0])
+        # With few values for so many variables, the regression and the logarithm take some noise.
+        left = np.maximum(1 - kept**2 * trace / np.maximum(people.n_rows, 1), 0.5)
+        compression = (
+            left * kept**2 * _off_diagonal_squares(tangent) / _off_diagonal_squares(whitened)
         )
         spread = np.maximum(diagonals(response @ inverse), 0.1)[:, None] / gain**2
-        variances = self._variances(
-            people, after / before, diagonals(covariance)[..., None] * spread
+        variances = self._variances(people, compression, diagonals(covariance)[..., None] * spread)
+        return Estimates(
+            values=np.where(variances < UNKNOWN, values, 0.0),
+            variances=variances,
+            strengths=self._strengths(people, weights, covariance, tangent),
+            innovation_sd=np.sqrt(diagonals(covariance) / left[:, None]),
         )
-        known, count = variances < UNKNOWN, len(self.cells[0])
-        departures = values[:, :count]
-        if self.design.lagged:
-            departures = (self._lagged_strengths(weights, covariance) - self.group_strengths) / kept
-        strengths = np.where(known[:, :count], self.group_strengths + departures, np.nan)
-        fitted = kept**2 * diagonals(response).sum(axis=1) / np.maximum(people.n_rows, 1)
-        sd = np.sqrt(diagonals(covariance) / np.maximum(1 - fitted, 0.5)[:, None])
-        return Estimates(np.where(known, values, 0.0), variances, strengths, sd)
 
     def estimates(self, people: Correlations) -> Estimates:
         """Return each person's own estimates."""
@@ -293,9 +323,9 @@ class Description:
     @cached_property
     def columns(self) -> list[str]:
         """A name for each strength: ``A -- B`` at lag 0, ``A -> B`` at lag 1, ``A ->2 B`` at 2."""
-        signs = {0: "--", 1: "->"}
+        signs = ["--", "->", *(f"->{lag}" for lag in range(2, self.design.layout.lags + 1))]
         rows = zip(*(self.connections[name].tolist() for name in self.connections), strict=True)
-        return [f"{first} {signs.get(lag, f'->{lag}')} {second}" for first, second, lag in rows]
+        return [f"{first} {signs[lag]} {second}" for first, second, lag in rows]
 
     def filled(self, strengths: Floats) -> Floats:
         """Put the group's strength where a person has none."""
@@ -319,7 +349,7 @@ class Description:
         )
         reference, mean = people.means(at)
         own = replace(self, reference=reference, autocorrelation=mean)
-        return own.estimates(people).strengths
+        return own.strengths(people)
 
     def _table(self, sample: Sample, task: Callable[[Correlations], Floats]) -> pd.DataFrame:
         values = np.empty((len(sample.ids), len(self.columns)))
@@ -330,7 +360,7 @@ class Description:
 
     def transform(self, sample: Sample) -> pd.DataFrame:
         """Return a row of strengths per id; NaN where one of a person's variables never varied."""
-        return self._table(sample, lambda people: self.estimates(people).strengths)
+        return self._table(sample, self.strengths)
 
     def correlations(self, sample: Sample) -> pd.DataFrame:
         """Return plain correlations, as Fisher's z, with the rows and columns of ``transform``."""
@@ -347,7 +377,7 @@ class Description:
         """Return the strengths (2, people, connections) of each half of the series."""
         values = np.empty((2, len(sample.ids), len(self.cells[0])))
         for people, *both in self.design.halves(sample):
-            values[:, people] = [self.estimates(own).strengths for own in both]
+            values[:, people] = [self.strengths(own) for own in both]
         return values
 
     def to_dict(self) -> dict[str, Any]:
@@ -393,7 +423,7 @@ def describe(sample: Sample, signal: str = "generic") -> tuple[Description, pd.D
     kind = series_kind(kept, layout, signal, smoothness(kept, observed.subset(usable), SERIAL))
     design = Design(layout, kind.lagged)
     people = correlations_for(design, sample, observed)
-    description = Description.fit(design, people, design.halves(sample))
+    description = Description.fit(design, people, design.halves(design.some_of(sample)))
     strengths = description.estimates(people).strengths
     index = pd.Index(sample.ids, name="participant_id")
     return description, pd.DataFrame(strengths, index, description.columns, copy=False)

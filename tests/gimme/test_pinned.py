@@ -8,20 +8,20 @@ from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 SMALL = {"n_regions": 6, "group_paths": 4, "subgroup_paths": 3, "individual_paths": 1}
 #: Of the first person: source, target, lag, standardised weight, its standard error, and p.
 GENERIC = [
-    ("V3", "V2", 1, -0.354534, 0.0593392, 2.30496e-09),
-    ("V1", "V5", 1, -0.529018, 0.0766565, 5.15828e-12),
+    ("V3", "V2", 1, -0.350025, 0.0593236, 3.62906e-09),
+    ("V1", "V5", 1, -0.564892, 0.0805265, 2.29984e-12),
 ]
 BOLD = [
-    ("V10", "V1", 0, 0.180587, 0.0434041, 3.17422e-05),
-    ("V2", "V3", 0, 0.258274, 0.0303852, 1.89602e-17),
+    ("V10", "V1", 0, 0.180556, 0.0433964, 3.17378e-05),
+    ("V2", "V3", 0, 0.258282, 0.0303788, 1.86254e-17),
 ]
 
 
 @pytest.mark.parametrize(
     ("simulate", "signal", "rows", "means"),
     [
-        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.474661, 0.0512843)),
-        (lambda: simulate_bold(n_people=12, random_state=0), "bold", BOLD, (0.471672, 0.0269445)),
+        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.499582, 0.0541841)),
+        (lambda: simulate_bold(n_people=12, random_state=0), "bold", BOLD, (0.471671, 0.0269416)),
     ],
 )
 def test_weights_errors_and_p_values_are_the_stored_ones(simulate, signal, rows, means):

@@ -21,6 +21,8 @@ from bids_sgimme.settings.model import Modelling
 #: The kinds of cell, in the order in which they are held. The first two are the strengths. The
 #: last is the diagonal of the tangent space, which is no connection.
 KINDS = ("pair", "lagged", "autoregression", "input", "diagonal")
+#: So many cells, of at least so many people, tell the noise of an estimate.
+ENOUGH_CELLS, ENOUGH_PEOPLE = 300_000, 20
 #: Chooses some of a person's rows.
 Part = Callable[[Floats], Floats]
 #: Some people's positions, and the correlations of the two halves of their series.
@@ -128,6 +130,11 @@ class Design:
         """Return everyone's correlations, from a ``part`` of their rows."""
         rows = map(part, self.rows(sample))
         return Correlations.of(rows, len(sample.ids), self.layout, self.columns)
+
+    def some_of(self, sample: Sample) -> Sample:
+        """Return evenly spaced people, enough to measure the noise of all cells together."""
+        enough = max(ENOUGH_CELLS // len(self.cells[0]), ENOUGH_PEOPLE)
+        return sample.subset(range(0, len(sample.ids), len(sample.ids) // enough or 1))
 
     def halves(self, sample: Sample, part: Part = np.asarray) -> Halves:
         """Correlate the first and the second half of that part, for some people at a time."""

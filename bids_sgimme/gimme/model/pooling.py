@@ -17,6 +17,7 @@ import numpy as np
 from scipy.special import erfcx, expit, logit
 
 from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.workers import batches
 
 #: ω, the standard deviation of a connection that is a person's own.
 OWN_SD = 0.4
@@ -109,25 +110,29 @@ def _moderated(between: Floats, precision: Floats) -> Floats:
 
 
 def fit_prior(estimates: Floats, variances: Floats, groups: Ints) -> Prior:
-    """Estimate the prior of connections of one kind, by Fisher scoring and EM in turn."""
-    members = (groups == np.arange(groups.max() + 1)[:, None]).astype(float)
-    between, share = np.full(estimates.shape[1], (OWN_SD / 4) ** 2), 0.01
-    own, known = np.zeros_like(estimates), variances < UNKNOWN
-    for _ in range(STEPS):
-        narrow = variances + between
-        weights = (1 - own) / narrow + own / (narrow + OWN_SD**2)
-        means, mean_variances = _subgroup_means(estimates, weights, members)
-        deviation = estimates - means[groups]
-        own = _own_probability(deviation, narrow, share)
-        share = float(np.clip(own.sum(where=known) / max(known.sum(), 1), 1e-4, 0.5))
-        # Each mean took up a part of the deviations from it.
-        expected = np.maximum(narrow - mean_variances[groups], 0)
-        weights = (1 - own) / narrow**2
-        information = (weights * (expected / narrow) ** 2).sum(axis=0) + 1e-9
-        step = (weights * (deviation**2 - expected)).sum(axis=0) / information
-        between = _moderated(between + step, information / 2)
-    narrow = variances + between
-    weights = (1 - own) / narrow + own / (narrow + OWN_SD**2)
-    return Prior(
-        *_subgroup_means(estimates, weights, members), between, np.full_like(between, share)
-    )
+    """Estimate the prior of connections of one kind, by EM and Fisher scoring in turn."""
+    members, count = (groups == np.arange(groups.max() + 1)[:, None]) * 1.0, estimates.shape[1]
+    between, share = np.full(count, (OWN_SD / 4) ** 2), 0.01
+    means, mean_variances = np.empty((2, len(members), count))
+    n_known = max(np.count_nonzero(variances < UNKNOWN), 1)
+    parts = [slice(own[0], own[-1] + 1) for own in batches(np.arange(count), 4 * len(groups))]
+    for step in range(STEPS):
+        (score, information), n_own = np.empty((2, count)), 0.0
+        for at in parts:
+            values, narrow = estimates[:, at], variances[:, at] + between[at]
+            if step == 0:
+                means[:, at] = _subgroup_means(values, 1 / narrow, members)[0]
+            own = _own_probability(values - means[groups, at], narrow, share)
+            n_own += own.sum(where=narrow < UNKNOWN)
+            usual = (1 - own) / narrow
+            weights = usual + own / (narrow + OWN_SD**2)
+            means[:, at], mean_variances[:, at] = _subgroup_means(values, weights, members)
+            # Each mean took up a part of the deviations from it.
+            left = np.maximum(1 - mean_variances[groups, at] / narrow, 0)
+            excess = (values - means[groups, at]) ** 2 / narrow - left
+            score[at] = np.einsum("kc,kc->c", usual, excess)
+            information[at] = np.einsum("kc,kc->c", usual / narrow, left**2) + 1e-9
+        share = float(np.clip(n_own / n_known, 1e-4, 0.5))
+        if step < STEPS - 1:  # the means' variances must be those of the last τ²
+            between = _moderated(between + score / information, information / 2)
+    return Prior(means, mean_variances, between, np.full(count, share))

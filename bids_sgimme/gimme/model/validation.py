@@ -9,6 +9,7 @@ from bids_sgimme.gimme.description import Description, inverse_of
 from bids_sgimme.gimme.inputs.rows import column_means
 from bids_sgimme.gimme.model.correlations import MIN_ROWS
 from bids_sgimme.gimme.model.design import Design
+from bids_sgimme.gimme.model.networks import Networks
 from bids_sgimme.gimme.shared_model import SharedModel
 
 #: The share of each person's rows, from the start, that the check's model is fitted to.
@@ -39,14 +40,18 @@ def held_out_prediction(
     The whole model is fitted again to everyone's first two thirds, unless a ``prior`` from other
     people is given. It is not told the subgroups, since all rows went into finding those.
     """
-    model, p = prior, len(design.layout.targets)
-    if model is None:
+    p, everyone = len(design.layout.targets), np.zeros(len(sample.ids), np.int64)
+    if prior is None:
         people = design.correlate(sample, training_rows)
-        description = Description.fit(design, people, design.halves(sample, training_rows))
-        model = SharedModel.fit(
-            description, description.estimates(people), np.ones(len(people), int)
+        description = Description.fit(
+            design, people, design.halves(design.some_of(sample), training_rows)
         )
-    networks, (weights, covariance) = model.networks(sample, training_rows), model.description.group
+        estimates = description.estimates(people)
+        pooling = SharedModel.fit(description, estimates, everyone + 1).prior
+        networks = Networks.of(description, pooling, people, estimates, everyone)
+    else:
+        description, networks = prior.description, prior.networks(sample, training_rows)
+    weights, covariance = description.group
     group = weights, inverse_of(covariance)
     values = np.full((len(sample.ids), 2, 2), np.nan)
     for k, rows in enumerate(design.rows(sample)):

@@ -11,7 +11,7 @@ from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.series import Sample
 from bids_sgimme.gimme.inputs.layout import Layout
-from bids_sgimme.gimme.inputs.rows import column_means, lagged_rows, usable_rows
+from bids_sgimme.gimme.inputs.rows import column_means, lagged_rows
 from bids_sgimme.gimme.model.networks import Networks
 
 BURN_IN = 200
@@ -28,21 +28,19 @@ class FittedPerson:
     theta: Floats  #: (p, D)
     psi: Floats  #: (p, p)
 
-    def _means(self, run: Floats) -> Floats:
+    def _means(self, rows: Floats) -> Floats:
         """Return the means of the rows that the fit used: a run has intercepts of its own."""
-        rows = usable_rows([run], self.variables, self.layout, partial=False)
-        return column_means(rows[0] if rows else lagged_rows(run, self.variables, self.layout))
+        whole = rows[~np.isnan(rows).any(axis=1)]
+        return column_means(whole if len(whole) > 1 else rows)
 
     def predictions(self, run: Floats) -> Floats:
         """Predict each target from its sources; NaN at the start and where one is missing."""
-        means = self._means(run)
-        rows = lagged_rows(run, self.variables, self.layout) - means
-        predicted = np.full((len(run), len(self.theta)), np.nan)
-        values = np.nan_to_num(rows) @ self.theta.T + means[: len(self.theta)]
-        predicted[self.layout.lags :] = np.where(
-            np.isnan(rows) @ (self.theta.T != 0), np.nan, values
-        )
-        return predicted
+        rows = lagged_rows(run, self.variables, self.layout)
+        means, missing = self._means(rows), np.isnan(rows)
+        values = np.where(missing, 0.0, rows - means) @ self.theta.T + means[: len(self.theta)]
+        if missing.any():
+            values[missing.astype(float) @ np.abs(self.theta.T) > 0] = np.nan
+        return np.vstack([np.full((len(run) - len(values), len(self.theta)), np.nan), values])
 
     def residuals(self, run: Floats) -> Floats:
         """Return the targets less their predictions."""
@@ -63,7 +61,8 @@ class FittedPerson:
     def simulate(self, run: Floats, length: int, rng: np.random.Generator) -> Floats:
         """Draw a run with this one's means and exogenous values, which repeat if need be."""
         layout, p, effects = self.layout, len(self.theta), self._effects()
-        targets, means = [self.variables.index(name) for name in layout.targets], self._means(run)
+        targets = [self.variables.index(name) for name in layout.targets]
+        means = self._means(lagged_rows(run, self.variables, layout))
         filled = np.where(np.isnan(run), column_means(run), run)
         series = filled[np.arange(-BURN_IN, length) % len(run)]
         # Each column is a product of two values; the second is 1 unless it is a product.
@@ -132,7 +131,7 @@ def portmanteau(runs: list[Floats], lags: int | None, fitted_lags: int) -> dict[
     joined = np.concatenate([part for run in runs for part in (run - column_means(run), gap)])
     seen, values = ~np.isnan(joined), np.nan_to_num(joined)
     delays = range(1, lags + 1)
-    squares = np.array([(values[k:] * values[:-k]).sum(axis=0) for k in delays]) ** 2
+    squares = np.array([np.einsum("tj,tj->j", values[k:], values[:-k]) for k in delays]) ** 2
     power = (values**2).sum(axis=0)
     squares /= np.where((count > lags) & (power > 0), power, np.nan) ** 2
     pairs = np.array([(seen[k:] & seen[:-k]).sum(axis=0) for k in delays])
