@@ -139,7 +139,7 @@ def _run(recording: Collected) -> Run:
 
 def _check_length(study: Study) -> None:
     """Refuse series that are too short for networks, though they may do for band power."""
-    kept = ([~np.isnan(run).all(axis=1) for run in runs] for runs in study.sample.runs)
+    kept = ([np.asarray(~np.isnan(run).all(axis=1)) for run in runs] for runs in study.sample.runs)
     pairs = [sum(int((own[1:] & own[:-1]).sum()) for own in runs) for runs in kept]
     if sum(count >= MIN_PAIRS for count in pairs) < MIN_PEOPLE:
         raise DataError(

@@ -158,7 +158,7 @@ def test_short_and_unreadable_recordings_are_on_the_record(tmp_path, undrawn):
     headers[1].write_text("not a header")
     assert run(root, out, "--eeg-min-time", "10") == 65
     reasons = read_tsv(out / "group/task-rest_desc-eeg_recordings.tsv")["reason"]
-    assert "cannot be read as EEG" in reasons[1] and "6 s of EEG are usable" in reasons[2]
+    assert "the recording cannot be read" in reasons[1] and "6 s of EEG are usable" in reasons[2]
     assert str(tmp_path) not in reasons[1]
     assert power_in(out).index.tolist() == ["sub-01"]
 
