@@ -20,7 +20,7 @@ class Gimme(Modelling):
     signal: str = option(
         "generic",
         "What the series are. With 'bold', which the app sets for fMRI, directions rest on the "
-        "skew of BOLD and not on the likelihood, which haemodynamic delays mislead.",
+        "skew of BOLD and not on forecasts, which haemodynamic delays mislead.",
         choices=("generic", "bold"),
     )
     censor_spikes: bool = option(
@@ -29,7 +29,9 @@ class Gimme(Modelling):
         "left alone, and so is everything under --as-published.",
     )
     as_published: bool = option(
-        False, "Run the paper's search without any of our guards, and give R's result."
+        False,
+        "Run the paper's search without any of our guards. With --stop 'model fit' as well, that "
+        "gives the result of R's defaults.",
     )
     similarity: str = option(
         "paths",

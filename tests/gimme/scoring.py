@@ -77,7 +77,11 @@ class Found(NamedTuple):
 
 def find(series: Series, **options: object) -> Found:
     """Fit S-GIMME. The published search claims the direction of every path."""
-    model = SGIMME(**options).fit(series)
+    return found_by(SGIMME(**options).fit(series))
+
+
+def found_by(model: SGIMME) -> Found:
+    """Return what a fitted model found."""
     claimed = "supported" if model.search_ == "refined" else None
     return Found(found_paths(model), found_paths(model, direction=claimed), model.labels_)
 

@@ -32,6 +32,11 @@ MAX_RESTARTED = 20
 NARROW_BAND = 1.4
 
 
+def _prior_penalty(share: Floats, n: float) -> Floats:
+    """Return Schwarz's penalty for a path, with the prior odds that this share of people give."""
+    return np.asarray(np.log(n) + 2 * np.log((1 - share) / np.maximum(share, 1e-12)))
+
+
 @dataclass(frozen=True)
 class DynamicSearch:
     """Everyone's likelihoods, and the paths that are given or open to the search."""
@@ -113,9 +118,8 @@ class DynamicSearch:
         cells = cells[held[people].sum(axis=0)[cells] > 2]
         at = people[:, None], cells
         share = ((held[at] & (z_values(partial[at], n) ** 2 > full)).sum(axis=0) - 2) / len(people)
-        by_odds = np.log(n.mean()) + 2 * np.log((1 - share) / np.maximum(share, 1e-12))
         penalty = np.full(shared.shape, full)
-        penalty.flat[cells] = np.clip(by_odds, MIN_PENALTY, full)
+        penalty.flat[cells] = np.clip(_prior_penalty(share, n.mean()), MIN_PENALTY, full)
         return penalty
 
     def _reviewed(self, fits: Fits, people: Ints, shared: Flags) -> Flags:

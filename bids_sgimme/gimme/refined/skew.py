@@ -78,22 +78,54 @@ def _moments(spectrum: Spectrum, first: Ints, second: Ints, loadings: Floats) ->
     )
 
 
-def _passes_checks(m: Moments, forward: Flags) -> Flags:
-    """Say which pairs bear out x → y, or y → x where not ``forward``."""
+def _oriented(m: Moments) -> Moments:
+    """Call the likelier source x, and negate y where the pair's correlation is negative."""
     sign = np.sign(m.rho.mean(axis=0))
-    size, skew = sign * m.rho, np.where(forward, m.xxx, m.yyy)
-    passed_on, returned = sign * np.where(forward, m.xxy, m.xyy), np.where(forward, m.xyy, m.xxy)
-    # The model has E[xy²] = ρ E[x²y]. A hidden cause of both regions makes the first larger.
-    direct = t_values(returned - size * passed_on) < CHECK_T
-    # It has E[x²y] = ρ E[x³]. Symmetric coupling of unequally skewed regions makes that smaller.
-    shortfall = t_values(MIN_SKEW_SHARE * size * skew - passed_on)
-    one_way = (shortfall < CHECK_T) | (skew.mean(axis=0) < 0)
-    # A coupling that comes and goes reverses the asymmetry, and makes the squares correlate.
-    steady = (t_values(m.k22) < CHECK_T) | ((m.k22 - sign * m.k31).mean(axis=0) < 0)
-    # A global signal, or head motion, loses its effect when it is regressed out.
-    local = (sign * m.own_rho).mean(axis=0) > MIN_OWN_SHARE * size.mean(axis=0)
-    local &= t_values(np.where(forward, sign, -sign) * m.own_asymmetry) > CHECK_T
-    return np.asarray(direct & one_way & steady & local & (size.mean(axis=0) > MIN_CORRELATION))
+    way = np.where(sign * m.asymmetry.mean(axis=0) > 0, 1, -1)
+    cubes = np.array([m.xxx, m.xxy, m.xyy, m.yyy])
+    cubes = np.where(way > 0, cubes, cubes[::-1])
+    return Moments(
+        sign * m.rho,
+        sign * way * m.asymmetry,
+        sign * m.own_rho,
+        sign * way * m.own_asymmetry,
+        cubes[0],
+        sign * cubes[1],
+        cubes[2],
+        sign * cubes[3],
+        m.k22,
+        sign * m.k31,
+    )
+
+
+def _strong(m: Moments) -> Flags:
+    return np.asarray(m.rho.mean(axis=0) > MIN_CORRELATION)
+
+
+def _no_hidden_cause(m: Moments) -> Flags:
+    """The model has E[xy²] = ρ E[x²y]. A cause of both regions makes the first larger."""
+    return t_values(m.xyy - m.rho * m.xxy) < CHECK_T
+
+
+def _not_symmetric(m: Moments) -> Flags:
+    """It has E[x²y] = ρ E[x³]. Coupling both ways, with unequal skew, makes the first smaller."""
+    shortfall = t_values(MIN_SKEW_SHARE * m.rho * m.xxx - m.xxy)
+    return np.asarray((shortfall < CHECK_T) | (m.xxx.mean(axis=0) < 0))
+
+
+def _steady(m: Moments) -> Flags:
+    """A coupling that comes and goes reverses the asymmetry, and makes the squares correlate."""
+    return np.asarray((t_values(m.k22) < CHECK_T) | ((m.k22 - m.k31).mean(axis=0) < 0))
+
+
+def _not_global(m: Moments) -> Flags:
+    """A global signal, or head motion, loses its effect when it is regressed out."""
+    remains = m.own_rho.mean(axis=0) > MIN_OWN_SHARE * m.rho.mean(axis=0)
+    return np.asarray(remains & (t_values(m.own_asymmetry) > CHECK_T))
+
+
+def _passes_checks(m: Moments) -> Flags:
+    return _strong(m) & _no_hidden_cause(m) & _not_symmetric(m) & _steady(m) & _not_global(m)
 
 
 def skew_arrows(
@@ -114,11 +146,11 @@ def skew_arrows(
         pairs = (holders == people[:, None]).all(axis=0)
         moments = Moments(*values[people][:, :, pairs].swapaxes(0, 1))
         t[pairs] = t_values(moments.asymmetry) * np.sign(moments.rho.mean(axis=0))
-        passing[pairs] = _passes_checks(moments, t[pairs] > 0)
+        moments = _oriented(moments)
+        passing[pairs] = _passes_checks(moments)
         if motion is not None:
-            still = moments.asymmetry[motion[people] <= np.median(motion[people])]
-            sign = np.sign(moments.asymmetry.mean(axis=0))
-            passing[pairs] &= t_values(sign * still) > CHECK_T
+            still = motion[people] <= np.median(motion[people])
+            passing[pairs] &= t_values(moments.asymmetry[still]) > CHECK_T
     degrees = np.maximum(holders.sum(axis=0) - 1, 1)
     passing &= fdr(2 * stdtr(degrees, -np.abs(t))) <= DIRECTION_LEVEL
     arrows = np.zeros(correlation.shape, bool)

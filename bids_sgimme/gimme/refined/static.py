@@ -5,7 +5,7 @@ Time says nothing of direction there, so the network is a Gaussian graphical mod
 
 import numpy as np
 
-from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.refined.pooling import (
     MIN_SIZE,
     Criteria,
@@ -16,6 +16,13 @@ from bids_sgimme.gimme.refined.pooling import (
 )
 from bids_sgimme.gimme.refined.regressions import partial_correlations
 from bids_sgimme.gimme.refined.subgroups import Subgroups
+
+
+def _inseparable(mean: Floats, first: Ints, second: Ints) -> Flags:
+    """Say which pairs keep a partial correlation given any one other region."""
+    one, other = mean[first], mean[second]
+    left = (mean[first, second, None] - one * other) ** 2
+    return np.asarray((left >= MIN_SIZE**2 * (1 - one**2) * (1 - other**2) - 1e-12).all(axis=1))
 
 
 def _candidates(correlations: Floats, n: Floats, critical: float) -> Flags:
@@ -30,9 +37,7 @@ def _candidates(correlations: Floats, n: Floats, critical: float) -> Flags:
     least = max(MIN_SIZE, np.sqrt(-np.expm1(-critical / n.sum())))
     pairs = np.triu((np.abs(precision) > MIN_SIZE * scale) & (np.abs(mean) > least), 1)
     first, second = np.nonzero(pairs)
-    one, other = mean[first], mean[second]
-    left = (mean[first, second, None] - one * other) ** 2
-    pairs[first, second] = (left >= MIN_SIZE**2 * (1 - one**2) * (1 - other**2) - 1e-12).all(axis=1)
+    pairs[first, second] = _inseparable(mean, first, second)
     return pairs | pairs.T
 
 
