@@ -46,7 +46,8 @@ def _arrows(name: str, samples: list[tuple[np.ndarray, np.ndarray]], signal: str
 
 def unfiltered(options: argparse.Namespace) -> Scores:
     scores, small = {}, {"n_people": 25, "n_subgroups": 4}
-    conditions = {"paper": small, "half": {"strength": 0.25}, "short": {"n_timepoints": 60}}
+    conditions = {"paper": small, "half strength": {"strength": 0.25}}
+    conditions |= {f"{length} points": {"n_timepoints": length} for length in (60, 32)}
     for name, design in conditions.items():
         rows = []
         for k in range(4):
@@ -68,9 +69,9 @@ def diaries(options: argparse.Namespace) -> Scores:
 
 
 def filtered(options: argparse.Namespace) -> Scores:
-    scores, design = {}, {"n_people": 30, "n_timepoints": 300}
-    samples = [simulate_sgimme(random_state=options.seed + k, **design) for k in range(4)]
-    for seconds in (2.0, 0.8):
+    scores, seeds = {}, range(options.seed, options.seed + 10)
+    for seconds, count in ((2.0, 4), (0.8, 10)):  # the second varies more between samples
+        samples = [simulate_sgimme(random_state=k, n_timepoints=300) for k in seeds[:count]]
         series = ([designs.band_pass(x, seconds) for x in designs.arrays(s)] for s in samples)
         rows = [score_paths(find(own), s) for own, s in zip(series, samples, strict=True)]
         scores |= _means(f"TR {seconds}", rows, "recall", "precision")
@@ -82,7 +83,12 @@ def pairs(options: argparse.Namespace) -> Scores:
     for k in range(6):
         sample = simulate_bold(random_state=options.seed + k, n_timepoints=600, **design)
         rows.append(score_edges(find(sample.series, signal="bold"), sample.weights[..., :10] != 0))
-    return _means("BOLD", rows, "edges found", "edges true")
+    scores = _means("BOLD", rows, "edges found", "edges true")
+    series, edges = designs.feedback("Network4_amp")
+    scores |= _means("feedback", [score_edges(find(series, signal="bold"), edges)], "edges true")
+    people = [values[:, :20] for values in designs.abide_cc200()[0][::4]]
+    own = found_paths(SGIMME(signal="bold").fit(people), "individual")
+    return scores | {"ABIDE: own pairs in 100 people": 100 * own.sum() / len(own)}
 
 
 @functools.cache
@@ -107,8 +113,6 @@ SEARCH = "refined.dynamic.DynamicSearch"
 #: By rule: where it is, what switches it off, and the designs that it could matter to.
 RULES: dict[str, tuple[str, object, list[Callable[[argparse.Namespace], Scores]]]] = {
     "small sample": ("refined.pooling.SMALL_SAMPLE", 0.0, [unfiltered, filtered]),
-    "null spread": ("refined.dynamic.null_spread", lambda *_: 1.0, [filtered]),
-    "prior odds": ("refined.dynamic._prior_penalty", lambda *_: np.inf, [unfiltered, filtered]),
     "starting size": ("refined.dynamic.STARTING_SIZE", 0.1, [unfiltered, filtered]),
     "reversal": (f"{SEARCH}._reversed", lambda *given: given[-1], [unfiltered]),
     "restarts": ("refined.dynamic.MAX_RESTARTED", 0, [filtered]),
@@ -121,7 +125,7 @@ RULES: dict[str, tuple[str, object, list[Callable[[argparse.Namespace], Scores]]
     "taper": ("inputs.spectra.TAPER", 1e-6, [filtered]),
     "floor": ("inputs.spectra.FLOOR", 1e-6, [filtered, pairs]),
     "separation": ("refined.static._inseparable", lambda *_: True, [pairs]),
-    "spread of pairs": ("refined.static.null_spread", lambda *_: 1.0, [pairs]),
+    "null spread": ("refined.static.null_spread", lambda *_: 1.0, [pairs]),
     "robust errors": ("refined.forecasts._robust_ratio", lambda r, p: 1 + 0 * r[:p], [diaries]),
     "both ways": ("refined.forecasts.MAX_RETURN", 1e6, [diaries]),
     "own both ways": ("refined.forecasts.OWN_CHECK_T", np.inf, [diaries]),

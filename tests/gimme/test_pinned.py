@@ -20,7 +20,7 @@ BOLD = [
 @pytest.mark.parametrize(
     ("simulate", "signal", "rows", "means"),
     [
-        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.499582, 0.0541841)),
+        (lambda: simulate_sgimme(n_people=16, **SMALL), "generic", GENERIC, (0.500093, 0.0540722)),
         (lambda: simulate_bold(n_people=12, random_state=0), "bold", BOLD, (0.471671, 0.0269416)),
     ],
 )

@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from bids_sgimme import SGIMME
+from bids_sgimme.gimme.evidence.stability import draw_families
 from bids_sgimme.gimme.inputs.denoising import GRID, Denoising
 from bids_sgimme.gimme.refined.likelihood import fit_networks, on_band, whole_band
 from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
 from tests.gimme import oracle
-from tests.gimme.designs import arrays, band_pass, weak_own_paths
-from tests.gimme.scoring import find, found_paths, score_edges, score_paths
+from tests.gimme.designs import arrays, band_pass, cni, weak_own_paths
+from tests.gimme.scoring import find, found_paths, score_edges, score_paths, shared_pairs
 
 
 def searched(series, start, band=None):
@@ -197,3 +198,57 @@ def test_given_subgroups_need_to_beat_permuted_labels(search):
     shuffled = model.set_params(confirm_subgroups=rng.permutation(sample.labels))
     assert not found_paths(shuffled.fit(sample.series), "subgroup").any()
     assert shuffled.weights_.equals(blind)
+
+
+def test_one_real_person_less_keeps_most_shared_pairs(shared):
+    people = [values[:, :20] for values in cni(range(20))[:60]]
+    whole, *others = (
+        shared_pairs(SGIMME(signal="bold", subgroups=False).fit(people[:k] + people[k + 1 :]))
+        for k in (60, *range(0, 60, 8))
+    )
+    assert min((own & whole).sum() for own in others) >= 0.85 * whole.sum() > 30
+
+
+def test_own_pairs_in_bold_are_found_but_not_those_with_a_common_target():
+    sample = simulate_bold(n_people=30, n_subgroups=1, n_timepoints=1200, individual_paths=2)
+    scores = score_edges(find(sample.series, signal="bold"), sample.weights[:, :, :10] != 0)
+    assert min(scores["edges found"], scores["edges true"]) >= 95
+
+
+@pytest.mark.parametrize("signal", ["generic", "bold"])
+def test_a_constant_item_in_a_third_of_the_people_costs_no_shared_path(signal):
+    simulate = simulate_bold if signal == "bold" else simulate_sgimme
+    series = np.array(arrays(simulate(n_people=30, n_subgroups=1)))
+    before = shared_pairs(SGIMME(signal=signal, subgroups=False).fit(series))
+    series[1::3, :, before.sum(axis=0).argmax()] = 3.0
+    model = SGIMME(signal=signal, subgroups=False).fit(series).resample(2)
+    assert (shared_pairs(model) >= before).all()
+
+
+@pytest.mark.parametrize("signal", ["generic", "bold"])
+def test_given_and_forbidden_paths_are_respected(signal):
+    simulate = simulate_bold if signal == "bold" else simulate_sgimme
+    sample = simulate(n_people=20, n_subgroups=1)
+    source, target = sample.paths.query("lag == 0 and level == 'group'").iloc[0, 1:3]
+    rules = f"{target} ~ 0*{source}; V1 ~ V2"
+    paths = SGIMME(signal=signal, paths=rules).fit(sample.series).paths_.query("lag == 0")
+    assert paths[(paths["source"] == source) & (paths["target"] == target)].empty
+    assert len(paths.query("source == 'V2' and target == 'V1'")) == 20
+    assert paths.query("source == 'V1' and target == 'V2'").empty
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=30), st.integers(0, 10**6))
+def test_resamples_hold_whole_families(sizes, seed):
+    rng = np.random.default_rng(seed)
+    families = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    counts = np.bincount(families[draw_families(families, rng)], minlength=len(sizes))
+    assert ((counts == 0) | (counts == sizes)).all()
+    assert np.count_nonzero(counts) == np.ceil(0.8 * len(sizes))
+
+
+@pytest.mark.parametrize("search", ["refined", "published"])
+def test_relatives_are_resampled_together(search):
+    series = simulate_sgimme(n_people=10, n_subgroups=1).series
+    model = SGIMME(search=search).fit(series, family=np.arange(10) // 2).resample(1)
+    drawn = model.stability_.paths.groupby("participant_id")["selected"].max().notna().to_numpy()
+    assert drawn.sum() == 8 and (drawn[::2] == drawn[1::2]).all()

@@ -12,13 +12,11 @@ from bids_sgimme.gimme.refined.pooling import (
     MIN_SIZE,
     Criteria,
     may_exceed,
-    null_spread,
     own_values,
-    z_values,
 )
 from bids_sgimme.gimme.refined.subgroups import Subgroups
 
-#: The penalty of a path that nearly everyone has: Akaike's.
+#: The penalty of a path that the first guess gives to everyone: Akaike's.
 MIN_PENALTY = 2.0
 MAX_ROUNDS = 8
 #: The first guess takes strong paths alone, so that weak ones do not patch their mistakes.
@@ -30,11 +28,6 @@ MAX_RESTARTED = 20
 #: On a band a value and its past are nearly one, and paths that a person's series are too short
 #: to show leave traces in others. A shared path must then exceed this many standard errors.
 NARROW_BAND = 1.4
-
-
-def _prior_penalty(share: Floats, n: float) -> Floats:
-    """Return Schwarz's penalty for a path, with the prior odds that this share of people give."""
-    return np.asarray(np.log(n) + 2 * np.log((1 - share) / np.maximum(share, 1e-12)))
 
 
 @dataclass(frozen=True)
@@ -106,22 +99,6 @@ class DynamicSearch:
         fits.held[diverged] = np.isneginf(penalty)[index[diverged]]
         return fits
 
-    def _own_penalties(self, fits: Fits, people: Ints, shared: Flags) -> Floats:
-        """Return the penalties of the paths that these people do not share.
-
-        A path that many of them have gets the lower penalty of its prior odds.
-        """
-        n, cells = self.data.n[people], np.flatnonzero(self.allowed & ~shared)
-        partial, held = fits.partial.reshape(-1, shared.size), fits.held.reshape(-1, shared.size)
-        full = null_spread(partial[people[:, None], cells], n) ** 2 * self.criteria.critical
-        # The person and one other are not counted, since two people share some path by chance.
-        cells = cells[held[people].sum(axis=0)[cells] > 2]
-        at = people[:, None], cells
-        share = ((held[at] & (z_values(partial[at], n) ** 2 > full)).sum(axis=0) - 2) / len(people)
-        penalty = np.full(shared.shape, full)
-        penalty.flat[cells] = np.clip(_prior_penalty(share, n.mean()), MIN_PENALTY, full)
-        return penalty
-
     def _reviewed(self, fits: Fits, people: Ints, shared: Flags) -> Flags:
         """Drop each target's weakest shared path that fails, or add its strongest that passes."""
         p, n = len(shared), self.data.n[people]
@@ -163,11 +140,9 @@ class DynamicSearch:
     def _restart_from(self, fits: Fits, before: Flags, shared: Flags) -> tuple[Flags, Floats]:
         """Return everyone's starting paths and the penalties, beside new shared paths."""
         p, index = len(self.forced), self.subgroups.index
-        both = zip(self.subgroups.members, shared, strict=True)
-        own = np.array([self._own_penalties(fits, people, paths) for people, paths in both])
         held = fits.held & ~before[index]
         held[:, :, :p] &= ~shared[index, :, :p].swapaxes(1, 2)
-        return held | shared[index], self.penalties(own, shared)
+        return held | shared[index], self.penalties(self.criteria.critical, shared)
 
     def alternate(self, shared: Flags) -> tuple[Fits, Flags]:
         """Alternate between everyone's own paths and those that each subgroup shares.

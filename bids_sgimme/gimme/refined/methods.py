@@ -47,8 +47,8 @@ def _paths(search: PathSearch, divided: bool) -> list[str]:
         f"A path was shared if its median partial correlation exceeded {MIN_SIZE:g} in size, "
         f"{test}.",
         "Each person's further paths were added, dropped and reversed to minimise the penalised "
-        f"{likelihood} of a unified structural equation model, with a penalty of that critical "
-        "value which fell for paths that many others had.",
+        f"{likelihood} of a unified structural equation model, with that critical value as the "
+        "penalty of a path.",
     ]
 
 

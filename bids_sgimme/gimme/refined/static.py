@@ -7,6 +7,7 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.gimme.refined.pooling import (
+    CHECK_T,
     MIN_SIZE,
     Criteria,
     mean_correlation,
@@ -52,10 +53,12 @@ def _own_pairs(partial: Floats, n: Floats, candidates: Flags, critical: float) -
     large &= large.swapaxes(1, 2).copy()
     i, j = np.nonzero(np.triu(large.any(axis=0)))
     z = z_values((partial[:, i, j] + partial[:, j, i]) / 2, n)
-    # What most people show on a pair that is no candidate is indirect.
-    usual = np.where(candidates[i, j], 0.0, np.median(z, axis=0))
+    # What most people show on a pair that is no candidate is indirect. A person who has the other
+    # sign is credited only with as much of that as exceeds its sampling error.
+    usual = np.sign(z) * np.where(candidates[i, j], 0.0, np.median(z, axis=0))
+    usual = np.maximum(usual, np.minimum(usual + CHECK_T / np.sqrt(len(n)), 0.0))
     own = np.zeros(partial.shape, bool)
-    own[:, i, j] = own[:, j, i] = large[:, i, j] & (np.sign(z) * (z - usual) > least)
+    own[:, i, j] = own[:, j, i] = large[:, i, j] & (np.abs(z) - usual > least)
     return own
 
 
