@@ -58,6 +58,7 @@ def test_every_command_runs_without_the_parts_of_unix(tmp_path):
         WINDOWS_LACKS,
         tmp_path,
         "sgimme demo demo --nprocs 2",
+        "sgimme plan demo --sample-sizes 20 --scan-lengths 1",
         "sgimme simulate tables --n-people 6",
         "sgimme fit tables fitted --resamples 0 --nprocs 2",
         "sgimme profiles scores.csv profiles --max-profiles 2 --lrt-replicates 0",
@@ -65,7 +66,7 @@ def test_every_command_runs_without_the_parts_of_unix(tmp_path):
         ["sgimme", "slurm", "fmriprep", "jobs", "--regions", *REGIONS],
         "bids-sgimme fmriprep out group",
     )
-    assert codes == [0, 0, 0, 0, 0, 0, 64], said
+    assert codes == [0] * 7 + [64], said
     assert "the demo analyses tables" in said and "WSL" in said and not (tmp_path / "out").exists()
     found = pd.read_csv(next(tmp_path.glob("demo/group/*_subgroups.tsv")), sep="\t")["subgroup"]
     true = pd.read_csv(tmp_path / "demo/sourcedata/simulated/truth/subgroups.tsv", sep="\t")
