@@ -45,7 +45,7 @@ _COLUMNS = _EFFECTS | {
     "df": "Degrees of freedom of t (Satterthwaite's).",
     "p_fwe": "p corrected for its whole family, by permutation of the largest |t|.",
     "n_fwe": "Tests with p_fwe at alpha or less.",
-    "detectable_effect": "The effect that, planted on one measure, reaches p_fwe 4 times in 5.",
+    "detectable_effect": "The effect that, planted on one measure, reaches p_fwe with 80% power.",
     "detectable_d": "The same, standardised.",
     "detectable_path": "The weight of a path, added to the series, that has that effect.",
     "summary": "density, mean strength, strength, in- or out-strength, or within or between "
@@ -138,7 +138,7 @@ REPLICATION_GLOSSARY = Glossary(
         "effect": "The same in the new people.",
         "r": "Correlation of the two samples' effects, over all connections.",
         "p": "One-sided probability, in the discovery's direction.",
-        "detectable_d": "The d of the pattern that this sample would have shown 4 times in 5.",
+        "detectable_d": "The d of the pattern that this sample had 80% power to find.",
         "discovered": "Whether the discovery found this contrast. If not, it has no p here.",
         "replicated": "Whether q is alpha or less.",
         "reversed": "Whether it has the other sign here, with a two-sided q of alpha or less.",

@@ -54,8 +54,17 @@ class _Null:
         self.draws = np.hstack([self.draws, [largest, total]])
 
 
+def _sizes(estimates: list[Estimates]) -> Floats:
+    """Return each |t|, less what single precision can take from a draw that repeats the data.
+
+    A draw's variance, about 1 / t² for a large t, is a difference of numbers near 1.
+    """
+    t = np.concatenate([own.table["t"] for own in estimates])
+    return np.asarray(np.abs(t) / np.sqrt(1 + 1e-6 * t**2))
+
+
 def _observed(estimates: list[Estimates]) -> Floats:
-    sizes = np.nan_to_num(np.abs(np.concatenate([own.table["t"] for own in estimates])))
+    sizes = np.nan_to_num(_sizes(estimates))
     return np.array([sizes.max(initial=0), sizes @ sizes])
 
 
@@ -120,7 +129,7 @@ def _inference(
     table = pd.concat([own.table for own in estimates], ignore_index=True)
     labels = [contrast.label for contrast in design.contrasts]
     table.insert(0, "contrast", np.repeat(labels, len(estimates[0].table)))
-    sizes, observed = table["t"].abs().to_numpy(), _observed(estimates)
+    sizes, observed = _sizes(estimates), _observed(estimates)
     table.insert(table.shape[1] - 1, "q", fdr(table["p"]))
     corrected = np.max([p_values(sizes, null.draws[0]) for null in nulls], axis=0)
     table.insert(table.shape[1] - 1, "p_fwe", corrected)

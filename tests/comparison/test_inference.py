@@ -70,6 +70,14 @@ def test_the_omnibus_test_of_one_change_is_scipys_sign_flip_test():
     assert ours.omnibus_p == pytest.approx(theirs.pvalue, rel=0.1)
 
 
+@pytest.mark.parametrize("size", [5, 100, 10_000])
+@pytest.mark.parametrize("seed", range(4))
+def test_six_people_cannot_give_a_p_below_that_of_their_signs(seed, size):
+    change = study(seed, n=6, n_measures=3)[0] + size
+    found = compare_paired_measures({"a": 0 * change, "b": change})
+    assert_allclose([found.omnibus_p, *found.table["p_fwe"]], 2 / 2**6, rtol=0.3)
+
+
 def test_family_wise_p_values_are_nilearns():
     from nilearn.mass_univariate import permuted_ols
 
