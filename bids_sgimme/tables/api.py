@@ -84,6 +84,11 @@ def read_series(source: str | os.PathLike[str] | pd.DataFrame, **options: Any) -
     ValueError
         If a file cannot be read, or a column's role is in doubt. Nobody is left out here.
 
+    References
+    ----------
+    Gorgolewski et al. (2016). The brain imaging data structure, a format for organizing and
+    describing outputs of neuroimaging experiments. Scientific Data, 3, 160044.
+
     Examples
     --------
     >>> import pandas as pd

@@ -101,15 +101,11 @@ class Clock:
         dated = dict.fromkeys([*named_as(free, "date"), *named_as(free, "time")])
         # Of several columns of one kind, such as sent and answered, the most complete counts.
         for column in sorted(dated, key=lambda column: -column.filled.sum()):
-            if self.has(*STAMPS) and ":" in "".join(column.words[:20]):
-                continue
-            kind, values = self.read(column)
-            is_taken = self.has(*STAMPS) if kind in STAMPS else self.has(kind)
-            moves = np.sign(steps := rows.steps(values))[steps != 0]
-            if kind in ("counter", "weekday") or is_taken or not len(moves) or options.get(kind):
-                continue
-            if rank_of(column.name, "date") < 3 or abs(moves.mean()) > (
-                0.25 if kind == "hour" else 0.8
+            kind = self._kind_of_dates(column)
+            if (
+                kind
+                and not options.get(kind)
+                and not self.has(*(STAMPS if kind in STAMPS else [kind]))
             ):
                 self._take(column, kind if kind in options else "time")
         for role in ("day", "weekday", "prompt", "hour"):
@@ -130,9 +126,30 @@ class Clock:
         kinds = ("day", *STAMPS, "prompt", "hour") if self.has("day") else (*STAMPS, "counter")
         return self.rows.sorted_by(*(self.times[kind] for kind in kinds if kind in self.times))
 
+    def _kind_of_dates(self, column: Column) -> str | None:
+        """Return the kind of a column that tells the rows' times by more than a number."""
+        is_another_stamp = self.has(*STAMPS) and ":" in "".join(column.words[:20])
+        if is_another_stamp or not self.rows.changes(column.keys()):
+            return None
+        is_loose = rank_of(column.name, "date") > 2
+        try:
+            kind, values = self.read(column)
+        except DataError:  # Dates that can be read in two ways matter only if they are needed.
+            if is_loose or self.has("day") or self._named("day"):
+                return None
+            raise
+        moves = np.sign(steps := self.rows.steps(values))[steps != 0]
+        if kind in ("counter", "weekday") or not len(moves):
+            return None
+        return (
+            kind if not is_loose or abs(moves.mean()) > (0.25 if kind == "hour" else 0.8) else None
+        )
+
     def _named(self, role: str) -> Column | None:
         """Return the first column with a role's name that holds numbers, or names for them."""
-        for column in (c for c in named_as(self.free, role) if c not in self.roles):
+        for column in named_as(self.free, role):
+            if column in self.roles or holds_dates(column):
+                continue
             kind, values = self.read(column)
             says_more = self.rows.changes(values) or (role == "year" and column.filled.any())
             if (

@@ -109,7 +109,8 @@ def typed_table(
     for column in columns:
         name = column.label
         if name in typed:
-            raise _named_twice(sheet, name)
+            faults[name] = str(_named_twice(sheet, name))
+            continue
         column, fault = _with_top_ages(column) if column.words else column, None
         if column.text.any():
             labels, fault = _as_text(sheet, column, declared, strict)

@@ -103,6 +103,14 @@ def test_a_time_under_an_unknown_name_is_a_question_beside_a_counter(source, opt
         read_series(table.rename(columns={source: "wann"}), **options)
 
 
+def test_dates_that_are_not_needed_may_be_ambiguous():
+    table = diary(days=9)[["id", "day", "beep", *ITEMS]]
+    found = table.assign(start_date="03/04/2021", date="0" + table["day"].astype(str) + "/04/2021")
+    assert pairs(read_series(found)) == pairs(clean(table))
+    with pytest.raises(DataError, match="day or with the month"):
+        read_series(found.drop(columns="day"))
+
+
 def test_a_named_counter_does_not_hide_the_nights():
     table = diary()
     found = read_series(table[["id", "obsno", "sent", *ITEMS]], time_column="obsno")

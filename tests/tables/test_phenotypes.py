@@ -69,6 +69,14 @@ def test_a_column_that_is_not_used_stops_nothing(folder, cell):
         phenotypes(folder, columns, test="dx", adjust="hours")
 
 
+def test_two_columns_of_one_name_stop_only_what_uses_them(folder):
+    rows = "".join(f"{name},{k % 2},1,2\n" for k, name in enumerate(IDS))
+    (folder / "participants.csv").write_text(f"id,dx,iq,iq\n{rows}")
+    assert list(read_tables(folder, build_settings({"test": ("dx",)})).phenotypes) == ["dx"]
+    with pytest.raises(DataError, match="two columns are named iq"):
+        read_tables(folder, build_settings({"test": ("iq",)}))
+
+
 def test_the_oldest_keep_their_age(folder):
     ages = phenotypes(folder, {"age": [*range(70, 81), "89+"]}, {})["age"]
     assert ages.tolist() == [*range(70, 81), 89]
