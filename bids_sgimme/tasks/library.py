@@ -75,6 +75,10 @@ def remove_responses(series: Series, events: Events, tr: float) -> Sample:
         The series without the responses, and without drifts under 0.01 Hz. ``SGIMME.fit``, the
         comparisons and ``ergodicity_test`` take it.
 
+    References
+    ----------
+    Cole et al. (2019). NeuroImage 189:1.
+
     Examples
     --------
     >>> events = pd.DataFrame({"onset": [20, 100, 180, 260], "duration": 30, "trial_type": "go"})
@@ -119,6 +123,10 @@ def estimate_modulation(
         A row for each person, and a column for each (``first``, ``second``, ``lag``): the
         connection during the event less that at all other times. NaN for a person with too little
         time in either. ``compare_measures`` tests its mean, or compares groups in it.
+
+    References
+    ----------
+    Rao (1971). Journal of Multivariate Analysis 1:257.
 
     Examples
     --------

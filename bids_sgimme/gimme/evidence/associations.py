@@ -125,7 +125,20 @@ def _chi_squared(categories: Ints, groups: Ints, families: Ints, seed: int) -> d
 
 
 def defining_columns(labels: Ints, table: pd.DataFrame) -> list[str]:
-    """Name the columns that say the same as given subgroups, and so cannot be tested by them."""
+    """Name the columns that say the same as given subgroups, and so cannot be tested by them.
+
+    Parameters
+    ----------
+    labels : ndarray
+        Each person's subgroup, from 1.
+    table : DataFrame
+        Their phenotypes, in the same order.
+
+    Returns
+    -------
+    list of str
+        The names of those columns.
+    """
     known = table[labels > 0]
     pairs = {
         name: pd.crosstab(labels[labels > 0], column.to_numpy()) > 0
