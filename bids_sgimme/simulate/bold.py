@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.signal import fftconvolve, lfilter
+import scipy  # whose subpackages load on first use
 from scipy.special import gammaln
 
 from bids_sgimme.core.compiled import Floats
@@ -27,7 +27,7 @@ USUAL: dict[str, Any] = {
 def _drive(shape: tuple[int, int], step: float, bursts: bool, rng: np.random.Generator) -> Floats:
     """Return input that decays as a burst does, from sparse upward or from Gaussian impulses."""
     impulses = rng.poisson(step / INTERVAL, shape) if bursts else rng.normal(size=shape)
-    return np.asarray(lfilter([1.0], [1.0, -np.exp(-step / BURST)], impulses, axis=0))
+    return np.asarray(scipy.signal.lfilter([1.0], [1.0, -np.exp(-step / BURST)], impulses, axis=0))
 
 
 def _responses(delays: Floats, step: float) -> Floats:
@@ -85,7 +85,7 @@ def simulate_bold(
         drive = _drive((burn_in + STEPS * settings.n_timepoints, p), step, bursts, rng)
         neural = np.linalg.solve(np.eye(p) - own[:, :p], drive.T).T
         responses = _responses(delays + rng.normal(0, delay_sd / 2, p), step)
-        bold = fftconvolve(neural, responses, axes=0)[burn_in : len(drive) : STEPS]
+        bold = scipy.signal.fftconvolve(neural, responses, axes=0)[burn_in : len(drive) : STEPS]
         bold = (bold - bold.mean(axis=0)) / bold.std(axis=0)
         people.append(bold + noises * rng.normal(size=bold.shape))
     return SimulatedSample(named_series(np.array(people)), labels, weights, levels)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
+import scipy  # whose subpackages load on first use
 
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.limits import check_size
@@ -80,7 +80,7 @@ def simulate_factors(
         group = person * len(counts) // n_people
         shocks = rng.normal(0, (shock_variance - shock_covariance) ** 0.5, (length, counts[group]))
         shocks += rng.normal(0, shock_covariance**0.5, (length, 1))
-        factors = lfilter([1], [1, -autoregression], shocks, axis=0)[BURN_IN:]
+        factors = scipy.signal.lfilter([1], [1, -autoregression], shocks, axis=0)[BURN_IN:]
         signal = loading * np.repeat(factors, n_variables // counts[group], axis=1)
         name = f"sub-{person + 1:0{max(len(str(n_people)), 2)}}"
         series[name] = pd.DataFrame(signal + rng.normal(0, noise_sd, signal.shape), columns=names)

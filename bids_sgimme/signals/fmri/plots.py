@@ -32,7 +32,7 @@ _VIEW = np.array([190, 260])
 
 def _slices(labels: Any) -> list[int]:
     """Choose axial slices: the fullest of each region that no chosen slice shows well."""
-    inside = np.nonzero(labels > 0)
+    inside = np.unravel_index(np.flatnonzero(labels > 0), labels.shape)  # quicker than nonzero
     areas = np.zeros((labels.shape[2], int(labels.max()) + 1), int)
     np.add.at(areas, (inside[2], labels[inside]), 1)
     shows = (2 * areas >= areas.max(axis=0)) & (areas > 0)
@@ -54,8 +54,10 @@ def _grey(values: Any) -> Any:
 
 def _painted(background: Any, labels: Any) -> Any:
     """Return an RGB image with its regions in colour."""
-    colours = np.array([to_rgb(colour) for colour in PALETTE])[(labels - 1) % len(PALETTE)]
-    return np.where(labels[..., None] > 0, 0.25 * background + 0.75 * colours, background)
+    pixels, inside = background.copy(), labels > 0
+    colours = np.array([to_rgb(colour) for colour in PALETTE])[(labels[inside] - 1) % len(PALETTE)]
+    pixels[inside] = 0.25 * pixels[inside] + 0.75 * colours
+    return pixels
 
 
 def _picture(pixels: Any, texts: Sequence[Text], aspect: float = 1) -> Sketch:
@@ -248,9 +250,14 @@ def plot_motion(
 
 def sketch_carpet(series: ArrayLike, regions: Sequence[str], seconds: float) -> Sketch:
     """Sketch what ``plot_carpet`` draws."""
-    masked = np.ma.masked_invalid(np.asarray(series, float).T)
-    scores = (masked - masked.mean(axis=1, keepdims=True)) / masked.std(axis=1, keepdims=True)
-    xlim, ylim = (0, masked.shape[1] * seconds), (len(regions) + 0.5, 0.5)
+    values = np.asarray(series, float).T
+    known = np.isfinite(values)
+    count = known.sum(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore"):  # a region that is constant or empty has no scores
+        centred = values - values.sum(axis=1, keepdims=True, where=known) / count
+        spread = np.sqrt((centred**2).sum(axis=1, keepdims=True, where=known) / count)
+        scores = np.ma.masked_invalid(centred / spread)
+    xlim, ylim = (0, values.shape[1] * seconds), (len(regions) + 0.5, 0.5)
     marks: list[Mark] = [Image(scores, (*xlim, *ylim), (-2.5, 2.5), CENSORED)]
     if len(regions) > MAX_NAMED:
         return Sketch(marks, xlim, ylim, ylabel="Region")
