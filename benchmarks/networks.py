@@ -111,16 +111,23 @@ def diaries(rng: np.random.Generator) -> Iterator[Row]:
         kept = (model.participants_["status"] != "excluded").to_numpy()
         training = [own for own, used in zip(training, kept, strict=True) if used]
         test = [own[3::4] for own, used in zip(people, kept, strict=True) if used]
+        test = list(map(held_out.standardised_pairs, test, training))
+        now, before = map(
+            np.vstack, zip(*map(held_out.standardised_pairs, training, training), strict=True)
+        )
         ours = held_out.as_matrices(model.networks_, 1)
         methods = {
             "ours": (ours, cpu_seconds(lambda own=training: SGIMME().fit(own).networks_, 3)),
-            "their mean": (np.zeros_like(ours) + np.nanmean(ours, axis=0), np.nan),
+            "one pooled VAR": (np.zeros_like(ours) + np.linalg.lstsq(before, now)[0].T, np.nan),
             "mlVAR": _mlvar(training),
         }
         for method, found in methods.items():
             if found is not None:
-                r2 = np.nanmean(list(map(held_out.forecast_r2, found[0], training, test)))
-                yield {"data": f"{name}: {method}", "forecast R²": r2, "CPU s": found[1]}
+                each = [
+                    held_out.forecast_r2(w, *own) for w, own in zip(found[0], test, strict=True)
+                ]
+                r2, by_item = np.nanmean(each, axis=0)
+                yield {"data": f"{name}: {method}", "R²": r2, "by item": by_item, "CPU s": found[1]}
 
 
 def _features(training: list[np.ndarray], *others: list[np.ndarray]) -> dict[str, list[np.ndarray]]:

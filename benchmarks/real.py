@@ -8,27 +8,17 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.gimme.data import model_data
-from bids_sgimme.gimme.description import describe
 from bids_sgimme.settings.gimme import Gimme
 from tests.gimme.designs import abide, abide_cc200, cni, mtl, without_subgroups
+from tests.gimme.held_out import recognised
 from tests.gimme.scoring import found_paths, undirected
 
 Row = dict[str, object]
-
-
-def recognised(one: np.ndarray, other: np.ndarray) -> float:
-    """Return the percentage whose own other half is the likest to them, both ways round."""
-    likeness, people = np.corrcoef(one, other)[: len(one), len(one) :], np.arange(len(one))
-    return 50 * sum((likeness.argmax(axis=axis) == people).mean() for axis in (0, 1))
 
 
 def halves(samples: int, rng: np.random.Generator) -> Iterator[Row]:
@@ -50,23 +40,6 @@ def halves(samples: int, rng: np.random.Generator) -> Iterator[Row]:
             row[f"{level} pairs"] = (one.sum() + other.sum()) / 4 / len(people)
             row[f"{level} recur"] = 200 * (one & other).sum() / max(one.sum() + other.sum(), 1)
         yield {"data": name} | row
-
-
-def autism(samples: int, rng: np.random.Generator) -> Iterator[Row]:
-    series, people = abide_cc200()
-    description, strengths = describe(as_sample(series), "bold")
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=rng.integers(2**31))
-    classifiers = {
-        "ridge": RidgeClassifierCV(np.logspace(-1, 5, 7)),
-        "scaled logistic": make_pipeline(StandardScaler(), LogisticRegression(C=0.01)),
-    }
-    features = {"strengths": strengths, "correlations": description.correlations(as_sample(series))}
-    autistic = (people["diagnosis"] == "autism").to_numpy()
-    for name, classifier in classifiers.items():
-        yield {"data": f"AUC, {name}"} | {
-            kind: cross_val_score(classifier, x, autistic, cv=folds, scoring="roc_auc").mean()
-            for kind, x in features.items()
-        }
 
 
 def _draw(people: list[np.ndarray], count: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -114,7 +87,7 @@ def one_group(samples: int, rng: np.random.Generator) -> Iterator[Row]:
             }
 
 
-PARTS = {part.__name__: part for part in (halves, autism, planted, one_group)}
+PARTS = {part.__name__: part for part in (halves, planted, one_group)}
 
 
 def main() -> None:

@@ -25,7 +25,8 @@ PRIOR_GLOSSARY = Glossary(
     "prior",
     tables={
         "networks": "Everyone's estimate and 95% interval on every connection, from the "
-        "hierarchical model. Past a million rows, each person has matrices instead.",
+        "hierarchical model. Past a million rows, with more connections than people, each person "
+        "has matrices instead.",
         "distinctive": "Each person's connections, ten at most, whose interval lies furthest from "
         "the group's value.",
         "heldout": "How well each person's network, and the group's, predict the last third of "

@@ -95,13 +95,22 @@ def diary_days(name: str) -> list[list[np.ndarray]]:
     ]
 
 
-def forecast_r2(weights: np.ndarray, training: list[np.ndarray], test: list[np.ndarray]) -> float:
-    """Forecast each prompt of the ``test`` days from the one before, by standardised weights."""
+def standardised_pairs(days: list[np.ndarray], training: list[np.ndarray]) -> list[np.ndarray]:
+    """Return the days' prompts and the ones before them, in the units of the ``training`` days."""
     seen = np.concatenate(training)
     mean, sd = np.nanmean(seen, axis=0), np.nanstd(seen, axis=0)
-    days = [(day - mean) / np.where(sd > 0, sd, np.inf) for day in test]
+    days = [(day - mean) / np.where(sd > 0, sd, np.inf) for day in days]
     pairs = np.concatenate([np.hstack([day[1:], day[:-1]]) for day in days])
-    now, before = np.hsplit(pairs[~np.isnan(pairs).any(axis=1)], 2)
-    if len(now) < 5:
-        return np.nan
-    return float(1 - ((now - before @ np.nan_to_num(weights).T) ** 2).sum() / (now**2).sum())
+    return np.hsplit(pairs[~np.isnan(pairs).any(axis=1)], 2)
+
+
+def forecast_r2(weights: np.ndarray, now: np.ndarray, before: np.ndarray) -> tuple[float, float]:
+    """Return R² of a person's forecasts over all items together, and as a mean of each item's."""
+    if len(now) < 5 or not now.any():
+        return np.nan, np.nan
+    errors, total = (
+        ((now - before @ np.nan_to_num(weights).T) ** 2).sum(axis=0),
+        (now**2).sum(axis=0),
+    )
+    varies = now.std(axis=0) > 1e-9
+    return 1 - errors.sum() / total.sum(), 1 - np.mean(errors[varies] / total[varies])

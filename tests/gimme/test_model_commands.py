@@ -61,11 +61,11 @@ def test_one_person_gets_a_page_alone_and_with_a_prior(study, tmp_path):
 
 
 def test_past_the_size_of_a_table_each_person_gets_matrices(study, tmp_path, monkeypatch):
-    folder, model = study
-    monkeypatch.setattr("bids_sgimme.gimme.model.outputs.MAX_ROWS", 100)
-    fit(folder / "diary.csv", tmp_path)
+    model = SGIMME().fit(read_series(study[0] / "new.csv"))
+    monkeypatch.setattr("bids_sgimme.gimme.model.outputs.MAX_ROWS", 10)
+    fit(study[0] / "new.csv", tmp_path)
     assert not Saved.find(tmp_path, "gimme")[0].has("networks")
     for lag in (0, 1):
-        path = tmp_path / f"individual/p00_stat-estimate_desc-lag{lag}_relmat.tsv"
+        path = tmp_path / f"individual/newcomer_stat-estimate_desc-lag{lag}_relmat.tsv"
         matrix = pd.read_csv(path, sep="\t", index_col=0)
         assert_allclose(matrix, as_matrices(model.networks_, lag)[0], atol=1e-4)

@@ -84,6 +84,8 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
     verdict, findings = _verdict(shared, as_estimated, drawing.noun), _strongest(shared)
     if scope := _SCOPES.get(settings["scope"]):
         verdict = Verdict(_QUESTION, scope)
+    elif paths.empty and settings["ar"]:
+        verdict = Verdict(_QUESTION, "That cannot be told, since nobody's fit converged.")
     if note := saved.summary["SearchNote"]:
         findings.append(note)
     text = (

@@ -13,7 +13,8 @@ from bids_sgimme.gimme.model.measures import describe_measure
 from bids_sgimme.gimme.model.networks import Networks
 from bids_sgimme.io.derivatives import Writer
 
-#: Past this many rows, people times connections, each person gets matrices in place of the table.
+#: Past this many rows, each person gets matrices in place of the table, unless people outnumber
+#: connections: the files would then be too many.
 MAX_ROWS = 1_000_000
 _MATRICES = {
     "estimate": "Partial correlation at lag 0; standardised weight of an input or at a lag",
@@ -42,7 +43,8 @@ def write_networks(
     writer: Writer, networks: Networks, group: Floats, stems: Mapping[str, str]
 ) -> None:
     """Write everyone's network, and where it departs from the ``group``'s; ``stems`` is by id."""
-    if networks.values.size <= MAX_ROWS:
+    n_people, n_connections = networks.values.shape
+    if n_people * n_connections <= MAX_ROWS or n_people >= n_connections:
         writer.table("networks", networks.table(list(stems)))
     else:
         _write_matrices(writer, networks, list(stems.values()))
