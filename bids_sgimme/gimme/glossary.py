@@ -165,7 +165,7 @@ GLOSSARY = Glossary(
         "beta_std": "Standardised weight",
         "mean": "Mean standardised weight",
         "sd": "SD between people",
-        "n_pairs": "Time points",
+        "n_pairs": "Consecutive pairs",
         "n_effective": "Effective",
         "n_paths": "Paths",
         "chisq": "χ²",

@@ -41,3 +41,8 @@ def short_names(names: Sequence[str]) -> list[str]:
     prefix = os.path.commonprefix(list(names))  # noqa: RUF071 (these are not paths)
     cut = prefix.rfind("_") + 1
     return [name[cut:] for name in names] if cut > 8 and prefix not in names else list(names)
+
+
+def moment_of(noun: str) -> str:
+    """Return what a time point is called where a variable is called ``noun``."""
+    return "prompt" if noun == "item" else "time point"

@@ -15,7 +15,7 @@ from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, listing, picture, strength_of
 from bids_sgimme.report.canvas import FAINT, INK
-from bids_sgimme.report.wording import counted, p_equals
+from bids_sgimme.report.wording import counted, moment_of, p_equals
 
 #: A dimension's figure shows this many of its connections, and its table as many.
 MOST_SHOWN = 12
@@ -64,7 +64,7 @@ def held_out_chapter(saved: Saved, noun: str, alone: bool = False) -> Chapter:
         answer = (
             f"It explains {max(check['Own'], 0):.0%} of each {noun}'s variance from the others."
         )
-        verdict = Verdict("How well does the network predict held-out time points?", answer)
+        verdict = Verdict(f"How well does the network predict held-out {moment_of(noun)}s?", answer)
     if forecast and forecast["People"]:
         beside = "" if alone else f", and {forecast['Group']:.3f} for the group's"
         findings.append(f"Forecasting from the past alone, R² is {forecast['Own']:.3f}{beside}.")
@@ -79,7 +79,7 @@ def held_out_chapter(saved: Saved, noun: str, alone: bool = False) -> Chapter:
     draw, size = partial(_plot_held_out, table, names), (4.2 * len(names), 3.4)
     shown = check["People"] > 1
     return Chapter(
-        "Prediction of held-out time points",
+        f"Prediction of held-out {moment_of(noun)}s",
         verdicts=[verdict],
         findings=findings,
         text=text,

@@ -11,7 +11,7 @@ from bids_sgimme.gimme.plots.explorer import explorer_data
 from bids_sgimme.gimme.plots.networks import common_edges
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, listing
-from bids_sgimme.report.wording import counted
+from bids_sgimme.report.wording import counted, moment_of
 from bids_sgimme.study.report import noun_of
 
 MOST_NAMED = 3
@@ -90,7 +90,7 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
         findings.append(note)
     text = (
         f"A connection says that one {drawing.noun} predicts another beyond the rest of the model, "
-        "at the same time point (contemporaneous) or from an earlier one (lagged). "
+        f"at the same {moment_of(drawing.noun)} (contemporaneous) or from an earlier one (lagged). "
     )
     text += (
         "An arrow has the direction that the search chose, which may be wrong unless the table "

@@ -47,14 +47,15 @@ class SeriesKind:
     def sentence(self, interval: float | None = None) -> str:
         """Say what was decided. ``interval`` is the seconds between everyone's time points."""
         if self.band is None:
-            return "The series were treated as unfiltered, and their lags were described."
+            return "The series were treated as unfiltered, and lagged effects were estimated."
         low, high = (edge / (interval or 1) for edge in self.band)
         band = f"{low:.3f} to {high:.3f} {'Hz' if interval else 'cycles per time point'}"
         delays = " apart from regional delays" if self.bold else ""
         lags = (
-            "They led and lagged one another, so their lags were described."
+            "They led and lagged one another, so lagged effects were estimated."
             if self.lagged
-            else f"They were almost in phase{delays}, so connections were described at lag 0 alone."
+            else f"They were almost in phase{delays}, so the hierarchical model and the strengths "
+            "had no lagged connections."
         )
         name = "BOLD" if self.bold else "filtered"
         return f"The series were treated as {name}, with power from {band}. {lags}"
