@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from nilearn.connectome import ConnectivityMeasure
+from scipy.stats import ttest_ind
 from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
@@ -23,6 +24,9 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import SHARED, cpu_seconds, run_process
 from bids_sgimme import SGIMME
+from bids_sgimme.core.series import as_sample
+from bids_sgimme.gimme.description import describe
+from bids_sgimme.gimme.shared_model import measure_people
 from tests.gimme import held_out
 from tests.gimme.designs import abide_cc200, cni
 
@@ -227,21 +231,35 @@ def dimensions(rng: np.random.Generator) -> Iterator[Row]:
         halves = [np.array_split(x, 2) for x in _standardised(people)]
         mixed = [[halves[k][0], halves[j][1]] for k, j in enumerate(rng.permutation(len(people)))]
         found, chance = (
-            SGIMME(signal="bold").fit(own).dimension_summary_ for own in (people, mixed)
+            SGIMME(signal="bold", subgroups=False).fit(own).dimension_summary_
+            for own in (people, mixed)
         )
-        reliability = found["reliability"]
-        yield {
-            "data": name,
-            "found": len(found),
-            "least reliable": reliability.min(),
-            "most": reliability.max(),
-            "found when mixed": len(chance),
-        }
+        reliability = found["reliability"].agg(["min", "max"]).add_suffix(" reliability")
+        yield {"data": name, "found": len(found), **reliability, "when mixed": len(chance)}
+
+
+def lengths(rng: np.random.Generator) -> Iterator[Row]:
+    """Cut half of the people's scans to half their length, and test the halves by Welch's t."""
+    for name, people in (("CNI", cni()), ("ABIDE", [x[:, :12] for x in abide_cc200()[0][::4]])):
+        for _ in range(15):
+            short = rng.permutation(len(people)) % 2 == 1
+            cut = as_sample(
+                [x[: len(x) // 2] if own else x for x, own in zip(people, short, strict=True)]
+            )
+            description, strengths = describe(cut, "bold")
+            tables = measure_people(description, cut, {}, np.arange(len(people)))
+            tests = {
+                kind: ttest_ind(table[short], table[~short], equal_var=False).pvalue
+                for kind, table in ({"strengths": strengths} | tables).items()
+            }
+            yield {"data": f"{name}: % at p < .05"} | {
+                k: 100 * np.mean(p < 0.05) for k, p in tests.items()
+            }
 
 
 PARTS = {
     part.__name__: part
-    for part in (scans, diaries, recognition, autism, recovery, one_fewer, dimensions)
+    for part in (scans, diaries, recognition, autism, recovery, one_fewer, dimensions, lengths)
 }
 
 
