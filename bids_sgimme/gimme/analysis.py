@@ -26,6 +26,7 @@ from bids_sgimme.gimme.results.dynamics import FittedPerson
 from bids_sgimme.gimme.results.tables import covariance_table, no_covariances
 from bids_sgimme.gimme.search.published import Partition
 from bids_sgimme.gimme.shared_model import SharedModel
+from bids_sgimme.gimme.subgroups import partition
 
 if TYPE_CHECKING:
     from bids_sgimme.gimme.published import PublishedAnalysis
@@ -129,7 +130,11 @@ class Analysis(ABC):
     @cached_property
     def held_out(self) -> pd.DataFrame:
         """How well each person's network, and the group's, predict time points left out."""
-        return held_out_prediction(self.data.description.design, self.data.people)
+        data = self.data
+        divided = data.settings.finds_subgroups and data.subgroups[0].supported
+        return held_out_prediction(
+            data.description.design, data.people, divide=partition if divided else None
+        )
 
     @cached_property
     def measures(self) -> pd.DataFrame:

@@ -283,3 +283,11 @@ def test_relatives_are_not_taken_for_subgroups():
     kinds = np.arange(48) // 2 % 2
     model = SGIMME().fit(along_a_gradient(0.6 * kinds - 0.3), family=np.arange(48) // 2)
     assert len(set(zip(model.labels_, kinds, strict=True))) == model.labels_.max() == 2
+
+
+def test_the_check_pools_over_subgroups_that_it_finds_again():
+    kinds = np.arange(30) % 2
+    values = along_a_gradient(0.5 * kinds - 0.25)
+    check = SGIMME().fit(values).held_out_
+    blind = SGIMME(subgroups=False).fit(values).held_out_
+    assert check["r2_own"].mean() > blind["r2_own"].mean() > check["r2_group"].mean()

@@ -114,7 +114,7 @@ def fit_prior(estimates: Floats, variances: Floats, groups: Ints) -> Prior:
     members, count = (groups == np.arange(groups.max() + 1)[:, None]) * 1.0, estimates.shape[1]
     between, share = np.full(count, (OWN_SD / 4) ** 2), 0.01
     means, mean_variances = np.empty((2, len(members), count))
-    n_known = max(np.count_nonzero(variances < UNKNOWN), 1)
+    n_known = max(int(np.count_nonzero(variances < UNKNOWN)), 1)
     parts = [slice(own[0], own[-1] + 1) for own in batches(np.arange(count), 4 * len(groups))]
     for step in range(STEPS):
         (score, information), n_own = np.empty((2, count)), 0.0

@@ -1,9 +1,11 @@
 """Check the model on time points that it has not seen."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import Sample
 from bids_sgimme.gimme.description import Description, inverse_of
 from bids_sgimme.gimme.inputs.rows import column_means
@@ -33,22 +35,26 @@ def _explained(rows: Floats, weights: Floats, precision: Floats) -> tuple[float,
 
 
 def held_out_prediction(
-    design: Design, sample: Sample, prior: SharedModel | None = None
+    design: Design,
+    sample: Sample,
+    prior: SharedModel | None = None,
+    divide: Callable[[Floats], Ints] | None = None,
 ) -> pd.DataFrame:
     """Return, per person, how well their own network and the group's predict their last third.
 
     The whole model is fitted again to everyone's first two thirds, unless a ``prior`` from other
-    people is given. It is not told the subgroups, since all rows went into finding those.
+    people is given. ``divide`` finds subgroups, from 1, in the strengths of those two thirds.
     """
-    p, everyone = len(design.layout.targets), np.zeros(len(sample.ids), np.int64)
+    p = len(design.layout.targets)
     if prior is None:
         people = design.correlate(sample, training_rows)
-        description = Description.fit(
-            design, people, design.halves(design.some_of(sample), training_rows)
-        )
-        estimates = description.estimates(people)
-        pooling = SharedModel.fit(description, estimates, everyone + 1).prior
-        networks = Networks.of(description, pooling, people, estimates, everyone)
+        halves = design.halves(design.some_of(sample), training_rows)
+        description = Description.fit(design, people, halves)
+        estimates, labels = description.estimates(people), np.ones(len(people), np.int64)
+        if divide is not None:
+            labels = divide(description.features(estimates))
+        pooling = SharedModel.fit(description, estimates, labels).prior
+        networks = Networks.of(description, pooling, people, estimates, labels - 1)
     else:
         description, networks = prior.description, prior.networks(sample, training_rows)
     weights, covariance = description.group
