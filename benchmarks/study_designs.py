@@ -142,7 +142,7 @@ def trial_tables(seed: int) -> dict[str, pd.DataFrame]:
         root, script = Path(folder), SHARED / "cases" / "trial_study.py"
         subprocess.run([sys.executable, script, root, str(seed)], check=True)
         words = [root / "derivatives" / "fmriprep", root / "out", "group", "--nprocs", 1]
-        words += ["--atlas", root / "code" / "rois_dseg.nii.gz", "--missing-values", "none"]
+        words += ["--atlas", root / "code" / "rois_dseg.nii.gz"]
         app.main([*map(str, words), *flags.split()])
         files = {key: next(root.glob(f"out/group/{name}.tsv")) for key, name in names.items()}
         return {key: pd.read_csv(path, sep="\t") for key, path in files.items()}

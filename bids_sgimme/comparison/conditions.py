@@ -100,6 +100,7 @@ def compare_conditions(
 
     Examples
     --------
+    >>> import numpy as np
     >>> before, after = np.random.default_rng(0).normal(size=(2, 20, 150, 4))
     >>> after[:, :, 1] += 0.3 * after[:, :, 0]
     >>> result = compare_conditions({"before": before, "after": after})

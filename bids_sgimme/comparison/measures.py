@@ -90,6 +90,7 @@ def compare_measures(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> people = pd.DataFrame({"group": ["a", "b"] * 20})
     >>> measures = pd.DataFrame(rng.normal(size=(40, 3)), columns=["x", "y", "z"])

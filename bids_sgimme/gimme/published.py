@@ -29,7 +29,7 @@ from bids_sgimme.gimme.search.stages import Stages
 def start_search(data: ModelData, workers: Workers = SERIAL) -> Stages:
     """Return a published search that has not begun."""
     cohort = data.observed.cohort(data.moments.n_pairs / data.factors, workers)
-    return Stages(cohort, data.factors, data.settings, data.seed, data.given)
+    return Stages(cohort, data.factors, data.settings, data.seed, data.given, data.families)
 
 
 def _undo_denoising(cohort: Cohort, data: ModelData) -> None:

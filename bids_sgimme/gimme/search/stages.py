@@ -18,11 +18,18 @@ class Stages:
     """Call the methods in the order in which they are defined."""
 
     def __init__(
-        self, cohort: Cohort, factors: Floats, settings: Gimme, seed: int, given: Ints | None = None
+        self,
+        cohort: Cohort,
+        factors: Floats,
+        settings: Gimme,
+        seed: int,
+        given: Ints | None = None,
+        families: Ints | None = None,
     ) -> None:
         """The cohort's ``n`` are effective numbers of pairs: the real ones over ``factors``."""
         self.cohort, self.n, self.factors = cohort, cohort.n, factors
         self.settings, self.seed, self.given = settings, seed, given
+        self.families = np.arange(len(factors)) if families is None else families
         #: what the clustering found, whether or not it is used
         self.partition = published.Partition(np.ones(len(factors), np.int64))
         self.labels = self.partition.labels
@@ -56,7 +63,8 @@ class Stages:
             return np.zeros_like(cohort.allowed)
         absent = np.sign(scores.epc) * np.sqrt(scores.mi / cohort.n[:, None, None])
         values = np.where(cohort.level == ABSENT, absent, scores.beta) * cohort.allowed
-        return beats_permuted_labels(values[people], self.given[people], settings.alpha, self.seed)
+        labels, families = self.given[people], self.families[people]
+        return beats_permuted_labels(values[people], labels, settings.alpha, self.seed, families)
 
     def finish(self, divided: bool) -> Ints:
         """Find the other paths, with subgroups if ``divided``; return each person's status."""
