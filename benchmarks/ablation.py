@@ -113,7 +113,7 @@ SEARCH = "refined.dynamic.DynamicSearch"
 #: By rule: where it is, what switches it off, and the designs that it could matter to.
 RULES: dict[str, tuple[str, object, list[Callable[[argparse.Namespace], Scores]]]] = {
     "small sample": ("refined.pooling.SMALL_SAMPLE", 0.0, [unfiltered, filtered]),
-    "starting size": ("refined.dynamic.STARTING_SIZE", 0.1, [unfiltered, filtered]),
+    "starting sizes": ("refined.dynamic.STARTING_SIZES", (0.1,), [unfiltered, filtered]),
     "reversal": (f"{SEARCH}._reversed", lambda *given: given[-1], [unfiltered]),
     "restarts": ("refined.dynamic.MAX_RESTARTED", 0, [filtered]),
     "restart size": ("refined.dynamic.RESTART_SIZE", 0.2, [filtered]),

@@ -137,3 +137,9 @@ def test_a_real_task_drives_its_region_in_everybody(shared):
     driven = paths.query("source == 'I' and target == 'LOCC'")
     assert len(driven) == 9 and set(driven["level"]) == {"group"}
     assert (driven["beta_std"] > 0.5).all()
+
+
+def test_surrogates_of_a_real_diary_seldom_get_an_arrow(shared):
+    people, rng = designs.rowland(), np.random.default_rng(0)
+    samples = ([false_directions.surrogate(own, rng) for own in people] for _ in range(10))
+    assert counted((series, np.zeros((8, 8), bool)) for series in samples)["with any arrow"] <= 3

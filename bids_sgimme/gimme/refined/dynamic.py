@@ -19,8 +19,8 @@ from bids_sgimme.gimme.refined.subgroups import Subgroups
 #: The penalty of a path that the first guess gives to everyone: Akaike's.
 MIN_PENALTY = 2.0
 MAX_ROUNDS = 8
-#: The first guess takes strong paths alone, so that weak ones do not patch their mistakes.
-STARTING_SIZE = 0.2
+#: The first guess takes the strongest paths first, so that weak ones do not patch their mistakes.
+STARTING_SIZES = (0.35, 0.2)
 #: Restarts take weaker ones, which often tell one account of the strong paths from another.
 RESTART_SIZE = 0.14
 #: Restarts cost a search for each variable, which only small networks can afford.
@@ -56,9 +56,10 @@ class DynamicSearch:
 
     def pooled_network(self, people: Ints, start: Flags, restart: bool = True) -> Flags:
         """Search one network for these people's mean correlations: a guess at what they share."""
-        data = pooled(self.data, people)
-        fits = fit_networks(data, start[None], self._pooled_penalty(data, STARTING_SIZE))
-        best = fits.held[0] if np.isfinite(fits.objective[0]) else self.forced
+        data, best = pooled(self.data, people), start
+        for size in STARTING_SIZES:
+            fits = fit_networks(data, best[None], self._pooled_penalty(data, size))
+            best = fits.held[0] if np.isfinite(fits.objective[0]) else self.forced
         if restart and self.on_band and len(best) <= MAX_RESTARTED:
             return self._restarted(data, best)
         return best

@@ -23,7 +23,7 @@ from bids_sgimme.gimme.refined.pooling import (
     moderated_test,
     own_values,
 )
-from bids_sgimme.gimme.refined.regressions import RIDGE, regress
+from bids_sgimme.gimme.refined.regressions import RIDGE, regress, steadied
 
 #: One person's path beats its reverse if that is this much worse: a likelihood ratio of 20.
 OWN_REVERSAL = 6.0
@@ -62,16 +62,17 @@ class PlainVar:
         return np.asarray(self.weights / self.scale)
 
 
-def offsets(
-    var: PlainVar, partial: Floats, held: Flags, members: list[Ints], shared: Flags
-) -> Flags:
+def offsets(cov: Floats, fits: Fits, n: Floats, members: list[Ints], shared: Flags) -> Flags:
     """Mark the paths at lag 1 (N, p, p) that forecast nothing, and only offset one at lag 0."""
-    p = held.shape[1]
-    now, lagged = held[:, :, :p], slice(p, 2 * p)
-    forecast = var.partial[:, :, :p] * np.sign(partial[:, :, lagged])
+    p = shared.shape[1]
+    now, lagged = fits.held[:, :, :p], slice(p, 2 * p)
+    forecast = np.sign(fits.partial[:, :, lagged])
+    for part in batches(np.arange(len(n)), cov[0].size):
+        forecast[part] *= PlainVar.of(cov[part], p).partial[:, :, :p]
+    idle = forecast < np.minimum(MIN_SIZE, CHECK_T / np.sqrt(n))[:, None, None]
     for people, paths in zip(members, shared[:, :, lagged], strict=True):
-        forecast[people] = np.where(paths, np.median(forecast[people], axis=0), forecast[people])
-    return np.asarray((now | now.swapaxes(1, 2)) & (forecast < MIN_SIZE))
+        idle[people] = np.where(paths, np.median(forecast[people], axis=0) < MIN_SIZE, idle[people])
+    return np.asarray((now | now.swapaxes(1, 2)) & idle)
 
 
 def _robust_ratio(rows: Floats, p: int) -> Floats:
@@ -118,7 +119,7 @@ def _passed_on(cov: Floats, transition: Floats, held: Flags) -> tuple[Floats, Fl
 
 
 class Evidence(NamedTuple):
-    """Partial correlations on each cell (N, p, lags), positive where they have the path's sign."""
+    """Partial correlations that bear on some paths, positive where they have the path's sign."""
 
     forward: Floats  #: with which the source forecasts the target
     backward: Floats  #: with which the target forecasts the source
@@ -126,25 +127,19 @@ class Evidence(NamedTuple):
     common: Floats  #: of the two innovations; 1 for paths at lag 0
 
 
-def _evidence(cov: Floats, fits: Fits, sign: Floats) -> Evidence:
-    count, p, width = sign.shape
-    var = PlainVar.of(cov, p)
-    now = fits.theta[:, :, :p]
-    transition = np.asarray(
-        np.linalg.solve((1 + 1e-6) * np.eye(p) - now, fits.theta[:, :, p:]), float
-    )
-    found = Evidence(*np.zeros((4, count, p, width)))
-    for part in batches(np.arange(count), cov[0].size):
-        passed = _passed_on(cov[part], transition[part], fits.held[part])
-        found.forward[part, :, :p], found.misfit[part, :, :p] = passed
+def _evidence(cov: Floats, fits: Fits, paths: Flags) -> Floats:
+    """Return the four kinds of ``Evidence`` on each of the ``paths`` (N, p, lags), in order."""
+    p, (k, i, j) = paths.shape[1], np.nonzero(paths)
+    var, now = PlainVar.of(cov, p), fits.theta[:, :, :p]
+    transition = np.asarray(np.linalg.inv((1 + 1e-6) * np.eye(p) - now) @ fits.theta[:, :, p:])
+    passed, misfit = _passed_on(cov, transition, fits.held)
     # Against a path at lag 0 counts only what does not come through the source's own sources.
     direct = (var.weights[:, :, :p] - now @ transition[:, :, :p]) / var.scale[:, :, :p]
-    found.backward[:, :, :p], found.common[:, :, :p] = direct.swapaxes(1, 2), sign[:, :, :p]
-    for start in range(p, width, p):
-        lag, partial = slice(start, start + p), var.partial[:, :, start - p : start]
-        found.forward[:, :, lag] = partial * sign[:, :, lag]
-        found.backward[:, :, lag], found.common[:, :, lag] = partial.swapaxes(1, 2), var.innovations
-    return found._replace(backward=found.backward * sign, common=found.common * sign)
+    sign, source, lagged = np.sign(fits.partial[k, i, j]), j % p, var.partial
+    lag = np.maximum(j - source - p, 0)  # where the path's lag begins among the VAR's columns
+    at_once = [passed[k, i, source], sign * direct[k, source, i], misfit[k, i, source], sign**2]
+    later = [lagged[k, i, lag + source], lagged[k, source, lag + i], 0 * sign]
+    return np.where(j < p, at_once, sign * np.array([*later, var.innovations[k, i, source]]))
 
 
 def _omitted(fits: Fits, holders: Flags, targets: Ints, n: Floats) -> Floats:
@@ -156,23 +151,26 @@ def _omitted(fits: Fits, holders: Flags, targets: Ints, n: Floats) -> Floats:
     for target in np.unique(targets):
         at, left = targets == target, np.where(fits.held[:, target], 0.0, fits.partial[:, target])
         means = holders[:, at].T @ left / counts[at, None]
-        cells, variance = (
-            np.count_nonzero(means, axis=1),
-            (1 / n) @ holders[:, at] / counts[at] ** 2,
-        )
+        cells = np.count_nonzero(means, axis=1)
+        variance = (1 / n) @ holders[:, at] / counts[at] ** 2
         sums[at] = (means**2).sum(axis=1) - variance * (cells + CHECK_T * np.sqrt(2 * cells))
     return np.maximum(sums, 0.0)
 
 
-def _shared_arrows(evidence: Evidence, fits: Fits, shared: Flags, n: Floats) -> Flags:
-    """Test each shared path across the people who have it, and mark those that pass (p, lags)."""
+def _shared_arrows(evidence: Floats, fits: Fits, shared: Flags, n: Floats) -> Flags:
+    """Test each path across the people who share it, and mark those that pass (p, lags).
+
+    ``evidence`` has a column for each cell of ``shared`` (N, p, lags) that is set.
+    """
     p = shared.shape[1]
     i, j = np.nonzero(shared.any(axis=0))
     holders, partial = shared[:, i, j], fits.partial[:, i, j]
     # A person's evidence is signed by their own weight, and is to be by everyone's.
     agree = holders * np.sign(partial) * np.sign((holders * partial).sum(axis=0))
     cost = holders * np.clip(fits.reversal[:, i, j % p] / n[:, None], -1, 1)
-    values = [*(own[:, i, j] * agree for own in evidence), np.sign(cost) * np.sqrt(np.abs(cost))]
+    by_person = np.zeros((len(evidence), *holders.shape))
+    by_person[:, holders] = evidence
+    values = [*(by_person * agree), np.sign(cost) * np.sqrt(np.abs(cost))]
     means, p_values = (own.reshape(5, -1) for own in moderated_test(np.hstack(values), n))
     forward, backward, misfit, common, _ = means
     forecasts, *_, beats_reverse = (means > MIN_SIZE) & (p_values < DIRECTION_LEVEL)
@@ -219,22 +217,25 @@ def forecast_arrows(
     correlations ``cov``, and ``rows`` gives a person's rows, in all columns.
     """
     count, p, width = held.shape
-    partial = fits.partial[:, :, :width]
-    sign = np.sign(partial)
-    evidence = _evidence(cov, fits, sign)
     crossing = held & ~np.tile(np.eye(p, dtype=bool), width // p)
-    supported = shared & _shared_arrows(evidence, fits, shared & crossing, n)
-    alone = crossing & ~shared
+    parts = []
+    for part in batches(np.arange(count), cov[0].size):
+        own = Fits._make(values[part] for values in fits)
+        parts.append(_evidence(steadied(cov[part], n[part]), own, crossing[part]))
+    evidence, alone = np.hstack(parts), crossing & ~shared
+    supported = shared & _shared_arrows(evidence[:, shared[crossing]], fits, shared & crossing, n)
     k, i, j = cells = np.nonzero(crossing)
     ratio, bounds = np.ones(len(k)), np.searchsorted(k, np.arange(count + 1))
     for person in np.flatnonzero(alone.any(axis=(1, 2))).tolist():
         at = slice(bounds[person], bounds[person + 1])
         # A forecast rests mostly on the source's own past, so that column serves at lag 0 too.
         ratio[at] = _robust_ratio(rows(person), p)[i[at], np.where(j[at] < p, j[at], j[at] - p)]
+    # The forecast of a source was estimated too. Its error reaches the target through the path.
+    ratio /= np.where(j < p, np.maximum(1 - fits.partial[cells] ** 2, RIDGE), 1.0)
     degrees = np.maximum(n - (cov.shape[1] - p) - 1, 1)[k]
     p_values, passing = _own_arrows(
-        Evidence(*(values[cells] for values in evidence)),
-        partial[cells],
+        Evidence(*evidence),
+        fits.partial[cells],
         n[k],
         degrees,
         ratio,

@@ -11,7 +11,7 @@ import numpy as np
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.gimme.inputs.series_kind import best_connected
 from bids_sgimme.gimme.inputs.spectra import Band, Recording, Spectrum, correlation_of
-from bids_sgimme.gimme.refined.dynamic import MIN_PENALTY, STARTING_SIZE, DynamicSearch
+from bids_sgimme.gimme.refined.dynamic import MIN_PENALTY, STARTING_SIZES, DynamicSearch
 from bids_sgimme.gimme.refined.likelihood import (
     Whitened,
     fit_networks,
@@ -55,7 +55,7 @@ def _objectives(series: list[Whitened], n: Floats, band: Band, autoregression: f
     fits = fit_networks(data, np.array([shared] * len(n)), penalty)
     series = with_residual_gains(series, fits)
     fits = fit_networks(band_likelihoods(series, n, band, autoregression), fits.held, penalty)
-    each = MIN_PENALTY / n - np.log1p(-(STARTING_SIZE**2))
+    each = MIN_PENALTY / n - np.log1p(-(STARTING_SIZES[-1] ** 2))
     return fits.objective / n + [own.log_scale() for own in series] + each * shared.sum()
 
 

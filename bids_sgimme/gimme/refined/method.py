@@ -18,7 +18,7 @@ from bids_sgimme.gimme.refined.forecasts import forecast_arrows
 from bids_sgimme.gimme.refined.gains import common_autoregression, whiten
 from bids_sgimme.gimme.refined.likelihood import Whitened, with_residual_gains
 from bids_sgimme.gimme.refined.moves import Fits, Likelihoods
-from bids_sgimme.gimme.refined.paths import PathSearch, oriented, steadied
+from bids_sgimme.gimme.refined.paths import PathSearch, oriented
 from bids_sgimme.gimme.refined.skew import skew_arrows
 from bids_sgimme.gimme.refined.subgroups import Subgroups
 from bids_sgimme.gimme.subgroups import partition
@@ -149,7 +149,7 @@ def _forecast_arrows(
     p = len(data.layout.targets)
     held = level[:, :, : p * (data.layout.lags + 1)] != ABSENT
     supported = forecast_arrows(
-        steadied(data.moments.correlation, n),
+        data.moments.correlation,
         fits,
         held=held,
         shared=held & (level[:, :, : held.shape[2]] != INDIVIDUAL),

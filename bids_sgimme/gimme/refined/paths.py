@@ -11,20 +11,15 @@ from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.series_kind import SeriesKind
 from bids_sgimme.gimme.kernel.model import ABSENT, FORCED, INDIVIDUAL
 from bids_sgimme.gimme.refined.dynamic import DynamicSearch
-from bids_sgimme.gimme.refined.forecasts import PlainVar, offsets
+from bids_sgimme.gimme.refined.forecasts import offsets
 from bids_sgimme.gimme.refined.further import further_paths
 from bids_sgimme.gimme.refined.likelihood import on_band, whole_band
 from bids_sgimme.gimme.refined.moves import Fits, Likelihoods
 from bids_sgimme.gimme.refined.pooling import Criteria, mean_correlation
+from bids_sgimme.gimme.refined.regressions import steadied
 from bids_sgimme.gimme.refined.static import static_pairs
 from bids_sgimme.gimme.refined.subgroups import Subgroups
 from bids_sgimme.settings.gimme import Gimme
-
-
-def steadied(correlations: Floats, n: Floats) -> Floats:
-    """Add a ridge of 1/n², which lets the shortest series be fitted and is nothing in others."""
-    ridge = 1 / n[:, None, None] ** 2
-    return np.asarray((correlations + ridge * np.eye(correlations.shape[1])) / (1 + ridge))
 
 
 def oriented(level: Codes, arrows: Flags, allowed: Flags) -> Codes:
@@ -158,7 +153,7 @@ class PathSearch:
             if self.kind.bold:  # where a lag is no evidence of direction either
                 _without_rivals(level, fits.partial, 1)
             if not self.kind.filtered:
-                var, lagged = PlainVar.of(data.cov, p), level[:, :, p : 2 * p]
-                idle = offsets(var, fits.partial, level != ABSENT, subgroups.members, shared)
+                lagged = level[:, :, p : 2 * p]
+                idle = offsets(data.cov, fits, n, subgroups.members, shared)
                 lagged[idle & (lagged != FORCED)] = ABSENT
         return level, fits

@@ -10,6 +10,14 @@ from bids_sgimme.core.compiled import Flags, Floats
 RIDGE = 1e-9
 
 
+def steadied(correlations: Floats, n: Floats) -> Floats:
+    """Add a ridge of 1/n², which lets the shortest series be fitted and is nothing in others."""
+    ridge = 1 / n[:, None, None] ** 2
+    values, diagonal = correlations / (1 + ridge), np.arange(correlations.shape[1])
+    values[:, diagonal, diagonal] = 1.0
+    return np.asarray(values)
+
+
 class Regression(NamedTuple):
     """One target's regression in N people, with K held columns of D."""
 
