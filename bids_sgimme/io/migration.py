@@ -47,7 +47,7 @@ class Draft(Saved):
     def add_sibling(self, analysis: str, summary: dict[str, Any]) -> "Draft":
         """Start another analysis of the same study, for tables that now belong to that one."""
         head = {key: self.summary[key] for key in ("FormatVersion", "Version", "Current")}
-        content = head | {"Methods": []} | summary | {"Outputs": {}, "Files": []}
+        content: dict[str, Any] = head | {"Methods": []} | summary | {"Outputs": {}, "Files": []}
         draft = Draft(self.root, self.stem, analysis, content, self.drafts)
         self.drafts[draft.record] = draft
         return draft

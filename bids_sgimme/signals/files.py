@@ -29,7 +29,8 @@ def _by_study(paths: list[Path], settings: Settings) -> dict[str, list[Path]]:
 
 def _extracted(label: str, paths: list[Path], settings: Settings, out: Path) -> StudyJob:
     """Read series that we extracted, with what their sidecars say of timing and denoising."""
-    loaded = [load_run(path, f"sub-{entities_of(path)['sub']}", path.name) for path in paths]
+    events = settings.tables.events
+    loaded = [load_run(p, f"sub-{entities_of(p)['sub']}", p.name, events) for p in paths]
     study = study_of(loaded, [], settings)
     if people := settings.people.participants_file:
         named = named_phenotypes(settings)

@@ -128,6 +128,10 @@ def test_run_analysis_runs_every_analysis_of_the_registry(name, visits, tmp_path
     options = QUICK | {"eii_repeats": 0} | OPTIONS.get(name, {})
     if name in ("prior", "replication"):
         options["apply_from"] = fitted.out_dir
+    if name == "modulation":
+        events = {"onset": range(20, 380, 80), "duration": 40, "trial_type": "go"}
+        pd.DataFrame(events).to_csv(tmp_path / "events.tsv", sep="\t", index=False)
+        options |= {"events": tmp_path / "events.tsv", "modulation": "go", "permutations": 99}
     series = sorted(map(str, root.glob("*_ses-?.tsv" if name == "conditions" else "*_ses-1.tsv")))
     node = RunAnalysis(analysis=name, timeseries=series, options=options, bids_dir=root)
     node.inputs.participants = root / "participants.tsv"
