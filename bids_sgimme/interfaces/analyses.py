@@ -24,7 +24,13 @@ from bids_sgimme.workflows.steps.group import jobs_of
 from bids_sgimme.workflows.steps.registry import ANALYSES, analysis_named
 
 #: The tables of a dataset that analyses may read.
-_DATASET_TABLES = ("*.tsv", "phenotype/*", "sub-*/*_sessions.tsv", "truth/*.tsv")
+_DATASET_TABLES = (
+    "*.tsv",
+    "phenotype/*",
+    "sub-*/*_sessions.tsv",
+    "sub-*/**/*_events.tsv",
+    "truth/*.tsv",
+)
 
 
 class AnalysisInputs(SettingsInputs):
@@ -35,7 +41,9 @@ class AnalysisInputs(SettingsInputs):
         File(exists=True), desc="a table for each person or run, with the id in its name"
     )
     participants = File(exists=True, desc="a table of phenotypes, with a row per person")
-    bids_dir = Directory(exists=True, desc="a dataset, for its phenotype folder and sessions files")
+    bids_dir = Directory(
+        exists=True, desc="a dataset, for its events, phenotypes and sessions files"
+    )
     earlier_results = InputMultiObject(
         File(exists=True), desc="the summaries of analyses that this one builds on"
     )
@@ -81,7 +89,7 @@ class RunAnalysis(Interface):
         """Gather the files into studies, and record who is in them."""
         inputs, dataset = self.inputs, self.inputs.dataset(folder)
         paths = [Path(name) for name in inputs.timeseries or ()]
-        studies = studies_of_files(paths, dataset.settings, folder) if paths else []
+        studies = studies_of_files(paths, dataset) if paths else []
         jobs = jobs_of(analysis, dataset, studies)
         if len(jobs) != 1:
             raise UsageError(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bids_sgimme.core.errors import UsageError
 from bids_sgimme.io.files import copy_file
-from bids_sgimme.io.names import entities_of
+from bids_sgimme.io.names import Finder, Scan, entities_of
 from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import DatasetJob, StudyJob
 from bids_sgimme.signals.fmri.extracted import is_extracted, load_run
@@ -27,10 +27,20 @@ def _by_study(paths: list[Path], settings: Settings) -> dict[str, list[Path]]:
     return studies if len(studies) > 1 else {"": paths}
 
 
-def _extracted(label: str, paths: list[Path], settings: Settings, out: Path) -> StudyJob:
+def _events(path: Path, dataset: DatasetJob, finder: Finder) -> Path | None:
+    """Return the events that the settings name, or else those of this run in the dataset."""
+    scan = Scan(path, entities_of(path))
+    found = (finder.inherited(scan, folder, r"events\.tsv") for folder in dataset.folders())
+    return dataset.settings.tables.events or next((own[-1] for own in found if own), None)
+
+
+def _extracted(label: str, paths: list[Path], dataset: DatasetJob) -> StudyJob:
     """Read series that we extracted, with what their sidecars say of timing and denoising."""
-    events = settings.tables.events
-    loaded = [load_run(p, f"sub-{entities_of(p)['sub']}", p.name, events) for p in paths]
+    settings, finder = dataset.settings, Finder()
+    loaded = [
+        load_run(path, f"sub-{entities_of(path)['sub']}", path.name, _events(path, dataset, finder))
+        for path in paths
+    ]
     study = study_of(loaded, [], settings)
     if people := settings.people.participants_file:
         named = named_phenotypes(settings)
@@ -38,7 +48,7 @@ def _extracted(label: str, paths: list[Path], settings: Settings, out: Path) -> 
     return StudyJob(
         study=study if people else study.with_phenotypes(study.people[[]]),
         settings=settings,
-        out=out,
+        out=dataset.out,
         stem=f"group/{label}{STEM_ENDING}",
         person_stems={name: f"individual/{name}" for name in study.sample.ids},
         title="timeseries",
@@ -59,9 +69,9 @@ def _plain(paths: list[Path], settings: Settings, out: Path) -> list[StudyJob]:
         return [gather() for gather in studies.values()]
 
 
-def studies_of_files(paths: list[Path], settings: Settings, out: Path) -> list[StudyJob]:
+def studies_of_files(paths: list[Path], dataset: DatasetJob) -> list[StudyJob]:
     """Apply the rules of inclusion to these tables, whose names give the ids."""
     if not all(map(is_extracted, paths)):
-        return _plain(sorted(paths), settings, out)
-    studies = _by_study(sorted(paths), settings)
-    return [_extracted(label, own, settings, out) for label, own in sorted(studies.items())]
+        return _plain(sorted(paths), dataset.settings, dataset.out)
+    studies = _by_study(sorted(paths), dataset.settings)
+    return [_extracted(label, own, dataset) for label, own in sorted(studies.items())]

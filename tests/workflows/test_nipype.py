@@ -53,6 +53,20 @@ def test_the_embedding_script_gives_the_app_s_tables(study, finished, tmp_path, 
     assert len(calls) == 10
 
 
+def test_extracted_series_of_a_task_find_their_events_as_in_the_app(
+    app, root, out, finished, tmp_path
+):
+    events = pd.DataFrame({"onset": range(20, 380, 80), "duration": 40, "trial_type": "go"})
+    for person in root.glob("sub-*"):
+        events.to_csv(person / f"func/{person.name}_task-rest_events.tsv", sep="\t", index=False)
+    assert app(root, out, "group", "--no-ergodicity", "--resamples", 0)[0] == 0
+    series = sorted(map(str, out.glob("sub-*/func/*_stat-mean_timeseries.tsv")))
+    node = FitSGIMME(timeseries=series, bids_dir=root, options={"resamples": 0})
+    found = Path(node.run(cwd=tmp_path).outputs.paths).read_bytes()
+    with_events, without = (next(own.glob("group/*_paths.tsv")) for own in (out, finished))
+    assert found == with_events.read_bytes() != without.read_bytes()
+
+
 def test_the_cache_notices_inputs_settings_and_code(tables, tmp_path, calls, monkeypatch):
     def run(**options):
         source = Node(IdentityInterface(fields=["files"]), name="source")
