@@ -38,7 +38,7 @@ def _support(paths: pd.DataFrame, shared: pd.DataFrame) -> list[str]:
         return ["supported" if directed else "undetermined" for directed in shared["directed"]]
     ends = ["source", "target", "lag"]
     known = paths[paths["level"] == "group"].drop_duplicates(ends)
-    return shared.merge(known, on=ends, how="left")["support"].tolist()
+    return shared[ends].merge(known, on=ends, how="left")["support"].tolist()
 
 
 def _verdict(shared: pd.DataFrame, as_estimated: bool, noun: str) -> Verdict:
