@@ -198,7 +198,7 @@ class _Path:
                     "no convergence", "the graphical lasso did not converge. Use fewer variables."
                 )
             )
-        n_edges = (np.count_nonzero(precision) - len(precision)) // 2
+        n_edges = (int(np.count_nonzero(precision)) - len(precision)) // 2
         self.solved[step] = _Solution(state, precision, deviance, n_edges, tolerance)
 
     def ebic(self, step: int, edge_cost: float) -> float:

@@ -94,8 +94,10 @@ def repeatability(
     scale = math.sqrt(squares[0].sum() * squares[1].sum())
     r, null = float(own.sum() / scale), null / scale + leakage
     family = pd.factorize(np.concatenate(families))[0]
-    by_family = np.bincount(family, own), np.bincount(family, (squares[0] + squares[1]) / 2)
-    share, interval = _stable_share(*by_family, max(family.max() + 1 - len(strata), 1), leakage)
+    by_family = [np.bincount(family, x).astype(float) for x in (own, (squares[0] + squares[1]) / 2)]
+    share, interval = _stable_share(
+        by_family[0], by_family[1], max(family.max() + 1 - len(strata), 1), leakage
+    )
     return Repeatability(
         r=r,
         p_value=permutation_p(r, null, tolerance=1e-12),

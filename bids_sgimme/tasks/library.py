@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from bids_sgimme.tasks.modulation import EventRun, modulation_tables
 from bids_sgimme.tasks.responses import regress_out, response_regressors
 
 #: One table for every run; or, by id, a person's table or a list with one for each run.
-Events = pd.DataFrame | Mapping[Any, Any]
+Events: TypeAlias = pd.DataFrame | Mapping[Any, Any]
 
 
 def _events_by_run(events: Events, person: str, n_runs: int) -> list[pd.DataFrame]:
@@ -45,7 +45,7 @@ def _timed_runs(
             check_unit(f"The events of {person}", table, tr * len(run))
         people.append(
             [
-                (run, table, tr * np.arange(len(run)))
+                (run, table, np.asarray(tr * np.arange(len(run)), float))
                 for run, table in zip(runs, tables, strict=True)
             ]
         )

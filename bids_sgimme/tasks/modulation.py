@@ -10,7 +10,7 @@ removing the responses takes more of the slow fluctuations during events, and co
 frequency. So Q is that contrast made orthogonal to every stationary covariance (Rao, 1971).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Self
@@ -150,9 +150,11 @@ def _contrasts(run: _Residuals) -> tuple[Floats, list[Floats]]:
     ]
 
 
-def _ridge_inverse(covariance: Floats, count: int) -> Floats:
-    """Invert a covariance, with the share variables / time points of its diagonal added."""
-    return np.linalg.inv(covariance + np.diag(covariance.diagonal()) * len(covariance) / count)
+def _precision(runs: Iterable[Floats], count: int) -> Floats:
+    """Invert the pooled covariance, with a ridge of variables / time points."""
+    covariance = np.asarray(sum(rows.T @ rows for rows in runs)) / count
+    ridge = np.diag(covariance.diagonal()) * len(covariance) / count
+    return np.asarray(np.linalg.inv(covariance + ridge))
 
 
 class _GroupModel:
@@ -160,10 +162,9 @@ class _GroupModel:
 
     def __init__(self, runs: Sequence[_Residuals]) -> None:
         count = int(sum(run.kept.sum() for run in runs))
-        self.past_precision = _ridge_inverse(sum(r.past.T @ r.past for r in runs) / count, count)
+        self.past_precision = _precision((run.past for run in runs), count)
         self.weights = self.past_precision @ sum(r.past.T @ r.now for r in runs) / count
-        innovations = (self.innovations(run) for run in runs)
-        self.precision = _ridge_inverse(sum(own.T @ own for own in innovations) / count, count)
+        self.precision = _precision(map(self.innovations, runs), count)
 
     def innovations(self, run: _Residuals) -> Floats:
         """Return what the time point before does not forecast."""
@@ -224,7 +225,7 @@ def modulation_tables(
     """Return, for each event, the people who have estimates × (first, second, lag)."""
     connections = [(*pair, 0) for pair in combinations(variables, 2)]
     if lagged:
-        connections += [(*pair, 1) for pair in product(variables, repeat=2)]
+        connections += [(first, second, 1) for first, second in product(variables, variables)]
     columns = pd.MultiIndex.from_tuples(connections, names=["first", "second", "lag"])
     changes = estimate_changes(list(people.values()), lagged)
     ids = pd.Index(list(people), name="participant_id")

@@ -68,7 +68,8 @@ def _summed(
     curves: "scipy.interpolate.BSpline", times: Floats, moments: "pd.Series[float]"
 ) -> Floats:
     """Add up curves that start at each moment, and that are constant beyond their knots."""
-    return sum(curves((times - moment).clip(curves.t[0], curves.t[-1])) for moment in moments)
+    ends = curves.t[0], curves.t[-1]
+    return np.asarray(sum(curves((times - moment).clip(*ends)) for moment in moments))
 
 
 def _flexible(events: pd.DataFrame, times: Floats) -> list[Floats]:
