@@ -96,7 +96,8 @@ class ModelData:
     def kind_sentence(self) -> str:
         """The same in words."""
         intervals = set(self.metadata.intervals.values())
-        return self.kind.sentence(intervals.pop() if len(intervals) == 1 else None)
+        interval = intervals.pop() if len(intervals) == 1 else np.nan
+        return self.kind.sentence(interval if interval > 0 else None)
 
     @cached_property
     def _described(self) -> tuple[Description, Correlations, Estimates]:

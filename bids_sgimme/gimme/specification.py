@@ -65,11 +65,12 @@ def _with_events(study: Study, names: list[str]) -> Sample:
     return replace(study.sample, variables=[*study.sample.variables, *names], runs=people)
 
 
-def _intervals(study: Study) -> dict[str, float]:
+def _intervals(study: Study, one_each: bool) -> dict[str, float]:
+    """Return each person's first repetition time, their only one if ``one_each``."""
     intervals = {}
     for name, runs in zip(study.sample.ids, study.runs, strict=True):
         times = [run.repetition_time for run in runs]
-        if max(times) > SAME_TR * min(times):
+        if one_each and max(times) > SAME_TR * min(times):
             raise UsageError(
                 f"The runs of {name} differ in repetition time, so they have no one response. "
                 "Analyse them apart."
@@ -114,7 +115,7 @@ def study_model_data(job: StudyJob, workers: Workers) -> ModelData:
     events = check_study(study, settings)
     metadata = Metadata(
         labels=_given_labels(study, settings),
-        intervals=_intervals(study) if settings.convolve else {},
+        intervals=_intervals(study, one_each=bool(settings.convolve)),
         removed=_removed_confounds(study),
         motion=dict(study.people["mean_fd"].items()),
         families=dict(zip(study.sample.ids, job.families.tolist(), strict=True)),

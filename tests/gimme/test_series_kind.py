@@ -27,7 +27,6 @@ def test_the_band_is_read_from_the_series(seconds, count, censored):
     kind = kind_of(series)
     assert np.divide(kind.band, seconds) == pytest.approx([0.01, 0.08], abs=0.008)
     assert not kind.lagged
-    assert kind == SeriesKind.from_dict(kind.to_dict())
     assert " Hz" in kind.sentence(seconds)
 
 

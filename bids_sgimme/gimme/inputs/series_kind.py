@@ -1,8 +1,8 @@
 """What a study's series are. That is decided once, from the whole sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ MAX_VARIABLES = 20
 
 @dataclass(frozen=True)
 class SeriesKind:
-    """How everyone's series in a study are treated. ``to_dict`` gives its whole state."""
+    """How everyone's series in a study are treated."""
 
     bold: bool = False
     #: The frequencies that the series fill, in cycles per time point; None if not filtered.
@@ -61,15 +61,9 @@ class SeriesKind:
         return f"The series were treated as {name}, with power from {band}. {lags}"
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the state as JSON takes it."""
+        """Return the decision, for the summary."""
         band = None if self.band is None else list(self.band)
         return {"Bold": self.bold, "Band": band, "Lagged": self.lagged}
-
-    @classmethod
-    def from_dict(cls, state: Mapping[str, Any]) -> Self:
-        """Restore what ``to_dict`` gave."""
-        band = state["Band"]
-        return cls(state["Bold"], None if band is None else (band[0], band[1]), state["Lagged"])
 
 
 def best_connected(recordings: Sequence[Recording]) -> Ints:

@@ -12,17 +12,18 @@ def _series(search: PathSearch) -> list[str]:
         "For this search, each person's series were restricted to the band that the sample's "
         "series filled, and prewhitened by their mean spectrum."
     )
-    further = (
-        "Paths from the model's other columns were chosen afterwards from the series as given, "
-        "stepwise and by the same tests."
-    )
-    inputs = "The exogenous inputs were regressed out first."
-    has_inputs = search.layout.nodes != search.layout.targets
-    return [
-        whitened,
-        *([inputs] if has_inputs else []),
-        *([further] if search.further.any() else []),
-    ]
+    if search.layout.nodes == search.layout.targets:
+        return [whitened]
+    return [whitened, "The exogenous inputs were regressed out first."]
+
+
+def _further(search: PathSearch) -> list[str]:
+    layout, p = search.layout, len(search.layout.targets)
+    columns = search.further.any(axis=0)
+    sources = {"the inputs": layout.node >= p, "lags beyond the first": layout.node < p}
+    names = " and ".join(name for name, own in sources.items() if (own & columns).any())
+    how = "stepwise, by the same tests, from the series as given"
+    return [f"Paths from {names} were then chosen {how}."] if names else []
 
 
 def _paths(search: PathSearch, divided: bool) -> list[str]:
@@ -80,5 +81,6 @@ def search_methods(search: PathSearch, divided: bool) -> list[str]:
         "replaces its votes by random-effects tests.",
         *_series(search),
         *_paths(search, divided),
+        *_further(search),
         _directions(search),
     ]
