@@ -1,6 +1,6 @@
 """How often classes are reported in one population, and the right number among true classes.
 
-python -m benchmarks.mixtures_existence [simulated] [public] [paper] [cost]
+python -m benchmarks.mixtures_existence [simulated] [public] [paper]
 
 The simulations use fewer starts and classes than the commands do, to be quick.
 """
@@ -16,9 +16,9 @@ import pandas as pd
 
 from benchmarks.common import SHARED
 from bids_sgimme.mixtures.findings import Findings
-from bids_sgimme.mixtures.growth.analysis import GrowthAnalysis, compare_trajectories
+from bids_sgimme.mixtures.growth.analysis import GrowthAnalysis
 from bids_sgimme.mixtures.growth.visits import as_visits
-from bids_sgimme.mixtures.profiles.analysis import ProfileAnalysis, explore_profiles
+from bids_sgimme.mixtures.profiles.analysis import ProfileAnalysis
 from bids_sgimme.settings.mixtures import Growth, Profiles
 from bids_sgimme.simulate.classes import DIRECTIONS, simulate_trajectories
 from tests.mixtures.designs import PROFILES, TRAJECTORIES
@@ -103,23 +103,8 @@ def paper(options: argparse.Namespace) -> None:
         print(f"D {distance}, N {people}, K {classes}: {ours} of 12, BIC {bic}; too many {more}")
 
 
-def cost(options: argparse.Namespace) -> None:
-    """The whole analyses with their defaults, without the start of the command and its report."""
-    rng = np.random.default_rng(options.seed)
-    for name, analyse, data in (
-        ("profiles", explore_profiles, PROFILES["3 in a triangle"][1](rng)),
-        ("growth", compare_trajectories, TRAJECTORIES["3 in a triangle"][1](rng)),
-    ):
-        seconds = []
-        for published in (True, True, False):  # the first call loads the kernels
-            start = time.process_time()
-            analyse(data, as_published=published)
-            seconds.append(time.process_time() - start)
-        print(f"{name}: {seconds[2]:.1f} s, {seconds[2] / seconds[1]:.2f} times that by BIC")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (simulated, public, paper, cost)}
+    parts = {part.__name__: part for part in (simulated, public, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--samples", type=int, default=100)
