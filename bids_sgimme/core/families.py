@@ -93,9 +93,3 @@ def family_permutations(
     places = np.lexsort((families, blocks[families]))
     positions[:, places] = np.lexsort((rng.random(family_keys.shape), family_keys))
     return positions
-
-
-def resample_families(families: Ints, rng: np.random.Generator) -> Ints:
-    """Draw as many families as there are, with replacement; return their members' positions."""
-    members = list(pd.Series(families).groupby(families).indices.values())
-    return np.concatenate([members[k] for k in rng.integers(len(members), size=len(members))])

@@ -237,10 +237,10 @@ class Description:
 
     def _regressed(self, own: Floats) -> tuple[Floats, Floats, Floats]:
         """Return B, the covariance of e, and the inverse of the predictors' correlations."""
-        p, steadied = len(self.variables), (1 - self.ridge) * own + self.ridge * self.reference
-        inverse = inverse_of(steadied[:, p:, p:])
-        weights = steadied[:, :p, p:] @ inverse
-        return weights, steadied[:, :p, :p] - weights @ steadied[:, p:, :p], inverse
+        p, shrunk = len(self.variables), (1 - self.ridge) * own + self.ridge * self.reference
+        inverse = inverse_of(shrunk[:, p:, p:])
+        weights = shrunk[:, :p, p:] @ inverse
+        return weights, shrunk[:, :p, :p] - weights @ shrunk[:, p:, :p], inverse
 
     def _tangent(self, whitened: Floats) -> Floats:
         return matrix_function(whitened, lambda v: np.log(v.clip(1e-10)) / (1 - self.ridge))

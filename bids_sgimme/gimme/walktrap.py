@@ -13,7 +13,7 @@ from bids_sgimme.core.compiled import Floats, Ints, helper, kernel
 from bids_sgimme.core.workers import SERIAL, Workers
 
 # The two costs of a merge lie side by side, since writing columns is what takes the time.
-BELIEVED, TRUE = range(2)
+ESTIMATED, EXACT = range(2)
 #: Rows of a matrix product that one thread takes at a time.
 BAND = 128
 
@@ -49,8 +49,8 @@ def _nearest(costs: Floats, gone: Floats) -> tuple[int, float]:
     """Return the cheapest merge in one row; ``gone`` is infinite for merged communities."""
     best, lowest = 0, np.inf
     for b in range(len(gone)):
-        if costs[b, BELIEVED] + gone[b] < lowest:
-            best, lowest = b, costs[b, BELIEVED]
+        if costs[b, ESTIMATED] + gone[b] < lowest:
+            best, lowest = b, costs[b, ESTIMATED]
     return best, lowest
 
 
@@ -62,35 +62,35 @@ def _pair_costs(weights: Floats, gram: Floats, scale: Floats, costs: Floats, row
         own[a] = gram[a, a] * scale[a] ** 2
     for a in rows:
         for b in range(len(gram)):
-            costs[a, b, TRUE] = 0.5 * (own[a] + own[b]) - gram[a, b] * (scale[a] * scale[b])
-            costs[a, b, BELIEVED] = costs[a, b, TRUE] if weights[a, b] > 0.0 else np.inf
+            costs[a, b, EXACT] = 0.5 * (own[a] + own[b]) - gram[a, b] * (scale[a] * scale[b])
+            costs[a, b, ESTIMATED] = costs[a, b, EXACT] if weights[a, b] > 0.0 else np.inf
 
 
 @helper
 def _merged_costs(costs: Floats, sizes: Floats, a: int, b: int, c: int) -> tuple[float, float]:
-    """Return the believed and the true cost of merging c with the union of a and b.
+    """Return the estimated and the exact cost of merging c with the union of a and b.
 
     For a neighbour of only one of the two, the method takes the cost of their own merge for
     the one that it lacks.
     """
-    own, total = costs[a, b, TRUE], sizes[a] + sizes[b] + sizes[c]
+    own, total = costs[a, b, EXACT], sizes[a] + sizes[b] + sizes[c]
     to_a, to_b = (sizes[a] + sizes[c]) / total, (sizes[b] + sizes[c]) / total
     rest = sizes[c] / total * own
-    true = to_a * costs[a, c, TRUE] + to_b * costs[b, c, TRUE] - rest
-    from_a, from_b = costs[a, c, BELIEVED], costs[b, c, BELIEVED]
-    if from_a == costs[a, c, TRUE] and from_b == costs[b, c, TRUE]:
-        return true, true
+    exact = to_a * costs[a, c, EXACT] + to_b * costs[b, c, EXACT] - rest
+    from_a, from_b = costs[a, c, ESTIMATED], costs[b, c, ESTIMATED]
+    if from_a == costs[a, c, EXACT] and from_b == costs[b, c, EXACT]:
+        return exact, exact
     if from_a == np.inf and from_b == np.inf:
-        return np.inf, true
+        return np.inf, exact
     from_a, from_b = own if from_a == np.inf else from_a, own if from_b == np.inf else from_b
-    return to_a * from_a + to_b * from_b - rest, true
+    return to_a * from_a + to_b * from_b - rest, exact
 
 
 @kernel
 def _agglomerate(costs: Floats) -> Ints:
     """Merge the cheapest adjacent pair, repeatedly; name each community by its first member.
 
-    A believed cost that is only an estimate is corrected when it becomes the lowest.
+    An estimated cost is corrected when it becomes the lowest.
     """
     size = len(costs)
     sizes, gone, merges = np.ones(size), np.zeros(size), np.empty((size, 2), np.int64)
@@ -107,9 +107,9 @@ def _agglomerate(costs: Floats) -> Ints:
         if lowest == np.inf:
             return merges[:done]
         b = nearest[a]
-        due = costs[a, b, BELIEVED] + gone[b] == lowest
-        if due and costs[a, b, TRUE] != lowest:
-            costs[a, b, BELIEVED] = costs[b, a, BELIEVED] = costs[a, b, TRUE]
+        due = costs[a, b, ESTIMATED] + gone[b] == lowest
+        if due and costs[a, b, EXACT] != lowest:
+            costs[a, b, ESTIMATED] = costs[b, a, ESTIMATED] = costs[a, b, EXACT]
             nearest[b], floor[b] = _nearest(costs[b], gone)
         elif due:
             a, b = min(a, b), max(a, b)
@@ -118,11 +118,11 @@ def _agglomerate(costs: Floats) -> Ints:
             gone[b] = floor[b] = np.inf
             for c in range(size):
                 if gone[c] == 0.0 and c != a:
-                    believed, true = _merged_costs(costs, sizes, a, b, c)
-                    costs[a, c, BELIEVED] = costs[c, a, BELIEVED] = believed
-                    costs[a, c, TRUE] = costs[c, a, TRUE] = true
-                    if believed < floor[c]:
-                        nearest[c], floor[c] = a, believed
+                    estimated, exact = _merged_costs(costs, sizes, a, b, c)
+                    costs[a, c, ESTIMATED] = costs[c, a, ESTIMATED] = estimated
+                    costs[a, c, EXACT] = costs[c, a, EXACT] = exact
+                    if estimated < floor[c]:
+                        nearest[c], floor[c] = a, estimated
             sizes[a] += sizes[b]
         nearest[a], floor[a] = _nearest(costs[a], gone)
 

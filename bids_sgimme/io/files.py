@@ -238,11 +238,6 @@ def write_matrix(path: Path, values: np.ndarray, nodes: Sequence[str]) -> None:
     _write_rows(path, ["Node", *nodes], blocks)
 
 
-def read_matrix(path: Path) -> np.ndarray:
-    """Read the values of a matrix that ``write_matrix`` wrote."""
-    return read_tsv(path).iloc[:, 1:].to_numpy(float)
-
-
 def read_tsv(path: Path, text_columns: tuple[str, ...] = ()) -> pd.DataFrame:
     """Read a table that ``write_tsv`` wrote. Ids and names stay text, whatever they look like."""
     names = ("participant_id", "source", "target", "Node", "region", "variable", *text_columns)

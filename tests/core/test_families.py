@@ -8,7 +8,6 @@ from bids_sgimme.core.families import (
     families_of,
     family_column,
     family_permutations,
-    resample_families,
 )
 
 PAIRS = np.arange(12) // 2
@@ -45,8 +44,6 @@ def test_rearrangements_keep_relatives_together(families):
     for positions in family_permutations(families, 5, rng):
         assert sorted(positions) == list(range(len(families)))
         assert (related[np.ix_(positions, positions)] == related).all()
-    drawn = np.bincount(resample_families(families, rng), minlength=len(families))
-    assert (drawn[:, None] == drawn)[related].all()
 
 
 def test_every_place_is_reached_within_a_stratum():

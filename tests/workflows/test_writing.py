@@ -44,7 +44,9 @@ def test_a_matrix_reads_back_in_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "BLOCK", 4)
     values = np.array([[0, 0.5, np.nan], [-2, 0, np.inf], [1e-12, 3, 0]])
     files.write_matrix(tmp_path / "matrix.tsv", values, ["a", "=b", "c\td"])
-    np.testing.assert_array_equal(files.read_matrix(tmp_path / "matrix.tsv"), values)
+    np.testing.assert_array_equal(
+        files.read_tsv(tmp_path / "matrix.tsv").iloc[:, 1:].to_numpy(float), values
+    )
     assert files.read_tsv(tmp_path / "matrix.tsv")["Node"].tolist() == ["a", "=b", "c\td"]
 
 

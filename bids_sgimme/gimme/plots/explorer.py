@@ -95,7 +95,7 @@ def explorer_data(
         level=pd.Index(LEVELS).get_indexer(paths["level"]),
         member=labels.reindex(paths["participant_id"]).to_numpy(),
     )
-    paths["subgroup"] = paths["member"] * (paths["level"] == LEVELS.index("subgroup"))
+    paths["subgroup"] = paths["member"].where(paths["level"] == LEVELS.index("subgroup"), 0)
     paths["kind"] = paths.groupby(_KEYS).ngroup()
     kinds = paths.drop_duplicates("kind").sort_values("kind")[_KEYS]
     sets = [_tally(paths, "Everyone", len(labels))]

@@ -83,7 +83,8 @@ def _around_circle(names: Sequence[str], layout: Layout) -> list[Label]:
     outside = rim + 2 * _half_size("x" * (longest + 2), layout).real
     for name, nodes in layout.networks.items():
         first, last = layout.places[[nodes[0], nodes[-1]]]
-        middle = last * np.exp(0.5j * (np.angle(first / last) % (2 * np.pi)) * (len(nodes) > 1))
+        span = np.angle(first / last) % (2 * np.pi) if len(nodes) > 1 else 0.0
+        middle = last * np.exp(0.5j * span)
         labels.append(Label(name, middle * outside, _upright(np.degrees(np.angle(middle)) + 90)))
     return labels
 

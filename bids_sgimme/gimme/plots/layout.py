@@ -97,7 +97,7 @@ def _brain(view: str) -> tuple[np.ndarray, ...]:
 
 def _apart(places: np.ndarray, keep_sides: bool) -> np.ndarray:
     """Nudge nodes that hide each other in the projection, if asked within their hemisphere."""
-    side = np.sign(places.real) * (np.abs(places.real) > 0.02) * keep_sides
+    side = np.where(keep_sides & (np.abs(places.real) > 0.02), np.sign(places.real), 0)
     spacing = _SPACING * min(1, (MOST_DRAWN / len(places)) ** 0.75)
     places = places + 1e-4 * np.exp(2.4j * np.arange(len(places)))
     for _ in range(60):

@@ -23,7 +23,7 @@ from bids_sgimme.gimme.refined.pooling import (
     moderated_test,
     own_values,
 )
-from bids_sgimme.gimme.refined.regressions import RIDGE, regress, steadied
+from bids_sgimme.gimme.refined.regressions import RIDGE, regress, regularised
 
 #: One person's path beats its reverse if that is this much worse: a likelihood ratio of 20.
 OWN_REVERSAL = 6.0
@@ -69,10 +69,12 @@ def offsets(cov: Floats, fits: Fits, n: Floats, members: list[Ints], shared: Fla
     forecast = np.sign(fits.partial[:, :, lagged])
     for part in batches(np.arange(len(n)), cov[0].size):
         forecast[part] *= PlainVar.of(cov[part], p).partial[:, :, :p]
-    idle = forecast < np.minimum(MIN_SIZE, CHECK_T / np.sqrt(n))[:, None, None]
+    negligible = forecast < np.minimum(MIN_SIZE, CHECK_T / np.sqrt(n))[:, None, None]
     for people, paths in zip(members, shared[:, :, lagged], strict=True):
-        idle[people] = np.where(paths, np.median(forecast[people], axis=0) < MIN_SIZE, idle[people])
-    return np.asarray((now | now.swapaxes(1, 2)) & idle)
+        negligible[people] = np.where(
+            paths, np.median(forecast[people], axis=0) < MIN_SIZE, negligible[people]
+        )
+    return np.asarray((now | now.swapaxes(1, 2)) & negligible)
 
 
 def _robust_ratio(rows: Floats, p: int) -> Floats:
@@ -221,7 +223,7 @@ def forecast_arrows(
     parts = []
     for part in batches(np.arange(count), cov[0].size):
         own = Fits._make(values[part] for values in fits)
-        parts.append(_evidence(steadied(cov[part], n[part]), own, crossing[part]))
+        parts.append(_evidence(regularised(cov[part], n[part]), own, crossing[part]))
     evidence, alone = np.hstack(parts), crossing & ~shared
     supported = shared & _shared_arrows(evidence[:, shared[crossing]], fits, shared & crossing, n)
     k, i, j = cells = np.nonzero(crossing)

@@ -16,7 +16,7 @@ from bids_sgimme.gimme.refined.further import further_paths
 from bids_sgimme.gimme.refined.likelihood import on_band, whole_band
 from bids_sgimme.gimme.refined.moves import Fits, Likelihoods
 from bids_sgimme.gimme.refined.pooling import Criteria, mean_correlation
-from bids_sgimme.gimme.refined.regressions import steadied
+from bids_sgimme.gimme.refined.regressions import regularised
 from bids_sgimme.gimme.refined.static import static_pairs
 from bids_sgimme.gimme.refined.subgroups import Subgroups
 from bids_sgimme.settings.gimme import Gimme
@@ -82,7 +82,7 @@ class PathSearch:
 
     def likelihoods(self, correlations: Floats, n: Floats) -> Likelihoods:
         """Return the likelihoods of people's rows, which are whitened if they were filtered."""
-        cov = steadied(correlations, n)
+        cov = regularised(correlations, n)
         if self.kind.band is None:
             return whole_band(cov, n)
         return on_band(cov, n, self.kind.band, self.autoregression)
@@ -154,6 +154,6 @@ class PathSearch:
                 _without_rivals(level, fits.partial, 1)
             if not self.kind.filtered:
                 lagged = level[:, :, p : 2 * p]
-                idle = offsets(data.cov, fits, n, subgroups.members, shared)
-                lagged[idle & (lagged != FORCED)] = ABSENT
+                negligible = offsets(data.cov, fits, n, subgroups.members, shared)
+                lagged[negligible & (lagged != FORCED)] = ABSENT
         return level, fits

@@ -10,7 +10,7 @@ from bids_sgimme.core.compiled import Flags, Floats
 RIDGE = 1e-9
 
 
-def steadied(correlations: Floats, n: Floats) -> Floats:
+def regularised(correlations: Floats, n: Floats) -> Floats:
     """Add a ridge of 1/n², which lets the shortest series be fitted and is nothing in others."""
     ridge = 1 / n[:, None, None] ** 2
     values, diagonal = correlations / (1 + ridge), np.arange(correlations.shape[1])

@@ -113,12 +113,12 @@ class GaussianModel(Model):
         variances = self.restrictions.variances(data.names, n_classes) / data.unit**2
         if np.isfinite(variances).any() and self.full:
             raise UsageError("Variances can be fixed only with the structure pooled or free.")
-        keys = np.arange(size) * (self.shape != "spherical")
+        keys = np.zeros(size, np.int64) if self.shape == "spherical" else np.arange(size)
         if self.full:
             cells = np.arange(size * size).reshape(size, size)
             keys, variances = np.minimum(cells, cells.T).ravel(), variances.repeat(size, axis=1)
         classes = np.arange(n_classes)[:, None]
-        keys = means.size + keys + classes * len(keys) * (not self.shared)
+        keys = means.size + keys + classes * (0 if self.shared else len(keys))
         self.fixed = np.c_[np.full(n_classes, np.nan), (means - data.origin) / data.unit, variances]
         keys = np.c_[classes, n_classes + mean_keys, n_classes + keys]
         self.slots = numbered(np.where(np.isnan(self.fixed), keys, -1))
