@@ -21,6 +21,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -129,6 +130,7 @@ class Usage(NamedTuple):
     seconds: float
     gib: float
     silent: float
+    stopped: float  #: 1 if it was stopped at the limit, so that it would have taken longer
 
 
 def _table(path: Path, table: pd.DataFrame) -> Path:
@@ -154,7 +156,8 @@ def _trial(path: Path) -> Path:
 
 def _image(path: Path) -> Path:
     path.mkdir()
-    extraction.write_dataset(path, 600)
+    with ProcessPoolExecutor(1) as pool:  # or later rows would inherit its peak of memory
+        pool.submit(extraction.write_dataset, path, 600).result()
     return path
 
 
@@ -210,7 +213,7 @@ def _arguments(call: str, paths: dict[str, str]) -> list[str]:
 
 
 def _run(arguments: list[str], variables: dict[str, str], row: Row, limit: float) -> Usage | None:
-    """Return what a process took: None if it failed, and the limit if it was stopped there."""
+    """Return what a process took: or None if it failed."""
     heard, said = [time.perf_counter()], b""
     with subprocess.Popen(
         [sys.executable, "-P", *arguments],
@@ -230,7 +233,7 @@ def _run(arguments: list[str], variables: dict[str, str], row: Row, limit: float
         print(f"{row.name} failed: {said[-300:].decode(errors='replace')}", file=sys.stderr)
         return None
     seconds = elapsed if row.by_the_clock else usage.ru_utime + usage.ru_stime
-    return Usage(seconds, usage.ru_maxrss / 2**20, silent)
+    return Usage(seconds, usage.ru_maxrss / 2**20, silent, float(status != 0))
 
 
 def measure(row: Row, checkout: Path, inputs: Inputs, limit: float) -> Usage | None:
@@ -258,8 +261,10 @@ def _result(row: Row, own: Usage | None, other: Usage | None, limit: float) -> d
     result |= own._asdict() if own else {"note": "failed"}
     if own and other:
         result |= {"other": other.seconds, "times as fast": other.seconds / own.seconds}
-    if any(usage and usage.seconds > 0.95 * limit for usage in (own, other)):
-        result["note"] = f"stopped at {limit:g} s"
+    if stopped := [
+        side for side, usage in (("this", own), ("other", other)) if usage and usage.stopped
+    ]:
+        result["note"] = f"{' and '.join(stopped)} stopped after {limit:g} s by the clock"
     return result
 
 
