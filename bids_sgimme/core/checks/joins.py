@@ -131,10 +131,9 @@ def _search(
         joins = sorted([*joins, int(found.argmax())])
     while new := [row for row in joins if row not in known]:
         sizes = dict(zip(joins, size(values, joins) * min(bar, 1), strict=True))
-        strength = [
-            min(sizes[row], evidence(values, [other for other in joins if other != row])[row])
-            for row in new
-        ]
+        strength = [sizes[row] for row in new]
+        if min(strength) >= bar:  # the evidence takes far longer than the size
+            strength = [evidence(values, [own for own in joins if own != row])[row] for row in new]
         if min(strength) >= bar:
             break
         joins.remove(new[np.argmin(strength)])
