@@ -31,6 +31,7 @@ DEMO_SETTINGS: dict[str, dict[str, Any]] = {
         "follow": ("reading",),
         "time_origin": 8.0,
         "max_trajectories": 3,
+        "lrt_replicates": 19,
         "compare_methods": False,
     },
 }
