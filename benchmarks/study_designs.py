@@ -58,21 +58,26 @@ def twins(rng: Generator, n_families: int, n_regions: int = REGIONS) -> tuple[Sc
 
 
 @cache
-def described(region_set: int) -> Strengths:
+def described(region_set: int, n_regions: int) -> Strengths:
     """Everyone's strengths on one set of regions, which no label enters."""
-    series, _ = twins(np.random.default_rng(region_set), 76)
+    series, _ = twins(np.random.default_rng(region_set), 76, n_regions)
     return Strengths.of({"": screened(series, "bold", True)}, Modelling(), "bold")
 
 
-def findings_in(people: pd.DataFrame, rng: Generator, family: str | None = "auto") -> dict:
-    strengths, tester = described(rng.integers(REGION_SETS)), Tester.of(199, 0.05, rng)
+def findings_in(
+    people: pd.DataFrame, rng: Generator, family: str | None = "auto", n_regions: int = REGIONS
+) -> dict:
+    region_set = rng.integers(REGION_SETS) if n_regions < 48 else 0
+    strengths, tester = described(region_set, n_regions), Tester.of(199, 0.05, rng)
     scans, _ = scan_table({"": sorted(people.index)}, people)
     asked = Question("label"), Adjustment(family=family), tester.seed
     return any_finding(compare(*strengths.design(scans, *asked), tester))
 
 
-def labels_of_families(rng: Generator, family: str | None = "auto") -> dict:
-    return findings_in(twins(rng, 76)[1], rng, family)
+def labels_of_families(
+    rng: Generator, family: str | None = "auto", n_regions: int = REGIONS
+) -> dict:
+    return findings_in(twins(rng, 76)[1], rng, family, n_regions)
 
 
 def unequal_families(rng: Generator) -> dict:
@@ -185,6 +190,8 @@ def cost(rng: Generator) -> dict:
 SCENARIOS = {
     "families": (labels_of_families, 200),
     "families-ignored": (partial(labels_of_families, family=None), 100),
+    "all-regions": (partial(labels_of_families, n_regions=48), 200),
+    "all-regions-ignored": (partial(labels_of_families, family=None, n_regions=48), 100),
     "unequal-families": (unequal_families, 200),
     "families-planted": (planted_in_families, 200),
     "visits-group": (partial(visits_without_change, test="label"), 200),

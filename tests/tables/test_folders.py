@@ -87,8 +87,7 @@ def test_transposed_tables_name_the_flag(tmp_path, shape):
 @pytest.mark.parametrize(
     ("spoil", "cause", "code"),
     [
-        (lambda table: table[:5], "time points", 0),
-        (lambda table: table.assign(R1=3.0), "R1", 0),
+        (lambda table: table[:2], "time points", 0),
         (lambda table: table.assign(R1=table["R0"]), "R1", 0),
         (lambda table: table.rename(columns={"R1": "other"}), "lacks R1", 65),
         (lambda table: table.astype(object).mask(table == table.iloc[3, 1], "x"), "line 5", 65),

@@ -221,7 +221,6 @@ POOR = {
     "too little time": ({"confounds": still(moved=range(100, 160))}, "200 s are usable"),
     "no two neighbours": ({"confounds": still(300, moved=range(1, 300, 2))}, "pairs"),
     "empty mask": ({"mask": np.zeros(SHAPE)}, "no chosen region has values"),
-    "constant region": ({"values": changed(slice(0, 2), None)}, "front"),
     "duplicated region": ({"values": changed(slice(0, 2), slice(2, 4))}, "side"),
 }
 
@@ -240,6 +239,15 @@ def test_a_poor_run_has_a_page_and_a_reason_but_is_no_failure(kind, app, root, a
     assert (gone.excluded, gone.participant_id, gone.exit_code) == ("participant", "sub-01", 0)
     assert reason in gone.reason
     assert gone.file.endswith("_bold.nii.gz")
+
+
+def test_a_person_with_a_constant_region_is_kept(root, atlas):
+    write_scan(root, values=changed(slice(0, 2), None))
+    for person in ("02", "03"):
+        write_scan(root, f"sub-{person}_task-rest")
+    study = study_of(root, *atlas)
+    assert (study.exclusions, study.sample.ids) == ([], ["sub-01", "sub-02", "sub-03"])
+    assert np.nanstd(study.sample.runs[0][0][:, 0]) < 1e-9
 
 
 def test_a_short_run_needs_no_degrees_of_freedom_unless_it_is_denoised(root, atlas):

@@ -204,11 +204,13 @@ def test_events_and_the_start_time_reach_the_study(root, atlas, tmp_path):
         write_json(scan.sidecar, {"RepetitionTime": 2, "StartTime": 0.98})
     events = [raw / "task-go_events.tsv", raw / "sub-02/func/sub-02_task-go_run-1_events.tsv"]
     for path in (*events, raw / "task-stop_events.tsv"):
-        write_json(path, {})
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("onset\tduration\n20\t10\n120\t10\n")
     (job,) = studies_of(root, *atlas, "--raw-dir", raw).values()
     assert [(own[0].events, own[0].start_time) for own in job.study.runs] == [
         (path, 0.98) for path in events
     ]
+    assert all(own[0].n_response_regressors for own in job.study.runs)
 
 
 @pytest.mark.parametrize("above", ["eeg", "anat/func", "sub-9/ses-2", ".cache/code"])
