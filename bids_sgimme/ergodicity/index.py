@@ -34,6 +34,7 @@ SHARED_DRAWS = 16
 #: The repeats of the test by default: the most up to this size of table, then fewer. They come in
 #: batches of the fewest, until the verdict is certain.
 MIN_REPEATS, MAX_REPEATS, LARGE_BYTES = 100, 1000, 8000
+_CLOSE_STEP = "Published test of ergodicity, close repeats"
 
 
 @dataclass(frozen=True)
@@ -184,11 +185,15 @@ class _NullSizes:
             close, count = np.arange(len(sizes))[done - BLOCK : done], draws
             while count < most and len(close):
                 close = close[abs(sizes - even)[close] < CLOSE * self.estimator.noise / count**0.5]
-                count = min(4 * count, most)
-                sizes[close] = self.measure(repeats[close], count, None, 10 + count)[:, 0]
-                spent += len(close) * count * self.observed.bytes
+                more = min(3 * count, most - count)
+                count += more
+                again = self.measure(repeats[close], more, None, 10 + count)[:, 0]
+                sizes[close] += (again - sizes[close]) * more / count
+                spent += len(close) * more * self.observed.bytes
+            self.workers.progress(_CLOSE_STEP, min(done, len(sizes)), len(sizes))
             below = np.count_nonzero((sizes <= even)[:done])
             if spent > CLOSE_BYTES and below > alpha * done + 4 * math.sqrt(alpha * done):
+                self.workers.progress(_CLOSE_STEP, len(sizes), len(sizes))
                 return
 
     def test(self, first_draws: int, settings: Ergodicity) -> tuple[Floats, Floats, int, int]:
