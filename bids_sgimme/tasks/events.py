@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 METHODS = (
     "In runs with events, the mean response to each kind of event{others} was regressed out of "
-    "every series before connections were estimated, jointly with any known confounds (Cole et "
-    "al., 2019). The response was a cubic spline in the time since the event began, from 8 s "
+    "every series before connections were estimated{jointly} (Cole et al., 2019). "
+    "The response was a cubic spline in the time since the event began, from 8 s "
     "before it to 32 s after its end, together with the canonical haemodynamic response, its delay "
     "and its linear habituation. Kinds of event that did not recur in a run shared one set of "
     "splines, as did all kinds where separate sets would have taken over half of the run's degrees "
@@ -160,4 +160,11 @@ def response_methods(runs: list[list["Run"]], settings: Settings) -> list[str]:
         return []
     spent = " to ".join(map(str, sorted({min(counts), max(counts)})))
     others = " that was not modelled as an input" if settings.gimme.convolve else ""
-    return [METHODS.format(others=others, spent=spent)]
+    denoised = any(
+        run.n_regressors > run.n_response_regressors > 0
+        for own in runs
+        for run in own
+        if run.regressors is not None
+    )
+    jointly = ", jointly with the confounds" if denoised else ""
+    return [METHODS.format(others=others, jointly=jointly, spent=spent)]

@@ -101,7 +101,7 @@ def _key(edges: pd.DataFrame, scale: float) -> dict[str, KeyLine]:
 
     if (edges["colour"] == "").all():
         signs = (("+", POSITIVE), ("−", NEGATIVE))
-        key = {f"{s}{k * scale:g}": line(ink, k) for s, ink in signs for k in (1, 0.25)}
+        key = {f"{s}{k * scale:.3g}": line(ink, k) for s, ink in signs for k in (1, 0.25)}
     else:
         key = {f"{n:,}": line(GREY, n / scale) for n in (round(scale), max(round(scale / 4), 1))}
         levels = sorted(set(zip(edges["level"], edges["colour"], strict=True)))
