@@ -30,7 +30,7 @@ _HOW_TO_READ = (
 )
 
 
-def _by_p(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Listing:
+def listing_by_p(caption: str, table: pd.DataFrame, headings: dict[str, str]) -> Listing:
     """List tests, the clearest first, as many as a page has room for."""
     if len(table) > MAX_LISTED:
         caption += f", the {MAX_LISTED:,} clearest of {len(table):,}"
@@ -109,12 +109,16 @@ def _listings(tables: dict[str, pd.DataFrame]) -> list[Listing]:
     listings = [
         _sample(tables["sample"]),
         listing("Each family of measures, tested as a whole", tables["comparison"], tests),
-        _by_p("Connections", tables["connections"], headed("first", "second", "lag", *effect)),
-        _by_p("Summaries of the network", tables["summaries"], headed("summary", "of", *effect)),
+        listing_by_p(
+            "Connections", tables["connections"], headed("first", "second", "lag", *effect)
+        ),
+        listing_by_p(
+            "Summaries of the network", tables["summaries"], headed("summary", "of", *effect)
+        ),
     ]
     if "measureeffects" in tables:
         headings = headed("family", "measure", *effect)
-        listings.append(_by_p("Measures of each person", tables["measureeffects"], headings))
+        listings.append(listing_by_p("Measures of each person", tables["measureeffects"], headings))
     return [*listings, listing("Prediction in people held out", tables["prediction"], prediction)]
 
 
@@ -216,7 +220,7 @@ def screen_chapters(saved: Saved) -> list[Chapter]:
     tests = saved.table("associations", TEXT).fillna({"higher_in": ""})
     listings = [
         listing("Phenotypes", screened.fillna({"adjusted_for": "", "not_tested": ""}), columns),
-        _by_p(
+        listing_by_p(
             "Associations",
             tests,
             headed("variable", "source", "target", "lag", *_EFFECT, "higher_in"),

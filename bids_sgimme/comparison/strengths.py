@@ -17,9 +17,9 @@ from bids_sgimme.comparison.summaries import summarise
 from bids_sgimme.core.checks import check_series
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.confounds import confound_of
-from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason, shared_reason
-from bids_sgimme.core.series import Sample, Series, as_sample, describe_mismatch
+from bids_sgimme.core.series import Sample, Series, as_sample, check_signal, describe_mismatch
 from bids_sgimme.gimme.description import Description, describe
 from bids_sgimme.gimme.inputs.observed import unusable
 from bids_sgimme.gimme.inputs.prepare import as_modelled
@@ -43,8 +43,7 @@ class Described(NamedTuple):
 
 def screened(series: Series | Sample, signal: str, censor_spikes: bool) -> Sample:
     """Check a caller's series, and mend or censor their faults."""
-    if signal not in ("generic", "bold"):
-        raise UsageError(f"signal must be 'generic' or 'bold', not {signal!r}.")
+    check_signal(signal)
     return check_series(as_sample(series), spikes=censor_spikes)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
-from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.limits import MAX_TIME_POINTS, check_size
 
 #: Variation below this share of a series' size is rounding error.
@@ -64,6 +64,19 @@ def session_key(label: object) -> str:
     if pd.isna(label) or label == "":
         return ""
     return "ses-" + re.sub(r"^0*(\d+)(\.0)?$", r"\1", str(label).lower().removeprefix("ses-"))
+
+
+def checked_tr(tr: float | None) -> float:
+    """Return a caller's repetition time, if it is one."""
+    if tr is None or not 0 < tr < np.inf:
+        raise UsageError(f"tr must be a number of seconds above 0, not {tr!r}.")
+    return tr
+
+
+def check_signal(signal: str) -> None:
+    """Refuse a kind of signal that is not known."""
+    if signal not in ("generic", "bold"):
+        raise UsageError(f"signal must be 'generic' or 'bold', not {signal!r}.")
 
 
 def describe_mismatch(found: Sequence[str], expected: Sequence[str]) -> str:

@@ -1,6 +1,5 @@
 """Estimate everyone's network of derivatives, and test or cluster any set of people."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,10 +11,10 @@ import pandas as pd
 
 from bids_sgimme.core.checks import check_series
 from bids_sgimme.core.compiled import Floats, Ints
-from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.families import families_of
 from bids_sgimme.core.reasons import Named, Reason, shared_reason
-from bids_sgimme.core.series import Sample
+from bids_sgimme.core.series import Sample, checked_tr
 from bids_sgimme.core.spikes import spike_table
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.ergodicity.derivatives import (
@@ -72,8 +71,8 @@ class DynamicNetworks:
         tr: float | None = None,
         families: Mapping[str, Any] | None = None,
     ) -> None:
-        if tr is not None and not 0 < tr < math.inf:
-            raise UsageError(f"tr must be a number of seconds above 0, not {tr!r}.")
+        if tr is not None:
+            checked_tr(tr)
         mends = not settings.as_published
         spikes = settings.censor_spikes and mends
         sample = check_series(sample, spikes=spikes, joins=mends, daily=mends)

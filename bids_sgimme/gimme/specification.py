@@ -20,7 +20,7 @@ from bids_sgimme.gimme.inputs.prepare import layout_for
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.signals.study import SAME_TR, Run, Study
-from bids_sgimme.tables.events import events_named, read_events, sampled
+from bids_sgimme.tables.events import events_named, kinds_in, sampled
 from bids_sgimme.tables.phenotypes import named_column
 from bids_sgimme.tables.subgroups import read_subgroups
 
@@ -31,7 +31,7 @@ def check_names(variables: list[str], events: Iterable[Path | None], settings: G
     """Refuse settings that do not fit these regions and events; return the events to add."""
     wanted = [name for name in settings.convolve if name not in variables]
     if wanted:
-        kinds = {kind for path in set(events) if path for kind in read_events(path)["trial_type"]}
+        kinds = kinds_in(events)
         if unknown := [name for name in wanted if name not in kinds]:
             error = unknown_variable(unknown[0], "convolve", [*sorted(kinds), *variables])
             hint = "" if kinds else " No events.tsv was found; in the app, give --raw-dir."
@@ -52,8 +52,7 @@ def _event_columns(run: Run, names: list[str]) -> Floats:
             "placed. Give --fmriprep-dir."
         )
     kinds = events_named(run.events, names, run.repetition_time * len(run.series))
-    times = run.start_time + run.repetition_time * np.arange(len(run.series))
-    return np.column_stack([sampled(kind, times, run.repetition_time) for kind in kinds])
+    return np.column_stack([sampled(kind, run.times, run.repetition_time) for kind in kinds])
 
 
 def _with_events(study: Study, names: list[str]) -> Sample:

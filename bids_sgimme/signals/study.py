@@ -67,6 +67,11 @@ class Run:
         return RunName(self.participant_id, self.file, self.session, self.task)
 
     @property
+    def times(self) -> Floats:
+        """The time of each of its rows, in seconds on the events' clock."""
+        return self.start_time + self.repetition_time * np.arange(len(self.series))
+
+    @property
     def kinds_of_event(self) -> set[str]:
         """The names of the events in its ``event_table``."""
         return set() if self.event_table is None else set(self.event_table["trial_type"])

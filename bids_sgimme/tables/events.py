@@ -3,6 +3,7 @@
 import logging
 import os
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,11 @@ def read_events(path: Path) -> pd.DataFrame:
             )
     kinds = columns["trialtype"].cells if "trialtype" in columns else UNNAMED
     return pd.DataFrame(table).assign(trial_type=kinds)
+
+
+def kinds_in(files: Iterable[Path | None]) -> set[str]:
+    """Return the kinds of event that these tables have."""
+    return {kind for path in set(files) if path for kind in read_events(path)["trial_type"]}
 
 
 def check_unit(path: Path | str, events: pd.DataFrame, run_length: float) -> None:

@@ -11,7 +11,12 @@ from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.settings import Settings
 from bids_sgimme.tables.events import check_unit, read_events
-from bids_sgimme.tasks.responses import events_of_column, regress_out, response_regressors
+from bids_sgimme.tasks.responses import (
+    beside_confounds,
+    events_of_column,
+    regress_out,
+    response_regressors,
+)
 
 if TYPE_CHECKING:
     from bids_sgimme.signals.study import Run, Study
@@ -28,11 +33,6 @@ METHODS = (
 #: What must be left of a run once its responses are removed.
 MIN_DEGREES_OF_FREEDOM = 15
 _OR_KEEP = "or leave the responses in with --no-remove-responses."
-
-
-def times_of(run: "Run") -> Floats:
-    """Return the time of each of a run's rows, in seconds on the events' clock."""
-    return run.start_time + run.repetition_time * np.arange(len(run.series))
 
 
 def events_of(run: "Run") -> pd.DataFrame:
@@ -87,7 +87,7 @@ def with_events(run: "Run", settings: Settings) -> "Run":
         return run
     tables = _listed_events(run)
     columns = event_columns(run.series, modulating) if np.isfinite(run.repetition_time) else []
-    tables += [events_of_column(run.series[n], times_of(run), run.repetition_time) for n in columns]
+    tables += [events_of_column(run.series[n], run.times, run.repetition_time) for n in columns]
     if not tables:
         return run
     series = run.series.drop(columns=[name for name in columns if name not in modelled])
@@ -95,16 +95,10 @@ def with_events(run: "Run", settings: Settings) -> "Run":
     return _without_responses(run, modelled) if settings.removes_responses() else run
 
 
-def _beside_confounds(run: "Run", added: Floats) -> Floats:
-    return added if run.regressors is None else np.hstack([np.nan_to_num(run.regressors), added])
-
-
 def _without_responses(run: "Run", modelled: list[str]) -> "Run":
     names = [name for name in run.series.columns if name not in modelled]
     values, confounds = run.series[names].to_numpy(float), run.regressors
-    added = response_regressors(
-        values, events_of(run), times_of(run), confounds, run.band[0], modelled
-    )
+    added = response_regressors(values, events_of(run), run.times, confounds, run.band[0], modelled)
     if not added.size:
         return run
     if run.n_uncensored - run.n_regressors - added.shape[1] < MIN_DEGREES_OF_FREEDOM:
@@ -119,7 +113,7 @@ def _without_responses(run: "Run", modelled: list[str]) -> "Run":
                 responses=added.shape[1],
             )
         )
-    design = _beside_confounds(run, added)
+    design = beside_confounds(run.regressors, added)
     series = run.series.copy()
     series[names] = regress_out(values, design)
     only_counted = confounds is None and run.n_regressors > 0
@@ -139,11 +133,11 @@ def without_modelled_responses(study: "Study", settings: Settings) -> "Study":
     columns = [k for k, v in enumerate(study.sample.variables) if v not in settings.gimme.inputs]
 
     def cleaned(run: "Run", series: Floats) -> Floats:
-        added = response_regressors(
-            series, events_of(run), times_of(run), run.regressors, run.band[0]
-        )
+        added = response_regressors(series, events_of(run), run.times, run.regressors, run.band[0])
         series = series.copy()
-        series[:, columns] = regress_out(series[:, columns], _beside_confounds(run, added))
+        series[:, columns] = regress_out(
+            series[:, columns], beside_confounds(run.regressors, added)
+        )
         return series
 
     people = [

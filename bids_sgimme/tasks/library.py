@@ -9,7 +9,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, UsageError
-from bids_sgimme.core.series import Sample, Series, as_sample
+from bids_sgimme.core.series import Sample, Series, as_sample, check_signal, checked_tr
 from bids_sgimme.tables.events import check_unit
 from bids_sgimme.tasks.modulation import EventRun, modulation_tables
 from bids_sgimme.tasks.responses import regress_out, response_regressors
@@ -18,12 +18,7 @@ from bids_sgimme.tasks.responses import regress_out, response_regressors
 Events: TypeAlias = pd.DataFrame | Mapping[Any, Any]
 
 
-def _events_by_run(events: Events, person: str, n_runs: int) -> list[pd.DataFrame]:
-    own = (
-        events
-        if isinstance(events, pd.DataFrame)
-        else {str(k): v for k, v in events.items()}.get(person)
-    )
+def _events_by_run(own: Any, person: str, n_runs: int) -> list[pd.DataFrame]:
     tables = [own] * n_runs if isinstance(own, pd.DataFrame) else own
     if tables is None or len(tables) != n_runs:
         raise DataError(f"events must have a table for each of the {n_runs} runs of {person}.")
@@ -36,11 +31,13 @@ def _timed_runs(
     sample: Sample, events: Events, tr: float | None
 ) -> list[list[tuple[Floats, pd.DataFrame, Floats]]]:
     """Return the series, the events and the times of each person's runs."""
-    if tr is None or not 0 < tr < np.inf:
-        raise UsageError(f"tr must be a number of seconds above 0, not {tr!r}.")
+    tr = checked_tr(tr)
+    if isinstance(events, pd.DataFrame):
+        events = dict.fromkeys(sample.ids, events)
+    by_id = {str(person): own for person, own in events.items()}
     people = []
     for person, runs in zip(sample.ids, sample.runs, strict=True):
-        tables = _events_by_run(events, person, len(runs))
+        tables = _events_by_run(by_id.get(person), person, len(runs))
         for run, table in zip(runs, tables, strict=True):
             check_unit(f"The events of {person}", table, tr * len(run))
         people.append(
@@ -138,8 +135,7 @@ def estimate_modulation(
     >>> tests.query("q < 0.01")[["first", "second", "lag"]].to_numpy().tolist()
     [['V1', 'V2', 0]]
     """
-    if signal not in ("generic", "bold"):
-        raise UsageError(f"signal must be 'generic' or 'bold', not {signal!r}.")
+    check_signal(signal)
     sample, bold = as_sample(series), signal == "bold"
     if events is not None:
         variables, timed = sample.variables, _timed_runs(sample, events, tr)

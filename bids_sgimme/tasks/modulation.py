@@ -23,7 +23,12 @@ from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.statistics import correlation_of
-from bids_sgimme.tasks.responses import event_course, orthonormal, response_regressors
+from bids_sgimme.tasks.responses import (
+    beside_confounds,
+    event_course,
+    orthonormal,
+    response_regressors,
+)
 
 #: A run's time points, whose square is held in memory.
 MAX_TIME_POINTS = 5000
@@ -56,10 +61,8 @@ class EventRun:
     ) -> Self:
         """Take a run whose events are in seconds; ``names`` are the kinds that may modulate."""
         regressors = response_regressors(series, events, times, confounds, high_pass)
-        if confounds is not None:
-            regressors = np.hstack([np.nan_to_num(confounds), regressors])
         courses = [event_course(events[events["trial_type"] == n], times, bold) for n in names]
-        return cls(series, regressors, np.column_stack(courses))
+        return cls(series, beside_confounds(confounds, regressors), np.column_stack(courses))
 
     @classmethod
     def of_columns(cls, series: Floats, courses: Floats) -> Self:

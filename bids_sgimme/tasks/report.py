@@ -5,13 +5,13 @@ from typing import Any
 import pandas as pd
 
 from bids_sgimme.comparison.findings import connection_name, direction, evidence
-from bids_sgimme.comparison.report import effect_pictures
+from bids_sgimme.comparison.report import effect_pictures, listing_by_p
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, Verdict, listing, strength_of
+from bids_sgimme.report.blocks import Chapter, Verdict, strength_of
 from bids_sgimme.report.wording import counted
 from bids_sgimme.tasks.outputs import GLOSSARY
 
-MAX_NAMED, MAX_LISTED = 3, 20_000
+MAX_NAMED = 3
 _TEXT = ("event", "tested", "first", "second", "contrast")
 _HOW_TO_READ = (
     "An effect is the connection during the event less the connection at all other times, "
@@ -72,9 +72,6 @@ def _chapter(saved: Saved, about: dict[str, Any], name: str) -> Chapter:
         shown.append("contrast")
     else:
         table = table.assign(contrast=f"{event} − other times")
-    caption = f"{title}: connections"
-    if len(table) > MAX_LISTED:
-        caption += f", the {MAX_LISTED:,} clearest of {len(table):,}"
     headings = GLOSSARY.headed(*shown, "effect", "ci_low", "ci_high", "d", "p", "q")
     return Chapter(
         title=title,
@@ -82,7 +79,7 @@ def _chapter(saved: Saved, about: dict[str, Any], name: str) -> Chapter:
         findings=[_finding(about, table, alpha), *about["Notes"]],
         text=_HOW_TO_READ,
         pictures=effect_pictures(saved, table, name, about["OmnibusP"] <= alpha),
-        listings=[listing(caption, table.nsmallest(MAX_LISTED, "p"), headings)],
+        listings=[listing_by_p(f"{title}: connections", table, headings)],
     )
 
 

@@ -137,6 +137,11 @@ def _response_basis(
     return _beyond(known, [*responses, *_flexible(removed, times)])
 
 
+def beside_confounds(confounds: Floats | None, regressors: Floats) -> Floats:
+    """Return the design of the joint regression, given the confounds if they are known."""
+    return regressors if confounds is None else np.hstack([np.nan_to_num(confounds), regressors])
+
+
 def response_regressors(
     series: Floats,
     events: pd.DataFrame,

@@ -19,8 +19,8 @@ from bids_sgimme.settings import Settings
 from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.signals.study import Run
 from bids_sgimme.study.analysis import Analysis
-from bids_sgimme.tables.events import read_events
-from bids_sgimme.tasks.events import event_columns, events_of, times_of
+from bids_sgimme.tables.events import kinds_in
+from bids_sgimme.tasks.events import event_columns, events_of
 from bids_sgimme.tasks.modulation import EventRun, modulation_tables
 from bids_sgimme.tasks.outputs import GLOSSARY, write_modulation
 from bids_sgimme.tasks.report import chapters
@@ -30,7 +30,7 @@ NO_ESTIMATE = Reason("too little time during the event or outside it, or a const
 
 def check_events(variables: list[str], files: Iterable[Path | None], settings: Settings) -> None:
     """Refuse an event that is neither in an events table nor a column."""
-    kinds = {kind for path in set(files) if path for kind in read_events(path)["trial_type"]}
+    kinds = kinds_in(files)
     for name in settings.tasks.modulation:
         if name not in kinds and name not in variables:
             known = ", ".join(sorted(kinds)[:20])
@@ -52,7 +52,7 @@ def _event_run(
     if np.isnan(run.repetition_time):
         return EventRun.of_columns(series, values[events].to_numpy(float))
     return EventRun.of_events(
-        series, events_of(run), times_of(run), events, bold, run.regressors, run.band[0]
+        series, events_of(run), run.times, events, bold, run.regressors, run.band[0]
     )
 
 
