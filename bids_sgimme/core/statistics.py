@@ -1,5 +1,6 @@
 """The small statistics that every analysis needs: p values, FDR, categories and matching by id."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
@@ -52,12 +53,24 @@ def fdr(p_values: ArrayLike) -> Floats:
     return q
 
 
-def correlation_of(scatter: Floats) -> Floats:
-    """Scale a matrix of centred cross-products to a unit diagonal."""
-    scale = 1 / np.sqrt(scatter.diagonal())
-    correlation = scatter * np.outer(scale, scale)
-    np.fill_diagonal(correlation, 1.0)
-    return correlation
+def column_means(rows: Floats) -> Floats:
+    """Return each column's mean over the values that it has; 0 if it has none."""
+    sums = np.einsum("ij->j", rows)
+    if not math.isnan(sums.sum()):
+        return np.asarray(sums / max(len(rows), 1))
+    return np.nansum(rows, axis=0) / np.maximum((~np.isnan(rows)).sum(axis=0), 1)
+
+
+def correlation_of(scatter: Floats, flat: float = 0.0) -> Floats:
+    """Scale centred cross-products, or a stack of them, to a unit diagonal.
+
+    A variable whose own product is at most ``flat`` correlates with no other.
+    """
+    squares, each = scatter.diagonal(axis1=-2, axis2=-1), np.arange(scatter.shape[-1])
+    scale = 1 / np.sqrt(np.where(squares <= flat, np.inf, squares))
+    correlation = scatter * (scale[..., :, None] * scale[..., None, :])
+    correlation[..., each, each] = 1.0
+    return np.asarray(correlation)
 
 
 def is_categorical(column: "pd.Series[Any]", role: str | None = None) -> bool:

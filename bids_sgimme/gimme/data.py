@@ -25,7 +25,7 @@ from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.moments import Moments
 from bids_sgimme.gimme.inputs.observed import (
     Observed,
-    are_ratings,
+    is_diary,
     missing_rule,
     observe,
     observe_everyone,
@@ -277,7 +277,7 @@ def model_data(
     if settings.finds_subgroups:
         check_method(settings.subgroup_method, len(given.ids))
     prepared = prepare(screened(given, settings), settings, metadata.intervals)
-    people, observed, excluded = _usable(prepared, layout, settings, are_ratings(given), workers)
+    people, observed, excluded = _usable(prepared, layout, settings, is_diary(given), workers)
     denoising = _denoising(given, people.ids, {} if settings.as_published else metadata.removed)
     sample, factors = people, np.array([own.factor for own in denoising])
     # The default measures BOLD's independent values on its band instead.

@@ -20,6 +20,7 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import Sample
+from bids_sgimme.core.statistics import correlation_of
 from bids_sgimme.core.workers import SERIAL, Workers, batches
 from bids_sgimme.gimme.inputs.layout import build_layout
 from bids_sgimme.gimme.inputs.observed import Observed, observe_everyone
@@ -51,12 +52,6 @@ def inverse_of(matrices: Floats) -> Floats:
 def diagonals(matrices: Floats) -> Floats:
     """Return the diagonal of each matrix."""
     return np.diagonal(matrices, axis1=-2, axis2=-1)
-
-
-def as_correlations(covariances: Floats) -> Floats:
-    """Scale matrices to a unit diagonal."""
-    sd = np.sqrt(np.maximum(diagonals(covariances), 1e-12))
-    return np.asarray(covariances / sd[..., :, None] / sd[..., None, :])
 
 
 def _off_diagonal_squares(matrices: Floats) -> Floats:
@@ -128,12 +123,12 @@ class Description:
     @cached_property
     def inverse_root(self) -> Floats:
         """The inverse of the symmetric square root of the group's R."""
-        return matrix_function(as_correlations(self.group[1]), lambda values: values**-0.5)
+        return matrix_function(correlation_of(self.group[1]), lambda values: values**-0.5)
 
     @cached_property
     def centre(self) -> Floats:
         """The group's value in each cell: a partial correlation, or a standardised weight."""
-        partial = -as_correlations(inverse_of(self.group[1]))
+        partial = -correlation_of(inverse_of(self.group[1]))
         return np.asarray(
             self.design.as_cells(partial[None], self.group[0][None], self.autocorrelation)[0]
         )
@@ -174,7 +169,7 @@ class Description:
         return np.divide(variances, seen, out=np.full_like(seen, UNKNOWN), where=seen > 0)
 
     def _whitened(self, covariance: Floats) -> Floats:
-        return self.inverse_root @ as_correlations(covariance) @ self.inverse_root
+        return self.inverse_root @ correlation_of(covariance) @ self.inverse_root
 
     def _first_order(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the departures of R and B to first order, which needs no ridge."""
@@ -217,7 +212,7 @@ class Description:
         """
         p, layout = len(self.variables), self.design.layout
         precision = inverse_of(covariance)
-        values, vectors = np.linalg.eigh(as_correlations(precision))
+        values, vectors = np.linalg.eigh(correlation_of(precision))
         logarithm, root = (
             (vectors * f(values.clip(1e-10))[:, None]) @ vectors.swapaxes(1, 2)
             for f in (np.log, np.sqrt)
@@ -233,7 +228,7 @@ class Description:
         weights, covariance = self.group
         if self.design.lagged:
             return np.asarray(self._lagged_strengths(weights[None], covariance[None])[0])
-        return matrix_function(as_correlations(covariance), np.log)[self.cells[:2]]
+        return matrix_function(correlation_of(covariance), np.log)[self.cells[:2]]
 
     def _regressed(self, own: Floats) -> tuple[Floats, Floats, Floats]:
         """Return B, the covariance of e, and the inverse of the predictors' correlations."""

@@ -22,7 +22,7 @@ from bids_sgimme.gimme.data import Metadata, model_data, screened
 from bids_sgimme.gimme.default import analyse
 from bids_sgimme.gimme.fitted import Fitted
 from bids_sgimme.gimme.inputs.denoising import Removed
-from bids_sgimme.gimme.inputs.observed import are_ratings, unusable
+from bids_sgimme.gimme.inputs.observed import is_diary, unusable
 from bids_sgimme.gimme.inputs.prepare import as_modelled
 from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.parameters import Parameters
@@ -358,7 +358,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         sample = screened(
             with_variables(sample, self.feature_names_in_.tolist()), analysis.data.settings
         )
-        ratings = are_ratings(sample)
+        ratings = is_diary(sample)
         sample, reasons = as_modelled(sample, analysis.data.settings, self._intervals(sample.ids))
         sample = with_variables(sample, analysis.data.layout.variables)
         inputs = tuple(sample.variables[len(analysis.data.layout.targets) :])

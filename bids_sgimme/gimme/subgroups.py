@@ -9,12 +9,12 @@ from scipy.special import softmax
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.families import has_relatives
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.gimme.evidence.existence import (
     SubgroupTest,
     find_gap,
     leading_components,
 )
-from bids_sgimme.gimme.inputs.rows import column_means
 
 MAX_SUBGROUPS = 12
 #: The share of α for the tails. The rest of the test is a little liberal on strengths.

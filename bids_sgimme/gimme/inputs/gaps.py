@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_sgimme.core.compiled import Floats
-from bids_sgimme.gimme.inputs.rows import column_means
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.gimme.kernel.general.assess import General, saturate
 from bids_sgimme.gimme.kernel.general.likelihood import Patterns
 from bids_sgimme.gimme.kernel.linalg import SINGULAR

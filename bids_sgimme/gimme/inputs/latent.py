@@ -9,7 +9,8 @@ from scipy.special import chdtrc
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Named, Reason
-from bids_sgimme.gimme.inputs.rows import COPY, MIN_PAIRS, centred, column_means
+from bids_sgimme.core.statistics import column_means
+from bids_sgimme.gimme.inputs.rows import COPY, MIN_PAIRS, centred
 from bids_sgimme.settings.model import Modelling
 
 #: An indicator keeps at least this share of its variance as error, so that scores exist.

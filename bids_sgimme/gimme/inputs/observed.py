@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bids_sgimme.core.checks.codes import are_ratings
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.limits import MAX_PEOPLE_TIMES_REGIONS_SQUARED
@@ -158,10 +159,9 @@ def observe(
     return Observed(layout, moments, gaps), reasons
 
 
-def are_ratings(sample: Sample) -> bool:
-    """Say whether series are whole numbers, or a diary's that were so before they were mended."""
-    runs = (run[np.isfinite(run)] for own in sample.runs for run in own)
-    return sample.times_of_day is not None or not any((values % 1).any() for values in runs)
+def is_diary(sample: Sample) -> bool:
+    """Say whether series are ratings, or have times of day and may have been so until mended."""
+    return sample.times_of_day is not None or all(map(are_ratings, sample.runs))
 
 
 def _copies(found: Correlations, layout: Layout, ratings: bool) -> dict[int, Reason]:
@@ -221,7 +221,7 @@ def unusable(sample: Sample, settings: Modelling, ratings: bool = False) -> dict
     published = (
         isinstance(settings, Gimme) and choose_search(settings, layout)[0].search != "refined"
     )
-    sample, ratings = join_short_runs(sample, settings.lags), ratings or are_ratings(sample)
+    sample, ratings = join_short_runs(sample, settings.lags), ratings or is_diary(sample)
     for start in range(0, len(sample.ids), 32):  # a few at a time, since the screen copies them
         some = sample.subset(range(start, min(start + 32, len(sample.ids))))
         if published:

@@ -12,10 +12,10 @@ from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import FLAT, Sample
 from bids_sgimme.core.short_runs import join_short_runs
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.gimme.inputs import latent, trends
 from bids_sgimme.gimme.inputs.layout import Layout, build_layout, unknown_variable
 from bids_sgimme.gimme.inputs.responses import MAX_TAPS, count_taps, delayed, estimate_responses
-from bids_sgimme.gimme.inputs.rows import column_means
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import measurement_model
 

@@ -1,12 +1,11 @@
 """A person's series as the rows of a model: current, lagged and exogenous values side by side."""
 
-import math
-
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import FLAT
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.gimme.inputs.layout import Layout, Term
 
 MIN_PAIRS = 30
@@ -16,14 +15,6 @@ LONG_RUN = 10
 MIN_TOGETHER = 10
 #: Series that correlate more than this are copies, up to the digits that a file keeps.
 COPY = 1 - 1e-7
-
-
-def column_means(rows: Floats) -> Floats:
-    """Return each column's mean over the values that it has; 0 if it has none."""
-    sums = np.einsum("ij->j", rows)
-    if not math.isnan(sums.sum()):
-        return np.asarray(sums / max(len(rows), 1))
-    return np.nansum(rows, axis=0) / np.maximum((~np.isnan(rows)).sum(axis=0), 1)
 
 
 def lagged_rows(run: Floats, variables: list[str], layout: Layout) -> Floats:

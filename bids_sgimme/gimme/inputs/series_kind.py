@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import Sample
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.gimme.inputs.layout import Layout
-from bids_sgimme.gimme.inputs.rows import column_means, lagged_rows
+from bids_sgimme.gimme.inputs.rows import lagged_rows
 from bids_sgimme.gimme.inputs.spectra import (
     Band,
     Recording,
     Spectrum,
     as_recording,
     common_band,
-    correlation_of,
+    correlate_rows,
     pair_rows,
 )
 
@@ -73,7 +74,7 @@ def best_connected(recordings: Sequence[Recording]) -> Ints:
         return np.arange(p)
     total = np.zeros((p, p))
     for recording in recordings:
-        total += correlation_of(recording.values)
+        total += correlate_rows(recording.values)
     return np.sort(np.argsort(-(total**2).sum(axis=0))[:MAX_VARIABLES])
 
 
@@ -85,7 +86,7 @@ def _coherency(recordings: Sequence[Recording], band: Band) -> Complexes:
     for recording in recordings:
         spectrum = Spectrum.of(Recording(recording.values[:, kept], recording.present), band)
         rows = pair_rows(spectrum.whitened(spectrum.gain()), recording.present)
-        mean += correlation_of(rows) / len(recordings)
+        mean += correlate_rows(rows) / len(recordings)
     lagged = mean[:p, p:]
     sine = np.sqrt(max(1 - lagged.diagonal().mean() ** 2, 1e-6))
     return np.asarray(mean[:p, :p] - np.eye(p) + 0.5j * (lagged - lagged.T) / sine)

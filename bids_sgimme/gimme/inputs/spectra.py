@@ -14,7 +14,7 @@ from scipy.fft import dct, idct
 from scipy.linalg import solve_toeplitz, solveh_banded
 
 from bids_sgimme.core.compiled import Flags, Floats
-from bids_sgimme.gimme.inputs.rows import column_means
+from bids_sgimme.core.statistics import column_means, correlation_of
 
 #: The lowest and the highest frequency, in cycles per time point.
 Band = tuple[float, float]
@@ -200,14 +200,9 @@ class Spectrum:
         return np.asarray(idct(cosines, axis=0, norm="ortho"))
 
 
-def correlation_of(rows: Floats) -> Floats:
-    """Return the correlations of centred columns; 0 with one that holds only rounding errors."""
-    products = rows.T @ rows
-    sd = np.sqrt(np.maximum(products.diagonal(), 1e-20))
-    products /= sd * sd[:, None]
-    products[sd <= 1e-10] = products[:, sd <= 1e-10] = 0.0
-    np.fill_diagonal(products, 1.0)
-    return np.asarray(products)
+def correlate_rows(rows: Floats) -> Floats:
+    """Correlate centred columns of about unit size; 0 with one that holds only rounding errors."""
+    return correlation_of(rows.T @ rows, flat=1e-20)
 
 
 def pair_rows(values: Floats, present: Flags) -> Floats:

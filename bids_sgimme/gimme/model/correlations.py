@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import FLAT
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.core.workers import batches
 from bids_sgimme.gimme.inputs.layout import Layout
-from bids_sgimme.gimme.inputs.rows import LONG_RUN, column_means, lagged_rows
+from bids_sgimme.gimme.inputs.rows import LONG_RUN, lagged_rows
 
 #: Fewer rows say nothing about a correlation.
 MIN_ROWS = 2

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.linalg import eigh
 
 from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.gimme.description import split_half_reliability
-from bids_sgimme.gimme.inputs.rows import column_means
 
 MAX_DIMENSIONS = 5
 #: A dimension is kept if its reliability in held-out people is above this, beyond chance.

@@ -12,8 +12,8 @@ from scipy.special import erf
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.series import Sample
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.core.workers import batches
-from bids_sgimme.gimme.inputs.rows import column_means
 from bids_sgimme.gimme.model.networks import Networks
 
 CENTRALITY_STEPS = 50

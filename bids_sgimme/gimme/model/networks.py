@@ -8,11 +8,11 @@ import pandas as pd
 from scipy.special import ndtri
 
 from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
+from bids_sgimme.core.statistics import correlation_of
 from bids_sgimme.core.workers import batches
 from bids_sgimme.gimme.description import (
     Description,
     Estimates,
-    as_correlations,
     diagonals,
     inverse_of,
     matrix_function,
@@ -130,7 +130,7 @@ class Networks:
                 weights[:, :, :p] = weights[:, :, :p].clip(-MAX_ROOT, MAX_ROOT)
             inverse_root = description.inverse_root
             precision = inverse_root @ matrix_function(-grid[:, :, :p], np.exp) @ inverse_root
-            grid = np.concatenate([-as_correlations(precision), weights], axis=2)
+            grid = np.concatenate([-correlation_of(precision), weights], axis=2)
             values[part] = grid[:, *design.cells][:, :count]
             if design.lagged:
                 extra = np.tile(people.subset(part).ratio_variances(), design.layout.lags)

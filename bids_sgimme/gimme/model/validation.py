@@ -7,8 +7,8 @@ import pandas as pd
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import Sample
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.gimme.description import Description, inverse_of
-from bids_sgimme.gimme.inputs.rows import column_means
 from bids_sgimme.gimme.model.correlations import MIN_ROWS
 from bids_sgimme.gimme.model.design import Design
 from bids_sgimme.gimme.model.networks import Networks

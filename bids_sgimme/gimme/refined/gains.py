@@ -10,7 +10,7 @@ import numpy as np
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.gimme.inputs.series_kind import best_connected
-from bids_sgimme.gimme.inputs.spectra import Band, Recording, Spectrum, correlation_of
+from bids_sgimme.gimme.inputs.spectra import Band, Recording, Spectrum, correlate_rows
 from bids_sgimme.gimme.refined.dynamic import MIN_PENALTY, STARTING_SIZES, DynamicSearch
 from bids_sgimme.gimme.refined.likelihood import (
     Whitened,
@@ -37,7 +37,7 @@ def band_likelihoods(
     series: Sequence[Whitened], n: Floats, band: Band, autoregression: float
 ) -> Likelihoods:
     """Return the likelihoods of whitened series, in which this autoregression was left."""
-    correlations = np.array([correlation_of(own.rows()) for own in series])
+    correlations = np.array([correlate_rows(own.rows()) for own in series])
     return on_band(correlations, n, band, autoregression)
 
 

@@ -11,7 +11,7 @@ from bids_sgimme.gimme.data import ModelData
 from bids_sgimme.gimme.evidence.contrasts import beats_permuted_labels, largest_contrasts
 from bids_sgimme.gimme.evidence.stability import Draw
 from bids_sgimme.gimme.inputs.series_kind import recordings_of
-from bids_sgimme.gimme.inputs.spectra import Band, correlation_of
+from bids_sgimme.gimme.inputs.spectra import Band, correlate_rows
 from bids_sgimme.gimme.kernel.model import ABSENT, INDIVIDUAL
 from bids_sgimme.gimme.model.correlations import person_rows
 from bids_sgimme.gimme.refined.forecasts import forecast_arrows
@@ -87,7 +87,7 @@ def _drawn(rows: list[tuple[Floats, Floats]], people: Ints, draw: Draw) -> tuple
         chosen = own[draw(k, len(own))]
         chosen -= chosen.sum(axis=0) / max(len(chosen), 1)
         # The zeros in the gaps shrink a correlation by the roots of its columns' shares.
-        correlations[at] = correlation_of(chosen) / (seen * seen[:, None])
+        correlations[at] = correlate_rows(chosen) / (seen * seen[:, None])
         share[at] = len(chosen) / max(len(own), 1)
     correlations[:, np.arange(width), np.arange(width)] = 1.0
     return correlations.clip(-1, 1, out=correlations), share
@@ -135,7 +135,7 @@ def _independent_rows(data: ModelData) -> Floats:
 
 
 def _correlations(series: list[Whitened], lagged: bool) -> Floats:
-    return np.array([correlation_of(own.rows(lagged)) for own in series])
+    return np.array([correlate_rows(own.rows(lagged)) for own in series])
 
 
 def _motion(data: ModelData) -> Floats | None:

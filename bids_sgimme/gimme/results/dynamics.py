@@ -10,8 +10,9 @@ from scipy.special import chdtrc
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.series import Sample
+from bids_sgimme.core.statistics import column_means
 from bids_sgimme.gimme.inputs.layout import Layout
-from bids_sgimme.gimme.inputs.rows import column_means, lagged_rows
+from bids_sgimme.gimme.inputs.rows import lagged_rows
 from bids_sgimme.gimme.model.networks import Networks
 
 BURN_IN = 200

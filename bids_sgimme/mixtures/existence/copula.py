@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bids_sgimme.core.compiled import Floats, Ints
-from bids_sgimme.mixtures.existence.gaps import HALF_WIDTH, column_means, gap_statistic
+from bids_sgimme.core.statistics import column_means
+from bids_sgimme.mixtures.existence.gaps import HALF_WIDTH, gap_statistic
 from bids_sgimme.mixtures.profiles.indicators import Indicators
 
 #: Values heap at whole numbers if these are this share, and half again what their step implies.

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.statistics import column_means
 
 #: Half the width of a cosine window, as a share of the distance between the centres.
 HALF_WIDTH = 0.25
@@ -34,12 +35,6 @@ def gap_statistic(positions: Floats) -> tuple[float, float]:
     harmonic = 2 / (1 / centres).sum()
     variance = _DISPERSION * (1 + ((harmonic / centres) ** 3).sum() / 4)
     return float(2 * (harmonic**0.5 - middle**0.5) / variance**0.5), float(middle / harmonic)
-
-
-def column_means(values: Floats) -> Floats:
-    """Return the means of the observed values; 0 where there are none."""
-    seen = np.isfinite(values)
-    return np.where(seen, values, 0).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
 
 
 @dataclass(frozen=True)
