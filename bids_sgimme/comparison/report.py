@@ -15,6 +15,8 @@ from bids_sgimme.report.reporter import in_every_study
 from bids_sgimme.report.wording import counted, joined, p_equals
 
 MAX_LISTED, MAX_CONTRASTS_DRAWN, MAX_UNCORRECTED, MAX_LEADS = 20_000, 6, 15, 6
+#: The colours of effects run at least to this d.
+MIN_SCALE = 0.1
 TEXT = (
     *("tested", "first", "second", "contrast", "of", "measure"),
     *("category", "group", "condition", "higher_in"),
@@ -60,16 +62,16 @@ def _largest_effects(connections: pd.DataFrame) -> "pd.Series[float]":
 
 
 def effect_pictures(
-    saved: Saved, connections: pd.DataFrame, name: str, differ: bool, limit: float = 0.1
+    saved: Saved, connections: pd.DataFrame, name: str, differ: bool, limit: float
 ) -> list[Picture]:
     """Draw each contrast. If the networks ``differ`` only as a whole, show where they do most.
 
-    The scale runs at least to an effect of ``limit``.
+    The scale runs to an effect of ``limit``, the largest in any study.
     """
     alpha = saved.summary["Alpha"]
     regions, pictures = saved.summary["Variables"], []
     clearest = connections.groupby("contrast", sort=False)["p"].min().nsmallest(MAX_CONTRASTS_DRAWN)
-    limit = max(connections["d"].abs().fillna(0).max(), limit)
+    limit = max(MIN_SCALE, limit)
     for k, contrast in enumerate(clearest.index, 1):
         own = connections[connections["contrast"] == contrast]
         found = own[own["q"] <= alpha].sort_values("p", kind="stable")
@@ -136,7 +138,7 @@ def _chapter(saved: Saved, tested: str, tables: dict[str, pd.DataFrame], name: s
     if "measureeffects" in tables:
         found += findings.measure_findings(about, families, tables["measureeffects"], alpha)
     largest = pd.concat(in_every_study(saved, "connections", _largest_effects))
-    limit = max(largest[largest.index.isin(connections["tested"])].max(), 0.1)
+    limit = largest[largest.index.isin(connections["tested"])].max()
     pictures = effect_pictures(saved, connections, name, differ, limit)
     if differ and "course" in tables:
         shown = connections.loc[connections["q"] <= alpha, ["first", "second", "lag"]]

@@ -1,5 +1,7 @@
 """What the report says of the results under other denoising."""
 
+from functools import partial
+
 import pandas as pd
 
 from bids_sgimme.io.derivatives import Saved
@@ -7,6 +9,7 @@ from bids_sgimme.quality.glossary import DENOISING_GLOSSARY
 from bids_sgimme.quality.plots import draw_strategies
 from bids_sgimme.quality.report import panels
 from bids_sgimme.report.blocks import Chapter, Verdict, listing
+from bids_sgimme.report.reporter import shared_range
 from bids_sgimme.report.wording import joined, rounded_p
 
 #: A finding holds under a strategy only if its effects, or subgroups, agree this well.
@@ -112,7 +115,7 @@ def chapters(saved: Saved) -> list[Chapter]:
         "Each strategy, with the main one shaded. The dotted line is the level of the tests.",
         DENOISING_GLOSSARY.headed(*(name for name in _DRAWN if name in table)),
         len(strategies),
-        lambda headings, axes: draw_strategies(table, headings, alpha, axes),
+        partial(draw_strategies, table, shared_range(saved, "denoising"), alpha),
     )
     first = [name for name in ("strategy", "tested", "p", "pattern_agreement") if name in table]
     headings = DENOISING_GLOSSARY.headed(*first, *table.drop(columns="main"))

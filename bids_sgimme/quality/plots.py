@@ -25,8 +25,10 @@ def _rows(axes: Sequence[Axes], labels: Sequence[str], headings: Sequence[str]) 
     axes[0].tick_params(axis="y", length=0)
 
 
-def draw_runs(runs: pd.DataFrame, headings: Mapping[str, str], axes: Sequence[Axes]) -> None:
-    """Draw a panel for each measure, with a dot for each run: in all, and then by site."""
+def draw_runs(
+    runs: pd.DataFrame, ranges: pd.DataFrame, headings: Mapping[str, str], axes: Sequence[Axes]
+) -> None:
+    """Draw a panel for each measure, across its ``ranges``: every run, and then each site's."""
     groups = {"all": runs}
     if runs["site"].nunique() > 1:
         sites = sorted(runs["site"].dropna().unique(), key=lambda name: (len(name), name))
@@ -38,6 +40,7 @@ def draw_runs(runs: pd.DataFrame, headings: Mapping[str, str], axes: Sequence[Ax
     used = dots["used"].to_numpy()
     for ax, name in zip(axes, headings, strict=True):
         values = dots[name].to_numpy(float)
+        ax.update_datalim(np.c_[ranges[name], [0, 0]])
         ax.plot(values[used], heights[used], ".", color=GREY, markersize=4)
         ax.plot(values[~used], heights[~used], "x", color=MARKED, markersize=4, mew=1.3)
         medians = [own[name][own["used"]].median() for own in groups.values()]
@@ -47,15 +50,16 @@ def draw_runs(runs: pd.DataFrame, headings: Mapping[str, str], axes: Sequence[Ax
     _rows(axes, list(groups), list(headings.values()))
 
 
-def draw_qcfc(pairs: pd.DataFrame, ax: Axes) -> None:
+def draw_qcfc(pairs: pd.DataFrame, ranges: pd.DataFrame, ax: Axes) -> None:
     """Draw each pair's correlation with motion: against its length, or else as a histogram."""
     placed = pairs.dropna(subset="distance").sort_values("distance")
     if placed["distance"].nunique() <= 2:
-        counts, edges = np.histogram(pairs["r"], 20)
+        counts, edges = np.histogram(pairs["r"], 20, tuple(ranges["r"]))
         ax.stairs(counts, edges, fill=True, color=FAINT)
         ax.axvline(0, color=INK, lw=0.8)
         ax.set(xlabel="Correlation with motion", ylabel="Pairs of regions")
         return
+    ax.update_datalim(ranges[["distance", "r"]].to_numpy())
     ax.plot(placed["distance"], placed["r"], ".", color=GREY, markersize=3, alpha=0.6)
     ends = placed["distance"].iloc[[0, -1]]
     ax.plot(ends, np.polyval(np.polyfit(placed["distance"], placed["r"], 1), ends), color=INK)
@@ -64,7 +68,11 @@ def draw_qcfc(pairs: pd.DataFrame, ax: Axes) -> None:
 
 
 def draw_strategies(
-    table: pd.DataFrame, headings: Mapping[str, str], alpha: float, axes: Sequence[Axes]
+    table: pd.DataFrame,
+    ranges: pd.DataFrame,
+    alpha: float,
+    headings: Mapping[str, str],
+    axes: Sequence[Axes],
 ) -> None:
     """Draw a panel for each measure, with a row for each strategy and a shape for each test."""
     names = table["strategy"].unique().tolist()
@@ -90,10 +98,10 @@ def draw_strategies(
             )
         if name == "p":
             ax.axvline(alpha, color=INK, lw=0.6, ls=":")
-            ax.set(xscale="log", xlim=(min(table["p"].min() / 2, alpha / 10), 1))
+            ax.set(xscale="log", xlim=(min(ranges["p"].min() / 2, alpha / 10), 1))
             ax.set_xticks([0.001, alpha, 1], ["0.001", f"{alpha:g}", "1"])
             ax.xaxis.set_minor_locator(NullLocator())
             ax.figure.legend(frameon=False, loc="lower center", ncols=4, handletextpad=0)
         else:
-            top = 1 if "agreement" in name else 1.1 * max(table[name].max(), 0.01)
-            ax.set_xlim(min(table[name].min(), 0), top)
+            top = 1 if "agreement" in name else 1.1 * max(ranges[name].max(), 0.01)
+            ax.set_xlim(min(ranges[name].min(), 0), top)

@@ -15,6 +15,7 @@ from bids_sgimme.quality.glossary import GLOSSARY
 from bids_sgimme.quality.plots import draw_qcfc, draw_runs
 from bids_sgimme.report.blocks import Chapter, Listing, Picture, listing, picture
 from bids_sgimme.report.canvas import as_svg
+from bids_sgimme.report.reporter import shared_range
 from bids_sgimme.report.wording import counted, joined, p_equals
 from bids_sgimme.signals.fmri.report import motion_concerns
 
@@ -165,7 +166,8 @@ def chapters(saved: Saved) -> list[Chapter]:
     n_sites = runs["site"].nunique()
     caption = "A dot is a run, a cross a run that was left out, and a bar the median of those used."
     caption += " The rows below the first are the sites." if n_sites > 1 else ""
-    pictures = [panels("quality", caption, measures, 1 + n_sites, partial(draw_runs, runs))]
+    draw = partial(draw_runs, runs, shared_range(saved, "quality"))
+    pictures = [panels("quality", caption, measures, 1 + n_sites, draw)]
     site = ["site"] if n_sites > 1 else []
     headings = GLOSSARY.headed("participant_id", name="Run") | GLOSSARY.headed(*site) | measures
     shown = runs.fillna({"reason": ""})
@@ -174,7 +176,8 @@ def chapters(saved: Saved) -> list[Chapter]:
     if saved.summary["Motion"]:
         parts.append(_motion(saved.summary["Motion"], alpha))
         caption = "QC-FC: how each pair's correlation goes with mean motion, across people."
-        pictures.append(picture("qcfc", caption, partial(draw_qcfc, saved.table("qcfc")), (5, 3)))
+        draw = partial(draw_qcfc, saved.table("qcfc"), shared_range(saved, "qcfc"))
+        pictures.append(picture("qcfc", caption, draw, (5, 3)))
     if saved.has("imbalance"):
         tests = saved.table("imbalance", ("tested", "contrast"))
         parts.append(_imbalance(tests, alpha))

@@ -35,10 +35,20 @@ class Reporter:
 
 @lru_cache(maxsize=1024)
 def _summed_up(file: Path, written: int, summarise: Callable[[pd.DataFrame], Any]) -> Any:
-    return summarise(read_tsv(file, ("tested",)))
+    return summarise(read_tsv(file, ("tested", "first", "second")))
 
 
 def in_every_study(saved: Saved, name: str, summarise: Callable[[pd.DataFrame], Any]) -> list[Any]:
     """Sum up one table of each study that has this analysis, so that figures can share a scale."""
     files = [own.path(name) for own in Saved.find(saved.root, saved.analysis) if own.has(name)]
     return [_summed_up(file, file.stat().st_mtime_ns, summarise) for file in files]
+
+
+def _range(table: pd.DataFrame) -> pd.DataFrame:
+    numbers = table.select_dtypes("number")
+    return pd.DataFrame({"min": numbers.min(), "max": numbers.max()}).T
+
+
+def shared_range(saved: Saved, name: str) -> pd.DataFrame:
+    """Return the least and greatest value of each numeric column of a table, over all studies."""
+    return _range(pd.concat(in_every_study(saved, name, _range)))

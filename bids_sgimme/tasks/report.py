@@ -8,6 +8,7 @@ from bids_sgimme.comparison.findings import connection_name, direction, evidence
 from bids_sgimme.comparison.report import effect_pictures, listing_by_p
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, strength_of
+from bids_sgimme.report.reporter import shared_range
 from bids_sgimme.report.wording import counted
 from bids_sgimme.tasks.outputs import GLOSSARY
 
@@ -64,7 +65,8 @@ def _finding(about: dict[str, Any], table: pd.DataFrame, alpha: float) -> str:
 
 def _chapter(saved: Saved, about: dict[str, Any], name: str) -> Chapter:
     event, column, alpha = about["Event"], about["Column"], saved.summary["Alpha"]
-    table = saved.table("modulationdifferences" if column else "modulation", _TEXT)
+    kind = "modulationdifferences" if column else "modulation"
+    table, limit = saved.table(kind, _TEXT), shared_range(saved, kind)["d"].abs().max()
     table = table[table["event"] == event]
     title, shown = f"Modulation by {event}", ["first", "second", "lag"]
     if column:
@@ -78,7 +80,7 @@ def _chapter(saved: Saved, about: dict[str, Any], name: str) -> Chapter:
         verdicts=[_verdict(about, table, alpha)],
         findings=[_finding(about, table, alpha), *about["Notes"]],
         text=_HOW_TO_READ,
-        pictures=effect_pictures(saved, table, name, about["OmnibusP"] <= alpha),
+        pictures=effect_pictures(saved, table, name, about["OmnibusP"] <= alpha, limit),
         listings=[listing_by_p(f"{title}: connections", table, headings)],
     )
 

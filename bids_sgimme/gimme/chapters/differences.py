@@ -15,6 +15,7 @@ from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, listing, picture, strength_of
 from bids_sgimme.report.canvas import FAINT, INK
+from bids_sgimme.report.reporter import shared_range
 from bids_sgimme.report.wording import counted, moment_of, p_equals
 
 #: A dimension's figure shows this many of its connections, and its table as many.
@@ -24,9 +25,13 @@ _DIFFER = "How do people's networks differ?"
 _PANELS = {"r2": "From all the others", "forecast_r2": "From the past alone"}
 
 
-def _plot_held_out(table: pd.DataFrame, names: list[str], axes: Axes | Sequence[Axes]) -> None:
+def _plot_held_out(saved: Saved, names: list[str], axes: Axes | Sequence[Axes]) -> None:
+    """Draw each person's R², on axes that are the same in both directions and in all studies."""
+    table, ranges = saved.table("heldout"), shared_range(saved, "heldout")
+    ends = ranges[[f"{name}_{whose}" for name in names for whose in ("group", "own")]].to_numpy()
     for name, ax in zip(names, np.ravel(np.array(axes)), strict=True):
         group, own = table[f"{name}_group"], table[f"{name}_own"]
+        ax.update_datalim(np.c_[ends.ravel(), ends.ravel()])
         ax.axline((group.mean(), group.mean()), slope=1, color=FAINT, linewidth=1)
         ax.scatter(group, own, s=12, color=INK, alpha=0.6, linewidths=0, rasterized=len(own) > 999)
         ax.set(xlabel="R² of the group's network", ylabel="R² of the person's own")
@@ -76,7 +81,7 @@ def held_out_chapter(saved: Saved, noun: str, alone: bool = False) -> Chapter:
     )
     names = [name for name in _PANELS if f"{name}_own" in table]
     caption = "Each dot is a person. Above the line, their own network predicts them better."
-    draw, size = partial(_plot_held_out, table, names), (4.2 * len(names), 3.4)
+    draw, size = partial(_plot_held_out, saved, names), (4.2 * len(names), 3.4)
     shown = check["People"] > 1
     return Chapter(
         f"Prediction of held-out {moment_of(noun)}s",
@@ -120,7 +125,7 @@ def dimensions_chapter(saved: Saved, drawing: Drawing) -> Chapter:
     answer = f"Along {counted(len(found), 'reliable dimension')}."
     patterns = saved.table("patterns", ("first", "second"))
     edges = [_largest(patterns, name) for name in found["dimension"]]
-    scale, measure = scale_for(pd.concat(edges)["weight"].abs().to_numpy()), "change per SD"
+    scale, measure = scale_for(shared_range(saved, "patterns").drop(columns="lag")), "change per SD"
     pictures = [
         drawing.connections(
             f"dimension{k}",

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_json, read_text, read_tsv
 from bids_sgimme.report.blocks import Chapter, Listing, Picture, Verdict, listing, picture
-from bids_sgimme.report.reporter import in_every_study
+from bids_sgimme.report.reporter import in_every_study, shared_range
 from bids_sgimme.report.wording import counted
 from bids_sgimme.signals.eeg.glossary import ENDINGS, FIGURES, REMOVAL_RULES
 from bids_sgimme.signals.eeg.plots import plot_band_power, plot_spectra
@@ -36,10 +36,6 @@ def _density_range(spectra: pd.DataFrame) -> pd.DataFrame:
     return spectra[spectra["density"] > 0].groupby("frequency")["density"].agg(["min", "max"])
 
 
-def _column_ranges(power: pd.DataFrame) -> pd.DataFrame:
-    return power.select_dtypes("number").agg(["min", "max"])
-
-
 def _usual(channels: pd.DataFrame) -> pd.DataFrame:
     return channels.dropna().groupby("channel").median(numeric_only=True)
 
@@ -51,7 +47,7 @@ def _pictures(saved: Saved, power: pd.DataFrame) -> list[Picture]:
     densities = densities[
         (densities.index > 0) & (densities.index <= 1.5 * np.max(list(bands.values())))
     ]
-    logs = pd.concat(in_every_study(saved, "power", _column_ranges))[[f"{b}_log" for b in bands]]
+    logs = shared_range(saved, "power")[[f"{b}_log" for b in bands]]
 
     def spectra(ax: Axes) -> None:
         plot_spectra(saved.table("spectrum"), bands, ax).set_ylim(
