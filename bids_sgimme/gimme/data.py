@@ -33,7 +33,7 @@ from bids_sgimme.gimme.inputs.observed import (
 )
 from bids_sgimme.gimme.inputs.prepare import Prepared, layout_for, prepare
 from bids_sgimme.gimme.inputs.series_kind import SeriesKind, series_kind
-from bids_sgimme.gimme.inputs.spectra import as_recording
+from bids_sgimme.gimme.inputs.spectra import WHOLE_BAND, Band, as_recording
 from bids_sgimme.gimme.model.correlations import Correlations
 from bids_sgimme.gimme.model.design import Design, with_variables
 from bids_sgimme.gimme.model.networks import Networks
@@ -52,6 +52,7 @@ class Metadata:
     motion: Mapping[str, float] = field(default_factory=dict)
     families: Mapping[str, Any] = field(default_factory=dict)
     atlas: Mapping[str, str] = field(default_factory=dict)  #: by region, not by id: its network
+    band: Band = WHOLE_BAND  #: of the whole study: what its sidecars say that a filter let pass
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -90,7 +91,7 @@ class ModelData:
         settings, factors = self.settings, self.factors
         if settings.as_published and settings.scope != "pooled":
             factors = smoothness(self.people, self.observed, SERIAL)
-        return series_kind(self.people, self.layout, settings.signal, factors)
+        return series_kind(self.people, self.layout, settings.signal, factors, self.metadata.band)
 
     @property
     def kind_sentence(self) -> str:

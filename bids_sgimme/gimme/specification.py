@@ -17,6 +17,7 @@ from bids_sgimme.gimme.data import Metadata, ModelData, model_data
 from bids_sgimme.gimme.inputs.denoising import Removed
 from bids_sgimme.gimme.inputs.layout import unknown_variable
 from bids_sgimme.gimme.inputs.prepare import layout_for
+from bids_sgimme.gimme.inputs.series_kind import stated_band
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.signals.study import SAME_TR, Run, Study
@@ -119,6 +120,7 @@ def study_model_data(job: StudyJob, workers: Workers) -> ModelData:
         motion=dict(study.people["mean_fd"].items()),
         families=dict(zip(study.sample.ids, job.families.tolist(), strict=True)),
         atlas=networks_of(study),
+        band=stated_band([(*run.band, run.repetition_time) for own in study.runs for run in own]),
     )
     sample = _with_events(study, events) if events else study.sample
     data = model_data(sample, settings, job.settings.execution.random_seed, workers, metadata)

@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.statistics import column_means
 from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.rows import lagged_rows
 from bids_sgimme.gimme.inputs.spectra import (
+    WHOLE_BAND,
     Band,
     Recording,
     Spectrum,
@@ -126,16 +129,40 @@ def recordings_of(sample: Sample, layout: Layout) -> list[Recording]:
     return [as_recording(_without_inputs(runs, sample.variables, layout)) for runs in sample.runs]
 
 
-def series_kind(sample: Sample, layout: Layout, signal: str, factors: Floats) -> SeriesKind:
-    """Decide from ``signal`` and everyone's series.
+def stated_band(runs: Sequence[tuple[float | None, float | None, float]]) -> Band:
+    """Return the median run's filter, from each one's cutoffs in Hz and its repetition time."""
+    edges = np.array([(low or 0, high or np.inf) for low, high, _ in runs], float)
+    edges *= np.array([seconds for *_, seconds in runs])[:, None]
+    low, high = np.median(np.where(np.isnan(edges), WHOLE_BAND, edges).clip(*WHOLE_BAND), axis=0)
+    return float(low), float(high)
+
+
+def _band(everyone: Sequence[Recording], stated: Band) -> Band:
+    """Return where the series have power, within what their filter let pass."""
+    measured = common_band(everyone)
+    low, high = max(measured[0], stated[0]), min(measured[1], stated[1])
+    if low >= high:
+        raise DataError(
+            f"The sidecars state a filter that passes {stated[0]:.3f} to {stated[1]:.3f} cycles "
+            f"per time point, but the series have their power from {measured[0]:.3f} to "
+            f"{measured[1]:.3f}. Correct the cutoffs or the repetition time.",
+            Reason("the series have no power in the band that their sidecars state"),
+        )
+    return low, high
+
+
+def series_kind(
+    sample: Sample, layout: Layout, signal: str, factors: Floats, stated: Band = WHOLE_BAND
+) -> SeriesKind:
+    """Decide from ``signal``, the band ``stated`` in the sidecars, and everyone's series.
 
     ``factors`` are people's time points per independent value. Series count as filtered if they
-    are BOLD, or if the median factor is above 1.
+    are BOLD, if a filter is stated, or if the median factor is above 1.
     """
-    if signal != "bold" and np.median(factors) <= 1:
+    if signal != "bold" and stated == WHOLE_BAND and np.median(factors) <= 1:
         return SeriesKind()
     everyone = recordings_of(sample, layout)
-    band = common_band(everyone)
+    band = _band(everyone, stated)
     coherency = _coherency(everyone, band)
     values = 2 * (band[1] - band[0]) * sum(own.present.sum() for own in everyone)
     if signal == "bold":

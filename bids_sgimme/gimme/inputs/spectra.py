@@ -5,6 +5,7 @@ multiply the spectrum by one gain, which says nothing about connections. Dividin
 the band that it left, gives series whose time points are worth as much as they can be.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,11 +14,12 @@ import scipy  # whose subpackages load on first use
 from scipy.fft import dct, idct
 from scipy.linalg import solve_toeplitz, solveh_banded
 
-from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.statistics import column_means, correlation_of
 
 #: The lowest and the highest frequency, in cycles per time point.
 Band = tuple[float, float]
+WHOLE_BAND = (0.0, 0.5)
 
 #: The order of the autoregression that bridges gaps, and the most rows put between two runs.
 BRIDGE = 12
@@ -29,8 +31,6 @@ FLOOR = 0.03
 BIN, VALUES_PER_BIN = 1 / 8, 40
 #: Each end of a series is tapered over this many independent values.
 TAPER = 3.0
-#: With a smaller share of whole rows, single missing cells are interpolated.
-WHOLE_ROWS = 0.75
 
 
 def _scaled(values: Floats, variances: Floats) -> Floats:
@@ -54,9 +54,24 @@ def _joined(runs: list[Floats]) -> Floats:
     return _scaled(values, column_means(values**2))
 
 
+def _expected(values: Floats, at: Ints, precision: Floats) -> Floats:
+    """Return the expectation of the rows ``at``, given a row of the series' precision matrix."""
+    order = len(precision) // 2
+    values[at] = 0.0
+    pull = scipy.ndimage.convolve1d(values, precision, axis=0, mode="constant")[at]
+    by_distance = np.r_[precision[order:], 0.0]
+    bands = np.zeros((min(order + 1, len(at)), len(at)))
+    for k, band in enumerate(bands):
+        apart = at[k:] - at[: len(at) - k]
+        band[: len(apart)] = by_distance[np.minimum(apart, order + 1)]
+    return np.asarray(-solveh_banded(bands, pull, lower=True) if len(at) > 1 else -pull / bands[0])
+
+
 def _bridge(values: Floats, missing: Flags) -> None:
-    """Replace the missing rows by their expectation under one autoregression for all regions."""
-    at, order = np.flatnonzero(missing), min(BRIDGE, len(values) // 8)
+    """Replace the missing cells by their expectation under one autoregression for all regions."""
+    order, alike = min(BRIDGE, len(values) // 8), defaultdict(list)
+    for column in np.flatnonzero(missing.any(axis=0)).tolist():
+        alike[missing[:, column].tobytes()].append(column)
     for _ in range(3):
         products = np.array(
             [np.vdot(values[k:], values[: len(values) - k]) for k in range(order + 1)]
@@ -64,14 +79,9 @@ def _bridge(values: Floats, missing: Flags) -> None:
         products[0] *= 1 + 1e-4
         taps = np.r_[1.0, -solve_toeplitz(products[:-1], products[1:])]
         precision = np.correlate(taps, taps, "full")
-        values[at] = 0.0
-        pull = scipy.ndimage.convolve1d(values, precision, axis=0, mode="constant")[at]
-        by_distance = np.r_[precision[order:], 0.0]
-        bands = np.zeros((min(order + 1, len(at)), len(at)))
-        for k, band in enumerate(bands):
-            apart = at[k:] - at[: len(at) - k]
-            band[: len(apart)] = by_distance[np.minimum(apart, order + 1)]
-        values[at] = -solveh_banded(bands, pull, lower=True) if len(at) > 1 else -pull / bands[0]
+        for columns in alike.values():
+            at = np.flatnonzero(missing[:, columns[0]])
+            values[np.ix_(at, columns)] = _expected(values[:, columns], at, precision)
 
 
 def _interpolate(values: Floats) -> None:
@@ -100,17 +110,13 @@ class Recording:
 
 
 def as_recording(runs: list[Floats]) -> Recording:
-    """Join a person's runs. A row that lacks some cells is a gap, unless many rows do."""
+    """Join a person's runs. A row counts as observed if any of its cells was."""
     values = _joined(runs)
     missing = np.isnan(values)
-    present = np.asarray(~missing.any(axis=1))
-    if not present.all():
-        touched = np.asarray(~missing.all(axis=1))
-        if present.sum() < WHOLE_ROWS * touched.sum():
-            present = touched
+    present = np.asarray(~missing[:, values.any(axis=0)].all(axis=1))
+    if missing.any():
         _interpolate(values)
-    if not present.all():
-        _bridge(values, ~present)
+        _bridge(values, missing)
     return Recording(values, present)
 
 
