@@ -82,21 +82,24 @@ def _bfgs_update(inverse: Floats, moved: Floats, turned: Floats, taken: Flags) -
     rho = np.divide(1.0, curvature, out=np.zeros(len(moved)), where=learns)[:, None]
     mapped = np.einsum("spq,sq->sp", inverse, turned)
     weight = 0.5 * (1 + rho * np.einsum("sp,sp->s", turned, mapped)[:, None])
-    half = (rho * moved)[:, :, None] * (weight * moved - mapped)[:, None, :]
-    inverse += half + half.transpose(0, 2, 1)
+    pair = np.array([rho * moved, weight * moved - mapped])
+    inverse += pair.transpose(1, 2, 0) @ pair[::-1].copy().transpose(1, 0, 2)
     inverse[taken & ~learns] *= 2
 
 
-def quasi_newton(objective: Objective, starts: Floats, n: int, most: int = MAX_STEPS) -> Optima:
-    """Run BFGS with backtracking, on parameters of natural size 1 that ``n`` people inform.
+def quasi_newton(
+    objective: Objective, starts: Floats, information: Floats | float, most: int = MAX_STEPS
+) -> Optima:
+    """Run BFGS with backtracking, on parameters of natural size 1.
 
+    ``information`` is a first guess at the curvature, for all or for each start and parameter.
     A start that keeps running into parameters with no likelihood has collapsed.
     """
     count, size = starts.shape
     found = Optima(starts.copy(), np.full(count, np.nan), np.zeros(count, bool))
     active, point = np.arange(count), starts.copy()
     value, gradient = objective(point)
-    inverse = np.tile(np.eye(size) / n, (count, 1, 1))
+    inverse = np.eye(size) / np.broadcast_to(information, starts.shape)[:, None]
     length, refused = np.ones(count), np.zeros(count, int)
     for left in range(most, -1, -1):
         direction = np.einsum("spq,sq->sp", inverse, gradient)

@@ -199,8 +199,19 @@ class GrowthModel(Model):
             return step.loglik, step.score.reshape(len(points), -1) @ spread
 
         points = near.theta.reshape(len(starts), -1)[:, spread.argmax(axis=0)]
-        top = quasi_newton(objective, points, self.n, most)
+        information = self._information(near.theta).reshape(len(starts), -1) @ spread
+        top = quasi_newton(objective, points, information, most)
         return top._replace(theta=theta_at(top.theta))
+
+    def _information(self, theta: Floats) -> Floats:
+        """Return roughly how much each entry would be informed if people's classes were known."""
+        visits = len(self.data.y) / self.n
+        noise = np.exp(theta[..., 6]) / visits
+        level, slope = theta[..., 3] ** 2 + noise, theta[..., 4] ** 2 + theta[..., 5] ** 2 + noise
+        variances = np.repeat(noise[..., None], theta.shape[-1], axis=-1)
+        variances[..., [1, 3]], variances[..., [2, 4, 5]] = level[..., None], slope[..., None]
+        variances[..., 0], variances[..., 6] = 1, 2 / visits
+        return (self.n * self.weights(theta)[..., None] + 1) / variances
 
     def weights(self, theta: Floats) -> Floats:
         """Return the shares of the classes."""
