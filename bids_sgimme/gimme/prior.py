@@ -50,7 +50,7 @@ def run(
         | {
             "Variables": description.design.layout.nodes,
             "PriorPeople": len(discovery.strengths),
-            "PersonPages": used,
+            "PersonPages": used if job.settings.gimme.person_pages or len(used) == 1 else [],
             "Participants": [participants("Networks", used, excluded)],
             "Settings": {"alpha": job.settings.gimme.alpha},
             "Methods": [PRIOR_METHODS.format(count=len(discovery.strengths))],

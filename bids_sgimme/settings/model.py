@@ -154,8 +154,7 @@ class Modelling(Section):
     )
     person_pages: bool = option(
         False,
-        "From tables too, write a page for each person. One person alone always gets one, as do "
-        "those of --apply-from.",
+        "Write a page for each person, as the app always does. One person alone always gets one.",
     )
     r_format: bool = option(False, "Also write R gimme's files, under its names.")
     graphml: bool = option(False, "Also write the networks as GraphML.")

@@ -119,6 +119,7 @@ def test_a_finished_run_is_applied_to_new_people(discovery, tmp_path):
     new, _ = write_study(tmp_path, 3, start=50)
     assert fit(tmp_path, "--apply-from", folder / "out", "--tr", "tr") == 0
     assert not list(tmp_path.glob("out/group/*paths.tsv"))
+    assert not list(tmp_path.glob("out/individual/*.html"))
     model, applied = SGIMME(random_state=0).fit(old), table(tmp_path, "applied")
     assert_allclose(
         table(tmp_path, "strengths").iloc[:, 1:],

@@ -104,10 +104,11 @@ class PriorPages:
         self.saved, self.drawing = saved, Drawing(saved)
         self.title = (saved.sibling("study") or saved).summary["Title"]
         self.estimates = _Estimates(saved, saved.summary["PriorPeople"])
+        self.people = set(saved.summary["Participants"][0]["Used"])
 
     def __call__(self, person: str) -> list[Chapter]:
         """Return the chapter on this person, if the analysis concerned them."""
-        if person not in self.saved.summary["PersonPages"]:
+        if person not in self.people:
             return []
         edges = self.estimates.clear(person).query("first != second")
         edges = edges.rename(columns={"first": "source", "second": "target", "estimate": "weight"})
