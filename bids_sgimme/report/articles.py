@@ -8,7 +8,14 @@ from pathlib import Path
 from bids_sgimme import __version__
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Picture, Verdict
-from bids_sgimme.report.flow import Step, exclusion_rows, flow_chapter, left_out_lines, steps_of
+from bids_sgimme.report.flow import (
+    TITLE,
+    Step,
+    exclusion_rows,
+    flow_chapter,
+    left_out_lines,
+    steps_of,
+)
 from bids_sgimme.report.references import Reference, cited_in
 from bids_sgimme.report.reporter import Reporter
 from bids_sgimme.report.wording import counted
@@ -127,7 +134,7 @@ def _article(analyses: list[Saved], reporters: dict[str, Reporter]) -> Article:
     study_last = sorted(finished, key=lambda saved: saved.analysis in ("study", "inclusion"))
     chapters = [chapter for saved in study_last for chapter in _chapters(saved, reporters)]
     steps = steps_of(analyses)
-    if steps and all(saved.analysis != "inclusion" for saved in finished):
+    if steps and all(chapter.title != TITLE for chapter in chapters):
         chapters.append(flow_chapter(steps, exclusion_rows(steps)))
     return Article(
         title=_title(analyses, name),

@@ -1,5 +1,7 @@
 """The record of who entered what, and the comparison of those left out with the rest."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.signals.study import Exclusion, in_brief
 from bids_sgimme.simulate import simulate_sgimme
+from bids_sgimme.study import attrition
 
 SHORT, CONSTANT, UNDIAGNOSED = slice(0, 7), slice(7, 9), slice(9, 12)
 
@@ -79,3 +82,31 @@ def test_the_terminal_joins_only_exclusions_with_one_cause():
         "3 people (sub-0, sub-1, sub-2): too short",
         "4 people (sub-3, sub-4, sub-5, sub-6): too still",
     ]
+
+
+def test_those_left_out_of_latent_profiles_are_compared_with_the_rest(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(40, 2)), columns=["a", "b"]).assign(age=range(20, 60))
+    table.loc[32:, ["a", "b"]] = np.nan
+    table.to_csv(tmp_path / "scores.csv", index_label="person")
+    flags = ["--indicators", "a", "b", "--max-profiles", "1", "--id-column", "person"]
+    assert tools.main(["profiles", str(tmp_path / "scores.csv"), str(tmp_path / "o"), *flags]) == 0
+    (saved,) = Saved.find(tmp_path / "o", "attrition")
+    (row,) = saved.table("attrition").itertuples()
+    assert (row.variable, row.n_used, row.n_left_out) == ("age", 32, 8)
+    assert row.p == pytest.approx(stats.kruskal(table["age"][:32], table["age"][32:]).pvalue)
+    page = (tmp_path / "o/report.html").read_text(encoding="utf-8")
+    assert "differ from the rest in age (higher)" in page
+
+
+def test_dropouts_are_compared_at_the_visits_that_they_came_to():
+    """Their mean age over the visits is lower only because they left."""
+    ages, studies = pd.Series(np.resize([20.0, 30.0], 20), [f"p{k}" for k in range(20)]), []
+    for title, own in {"first": ages, "last": ages[:10] + 40}.items():
+        people = own.to_frame("age").assign(score=own.index.str.len())
+        study = SimpleNamespace(
+            people=people.assign(mean_fd=np.nan), phenotypes=people, left_out=pd.DataFrame()
+        )
+        studies.append(SimpleNamespace(title=title, study=study))
+    known = attrition.known_across(studies).count().to_dict()
+    assert known == {"mean_fd": 0, "score": 20, "age (first)": 20, "age (last)": 10}

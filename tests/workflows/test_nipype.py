@@ -132,8 +132,8 @@ OPTIONS = {
     "profiles": {"indicators": "cognition:*", "max_profiles": 2, "lrt_replicates": 0},
     "growth": {"follow": "reading", "max_trajectories": 2, "compare_methods": False},
 }
-#: Those that write nothing here: they need EEG, extracted scans, or a second partition.
-IDLE = {"eegcomparison", "denoising", "mixtures"}
+#: Those that write nothing here: they need EEG, extracted scans, a second partition, or losses.
+IDLE = {"eegcomparison", "denoising", "mixtures", "attrition"}
 
 
 @pytest.mark.parametrize("name", ANALYSES)

@@ -101,7 +101,7 @@ def analyse_table(
     stem: str,
 ) -> int:
     """Check the table before anything is written, then run the subcommand ``name`` on it."""
-    (analysis,) = analyses_of(name)
+    analysis, attrition = analyses_of(name)
     job = TableJob(
         table=require_file(table),
         out=out,
@@ -117,6 +117,7 @@ def analyse_table(
             group = GroupLevel.pending(output, command)
             with _workers(settings, progress) as pool:
                 group.run(analysis, job, inputs, pool)
+                group.attempt(attrition, job, pool)
             group.publish(REPORT_PAGE, stem.__eq__, 1, progress)
     except DataError as error:
         named = str(error).startswith((str(table), table.name))

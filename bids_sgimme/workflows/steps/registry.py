@@ -38,6 +38,7 @@ DATASET_ANALYSES = {
     "profiles": ("mixtures.run:PROFILES", ("app", "profiles")),
     "growth": ("mixtures.run:GROWTH", ("app", "growth")),
     "mixtures": ("mixtures.crossing:crossing_of", ("app",)),
+    "attrition": ("study.attrition:ATTRITION", (*_ALL, "profiles", "growth")),
 }
 ANALYSES = STUDY_ANALYSES | DATASET_ANALYSES
 
