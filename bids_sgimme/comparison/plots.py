@@ -1,22 +1,30 @@
 """Differences between networks, on the brain and as a matrix."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from bids_sgimme.gimme.plots.connections import draw_connections
-from bids_sgimme.report.canvas import axes_or_new, colour_of, draw_matrix
+from bids_sgimme.gimme.plots.connections import sketch_connections
+from bids_sgimme.report.canvas import axes_or_new, colour_of
+from bids_sgimme.report.charts import sketch_matrix
+from bids_sgimme.report.marks import Dots, Lines, Mark
+from bids_sgimme.report.sketch import Axis, KeyLine, Sketch, span
 from bids_sgimme.report.wording import short_names
+
+if TYPE_CHECKING:  # slow to import
+    from matplotlib.axes import Axes
 
 MEASURE = "standardised effect, d"
 MAX_LINES = 60
 
 
 def as_edges(connections: pd.DataFrame) -> pd.DataFrame:
-    """Return compared connections as ``draw_connections`` takes them."""
+    """Return compared connections as ``sketch_connections`` takes them."""
     names = {"first": "source", "second": "target", "d": "weight", "lag": "lag"}
     return connections[list(names)].rename(columns=names)
 
@@ -50,9 +58,8 @@ def plot_differences(
         Those that were drawn on.
     """
     shown = connections[connections["q"] <= alpha].nsmallest(MAX_LINES, "p")
-    return draw_connections(
-        axes_or_new(ax), as_edges(shown), regions, coordinates=coordinates, measure=MEASURE
-    )
+    sketch = sketch_connections(as_edges(shown), regions, coordinates=coordinates, measure=MEASURE)
+    return sketch.draw(axes_or_new(ax))
 
 
 def plot_effect_matrix(
@@ -85,24 +92,44 @@ def plot_effect_matrix(
     Axes
         Those that were drawn on.
     """
-    ax, position = axes_or_new(ax), pd.Index(regions)
-    own = connections[connections["lag"] == lag]
+    return sketch_effect_matrix(connections, regions, lag, alpha, limit).draw(axes_or_new(ax))
+
+
+def sketch_effect_matrix(
+    connections: pd.DataFrame, regions: Sequence[str], lag: int, alpha: float, limit: float | None
+) -> Sketch:
+    """Sketch what ``plot_effect_matrix`` draws."""
+    own, position = connections[connections["lag"] == lag], pd.Index(regions)
     rows, columns = position.get_indexer(own["second"]), position.get_indexer(own["first"])
     sizes, found = np.full((len(regions),) * 2, np.nan), np.zeros((len(regions),) * 2, bool)
     for cells in [(rows, columns)] if lag else [(rows, columns), (columns, rows)]:
         sizes[cells], found[cells] = own["d"], own["q"] <= alpha
     limit = limit or max(own["d"].abs().fillna(0).max(), 0.1)
-    draw_matrix(ax, sizes, short_names(regions), MEASURE, limit, directed=lag > 0, marked=found)
-    return ax
+    return sketch_matrix(
+        sizes, short_names(regions), MEASURE, limit, directed=lag > 0, marked=found
+    )
 
 
-def draw_course(course: pd.DataFrame, conditions: Sequence[str], title: str, ax: Axes) -> None:
-    """Plot one connection's mean in each group and condition, with a standard error."""
-    groups = list(course.groupby("group"))
-    for k, (group, own) in enumerate(groups):
-        x = pd.Index(conditions).get_indexer(own["condition"]) + 0.04 * (k - (len(groups) - 1) / 2)
-        ax.errorbar(x, own["mean"], own["se"], fmt="o-", ms=4, color=colour_of(k + 1), label=group)
-    ax.set_xticks(range(len(conditions)), conditions, rotation=30 if len(conditions) > 4 else 0)
-    ax.set(title=title, ylabel="strength")
-    if len(groups) > 1:
-        ax.legend(frameon=False, fontsize=8)
+def sketch_course(course: pd.DataFrame, conditions: Sequence[str], title: str) -> Sketch:
+    """Sketch one connection's mean in each group and condition, with a standard error."""
+    count, marks, key = course["group"].nunique(), list[Mark](), {}
+    course = course.assign(low=course["mean"] - course["se"], high=course["mean"] + course["se"])
+    for k, (group, own) in enumerate(course.groupby("group")):
+        x = pd.Index(conditions).get_indexer(own["condition"]) + 0.04 * (k - (count - 1) / 2)
+        bars = np.stack([np.c_[x, own["low"]], np.c_[x, own["high"]]], axis=1)
+        key[str(group)] = KeyLine(colour := colour_of(k + 1))
+        marks += [Lines.alike([np.c_[x, own["mean"]], *bars], colour, 1.4)]
+        marks += [Dots(x, own["mean"], colour, 5)]
+    return Sketch(
+        marks,
+        (-0.3, len(conditions) - 0.7),
+        span(course[["low", "mean", "high"]]),
+        (200, 160),
+        x=Axis(
+            names=dict(enumerate(conditions)),
+            turned=len(conditions) * max(map(len, conditions)) > 36,
+        ),
+        y=Axis("strength"),
+        title=title,
+        key=key if count > 1 else {},
+    )

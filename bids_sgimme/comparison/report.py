@@ -1,16 +1,14 @@
 """The report's chapters on comparisons, and on the screen."""
 
-from functools import partial
-
 import pandas as pd
 
 from bids_sgimme.comparison import findings
 from bids_sgimme.comparison.glossary import CONDITIONS_GLOSSARY, GLOSSARY, SCREEN_GLOSSARY
-from bids_sgimme.comparison.plots import MEASURE, as_edges, draw_course, plot_effect_matrix
+from bids_sgimme.comparison.plots import MEASURE, as_edges, sketch_course, sketch_effect_matrix
 from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, Listing, Picture, listing, picture
+from bids_sgimme.report.blocks import Chapter, Listing, Picture, listing, sketched
 from bids_sgimme.report.reporter import in_every_study
 from bids_sgimme.report.wording import counted, joined, p_equals
 
@@ -85,10 +83,10 @@ def effect_pictures(
                 drawing.connections(f"{name}brain{k}", caption, edges, measure=MEASURE, scale=limit)
             )
         for lag in own["lag"].unique():
-            draw = partial(plot_effect_matrix, own, regions, lag, alpha=alpha, limit=limit)
+            sketch = sketch_effect_matrix(own, regions, lag, alpha, limit)
             kind = "lagged" if lag else "contemporaneous"
             caption = f"Contrast {contrast}: every {kind} connection. Dots mark q ≤ {alpha:g}."
-            pictures.append(picture(f"{name}matrix{k}lag{lag}", caption, draw, (5.2, 4.6)))
+            pictures.append(sketched(f"{name}matrix{k}lag{lag}", caption, sketch))
     return pictures
 
 
@@ -96,9 +94,9 @@ def _course_pictures(saved: Saved, course: pd.DataFrame, name: str) -> list[Pict
     pictures = []
     for k, (_, own) in enumerate(course.groupby(["first", "second", "lag"], sort=False), 1):
         title = findings.connection_name(next(own.itertuples()))
-        draw = partial(draw_course, own, saved.summary["Conditions"], title)
+        sketch = sketch_course(own, saved.summary["Conditions"], title)
         caption = f"{title}: the unadjusted mean of those who have each condition, ± one SE."
-        pictures.append(picture(f"{name}course{k}", caption, draw, (4, 3)))
+        pictures.append(sketched(f"{name}course{k}", caption, sketch))
     return pictures
 
 

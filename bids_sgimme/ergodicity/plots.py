@@ -1,20 +1,32 @@
 """Figures of undirected networks, null distributions and distances between people."""
 
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 import scipy  # whose subpackages load on first use
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
-from bids_sgimme.gimme.plots.connections import draw_connections
+from bids_sgimme.gimme.plots.connections import sketch_connections
 from bids_sgimme.gimme.plots.layout import MOST_DRAWN
 from bids_sgimme.gimme.plots.people import MOST_SHOWN
-from bids_sgimme.report.canvas import FAINT, INK, axes_or_new, colour_of, draw_matrix
+from bids_sgimme.report.canvas import FAINT, INK, axes_or_new, colour_of
+from bids_sgimme.report.charts import sketch_histogram, sketch_matrix
+from bids_sgimme.report.marks import Image, Lines, Mark, Polygons, Text
+from bids_sgimme.report.sketch import Axis, KeyLine, Sketch, span
 from bids_sgimme.report.wording import short_names
+
+if TYPE_CHECKING:  # slow to import
+    from matplotlib.axes import Axes
 
 #: A partial correlation of this size gets the widest line and the darkest cell.
 STRONG = 0.5
+#: Over a matrix of distances from 0 to 1: the heights of the band of clusters, and of the tree.
+_BAND, _TREE = (1.01, 1.06), (1.07, 1.38)
 
 
 def _shades(labels: ArrayLike) -> list[str]:
@@ -49,18 +61,22 @@ def plot_dynamic_network(
     Axes
         The axes drawn on.
     """
-    ax, weights = axes_or_new(ax), network.to_numpy()
-    regions = [str(name) for name in network.columns]
+    return sketch_dynamic_network(network, communities, coordinates).draw(axes_or_new(ax))
+
+
+def sketch_dynamic_network(
+    network: pd.DataFrame, communities: ArrayLike | None, coordinates: ArrayLike | None
+) -> Sketch:
+    """Sketch what ``plot_dynamic_network`` draws."""
+    weights, regions = network.to_numpy(), [str(name) for name in network.columns]
     labels = np.zeros(len(regions)) if communities is None else np.asarray(communities, float)
     if len(regions) > MOST_DRAWN:
         order = np.argsort(labels, kind="stable")
         names = short_names([regions[k] for k in order])
-        draw_matrix(ax, weights[np.ix_(order, order)], names, "partial correlation", STRONG)
-        return ax
+        return sketch_matrix(weights[np.ix_(order, order)], names, "partial correlation", STRONG)
     first, second = np.nonzero(np.triu(weights, 1))
     ends = {"source": np.array(regions)[first], "target": np.array(regions)[second]}
-    return draw_connections(
-        ax,
+    return sketch_connections(
         pd.DataFrame(ends | {"weight": weights[first, second]}),
         regions,
         coordinates=coordinates,
@@ -89,17 +105,17 @@ def plot_null(observed: float, null: ArrayLike, label: str, ax: Axes | None = No
     Axes
         The axes drawn on.
     """
-    ax, values = axes_or_new(ax), np.asarray(null, dtype=float)
-    counts, bins = np.histogram(values, 30, (values.min() - 1e-6, values.max() + 1e-6))
-    ax.stairs(counts, bins, fill=True, color=FAINT, edgecolor=FAINT, linewidth=1, label="null")
-    ax.axvline(observed, color=INK, linewidth=2, label="observed")
-    ax.locator_params(nbins=5)
-    ax.set(xlabel=label, ylabel="repeats")
-    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
-    return ax
+    return sketch_null(observed, null, label).draw(axes_or_new(ax))
 
 
-def _plot_tree(linkage: np.ndarray, order: np.ndarray, ax: Axes) -> None:
+def sketch_null(observed: float, null: ArrayLike, label: str) -> Sketch:
+    """Sketch what ``plot_null`` draws."""
+    key = {"null": KeyLine(FAINT, 7), "observed": KeyLine(INK, 1.5)}
+    return replace(sketch_histogram(null, 30, observed, label, "repeats", (235, 130)), key=key)
+
+
+def _tree(linkage: np.ndarray, order: np.ndarray) -> tuple[Lines, Axis]:
+    """Return the brackets of a dendrogram, and the axis of their heights."""
     places, heights = (np.argsort(order) + 0.5).tolist(), [0.0] * len(order)
     brackets = []
     for left, right, height, _ in linkage.tolist():
@@ -107,10 +123,11 @@ def _plot_tree(linkage: np.ndarray, order: np.ndarray, ax: Axes) -> None:
         brackets.append([(a, low), (a, height), (b, height), (b, other)])
         places.append((a + b) / 2)
         heights.append(height)
-    ax.add_collection(LineCollection(brackets[-MOST_SHOWN:], colors=INK, linewidths=0.7))
-    ax.set(xlim=(0, len(order)), ylim=(0, 1.03 * max(heights) or 1), xticks=[], ylabel="Ward")
-    ax.locator_params(axis="y", nbins=3)
-    ax.spines["bottom"].set_visible(False)
+    highest = max(heights) or 1
+    scale = np.array([1, np.ptp(_TREE) / highest])
+    lines = Lines.alike(list(np.array(brackets[-MOST_SHOWN:]) * scale + (0, _TREE[0])), INK, 0.7)
+    ticks = Axis().ticks((0, highest), 60).items()
+    return lines, Axis(names={_TREE[0] + height * scale[1]: text for height, text in ticks})
 
 
 def plot_distances(
@@ -130,30 +147,28 @@ def plot_distances(
     Axes
         The axes drawn on.
     """
-    ax, matrix = axes_or_new(ax), np.asarray(distances, dtype=float)
+    return sketch_distances(distances, linkage, labels).draw(axes_or_new(ax))
+
+
+def sketch_distances(distances: ArrayLike, linkage: ArrayLike, labels: ArrayLike) -> Sketch:
+    """Sketch what ``plot_distances`` draws."""
+    matrix = np.asarray(distances, dtype=float)
     merges, people = np.array(linkage, float, order="C"), np.flatnonzero(matrix.diagonal() == 0)
     order = scipy.cluster.hierarchy.leaves_list(merges)
     shown, size = people[order][:: 1 + len(order) // (MOST_SHOWN + 1)], len(order)
     values = matrix[np.ix_(shown, shown)]
     np.fill_diagonal(values, np.nan)
-    ax.set_axis_off()
-    cells = ax.inset_axes((0, 0, 0.86, 0.72))
-    image = cells.imshow(
-        values, cmap="Greys_r", interpolation="none", extent=(0, size, size, 0), aspect="auto"
-    )
-    cells.set(xticks=[], yticks=[], xlabel="people, in the order of the tree")
-    bar = ax.inset_axes((0.9, 0.1, 0.03, 0.52))
-    ax.figure.colorbar(image, cax=bar, label="Jensen–Shannon distance")
-    _plot_tree(merges, order, ax.inset_axes((0, 0.765, 0.86, 0.235)))
-    band, clusters = ax.inset_axes((0, 0.725, 0.86, 0.035)), np.asarray(labels)[people[order]]
-    starts = np.flatnonzero(np.r_[True, clusters[1:] != clusters[:-1]])
-    widths = np.diff(np.r_[starts, size])
-    colours = [colour_of(int(k)) if k > 0 else "white" for k in clusters[starts]]
-    band.bar(starts, 1, widths, align="edge", color=colours)
-    for start, width in zip(starts, widths, strict=True):
-        if clusters[start] > 0 and width >= 0.03 * size:
-            text = f"{clusters[start]:.0f}"
-            band.text(start + width / 2, 0.45, text, color="white", ha="center", va="center")
-    band.set(xlim=(0, size), ylim=(0, 1))
-    band.set_axis_off()
-    return ax
+    shades = {"colours": "Greys_r", "measure": "Jensen–Shannon distance"}
+    (tree, y), clusters = _tree(merges, order), np.asarray(labels)[people[order]]
+    marks: list[Mark] = [Image(values, (0, size, 0, 1), span(values, margin=0), **shades), tree]
+    marks.append(Text("Ward's height", -0.16 * size, float(np.mean(_TREE)), angle=90))
+    edges = np.flatnonzero(np.r_[True, clusters[1:] != clusters[:-1], True])
+    for start, stop in pairwise(edges):
+        if (label := int(clusters[start])) > 0:
+            marks.append(Polygons.steps([start, stop], _BAND[1:], colour_of(label), _BAND[0]))
+        if label > 0 and stop - start >= 0.03 * size:
+            marks.append(
+                Text(str(label), (start + stop) / 2, float(np.mean(_BAND)), colour="white")
+            )
+    x = Axis("people, in the order of the tree", {})
+    return Sketch(marks, (0, size), (0, _TREE[1]), (230, 230 * _TREE[1]), True, x, y)

@@ -1,14 +1,13 @@
 """The report's chapters on ergodicity and information clusters."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_sgimme.ergodicity.glossary import CLUSTER, EVERYONE, GLOSSARY, SUBGROUP
-from bids_sgimme.ergodicity.plots import plot_distances, plot_dynamic_network, plot_null
+from bids_sgimme.ergodicity.plots import sketch_distances, sketch_dynamic_network, sketch_null
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_tsv
 from bids_sgimme.report.blocks import (
@@ -17,7 +16,7 @@ from bids_sgimme.report.blocks import (
     Picture,
     Verdict,
     listing,
-    picture,
+    sketched,
     strength_of,
 )
 from bids_sgimme.report.wording import counted, p_equals, rounded_p, sized
@@ -106,11 +105,8 @@ def _null_pictures(saved: Saved, row: Any) -> list[Picture]:
         "eii": ("Ergodicity Information Index", published),
     }
     return [
-        picture(
-            name.replace("_", ""),
-            caption,
-            partial(plot_null, getattr(row, name), nulls[name], label),
-            (5, 2.4),
+        sketched(
+            name.replace("_", ""), caption, sketch_null(getattr(row, name), nulls[name], label)
         )
         for name, (label, caption) in captions.items()
         if name in nulls and np.isfinite(nulls[name]).all()
@@ -194,8 +190,8 @@ def _network_pictures(saved: Saved, tests: pd.DataFrame) -> list[Picture]:
             f"{counted(row.n_people, 'person', 'people')}, {counted(row.n_edges, 'edge')}, "
             f"{counted(row.n_communities, 'community', 'communities')}."
         )
-        draw = partial(plot_dynamic_network, network, labels["community"], coordinates=coordinates)
-        one = picture(f"dynnetwork{k}" if k else "population", caption, draw, (5.8, 5.8))
+        sketch = sketch_dynamic_network(network, labels["community"], coordinates)
+        one = sketched(f"dynnetwork{k}" if k else "population", caption, sketch)
         pictures.append(replace(one, view=f"{row.partition} {row.group}".strip()))
     return [replace(pictures[0], other_views=tuple(pictures[1:]))] if pictures else []
 
@@ -226,9 +222,9 @@ def _clusters(saved: Saved, tests: pd.DataFrame, partitions: pd.DataFrame) -> Ch
     if len(people) > 1:
         distances = read_tsv(saved.path("distances"))
         labels = people.set_index("participant_id")["cluster"][distances.pop("Node")].fillna(0)
-        draw = partial(plot_distances, distances, saved.table("linkage"), labels)
+        sketch = sketch_distances(distances, saved.table("linkage"), labels)
         caption = "Distances between people's networks. The band shows the clusters."
-        pictures.insert(1, picture("distances", caption, draw, (5, 5.4)))
+        pictures.insert(1, sketched("distances", caption, sketch))
     headings = GLOSSARY.headed("partition", "n_groups", "agreement", "ungated_agreement")
     others = partitions[partitions["partition"] != CLUSTER]
     return Chapter(

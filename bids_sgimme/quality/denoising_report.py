@@ -1,14 +1,11 @@
 """What the report says of the results under other denoising."""
 
-from functools import partial
-
 import pandas as pd
 
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.quality.glossary import DENOISING_GLOSSARY
-from bids_sgimme.quality.plots import draw_strategies
-from bids_sgimme.quality.report import panels
-from bids_sgimme.report.blocks import Chapter, Verdict, listing
+from bids_sgimme.quality.plots import sketch_strategies
+from bids_sgimme.report.blocks import Chapter, Verdict, listing, sketched
 from bids_sgimme.report.reporter import shared_range
 from bids_sgimme.report.wording import joined, rounded_p
 
@@ -110,12 +107,11 @@ def chapters(saved: Saved) -> list[Chapter]:
     for reason, rows in table.groupby("reason"):
         findings.append(f"{joined(rows['strategy'].unique())} gave no result: {reason}.")
     table = table.dropna(axis=1, how="all")
-    drawn = panels(
+    measures = DENOISING_GLOSSARY.headed(*(name for name in _DRAWN if name in table))
+    drawn = sketched(
         "denoising",
-        "Each strategy, with the main one shaded. The dotted line is the level of the tests.",
-        DENOISING_GLOSSARY.headed(*(name for name in _DRAWN if name in table)),
-        len(strategies),
-        partial(draw_strategies, table, shared_range(saved, "denoising"), alpha),
+        "Each strategy, with the main one shaded. The dashed line is the level of the tests.",
+        *sketch_strategies(table, shared_range(saved, "denoising"), alpha, measures),
     )
     first = [name for name in ("strategy", "tested", "p", "pattern_agreement") if name in table]
     headings = DENOISING_GLOSSARY.headed(*first, *table.drop(columns="main"))

@@ -1,34 +1,35 @@
 """Figures of the runs' quality, and of the results under other denoising."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator
 
-from bids_sgimme.report.canvas import FAINT, GREY, INK, PALETTE
+from bids_sgimme.report.canvas import GREY, INK, PALETTE
+from bids_sgimme.report.charts import sketch_histogram
+from bids_sgimme.report.marks import Dots, Lines, Mark, Polygons
+from bids_sgimme.report.sketch import Axis, KeyLine, Sketch, span
 
 #: For the runs that were left out, and for the main strategy.
 MARKED = PALETTE[1]
+_TEST_COLOURS = (INK, *(colour for colour in PALETTE if colour != MARKED))
 
 
-def _rows(axes: Sequence[Axes], labels: Sequence[str], headings: Sequence[str]) -> None:
-    """Give panels side by side the same rows, which only the first names."""
-    for ax, heading in zip(axes, headings, strict=True):
-        ax.set(ylim=(len(labels) - 0.5, -0.5), yticks=[])
-        ax.text(0.5, 1.01, heading, transform=ax.transAxes, ha="center", va="bottom")
-        ax.xaxis.set_major_locator(MaxNLocator(2))
-        ax.spines["left"].set_visible(False)
-    axes[0].set_yticks(range(len(labels)), labels)
-    axes[0].tick_params(axis="y", length=0)
+def _panel(
+    marks: Sequence[Mark], xlim: tuple[float, float], rows: Sequence[str], heading: str, first: bool
+) -> Sketch:
+    """Return one of several narrow panels with the same rows, which only the first names."""
+    y, size = Axis(names=dict(enumerate(rows))) if first else None, (92, 20 * max(len(rows), 2))
+    title = textwrap.fill(heading, 16)
+    return Sketch(marks, xlim, (len(rows) - 0.5, -0.5), size, x=Axis(), y=y, title=title)
 
 
-def draw_runs(
-    runs: pd.DataFrame, ranges: pd.DataFrame, headings: Mapping[str, str], axes: Sequence[Axes]
-) -> None:
-    """Draw a panel for each measure, across its ``ranges``: every run, and then each site's."""
+def sketch_runs(
+    runs: pd.DataFrame, ranges: pd.DataFrame, headings: Mapping[str, str]
+) -> Iterator[Sketch]:
+    """Sketch a panel for each measure, across its ``ranges``: every run, and then each site's."""
     groups = {"all": runs}
     if runs["site"].nunique() > 1:
         sites = sorted(runs["site"].dropna().unique(), key=lambda name: (len(name), name))
@@ -36,72 +37,60 @@ def draw_runs(
     heights = np.concatenate(
         [k + 0.6 * (np.arange(len(own)) * 0.618 % 1 - 0.5) for k, own in enumerate(groups.values())]
     )
-    dots, rows = pd.concat(groups.values()), np.arange(len(groups))
+    dots = pd.concat(groups.values())
     used = dots["used"].to_numpy()
-    for ax, name in zip(axes, headings, strict=True):
+    for panel, (name, heading) in enumerate(headings.items()):
         values = dots[name].to_numpy(float)
-        ax.update_datalim(np.c_[ranges[name], [0, 0]])
-        ax.plot(values[used], heights[used], ".", color=GREY, markersize=4)
-        ax.plot(values[~used], heights[~used], "x", color=MARKED, markersize=4, mew=1.3)
         medians = [own[name][own["used"]].median() for own in groups.values()]
-        ax.vlines(medians, rows - 0.4, rows + 0.4, color=INK, lw=1.5)
-        if name == "coverage":
-            ax.set_xlim(-0.05, 1.05)
-    _rows(axes, list(groups), list(headings.values()))
+        marks: list[Mark] = [
+            Dots(values[used], heights[used], GREY, 2.5),
+            Dots(values[~used], heights[~used], MARKED, 4, crosses=True),
+            Lines.alike([[(m, k - 0.4), (m, k + 0.4)] for k, m in enumerate(medians)], INK, 1.5),
+        ]
+        xlim = span((0, 1) if name == "coverage" else ranges[name])
+        yield _panel(marks, xlim, list(groups), heading, panel == 0)
 
 
-def draw_qcfc(pairs: pd.DataFrame, ranges: pd.DataFrame, ax: Axes) -> None:
-    """Draw each pair's correlation with motion: against its length, or else as a histogram."""
-    placed = pairs.dropna(subset="distance").sort_values("distance")
+def sketch_qcfc(pairs: pd.DataFrame, ranges: pd.DataFrame) -> Sketch:
+    """Sketch each pair's correlation with motion: against its length, or else as a histogram."""
+    placed, label, size = pairs.dropna(subset="distance"), "Correlation with motion", (280, 165)
     if placed["distance"].nunique() <= 2:
-        counts, edges = np.histogram(pairs["r"], 20, tuple(ranges["r"]))
-        ax.stairs(counts, edges, fill=True, color=FAINT)
-        ax.axvline(0, color=INK, lw=0.8)
-        ax.set(xlabel="Correlation with motion", ylabel="Pairs of regions")
-        return
-    ax.update_datalim(ranges[["distance", "r"]].to_numpy())
-    ax.plot(placed["distance"], placed["r"], ".", color=GREY, markersize=3, alpha=0.6)
-    ends = placed["distance"].iloc[[0, -1]]
-    ax.plot(ends, np.polyval(np.polyfit(placed["distance"], placed["r"], 1), ends), color=INK)
-    ax.axhline(0, color=INK, lw=0.6, ls=":")
-    ax.set(xlabel="Distance between the regions, mm", ylabel="Correlation with motion")
+        histogram = sketch_histogram(pairs["r"], 20, 0, label, "Pairs of regions", size)
+        return replace(histogram, xlim=span(ranges["r"], 0))
+    distance, xlim = placed["distance"], span(ranges["distance"])
+    ends = distance.min(), distance.max()
+    trend = np.polyval(np.polyfit(distance, placed["r"], 1), ends)
+    marks: list[Mark] = [
+        Dots(distance, placed["r"], f"{GREY}a0", 2),
+        Lines.alike([np.c_[ends, trend]], INK, 1.5),
+        Lines.alike([np.c_[xlim, (0, 0)]], INK, 0.6, dashed=True),
+    ]
+    x = Axis("Distance between the regions, mm")
+    return Sketch(marks, xlim, span(ranges["r"], trend, 0), size, x=x, y=Axis(label))
 
 
-def draw_strategies(
-    table: pd.DataFrame,
-    ranges: pd.DataFrame,
-    alpha: float,
-    headings: Mapping[str, str],
-    axes: Sequence[Axes],
-) -> None:
-    """Draw a panel for each measure, with a row for each strategy and a shape for each test."""
+def sketch_strategies(
+    table: pd.DataFrame, ranges: pd.DataFrame, alpha: float, headings: Mapping[str, str]
+) -> Iterator[Sketch]:
+    """Sketch a panel for each measure, with a row for each strategy and a colour for each test."""
     names = table["strategy"].unique().tolist()
     table = table.assign(row=table["strategy"].map(names.index))
-    _rows(axes, names, list(headings.values()))
-    for ax, name in zip(axes, headings, strict=True):
-        ax.axhspan(-0.5, 0.5, color=MARKED, alpha=0.2, lw=0)
-        by_test = name in ("p", "pattern_agreement")
-        parts = table.groupby("tested", sort=False) if by_test else [("", table)]
-        for k, (tested, own) in enumerate(parts):
-            style: dict[str, Any] = {
-                "color": INK,
-                "markersize": 5,
-                "mfc": "none" if k else INK,
-                "clip_on": False,
-            }
-            ax.plot(
-                own[name],
-                own["row"],
-                "osD^v<>"[k % 7],
-                label=tested if name == "p" else None,
-                **style,
-            )
+    tests = table["tested"].dropna().unique() if "tested" in table else []
+    colours = {test: _TEST_COLOURS[k % len(_TEST_COLOURS)] for k, test in enumerate(tests)}
+    for panel, (name, heading) in enumerate(headings.items()):
+        values, top = table[name], 1 if "agreement" in name else max(ranges[name].max(), 0.01)
+        xlim = span(ranges[name], 0, top)
         if name == "p":
-            ax.axvline(alpha, color=INK, lw=0.6, ls=":")
-            ax.set(xscale="log", xlim=(min(ranges["p"].min() / 2, alpha / 10), 1))
-            ax.set_xticks([0.001, alpha, 1], ["0.001", f"{alpha:g}", "1"])
-            ax.xaxis.set_minor_locator(NullLocator())
-            ax.figure.legend(frameon=False, loc="lower center", ncols=4, handletextpad=0)
-        else:
-            top = 1 if "agreement" in name else 1.1 * max(ranges[name].max(), 0.01)
-            ax.set_xlim(min(ranges[name].min(), 0), top)
+            values, xlim = np.log10(values), span(np.log10([ranges["p"].min(), alpha / 10, 1]))
+        marks: list[Mark] = [Polygons.steps(xlim, [0.5], f"{MARKED}33", -0.5)]
+        by_test = name in ("p", "pattern_agreement")
+        for tested, own in table.groupby("tested", sort=False) if by_test else [("", table)]:
+            marks.append(Dots(values[own.index], own["row"], colours.get(tested, INK), 5))
+        sketch = _panel(marks, xlim, names, heading, panel == 0)
+        if name == "p":
+            level = Lines.alike([np.c_[np.log10([alpha] * 2), sketch.ylim]], INK, 0.6, dashed=True)
+            ticks = {np.log10(p): f"{p:g}" for p in (0.001, alpha, 1) if np.log10(p) >= xlim[0]}
+            sketch = replace(sketch, marks=[*marks, level], x=Axis(names=ticks))
+        if panel == len(headings) - 1 and len(colours) > 1:
+            sketch = replace(sketch, key={test: KeyLine(ink, 5) for test, ink in colours.items()})
+        yield sketch

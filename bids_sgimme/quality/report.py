@@ -1,20 +1,15 @@
 """What the group page and the participant pages say of the runs' quality."""
 
-import textwrap
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.quality.glossary import GLOSSARY
-from bids_sgimme.quality.plots import draw_qcfc, draw_runs
-from bids_sgimme.report.blocks import Chapter, Listing, Picture, listing, picture
-from bids_sgimme.report.canvas import as_svg
+from bids_sgimme.quality.plots import sketch_qcfc, sketch_runs
+from bids_sgimme.report.blocks import Chapter, Listing, listing, sketched
 from bids_sgimme.report.reporter import shared_range
 from bids_sgimme.report.wording import counted, joined, p_equals
 from bids_sgimme.signals.fmri.report import motion_concerns
@@ -42,27 +37,6 @@ _IMBALANCED = {
     "censored": "The share of censored volumes",
     "left_out": "The share of runs that were left out",
 }
-
-
-def panels(
-    name: str,
-    caption: str,
-    headings: Mapping[str, str],
-    n_rows: int,
-    draw: Callable[[Mapping[str, str], Sequence[Axes]], None],
-) -> Picture:
-    """Draw narrow panels that share their rows, across the page, in a fixed frame."""
-    wrapped = {column: textwrap.fill(heading, 16) for column, heading in headings.items()}
-    height = 1.1 + 0.28 * max(n_rows, 2)
-    frame = {"left": 0.12, "right": 0.98, "bottom": 0.6 / height, "top": 1 - 0.5 / height}
-    svg = as_svg(
-        lambda figure: draw(
-            wrapped, figure.subplots(1, len(wrapped), squeeze=False, gridspec_kw=frame)[0]
-        ),
-        (10, height),
-        crop=False,
-    )
-    return Picture(name, caption, svg, wide=True)
 
 
 def _runs(saved: Saved) -> pd.DataFrame:
@@ -166,8 +140,8 @@ def chapters(saved: Saved) -> list[Chapter]:
     n_sites = runs["site"].nunique()
     caption = "A dot is a run, a cross a run that was left out, and a bar the median of those used."
     caption += " The rows below the first are the sites." if n_sites > 1 else ""
-    draw = partial(draw_runs, runs, shared_range(saved, "quality"))
-    pictures = [panels("quality", caption, measures, 1 + n_sites, draw)]
+    panels = sketch_runs(runs, shared_range(saved, "quality"), measures)
+    pictures = [sketched("quality", caption, *panels)]
     site = ["site"] if n_sites > 1 else []
     headings = GLOSSARY.headed("participant_id", name="Run") | GLOSSARY.headed(*site) | measures
     shown = runs.fillna({"reason": ""})
@@ -176,8 +150,8 @@ def chapters(saved: Saved) -> list[Chapter]:
     if saved.summary["Motion"]:
         parts.append(_motion(saved.summary["Motion"], alpha))
         caption = "QC-FC: how each pair's correlation goes with mean motion, across people."
-        draw = partial(draw_qcfc, saved.table("qcfc"), shared_range(saved, "qcfc"))
-        pictures.append(picture("qcfc", caption, draw, (5, 3)))
+        sketch = sketch_qcfc(saved.table("qcfc"), shared_range(saved, "qcfc"))
+        pictures.append(sketched("qcfc", caption, sketch))
     if saved.has("imbalance"):
         tests = saved.table("imbalance", ("tested", "contrast"))
         parts.append(_imbalance(tests, alpha))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.report.canvas import panels_svg
+from bids_sgimme.report.sketch import Sketch, side_by_side
 from bids_sgimme.report.wording import rounded_p
 
 #: How firmly the data support an answer. "none" is for "no evidence of ...", and "descriptive"
@@ -96,6 +97,11 @@ def picture(
 ) -> Picture:
     """Draw on one axes, or on an array of ``panels`` axes that spans the page."""
     return Picture(name, caption, panels_svg(draw, size, panels), wide=panels > 1)
+
+
+def sketched(name: str, caption: str, *sketches: Sketch) -> Picture:
+    """Show one sketch, or several in a row that spans the page."""
+    return Picture(name, caption, side_by_side(sketches), wide=len(sketches) > 1)
 
 
 def _is_probability(column: str) -> bool:

@@ -1,21 +1,22 @@
 """What all figures share: colours, text that stays text, and SVG."""
 
+from __future__ import annotations
+
 import io
 import re
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import RendererSVG
-from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
-from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:  # slow to import, and not needed for sketches
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 #: Red and blue are kept for the sign of a weight or a difference, as in this colour map.
 POSITIVE, NEGATIVE, SIGNED = "#c0272d", "#2166ac", "RdBu_r"
@@ -24,8 +25,6 @@ PALETTE = ("#009E73", "#E69F00", "#AA4499", "#999933", "#332288", "#8C613C")
 INK, GREY, FAINT = "#1a1a1a", "#666666", "#b3b3b3"
 #: A drawing with more characters than this has its points and lines turned into an image.
 LARGEST_SVG = 300_000
-#: A matrix names at most this many of its rows and columns.
-MOST_TICKS = 30
 #: Of the caption in a saved figure, in points.
 CAPTION: dict[str, Any] = {
     "narrowest": 300,
@@ -60,43 +59,6 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(figsize=(5, 5))[1]
 
 
-def draw_matrix(
-    ax: Axes,
-    cells: ArrayLike,
-    names: Sequence[str],
-    measure: str,
-    limit: float,
-    *,
-    signed: bool = True,
-    directed: bool = False,
-    marked: ArrayLike | None = None,
-    starts: Sequence[int] = (0,),
-) -> None:
-    """Draw a matrix with the names of its rows and columns, and a colour bar for ``measure``.
-
-    Colours run to ``limit``, from its negative if ``signed`` and otherwise from zero. A
-    ``directed`` matrix has sources in columns. ``marked`` says which cells get a dot. Several
-    matrices may lie side by side in ``cells``, each from one of the columns ``starts``.
-    """
-    colours, lowest = (SIGNED, -limit) if signed else ("Greys", 0)
-    image = ax.imshow(cells, cmap=colours, vmin=lowest, vmax=limit, interpolation="none")
-    if marked is not None:
-        rows, columns = np.nonzero(np.asarray(marked))
-        size = min(5, 120 / len(names))
-        dots: dict[str, Any] = {"ms": size, "mew": size / 6, "rasterized": len(rows) > 999}
-        ax.plot(columns, rows, "o", color=INK, mec="white", **dots)
-    ticks = np.arange(0, len(names), 1 + len(names) // (MOST_TICKS + 1))
-    shown = [names[k] for k in ticks.tolist()]
-    style: dict[str, Any] = {"fontsize": 8, "parse_math": False}
-    ax.set_xticks(np.add.outer(starts, ticks).ravel(), shown * len(starts), rotation=90, **style)
-    ax.set_yticks(ticks, shown, **style)
-    ax.tick_params(length=0)
-    if directed:
-        ax.set(xlabel="from", ylabel="to")
-    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.04 / len(starts), 0.7)))
-    bar.set_label(measure, parse_math=False)
-
-
 @contextmanager
 def report_style() -> Iterator[None]:
     """Draw with the report's style, whatever the user's matplotlib settings."""
@@ -108,6 +70,8 @@ def report_style() -> Iterator[None]:
 
 def _extent(figure: Figure) -> Bbox:
     """Return what ``bbox_inches="tight"`` would, without drawing the figure an extra time."""
+    from matplotlib.backends.backend_svg import RendererSVG
+
     dpi, figure.dpi = figure.dpi, 72  # as in SVG
     renderer = RendererSVG(*figure.bbox.size, io.StringIO())
     for ax in figure.axes:
@@ -127,6 +91,8 @@ def _saved(figure: Figure, crop: bool) -> str:
 
 def as_svg(draw: Callable[[Figure], object], size: tuple[float, float], crop: bool = True) -> str:
     """Draw on a new figure; return the same text for the same drawing."""
+    from matplotlib.figure import Figure
+
     with report_style(), warnings.catch_warnings():
         # The reader's browser draws the text, with fonts that matplotlib does not have.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, Picture, listing
-from bids_sgimme.report.canvas import GREY, INK, as_svg
+from bids_sgimme.report.blocks import Chapter, listing, sketched
+from bids_sgimme.report.canvas import GREY, INK
+from bids_sgimme.report.marks import Lines, Mark, Polygons, Text, text_width
+from bids_sgimme.report.sketch import Sketch
 from bids_sgimme.report.wording import counted, joined
 
 TITLE = "Who was left out"
@@ -88,9 +90,18 @@ def _losses(step: Step) -> list[str]:
     return _wrapped(f"Left out (n = {len(step.left_out):,})", *causes) if step.left_out else []
 
 
-def _draw(figure: Figure, steps: Sequence[Step]) -> None:
-    """Draw a row for each step, with its losses on the right. Analyses branch from a trunk."""
-    ax, trunk = figure.add_axes((0, 0, 1, 1)), None
+def _box(lines: Sequence[str], left: float, middle: float, colour: str) -> list[Mark]:
+    """Return lines of text in a frame."""
+    right, half = left + max(text_width(line, 9) for line in lines) + 10, _LINE * len(lines) / 2
+    frame = Polygons.steps([left, right], [middle - half - 4], "white", middle + half + 4)
+    outline = Lines.alike([frame.corners[0][[0, 1, 2, 3, 0]]], colour, 0.8)
+    heights = middle - half + _LINE * (np.arange(len(lines)) + 0.5)
+    texts = [Text(t, left + 5, y, 9, colour, "left") for t, y in zip(lines, heights, strict=True)]
+    return [frame, outline, *texts]
+
+
+def _sketch(steps: Sequence[Step]) -> Sketch:
+    """Sketch a row for each step, with its losses on the right. Analyses branch from a trunk."""
     rows: list[tuple[list[str], list[str], int]] = []
     for step in steps:
         if step.is_entry:
@@ -99,24 +110,23 @@ def _draw(figure: Figure, steps: Sequence[Step]) -> None:
         indent = _LEFT if steps[0].is_entry and not step.is_entry else 0
         used = _wrapped(f"{step.name} (n = {len(step.used):,})")
         rows.append((used, [] if step.is_entry else _losses(step), indent))
-    top = 0.0
+    top, trunk, links, boxes = 4.0, [], [], list[Mark]()
     for used, lost, indent in (row for row in rows if row[0] or row[1]):
         height = _LINE * max(len(used), len(lost))
         middle = top + height / 2
-        for lines, x, colour in ((used, indent, INK), (lost, _RIGHT, GREY)):
-            box = {"boxstyle": "square,pad=0.6", "fc": "white", "ec": colour, "lw": 0.8}
-            ax.text(x, middle, "\n".join(lines), va="center", bbox=box, color=colour)
+        for lines, left, colour in ((used, indent, INK), (lost, _RIGHT, GREY)):
+            boxes += _box(lines, left, middle, colour) if lines else []
         if lost or indent:
             start = _LEFT / 3 if indent or not used else 0
-            ax.plot([start, _RIGHT if lost else _LEFT], [middle] * 2, color=GREY, lw=0.8)
+            links.append([(start, middle), (_RIGHT if lost else _LEFT, middle)])
         if steps[0].is_entry:
-            ax.plot([_LEFT / 3] * 2, [trunk or middle, middle], color=GREY, lw=0.8)
-            trunk = middle
+            trunk.append((_LEFT / 3, middle))
         top += height + _GAP
-    width = _RIGHT + 4.6 * _LETTERS if any(lost for _, lost, _ in rows) else _RIGHT
-    ax.set(xlim=(0, width), ylim=(top - _GAP, 0))
-    ax.set_axis_off()
-    figure.set_size_inches(width / 72, (top - _GAP) / 72)
+    marks, height = (
+        [Lines.alike([*links, trunk] if trunk else links, GREY, 0.8), *boxes],
+        top - _GAP + 4,
+    )
+    return Sketch(marks, (0, _LEFT), (height, 0), (_LEFT, height))  # the texts widen it
 
 
 def _finding(steps: Sequence[Step]) -> str:
@@ -142,7 +152,7 @@ def flow_chapter(steps: Sequence[Step], exclusions: pd.DataFrame, noun: str = ""
     return Chapter(
         TITLE,
         findings=[_finding(steps)],
-        pictures=[Picture("participants", caption, as_svg(lambda f: _draw(f, steps), (6, 3)))],
+        pictures=[sketched("participants", caption, _sketch(steps))],
         listings=[listing("Exclusions", shown, {k: v for k, v in headings.items() if k in filled})],
         diagnostic=True,
     )

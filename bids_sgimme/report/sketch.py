@@ -1,213 +1,33 @@
-"""Drawings of plain marks, which go on matplotlib axes or straight into SVG.
+"""Figures of plain marks, with axes and keys, which go on matplotlib axes or straight into SVG.
 
-Every person and run has several figures. Written as SVG they take a tenth of matplotlib's time.
+Written as SVG they take a tenth of matplotlib's time, and most of it need not be imported.
 """
 
-import base64
-import io
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from html import escape
-from typing import Any, Protocol
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
-from matplotlib.colors import Normalize, to_hex, to_rgba
-from matplotlib.image import imsave
-from matplotlib.legend_handler import HandlerPatch
-from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrow
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.report.canvas import INK
+from bids_sgimme.report.marks import Image, Lines, Mark, Polygons, Text, ToPoints, text_width
 
-#: Turns rows of x and y in a sketch's own units into points of the page.
-ToPoints = Callable[[Any], Floats]
+if TYPE_CHECKING:  # slow to import, as is all that draws on axes
+    from matplotlib.axes import Axes
+
 #: Left, top, width and height, in points.
 Box = tuple[float, float, float, float]
 
-_DASH, _SPACE = 2.2, 1.3
-#: Of a key, in points: the size of its text, and the height of a row.
-_KEY_SIZE, _KEY_ROW = 8, 12
-_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
-_BASELINES = {"top": "0.8em", "center": "0.35em", "bottom": "-0.2em"}
-
-
-def _paint(kind: str, colour: Any) -> str:
-    opacity = to_rgba(colour)[3]
-    return f'{kind}="{to_hex(colour)}"' + (f' {kind}-opacity="{opacity:g}"' if opacity < 1 else "")
-
-
-def _listed(points: Floats) -> str:
-    return " ".join(map(str, points.round(1).ravel().tolist()))
-
-
-class Mark(Protocol):
-    """Something in a sketch. Later marks lie on top."""
-
-    def draw(self, ax: Axes) -> None:
-        """Add it to matplotlib axes."""
-
-    def svg(self, to_points: ToPoints) -> str:
-        """Return it as SVG."""
-
-
-@dataclass(frozen=True)
-class Lines:
-    """Lines, each with its colour, its width in points, and whether it is dashed."""
-
-    paths: Sequence[Floats]
-    colours: Sequence[Any]
-    widths: Sequence[float]
-    dashed: Sequence[bool]
-    zorder: float = 2
-
-    @classmethod
-    def alike(
-        cls, paths: Sequence[Any], colour: Any, width: float, dashed: bool = False
-    ) -> "Lines":
-        """Return lines of one style."""
-        return cls(paths, [colour] * len(paths), [width] * len(paths), [dashed] * len(paths))
-
-    def draw(self, ax: Axes) -> None:
-        """Add them to matplotlib axes."""
-        styles: list[Any] = [(0, (_DASH, _SPACE)) if own else "solid" for own in self.dashed]
-        lines = LineCollection(self.paths, colors=self.colours, linewidths=self.widths)
-        ax.add_collection(lines).set(linestyle=styles or "solid", zorder=self.zorder)
-
-    def svg(self, to_points: ToPoints) -> str:
-        """Return them as SVG. A line is broken where it has NaN."""
-        parts = []
-        for path, colour, width, dashed in zip(
-            self.paths, self.colours, self.widths, self.dashed, strict=True
-        ):
-            points = to_points(path)
-            known = ~np.isnan(points).any(axis=1)
-            pieces = np.split(points[known], np.flatnonzero(np.diff(np.flatnonzero(known)) > 1) + 1)
-            steps = "".join(f"M{_listed(piece)}" for piece in pieces if len(piece))
-            dashes = (
-                f' stroke-dasharray="{_DASH * width:.1f} {_SPACE * width:.1f}"' if dashed else ""
-            )
-            style = f'{_paint("stroke", colour)} stroke-width="{width:.2f}"{dashes}'
-            parts.append(f'<path d="{steps}" fill="none" {style}/>')
-        return "".join(parts)
-
-
-@dataclass(frozen=True)
-class Polygons:
-    """Filled shapes, each with its colour."""
-
-    corners: Sequence[Floats]
-    colours: Sequence[Any]
-    zorder: float = 1
-
-    def draw(self, ax: Axes) -> None:
-        """Add them to matplotlib axes."""
-        shapes = PolyCollection(self.corners, facecolors=self.colours, linewidths=0)
-        ax.add_collection(shapes).set_zorder(self.zorder)
-
-    def svg(self, to_points: ToPoints) -> str:
-        """Return them as SVG."""
-        return "".join(
-            f'<polygon points="{_listed(to_points(corners))}" {_paint("fill", colour)}/>'
-            for corners, colour in zip(self.corners, self.colours, strict=True)
-        )
-
-
-@dataclass(frozen=True)
-class Circles:
-    """Outlined circles of one radius, each with its colour."""
-
-    centres: Floats
-    radius: float
-    colours: Sequence[Any]
-
-    def draw(self, ax: Axes) -> None:
-        """Add them to matplotlib axes."""
-        size, place = 2 * self.radius, {"offsets": self.centres, "offset_transform": ax.transData}
-        circles = EllipseCollection(size, size, 0, units="xy", **place)
-        ax.add_collection(circles).set(fc=self.colours, ec=INK, linewidth=0.9, zorder=3)
-
-    def svg(self, to_points: ToPoints) -> str:
-        """Return them as SVG."""
-        radius = np.ptp(to_points([(0, 0), (self.radius, 0)])[:, 0])
-        return "".join(
-            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}" {_paint("fill", colour)} '
-            f'stroke="{INK}" stroke-width="0.9"/>'
-            for (x, y), colour in zip(to_points(self.centres), self.colours, strict=True)
-        )
-
-
-@dataclass(frozen=True)
-class Text:
-    """Text as it is, without formulas."""
-
-    text: str
-    x: float
-    y: float
-    size: float = 9
-    colour: str = INK
-    ha: str = "center"
-    va: str = "center"
-    angle: float = 0
-    bold: bool = False
-    behind: str = ""  #: the colour that sets it off from what lies below
-
-    def draw(self, ax: Axes) -> None:
-        """Add it to matplotlib axes."""
-        box = {"boxstyle": "square,pad=0.05", "fc": self.behind, "ec": "none", "alpha": 0.75}
-        text = ax.text(self.x, self.y, self.text, parse_math=False, zorder=6)
-        text.set(size=self.size, color=self.colour, ha=self.ha, va=self.va, rotation=self.angle)
-        text.set(weight="bold" if self.bold else "normal", bbox=box if self.behind else None)
-
-    def svg(self, to_points: ToPoints) -> str:
-        """Return it as SVG."""
-        ((x, y),) = to_points([(self.x, self.y)])
-        style = f'font-size="{self.size:g}" fill="{self.colour}" text-anchor="{_ANCHORS[self.ha]}"'
-        style += ' font-weight="bold"' if self.bold else ""
-        if self.behind:
-            style += f' stroke="{self.behind}" stroke-width="2.5" paint-order="stroke"'
-        place = f'transform="translate({x:.1f} {y:.1f}) rotate({-self.angle:.0f})"'
-        return f'<text {place} dy="{_BASELINES[self.va]}" {style}>{escape(self.text)}</text>'
-
-
-@dataclass(frozen=True)
-class Image:
-    """Pixels in RGB, or values in shades of grey between two limits."""
-
-    values: Any
-    extent: tuple[float, float, float, float]  #: left, right, bottom and top
-    limits: tuple[float, float] = (0, 1)
-    missing: str = "white"  #: the colour of masked values
-
-    def _shades(self) -> dict[str, Any]:
-        greys = colormaps["gray"].with_extremes(bad=self.missing)
-        return {"cmap": greys, "norm": Normalize(*self.limits)}
-
-    def draw(self, ax: Axes) -> None:
-        """Add it to matplotlib axes."""
-        ax.imshow(self.values, interpolation="none", extent=self.extent, **self._shades())
-
-    def svg(self, to_points: ToPoints) -> str:
-        """Return it as SVG."""
-        pixels, file = self.values, io.BytesIO()
-        if pixels.ndim == 2:
-            shades = self._shades()
-            pixels = shades["cmap"](shades["norm"](pixels), bytes=True)
-        quick = {"compress_level": 1}
-        imsave(
-            file, pixels, format="png", origin="upper", metadata={"Software": ""}, pil_kwargs=quick
-        )
-        left, right, bottom, top = self.extent
-        (x, y), (far, low) = to_points([(left, top), (right, bottom)])
-        return (
-            f'<image x="{x:.1f}" y="{y:.1f}" width="{far - x:.1f}" height="{low - y:.1f}" '
-            'preserveAspectRatio="none" style="image-rendering: pixelated" '
-            f'xlink:href="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"/>'
-        )
+#: In points: the size of the text of ticks and keys, and the height of a row of text.
+_SMALL, _ROW = 8, 12
+#: In points: the space around a panel, and the least that is left between numbers on an axis.
+_PADDING, _BETWEEN_TICKS = 7, 24
 
 
 @dataclass(frozen=True)
@@ -220,42 +40,109 @@ class KeyLine:
     arrow: bool = False
 
 
-def _arrow_in_key(width: float, height: float, **_: Any) -> FancyArrow:
-    size: dict[str, Any] = {"width": 0.5, "head_width": 4, "head_length": 5}
-    return FancyArrow(0, height / 2, width, 0, length_includes_head=True, **size)
+@dataclass(frozen=True)
+class Axis:
+    """An axis of round numbers, or of ``names`` at their places."""
+
+    label: str = ""
+    names: Mapping[Any, str] | None = None
+    integers: bool = False
+    turned: bool = False  #: whether the names along x are read from the bottom up
+
+    def ticks(self, limits: tuple[float, float], length: float) -> Mapping[float, str]:
+        """Return the texts along an axis that is this many points long."""
+        if self.names is not None:
+            return self.names
+        low, high = sorted(limits)
+        digits = 3 - math.floor(math.log10(high - low))  # all that a round number here can have
+        for most in range(min(int(length / _BETWEEN_TICKS), 7) + 1, 0, -1):
+            locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.integers)
+            values = [round(value, digits) + 0.0 for value in locator.tick_values(low, high)]
+            ticks = {v: f"{v:.15g}".replace("-", "−") for v in values if low <= v <= high}
+            if (values[1] - values[0]) / (high - low) * length > _widest(ticks) + _SMALL:
+                break
+        return ticks
+
+
+def span(*values: ArrayLike, margin: float = 0.05) -> tuple[float, float]:
+    """Return limits that hold all finite values, with this share of their range on each side."""
+    known = np.concatenate([np.ravel(own) for own in values]).astype(float)
+    known = known[np.isfinite(known)]
+    low, high = (known.min(), known.max()) if len(known) else (0, 0)
+    room = margin * (high - low) if high > low else 0.05 * (abs(high) or 1)
+    return float(low - room), float(high + room)
+
+
+def _line(*points: tuple[float, float]) -> Lines:
+    return Lines.alike([points], INK, 0.8)
+
+
+def _widest(texts: Mapping[Any, str]) -> float:
+    return max((text_width(text, _SMALL) for text in texts.values()), default=0)
+
+
+def _colour_bar(image: Image, box: Box) -> list[Mark]:
+    """Return the bar of an image's colours, to the right of a box."""
+    left, top, height = box[0] + box[2] + 10, box[1] + 0.15 * box[3], 0.7 * box[3]
+    (low, high), right, bottom = image.limits, left + 9, top + height
+    shades = np.linspace(high, low, 64)[:, None]
+    marks: list[Mark] = [
+        replace(image, values=shades, extent=(left, right, bottom, top)),
+        _line((left, top), (right, top), (right, bottom), (left, bottom), (left, top)),
+    ]
+    for value, text in (ticks := Axis().ticks(image.limits, height)).items():
+        y = bottom - height * (value - low) / (high - low)
+        marks += [_line((right, y), (right + 3, y)), Text(text, right + 5, y, _SMALL, ha="left")]
+    return [*marks, Text(image.measure, right + 14 + _widest(ticks), top + height / 2, angle=90)]
 
 
 @dataclass(frozen=True)
 class Sketch:
-    """Marks within limits. An axis is drawn if it has a label."""
+    """Marks within limits, and what stands around them."""
 
     marks: Sequence[Mark]
     xlim: tuple[float, float]
     ylim: tuple[float, float]  #: the bottom, then the top
-    aspect: float | None = None  #: the length of a unit of y over one of x; None fills the space
-    xlabel: str = ""
-    ylabel: str = ""
+    size: tuple[float, float]  #: the width and height of the space within the limits, in points
+    to_scale: bool = False  #: whether it keeps that shape on matplotlib axes too
+    x: Axis | None = None
+    y: Axis | None = None
+    title: str = ""
     key_title: str = ""
-    key: dict[str, KeyLine] = field(default_factory=dict)  #: in two rows, below
-
-    @property
-    def height_to_width(self) -> float:
-        """The shape that its aspect gives it."""
-        return (self.aspect or 1) * float(np.ptp(self.ylim) / np.ptp(self.xlim))
+    #: It stands on the right if there is an axis below, and otherwise below, in two rows.
+    key: dict[str, KeyLine] = field(default_factory=dict)
 
     def draw(self, ax: Axes) -> Axes:
         """Draw on matplotlib axes, and return them."""
         for mark in self.marks:
             mark.draw(ax)
-        ax.set(xlim=self.xlim, ylim=self.ylim, aspect=self.aspect or "auto")
-        ax.set(xlabel=self.xlabel, ylabel=self.ylabel, frame_on=bool(self.xlabel or self.ylabel))
-        ax.xaxis.set_visible(bool(self.xlabel))
-        ax.yaxis.set_visible(bool(self.ylabel))
+        for axis, own, side in ((self.x, ax.xaxis, "bottom"), (self.y, ax.yaxis, "left")):
+            own.set_visible(axis is not None)
+            ax.spines[side].set_visible(axis is not None and axis.names is None)
+            if axis is not None:
+                own.set_label_text(axis.label, parse_math=False)
+                own.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=axis.integers))
+            if axis is not None and axis.names is not None:
+                style: dict[str, Any] = {"rotation": 90 * axis.turned, "fontsize": _SMALL}
+                own.set_ticks(list(axis.names), axis.names.values(), parse_math=False, **style)
+                own.set_tick_params(length=0)
+        ax.spines[["top", "right"]].set_visible(False)
+        across, up = np.divide(self.size, np.ptp([self.xlim, self.ylim], axis=1))
+        ax.set(xlim=self.xlim, ylim=self.ylim, aspect=up / across if self.to_scale else "auto")
+        ax.set_title(self.title, parse_math=False)
         if self.key:
             self._draw_key(ax)
         return ax
 
     def _draw_key(self, ax: Axes) -> None:
+        from matplotlib.legend_handler import HandlerPatch
+        from matplotlib.lines import Line2D
+        from matplotlib.patches import FancyArrow
+
+        def arrow(width: float, height: float, **_: Any) -> FancyArrow:
+            size: dict[str, Any] = {"width": 0.5, "head_width": 4, "head_length": 5}
+            return FancyArrow(0, height / 2, width, 0, length_includes_head=True, **size)
+
         handles = [
             FancyArrow(0, 0, 1, 0, color=line.colour)
             if line.arrow
@@ -266,85 +153,108 @@ class Sketch:
             handles,
             list(self.key),
             title=self.key_title,
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            ncols=(len(self.key) + 1) // 2,
-            handler_map={FancyArrow: HandlerPatch(patch_func=_arrow_in_key)},
+            loc="upper left" if self.x else "upper center",
+            bbox_to_anchor=(1, 1) if self.x else (0.5, 0),
+            ncols=1 if self.x else (len(self.key) + 1) // 2,
+            handler_map={FancyArrow: HandlerPatch(patch_func=arrow)},
             frameon=False,
-            fontsize=_KEY_SIZE,
-            title_fontsize=_KEY_SIZE,
+            fontsize=_SMALL,
+            title_fontsize=_SMALL,
             columnspacing=1.2,
             handletextpad=0.5,
         )
-        legend.get_title().set_parse_math(False)
+        for text in (legend.get_title(), *legend.get_texts()):
+            text.set_parse_math(False)
 
-    def _key_columns(self) -> list[float]:
-        """Return the width of each column of the key, in points."""
-        names = list(self.key)
-        return [
-            30 + 0.6 * _KEY_SIZE * max(map(len, names[k : k + 2])) for k in range(0, len(names), 2)
+    def _key_marks(self, box: Box) -> list[Mark]:
+        (left, top, width, height), names = box, list(self.key)
+        rows = len(names) if self.x else 2
+        widths = [
+            30 + _widest(dict(enumerate(names[k : k + rows]))) for k in range(0, len(names), rows)
         ]
-
-    def _key_marks(self, middle: float, top: float) -> list[Mark]:
-        starts = middle + np.cumsum([0, *self._key_columns()]) - sum(self._key_columns()) / 2
-        marks: list[Mark] = [Text(self.key_title, middle, top + _KEY_ROW / 2, _KEY_SIZE)]
+        left += width + 10 if self.x else (width - sum(widths)) / 2
+        top += 0 if self.x else height + 4
+        starts = left + np.cumsum([0, *widths])
+        marks: list[Mark] = [Text(self.key_title, left + sum(widths) / 2, top + _ROW / 2, _SMALL)]
         for k, (name, line) in enumerate(self.key.items()):
-            x, y = starts[k // 2], top + _KEY_ROW * (1.5 + k % 2)
+            x, y = starts[k // rows], top + _ROW * (1.5 + k % rows)
             shaft = [(x, y), (x + (12 if line.arrow else 16), y)]
             marks.append(Lines.alike([shaft], line.colour, line.width, line.dashed))
             if line.arrow:
                 marks.append(
                     Polygons([np.array([(x + 17, y), (x + 11, y - 3), (x + 11, y + 3)])], [INK])
                 )
-            marks.append(Text(name, x + 20, y, _KEY_SIZE, ha="left"))
+            marks.append(Text(name, x + 20, y, _SMALL, ha="left"))
         return marks
 
-    def _axis_marks(self, to_points: ToPoints, box: Box) -> list[Mark]:
-        (left, top, width, height), marks = box, list[Mark]()
-        bottom = top + height
-        if self.xlabel or self.ylabel:
-            marks.append(
-                Lines.alike([[(left, top), (left, bottom), (left + width, bottom)]], INK, 0.8)
-            )
-        for value in _ticks(self.xlim, 8) if self.xlabel else ():
-            x = to_points([(value, 0)])[0, 0]
-            marks.append(Lines.alike([[(x, bottom), (x, bottom + 3)]], INK, 0.8))
-            marks.append(Text(f"{value:g}", x, bottom + 5, va="top"))
-        for value in _ticks(self.ylim, 3) if self.ylabel else ():
-            y = to_points([(0, value)])[0, 1]
-            marks.append(Lines.alike([[(left - 3, y), (left, y)]], INK, 0.8))
-            marks.append(Text(f"{value:g}", left - 5, y, ha="right"))
-        labels = (
-            Text(self.xlabel, left + width / 2, bottom + 22),
-            Text(self.ylabel, left - 34, top + height / 2, angle=90),
-        )
-        return [*marks, *(label for label in labels if label.text)]
+    def _x_marks(self, axis: Axis, box: Box) -> list[Mark]:
+        (left, _, width, _), bottom, marks = box, box[1] + box[3], list[Mark]()
+        style: dict[str, Any] = {"ha": "right", "angle": 90} if axis.turned else {"va": "top"}
+        for value, text in (ticks := axis.ticks(self.xlim, width)).items():
+            x = self._to_points(box)([(value, 0)])[0, 0]
+            marks.append(Text(text, x, bottom + 5, _SMALL, **style))
+            marks += [_line((x, bottom), (x, bottom + 3))] if axis.names is None else []
+        marks += [_line((left, bottom), (left + width, bottom))] if axis.names is None else []
+        below = 0 if not ticks else _widest(ticks) if axis.turned else _SMALL
+        return [*marks, Text(axis.label, left + width / 2, bottom + 14 + below)]
 
-    def svg_in(self, box: Box) -> str:
-        """Return its marks as they fill a box, with its axes and key around that."""
-        left, top, width, height = box
+    def _y_marks(self, axis: Axis, box: Box) -> list[Mark]:
+        (left, top, _, height), marks = box, list[Mark]()
+        for value, text in (ticks := axis.ticks(self.ylim, height)).items():
+            y = self._to_points(box)([(0, value)])[0, 1]
+            marks.append(Text(text, left - 5, y, _SMALL, ha="right"))
+            marks += [_line((left - 3, y), (left, y))] if axis.names is None else []
+        marks += [_line((left, top), (left, top + height))] if axis.names is None else []
+        return [*marks, Text(axis.label, left - 14 - _widest(ticks), top + height / 2, angle=90)]
+
+    def _around(self, box: Box) -> list[Mark]:
+        """Return its axes, title, colour bar and key, in points."""
+        marks = self._x_marks(self.x, box) if self.x else []
+        marks += self._y_marks(self.y, box) if self.y else []
+        marks += self._key_marks(box) if self.key else []
+        for k, line in enumerate(reversed(self.title.splitlines())):
+            marks.append(Text(line, box[0] + box[2] / 2, box[1] - 10 - k * _ROW))
+        for mark in self.marks:
+            marks += _colour_bar(mark, box) if isinstance(mark, Image) and mark.measure else []
+        return [mark for mark in marks if not isinstance(mark, Text) or mark.text]
+
+    def _to_points(self, box: Box) -> ToPoints:
         origin = np.array([self.xlim[0], self.ylim[1]])
-        scale = np.array([width, height]) / (np.array([self.xlim[1], self.ylim[0]]) - origin)
+        scale = np.array(box[2:]) / (np.array([self.xlim[1], self.ylim[0]]) - origin)
+        return lambda points: np.asarray((np.asarray(points, float) - origin) * scale + box[:2])
 
-        def to_points(points: Any) -> Floats:
-            return np.asarray((np.asarray(points, float) - origin) * scale + (left, top))
+    def svg_at(self, left: float, top: float) -> tuple[str, Floats]:
+        """Return it at this place, and the corners of the room that it takes with its texts."""
+        box = (left, top, *self.size)
+        to_points, around = self._to_points(box), self._around(box)
+        placed = [(mark, to_points) for mark in self.marks] + [(m, np.asarray) for m in around]
+        points = np.concatenate(
+            [
+                [box[:2], np.add(box[:2], box[2:])],
+                *(mark.corners(place) for mark, place in placed if isinstance(mark, Text)),
+                *(path for mark in around if isinstance(mark, Lines) for path in mark.paths),
+            ]
+        )
+        svg = "\n".join(mark.svg(place) for mark, place in placed)
+        return svg, np.array([points.min(axis=0), points.max(axis=0)])
 
-        around = self._axis_marks(to_points, box)
-        around += self._key_marks(left + width / 2, top + height + 4) if self.key else []
-        parts = [mark.svg(to_points) for mark in self.marks]
-        return "\n".join([*parts, *(mark.svg(np.asarray) for mark in around)])
-
-    def svg(self, width: float, margin: float = 0) -> str:
-        """Return it as a whole file, drawn this many points wide, with room for long texts."""
-        height = width * self.height_to_width
-        page = max(width, sum(self._key_columns())) + 2 * margin
-        below = 3.6 * _KEY_ROW if self.key else 0
-        return svg_page([self.svg_in(((page - width) / 2, 0, width, height))], page, height + below)
+    def svg(self) -> str:
+        """Return it as a whole file."""
+        return side_by_side([self])
 
 
-def _ticks(limits: tuple[float, float], most: int) -> list[float]:
-    values = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(*sorted(limits))
-    return [round(value, 9) for value in values if min(limits) <= value <= max(limits)]
+def side_by_side(sketches: Sequence[Sketch]) -> str:
+    """Return sketches in a row, as a whole file."""
+    panels = [sketch.svg_at(0, 0) for sketch in sketches]
+    top = min(room[0, 1] for _, room in panels) - _PADDING
+    bottom = max(room[1, 1] for _, room in panels) + _PADDING
+    parts, left = [], 0.0
+    for svg, ((start, _), (end, _)) in panels:
+        parts.append(
+            f'<g transform="translate({left + _PADDING - start:.1f} {-top:.1f})">{svg}</g>'
+        )
+        left += end - start + 2 * _PADDING
+    return svg_page(parts, left, bottom - top)
 
 
 def svg_page(parts: Sequence[str], width: float, height: float) -> str:

@@ -145,7 +145,10 @@ def test_every_figure_of_the_report_is_public_and_takes_axes():
     assert names == set(plotting.__all__)
     for name in names:
         declared = inspect.signature(getattr(plotting, name))
-        assert declared.parameters["ax"].default is None and declared.return_annotation is Axes
+        assert declared.parameters["ax"].default is None and declared.return_annotation in (
+            Axes,
+            "Axes",
+        )
 
 
 def test_a_scalp_map_has_the_nose_up_and_left_on_the_left():

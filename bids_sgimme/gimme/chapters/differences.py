@@ -1,21 +1,21 @@
 """The report's chapters on people's own networks: whether they predict, and how they differ."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.model.dimensions import MIN_FAMILIES, MIN_RELIABILITY
 from bids_sgimme.gimme.plots.connections import scale_for
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, Verdict, listing, picture, strength_of
+from bids_sgimme.report.blocks import Chapter, Verdict, listing, sketched, strength_of
 from bids_sgimme.report.canvas import FAINT, INK
+from bids_sgimme.report.marks import Dots, Lines, Mark
 from bids_sgimme.report.reporter import shared_range
+from bids_sgimme.report.sketch import Axis, Sketch, span
 from bids_sgimme.report.wording import counted, moment_of, p_equals
 
 #: A dimension's figure shows this many of its connections, and its table as many.
@@ -25,17 +25,16 @@ _DIFFER = "How do people's networks differ?"
 _PANELS = {"r2": "From all the others", "forecast_r2": "From the past alone"}
 
 
-def _plot_held_out(saved: Saved, names: list[str], axes: Axes | Sequence[Axes]) -> None:
-    """Draw each person's R², on axes that are the same in both directions and in all studies."""
+def _held_out_panels(saved: Saved) -> Iterator[Sketch]:
+    """Sketch each person's R², on axes that are the same in both directions and in all studies."""
     table, ranges = saved.table("heldout"), shared_range(saved, "heldout")
-    ends = ranges[[f"{name}_{whose}" for name in names for whose in ("group", "own")]].to_numpy()
-    for name, ax in zip(names, np.ravel(np.array(axes)), strict=True):
-        group, own = table[f"{name}_group"], table[f"{name}_own"]
-        ax.update_datalim(np.c_[ends.ravel(), ends.ravel()])
-        ax.axline((group.mean(), group.mean()), slope=1, color=FAINT, linewidth=1)
-        ax.scatter(group, own, s=12, color=INK, alpha=0.6, linewidths=0, rasterized=len(own) > 999)
-        ax.set(xlabel="R² of the group's network", ylabel="R² of the person's own")
-        ax.set_title(_PANELS[name])
+    columns = {name: [f"{name}_group", f"{name}_own"] for name in _PANELS if f"{name}_own" in table}
+    ends = span(*(ranges[own] for own in columns.values()))
+    x, y = Axis("R² of the group's network"), Axis("R² of the person's own")
+    for name, (group, own) in columns.items():
+        marks: list[Mark] = [Lines.alike([np.c_[ends, ends]], FAINT, 1)]
+        marks.append(Dots(table[group], table[own], f"{INK}b0", 3.5))
+        yield Sketch(marks, ends, ends, (200, 200), True, x, y, _PANELS[name])
 
 
 def _prediction_verdict(check: dict[str, Any], alpha: float) -> Verdict:
@@ -79,16 +78,14 @@ def held_out_chapter(saved: Saved, noun: str, alone: bool = False) -> Chapter:
         "that they explained, and is negative where the person's mean would have done better. The "
         "networks that are reported rest on the whole series."
     )
-    names = [name for name in _PANELS if f"{name}_own" in table]
     caption = "Each dot is a person. Above the line, their own network predicts them better."
-    draw, size = partial(_plot_held_out, saved, names), (4.2 * len(names), 3.4)
     shown = check["People"] > 1
     return Chapter(
         f"Prediction of held-out {moment_of(noun)}s",
         verdicts=[verdict],
         findings=findings,
         text=text,
-        pictures=[picture("heldout", caption, draw, size, len(names))] if shown else [],
+        pictures=[sketched("heldout", caption, *_held_out_panels(saved))] if shown else [],
         listings=[listing("R² by person", table, GLOSSARY.headed(*table.columns))],
         key_figures={"Held-out R²": f"{check['Own']:.2f}"} if check["People"] else {},
     )

@@ -1,12 +1,10 @@
 """The report's chapters on how far to trust S-GIMME's results, and on what they go with."""
 
-from functools import partial
-
 from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.drawing import subgroup_names
-from bids_sgimme.gimme.plots.people import plot_membership
+from bids_sgimme.gimme.plots.people import sketch_membership
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, Verdict, listing, picture, strength_of
+from bids_sgimme.report.blocks import Chapter, Verdict, listing, sketched, strength_of
 from bids_sgimme.report.wording import counted, joined, rounded_p
 from bids_sgimme.study.report import noun_of
 
@@ -69,9 +67,9 @@ def _stability(saved: Saved) -> Chapter:
         listings.append(listing("Stability", saved.table("stability"), headings))
     if saved.has("membership"):
         people = saved.table("subgroups").astype({"subgroup": "Int64"})
-        draw = partial(plot_membership, saved.table("membership"), people)
+        sketch = sketch_membership(saved.table("membership"), people)
         caption = "How often each person fell in each subgroup. White is a cluster with no match."
-        pictures.append(picture("membership", caption, draw, (5.2, 2.4)))
+        pictures.append(sketched("membership", caption, sketch))
         headings = GLOSSARY.headed("participant_id", "subgroup", "probability")
         doubtful = people[people["probability"] < 0.8].sort_values("probability", kind="stable")
         listings.append(listing("People placed in under 80% of resamples", doubtful, headings))

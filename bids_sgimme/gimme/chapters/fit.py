@@ -1,16 +1,14 @@
 """The report's chapter on how well each person's model fits."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.drawing import subgroup_names
-from bids_sgimme.gimme.plots.people import THRESHOLDS, plot_fit
-from bids_sgimme.report.blocks import Chapter, listing, picture
+from bids_sgimme.gimme.plots.people import THRESHOLDS, sketch_fit
+from bids_sgimme.report.blocks import Chapter, listing, sketched
 from bids_sgimme.report.wording import counted
 
 #: The statuses that mean that something is wrong with a person's model, and what that is.
@@ -84,12 +82,7 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
         if (count := flags.count(status))
     ]
     common = bool(fit["status"].isin(FAULTS).mean() > 0.05)
-
-    def draw(axes: Sequence[Axes]) -> None:
-        for index, ax in zip(THRESHOLDS, axes, strict=True):
-            plot_fit(fit, index, ax, limits[index])
-        axes[0].set_ylabel("people")
-
+    histograms = [sketch_fit(fit, index, limit) for index, limit in limits.items()]
     caption = f"Fit is excellent when {needed} of the four indices are past their lines."
     names = subgroup_names(fit)
     who = ["participant_id", "subgroup"] if len(names) > 1 else ["participant_id"]
@@ -107,7 +100,7 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
         findings=[finding if common else " ".join([finding, *faults]), *_notes(fit)],
         cautions=faults if common else [],
         text=text,
-        pictures=[picture("fit", caption, draw, (10, 1.8), panels=4)],
+        pictures=[sketched("fit", caption, *histograms)],
         listings=[
             listing(
                 "Fit by person", fit.assign(subgroup=fit["subgroup"].map(names)), headings, flags

@@ -1,18 +1,17 @@
 """The report's chapters on what the model's settings add."""
 
 from collections.abc import Callable
-from functools import partial
 
 from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.layout import MOST_DRAWN
 from bids_sgimme.gimme.plots.models import (
-    plot_covariances,
-    plot_responses,
+    sketch_covariances,
+    sketch_responses,
     summarise_pairs,
 )
 from bids_sgimme.gimme.plots.networks import summarise_paths
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Chapter, listing, picture
+from bids_sgimme.report.blocks import Chapter, listing, sketched
 from bids_sgimme.report.wording import counted
 from bids_sgimme.study.report import noun_of
 
@@ -33,13 +32,15 @@ def _covariances(saved: Saved) -> Chapter:
     if not saved.summary["Settings"]["plot_individual_paths"]:
         table = table[table["level"] != "individual"]
     caption = "Shared residual covariances, and the individual ones that a fifth of people have."
-    draw = partial(plot_covariances, table, regions, count)
+    pictures = []
+    if len(regions) <= MOST_DRAWN:
+        pictures = [sketched("covariances", caption, sketch_covariances(table, regions, count))]
     headings = GLOSSARY.headed("first", "second", "level", *_WEIGHT, mean="Mean correlation")
     return Chapter(
         "Residual covariances",
         [finding],
         "A covariance has no direction: the two series move together within a time point.",
-        [picture("covariances", caption, draw, (4.6, 4.6))] if len(regions) <= MOST_DRAWN else [],
+        pictures,
         [listing("Residual covariances", pairs, headings)],
     )
 
@@ -69,9 +70,9 @@ def _responses(saved: Saved) -> Chapter:
             finding
             + ("; the canonical shape stands in for the rest." if len(found) < len(own) else ".")
         )
-        draw = partial(plot_responses, table[table["event"] == event])
+        sketch = sketch_responses(table[table["event"] == event])
         caption = f"Each person's response to {event}, and the median."
-        pictures.append(picture(f"response{k}", caption, draw, (4.6, 3)))
+        pictures.append(sketched(f"response{k}", caption, sketch))
     headings = GLOSSARY.headed(
         "participant_id", "event", region="Taken from", log_odds="Log odds", seconds="Peak (s)"
     )

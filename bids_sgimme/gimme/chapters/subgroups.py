@@ -1,6 +1,5 @@
 """The report's chapter on whether there are subgroups, and on their networks."""
 
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,7 +8,7 @@ from bids_sgimme.gimme.evidence.existence import FEWEST_TESTED
 from bids_sgimme.gimme.glossary import GLOSSARY, SIMILARITIES
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.gimme.plots.networks import summarise_paths
-from bids_sgimme.gimme.plots.people import plot_similarity
+from bids_sgimme.gimme.plots.people import sketch_similarity
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import (
     Chapter,
@@ -17,7 +16,7 @@ from bids_sgimme.report.blocks import (
     Picture,
     Verdict,
     listing,
-    picture,
+    sketched,
     strength_of,
 )
 from bids_sgimme.report.wording import counted, p_equals, sized
@@ -69,8 +68,7 @@ def _similarity(saved: Saved, people: pd.DataFrame, names: dict[int, str]) -> li
         caption += " Only the sample that was clustered is shown."
     matrix, labels = saved.table("similarity"), people.set_index("participant_id")["subgroup"]
     own = labels[matrix.iloc[:, 0]].fillna(0).astype(int)
-    draw = partial(plot_similarity, matrix.iloc[:, 1:], own, names=names)
-    return [picture("similarity", caption, draw, (4.6, 4))]
+    return [sketched("similarity", caption, sketch_similarity(matrix.iloc[:, 1:], own, names))]
 
 
 def _networks(

@@ -1,16 +1,16 @@
 """Draw connections. Colour is sign, width is strength, dashes are lag, and a head is direction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from numpy.typing import ArrayLike
 
 from bids_sgimme.core.errors import UsageError
-from bids_sgimme.gimme.plots.labels import FONT_SIZE, Label, bounds, place_labels
+from bids_sgimme.gimme.plots.labels import FONT_SIZE, Label, bounds, place_labels, points_per_unit
 from bids_sgimme.gimme.plots.layout import (
     MOST_DRAWN,
     Layout,
@@ -20,8 +20,10 @@ from bids_sgimme.gimme.plots.layout import (
     fits_on_brain,
     lay_out,
 )
-from bids_sgimme.report.canvas import FAINT, GREY, INK, NEGATIVE, POSITIVE, draw_matrix
-from bids_sgimme.report.sketch import Circles, KeyLine, Lines, Mark, Polygons, Sketch, Text
+from bids_sgimme.report.canvas import FAINT, GREY, INK, NEGATIVE, POSITIVE
+from bids_sgimme.report.charts import sketch_matrix
+from bids_sgimme.report.marks import Circles, Lines, Mark, Polygons, Text
+from bids_sgimme.report.sketch import KeyLine, Sketch
 from bids_sgimme.report.wording import short_names
 
 View = Literal["top", "side", "circle", "matrix"]
@@ -119,15 +121,15 @@ def _key(edges: pd.DataFrame, scale: float) -> dict[str, KeyLine]:
     return key | {name: line for name, present, line in kinds if present}
 
 
-def sketch_connections(
+def _on_layout(
     edges: pd.DataFrame,
     names: Sequence[str],
     layout: Layout,
     measure: str,
     scale: float,
-    node_colours: str | Sequence[str] = "white",
+    node_colours: str | Sequence[str],
 ) -> Sketch:
-    """Sketch ``numbered_edges`` on a brain or a circle, with the nodes' names and a key."""
+    """Sketch numbered edges on a brain or a circle, with the nodes' names and a key."""
     lines, points = _lines(edges, layout, scale) if len(edges) else ([], np.empty(0, complex))
     labels = place_labels(names, layout, points)
     fills = [node_colours] * len(names) if isinstance(node_colours, str) else node_colours
@@ -140,20 +142,19 @@ def sketch_connections(
     ]
     low, high = bounds(layout, labels)
     key = _key(edges, scale) if len(edges) else {}
-    return Sketch(
-        marks, (low.real, high.real), (low.imag, high.imag), 1, key_title=measure, key=key
-    )
+    xlim, ylim, width = (low.real, high.real), (low.imag, high.imag), (high - low).real
+    size = (width * points_per_unit(layout), (high - low).imag * points_per_unit(layout))
+    return Sketch(marks, xlim, ylim, size, to_scale=True, key_title=measure, key=key)
 
 
-def _draw_as_matrix(
-    ax: Axes,
+def _as_matrix(
     edges: pd.DataFrame,
     names: Sequence[str],
     networks: Sequence[str] | None,
     *,
     scale: float,
     measure: str,
-) -> None:
+) -> Sketch:
     """Show targets in rows; lagged connections get a second block, on the right."""
     members = list(by_network(len(names), networks).values())
     order, size = np.concatenate(members), len(names)
@@ -167,21 +168,23 @@ def _draw_as_matrix(
     mixed, marked = directed.any() and not directed.all(), np.zeros(cells.shape, bool)
     marked[rows[directed], (columns + shift)[directed]] = mixed
     ordered = [names[k] for k in order]
-    draw_matrix(
-        ax, cells, ordered, measure, scale, directed=directed.any(), marked=marked, starts=starts
+    matrix = sketch_matrix(
+        cells, ordered, measure, scale, directed=directed.any(), marked=marked, starts=starts
     )
-    if mixed:
-        ax.set_xlabel("from (a dot marks a direction; the others fill both cells)")
-    ax.spines[:].set_visible(False)
-    borders = np.cumsum([0, *map(len, members)]) - 0.5
+    borders, marks = np.cumsum([*map(len, members)])[:-1] - 0.5, list(matrix.marks)
     for start, title in zip(starts, ("Contemporaneous", "Lagged"), strict=False):
-        ax.hlines(borders, start - 0.5, start + size - 0.5, FAINT, linewidth=0.7, clip_on=False)
-        ax.vlines(borders + start, -0.5, size - 0.5, FAINT, linewidth=0.7, clip_on=False)
+        across = [[(start - 0.5, at), (start + size - 0.5, at)] for at in borders]
+        down = [[(start + at, -0.5), (start + at, size - 0.5)] for at in borders]
+        marks.append(Lines.alike(across + down, FAINT, 0.7))
         if lagged.any():
-            ax.text(start + (size - 1) / 2, -0.5 - size / 50, title, ha="center")
+            marks.append(Text(title, start + (size - 1) / 2, -0.5 - size / 50, va="bottom"))
+    if mixed and matrix.x:
+        note = "from (a dot marks a direction; the others fill both cells)"
+        matrix = replace(matrix, x=replace(matrix.x, label=note))
+    return replace(matrix, marks=marks)
 
 
-def numbered_edges(
+def _numbered_edges(
     edges: pd.DataFrame, regions: Sequence[str], threshold: float = 0.0
 ) -> pd.DataFrame:
     """Return the connections that are to be drawn, with all columns and with nodes by number."""
@@ -203,8 +206,7 @@ def _names(regions: Sequence[str], labels: bool | Sequence[str]) -> list[str]:
     return list(map(str, labels))
 
 
-def draw_connections(
-    ax: Axes,
+def sketch_connections(
     edges: pd.DataFrame,
     regions: Sequence[str],
     *,
@@ -216,8 +218,8 @@ def draw_connections(
     measure: str = "weight",
     scale: float | None = None,
     node_colours: str | Sequence[str] = "white",
-) -> Axes:
-    """Draw a row of ``edges`` for each connection, and a key; see ``plot_network``.
+) -> Sketch:
+    """Sketch a row of ``edges`` for each connection, and a key; see ``plot_network``.
 
     ``edges`` has ``source``, ``target`` and ``weight``, and may have ``lag``, ``directed``,
     ``pale`` (for individual paths) and ``halo`` (the colour of a subgroup). With ``colour`` and
@@ -229,10 +231,9 @@ def draw_connections(
         raise UsageError(f"coordinates must have the shape ({len(regions)}, 3).")
     if view in ("top", "side") and not fits_on_brain(coordinates):
         raise UsageError(f"The {view} view needs the MNI coordinates of most regions.")
-    edges, names = numbered_edges(edges, regions, threshold), _names(regions, labels)
+    edges, names = _numbered_edges(edges, regions, threshold), _names(regions, labels)
     scale = scale or scale_for(edges["weight"])
     if view == "matrix":
-        _draw_as_matrix(ax, edges, names, networks, scale=scale, measure=measure)
-        return ax
+        return _as_matrix(edges, names, networks, scale=scale, measure=measure)
     layout = lay_out(len(regions), coordinates, view or "top", networks)
-    return sketch_connections(edges, names, layout, measure, scale, node_colours).draw(ax)
+    return _on_layout(edges, names, layout, measure, scale, node_colours)

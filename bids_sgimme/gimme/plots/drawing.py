@@ -1,33 +1,23 @@
 """An analysis's networks in the forms that suit its regions."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from bids_sgimme.gimme.plots.connections import (
-    View,
-    draw_connections,
-    numbered_edges,
-    scale_for,
-    sketch_connections,
-)
-from bids_sgimme.gimme.plots.labels import points_per_unit
-from bids_sgimme.gimme.plots.layout import MOST_DRAWN, fits_on_brain, lay_out
+from bids_sgimme.gimme.plots.connections import View, scale_for, sketch_connections
+from bids_sgimme.gimme.plots.layout import MOST_DRAWN, fits_on_brain
 from bids_sgimme.gimme.plots.networks import (
     COUNT,
     MEASURE,
     common_edges,
     counted_edges,
-    plot_path_matrix,
+    sketch_path_matrix,
 )
 from bids_sgimme.io.derivatives import Saved
-from bids_sgimme.report.blocks import Picture, picture
-from bids_sgimme.report.canvas import as_svg, colour_of
+from bids_sgimme.report.blocks import Picture, sketched
+from bids_sgimme.report.canvas import colour_of
 from bids_sgimme.report.reporter import in_every_study
 from bids_sgimme.report.wording import short_names
 from bids_sgimme.study.report import coordinates_of, noun_of, regions_of
@@ -101,12 +91,7 @@ class Drawing:
 
     def matrices(self, name: str, caption: str, paths: pd.DataFrame) -> Picture:
         """Show who has each path."""
-
-        def draw(axes: Sequence[Axes]) -> None:
-            for lag, ax in enumerate(axes):
-                plot_path_matrix(paths, self.nodes, lag, ax)
-
-        return picture(name, caption, draw, (10, 4.2), panels=2)
+        return sketched(name, caption, *(sketch_path_matrix(paths, self.nodes, k) for k in (0, 1)))
 
     def connections(
         self,
@@ -118,7 +103,7 @@ class Drawing:
         view: View | None = None,
         scale: float | None = None,
     ) -> Picture:
-        """Draw edges as ``draw_connections`` takes them; among many regions, the strongest."""
+        """Draw edges as ``sketch_connections`` takes them; among many regions, the strongest."""
         view, shown = view or self.views[0], list(range(len(self.nodes)))
         if self.crowded and edges.empty:
             view = "matrix"
@@ -133,30 +118,17 @@ class Drawing:
                 caption += f" {self.noun.capitalize()}s without a line are left out."
         coordinates, networks = self.coordinates[shown], [self.networks[k] for k in shown]
         view = view if view == "matrix" or fits_on_brain(coordinates) else "circle"
-
-        nodes, names = [self.nodes[k] for k in shown], [self.names[k] for k in shown]
-        scale = scale or scale_for(edges["weight"])
-        if view != "matrix":
-            layout = lay_out(len(shown), coordinates, view, networks)
-            sketch = sketch_connections(numbered_edges(edges, nodes), names, layout, measure, scale)
-            width = np.ptp(sketch.xlim) * points_per_unit(layout)
-            return Picture(name, caption, sketch.svg(width, margin=10))
-
-        def draw(figure: Figure) -> None:
-            ax = draw_connections(
-                figure.add_axes((0, 0, 1, 1)),
-                edges,
-                nodes,
-                view=view,
-                networks=networks,
-                labels=names,
-                measure=measure,
-                scale=scale,
-            )
-            inches = np.clip(16 * len(shown), 170, 310) / len(shown) / 72
-            figure.set_size_inches(np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) * inches)
-
-        return Picture(name, caption, as_svg(draw, (5, 5)), wide=True)
+        sketch = sketch_connections(
+            edges,
+            [self.nodes[k] for k in shown],
+            coordinates=coordinates,
+            view=view,
+            networks=networks,
+            labels=[self.names[k] for k in shown],
+            measure=measure,
+            scale=scale,
+        )
+        return Picture(name, caption, sketch.svg(), wide=view == "matrix")
 
     def every_view(self, name: str, caption: str, edges: pd.DataFrame) -> Picture:
         """Draw a group's edges in each view, as tabs of one picture."""

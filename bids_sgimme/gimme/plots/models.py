@@ -1,13 +1,21 @@
 """Figures of responses to events, and of residual covariances."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
-from bids_sgimme.gimme.plots.connections import draw_connections
+from bids_sgimme.gimme.plots.connections import sketch_connections
 from bids_sgimme.gimme.plots.networks import COMMON
 from bids_sgimme.report.canvas import FAINT, INK, axes_or_new
+from bids_sgimme.report.marks import Lines
+from bids_sgimme.report.sketch import Axis, Sketch, span
+
+if TYPE_CHECKING:  # slow to import
+    from matplotlib.axes import Axes
 
 MOST_CURVES = 200
 
@@ -27,14 +35,21 @@ def plot_responses(responses: pd.DataFrame, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    ax = axes_or_new(ax)
+    return sketch_responses(responses).draw(axes_or_new(ax))
+
+
+def sketch_responses(responses: pd.DataFrame) -> Sketch:
+    """Sketch what ``plot_responses`` draws."""
     curves = responses.pivot(index="seconds", columns="participant_id", values="response")
     curves = curves.interpolate("index", limit_area="inside")
-    ax.axhline(0, color=INK, linewidth=0.5)
-    ax.plot(curves.index, curves.to_numpy()[:, :MOST_CURVES], color=FAINT, linewidth=0.7)
-    ax.plot(curves.index, curves.median(axis=1), color=INK, linewidth=2)
-    ax.set(xlabel="seconds after the event", ylabel="response")
-    return ax
+    shown, xlim = curves.to_numpy().T[:MOST_CURVES], span(curves.index)
+    marks = [
+        Lines.alike([np.c_[xlim, (0, 0)]], INK, 0.5),
+        Lines.alike([np.c_[curves.index, curve] for curve in shown], FAINT, 0.7),
+        Lines.alike([np.c_[curves.index, curves.median(axis=1)]], INK, 2),
+    ]
+    x, y = Axis("seconds after the event"), Axis("response")
+    return Sketch(marks, xlim, span(shown, 0), (255, 165), x=x, y=y)
 
 
 def summarise_pairs(covariances: pd.DataFrame) -> pd.DataFrame:
@@ -66,8 +81,13 @@ def plot_covariances(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
+    return sketch_covariances(covariances, regions, n_people).draw(axes_or_new(ax))
+
+
+def sketch_covariances(covariances: pd.DataFrame, regions: Sequence[str], n_people: int) -> Sketch:
+    """Sketch what ``plot_covariances`` draws."""
     pairs = summarise_pairs(covariances)
     pairs = pairs[(pairs["level"] != "individual") | (pairs["n"] >= COMMON * n_people)]
     edges = pairs.rename(columns={"first": "source", "second": "target", "mean": "weight"})
     edges = edges.assign(pale=edges["level"] == "individual")
-    return draw_connections(axes_or_new(ax), edges, regions, measure="residual correlation")
+    return sketch_connections(edges, regions, measure="residual correlation")

@@ -1,16 +1,23 @@
 """Directed networks as drawings and as matrices."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from bids_sgimme.gimme.plots.connections import View, draw_connections
-from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new, draw_matrix
+from bids_sgimme.gimme.plots.connections import View, sketch_connections
+from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new
+from bids_sgimme.report.charts import sketch_matrix
+from bids_sgimme.report.sketch import Sketch
 from bids_sgimme.report.wording import short_names
+
+if TYPE_CHECKING:  # slow to import
+    from matplotlib.axes import Axes
 
 #: Individual paths are drawn when at least this share of the people shown has them.
 COMMON = 0.2
@@ -49,7 +56,7 @@ def summarise_paths(paths: pd.DataFrame) -> pd.DataFrame:
 
 
 def common_edges(paths: pd.DataFrame, colour: str = PALETTE[0]) -> pd.DataFrame:
-    """Return shared paths and common individual ones, as ``draw_connections`` takes them."""
+    """Return shared paths and common individual ones, as ``sketch_connections`` takes them."""
     if paths["participant_id"].nunique() == 1:  # nothing to average, which is slow for every page
         edges = crossing_paths(paths).rename(columns={"beta_std": "weight"}).assign(sd=np.nan)
         own = (edges["level"] == "individual").to_numpy()
@@ -122,8 +129,7 @@ def plot_network(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['+0.6', '+0.15', '−0.6', '−0.15', 'directed']
     """
-    return draw_connections(
-        axes_or_new(ax),
+    return sketch_connections(
         common_edges(paths, colour),
         regions,
         coordinates=coordinates,
@@ -132,7 +138,7 @@ def plot_network(
         labels=labels,
         threshold=threshold,
         measure=MEASURE,
-    )
+    ).draw(axes_or_new(ax))
 
 
 def plot_path_counts(
@@ -170,8 +176,7 @@ def plot_path_counts(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    return draw_connections(
-        axes_or_new(ax),
+    return sketch_connections(
         counted_edges(paths),
         regions,
         coordinates=coordinates,
@@ -179,7 +184,7 @@ def plot_path_counts(
         labels=labels,
         measure=COUNT,
         scale=paths["participant_id"].nunique(),
-    )
+    ).draw(axes_or_new(ax))
 
 
 def plot_path_matrix(
@@ -205,7 +210,11 @@ def plot_path_matrix(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    ax = axes_or_new(ax)
+    return sketch_path_matrix(paths, regions, lag).draw(axes_or_new(ax))
+
+
+def sketch_path_matrix(paths: pd.DataFrame, regions: Sequence[str], lag: int) -> Sketch:
+    """Sketch what ``plot_path_matrix`` draws."""
     chosen, position = paths[paths["lag"].clip(upper=1) == lag], pd.Index(regions)
     if "direction" in chosen:
         loose = chosen[(chosen["direction"] == "undetermined") & (chosen["lag"] == 0)]
@@ -214,6 +223,6 @@ def plot_path_matrix(
     shares = np.zeros((len(regions), len(regions)))
     cells = (position.get_indexer(chosen["target"]), position.get_indexer(chosen["source"]))
     np.add.at(shares, cells, 1 / max(paths["participant_id"].nunique(), 1))
-    draw_matrix(ax, shares, short_names(regions), "share of people", 1, signed=False, directed=True)
-    ax.set_title("Lagged" if lag else "Contemporaneous")
-    return ax
+    names, measure = short_names(regions), "share of people"
+    matrix = sketch_matrix(shares, names, measure, 1, signed=False, directed=True)
+    return replace(matrix, title="Lagged" if lag else "Contemporaneous")

@@ -1,14 +1,21 @@
 """Figures in which the unit is a person."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
-from bids_sgimme.report.canvas import FAINT, INK, PALETTE, axes_or_new, colour_of
+from bids_sgimme.report.canvas import PALETTE, axes_or_new, colour_of
+from bids_sgimme.report.charts import sketch_histogram
+from bids_sgimme.report.marks import Image, Lines, Mark, Polygons
+from bids_sgimme.report.sketch import Axis, KeyLine, Sketch, span
+
+if TYPE_CHECKING:  # slow to import
+    from matplotlib.axes import Axes
 
 #: Larger matrices are thinned to this many people, which a page can still show.
 MOST_SHOWN = 600
@@ -40,26 +47,30 @@ def plot_similarity(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    ax = axes_or_new(ax)
+    return sketch_similarity(similarity, labels, names or {}).draw(axes_or_new(ax))
+
+
+def sketch_similarity(similarity: ArrayLike, labels: ArrayLike, names: Mapping[int, str]) -> Sketch:
+    """Sketch what ``plot_similarity`` draws."""
     matrix, groups = np.asarray(similarity, dtype=float), np.asarray(labels)
     order = np.lexsort((-np.nansum(matrix, axis=1), groups))
     order = order[groups[order] > 0]
     shown = order[:: 1 + len(order) // (MOST_SHOWN + 1)]
     values = matrix[np.ix_(shown, shown)]
     np.fill_diagonal(values, np.nan)
-    extent = (0, len(order), len(order), 0)
-    image = ax.imshow(values, cmap="Greys", interpolation="none", extent=extent)
-    found, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
-    for label, start, size in zip(found, starts, sizes, strict=True):
-        outline = Rectangle((start, start), size, size, fill=False, lw=2, ec=colour_of(label))
-        ax.add_patch(outline).set_clip_on(False)
-    large = sizes >= 0.03 * len(order)
-    shown_names = [(names or {}).get(label, str(label)) for label in found[large]]
-    ax.set_yticks((starts + sizes / 2)[large], shown_names, parse_math=False)
-    ax.set_xticks([])
-    ax.set(xlabel="people, by subgroup")
-    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="similarity")
-    return ax
+    xlim, ylim = (0, len(order)), (len(order), 0)
+    image = Image(
+        values, (*xlim, *ylim), span(values, margin=0), colours="Greys", measure="similarity"
+    )
+    marks: list[Mark] = [image]
+    ticks, square = {}, np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
+    found = np.unique(groups[order], return_index=True, return_counts=True)
+    for label, start, size in zip(*found, strict=True):
+        marks.append(Lines.alike([start + size * square], colour_of(label), 2))
+        if size >= 0.03 * len(order):
+            ticks[start + size / 2] = names.get(label, str(label))
+    x, y = Axis("people, by subgroup", {}), Axis(names=ticks)
+    return Sketch(marks, xlim, ylim, (210, 210), True, x, y)
 
 
 def plot_membership(
@@ -81,20 +92,31 @@ def plot_membership(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    ax = axes_or_new(ax)
+    return sketch_membership(membership, subgroups).draw(axes_or_new(ax))
+
+
+def sketch_membership(membership: pd.DataFrame, subgroups: pd.DataFrame) -> Sketch:
+    """Sketch what ``plot_membership`` draws."""
     wide = membership.pivot(index="participant_id", columns="subgroup", values="probability")
     labels = subgroups.set_index("participant_id")["subgroup"].reindex(wide.index).fillna(0)
     own = (wide * (labels.to_numpy(int)[:, None] == wide.columns.to_numpy())).sum(axis=1)
     order = np.lexsort((-own, labels.to_numpy(int)))[:: 1 + len(wide) // (MOST_SHOWN + 1)]
     edges, below = np.linspace(0, len(wide), len(order) + 1), np.zeros(len(order))
+    marks, key = [], {}
     for label, shares in wide.fillna(0).items():
         above = below + shares.to_numpy()[order]
-        ax.stairs(above, edges, baseline=below, fill=True, color=colour_of(label), label=str(label))
-        below = above
-    ax.set(xlim=(0, len(wide)), ylim=(0, 1), xlabel="people, by subgroup", ylabel="probability")
-    if wide.shape[1] <= len(PALETTE):
-        ax.legend(title="subgroup", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return ax
+        marks.append(Polygons.steps(edges, above, colour_of(label), below))
+        key[str(label)], below = KeyLine(colour_of(label), 7), above
+    return Sketch(
+        marks,
+        (0, len(wide)),
+        (0, 1),
+        (280, 130),
+        x=Axis("people, by subgroup", integers=True),
+        y=Axis("probability"),
+        key_title="subgroup",
+        key=key if len(key) <= len(PALETTE) else {},
+    )
 
 
 def plot_fit(
@@ -121,12 +143,10 @@ def plot_fit(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    ax = axes_or_new(ax)
-    values = participants[index].dropna()
-    if len(values):
-        ax.stairs(*np.histogram(values, bins=15), fill=True, color=FAINT)
-    ax.axvline(THRESHOLDS[index] if threshold is None else threshold, color=INK, linewidth=1.2)
-    ax.locator_params(nbins=4)
-    ax.locator_params(axis="y", integer=True)
-    ax.set(xlabel=index.upper())
-    return ax
+    line = THRESHOLDS[index] if threshold is None else threshold
+    return sketch_fit(participants, index, line).draw(axes_or_new(ax))
+
+
+def sketch_fit(participants: pd.DataFrame, index: str, threshold: float) -> Sketch:
+    """Sketch what ``plot_fit`` draws."""
+    return sketch_histogram(participants[index], 15, threshold, index.upper(), "people", (115, 100))

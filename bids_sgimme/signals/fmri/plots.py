@@ -1,13 +1,14 @@
 """Figures of one fMRI run."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy  # whose subpackages load on first use
-from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from nibabel import orientations
 from nibabel.affines import apply_affine
@@ -15,9 +16,13 @@ from numpy.typing import ArrayLike
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.report.canvas import INK, PALETTE, axes_or_new
-from bids_sgimme.report.sketch import Image, Lines, Mark, Polygons, Sketch, Text
+from bids_sgimme.report.marks import Image, Lines, Mark, Polygons, Text
+from bids_sgimme.report.sketch import Axis, Sketch
 from bids_sgimme.report.wording import short_names
 from bids_sgimme.signals.atlas import fslr
+
+if TYPE_CHECKING:  # slow to import
+    from matplotlib.axes import Axes
 
 CENSORED = "#E69F00"
 #: Regions are named in a figure up to this many, and shown in at most this many slices.
@@ -28,6 +33,8 @@ _TEMPLATE = np.array([0.42, 0.5, 0.66])
 _NUMBER: dict[str, Any] = {"colour": "#F0E442", "behind": "black"}
 #: Height and width in pixels of one view of a hemisphere.
 _VIEW = np.array([190, 260])
+#: In points: a figure's width, and the margin that holds the regions' names.
+WIDTH, MARGIN = 792, 147
 
 
 def _slices(labels: Any) -> list[int]:
@@ -62,7 +69,9 @@ def _painted(background: Any, labels: Any) -> Any:
 
 def _picture(pixels: Any, texts: Sequence[Text], aspect: float = 1) -> Sketch:
     xlim, ylim = (-0.5, pixels.shape[1] - 0.5), (pixels.shape[0] - 0.5, -0.5)
-    return Sketch([Image(pixels, (*xlim, *ylim)), *texts], xlim, ylim, aspect)
+    size = np.array([pixels.shape[1], aspect * pixels.shape[0]])
+    width, height = WIDTH * size / size.max()
+    return Sketch([Image(pixels, (*xlim, *ylim)), *texts], xlim, ylim, (width, height), True)
 
 
 def _numbers(labels: Any, left: int, top: int) -> Iterator[Text]:
@@ -213,7 +222,7 @@ def sketch_motion(
     ]
     if limit:
         marks.append(Lines.alike([[(0, limit), (duration, limit)]], INK, 0.6, dashed=True))
-    return Sketch(marks, (0, duration), (0, top), ylabel="FD (mm)")
+    return Sketch(marks, (0, duration), (0, top), (WIDTH - MARGIN, 72), y=Axis("FD (mm)"))
 
 
 def plot_motion(
@@ -243,7 +252,7 @@ def plot_motion(
     matplotlib.axes.Axes
         The axes that were drawn in.
     """
-    return replace(sketch_motion(displacement, censored, seconds, limit), xlabel="Time (s)").draw(
+    return replace(sketch_motion(displacement, censored, seconds, limit), x=Axis("Time (s)")).draw(
         axes_or_new(ax)
     )
 
@@ -259,12 +268,13 @@ def sketch_carpet(series: ArrayLike, regions: Sequence[str], seconds: float) -> 
         scores = np.ma.masked_invalid(centred / spread)
     xlim, ylim = (0, values.shape[1] * seconds), (len(regions) + 0.5, 0.5)
     marks: list[Mark] = [Image(scores, (*xlim, *ylim), (-2.5, 2.5), CENSORED)]
+    size = WIDTH - MARGIN, float(np.clip(9 * len(regions), 44, 9 * MAX_NAMED))
     if len(regions) > MAX_NAMED:
-        return Sketch(marks, xlim, ylim, ylabel="Region")
+        return Sketch(marks, xlim, ylim, size, y=Axis("Region", integers=True))
     for k, name in enumerate(short_names(regions), 1):
         label = f"{name if len(name) <= 22 else '…' + name[-21:]} [{k}]"
         marks.append(Text(label, -0.004 * xlim[1], k, 7.5, ha="right"))
-    return Sketch(marks, xlim, ylim)
+    return Sketch(marks, xlim, ylim, size)
 
 
 def plot_carpet(
@@ -288,4 +298,6 @@ def plot_carpet(
     matplotlib.axes.Axes
         The axes that were drawn in.
     """
-    return replace(sketch_carpet(series, regions, seconds), xlabel="Time (s)").draw(axes_or_new(ax))
+    return replace(sketch_carpet(series, regions, seconds), x=Axis("Time (s)")).draw(
+        axes_or_new(ax)
+    )

@@ -8,7 +8,6 @@ from bids_sgimme.workflows.steps.registry import reporters_of
 MODULES = (
     "bids_sgimme.workflows.steps.extraction",
     "bids_sgimme.workflows.steps.pages",
-    "matplotlib.backends.backend_svg",
 )
 
 
