@@ -55,13 +55,13 @@ class Axis:
             return self.names
         low, high = sorted(limits)
         digits = 3 - math.floor(math.log10(high - low))  # all that a round number here can have
-        for most in range(min(int(length / _BETWEEN_TICKS), 7) + 1, 0, -1):
-            locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.integers)
-            values = [round(value, digits) + 0.0 for value in locator.tick_values(low, high)]
-            ticks = {v: f"{v:.15g}".replace("-", "−") for v in values if low <= v <= high}
-            if (values[1] - values[0]) / (high - low) * length > _widest(ticks) + _SMALL:
-                break
-        return ticks
+        most = min(int(length / _BETWEEN_TICKS), 7) + 1
+        locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.integers)
+        values = [round(value, digits) + 0.0 for value in locator.tick_values(low, high)]
+        ticks = {v: f"{v:.15g}".replace("-", "−") for v in values if low <= v <= high}
+        step, room = values[1] - values[0], (_widest(ticks) + _SMALL) / length * (high - low)
+        every = math.ceil(room / step)
+        return {v: text for v, text in ticks.items() if round(v / step) % every == 0}
 
 
 def span(*values: ArrayLike, margin: float = 0.05) -> tuple[float, float]:
