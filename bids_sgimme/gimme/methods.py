@@ -10,15 +10,22 @@ from bids_sgimme.gimme.clustering import MOST_EXACT
 from bids_sgimme.gimme.data import ModelData
 from bids_sgimme.gimme.evidence.existence import FEWEST_TESTED
 from bids_sgimme.gimme.inputs.prepare import Prepared
-from bids_sgimme.gimme.model.methods import hierarchical_methods
+from bids_sgimme.gimme.model.dimensions import MIN_FAMILIES
+from bids_sgimme.gimme.model.methods import (
+    dimension_methods,
+    estimation_methods,
+    validation_methods,
+)
+from bids_sgimme.report.wording import counted
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import measurement_model, prior_paths
+from bids_sgimme.signals.base import StudyJob
 
 RESPONSE_METHOD = (
-    "Each response was taken from the series, and with the smoothness, that gave the highest "
-    "marginal likelihood under AR(1) noise, and was the canonical double-gamma response for a "
-    "person in whom no series responded."
+    "The series from which a response was estimated, and its smoothness, were chosen by marginal "
+    "likelihood under AR(1) noise. The canonical double-gamma response was used for participants "
+    "in whom no series responded."
 )
 _MODELS = {
     "usem": "contemporaneous and {} paths were estimated as a unified structural equation model",
@@ -36,18 +43,20 @@ _LOADINGS = {
 def _variables(settings: Modelling) -> list[str]:
     factors = measurement_model(settings.latent)
     measured = "; ".join(f"{name} by {', '.join(names)}" for name, names in factors.items())
-    centred = ", of centred variables," if settings.centers_products else ""
+    centred = " of centred variables" if settings.centers_products else ""
     sentences = {
-        f"Latent variables were measured in each person ({measured}), with loadings from "
-        f"{_LOADINGS[settings.latent_estimator]}; the search ran on their {settings.latent_scores} "
-        "scores, and its paths were estimated again by model-implied instrumental "
-        "variables.": factors,
-        f"The events {', '.join(settings.convolve)} were convolved with each person's smoothed "
-        f"finite impulse response of {settings.response_length:g} s.": settings.convolve,
+        f"A measurement model ({measured}) was fitted in each participant, with loadings from "
+        f"{_LOADINGS[settings.latent_estimator]}. Paths were selected between the "
+        f"{settings.latent_scores} factor scores, and then re-estimated by model-implied "
+        "instrumental variables.": factors,
+        f"The event series ({', '.join(settings.convolve)}) were convolved with each participant's "
+        "own haemodynamic response, estimated as a smoothed finite impulse response of "
+        f"{settings.response_length:g} s.": settings.convolve,
         RESPONSE_METHOD: settings.convolve,
-        "Variables were standardised within each person.": settings.zscore,
-        f"Exogenous variables were {', '.join(settings.inputs)}.": settings.inputs,
-        f"The products {', '.join(settings.products)}{centred} were exogenous.": settings.products,
+        "Variables were standardised within each participant.": settings.zscore,
+        f"The model treated {', '.join(settings.inputs)} as exogenous.": settings.inputs,
+        f"Product terms{centred} ({', '.join(settings.products)}) were added as exogenous "
+        "variables.": settings.products,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 
@@ -55,9 +64,9 @@ def _variables(settings: Modelling) -> list[str]:
 def _constraints(settings: Modelling) -> list[str]:
     given, outcomes = ", ".join(map(str, prior_paths(settings.paths))), ", ".join(settings.outcome)
     sentences = {
-        f"Outcomes, which had no paths to other variables, were {outcomes}.": settings.outcome,
-        f"These paths were given: {given}.": settings.paths,
-        "Where paths tied, each choice was followed.": settings.multiple_solutions,
+        f"No paths were allowed from {outcomes} to other variables.": settings.outcome,
+        f"The following paths were specified in advance: {given}.": settings.paths,
+        "Where paths fitted equally well, each was followed.": settings.multiple_solutions,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 
@@ -67,14 +76,12 @@ def _unified_sem(data: ModelData) -> list[str]:
     lags = "lag-1" if settings.lags == 1 else f"lag-1 to lag-{settings.lags}"
     autoregressions = " with free autoregressive paths" if settings.ar else ""
     sentences = [
-        f"{'Everyone' if settings.scope == 'pooled' else 'Each person'}'s "
+        f"{'The pooled sample' if settings.scope == 'pooled' else 'Each participant'}'s "
         f"{_MODELS[settings.model].format(lags)}{autoregressions}, "
-        "by maximum likelihood from consecutive, uncensored time points within a run."
+        "by maximum likelihood."
     ]
     if any(data.observed.gaps):
-        sentences.append(
-            "Time points with missing values were kept by full-information maximum likelihood."
-        )
+        sentences.append("Missing values were handled by full-information maximum likelihood.")
     return sentences
 
 
@@ -86,15 +93,15 @@ _STOPS = {
 
 
 _CLUSTERED_ON = {
-    "paths": "the signed significant paths that they share",
-    "correlations": "the likeness of their lag-0 correlations",
-    "lagged correlations": "the likeness of their lag-0 and lag-1 correlations",
+    "paths": "the number of significant paths that they shared with the same sign",
+    "correlations": "the similarity of their lag-0 correlations",
+    "lagged correlations": "the similarity of their lag-0 and lag-1 correlations",
 }
 
 
 def _level(gimme: Gimme) -> str:
     ways = {
-        "people": "with Bonferroni's correction for the number of people",
+        "people": "with Bonferroni's correction for the number of participants",
         "paths": "with Bonferroni's correction for the number of candidate paths",
         "fdr": "with control of the false discovery rate (Benjamini & Hochberg, 1995)",
     }
@@ -104,7 +111,7 @@ def _level(gimme: Gimme) -> str:
 
 
 def _subgrouping(gimme: Gimme) -> str:
-    method = {"walktrap": "Walktrap (Pons & Latapy, 2005)"}.get(
+    method = {"walktrap": "the Walktrap algorithm (Pons & Latapy, 2005)"}.get(
         gimme.subgroup_method, f"igraph's {gimme.subgroup_method} method"
     )
     kind = "" if gimme.subgroup_features == "all" else f" ({gimme.subgroup_features} ones only)"
@@ -117,35 +124,37 @@ def _subgrouping(gimme: Gimme) -> str:
             f", with the lowest {float(gimme.similarity_threshold):.0%} of similarities set to zero"
         )
     how = (
-        f"Following S-GIMME (Gates et al., 2017), people were clustered by {method} on "
+        f"Following S-GIMME (Gates et al., 2017), participants were clustered by {method} on "
         f"{_CLUSTERED_ON[gimme.similarity]}{kind}{thinned}"
     )
     return (
-        f"{'Subgroups were specified in advance' if gimme.confirmatory else how}, and a subgroup "
-        f"path had to be significant for more than {gimme.subgroup_cutoff:.0%} of a subgroup."
+        f"{'Subgroups were specified in advance' if gimme.confirmatory else how}. A path was added "
+        f"for a subgroup if it was significant in more than {gimme.subgroup_cutoff:.0%} of its "
+        "members."
     )
 
 
-def _published(gimme: Gimme) -> list[str]:
+def _published(gimme: Gimme, divided: bool) -> list[str]:
     whose = {
         "group": "by",
-        "individual": "for each person alone, by the individual search of",
-        "pooled": "for everyone's pooled series, by the individual search of",
+        "individual": "for each participant separately, by the individual search of",
+        "pooled": "for the pooled series, by the individual search of",
     }[gimme.scope]
     sentences = [
-        f"Paths were chosen {whose} GIMME (Gates & Molenaar, 2012) in bids-sgimme {__version__}.",
+        f"Paths were selected {whose} group iterative multiple model estimation (GIMME; Gates & "
+        f"Molenaar, 2012), as implemented in bids-sgimme {__version__}.",
     ]
     if gimme.scope == "group":
         sentences.append(
-            f"A group path had to be significant for more than {gimme.group_cutoff:.0%} of people, "
-            f"{_level(gimme)}."
+            "A path was added for the group if its modification index was significant in more "
+            f"than {gimme.group_cutoff:.0%} of participants, {_level(gimme)}."
         )
     if gimme.scope == "group" and gimme.direction_cutoff:
         sentences.append(
             "A shared contemporaneous path also had to have a higher modification index than its "
-            f"reverse for {gimme.direction_cutoff:.0%} of people."
+            f"reverse in {gimme.direction_cutoff:.0%} of participants."
         )
-    if gimme.finds_subgroups:
+    if divided or (gimme.finds_subgroups and gimme.as_published):
         sentences.append(_subgrouping(gimme))
     correction = {
         "fdr": "control of the false discovery rate",
@@ -157,8 +166,9 @@ def _published(gimme: Gimme) -> list[str]:
     )
     if gimme.stop != "significance":
         sentences.append(
-            f"Excellent meant {gimme.n_excellent} of RMSEA ≤ {gimme.rmsea_cutoff:g}, SRMR ≤ "
-            f"{gimme.srmr_cutoff:g}, NNFI ≥ {gimme.nnfi_cutoff:g} and CFI ≥ {gimme.cfi_cutoff:g}."
+            f"Fit was considered excellent when at least {gimme.n_excellent} of four criteria were "
+            f"met: RMSEA ≤ {gimme.rmsea_cutoff:g}, SRMR ≤ {gimme.srmr_cutoff:g}, NNFI ≥ "
+            f"{gimme.nnfi_cutoff:g} and CFI ≥ {gimme.cfi_cutoff:g}."
         )
     return sentences
 
@@ -167,114 +177,154 @@ def _departures(analysis: Analysis, asked: Gimme) -> list[str]:
     """Say where the published search went otherwise than in the paper."""
     data, gimme, sentences = analysis.data, analysis.data.settings, []
     if data.search_note:
-        sentences += [data.search_note, "Its individual paths have no standard errors."]
+        sentences.append("Individual paths are reported without standard errors.")
     elif gimme.stop != asked.stop:
-        sentences.append("With so many variables, fit indices did not end the individual search.")
+        sentences.append(
+            "Because of the number of variables, fit indices were not used to end the search."
+        )
     if data.factors.max() > 1:
         sentences.append(
-            "Unlike in the published method, tests and fit indices used an effective number of "
-            "pairs, which allowed for the autocorrelation of each person's residuals by Bartlett's "
-            "factor, and for the degrees of freedom of confound regression. Votes on shared paths "
-            "applied only as much of that factor as kept the vote's own error at α."
-        )
-    if gimme.finds_subgroups and not (gimme.as_published or gimme.confirmatory):
-        sentences.append(
-            f"Unlike in the published method, subgroups had to pass {_gap_test(data)} of people's "
-            f"partial correlations, at α = {gimme.alpha:g}."
+            "In a departure from the published method, tests and fit indices used an effective "
+            "sample size, which allowed for the autocorrelation of each participant's residuals "
+            "(Bartlett's correction) and for the degrees of freedom lost to denoising. In the "
+            "tests of shared paths, this correction was applied only as far as was needed to keep "
+            "the error rate of the decision across participants at α."
         )
     if gimme.confirmatory and not gimme.as_published:
-        sentences.append("A subgroup's paths also had to differ more than under permuted labels.")
+        sentences.append(
+            "A subgroup path was retained only if it differed between the subgroups in a "
+            "permutation test."
+        )
     if analysis.clustering == "sampled":
         sentences.append(
-            f"A random sample of {MOST_EXACT:,} people was clustered, and each other person joined "
-            "the subgroup to which they added the most modularity."
+            f"A random sample of {MOST_EXACT:,} participants was clustered, and each of the others "
+            "was assigned to the subgroup to which they added the most modularity."
         )
     return sentences
 
 
-def _gap_test(data: ModelData) -> str:
-    who = ", with one person from each family," if has_relatives(data.families) else ""
-    return (
-        "an excess-mass test (after Müller & Sawitzki, 1991) or a test of spacings"
-        f"{who} for a gap in the leading principal components"
-    )
+def _gap_test(analysis: Analysis, features: str) -> list[str]:
+    """Describe the test of whether subgroups exist, if it was made, and how it came out."""
+    data, gimme = analysis.data, analysis.data.settings
+    untested = gimme.as_published or gimme.confirmatory or len(data.people.ids) < FEWEST_TESTED
+    if untested or not gimme.finds_subgroups:
+        return []
+    who = ", in one participant from each family" if has_relatives(data.families) else ""
+    sentences = [
+        f"The existence of subgroups was tested on the leading principal components of {features}"
+        f"{who}. The test combined the excess-mass statistic for multimodality (Müller & Sawitzki, "
+        f"1991) with a test of the spacings in the tails (α = {gimme.alpha:g})."
+    ]
+    if cause := analysis.test.cause:
+        sentences.append(
+            f"A division that was attributable to {cause} in the data was projected out, and the "
+            "test was repeated."
+        )
+    if not analysis.divided:
+        sentences.append("It found no subgroups, so the sample was analysed as one group.")
+    return sentences
 
 
 def _default_subgroups(analysis: Analysis) -> list[str]:
-    data, gimme = analysis.data, analysis.data.settings
+    gimme = analysis.data.settings
     if gimme.confirmatory:
         return [
-            "Subgroups were specified in advance, and played no part in pooling. They had paths of "
-            "their own only between variables whose estimates differed more than under permuted "
-            f"labels, with the family-wise error held at α = {gimme.alpha:g}."
+            "Subgroups were specified in advance, and played no part in the shrinkage. A "
+            "connection could become a subgroup path only if it differed between the subgroups in "
+            f"a permutation test (family-wise α = {gimme.alpha:g})."
         ]
-    if not gimme.finds_subgroups or len(data.people.ids) < FEWEST_TESTED:
-        return []
-    sentences = [
-        f"Subgroups had to pass {_gap_test(data)} of the strengths, at α = {gimme.alpha:g}."
-    ]
-    if analysis.test.cause:
-        sentences.append(f"A gap that was due to {analysis.test.cause} was projected out first.")
+    sentences = _gap_test(analysis, "the connection strengths")
     if analysis.divided:
         sentences.append(
-            "People were divided by k-means on those components, with the largest k at which all "
-            "clusters were separated."
+            f"Participants were then divided into {analysis.labels.max()} subgroups by k-means "
+            "clustering of those components, with the largest k at which all clusters were "
+            "separated."
         )
     return sentences
 
 
-def _evidence(analysis: Analysis, resamples: int) -> list[str]:
-    sentences, who = [], "families" if has_relatives(analysis.data.families) else "people"
-    if resamples:
-        sentences.append(
-            f"Stability was assessed by repeating the search on {resamples} resamples: 80% of the "
-            f"{who}, with a circular block bootstrap of their time points."
-        )
-    if analysis.labels.max() > 1:
-        sentences.append(
-            "Subgroups were compared on other variables by rank or permutation tests, with control "
-            "of the false discovery rate (Benjamini & Hochberg, 1995)."
-        )
-    return sentences
+def _stability(analysis: Analysis, resamples: int) -> list[str]:
+    who = "families" if has_relatives(analysis.data.families) else "participants"
+    sentence = (
+        f"To assess stability, the search was repeated in {resamples:,} random subsamples of 80% "
+        f"of the {who}, each with a circular block bootstrap of the time points."
+    )
+    return [sentence] if resamples else []
+
+
+def _contrasts(analysis: Analysis, job: StudyJob) -> list[str]:
+    what = "measures of data quality"
+    what += " and on participant characteristics" if job.study.phenotypes.size else ""
+    permuted = (
+        "permuting whole families" if has_relatives(analysis.data.families) else "permutation"
+    )
+    sentence = (
+        f"The subgroups were compared on {what} by Kruskal–Wallis tests or, for categories, by "
+        f"chi-squared tests evaluated by {permuted}, with control of the false discovery rate "
+        "(Benjamini & Hochberg, 1995)."
+    )
+    return [sentence] if analysis.labels.max() > 1 else []
 
 
 def _preparation(prepared: Prepared) -> list[str]:
     """Say which trends were removed, and whose short runs were centred together."""
     total, sentences = len(prepared.sample.ids), []
     for degree, count in sorted(Counter(prepared.trends.values()).items()):
+        whose = "" if count == total else f" of {count:,} of the {total:,} participants"
         sentences.append(
-            f"A {'linear' if degree == 1 else 'quadratic'} trend in time was removed from each "
-            f"series of {count:,} of {total:,} people."
+            f"A {'linear' if degree == 1 else 'quadratic'} trend over time was removed from the "
+            f"series{whose}."
         )
     if prepared.joined:
         sentences.append(
-            f"In {len(prepared.joined):,} people, runs of fewer than {SHORT} time points were "
-            "centred together, with no lag between them."
+            f"In {counted(len(prepared.joined), 'participant')}, runs of fewer than {SHORT} time "
+            "points were centred on a common mean, and lagged effects did not span them."
         )
     return sentences
 
 
-def gimme_methods(analysis: Analysis, asked: Gimme, resamples: int) -> list[str]:
-    """Return a paragraph for each step of this run. ``asked`` holds the user's own settings."""
-    data, gimme = analysis.data, analysis.data.settings
-    series = [*_preparation(data.prepared), *_variables(gimme), data.kind_sentence]
-    model = hierarchical_methods(
-        data.description.design, data.correlations, analysis.labels.max() > 1 and data.given is None
-    )
+def _hierarchical(analysis: Analysis, noun: str) -> list[list[str]]:
+    """Return the paragraphs on the hierarchical model, its check, and the dimensions."""
+    data, n_families = analysis.data, len(set(analysis.data.families.tolist()))
+    pooled_apart = analysis.labels.max() > 1 and data.given is None
+    model = estimation_methods(data.description.design, data.correlations, pooled_apart, noun)
     if any(own.expected is not None for own in data.denoising):
         model.append(
-            "Autoregressions were corrected for the bias of confound regression (Worsley et "
-            "al., 2002)."
+            "Autocorrelations were corrected for the bias that confound regression causes "
+            "(Worsley et al., 2002)."
         )
+    return [
+        [data.kind_sentence, *model] if data.kind.filtered else model,
+        validation_methods(len(data.people.ids), n_families),
+        dimension_methods(len(analysis.dimensions.names)) if n_families >= MIN_FAMILIES else [],
+    ]
+
+
+def gimme_methods(analysis: Analysis, job: StudyJob, resamples: int) -> list[str]:
+    """Return a paragraph for each step of this run."""
+    data, gimme = analysis.data, analysis.data.settings
+    model, *checks = _hierarchical(analysis, job.variable_noun)
+    stability, contrasts = _stability(analysis, resamples), _contrasts(analysis, job)
     if gimme.search == "refined":
-        weights = "The paths' weights were those of the hierarchical model."
+        weights = "Path weights were taken from the hierarchical model."
+        search, *directions = analysis.search_methods
         steps = [
             model,
-            _default_subgroups(analysis),
-            [*analysis.search_methods, *_constraints(gimme), weights],
+            *checks,
+            _default_subgroups(analysis) + contrasts,
+            [search, *_constraints(gimme), weights],
+            directions,
+            stability,
         ]
     else:
-        search = [*_unified_sem(data), *_constraints(gimme), *_published(gimme)]
-        besides = "The following was estimated besides, and is no part of the published method."
-        steps = [search, _departures(analysis, asked), [besides, *model]]
-    return [" ".join(step) for step in (series, *steps, _evidence(analysis, resamples)) if step]
+        besides = "A second model, which is no part of the published method, was also estimated."
+        steps = [
+            [*_unified_sem(data), *_constraints(gimme), *_published(gimme, analysis.divided)],
+            _departures(analysis, job.settings.gimme),
+            _gap_test(analysis, "participants' partial correlations") + contrasts,
+            stability,
+            [besides, *model],
+            *checks,
+        ]
+    series = [*_preparation(data.prepared), *_variables(gimme)]
+    return [" ".join(step) for step in (series, *steps) if step]

@@ -249,7 +249,7 @@ def write_results(
             "Clustering": analysis.clustering,
             "Settings": asdict(settings),
             "TrendDegrees": analysis.data.prepared.trends,
-            "Methods": gimme_methods(analysis, job.settings.gimme, count),
+            "Methods": gimme_methods(analysis, job, count),
         }
     )
     logger.info("%s: %s", job.title, analysis.data.kind_sentence)

@@ -14,13 +14,13 @@ if TYPE_CHECKING:  # it imports scikit-learn, for which the other commands shoul
     from bids_sgimme.mixtures.findings import Findings
 
 _VARIANCES = {
-    "pooled": "independent indicators whose variances the classes shared",
-    "free": "independent indicators with variances for each class",
+    "pooled": "conditionally independent indicators and variances equal across classes",
+    "free": "conditionally independent indicators and class-specific variances",
     "shared_full": "one covariance matrix for all classes",
-    "free_full": "a covariance matrix for each class",
+    "free_full": "class-specific covariance matrices",
 }
 _RANDOM_EFFECTS = {
-    "shared": "random intercepts and slopes, and all variances shared by the classes",
+    "shared": "random intercepts and slopes, and all variances equal across classes",
     "free": "random intercepts and slopes, and all variances free in each class",
     "free_random": "random intercepts and slopes that varied by class, and one residual variance",
     "lcga": "no random effects, and one residual variance",
@@ -36,12 +36,12 @@ def _models(fit: pd.DataFrame, structures: dict[str, str]) -> str:
     """Describe the models that were fitted, and their estimation."""
     fit = fit.dropna(subset="loglik")
     largest = fit.loc[fit["n_classes"].idxmax()]
-    variances = ", or ".join(structures[name] for name in fit["structure"].unique())
+    variances = ", or with ".join(structures[name] for name in fit["structure"].unique())
     if largest["n_classes"] == 1:
         return f"The model had one class, with {variances}, and was fitted by maximum likelihood."
     text = (
-        f"Models had 1 to {largest['n_classes']} classes, with {variances}. Each was estimated by "
-        f"maximum likelihood from {counted(largest['n_starts'], 'random start')}"
+        f"Models with 1 to {largest['n_classes']} classes were fitted, with {variances}. Each was "
+        f"estimated by maximum likelihood from {counted(largest['n_starts'], 'random start')}"
     )
     if largest["starts_continued"] < largest["n_starts"]:
         text += (
@@ -55,8 +55,8 @@ def _profile_model(settings: Profiles, findings: "Findings") -> str:
     facts, fit = findings.facts, findings.tables["fit"]
     sentences = [
         f"Latent profiles of {joined(findings.model.indicators_)} were estimated in "
-        f"{findings.model.statistics_['n']:,} people with bids-sgimme {__version__}, following a "
-        "published framework (Arnett & Flaherty, 2022)."
+        f"{findings.model.statistics_['n']:,} participants with bids-sgimme {__version__}, "
+        "following a published framework (Arnett & Flaherty, 2022)."
     ]
     if settings.standardize_indicators:
         sentences.append("The indicators were standardised.")
@@ -64,29 +64,33 @@ def _profile_model(settings: Profiles, findings: "Findings") -> str:
         sentences.append(f"The scale of {joined(settings.reverse_indicators)} was reversed.")
     if settings.winsorize:
         count = facts["Winsorized"]
-        sentences.append(f"Values beyond {settings.winsorize:g} SD were winsorized ({count:,}).")
+        sentences.append(
+            f"Values beyond {settings.winsorize:g} SD (n = {count:,}) were winsorized."
+        )
     if facts["MissingValues"]:
         sentences.append(
-            f"Missing values ({facts['MissingValues']:,}) were handled by full-information maximum "
-            "likelihood, which takes them to be missing at random."
+            f"Missing values (n = {facts['MissingValues']:,}) were handled by full-information "
+            "maximum likelihood, under the assumption that they were missing at random."
         )
     sentences.append(_models(fit, _VARIANCES))
     given = {"fixed means": settings.fixed_means, "fixed variances": settings.fixed_variances}
     given |= {"equal means": settings.equal_means}
     if listed := [f"{name} {' '.join(map(str, own))}" for name, own in given.items() if own]:
-        sentences.append(f"The choice was among models restricted to {joined(listed)}.")
+        sentences.append(f"All models were constrained to {joined(listed)}.")
     if "sensitivity" in findings.tables:
-        sentences.append("The described model was refitted under other restrictions.")
+        sentences.append(
+            "As a sensitivity analysis, the model was refitted under other constraints."
+        )
     if "jointmeans" in findings.tables:
         names = findings.tables["jointmeans"]["variable"].unique()[findings.model.n_features_in_ :]
-        sentences.append(f"It was compared with a joint model that also held {joined(names)}.")
+        sentences.append(f"It was compared with a joint model that also included {joined(names)}.")
     return _paragraph(*sentences)
 
 
 def _growth_model(findings: "Findings", followed: str, time: str) -> str:
     facts, fit = findings.facts, findings.tables["fit"].query("method == 'growth'")
     curves = [_CURVES[name] for name in fit.dropna(subset="loglik")["curve"].unique()]
-    shapes = f"Each class's mean was {joined(curves, 'or')}"
+    shapes = f"The mean trajectory of each class was {joined(curves, 'or')}"
     if "Knots" in facts:
         shapes += f" with knots at {joined([f'{knot:.4g}' for knot in facts['Knots']])}"
     if len(curves) > 1:
@@ -94,9 +98,9 @@ def _growth_model(findings: "Findings", followed: str, time: str) -> str:
     return _paragraph(
         f"Growth mixture models (Muthén & Shedden, 1999) of {followed} over {time} were estimated "
         f"with bids-sgimme {__version__} from {len(findings.tables['visits']):,} visits of "
-        f"{findings.model.statistics_['n']:,} people, at each person's own times.",
+        f"{findings.model.statistics_['n']:,} participants, with individually varying times.",
         f"{shapes}.",
-        f"Intercepts refer to time {facts['TimeOrigin']:g}.",
+        f"Time was centred at {facts['TimeOrigin']:g}.",
         _models(fit, _RANDOM_EFFECTS),
     )
 
@@ -105,14 +109,14 @@ def _choice(findings: "Findings", asked: int | None) -> str:
     facts, fit, model = findings.facts, findings.tables["fit"], findings.model
     described = f"The model with {counted(model.n_classes, 'class', 'classes')}"
     if curve := getattr(model, "curve", None):
-        described += f", whose mean was {_CURVES[curve]},"
+        described += f", in which each trajectory was {_CURVES[curve]},"
     sentences = []
     if facts["MostClassesTried"] > 1:
         by_bic, most = facts["ClassesByBIC"], facts["MostClassesTried"]
         sentences.append(
             "The Bayesian information criterion (BIC) was lowest with "
             f"{counted(by_bic, 'class', 'classes')}"
-            f"{', the most that were tried' if by_bic == most else ''}."
+            f"{', the largest number that was fitted' if by_bic == most else ''}."
         )
     if "lrt" in fit:
         sentences.append(
@@ -122,18 +126,20 @@ def _choice(findings: "Findings", asked: int | None) -> str:
     tested = "existence_p" in fit
     if tested:
         sentences.append(
-            "Classes counted as distinct only if people were scarcer between neighbouring classes, "
-            f"on their discriminant axis, than both a flat density and {NULL_SAMPLES} samples from "
-            f"a Gaussian copula with the data's margins explained (α = {ALPHA:g})."
+            "Because skewed data also favour several classes, classes were accepted as distinct "
+            "only if the density between neighbouring classes, along their discriminant axis, was "
+            "lower than expected both under a uniform distribution and in "
+            f"{NULL_SAMPLES} samples from a single-population Gaussian copula with the observed "
+            f"marginal distributions (α = {ALPHA:g})."
         )
-    how = "specified by the analyst" if asked else "chosen by this test" if tested else "retained"
+    how = "specified by the analyst" if asked else "selected by this test" if tested else "retained"
     sentences.append(f"{described} was {how}.")
     if facts["Continuum"]:
         sentences.append(
             f"The {facts['ClassesByBIC']} classes that BIC preferred are reported as a summary of "
             "a continuum, not as distinct groups."
         )
-    return _paragraph(*sentences, "Standard errors come from the observed information.")
+    return _paragraph(*sentences, "Standard errors were obtained from the observed information.")
 
 
 def _outcomes(settings: Classes, tables: dict[str, pd.DataFrame]) -> str:
@@ -150,7 +156,7 @@ def _outcomes(settings: Classes, tables: dict[str, pd.DataFrame]) -> str:
             "pseudo-class draws, pooled by Rubin's rules."
         )
     if "prediction" in tables:
-        source = "people's own curves" if isinstance(settings, Growth) else "the indicators"
+        source = "individual trajectories" if isinstance(settings, Growth) else "the indicators"
         sources = f"the classes and from {source}" if methods else source
         sentences.append(
             f"Each outcome was predicted from {sources} by linear regression, with leave-one-out "
@@ -185,10 +191,11 @@ def _other_methods(settings: Growth, facts: dict[str, Any]) -> str:
     if "VisitsMatchedBy" not in facts:
         return ""
     return (
-        "As in a published comparison (Martin & von Oertzen, 2015), the visits, lined up by "
-        f"{facts['VisitsMatchedBy']}, were also clustered by Gaussian finite mixtures chosen by "
-        "BIC, and by k-means of all visits and of the first, chosen by the mean silhouette; each "
-        f"had {min(OTHER_STARTS, settings.growth_starts)} starts."
+        "Following a published comparison of methods (Martin & von Oertzen, 2015), the visits were "
+        f"aligned by {facts['VisitsMatchedBy']}, and participants were also clustered by Gaussian "
+        "finite mixtures, by k-means of all visits, and by k-means of the first visit. The number "
+        "of clusters was chosen by BIC for the mixtures and by the mean silhouette for k-means, "
+        f"each with {min(OTHER_STARTS, settings.growth_starts)} random starts."
     )
 
 

@@ -202,10 +202,11 @@ def _methods(table: pd.DataFrame) -> list[str]:
     others = table["strategy"][table["reason"].isna() & ~table["main"]]
     families = [name for name in _DESCRIBED if others.isin([name, f"{name}+gsr"]).any()]
     repeated = ", and the tests were repeated" if {"tested", "n_subgroups"} & {*table} else ""
+    models = "; ".join(_DESCRIBED[name] for name in families)
     sentence = (
         "As a sensitivity analysis, the regional series were denoised with and without global "
-        f"signal regression by each of these: {'; '.join(_DESCRIBED[name] for name in families)}. "
-        f"The rules of inclusion were applied anew to each{repeated}."
+        f"signal regression under each of these models: {models}. "
+        f"The inclusion criteria were applied again under each{repeated}."
     )
     return [sentence] if families else []
 

@@ -144,22 +144,13 @@ def _imbalance(job: StudyJob, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def _methods(job: StudyJob, motion: MotionCorrelation | None, n_sites: int) -> list[str]:
-    people, sentences = job.settings.people, []
-    if people.max_mean_fd:
-        sentences.append(
-            f"Runs with a mean framewise displacement above {people.max_mean_fd:g} mm were left "
-            "out."
-        )
-    if people.exclude:
-        sentences.append("Runs that the authors had listed were left out.")
-    if motion:
-        within = " within sites" if n_sites > 1 else ""
-        sentences.append(
-            "To assess residual motion artefact, each pair of regions' correlation was correlated "
-            f"with mean head motion across people{within} (QC-FC; Ciric et al., 2017)."
-        )
-    return [" ".join(sentences)] if sentences else []
+def _methods(motion: MotionCorrelation | None, n_sites: int) -> list[str]:
+    sentence = (
+        "To assess residual motion artefact, the correlation of each pair of regions was related "
+        f"to mean head motion across participants{', within sites' if n_sites > 1 else ''} "
+        "(QC-FC; Ciric et al., 2017)."
+    )
+    return [sentence] if motion else []
 
 
 def gather(job: StudyJob) -> object:
@@ -195,7 +186,7 @@ def run(job: StudyJob, gathered: object, workers: Workers) -> None:
             "DistanceDependence": motion.distance_dependence,
             "DistanceP": motion.distance_p,
         }
-    writer.finish(summary | {"Methods": _methods(job, motion, runs["site"].nunique())})
+    writer.finish(summary | {"Methods": _methods(motion, runs["site"].nunique())})
 
 
 QUALITY = Analysis(

@@ -14,33 +14,48 @@ def _diary(study: Study) -> list[str]:
     counts = counts[counts["participant_id"].isin(study.sample.ids)]
     if counts["n_prompts"].notna().all():
         share = counts["n_answered"].sum() / counts["n_prompts"].sum()
-        sentences.append(f"These participants answered {share:.0%} of their prompts.")
+        sentences.append(f"Compliance among them was {share:.0%} of the prompts.")
     if study.sample.times_of_day is not None:
-        return [*sentences, "Lagged effects did not span a night or a missed prompt."]
-    return [*sentences, "Lagged effects did not span an entry that was recorded as missed."]
+        return [*sentences, "Lagged effects were not estimated across nights or missed prompts."]
+    return [*sentences, "Lagged effects were not estimated across missed prompts."]
 
 
 def _people(study: Study, noun: str) -> str:
     causes = Counter(reason.cause for reason in people_left_out(study.exclusions).values())
     used, variables = len(study.sample.ids), counted(len(study.sample.variables), noun)
     if not causes:
-        return f"Time series of {variables} were analysed in all {used:,} participants."
-    reasons = "; ".join(f"{cause}, n = {count:,}" for cause, count in causes.most_common())
+        who = f"all {used:,} participants" if used > 1 else "one participant"
+        return f"Time series of {variables} were analysed in {who}."
+    reasons = "; ".join(f"{cause} (n = {count:,})" for cause, count in causes.most_common())
     return (
         f"Time series of {variables} were analysed in {used:,} of {used + causes.total():,} "
-        f"participants, after {causes.total():,} had been excluded ({reasons})."
+        f"participants. The reasons for exclusion were: {reasons}."
     )
+
+
+def _criteria(job: StudyJob) -> list[str]:
+    people, sentences = job.settings.people, []
+    if people.max_mean_fd:
+        sentences.append(
+            f"Runs with a mean framewise displacement above {people.max_mean_fd:g} mm were "
+            "excluded."
+        )
+    if people.exclude:
+        sentences.append("Runs that the authors had listed for exclusion were not analysed.")
+    if job.study.repetition_times and people.min_time:
+        sentences.append(
+            f"Participants were included if they had at least {people.min_time:g} s of usable data."
+        )
+    return sentences
 
 
 def study_methods(job: StudyJob) -> str:
     """Describe who was analysed, by which rules, and what was mended in their series."""
-    study, least = job.study, job.settings.people.min_time
-    sentences = [_people(study, job.variable_noun), *(_diary(study) if study.diary else [])]
+    study, sentences = job.study, _criteria(job)
+    sentences += [_people(study, job.variable_noun), *(_diary(study) if study.diary else [])]
     if study.repetition_times and job.signal != "eeg":
         times = joined([f"{seconds:g}" for seconds in study.repetition_times], "or")
         sentences.append(f"The repetition time was {times} s.")
-    if study.repetition_times and least:
-        sentences.append(f"Participants needed at least {least:g} s of usable data.")
     if "n_spikes" in study.people and (spikes := int(study.people["n_spikes"].sum())):
         sentences.append(
             "Time points at which the mean squared robust z score of the series exceeded 5 were "

@@ -35,21 +35,21 @@ GLOSSARY = Glossary(
 
 def _methods(job: StudyJob, tests: Tests, bold: bool) -> list[str]:
     events = joined(list(dict.fromkeys(event for event, _ in tests)))
-    what = (
-        "each partial correlation"
-        if bold
-        else "each lagged weight, and of each partial correlation of the innovations,"
-    )
-    delayed = " The events were convolved with the canonical haemodynamic response." if bold else ""
+    what = "each partial correlation" if bold else "each contemporaneous and lagged connection"
+    delayed = " Events were convolved with the canonical haemodynamic response." if bold else ""
     estimation = (
-        f"For each person, the change of {what} during {events}, against all other times, was "
-        f"estimated after the mean responses to the events had been removed.{delayed} The estimate "
-        "was a quadratic form of the prewhitened series whose expectation is zero if they are "
-        "stationary (Rao, 1971), taken about the network of the whole sample."
+        f"Task modulation was estimated in each participant as the change in {what} during "
+        f"{events}, relative to all other times, after removal of the mean evoked responses."
+        f"{delayed} The estimator was a quadratic form of the prewhitened series that has an "
+        "expectation of zero under stationarity (Rao, 1971), evaluated at the sample's mean "
+        "network."
     )
-    designs = list({column: own.design for (_, column), own in tests.items()}.values())
+    designs = {column: own.design for (_, column), own in tests.items()}
     tester = inputs.tester_of(job.settings)
-    return [estimation, *regression_methods("The change of every connection", designs, tester)]
+    model, inference = regression_methods("Each change", list(designs.values()), tester)
+    if any(designs):  # the same columns were tested on the connections, which was described before
+        return [estimation, f"{model} Significance was assessed as for the connection strengths."]
+    return [estimation, model, inference]
 
 
 def _step(event: str, column: str | None) -> str:

@@ -9,78 +9,83 @@ def _series(search: PathSearch) -> list[str]:
     if not search.kind.filtered:
         return []
     whitened = (
-        "For this search, each person's series were restricted to the band that the sample's "
-        "series filled, and prewhitened by their mean spectrum."
+        "For this search, each participant's series were restricted to the frequency band in which "
+        "the sample had power, and prewhitened by their mean spectrum."
     )
     if search.layout.nodes == search.layout.targets:
         return [whitened]
-    return [whitened, "The exogenous inputs were regressed out first."]
+    return [whitened, "The exogenous variables were regressed out first."]
 
 
 def _further(search: PathSearch) -> list[str]:
     layout, p = search.layout, len(search.layout.targets)
     columns = search.further.any(axis=0)
-    sources = {"the inputs": layout.node >= p, "lags beyond the first": layout.node < p}
+    sources = {"exogenous variables": layout.node >= p, "lags beyond the first": layout.node < p}
     names = " and ".join(name for name, own in sources.items() if (own & columns).any())
-    how = "stepwise, by the same tests, from the series as given"
-    return [f"Paths from {names} were then chosen {how}."] if names else []
+    how = "stepwise by the same tests, without prewhitening"
+    return [f"Paths from {names} were then selected {how}."] if names else []
 
 
 def _paths(search: PathSearch, divided: bool) -> list[str]:
     settings = search.settings
-    subgroup = f" (or {1 - settings.subgroup_cutoff:.0%} of a subgroup)" if divided else ""
+    subgroup = (
+        f" Subgroup paths had to meet the same criteria, in {settings.subgroup_cutoff:.0%} of a "
+        "subgroup."
+    )
     test = (
-        "a moderated t test of people's own partial correlations was significant at "
-        f"α = {settings.alpha:g}, with Bonferroni's correction for {search.criteria.candidates:,} "
-        f"candidates, and their distribution suggested that no more than "
-        f"{1 - settings.group_cutoff:.0%} of the people{subgroup} lacked it"
+        "participants' partial correlations differed from zero in a moderated t test "
+        f"(α = {settings.alpha:g}, with Bonferroni's correction for {search.criteria.candidates:,} "
+        "candidate paths), and their distribution indicated that it was present in at least "
+        f"{settings.group_cutoff:.0%} of participants.{subgroup if divided else ''}"
     )
     if search.is_static:
         return [
-            f"Two series were joined if their mean correlation exceeded {MIN_SIZE:g} in size by "
-            "itself, given any one other series, and given all the others. Such a path was shared "
-            f"if {test}.",
-            "A person had a further path if it was significant at that level in the regressions of "
-            "both series on their neighbours, and stood out from the other people's estimates.",
+            "A pair of variables was a candidate for a path if its mean correlation exceeded "
+            f"{MIN_SIZE:g} in absolute value unconditionally, given each single other variable, "
+            f"and given all others. A candidate was selected for the group if {test}",
+            "An individual path was added if it was significant at the same corrected level in the "
+            "participant's own nodewise regressions, against an empirical null distribution from "
+            "the other participants.",
         ]
     likelihood = "Whittle likelihood" if search.kind.filtered else "likelihood"
     return [
-        f"A path was shared if its median partial correlation exceeded {MIN_SIZE:g} in size, "
-        f"{test}.",
-        "Each person's further paths were added, dropped and reversed to minimise the penalised "
-        f"{likelihood} of a unified structural equation model, with that critical value as the "
-        "penalty of a path.",
+        "A path was selected for the group if its median partial correlation exceeded "
+        f"{MIN_SIZE:g} in absolute value, {test}",
+        f"Individual paths were added, removed and reversed to maximise the penalised {likelihood} "
+        "of each participant's unified structural equation model, with the corrected critical "
+        "value of χ² as the penalty for each path.",
     ]
 
 
 def _directions(search: PathSearch) -> str:
     if search.kind.bold:
         return (
-            "The direction of a shared path was called supported if the skew of the series showed "
-            f"it across people (Hyvärinen & Smith, 2013), at a false discovery rate of "
-            f"{DIRECTION_LEVEL:g}, and if their third and fourth moments gave no sign of a hidden "
-            "cause, of symmetric or changing coupling, or of a global signal. All other directions "
-            "were left undetermined."
+            "The direction of each shared path was tested across participants from the skewness of "
+            f"the series (Hyvärinen & Smith, 2013), at a false discovery rate of "
+            f"{DIRECTION_LEVEL:g}. A direction was reported only if the third and fourth moments "
+            "gave no sign of an unmeasured common cause, of reciprocal or time-varying coupling, "
+            "or of a global signal. All other paths are reported as undirected."
         )
     if search.kind.filtered:
-        return "Since filtering blurs the order of time, all directions were left undetermined."
+        return "Because filtering obscures temporal order, all paths are reported as undirected."
     return (
-        "A lagged path's direction was called supported if its source forecast its target in an "
-        "unrestricted vector autoregression. A contemporaneous path's was called supported if it "
-        "passed on the forecast part of its source as well as the innovation, and fitted better "
-        "than its reverse. Where the target also forecast the source, as under a hidden cause or "
-        "feedback, and in all other cases, the direction was left undetermined."
+        "A direction was reported for a lagged path if its source predicted its target in an "
+        "unrestricted vector autoregression. A direction was reported for a contemporaneous path "
+        "if both the predictable and the unpredictable part of its source reached the target, and "
+        "if it fitted better than its reverse. Directions were withheld where the target also "
+        "predicted the source, which suggests feedback or an unmeasured common cause. All other "
+        "paths are reported as undirected."
     )
 
 
 def search_methods(search: PathSearch, divided: bool) -> list[str]:
-    """Describe the search as it ran; ``divided`` says whether it looked for subgroups' paths."""
-    return [
-        f"The paths to draw were chosen by the refined search of bids-sgimme {__version__}, which "
-        "keeps the group, subgroup and individual levels of S-GIMME (Gates et al., 2017) and "
-        "replaces its votes by random-effects tests.",
+    """Return a paragraph on the search, with subgroups if ``divided``, and one on directions."""
+    selection = [
+        f"Paths were selected by the refined search of bids-sgimme {__version__}, an adaptation of "
+        "subgrouping group iterative multiple model estimation (S-GIMME; Gates et al., 2017) that "
+        "uses random-effects tests in place of counts of significant participants.",
         *_series(search),
         *_paths(search, divided),
         *_further(search),
-        _directions(search),
     ]
+    return [" ".join(selection), _directions(search)]

@@ -17,9 +17,9 @@ def _filtering(settings: Eeg, cleaned: Sidecars) -> list[str]:
     rates = " or ".join(f"{hz:g}" for hz in sorted({own["SamplingRate"] for own in cleaned}))
     edges = sorted({min(settings.eeg_low_pass, own["SamplingRate"] / 2) for own in cleaned})
     sentences = [
-        f"EEG was cleaned by a published procedure (Arnett & Flaherty, 2022) with "
+        f"EEG was preprocessed by a published procedure (Arnett & Flaherty, 2022) with "
         f"MNE-Python {version('mne')} (Gramfort et al., 2013). Each continuous segment was "
-        f"analysed at {rates} Hz and filtered to the band from {settings.eeg_high_pass:g} to "
+        f"analysed at {rates} Hz and band-pass filtered from {settings.eeg_high_pass:g} to "
         f"{' or '.join(f'{hz:g}' for hz in edges)} Hz."
     ]
     if lines := sorted({line for own in cleaned for line in own["LineFrequencies"]}):
@@ -47,7 +47,7 @@ def _cleaned_elsewhere(sidecars: Sidecars) -> list[str]:
 def _bad_channels(sidecars: Sidecars) -> str:
     counts = [len(own["BadChannels"]) for own in sidecars if "interpolation" not in own["Skipped"]]
     if not any(own["BadChannels"] for own in sidecars):
-        return "No channel was bad."
+        return "No channel was identified as bad."
     if not any(counts):
         return "Bad channels were dropped."
     return (
@@ -58,8 +58,9 @@ def _bad_channels(sidecars: Sidecars) -> str:
 
 def _ica(settings: Eeg, decomposed: Sidecars) -> list[str]:
     sentences = [
-        "Extended infomax ICA was fitted by Picard (Ablin et al., 2018) to a 1–100 Hz copy "
-        "after PCA reduction. Components were removed if ICLabel (Pion-Tonachini et al., "
+        "Independent components were estimated by extended infomax (Picard; Ablin et al., 2018), "
+        "from a copy of the data that was filtered from 1 to 100 Hz and reduced by principal "
+        "component analysis. Components were removed if ICLabel (Pion-Tonachini et al., "
         f"2019) classed them as artefact ({', '.join(settings.eeg_ica_remove)}) with a "
         f"probability of at least {settings.eeg_ica_threshold:g}."
     ]
@@ -101,15 +102,16 @@ def cleaning_methods(settings: Eeg, sidecars: Sidecars) -> str:
     for (step, why), count in sorted(skipped.items()):
         instead = "; bad channels were dropped instead" if step == "interpolation" else ""
         sentences.append(
-            f"Of {counted(len(sidecars), 'recording')}, {count} went without {step}, because "
+            f"In {count} of {counted(len(sidecars), 'recording')}, {step} was omitted because "
             f"{why}{instead}."
         )
     if settings.eeg_events:
-        sentences.append(f"Only the events {', '.join(settings.eeg_events)} were measured.")
+        sentences.append(f"Only the events {', '.join(settings.eeg_events)} were analysed.")
     limit = settings.eeg_max_amplitude
-    large = f", or spanned more than {limit:g} µV on a channel" if limit else ""
+    large = f", or exceeded {limit:g} µV peak to peak on a channel" if limit else ""
     sentences.append(
-        f"Windows were left out if they held flat padding, a break or a segment marked bad{large}."
+        "Windows were rejected if they contained a flat signal, a discontinuity or a segment "
+        f"marked as bad{large}."
     )
     return " ".join(sentences)
 
@@ -143,8 +145,9 @@ def power_methods(settings: Eeg, fit_range: tuple[float, float], columns: Sequen
             "one."
         )
     if "alpha_asymmetry" in columns:
-        sentences.append("Frontal alpha asymmetry was ln(F4) − ln(F3).")
-    return " ".join([*sentences, f"People needed {settings.eeg_min_time:g} s of usable EEG."])
+        sentences.append("Frontal alpha asymmetry was the natural log of F4 less that of F3.")
+    least = f"Participants were included if they had {settings.eeg_min_time:g} s of usable EEG."
+    return " ".join([*sentences, least])
 
 
 def series_methods(settings: Eeg) -> str:
@@ -152,20 +155,20 @@ def series_methods(settings: Eeg) -> str:
     if settings.eeg_series == "bands":
         what = f"over the whole scalp ({', '.join(_band(n, settings) for n in settings.bands)})"
         unmixing = (
-            "So that harmonics and the flanks of a peak would not join bands, the scalp patterns "
-            "of rhythms were found by their prominence over the background, and each was "
-            "projected out of every band but its own. Adjacent bands were kept one bin apart."
+            "To prevent spurious connections from harmonics and spectral leakage, the scalp "
+            "pattern of each prominent rhythm was projected out of every band but its own, and "
+            "adjacent bands were separated by one frequency bin."
         )
     else:
         what = f"({_band(settings.eeg_series, settings)}) in {', '.join(SCALP_REGIONS)} sources"
         unmixing = (
-            "So that volume conduction would not join areas, the first principal components of "
-            "their channels were separated into as many sources by cross-fitted joint "
+            "To limit the effect of volume conduction, the first principal components of the "
+            "areas' channels were separated into as many sources by cross-fitted joint "
             "diagonalisation of their cross-spectra, and orthogonalised at each frequency. Each "
             "source was assigned to an area by its pattern."
         )
     return (
         f"The time series were the base-10 logarithm of band power {what}, in non-overlapping "
-        f"Hamming windows of {settings.series_window:g} s. {unmixing} No lag was taken across an "
-        "unused window."
+        f"Hamming windows of {settings.series_window:g} s. {unmixing} Lagged effects were not "
+        "estimated across rejected windows."
     )

@@ -63,22 +63,23 @@ def _from_images(
 ) -> list[str]:
     cited = f" ({_CITED[atlas.label]})" if atlas.label in _CITED else ""
     how = {
-        "spheres": f"averaged inside the brain mask in {settings.radius:g} mm spheres around the "
-        "coordinates",
-        "parcels": "averaged inside the brain mask in the parcels",
-        "dlabel": "averaged over the grayordinates of the parcels",
-        "maps": "fitted inside the brain mask, by least squares, with all the maps",
+        "spheres": f"averaged, within the brain mask, over spheres of {settings.radius:g} mm "
+        "radius around the coordinates",
+        "parcels": "averaged, within the brain mask, over each parcel",
+        "dlabel": "averaged over the grayordinates of each parcel",
+        "maps": "regressed, within the brain mask, on all the maps",
     }[atlas.kind]
-    origin = f"preprocessed by {program}" if program else "already preprocessed"
+    origin = f" with {program}" if program else ""
     cleaned = " and cleaned by ICA-AROMA" if settings.denoise_strategy == "ica_aroma" else ""
     where = f" in {space} space" if space else ""
     sentences = [
-        f"BOLD images{where}, {origin}{cleaned}, were {how} of the {atlas.label} atlas{cited}."
+        f"BOLD images{where} had been preprocessed{origin}{cleaned}. The signal was {how} of the "
+        f"“{atlas.label}” atlas{cited}."
     ]
     if terms := _regressors(sidecars):
         sentences.append(
-            f"From the uncensored volumes of each run, {terms} were regressed out in one step. No "
-            "low-pass filter was applied."
+            f"Each run was denoised by a single regression, fitted to its uncensored volumes, on "
+            f"{terms}. No low-pass filter was applied."
         )
     if settings.denoise_strategy == "scrubbing":
         sentences.append(
@@ -90,46 +91,44 @@ def _from_images(
 
 def _motion_filter(kind: str, cutoffs: list[float]) -> str:
     hertz = " to ".join(f"{hz:.3g}" for hz in sorted(cutoffs))
-    return f"It had {kind} filtered the motion estimates at {hertz} Hz."
+    return f"{kind} filtered the motion estimates at {hertz} Hz"
 
 
 def _steps_of_pipeline(about: dict[str, Any]) -> list[str]:
-    """Word what another pipeline recorded of one run, beside its regressors."""
-    record, sentences = about["Processing"], []
+    """List what another pipeline had done to one run, beside its regression."""
+    record, steps = about["Processing"], []
     if record.get("DummyScans"):
-        sentences.append(f"It had dropped the first {counted(record['DummyScans'], 'volume')}.")
+        steps.append(f"dropped the first {counted(record['DummyScans'], 'volume')}")
     if record.get("Despiked"):
-        sentences.append("It had despiked the series.")
+        steps.append("despiked the series")
     if record.get("MotionFilter"):
-        sentences.append(_motion_filter(*record["MotionFilter"]))
+        steps.append(_motion_filter(*record["MotionFilter"]))
     if limits := record.get("CensoredAbove"):
         rules = [_MEASURES[measure].format(limit) for measure, limit in limits.items()]
-        sentences.append(f"It had censored volumes with {joined(rules, 'or')}.")
+        steps.append(f"censored volumes with {joined(rules, 'or')}")
     if record.get("Scrubbed"):
-        sentences.append(
-            "It had also censored outliers in standardised DVARS, and segments of fewer than five "
-            "volumes between outliers."
+        steps.append(
+            "censored outliers in standardised DVARS and segments of fewer than five volumes "
+            "between them"
         )
     high, low = about["HighPassCutoff"], about["LowPassCutoff"]
     if high and low:
-        sentences.append(f"It had band-pass filtered the series from {high:.3g} to {low:.3g} Hz.")
+        steps.append(f"band-pass filtered the series from {high:.3g} to {low:.3g} Hz")
     elif high or low:
         side = "high" if high else "low"
-        sentences.append(f"It had {side}-pass filtered the series at {high or low:.3g} Hz.")
-    return sentences
+        steps.append(f"{side}-pass filtered the series at {high or low:.3g} Hz")
+    return steps
 
 
 def _from_tables(sidecars: Sidecars, program: str) -> list[str]:
     program = program or joined(sorted({about["DenoisedBy"] for about in sidecars}))
-    sentences = [f"Regional time series were taken, already denoised, from {program}."]
+    sentences = [f"Denoised regional time series were obtained from {program}."]
     if terms := _regressors(sidecars):
-        sentences.append(f"It had regressed {terms} out of each run.")
+        sentences.append(f"Its confound regression had included {terms}.")
     steps = Counter(step for about in sidecars for step in _steps_of_pipeline(about))
     total = len(sidecars)
-    sentences += [
-        step if count == total else f"{step[:-1]} in {count} of {total} runs."
-        for step, count in steps.items()
-    ]
+    if done := [s if n == total else f"{s} (in {n} of {total} runs)" for s, n in steps.items()]:
+        sentences.append(f"The pipeline had {joined(done)}.")
     return [*sentences, "Volumes that it had deleted or interpolated were treated as missing."]
 
 
@@ -169,17 +168,14 @@ def fmri_methods(
             f"Volumes with a framewise displacement above {own.fd_thresh:g} mm were censored."
         )
     if own.dummy_scans:
-        sentences.append(f"The first {own.dummy_scans} volumes of each run were left out.")
+        sentences.append(f"The first {own.dummy_scans} volumes of each run were discarded.")
     elif own.dummy_scans is None and any(about["NonSteadyStateVolumes"] for about in sidecars):
-        sentences.append("Volumes that preprocessing marked as non-steady-state were left out.")
+        sentences.append("Volumes that preprocessing marked as non-steady-state were discarded.")
     if any(about["LowestCoverage"] is not None for about in sidecars):
-        sentences.append(
-            f"A region counted as missing in a run if less than {own.min_coverage:.0%} of it was "
-            "covered."
-        )
+        sentences.append(f"The minimum coverage of a region in a run was {own.min_coverage:.0%}.")
     if settings.regions.average_networks:
         sentences.append("The regions of each network were averaged with equal weights.")
     pools = {"sessions": selection.pool_sessions, "tasks": selection.pool_tasks}
     if pooled := [name for name, wanted in pools.items() if wanted]:
-        sentences.append(f"Each person's {' and '.join(pooled)} were pooled as runs.")
+        sentences.append(f"Each participant's {' and '.join(pooled)} were pooled as runs.")
     return [" ".join(sentences + noted(sidecars))]
