@@ -76,7 +76,8 @@ def _matched_to_conditions(
     if unknown := [name for name in present if session_key(name) not in parts]:
         raise DataError(
             f"The table of people has no rows for {listed(unknown)}. Spell its conditions as "
-            "those of the series."
+            "those of the series.",
+            Reason("the phenotypes lack one of the conditions"),
         )
     tables = {name: people_table(parts[session_key(name)], ids) for name, ids in present.items()}
     scans = with_constants_filled(by_scan(tables))

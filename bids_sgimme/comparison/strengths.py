@@ -78,7 +78,8 @@ def _pooled(samples: Mapping[str, Sample]) -> tuple[Sample, dict[str, slice]]:
         if mismatch := describe_mismatch(sample.variables, variables):
             raise DataError(
                 f"The regions of {name} differ from those of {first}: it {mismatch}. Give every "
-                "condition the same regions."
+                "condition the same regions.",
+                Reason("the conditions have different regions"),
             )
     ids = [f"{person} ({name})" for name, sample in samples.items() for person in sample.ids]
     runs = [own for sample in samples.values() for own in with_variables(sample, variables).runs]

@@ -43,6 +43,13 @@ class UsageError(SgimmeError, ValueError):
     reason = Reason("the options do not fit the data, or leave a choice open")
 
 
+class OptionError(UsageError):
+    """Its message quotes only options and the names of analysed variables, so it may be shared."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, Reason.saved(UsageError.reason, message))
+
+
 class DataError(SgimmeError, ValueError):
     """The data cannot be read or analysed."""
 

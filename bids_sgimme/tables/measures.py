@@ -16,6 +16,7 @@ import pandas as pd
 
 from bids_sgimme.core.checks.codes import undeclared_code
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import session_key
 from bids_sgimme.core.spellings import merge_spellings
 from bids_sgimme.io.derivatives import Saved
@@ -67,13 +68,14 @@ class Measure:
     def checked(self) -> "pd.Series":
         """Return the values that exist, one for each person and session."""
         if self.fault:
-            raise DataError(self.fault)
+            raise DataError(self.fault, Reason("a column that is needed has a wrong cell"))
         values = merge_spellings(self.values.dropna())
         if values.index.has_duplicates:
             person, session = values.index[values.index.duplicated()][0]
             raise DataError(
                 f"{self.source}: {person} has repeated rows{f' for {session}' if session else ''}. "
-                "Keep one row per person and session_id."
+                "Keep one row per person and session_id.",
+                Reason("a person has repeated rows in a table of phenotypes"),
             )
         return values
 
@@ -202,19 +204,28 @@ class Catalogue:
                 + (", ..." if len(names) > 12 else "")
                 for source, names in by_source.items()
             )
-            raise UsageError(f"--{flag} {pattern} names no column. There are: {known or 'none'}.")
+            raise UsageError(
+                f"--{flag} {pattern} names no column. There are: {known or 'none'}.",
+                Reason("an option names a column that no table has"),
+            )
         if len(found) > 1 and not re.search(r"[*?]", pattern):
             preferred = [measure for measure in found if measure.kind == prefer]
             if len(preferred) != 1:
                 choices = " or ".join(f"{measure.source}:{measure.name}" for measure in found)
-                raise UsageError(f"--{flag} {pattern} is in several tables. Write {choices}.")
+                raise UsageError(
+                    f"--{flag} {pattern} is in several tables. Write {choices}.",
+                    Reason("a column is in several tables, and none was chosen"),
+                )
             return preferred
         return found
 
     def _at(self, measure: Measure, session: str) -> Iterator[tuple[str, "pd.Series"]]:
         """Return a column's values by person, at each session that fits."""
         if measure.source in self._strangers:
-            raise DataError(self._strangers[measure.source])
+            raise DataError(
+                self._strangers[measure.source],
+                Reason("a table lists none of the dataset's people"),
+            )
         values, label = measure.checked(), self.label(measure)
         sessions = sorted(values.index.unique("session"))
         by_person = values.droplevel("session")
@@ -225,7 +236,8 @@ class Catalogue:
         if not chosen:
             raise UsageError(
                 f"{label} has values at {', '.join(filter(None, sessions)) or 'no session'}. "
-                f"Choose one of them, as in {label}@{sessions[0] if sessions else ''}."
+                f"Choose one of them, as in {label}@{sessions[0] if sessions else ''}.",
+                Reason("a column has values at several sessions, and none was chosen"),
             )
         for name in chosen:
             yield f"{label}@{name}", values.xs(name, level="session")
@@ -240,7 +252,10 @@ class Catalogue:
             return None
         found = self.find(plain, flag)
         if len(found) > 1 or "*" in session:
-            raise UsageError(f"--{flag} {name} fits several columns. Name one of them.")
+            raise UsageError(
+                f"--{flag} {name} fits several columns. Name one of them.",
+                Reason("a name fits several columns"),
+            )
         if not session:
             return with_levels(found[0].checked(), found[0].levels)
         ((_, values),) = self._at(found[0], session)

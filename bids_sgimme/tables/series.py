@@ -164,8 +164,10 @@ def _notes(runs: list[Table], n_filled: int, settings: Settings) -> list[Entry]:
             sessions=sessions,
             **counts,
         )
+    elif counts["runs"] > counts["people"]:
+        sample = Reason("{people:,} people have {runs:,} separate series.", **counts)
     else:
-        sample = Reason("{people:,} people have {runs:,} runs.", **counts)
+        sample = Reason("People in the input: {people:,}.", **counts)
     if any(run.times_of_day is not None for run in runs):
         lags = Reason("No lag crosses a night, or a missed prompt that the table shows.")
     elif any(entry.role in ("day", "prompt", "time") for run in runs for entry in run.reading):

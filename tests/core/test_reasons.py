@@ -4,12 +4,14 @@ import ast
 import pickle
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bids_sgimme
-from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.reasons import WITHHELD, Named, Reason, shared_reason
+from bids_sgimme.mixtures.profiles.restrictions import Restrictions
 
 PACKAGE = Path(bids_sgimme.__file__).parent
 #: These hand a message on to the terminal, the logs or another error, and write no result.
@@ -34,6 +36,13 @@ def test_an_error_keeps_its_message_and_its_reason_between_processes():
     error = pickle.loads(pickle.dumps(error))
     assert (str(error), error.reason) == ("Ann is no number.", "Line 2 holds text.")
     assert error.reason.cause == "text in a cell"
+
+
+def test_a_fault_in_the_options_is_shared_in_full():
+    with pytest.raises(UsageError) as caught:
+        Restrictions([{"iq": 0}]).means(["memory"], 2)
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert shared_reason(error) == "A restriction names iq, but the indicators are memory."
 
 
 def _is_passed(node, file):

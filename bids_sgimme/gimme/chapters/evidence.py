@@ -155,7 +155,7 @@ def _phenotypes(saved: Saved) -> Chapter:
     shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 3 else names
     evidence = f"{counted(tested, 'phenotype')} tested; smallest q = {rounded_p(table['q'].min())}."
     if names:
-        evidence += f" {names[0]} in subgroup {table['by_subgroup'].iloc[0]}.{_numbering(saved)}"
+        evidence += f" For {names[0]}, {table['by_subgroup'].iloc[0]}.{_numbering(saved)}"
     verdict = Verdict(
         "Do the subgroups differ in phenotypes?",
         f"Yes, in {joined(shown)}." if names else "No evidence that they do.",

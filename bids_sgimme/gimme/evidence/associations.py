@@ -160,9 +160,10 @@ def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
     for label, own in column.groupby(labels):
         if is_categorical(column):
             counts = own.map(_shown).value_counts()
-            parts.append(f"{label}: " + ", ".join(f"{n} with {v}" for v, n in counts.items()))
+            summary = ", ".join(f"“{value}” (n = {n})" for value, n in counts.items())
         else:
-            parts.append(f"{label}: median {own.median():.4g}")
+            summary = f"median {own.median():.4g}"
+        parts.append(f"subgroup {label}: {summary}")
     return "; ".join(parts)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
-from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.errors import OptionError, UsageError
 from bids_sgimme.core.limits import MAX_REGIONS
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
 from bids_sgimme.settings.model import Modelling
@@ -115,7 +115,7 @@ def unknown_variable(name: str, setting: str, known: list[str]) -> UsageError:
     close = difflib.get_close_matches(name.lower(), lowered, 1, 0.75)
     hint = f"Did you mean {lowered[close[0]]}? " if close else ""
     listed = ", ".join(known[:20]) + (f" and {len(known) - 20} more" if len(known) > 20 else "")
-    return UsageError(f"{setting}: there is no variable {name}. {hint}The variables are {listed}.")
+    return OptionError(f"{setting}: there is no variable {name}. {hint}The variables are {listed}.")
 
 
 def _term(text: str, setting: str, known: list[str]) -> Term:
@@ -134,11 +134,11 @@ def _products(variables: list[str], settings: Modelling) -> dict[str, tuple[Term
         first, second = (_term(part, "products", variables) for part in text.split("*"))
         name = f"{first}_by_{second}"
         if name in variables or {first, second} in map(set, products.values()):
-            raise UsageError(f"products: {name} is there twice. Give it once.")
+            raise OptionError(f"products: {name} is there twice. Give it once.")
         if max(first.lag, second.lag) > settings.lags:
-            raise UsageError(f"products: {text} looks back more than lags, {settings.lags}.")
+            raise OptionError(f"products: {text} looks back more than lags, {settings.lags}.")
         if {first.name, second.name} & set(settings.outcome):
-            raise UsageError(f"products: {text} would make an outcome predict. Leave one out.")
+            raise OptionError(f"products: {text} would make an outcome predict. Leave one out.")
         products[name] = (first, second)
     return products
 
@@ -165,7 +165,7 @@ def _cell(statement: Statement, layout: Layout, variables: list[str]) -> tuple[i
     else:
         first, second = sorted(map(layout.columns.index, (target, source)))
         return first, len(layout.columns) + second
-    raise UsageError(f"paths: {statement} {problem}. Correct it or leave it out.")
+    raise OptionError(f"paths: {statement} {problem}. Correct it or leave it out.")
 
 
 def _apply_priors(layout: Layout, variables: list[str], settings: Modelling) -> None:
@@ -174,13 +174,13 @@ def _apply_priors(layout: Layout, variables: list[str], settings: Modelling) -> 
     for statement in prior_paths(settings.paths):
         cell = _cell(statement, layout, variables)
         if given.setdefault(cell, statement).value != statement.value:
-            raise UsageError(f"paths: {given[cell]} contradicts {statement}. Keep one of them.")
+            raise OptionError(f"paths: {given[cell]} contradicts {statement}. Keep one of them.")
         if statement.value == 0:
             if cell[1] < layout.start.shape[1]:
                 layout.start[cell], layout.allowed[cell] = ABSENT, False
             continue
         if statement.operator == "~" and (reason := _barred(layout, settings, *cell)):
-            raise UsageError(f"paths: {statement} {reason}. Leave one of the two out.")
+            raise OptionError(f"paths: {statement} {reason}. Leave one of the two out.")
         layout.start[cell] = FORCED if statement.value is None else FIXED
         layout.fixed[cell], layout.allowed[cell] = statement.value or 0.0, False
 
@@ -206,7 +206,7 @@ def _columns(variables: list[str], settings: Modelling) -> tuple[list[str], list
                 raise unknown_variable(name, setting, variables)
     targets = [name for name in variables if name not in inputs]
     if len(targets) < 2:
-        raise UsageError("A network needs two variables that are not exogenous. Name fewer.")
+        raise OptionError("A network needs two variables that are not exogenous. Name fewer.")
     columns = [Term(name, lag) for lag in lags for name in targets]
     for name in sorted(inputs, key=variables.index):
         columns += [
@@ -242,7 +242,7 @@ def build_layout(variables: list[str], settings: Modelling) -> Layout:
     most = MAX_GENERAL_COLUMNS if layout.is_general else MAX_COLUMNS
     if size > most:
         kind = "with residual covariances or fixed values " if layout.is_general else ""
-        raise UsageError(
+        raise OptionError(
             f"A model {kind}takes at most {most} columns, lagged ones included, and this one has "
             f"{size}. Choose fewer regions or fewer lags."
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
-from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.errors import DataError, OptionError
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import FLAT, Sample
 from bids_sgimme.core.short_runs import join_short_runs
@@ -54,21 +54,21 @@ def layout_for(variables: list[str], settings: Modelling) -> Layout:
         if name not in variables:
             raise unknown_variable(name, "latent", variables)
         if name in (*settings.inputs, *settings.outcome):
-            raise UsageError(f"{name} is an indicator, and so has no paths. Name its factor.")
+            raise OptionError(f"{name} is an indicator, and so has no paths. Name its factor.")
     for name in factors:
         if name in variables or name in settings.convolve:
-            raise UsageError(f"latent: {name} is already a variable. Rename the factor.")
+            raise OptionError(f"latent: {name} is already a variable. Rename the factor.")
     return build_layout([*factors, *(v for v in variables if v not in indicators)], settings)
 
 
 def _check_interval(interval: float, settings: Modelling) -> None:
     if not 0 < interval < np.inf:
-        raise UsageError(
+        raise OptionError(
             "Convolution needs the seconds between time points. Give tr (--tr).",
             Reason("convolution needs a repetition time"),
         )
     if not 3 <= count_taps(settings.response_length, interval) <= MAX_TAPS:
-        raise UsageError(
+        raise OptionError(
             f"A response of {settings.response_length:g} s must span 3 to {MAX_TAPS} time points, "
             f"which are {interval:g} s apart. Change response_length.",
             Reason("the response's length does not fit the repetition time"),

@@ -10,6 +10,7 @@ from scipy.linalg import pinvh
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.statistics import fdr
 from bids_sgimme.mixtures.auxiliary.variables import aligned, classification_matrix, coded, occupied
 
@@ -240,7 +241,10 @@ def compare_outcomes(
         y, levels = coded(frame[name], "outcome")
         seen = np.isfinite(y).all(axis=1)
         if not seen.any():
-            raise DataError(f"The outcome {name} has no value for anyone who was classified.")
+            raise DataError(
+                f"The outcome {name} has no value for anyone who was classified.",
+                Reason("an outcome has no value for anyone who was classified"),
+            )
         y, members = y[seen], np.bincount(assigned[seen], minlength=len(labels))
         if method == "bch":
             test, columns = _bch(weights[seen], assigned[seen], y)

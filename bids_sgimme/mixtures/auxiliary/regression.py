@@ -156,7 +156,10 @@ def _roles(posteriors: pd.DataFrame, reference: int | None) -> tuple[Flags, list
     """Return which classes have coefficients, and the labels with the reference last."""
     reference = posteriors.columns[0] if reference is None else reference
     if reference not in posteriors.columns:
-        raise UsageError(f"The reference class {reference} is not one of {[*posteriors.columns]}.")
+        raise UsageError(
+            f"The reference class {reference} is not one of {[*posteriors.columns]}.",
+            Reason("the reference class is not one of the classes"),
+        )
     free = posteriors.columns.to_numpy() != reference
     return free, [*posteriors.columns[free], reference]
 

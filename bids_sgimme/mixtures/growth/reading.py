@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.mixtures.columns import auxiliary_columns, choose, measures_among
 from bids_sgimme.mixtures.growth.visits import Visits, as_visits
 from bids_sgimme.mixtures.profiles.indicators import as_numbers
@@ -61,7 +62,8 @@ def as_times(column: "pd.Series", people: "pd.Series") -> tuple["pd.Series", boo
     if dates.isna().any():
         raise DataError(
             f"The time {column.name} holds {given[dates.isna()].iloc[0]!r}, which is neither a "
-            "number nor a date. Correct it, or name another column with --time."
+            "number nor a date. Correct it, or name another column with --time.",
+            Reason("a time is neither a number nor a date"),
         )
     return ((dates - dates.groupby(people).transform("min")) / _YEAR).reindex(column.index), True
 
@@ -82,7 +84,10 @@ def _from_long(values: "pd.Series", times: "pd.Series", labels: "pd.Series | Non
     """Take columns that are indexed alike, by person first."""
     name, time = str(values.name), str(times.name)
     if name == time:
-        raise UsageError(f"{name} cannot be followed over itself. Change --follow or --time.")
+        raise UsageError(
+            f"{name} cannot be followed over itself. Change --follow or --time.",
+            Reason("--follow and --time name the same column"),
+        )
     people = pd.Series(values.index.get_level_values(0))
     when, dated = as_times(times.reset_index(drop=True), people)
     long = pd.DataFrame({" id": people, time: when, name: values.reset_index(drop=True)})
@@ -205,7 +210,8 @@ def follow_dataset(catalogue: Catalogue, settings: Growth) -> Followed:
     if (count := len(values.index.unique("session"))) < 3:
         raise DataError(
             f"{values.name} has values at {count} of the sessions, and a trajectory "
-            "needs three. Follow a column of sessions.tsv, or of a table with a session_id."
+            "needs three. Follow a column of sessions.tsv, or of a table with a session_id.",
+            Reason("what is followed has values at fewer than three sessions"),
         )
     if settings.visit_time:
         clock = catalogue.find(settings.visit_time[0], "time", "sessions")
@@ -222,7 +228,8 @@ def follow_dataset(catalogue: Catalogue, settings: Growth) -> Followed:
     ):
         raise DataError(
             "The sessions have no times. Add age or acq_time to each sub-*_sessions.tsv, or name "
-            "one column that has a value for each session with --time."
+            "one column that has a value for each session with --time.",
+            Reason("the sessions have no times"),
         )
     both = pd.concat([values, clock[0].checked().rename(" time")], axis=1).sort_index()
     absent = pd.Index(catalogue.people).difference(both.index.unique(0))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
-from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.errors import OptionError
 from bids_sgimme.core.partitions import nullable
 from bids_sgimme.core.reasons import Reason, shared_reason
 from bids_sgimme.core.workers import Progress, Workers, workers
@@ -185,7 +185,7 @@ class ProfileAnalysis(ClassAnalysis[LatentProfiles]):
     def _joint(self, second: pd.DataFrame, pool: Workers) -> None:
         """Fit both modalities together, and see whether the chosen classes survive."""
         if shared := [name for name in second.columns if name in self.table]:
-            raise UsageError(
+            raise OptionError(
                 f"{shared[0]} is an indicator already. Leave it out of the joint ones."
             )
         data = self._prepare(pd.concat([self.table, second], axis=1))

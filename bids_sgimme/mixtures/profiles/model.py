@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints
-from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.errors import OptionError
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.mixtures.fitting.model import MAX_CLASSES, Model, distinct_draws, numbered
 from bids_sgimme.mixtures.fitting.optimize import MAX_STEPS, Optima, accelerated_em
@@ -93,7 +93,9 @@ class GaussianModel(Model):
                 )
             )
         if n_classes > MAX_CLASSES:
-            raise UsageError(f"The limit is {MAX_CLASSES} classes, not {n_classes}. Ask for fewer.")
+            raise OptionError(
+                f"The limit is {MAX_CLASSES} classes, not {n_classes}. Ask for fewer."
+            )
         if self.full and self.size > MAX_CORRELATED:
             raise NoFitError(
                 Reason(
@@ -112,7 +114,7 @@ class GaussianModel(Model):
         means, mean_keys = self.restrictions.means(data.names, n_classes)
         variances = self.restrictions.variances(data.names, n_classes) / data.unit**2
         if np.isfinite(variances).any() and self.full:
-            raise UsageError("Variances can be fixed only with the structure pooled or free.")
+            raise OptionError("Variances can be fixed only with the structure pooled or free.")
         keys = np.zeros(size, np.int64) if self.shape == "spherical" else np.arange(size)
         if self.full:
             cells = np.arange(size * size).reshape(size, size)

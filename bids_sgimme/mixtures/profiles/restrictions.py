@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
-from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.errors import OptionError
 from bids_sgimme.mixtures.fitting.model import MAX_CLASSES
 from bids_sgimme.settings.mixtures import Profiles
 
@@ -21,13 +21,13 @@ PAPERS_REFITS = (0.0, 1.0, -1.0, 1.0, -2.0, 2.0, -1.0, -2.0)
 
 def _position(name: str, names: list[str]) -> int:
     if name not in names:
-        raise UsageError(f"A restriction names {name}, but the indicators are {', '.join(names)}.")
+        raise OptionError(f"A restriction names {name}, but the indicators are {', '.join(names)}.")
     return names.index(name)
 
 
 def _number(value: Any) -> float:
     if not (isinstance(value, Real) and math.isfinite(value)):
-        raise UsageError(f"A fixed mean or variance must be a number, not {value!r}.")
+        raise OptionError(f"A fixed mean or variance must be a number, not {value!r}.")
     return float(value)
 
 
@@ -52,14 +52,14 @@ class Restrictions:
 
     def __post_init__(self) -> None:
         if isinstance(self.fixed_means, Mapping | str | Real):
-            raise UsageError("fixed_means must be a list with an entry per class, like [-1, 1].")
+            raise OptionError("fixed_means must be a list with an entry per class, like [-1, 1].")
         for tie in self.equal_means:
             named = isinstance(tie, Mapping) and set(tie) == {"classes", "indicators"}
             classes = set(tie["classes"]) if named else set()
             if len(classes) < 2 or not all(
                 isinstance(k, Integral) and int(k) >= 1 for k in classes
             ):
-                raise UsageError(
+                raise OptionError(
                     "Each entry of equal_means needs 'indicators' and two or more 'classes', "
                     f"counted from 1, unlike {tie!r}."
                 )
@@ -77,7 +77,7 @@ class Restrictions:
     def means(self, names: list[str], n_classes: int) -> tuple[Floats, Ints]:
         """Return class × indicator fixed values (NaN if free), and keys that tied means share."""
         if n_classes < self.fewest_classes:
-            raise UsageError(
+            raise OptionError(
                 f"The restrictions name class {self.fewest_classes}, but the model has only "
                 f"{n_classes}. Ask for more classes, or restrict fewer."
             )
@@ -89,7 +89,7 @@ class Restrictions:
                 tied = np.isin(keys[:, j], keys[np.array(tie["classes"]) - 1, j])
                 fixed = np.unique(values[tied & ~np.isnan(values[:, j]), j])
                 if len(fixed) > 1:
-                    raise UsageError(
+                    raise OptionError(
                         f"The means of {name} in classes {tie['classes']} are to be equal, but "
                         "are fixed at different values. Drop one of the restrictions."
                     )
@@ -104,7 +104,7 @@ class Restrictions:
             [given] * n_classes if isinstance(given, Mapping) else given, names, n_classes
         )
         if (values <= 0).any():
-            raise UsageError("A fixed variance must be above 0.")
+            raise OptionError("A fixed variance must be above 0.")
         return values
 
     def touches(self, names: list[str], n_classes: int) -> Flags:
@@ -117,7 +117,7 @@ def _float(text: str, flag: str) -> float:
     try:
         return _number(float(str(text).replace("−", "-")))
     except ValueError:
-        raise UsageError(f"--{flag} cannot read {text!r} as a number. See --help.") from None
+        raise OptionError(f"--{flag} cannot read {text!r} as a number. See --help.") from None
 
 
 def _by_class(entries: Sequence[str], flag: str) -> tuple[list[Any], dict[str, float]]:
@@ -134,10 +134,10 @@ def _by_class(entries: Sequence[str], flag: str) -> tuple[list[Any], dict[str, f
         elif 1 <= int(label) <= MAX_CLASSES:
             classes += [{} for _ in range(int(label) - len(classes))]
             if not isinstance(own := classes[int(label) - 1], dict):
-                raise UsageError(f"--{flag} fixes class {label} twice. Drop one entry.")
+                raise OptionError(f"--{flag} fixes class {label} twice. Drop one entry.")
             own[name] = _float(value, flag)
         else:
-            raise UsageError(f"--{flag} {entry}: classes count from 1 to {MAX_CLASSES}.")
+            raise OptionError(f"--{flag} {entry}: classes count from 1 to {MAX_CLASSES}.")
     return classes, everywhere
 
 
@@ -145,15 +145,15 @@ def parse_restrictions(settings: Profiles) -> Restrictions:
     """Read the restrictions as the command line gives them."""
     means, loose = _by_class(settings.fixed_means, "fixed-means")
     if loose:
-        raise UsageError("--fixed-means takes numbers, or CLASS:INDICATOR=VALUE such as 1:iq=0.")
+        raise OptionError("--fixed-means takes numbers, or CLASS:INDICATOR=VALUE such as 1:iq=0.")
     variances, everywhere = _by_class(settings.fixed_variances, "fixed-variances")
     if variances and everywhere:
-        raise UsageError("--fixed-variances must name a class in every entry, or in none.")
+        raise OptionError("--fixed-variances must name a class in every entry, or in none.")
     ties: list[dict[str, list[Any]]] = []
     for entry in settings.equal_means:
         labels, _, names = entry.partition(":")
         if not (names and all(label.strip().isdecimal() for label in labels.split(","))):
-            raise UsageError(f"--equal-means takes entries like 1,3:iq,memory, not {entry!r}.")
+            raise OptionError(f"--equal-means takes entries like 1,3:iq,memory, not {entry!r}.")
         classes = [int(label) for label in labels.split(",")]
         ties.append({"classes": classes, "indicators": [n.strip() for n in names.split(",")]})
     return Restrictions(means, variances or everywhere, ties)
@@ -164,7 +164,7 @@ def alternatives(chosen: Restrictions, values: Sequence[str]) -> dict[str, Restr
     count = sum(isinstance(entry, Real) for entry in chosen.fixed_means)
     numbers = [_float(value, "sensitivity-means") for value in values]
     if numbers and (not count or len(numbers) % count):
-        raise UsageError(
+        raise OptionError(
             f"--sensitivity-means needs sets of as many numbers as --fixed-means has ({count})."
         )
     numbers = numbers or (list(PAPERS_REFITS) if count == 2 else [])
