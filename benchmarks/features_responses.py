@@ -9,7 +9,7 @@ from scipy.stats import gamma
 
 from bids_sgimme import SGIMME
 from bids_sgimme.core.compiled import Floats
-from bids_sgimme.gimme.inputs.responses import canonical
+from bids_sgimme.tasks.responses import canonical_shape
 
 PEOPLE, LENGTH, TR = 30, 300, 2.0
 SECONDS = np.arange(0, 17, TR)
@@ -35,7 +35,8 @@ def likeness(response: Floats) -> float:
 
 def main() -> None:
     rng, search = np.random.default_rng(0), SGIMME(convolve="task", tr=TR, stop="significance")
-    print(f"The canonical response correlates {likeness(canonical(SECONDS)):.2f} with the truth.")
+    usual = likeness(canonical_shape(SECONDS))
+    print(f"The canonical response correlates {usual:.2f} with the truth.")
     for design, filtered in itertools.product(("events", "blocks"), (False, True)):
         search.fit([person(design, filtered, 0.6, rng) for _ in range(PEOPLE)])
         found = search.responses_.groupby("participant_id")["response"].agg(likeness)

@@ -18,3 +18,9 @@ def shared():
     if not (SHARED / "reference").is_dir():
         pytest.skip(f"{SHARED} does not hold the reference data; set SGIMME_SHARED")
     return SHARED.resolve()
+
+
+@pytest.fixture
+def no_page(monkeypatch):
+    """Leave the chapters out of the report, whose figures take most of a small run's time."""
+    monkeypatch.setattr("bids_sgimme.report.articles._chapters", lambda *_: [])

@@ -27,7 +27,6 @@ from bids_sgimme.settings.comparison import CONDITIONS
 from bids_sgimme.signals.base import DatasetJob, StudyJob
 from bids_sgimme.signals.study import SAME_TR
 from bids_sgimme.study.analysis import Analysis
-from bids_sgimme.tasks.events import without_modelled_responses
 
 _ENTITIES = {"session": "ses", "task": "task"}
 
@@ -69,8 +68,7 @@ def _by_condition(paired: Paired, variables: list[str]) -> dict[str, tuple[Sampl
     """Return each condition's series, and what is known of its people."""
     found = {}
     for study_label, job in paired.jobs.items():
-        study = without_modelled_responses(job.study, job.settings)
-        for label, series in study.conditions(paired.by).items():
+        for label, series in job.study.conditions(paired.by).items():
             sample = Sample(list(series), job.study.sample.variables, list(series.values()))
             people = inputs.people_of(job.study, paired.by, label)
             found[label or study_label] = with_variables(sample, variables), people

@@ -24,22 +24,24 @@ from bids_sgimme.comparison.replication import (
 from bids_sgimme.comparison.report_replication import replication_chapters
 from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
-from bids_sgimme.core.series import describe_mismatch
+from bids_sgimme.core.series import Sample, describe_mismatch
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.description import Description
 from bids_sgimme.gimme.inputs.prepare import as_modelled
 from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.shared_model import SharedModel
+from bids_sgimme.gimme.specification import intervals_of
 from bids_sgimme.io.derivatives import Saved, Writer
 from bids_sgimme.io.files import read_json, require_folder
 from bids_sgimme.io.migration import migrated_copy
 from bids_sgimme.settings.comparison import Comparison
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.signals.base import StudyJob
-from bids_sgimme.signals.study import SAME_TR
+from bids_sgimme.signals.study import SAME_TR, Study
 from bids_sgimme.study.analysis import Analysis, Partition
 from bids_sgimme.study.participants import participants
 from bids_sgimme.study.report import regions_of
+from bids_sgimme.tasks.events import with_modelled_events
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +59,14 @@ class Discovery:
     effects: pd.DataFrame | None  #: its connections.tsv, if it tested anything
     omnibus_p: dict[str, float]  #: by what it tested
     covariates: dict[str, Any]  #: the settings that named its covariates
+
+    def as_modelled(self, study: Study) -> tuple[Sample, dict[str, str]]:
+        """Prepare a study's series as this run prepared its own; say why some cannot be."""
+        events = [name for name in self.modelling.convolve if name not in self.regions]
+        study = with_modelled_events(study, self.modelling)
+        intervals = intervals_of(study, one_each=bool(self.modelling.convolve))
+        given = with_variables(study.sample, [*self.regions, *events])
+        return as_modelled(given, self.modelling, intervals)
 
 
 def _saved_model(root: Path, copy: Path, stem: str) -> Saved:
@@ -111,11 +121,15 @@ def _discovery(job: StudyJob, root: Path, saved: Saved) -> Discovery:
         raise MissingInputError(f"--apply-from: {root} lacks its study's summary. Run it again.")
     regions = regions_of(study)
     _check_same_design(job, study, regions)
-    paths = saved.table("paths").query("level == 'group'")
+    paths, settings = saved.table("paths").query("level == 'group'"), saved.summary["Settings"]
     return Discovery(
         model=read_json(inputs.model_path(saved)),
         regions=regions,
-        modelling=inputs.modelling_of(saved.summary["Settings"], regions),
+        modelling=replace(
+            inputs.modelling_of(settings, regions),
+            convolve=tuple(settings["convolve"]),
+            response_length=settings["response_length"],
+        ),
         strengths=saved.table("strengths").set_index("participant_id"),
         shared=paths[["source", "target", "lag"]].drop_duplicates(ignore_index=True),
         repetition_times=study.summary["RepetitionTimes"],
@@ -139,7 +153,12 @@ def _covariates(job: StudyJob, discovery: Discovery) -> Comparison:
 
 
 def _effects(
-    job: StudyJob, discovery: Discovery, model: SharedModel, series: Strengths, notes: list[str]
+    job: StudyJob,
+    discovery: Discovery,
+    description: Description,
+    series: Strengths,
+    whole_scans: pd.DataFrame,
+    notes: list[str],
 ) -> tuple[dict[str, pd.DataFrame], list[Design]]:
     """Test each of the discovery's comparisons again; add to ``notes`` what could not be."""
     findings, patterns, designs = {}, {}, []
@@ -154,7 +173,10 @@ def _effects(
                 f"The discovery's test of {tested} was not repeated: {error.reason.cause}."
             )
             continue
-        strengths = model.description.transform(compared.samples[""])
+        own = compared.samples[""]
+        strengths = (
+            description.transform(own) if compared.censored_alike else whole_scans.loc[own.ids]
+        )
         found = found_contrasts(before, discovery.omnibus_p[tested], tester.alpha)
         singly, whole = replicate_effects(design, strengths, before, found, tester.alpha)
         notes += design.notes
@@ -199,7 +221,7 @@ def run(job: StudyJob, gathered: tuple[Discovery, object], workers: Workers) -> 
     model, notes = SharedModel.from_dict(discovery.model), _cautions(job, discovery)
     description = model.description
     given = with_variables(job.study.sample, discovery.regions)
-    sample = as_modelled(given, discovery.modelling, {})[0]
+    sample = discovery.as_modelled(job.study)[0]
     strengths, chances = description.transform(sample), model.probabilities(sample)
     applied = pd.DataFrame(
         {
@@ -209,8 +231,10 @@ def run(job: StudyJob, gathered: tuple[Discovery, object], workers: Workers) -> 
         },
         index=strengths.index,
     )
-    series = Strengths.of({"": given}, discovery.modelling, inputs.signal_of(job))
-    tables, designs = _effects(job, discovery, model, series, notes)
+    series = Strengths.of(
+        {"": given}, replace(discovery.modelling, convolve=()), inputs.signal_of(job)
+    )
+    tables, designs = _effects(job, discovery, description, series, strengths, notes)
     tables["sharedreplication"] = _shared(job, discovery, description, strengths)
     writer = Writer(job.out, job.stem, REPLICATION_GLOSSARY)
     each = {f"probability_{k}": f"Probability of subgroup {k}." for k in chances.columns}

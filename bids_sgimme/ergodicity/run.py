@@ -22,7 +22,6 @@ from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.study import analysis as base
 from bids_sgimme.study.analysis import study_data
 from bids_sgimme.tables.phenotypes import named_column
-from bids_sgimme.tasks.events import without_modelled_responses
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +72,7 @@ def _group_columns(phenotypes: pd.DataFrame, asked: tuple[str, ...]) -> list[str
 
 
 def _estimate(job: StudyJob, site: str | None, workers: Workers) -> DynamicNetworks:
-    settings, study = job.settings.ergodicity, without_modelled_responses(job.study, job.settings)
+    settings, study = job.settings.ergodicity, job.study
     analysis = DynamicNetworks(
         study.sample,
         replace(settings, censor_spikes=study.sample.spikes is not None),  # the study decides

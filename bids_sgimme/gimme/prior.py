@@ -8,7 +8,6 @@ from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.chapters.differences import held_out_chapter
 from bids_sgimme.gimme.chapters.person import PriorPages
 from bids_sgimme.gimme.glossary import PRIOR_GLOSSARY
-from bids_sgimme.gimme.inputs.prepare import as_modelled
 from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.model.dimensions import Dimensions
 from bids_sgimme.gimme.model.measures import item_measures, network_measures
@@ -29,7 +28,7 @@ def run(
     """Write the new people's networks, measures and scores, and check them on held-out rows."""
     discovery, model = gathered[0], SharedModel.from_dict(gathered[0].model)
     description, given = model.description, with_variables(job.study.sample, discovery.regions)
-    sample, excluded = as_modelled(given, discovery.modelling, {})
+    sample, excluded = discovery.as_modelled(job.study)
     networks = model.networks(sample)
     parts = [
         pd.DataFrame({"participant_id": sample.ids}),

@@ -6,12 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bids_sgimme.comparison.inputs import networks_of
-from bids_sgimme.core.compiled import Floats
-from bids_sgimme.core.errors import MissingInputError, UsageError
-from bids_sgimme.core.series import Sample
+from bids_sgimme.core.errors import UsageError
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.data import Metadata, ModelData, model_data
 from bids_sgimme.gimme.inputs.denoising import Removed
@@ -20,16 +16,17 @@ from bids_sgimme.gimme.inputs.prepare import layout_for
 from bids_sgimme.gimme.inputs.series_kind import stated_band
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.signals.base import StudyJob
-from bids_sgimme.signals.study import SAME_TR, Run, Study
-from bids_sgimme.tables.events import events_named, kinds_in, sampled
+from bids_sgimme.signals.study import SAME_TR, Study
+from bids_sgimme.tables.events import kinds_in
 from bids_sgimme.tables.phenotypes import named_column
 from bids_sgimme.tables.subgroups import read_subgroups
+from bids_sgimme.tasks.events import with_modelled_events
 
 logger = logging.getLogger(__name__)
 
 
-def check_names(variables: list[str], events: Iterable[Path | None], settings: Gimme) -> list[str]:
-    """Refuse settings that do not fit these regions and events; return the events to add."""
+def check_names(variables: list[str], events: Iterable[Path | None], settings: Gimme) -> None:
+    """Refuse settings that do not fit these regions and events."""
     wanted = [name for name in settings.convolve if name not in variables]
     if wanted:
         kinds = kinds_in(events)
@@ -38,34 +35,9 @@ def check_names(variables: list[str], events: Iterable[Path | None], settings: G
             hint = "" if kinds else " No events.tsv was found; in the app, give --raw-dir."
             raise UsageError(f"{error}{hint}")
     layout_for([*variables, *wanted], settings)
-    return wanted
 
 
-def _event_columns(run: Run, names: list[str]) -> Floats:
-    if run.events is None:
-        raise MissingInputError(
-            f"{run.file} has no events.tsv, which --convolve needs. Add it to the raw dataset "
-            "(--raw-dir), or leave the run out."
-        )
-    if np.isnan(run.start_time):
-        raise MissingInputError(
-            f"{run.file} lacks an unknown number of first volumes, so its events cannot be "
-            "placed. Give --fmriprep-dir."
-        )
-    kinds = events_named(run.events, names, run.repetition_time * len(run.series))
-    return np.column_stack([sampled(kind, run.times, run.repetition_time) for kind in kinds])
-
-
-def _with_events(study: Study, names: list[str]) -> Sample:
-    people = []
-    for runs, series in zip(study.runs, study.sample.runs, strict=True):
-        columns = [_event_columns(run, names) for run in runs]
-        most = np.maximum(np.concatenate(columns).max(axis=0), 1)  # events may overlap
-        people.append([np.hstack([a, b / most]) for a, b in zip(series, columns, strict=True)])
-    return replace(study.sample, variables=[*study.sample.variables, *names], runs=people)
-
-
-def _intervals(study: Study, one_each: bool) -> dict[str, float]:
+def intervals_of(study: Study, one_each: bool) -> dict[str, float]:
     """Return each person's first repetition time, their only one if ``one_each``."""
     intervals = {}
     for name, runs in zip(study.sample.ids, study.runs, strict=True):
@@ -101,29 +73,23 @@ def _given_labels(study: Study, settings: Gimme) -> dict[str, Any] | None:
     return dict(labels.items())
 
 
-def check_study(study: Study, settings: Gimme) -> list[str]:
-    """Refuse settings that do not fit a study's variables; return the events to add."""
-    events = (run.events for runs in study.runs for run in runs)
-    return check_names(study.sample.variables, events, settings)
-
-
 def study_model_data(job: StudyJob, workers: Workers) -> ModelData:
     """Gather the series, events and labels, and prepare them for the search."""
     study, settings = job.study, job.settings.gimme
     if job.signal == "fmri":
         settings = replace(settings, signal="bold")
-    events = check_study(study, settings)
+    check_names(study.sample.variables, (run.events for own in study.runs for run in own), settings)
+    study = with_modelled_events(study, settings)
     metadata = Metadata(
         labels=_given_labels(study, settings),
-        intervals=_intervals(study, one_each=bool(settings.convolve)),
+        intervals=intervals_of(study, one_each=bool(settings.convolve)),
         removed=_removed_confounds(study),
         motion=dict(study.people["mean_fd"].items()),
         families=dict(zip(study.sample.ids, job.families.tolist(), strict=True)),
         atlas=networks_of(study),
         band=stated_band([(*run.band, run.repetition_time) for own in study.runs for run in own]),
     )
-    sample = _with_events(study, events) if events else study.sample
-    data = model_data(sample, settings, job.settings.execution.random_seed, workers, metadata)
+    data = model_data(study.sample, settings, job.settings.execution.random_seed, workers, metadata)
     if data.search_note:
         logger.info("%s: %s", job.title, data.search_note)
     for name, reason in data.excluded.items():

@@ -1,15 +1,14 @@
-"""A BIDS events table as one column per kind of event, on the clock of a run's rows."""
+"""Find, read and check a BIDS events table."""
 
 import logging
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.io.names import SOURCE_ENTITIES, entities_of
@@ -22,8 +21,6 @@ logger = logging.getLogger(__name__)
 
 #: What events are called in a table without ``trial_type``.
 UNNAMED = "event"
-#: An event without a duration weighs as much as one of this many seconds.
-INSTANT = 1.0
 _NOT_SECONDS = Reason("events whose times are not seconds within the run")
 
 
@@ -86,47 +83,22 @@ def check_unit(path: Path | str, events: pd.DataFrame, run_length: float) -> Non
         logger.warning("%s: %d of its events begin after the run's end.", path, late)
 
 
-def events_named(path: Path, names: list[str], run_length: float = np.inf) -> list[pd.DataFrame]:
-    """Return the events of each of these kinds, for a run of ``run_length`` seconds.
-
-    A kind that is spelt nearly alike is not guessed at.
-    """
+def check_kinds(path: Path | str, kinds: Collection[str], names: Collection[str]) -> None:
+    """Refuse a table whose ``kinds`` of event would hide those that are to be convolved."""
 
     def key(kind: str) -> str:
         return unicodedata.normalize("NFKC", kind).casefold().rstrip(".\0")
 
-    events, keys = read_events(path), {key(name): name for name in names}
-    for kind in sorted(set(events["trial_type"]) - set(names)):
+    keys = {key(name): name for name in names}
+    for kind in sorted(set(kinds) - set(names)):
         if key(kind) in keys:
             raise DataError(
                 f"{path} has events {kind!r}, and {keys[key(kind)]!r} is to be convolved. Spell "
                 "them alike or, if they are two kinds, convolve both.",
                 Reason("an event is spelt in two ways"),
             )
-    kinds = {kind.lower() for kind in events["trial_type"]}
-    if kinds and kinds <= {UNNAMED, *MISSING} and UNNAMED not in names:
+    if kinds and {kind.lower() for kind in kinds} <= {UNNAMED, *MISSING} and UNNAMED not in names:
         raise DataError(
-            f"{path} does not say which events are {names[0]!r}. Give a trial_type.",
+            f"{path} does not say which events are {min(names)!r}. Give a trial_type.",
             Reason("the events have no trial_type"),
         )
-    check_unit(path, events, run_length)
-    events = events[events["trial_type"].isin(names)]
-    if unknown := int(events["onset"].isna().sum()):
-        logger.warning("%s: %d of its events have no onset, and are left out.", path, unknown)
-    return [events[events["trial_type"] == name].dropna(subset="onset") for name in names]
-
-
-def sampled(events: pd.DataFrame, times: Floats, interval: float) -> Floats:
-    """Share each event between the two rows around it, by nearness; 1 means always on."""
-
-    def share_before(seconds: Floats) -> Floats:
-        x = np.clip(seconds / interval, -1, 1)
-        return 0.5 + x - x * np.abs(x) / 2
-
-    total = np.zeros(len(times))
-    for onset, duration in zip(events["onset"], events["duration"], strict=True):
-        if duration > 0:
-            total += share_before(onset + duration - times) - share_before(onset - times)
-        else:
-            total += np.maximum(1 - np.abs(onset - times) / interval, 0) * INSTANT / interval
-    return total

@@ -1,5 +1,7 @@
 """Find the events of a study's run, and take the responses to them out of its series."""
 
+import logging
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,19 +12,23 @@ from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.settings import Settings
-from bids_sgimme.tables.events import check_unit, read_events
+from bids_sgimme.settings.model import Modelling
+from bids_sgimme.tables.events import check_kinds, check_unit, read_events
 from bids_sgimme.tasks.responses import (
     beside_confounds,
     events_of_column,
     regress_out,
     response_regressors,
+    sampled,
 )
 
 if TYPE_CHECKING:
     from bids_sgimme.signals.study import Run, Study
 
+logger = logging.getLogger(__name__)
+
 METHODS = (
-    "In runs with events, the mean response to each kind of event{others} was regressed out of "
+    "In runs with events, the mean response to each kind of event was regressed out of "
     "every series before connections were estimated{jointly} (Cole et al., 2019). "
     "The response was a cubic spline in the time since the event began, from 8 s "
     "before it to 32 s after its end, together with the canonical haemodynamic response, its delay "
@@ -30,9 +36,10 @@ METHODS = (
     "splines, as did all kinds where separate sets would have taken over half of the run's degrees "
     "of freedom. This took {spent} degrees of freedom a run."
 )
+KEPT = "The canonical response to the events that S-GIMME modelled was left in its series."
 #: What must be left of a run once its responses are removed.
 MIN_DEGREES_OF_FREEDOM = 15
-_OR_KEEP = "or leave the responses in with --no-remove-responses."
+_IF_UNUSED = "If no option names an event, --no-remove-responses passes over them."
 
 
 def events_of(run: "Run") -> pd.DataFrame:
@@ -59,18 +66,24 @@ def event_columns(series: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
 
 
 def _listed_events(run: "Run") -> list[pd.DataFrame]:
-    if run.events is None or (events := read_events(run.events).dropna(subset="onset")).empty:
+    """Read and check a run's table of events, if it has one that lists any."""
+    if run.events is None:
+        return []
+    events = read_events(run.events)
+    if unknown := int(events["onset"].isna().sum()):
+        logger.warning("%s: %d of its events have no onset, and are left out.", run.events, unknown)
+    if (events := events.dropna(subset="onset")).empty:
         return []
     if np.isnan(run.repetition_time):
         raise UsageError(
             f"{run.file} has events in {run.events.name}, which are in seconds. Give the seconds "
-            f"between its rows with --tr, {_OR_KEEP}",
+            f"between its rows with --tr. {_IF_UNUSED}",
             Reason("there are events, and no repetition time"),
         )
     if np.isnan(run.start_time):
         raise MissingInputError(
             f"{run.file} lacks an unknown number of first volumes, so its events cannot be placed. "
-            f"Give --fmriprep-dir, {_OR_KEEP}",
+            f"Give --fmriprep-dir. {_IF_UNUSED}",
             Reason("its events cannot be placed, since an unknown number of volumes is missing"),
         )
     check_unit(run.events, events, run.start_time + run.repetition_time * len(run.series))
@@ -78,7 +91,7 @@ def _listed_events(run: "Run") -> list[pd.DataFrame]:
 
 
 def with_events(run: "Run", settings: Settings) -> "Run":
-    """Add a run's ``event_table``, and remove the responses that are not to be modelled.
+    """Add a run's ``event_table``, and remove the responses to all its events.
 
     Where time is in seconds, a modulating column of 0 and 1 becomes events like any others.
     """
@@ -95,10 +108,11 @@ def with_events(run: "Run", settings: Settings) -> "Run":
     return _without_responses(run, modelled) if settings.removes_responses() else run
 
 
-def _without_responses(run: "Run", modelled: list[str]) -> "Run":
-    names = [name for name in run.series.columns if name not in modelled]
+def _without_responses(run: "Run", inputs: Collection[str], kept: Collection[str] = ()) -> "Run":
+    """Clean all columns but the ``inputs``. The canonical response to the ``kept`` kinds stays."""
+    names = [name for name in run.series.columns if name not in inputs]
     values, confounds = run.series[names].to_numpy(float), run.regressors
-    added = response_regressors(values, events_of(run), run.times, confounds, run.band[0], modelled)
+    added = response_regressors(values, events_of(run), run.times, confounds, run.band[0], kept)
     if not added.size:
         return run
     if run.n_uncensored - run.n_regressors - added.shape[1] < MIN_DEGREES_OF_FREEDOM:
@@ -123,28 +137,60 @@ def _without_responses(run: "Run", modelled: list[str]) -> "Run":
         regressors=None if only_counted else design,
         n_regressors=run.n_regressors + added.shape[1],
         n_response_regressors=added.shape[1],
+        with_responses=run,
     )
 
 
-def without_modelled_responses(study: "Study", settings: Settings) -> "Study":
-    """Also remove the responses that ``--convolve`` left in, for an analysis that has no inputs."""
-    if not (settings.gimme.convolve and settings.removes_responses()):
-        return study
-    columns = [k for k, v in enumerate(study.sample.variables) if v not in settings.gimme.inputs]
-
-    def cleaned(run: "Run", series: Floats) -> Floats:
-        added = response_regressors(series, events_of(run), run.times, run.regressors, run.band[0])
-        series = series.copy()
-        series[:, columns] = regress_out(
-            series[:, columns], beside_confounds(run.regressors, added)
+def _event_columns(run: "Run", names: list[str]) -> Floats:
+    """Return how far each of these kinds of event is under way in each of a run's rows."""
+    if run.events is None:
+        raise MissingInputError(
+            f"{run.file} has no events.tsv, which --convolve needs. Add it to the raw dataset "
+            "(--raw-dir), or leave the run out."
         )
-        return series
+    if run.event_table is None:  # a study that removes no responses has not read them
+        run = replace(run, event_table=next(iter(_listed_events(run)), None))
+    check_kinds(str(run.events), run.kinds_of_event, names)
+    events = events_of(run)
+    kinds = (events[events["trial_type"] == name] for name in names)
+    return np.column_stack([sampled(own, run.times, run.repetition_time) for own in kinds])
 
-    people = [
-        [cleaned(run, own) if run.kinds_of_event else own for run, own in zip(*both, strict=True)]
-        for both in zip(study.runs, study.sample.runs, strict=True)
-    ]
-    return replace(study, sample=replace(study.sample, runs=people))
+
+def _with_responses_to(
+    run: "Run", values: Floats, variables: list[str], inputs: list[str]
+) -> tuple["Run", Floats]:
+    """Return a run, and its ``values`` in the study, with the responses to the inputs put back."""
+    if run.with_responses is None or not {*inputs} & {*run.kinds_of_event, *variables}:
+        return run, values
+    whole = replace(run.with_responses, series=run.with_responses.series[variables])
+    own = _without_responses(whole, inputs, kept=inputs)
+    repairs = values - run.series[variables].to_numpy(float)
+    return own, own.series.to_numpy(float) + repairs
+
+
+def with_modelled_events(study: "Study", settings: Modelling) -> "Study":
+    """Return a study for a model with inputs, which is to explain the responses to them.
+
+    Those responses are put back, and each event to convolve that is no column becomes one.
+    """
+    if not settings.inputs:
+        return study
+    variables, runs, series = study.sample.variables, [], []
+    names = [name for name in settings.convolve if name not in variables]
+    for person in zip(study.runs, study.sample.runs, strict=True):
+        pairs = [
+            _with_responses_to(*own, variables, settings.inputs)
+            for own in zip(*person, strict=True)
+        ]
+        own, values = [run for run, _ in pairs], [cells for _, cells in pairs]
+        if names:
+            columns = [_event_columns(run, names) for run in own]
+            most = np.maximum(np.concatenate(columns).max(axis=0), 1)  # events may overlap
+            values = [np.hstack([a, b / most]) for a, b in zip(values, columns, strict=True)]
+        runs.append(own)
+        series.append(values)
+    sample = replace(study.sample, variables=[*variables, *names], runs=series)
+    return replace(study, sample=sample, runs=runs)
 
 
 def response_methods(runs: list[list["Run"]], settings: Settings) -> list[str]:
@@ -153,7 +199,6 @@ def response_methods(runs: list[list["Run"]], settings: Settings) -> list[str]:
     if not counts:
         return []
     spent = " to ".join(map(str, sorted({min(counts), max(counts)})))
-    others = " that was not modelled as an input" if settings.gimme.convolve else ""
     denoised = any(
         run.n_regressors > run.n_response_regressors > 0
         for own in runs
@@ -161,4 +206,5 @@ def response_methods(runs: list[list["Run"]], settings: Settings) -> list[str]:
         if run.regressors is not None
     )
     jointly = ", jointly with the confounds" if denoised else ""
-    return [METHODS.format(others=others, jointly=jointly, spent=spent)]
+    text = METHODS.format(jointly=jointly, spent=spent)
+    return [f"{text} {KEPT}" if settings.gimme.convolve else text]

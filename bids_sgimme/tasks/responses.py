@@ -19,6 +19,8 @@ LEAD, TAIL = 8.0, 32.0
 RISE = 12.0
 #: Seconds between the spline's knots: in that time, in the rest of a response, and on a plateau.
 FINE, COARSE, PLATEAU = 2.0, 4.0, 12.0
+#: An event without a duration weighs as much as one of this many seconds.
+INSTANT = 1.0
 #: Hz: the usual high-pass filter, for series whose denoising is not known.
 USUAL_HIGH_PASS = 0.01
 #: Singular values under this share of the largest belong to regressors that others repeat.
@@ -30,8 +32,7 @@ def _since(times: Floats, moments: "pd.Series[float]") -> Floats:
 
 
 def _durations(events: pd.DataFrame) -> "pd.Series[float]":
-    """An event without a duration weighs as much as one of a second."""
-    return events["duration"].where(events["duration"] > 0, 1.0)
+    return events["duration"].where(events["duration"] > 0, INSTANT)
 
 
 def boxcar(events: pd.DataFrame, times: Floats) -> Floats:
@@ -40,15 +41,39 @@ def boxcar(events: pd.DataFrame, times: Floats) -> Floats:
     return ((since >= 0) & (since < _durations(events).to_numpy())).any(axis=1).astype(float)
 
 
+def sampled(events: pd.DataFrame, times: Floats, interval: float) -> Floats:
+    """Share each event between the two rows around it, by nearness; 1 means always on."""
+
+    def share_before(seconds: Floats) -> Floats:
+        x = np.clip(seconds / interval, -1, 1)
+        return 0.5 + x - x * np.abs(x) / 2
+
+    total = np.zeros(len(times))
+    for onset, duration in zip(events["onset"], events["duration"], strict=True):
+        if duration > 0:
+            total += share_before(onset + duration - times) - share_before(onset - times)
+        else:
+            total += np.maximum(1 - np.abs(onset - times) / interval, 0) * INSTANT / interval
+    return total
+
+
+def _step_response(since: Floats) -> Floats:
+    """Return the integral of SPM's double-gamma response, which reaches 1."""
+    seconds = since.clip(0)
+    return (scipy.special.gammainc(6, seconds) - scipy.special.gammainc(16, seconds) / 6) * 1.2
+
+
+def canonical_shape(seconds: Floats) -> Floats:
+    """Return the canonical response at these times after an instant, with a peak of 1."""
+    slope = _step_response(seconds + 1e-4) - _step_response(seconds - 1e-4)
+    return slope / np.abs(slope).max()
+
+
 def canonical_response(events: pd.DataFrame, times: Floats) -> Floats:
-    """Return the events convolved with SPM's double-gamma response; a long block reaches 1."""
-
-    def step_response(since: Floats) -> Floats:
-        seconds = since.clip(0)
-        return (scipy.special.gammainc(6, seconds) - scipy.special.gammainc(16, seconds) / 6) * 1.2
-
+    """Return the events convolved with the canonical response; a long block reaches 1."""
     began = _since(times, events["onset"])
-    return (step_response(began) - step_response(began - _durations(events).to_numpy())).sum(axis=1)
+    ended = began - _durations(events).to_numpy()
+    return (_step_response(began) - _step_response(ended)).sum(axis=1)
 
 
 def _splines(duration: float) -> "scipy.interpolate.BSpline":

@@ -93,3 +93,18 @@ def test_a_modelled_response_is_no_difference_between_conditions(folder):
     assert code == 0
     (path,) = out.glob("group/across-task*_connections.tsv")
     assert found(pd.read_csv(path, sep="\t")) == [["C", "D"]]
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-remove-responses",)])
+def test_a_model_with_convolved_events_gives_its_own_people_their_strengths(folder, flags, no_page):
+    events = pd.concat([EVENTS, EVENTS.assign(onset=EVENTS["onset"] + 41, trial_type="rest")])
+    events.to_csv(folder / "events.tsv", sep="\t", index=False)
+    flags = (*BOLD, *flags, "--no-censor-spikes")
+    code, out = fit(folder, *flags, "--convolve", "go")
+    earlier = out.rename(folder.parent / "earlier")
+    assert code == fit(folder, *flags, "--apply-from", str(earlier))[0] == 0
+    before, after = (
+        pd.read_table(next(own.glob("group/*_strengths.tsv")), index_col=0)
+        for own in (earlier, out)
+    )
+    pd.testing.assert_frame_equal(after, before, atol=1e-3)

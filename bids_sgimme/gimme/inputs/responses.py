@@ -5,12 +5,12 @@ that makes neighbours alike. Ours: the region, the smoothness and the size
 of the prior are those of the highest marginal likelihood, under AR(1) noise.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.tasks.responses import canonical_shape
 
 MAX_TAPS = 200
 #: The prior's correlation lengths, as shares of the response's length.
@@ -34,14 +34,6 @@ class Response(NamedTuple):
 def count_taps(length: float, interval: float) -> int:
     """Return how many time points a response of this many seconds covers."""
     return round(length / interval) + 1
-
-
-def canonical(seconds: Floats) -> Floats:
-    """Return the usual difference of two gamma densities, with a peak of 1."""
-    shape = np.exp(-seconds) * (
-        seconds**5 / math.factorial(5) - seconds**15 / math.factorial(15) / 6
-    )
-    return shape / np.abs(shape).max()
 
 
 def delayed(events: Floats, taps: int) -> Floats:
@@ -124,8 +116,7 @@ def estimate_responses(
                     inflation = _inflation(white[:, 0], white[:, 1:] @ shape)
         best = best._replace(log_odds=best.log_odds / inflation)
         if best.log_odds < np.log(MIN_ODDS * series.shape[1]):
-            best = Response(
-                canonical(np.linspace(0, (taps - 1) * interval, taps)), None, best.log_odds
-            )
+            usual = canonical_shape(np.linspace(0, (taps - 1) * interval, taps))
+            best = Response(usual, None, best.log_odds)
         responses.append(best)
     return responses

@@ -35,11 +35,6 @@ def findings(saved):
     return " ".join(text for chapter in models.chapters(saved) for text in chapter.findings)
 
 
-@pytest.fixture
-def no_page(monkeypatch):
-    monkeypatch.setattr("bids_sgimme.report.articles._chapters", lambda *_: [])
-
-
 @pytest.mark.parametrize("name", ["confirm", "hybrid"])
 def test_rs_files_are_written_as_r_writes_them(reference, tmp_path, no_page, name):
     labels = tmp_path / "labels.csv"

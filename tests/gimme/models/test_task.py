@@ -9,8 +9,8 @@ from scipy.stats import gamma
 
 from bids_sgimme import SGIMME
 from bids_sgimme.core.errors import DataError, UsageError
-from bids_sgimme.gimme.inputs.responses import canonical
-from bids_sgimme.tables.events import events_named, read_events, sampled
+from bids_sgimme.tables.events import check_kinds, read_events
+from bids_sgimme.tasks.responses import canonical_shape, sampled
 
 
 def response(seconds, peak):
@@ -40,7 +40,7 @@ def test_each_persons_response_is_recovered_despite_censoring(draw, crossing, tr
     for (_, own), peak in zip(model.responses_.groupby("participant_id"), peaks, strict=True):
         truth = response(own["seconds"], peak)
         ours.append(np.corrcoef(own["response"], truth)[0, 1])
-        usual.append(np.corrcoef(canonical(own["seconds"]), truth)[0, 1])
+        usual.append(np.corrcoef(canonical_shape(own["seconds"]), truth)[0, 1])
     assert min(ours) > 0.9
     assert np.mean(ours) > 0.95 > np.mean(usual)
 
@@ -58,7 +58,7 @@ def test_the_task_example_gives_its_paths_and_a_haemodynamic_response(people, cr
     shared = {("V1", "V2", 0), ("V2", "V3", 0), ("V5", "V2", 0), ("V4_by_V5", "V3", 0)}
     assert shared <= crossing(model, "group")
     median = model.responses_.groupby("seconds")["response"].median()
-    assert np.corrcoef(median, canonical(median.index.to_numpy()))[0, 1] > 0.9
+    assert np.corrcoef(median, canonical_shape(median.index.to_numpy()))[0, 1] > 0.9
 
 
 def test_a_convolved_input_runs_as_plain_exogenous(shared, crossing):
@@ -96,7 +96,7 @@ def test_events_are_read_as_people_save_them(tmp_path):
     events = read_events(path)
     assert events[["onset", "trial_type"]].values.tolist() == [[1.5, "go"], [4.0, "1"]]
     with pytest.raises(DataError, match="has events 'go', and 'Go' is to be convolved"):
-        events_named(path, ["Go"])
+        check_kinds(path, set(events["trial_type"]), ["Go"])
     path.write_text("onset\tduration\n1\t2\n3 s\t2\n")
     with pytest.raises(DataError, match="line 3: '3 s' is no onset"):
         read_events(path)

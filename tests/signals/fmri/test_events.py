@@ -3,13 +3,14 @@
 import pytest
 
 from bids_sgimme.core.errors import DataError
-from bids_sgimme.tables.events import events_named
+from bids_sgimme.tables.events import check_kinds, check_unit, read_events
 
 
 def read(tmp_path, onsets, duration):
     path = tmp_path / "events.tsv"
     path.write_text("onset\tduration\n" + "".join(f"{at}\t{duration}\n" for at in onsets))
-    return events_named(path, ["event"], run_length=300)[0]
+    check_unit(path, events := read_events(path), run_length=300)
+    return events
 
 
 @pytest.mark.parametrize(
@@ -27,6 +28,6 @@ def test_a_scan_that_stopped_early_keeps_its_events(tmp_path):
 
 
 def test_events_that_do_not_say_their_kind_are_not_taken_for_none(tmp_path):
-    read(tmp_path, [10, 20], 2)
+    kinds = set(read(tmp_path, [10, 20], 2)["trial_type"])
     with pytest.raises(DataError, match="which events are 'go'"):
-        events_named(tmp_path / "events.tsv", ["go"])
+        check_kinds("events.tsv", kinds, ["go"])
