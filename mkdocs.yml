@@ -14,7 +14,7 @@ nav:
   - reading.md
   - privacy.md
   - Input: [fmri.md, quality.md, eeg.md, tables.md, diaries.md]
-  - Networks: [networks.md, refined.md, methods.md, models.md]
+  - Networks: [networks.md, subgroups.md, refined.md, methods.md, models.md]
   - Questions: [comparison.md, longitudinal.md, tasks.md, ergodicity.md, profiles.md, trajectories.md, plan.md]
   - Validation:
       - validation.md

@@ -1,9 +1,9 @@
+import csv
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -21,23 +21,26 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
-def abide_release(folder):
-    """The shared scans as nilearn returns the release, with zeros for the other regions."""
-    people = pd.read_csv(folder / "series" / "participants.tsv", sep="\t")
-    kept = pd.read_csv(folder / "regions.tsv", sep="\t")["name"].str[2:].astype(int)
-    scans = (np.load(folder / "series" / f"{name}.npy") for name in people["participant_id"])
-    phenotypic = {
-        "SUB_ID": people["participant_id"].str[4:].astype(int),
-        "SITE_ID": people["site"],
-        "DX_GROUP": people["diagnosis"].map({"autism": 1, "control": 2}),
-        "AGE_AT_SCAN": people["age"],
-        "SEX": people["sex"].map({"M": 1, "F": 2}),
-        "func_mean_fd": people["mean_fd"],
-    }
-    whole = (pd.DataFrame(own, columns=kept).reindex(columns=range(1, 201)) for own in scans)
-    return SimpleNamespace(
-        phenotypic=pd.DataFrame(phenotypic), rois_cc200=[own.fillna(0).to_numpy() for own in whole]
-    )
+def download_abide(data, cache):
+    """Put the shared scans into nilearn's cache, named and laid out as the release has them.
+
+    The table of phenotypes is the release's own, less the people whose scans are not shared.
+    Regions that are not shared are zeros.
+    """
+    scans, phenotypes = data / "abide_cc200", "Phenotypic_V1_0b_preprocessed1.csv"
+    shared = pd.read_csv(scans / "regions.tsv", sep="\t")["name"].str[2:].astype(int).tolist()
+    header = "\t".join(f"#{k}" for k in range(1, 201))
+    row = "\t".join("%.6f" if k in shared else "0" for k in range(1, 201))
+    folder = cache / "ABIDE_pcp" / "cpac" / "filt_noglobal"
+    folder.mkdir(parents=True)
+    heading, *people = text_of(data / "abide_aal" / phenotypes).splitlines()
+    kept = [heading]
+    for line, person in zip(people, csv.DictReader([heading, *people]), strict=True):
+        if (scan := scans / "series" / f"sub-{person['SUB_ID']}.npy").exists():
+            path = folder / f"{person['FILE_ID']}_rois_cc200.1D"
+            np.savetxt(path, np.load(scan), row, header=header, comments="")
+            kept.append(line)
+    (cache / "ABIDE_pcp" / phenotypes).write_text("\n".join(kept), encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -47,8 +50,9 @@ def test_fenced_examples_run(page, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if page.name == "tutorial.md":
-        abide = abide_release(request.getfixturevalue("shared") / "data" / "abide_cc200")
-        monkeypatch.setattr("nilearn.datasets.fetch_abide_pcp", lambda **_: abide)
+        download_abide(request.getfixturevalue("shared") / "data", tmp_path / "nilearn_data")
+        monkeypatch.setenv("NILEARN_DATA", str(tmp_path / "nilearn_data"))
+        monkeypatch.delattr("requests.Session.send")  # nothing may be fetched
     if page.name == "coming-from-r.md":
         subprocess.run(["sgimme", "simulate", "series", "--n-people", "6"], check=True)
     names = {}
@@ -57,6 +61,9 @@ def test_fenced_examples_run(page, request, tmp_path, monkeypatch):
             subprocess.run(["sh", "-euc", code], check=True)
         else:
             exec(compile(code, page.name, "exec"), names)
+    if page.name == "tutorial.md":
+        assert names["whole"].loc["connections", "p"] < 0.01
+        assert names["pattern"]["replicated"].all()
 
 
 def test_generated_pages_are_current():
