@@ -5,12 +5,15 @@ Block coordinate descent on the fitted covariance W (Friedman et al., 2008), in 
 penalty, and between two of those only while EBIC could have its minimum there.
 """
 
+import math
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bids_sgimme.core.compiled import Floats, Ints, helper, in_place, kernel
+from bids_sgimme.core.compiled import Floats, in_place, kernel
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
 
@@ -25,8 +28,13 @@ REFINE_WITHIN_EDGES = 3.0
 #: line with a standard deviation of at most √m / 2. This many of those are allowed for.
 MARGIN = 4.0
 MAX_SWEEPS = 1000
-#: A regression is improved this often at a time, since the others will move it again.
-PASSES = 25
+#: The others will move a regression again. So it is improved at most this often at a time, until
+#: its slopes move by this share of what they did at first.
+PASSES, SETTLED = 25, 0.3
+_MULTIPLIER = np.uint64(6364136223846793005)  # Knuth's linear congruential generator
+
+#: Unsigned, so that compiled code need not allow for counting from the end.
+Positions = NDArray[np.uint64]
 
 
 class Selection(NamedTuple):
@@ -45,79 +53,110 @@ def _regress(
     penalty: float,
     fitted: Floats,
     slopes: Floats,
-    active: Ints,
-    limit: float,
+    active: Positions,
     work: Floats,
+    order: Positions,
+    random: np.uint64,
 ) -> None:
-    """Improve one region's ``slopes`` on its ``active`` predictors, by coordinate descent."""
-    m = len(active)
-    residual, gram = work[:m], work[m:]
+    """Improve one region's ``slopes`` on its ``active`` predictors, by coordinate descent.
+
+    Each pass has an order of its own. In a fixed one, predictors that share a signal, as regions
+    do, need ten times the passes.
+    """
+    m = np.uint64(len(active))
+    width = (m + np.uint64(7)) & ~np.uint64(7)  # whole vectors; what lies past m is not read
+    residual, own, gram = work[0], work[1], work[2]
     for a in range(m):
-        row, total = fitted[active[a]], target[active[a]]
-        own = gram[a * m : (a + 1) * m]
+        own[a], order[a] = slopes[active[a]], a
+    for a in range(m):
+        row, total = active[a], target[active[a]]
         for b in range(m):
-            own[b] = row[np.uint64(active[b])]
+            gram[a * width + b] = fitted[row, active[b]]
+        for b in range(m):
+            total -= gram[a * width + b] * own[b]
         residual[a] = total
-    for a in range(m):
-        own, slope = gram[a * m : (a + 1) * m], slopes[active[a]]
-        for b in range(m):
-            residual[b] -= slope * own[b]
+    first = 0.0
     for _ in range(PASSES):
         largest = 0.0
-        for a in range(m):
-            old = slopes[active[a]]
-            free = residual[a] + old
-            new = max(free - penalty, 0.0) + min(free + penalty, 0.0)
-            slopes[active[a]], own = new, gram[a * m : (a + 1) * m]
-            for b in range(m):
-                residual[b] -= (new - old) * own[b]
-            largest = max(largest, abs(new - old))
-        if not largest > limit:
+        for done in range(m):
+            random = random * _MULTIPLIER + np.uint64(1)
+            drawn = done + ((random >> np.uint64(32)) * (m - done) >> np.uint64(32))
+            a = order[drawn]
+            order[drawn], order[done] = order[done], a
+            free = residual[a] + own[a]
+            new = free - min(max(free, -penalty), penalty)
+            change, own[a] = new - own[a], new
+            for b in range(width):
+                residual[b] -= change * gram[a * width + b]
+            largest = max(largest, abs(change))
+        first = first or largest
+        if not largest > SETTLED * first:
             break
+    for a in range(m):
+        slopes[active[a]] = own[a]
 
 
-@helper
+@in_place
 def _coordinate_descent(
-    target: Floats, penalty: float, fitted: Floats, slopes: Floats, limit: float
+    target: Floats,
+    penalty: float,
+    fitted: Floats,
+    slopes: Floats,
+    limit: float,
+    work: Floats,
+    positions: Positions,
 ) -> bool:
     """Solve one penalty in place, from the values given; say whether it converged."""
-    p = len(target)
-    column, work, active = np.empty(p), np.empty(p * (p + 1)), np.empty(p, np.int64)
-    for _ in range(MAX_SWEEPS):
+    p, column, active, order = len(target), work[0], positions[0], positions[1]
+    for sweep in range(MAX_SWEEPS):
         moved = 0.0
         for j in range(p):
-            m = 0
+            m, own = 0, slopes[j]
             for k in range(p):
-                active[m] = k
-                m += slopes[j, k] != 0.0
-            _regress(target[j], penalty, fitted, slopes[j], active[:m], limit, work)
+                active[np.uint64(m)] = k
+                m += own[k] != 0.0
+            seed = np.uint64(sweep * p + j)
+            _regress(target[j], penalty, fitted, own, active[:m], work, order, seed)
             for i in range(p):
                 column[i] = 0.0
-            for k in active[:m]:
-                slope = slopes[j, k]
+            active[m] = active[m + 1] = active[m + 2] = j  # whose slope is zero
+            for k in range(0, m, 4):
+                a, b, c, d = active[k], active[k + 1], active[k + 2], active[k + 3]
+                sa, sb, sc, sd = own[a], own[b], own[c], own[d]
                 for i in range(p):
-                    column[i] += slope * fitted[k, i]
-            for k in range(p):
+                    column[i] += (
+                        sa * fitted[a, i]
+                        + sb * fitted[b, i]
+                        + sc * fitted[c, i]
+                        + sd * fitted[d, i]
+                    )
+            column[j], entering = 1.0, 0
+            for k in range(p):  # seldom any, and counting them is far quicker than finding them
+                entering += (abs(target[j, k] - column[k]) > penalty) & (own[k] == 0.0)
+            for k in range(p if entering else 0):
                 free = target[j, k] - column[k]
-                if (abs(free) > penalty) & (slopes[j, k] == 0.0) & (k != j):
-                    slope = slopes[j, k] = free - np.copysign(penalty, free)
+                if (abs(free) > penalty) & (own[k] == 0.0) & (k != j):
+                    slope = own[k] = free - min(max(free, -penalty), penalty)
                     for i in range(p):
                         column[i] += slope * fitted[k, i]
             column[j] = 1.0
             for i in range(p):
-                moved += (column[i] - fitted[j, i]) ** 2
+                step = column[i] - fitted[j, i]
+                moved += step * step
                 fitted[j, i] = column[i]
             for i in range(p):
                 fitted[i, j] = column[i]
-        if not moved > p * limit**2:
+        if not moved > p * limit * limit:
             return moved >= 0.0
     return False
 
 
-@helper
-def _deviance(target: Floats, fitted: Floats, slopes: Floats, precision: Floats) -> float:
-    """Fill in the precision matrix K; return tr(SK) − ln det K."""
-    p = len(target)
+@in_place
+def _deviance(
+    target: Floats, fitted: Floats, slopes: Floats, precision: Floats, root: Floats
+) -> tuple[float, int]:
+    """Fill in the precision matrix K; return tr(SK) − ln det K, and the number of edges."""
+    p, deviance, n_edges = len(target), 0.0, 0
     for j in range(p):
         explained = 0.0
         for k in range(p):
@@ -126,31 +165,48 @@ def _deviance(target: Floats, fitted: Floats, slopes: Floats, precision: Floats)
         for k in range(j):
             value = -0.5 * (slopes[j, k] * precision[j, j] + slopes[k, j] * precision[k, k])
             # A slope within rounding error of zero is a tie at the threshold, not an edge.
-            tied = abs(slopes[j, k]) < 1e-12 or abs(slopes[k, j]) < 1e-12
-            precision[j, k] = precision[k, j] = 0.0 if tied else value
-    root, deviance = np.empty((p, p)), 0.0
-    for j in range(p):
-        for k in range(j + 1):
+            is_edge = (abs(slopes[j, k]) > 1e-12) & (abs(slopes[k, j]) > 1e-12)
+            precision[j, k] = precision[k, j] = value if is_edge else 0.0
+            n_edges += is_edge
+        for k in range(j + 1):  # a row of Cholesky's factor
             rest = precision[j, k]
             for i in range(k):
                 rest -= root[j, i] * root[k, i]
             root[j, k] = rest / root[k, k] if k < j else np.sqrt(rest)
             deviance += (2.0 if k < j else 1.0) * target[j, k] * precision[j, k]
         deviance -= 2.0 * np.log(root[j, j])
-    return deviance
+    return deviance, n_edges
 
 
 @kernel
-def _solve(target: Floats, penalty: float, state: Floats, precision: Floats, limit: float) -> float:
-    """Solve in place from ``state``, which is W and the slopes; return the deviance, or NaN."""
-    if not _coordinate_descent(target, penalty, state[0], state[1], limit):
-        return np.nan
-    return _deviance(target, state[0], state[1], precision)
+def _solve(
+    target: Floats,
+    penalty: float,
+    limit: float,
+    one: Floats,
+    other: Floats,
+    share: float,
+    found: Floats,
+    work: Floats,
+    root: Floats,
+    positions: Positions,
+) -> tuple[float, int]:
+    """Fill ``found`` with W, the slopes and K; return the deviance, or NaN, and the edges.
+
+    The start is ``share`` of the way from ``one`` to the ``other``, within the penalty of S.
+    """
+    for j in range(len(target)):
+        for k in range(len(target)):
+            away = one[0, j, k] + share * (other[0, j, k] - one[0, j, k]) - target[j, k]
+            found[0, j, k] = target[j, k] + min(max(away, -penalty), penalty)
+            found[1, j, k] = one[1, j, k] + share * (other[1, j, k] - one[1, j, k])
+    if not _coordinate_descent(target, penalty, found[0], found[1], limit, work, positions):
+        return np.nan, 0
+    return _deviance(target, found[0], found[1], found[2], root)
 
 
 class _Solution(NamedTuple):
-    state: Floats  #: W and the slopes
-    precision: Floats
+    state: Floats  #: W, the slopes and K
     deviance: float
     n_edges: int
     tolerance: float
@@ -161,45 +217,44 @@ class _Path:
 
     def __init__(self, correlation: Floats, n: int) -> None:
         self.target, self.n = np.array(correlation, dtype=float, order="C"), n
-        self.identity = np.eye(len(correlation))
+        p = len(correlation)
+        self.identity = np.eye(p)
         self.penalties = max(np.abs(self.target - self.identity).max(), 1e-12) * GRID
+        self.work = np.zeros((3, p * (p + 8))), np.empty((p, p)), np.empty((2, p + 2), np.uint64)
         # An error in the deviance counts n times, so large samples need a finer first pass.
         self.rough = min(ROUGH, 0.02 / n)
         self.solved: dict[int, _Solution] = {}
         for step in range(STEPS - 1, -1, -STRIDE):
-            above = step + STRIDE, step + 2 * STRIDE
-            start = self._on_line(step, *above) if above[1] < STEPS else self._shrunk(step)
-            self._solve(step, start, self.rough)
+            self._solve(step, self.rough, step + STRIDE, step + 2 * STRIDE)
 
-    def _shrunk(self, step: int) -> Floats:
-        """Return a start that is always positive definite: shrunk correlations, and no slopes."""
+    def _starts(self, step: int, one: int, other: int) -> Iterator[tuple[Floats, Floats, float]]:
+        """Yield a start on the line through two solutions, and then one that cannot fail.
+
+        That has no slopes, and shrunk correlations, which are always positive definite.
+        """
+        if other in self.solved:
+            share = (GRID[step] - GRID[one]) / (GRID[other] - GRID[one]) if step != one else 0.0
+            yield self.solved[one].state, self.solved[other].state, share
         fitted = self.target + GRID[step] * (self.identity - self.target)
-        return np.array([fitted, np.zeros_like(fitted)])
+        shrunk = np.array([fitted, np.zeros_like(fitted)])
+        yield shrunk, shrunk, 0.0
 
-    def _on_line(self, step: int, one: int, other: int) -> Floats:
-        """Return a start on the line through two solutions, within the penalty of the target."""
-        penalty, share = self.penalties[step], (GRID[step] - GRID[one]) / (GRID[other] - GRID[one])
-        state = (1 - share) * self.solved[one].state
-        state += share * self.solved[other].state
-        state[0] -= self.target
-        state[0].clip(-penalty, penalty, out=state[0])
-        state[0] += self.target
-        return state
-
-    def _solve(self, step: int, state: Floats, tolerance: float) -> None:
-        penalty, precision = self.penalties[step], np.empty_like(self.target)
-        deviance = _solve(self.target, penalty, state, precision, tolerance)
-        if np.isnan(deviance):
-            state = self._shrunk(step)
-            deviance = _solve(self.target, penalty, state, precision, tolerance)
-        if np.isnan(deviance):
-            raise DataError(
-                Reason(
-                    "no convergence", "the graphical lasso did not converge. Use fewer variables."
-                )
+    def _solve(self, step: int, tolerance: float, one: int, other: int) -> None:
+        state = np.empty((3, *self.target.shape))
+        for start in self._starts(step, one, other):
+            deviance, n_edges = _solve(
+                self.target, self.penalties[step], tolerance, *start, state, *self.work
             )
-        n_edges = (int(np.count_nonzero(precision)) - len(precision)) // 2
-        self.solved[step] = _Solution(state, precision, deviance, n_edges, tolerance)
+            if not math.isnan(deviance):
+                self.solved[step] = _Solution(state, deviance, n_edges, tolerance)
+                return
+        raise DataError(
+            Reason("no convergence", "the graphical lasso did not converge. Use fewer variables.")
+        )
+
+    def precision(self, step: int) -> Floats:
+        """Return K at a solved step."""
+        return self.solved[step].state[2]
 
     def ebic(self, step: int, edge_cost: float) -> float:
         """Return the criterion of a solved step."""
@@ -207,9 +262,8 @@ class _Path:
 
     def _lowest_between(self, low: int, high: int, edge_cost: float) -> float:
         """Return the least EBIC that a step between two solved ones may have."""
-        first, second = (self.solved[step].precision != 0 for step in (low, high))
-        changed = np.count_nonzero(first != second) / 2
-        margin = MARGIN * np.sqrt(changed) / 2 + REFINE_WITHIN_EDGES
+        changed = np.count_nonzero((self.precision(low) != 0) != (self.precision(high) != 0)) / 2
+        margin = MARGIN * math.sqrt(changed) / 2 + REFINE_WITHIN_EDGES
         return min(self.ebic(low, edge_cost), self.ebic(high, edge_cost)) - margin * edge_cost
 
     def minimise(self, edge_cost: float) -> int:
@@ -219,7 +273,7 @@ class _Path:
         for low, high in gaps:
             if high - low > 1 and self._lowest_between(low, high, edge_cost) <= least:
                 middle = (low + high) // 2
-                self._solve(middle, self._on_line(middle, low, high), self.rough)
+                self._solve(middle, self.rough, low, high)
                 least = min(least, self.ebic(middle, edge_cost))
                 gaps += [(low, middle), (middle, high)]
         while True:
@@ -229,7 +283,7 @@ class _Path:
             if not close:
                 return min(ebics, key=ebics.__getitem__)
             for step in close:
-                self._solve(step, self.solved[step].state, FINE)
+                self._solve(step, FINE, step, step)
 
 
 def ebic_glasso(correlation: Floats, n: int, gamma: float | None = None) -> Selection:
@@ -239,9 +293,9 @@ def ebic_glasso(correlation: Floats, n: int, gamma: float | None = None) -> Sele
     """
     path = _Path(correlation, n)
     for tried in GAMMAS if gamma is None else (gamma,):
-        edge_cost = np.log(n) + 4 * tried * np.log(len(correlation))
+        edge_cost = math.log(n) + 4 * tried * math.log(len(correlation))
         best = path.minimise(edge_cost)
-        precision = path.solved[best].precision
+        precision = path.precision(best)
         if np.count_nonzero(precision, axis=1).min() > 1:
             break
     scale = 1 / np.sqrt(precision.diagonal())

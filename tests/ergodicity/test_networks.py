@@ -2,7 +2,7 @@ import random
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -20,9 +20,10 @@ SEEDS = st.integers(0, 2**32)
 NAMES = ["a", "b", "c"]
 
 
-def correlations(seed, p, n):
+def correlations(seed, p, n, common=0):
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(n, 3)) @ rng.normal(size=(3, p)) + rng.normal(size=(n, p)) * 0.5
+    values += common * rng.normal(size=(n, 1))
     return np.corrcoef(values.T)
 
 
@@ -56,9 +57,10 @@ def test_each_runs_units_do_not_matter(seed, order):
     assert_allclose(plain, scaled, atol=1e-9)
 
 
-@given(SEEDS, st.integers(2, 40), st.integers(12, 300))
-def test_the_selected_network_solves_the_graphical_lasso(seed, p, n):
-    target = correlations(seed, p, n)
+@given(SEEDS, st.integers(2, 40), st.integers(12, 300), st.sampled_from([0, 5]))
+@example(0, 50, 200, 50)  # nearly all of the variance is a global signal
+def test_the_selected_network_solves_the_graphical_lasso(seed, p, n, common):
+    target = correlations(seed, p, n, common)
     chosen = glasso.ebic_glasso(target, n)
     inverse = np.linalg.inv(np.eye(p) - chosen.weights)
     gradient = inverse / np.sqrt(np.outer(inverse.diagonal(), inverse.diagonal())) - target
