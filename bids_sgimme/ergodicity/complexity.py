@@ -5,33 +5,44 @@ the compressor, which remembers the last 32 KiB. The expectations of those count
 Regressing them out (control variates) leaves the mean as it is and removes most of the variance.
 """
 
-import zlib
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import NamedTuple, Self
 
+import deflate
 import numpy as np
 
 from bids_sgimme.core.compiled import Floats, Ints, kernel
+from bids_sgimme.core.workers import SERIAL, Workers
 
 SEPARATOR = ", "
+#: R's, so that a text has the same size here as in EGAnet.
+LEVEL = 6
 #: Draws that are needed to estimate the control variates' slopes.
 MIN_FIT = 40
-ROWS_AT_ONCE = 200_000
-#: How far back zlib looks for a repeat.
-WINDOW_BYTES = 32_506
+#: Draws are made, and given to a thread, in batches of this many bytes.
+BYTES_AT_ONCE = 200_000
+#: How far back the compressor looks for a repeat.
+WINDOW_BYTES = 32_768
+
+
+def compressor() -> str:
+    """Name the compressor, on which the index depends."""
+    return f"libdeflate, from deflate {version('deflate')}, level {LEVEL}"
 
 
 @kernel
-def _new_weights(draws: Ints, codes: Ints, weights: Floats, window: int) -> Floats:
-    """For each draw, sum the weights of the codes that are not among the ``window`` rows before."""
-    sums = np.zeros(len(draws))
+def _add_new_weights(
+    draws: Ints, codes: Ints, weights: Floats, window: int, last: Ints, sums: Floats
+) -> None:
+    """For each draw, add the weights of the codes that are not among the ``window`` rows before."""
     for k in range(len(draws)):
-        last = np.full(len(weights), -window - 1)
+        for code in range(len(weights)):
+            last[code] = -window - 1
         for at in range(draws.shape[1]):
             code = codes[draws[k, at]]
             sums[k] += weights[code] if at - last[code] > window else 0.0
             last[code] = at
-    return sums
 
 
 class Table:
@@ -39,11 +50,24 @@ class Table:
 
     def __init__(self, labels: list[str], values: list[str]) -> None:
         rows = list(map(SEPARATOR.join, zip(labels, values, strict=True))) if values[0] else labels
-        self.rows = np.array(rows, dtype=object)
-        self.bytes = sum(map(len, rows)) + len(SEPARATOR) * (len(values) - 1)
-        codes = {value: k for k, value in enumerate(dict.fromkeys(values))}
-        self._codes = np.array([codes[value] for value in values])
-        self._digits = np.array([len(value) for value in codes], dtype=float)
+        size = len(rows)
+        self.rows = np.fromiter(rows, object, size)
+        self.bytes = len(SEPARATOR.join(rows))
+        self._window = window = min(WINDOW_BYTES * size // self.bytes, size)
+        # A value's code is the first row that has it.
+        codes = np.fromiter(map(dict[str, int]().setdefault, values, range(size)), np.int64, size)
+        digits = np.fromiter(map(len, values), float, size)
+
+        def times_new(share: Floats | float) -> Floats | float:
+            """Return how often a code that this share of the rows has is new, on average."""
+            unseen = (1 - share) ** window
+            return 1 - unseen + (size - window) * share * unseen
+
+        #: For each control variate, the rows' codes, each code's weight, and the mean sum.
+        self._controls = (
+            (np.arange(size), np.ones(size), size * times_new(1 / size)),
+            (codes, digits, digits.dot(times_new(np.bincount(codes, minlength=size) / size))),
+        )
 
     def draw(self, count: int, replace: bool, rng: np.random.Generator) -> Ints:
         """Return ``count`` resamples, or permutations, of the row numbers."""
@@ -52,24 +76,24 @@ class Table:
             return rng.integers(size, size=(count, size))
         return rng.permuted(np.tile(np.arange(size), (count, 1)), axis=1)
 
+    def batches(self, count: int) -> list[int]:
+        """Divide a number of draws into those that are made at once."""
+        most = BYTES_AT_ONCE // self.bytes + 1
+        return [min(most, count - start) for start in range(0, count, most)]
+
     def sizes(self, draws: Ints) -> Floats:
-        """Return the compressed bytes of each draw."""
-        texts = map(SEPARATOR.join, self.rows[draws].tolist())
-        return np.array([len(zlib.compress(text.encode(), 6)) for text in texts], dtype=float)
+        """Return the compressed bytes of each draw. A table of few rows has few different ones."""
+        texts = list(map(SEPARATOR.join, self.rows[draws].tolist()))
+        sizes = {text: len(deflate.zlib_compress(text.encode(), LEVEL)) for text in set(texts)}
+        return np.array([sizes[text] for text in texts], dtype=float)
 
     def controls(self, draws: Ints) -> Floats:
         """Return each resample's new rows and its new values' digits, less their means."""
-        size = len(self.rows)
-        window = min(WINDOW_BYTES * size // self.bytes, size)
-
-        def departure(codes: Ints, weights: Floats) -> Floats:
-            share = np.bincount(codes) / size
-            unseen = (1 - share) ** window
-            expected = 1 - unseen + (size - window) * share * unseen
-            return _new_weights(draws, codes, weights, window) - expected @ weights
-
-        rows = departure(np.arange(size), np.ones(size))
-        return np.column_stack([rows, departure(self._codes, self._digits)])
+        sums, last = np.empty((2, len(draws))), np.empty(len(self.rows), np.int64)
+        for own, (codes, weights, mean) in zip(sums, self._controls, strict=True):
+            own[:] = -mean
+            _add_new_weights(draws, codes, weights, self._window, last, own)
+        return sums.T
 
 
 class Size(NamedTuple):
@@ -89,16 +113,20 @@ class SizeEstimator:
 
     @classmethod
     def fit(
-        cls, table: Table, count: int, replace: bool, rng: np.random.Generator
+        cls, table: Table, count: int, replace: bool, seed: list[int], workers: Workers = SERIAL
     ) -> tuple[Self, Size]:
         """Measure a table with ``count`` draws, and learn the slopes from them."""
-        sizes, controls = np.empty(count), np.zeros((count, 2))
-        batch = ROWS_AT_ONCE // len(table.rows) + 1
-        for start in range(0, count, batch):
-            draws = table.draw(min(batch, count - start), replace, rng)
-            sizes[start : start + batch] = table.sizes(draws)
-            if replace and count >= MIN_FIT:
-                controls[start : start + batch] = table.controls(draws)
+        sizes, controls, batches = np.empty(count), np.zeros((count, 2)), table.batches(count)
+
+        def task(part: Ints) -> None:
+            for k in part.tolist():
+                draws = table.draw(batches[k], replace, np.random.default_rng([*seed, k]))
+                at = slice(k * batches[0], (k + 1) * batches[0])
+                sizes[at] = table.sizes(draws)
+                if replace and count >= MIN_FIT:
+                    controls[at] = table.controls(draws)
+
+        workers.run(task, np.arange(len(batches)), "Ergodicity Information Index")
         slopes = np.linalg.lstsq(controls - controls.mean(axis=0), sizes - sizes.mean(), 1e-8)[0]
         adjusted = sizes - controls @ slopes
         noise = float(adjusted.std(ddof=1)) if count > 1 else np.nan
@@ -111,9 +139,5 @@ class SizeEstimator:
 
     def mean_size(self, table: Table, count: int, rng: np.random.Generator) -> float:
         """Return the mean adjusted size of ``count`` new draws."""
-        batch = ROWS_AT_ONCE // len(table.rows) + 1
-        counts = (min(batch, count - start) for start in range(0, count, batch))
-        return (
-            sum(self.adjusted_sizes(table, table.draw(n, self.replace, rng)).sum() for n in counts)
-            / count
-        )
+        batches = (table.draw(n, self.replace, rng) for n in table.batches(count))
+        return float(sum(self.adjusted_sizes(table, draws).sum() for draws in batches)) / count

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,17 +21,17 @@ from bids_sgimme.settings.ergodicity import Ergodicity
 #: that is shown or that only has to give a p-value. A larger table varies less between draws.
 INDEX_BUDGET = (2_000_000, 250, 5000)
 SHOWN_BUDGET = (350_000, 1, 64)
-QUICK_BUDGET = (6_000, 1, 8)
+QUICK_BUDGET = (4_000, 1, 4)
 #: The same for the population's table, whose error moves the whole of a null that is shown.
 POPULATION_BUDGET = (5_000_000, 250, 15_000)
-#: Repeats within this many standard errors of the index get more draws, up to this many,
+#: Repeats within this many standard errors of the index get up to this many draws' precision,
 CLOSE, CLOSE_DRAWS = 3.0, 64
-#: a block of repeats at a time. Past these bytes, that stops once p is plainly above alpha.
+#: at least a block of them at a time. Past these bytes, that stops once p is plainly above alpha.
 BLOCK, CLOSE_BYTES = 10, 20_000_000
 #: One draw of a table longer than the compressor's window is as precise as several of a short one.
 MAX_WINDOWS = 6
-#: Repeats share their draws if they have at least this many.
-SHARED_DRAWS = 16
+#: From this many on, the repeats of a table of up to these bytes share their draws.
+SHARING, SHARING_BYTES = 50, 22_000
 #: The repeats of the test by default: the most up to this size of table, then fewer. They come in
 #: batches of the fewest, until the verdict is certain.
 MIN_REPEATS, MAX_REPEATS, LARGE_BYTES = 100, 1000, 8000
@@ -126,6 +127,14 @@ def _draws(table: Table, budget: tuple[int, int, int], settings: Ergodicity) -> 
     return settings.eii_draws or min(max(total // table.bytes, fewest), most)
 
 
+class _Measured(NamedTuple):
+    """Some repeats' scrambled tables."""
+
+    sizes: Floats
+    rows: Floats
+    worth: float  #: a size is as precise as the mean of this many draws of its own
+
+
 @dataclass(frozen=True)
 class _NullSizes:
     """Compressed sizes of scrambled tables."""
@@ -137,67 +146,80 @@ class _NullSizes:
     seed: int
     workers: Workers
 
-    def measure(self, repeats: Ints, fresh: int, shared: Ints | None, stage: int) -> Floats:
-        """Return each repeat's size on fresh draws, its size on the shared ones, and its rows."""
-        found = np.full((len(repeats), 3), np.nan)
+    def _measure(self, repeats: Ints, fresh: int, shared: Ints, stage: int) -> Floats:
+        """Return each repeat's rows, its mean size on fresh draws, and its size on each shared one.
+
+        The sizes are NaN where the table is the observed one: a tie, which noise must not break.
+        """
+        found = np.full((len(repeats), 2 + len(shared)), np.nan)
 
         def task(part: Ints) -> None:
             for k in part.tolist():
                 table = self.multiplex.table(scrambler(self.seed, repeats[k]))
-                found[k, 2] = max(len(table.rows), 2)
-                if np.array_equal(table.rows, self.observed.rows):
-                    found[k, 0] = self.size  # a tie, which noise must not break
-                    continue
-                rng = np.random.default_rng([self.seed, stage, repeats[k]])
-                found[k, 0] = self.estimator.mean_size(table, fresh, rng)
-                if shared is not None:
-                    found[k, 1] = self.estimator.adjusted_sizes(table, shared).mean()
+                found[k, 0] = max(len(table.rows), 2)
+                if not np.array_equal(table.rows, self.observed.rows):
+                    rng = np.random.default_rng([self.seed, 3, stage, repeats[k]])
+                    found[k, 1] = self.estimator.mean_size(table, fresh, rng)
+                    if len(shared):
+                        found[k, 2:] = self.estimator.adjusted_sizes(table, shared)
 
-        step = "Published test of ergodicity" if len(repeats) > BLOCK else None
+        step = None if stage else "Published test of ergodicity"
         self.workers.run(task, np.arange(len(repeats)), step)
         return found
 
-    def sizes(self, repeats: Ints, draws: int) -> tuple[Floats, Floats]:
-        """Return the size and the number of rows of these repeats' scrambled tables."""
-        if self.estimator.replace and SHARED_DRAWS <= draws <= SHOWN_BUDGET[2]:
-            # Shared draws give all repeats one error, which a few fresh draws of each reveal.
-            shared = self.observed.draw(draws, True, np.random.default_rng([self.seed, 2]))
-            sizes, alike, rows = self.measure(
-                repeats, math.ceil(50 * draws / len(repeats)), shared, 3
-            ).T
-            if (own := ~np.isnan(alike)).any():
-                sizes[own] = alike[own] + (sizes - alike)[own].mean()
-        else:
-            sizes, _, rows = self.measure(repeats, draws, None, 3).T
-        return sizes, rows
+    def sizes(self, repeats: Ints, draws: int, stage: int = 0) -> _Measured:
+        """Measure these repeats' scrambled tables. Each ``stage`` has other draws.
+
+        Scrambled tables are alike, so shared draws give them all much the same error, which a few
+        fresh draws of each reveal.
+        """
+        shares = len(repeats) >= SHARING and self.observed.bytes <= SHARING_BYTES
+        shares = shares and self.estimator.replace and draws <= CLOSE_DRAWS
+        rng = np.random.default_rng([self.seed, 2, stage, repeats[0]])
+        fresh = math.ceil(SHARING * draws / len(repeats)) if shares else draws
+        shared = self.observed.draw(draws if shares else 0, True, rng)
+        found = self._measure(repeats, fresh, shared, stage)
+        rows, sizes, worth = found[:, 0], found[:, 1], float(fresh)
+        differs = ~np.isnan(sizes)
+        if shares and differs.sum() > 1:
+            alike = found[differs, 2:]
+            sizes[differs] = alike.mean(axis=1) + (sizes[differs].mean() - alike.mean())
+            # What varies on one draw includes the tables' true differences, so it is a bound.
+            left = min(alike.var(axis=0, ddof=1).mean() / max(self.estimator.noise**2, 1e-12), 1)
+            worth = 1 / (left / draws + 1 / (fresh * len(alike)))
+        return _Measured(np.where(differs, sizes, self.size), rows, worth)
 
     def _size_at_index(self, rows: Floats) -> Floats:
         """Return the size at which a table with these rows has the observed index."""
         return self.size * (np.log(rows) / np.log(len(self.observed.rows)))
 
-    def remeasure_close(
-        self, repeats: Ints, sizes: Floats, rows: Floats, draws: int, alpha: float
-    ) -> None:
+    def remeasure_close(self, repeats: Ints, first: _Measured, draws: int, alpha: float) -> None:
         """Measure again, in place, the repeats that noise could put on the wrong side."""
-        even = self._size_at_index(rows)
+        sizes, even = first.sizes, self._size_at_index(first.rows)
         spent, most = 0, _for_length(CLOSE_DRAWS, self.observed)
-        for done in range(BLOCK, len(sizes) + BLOCK, BLOCK):
-            close, count = np.arange(len(sizes))[done - BLOCK : done], draws
-            while count < most and len(close):
-                close = close[abs(sizes - even)[close] < CLOSE * self.estimator.noise / count**0.5]
-                more = min(3 * count, most - count)
+        block = max(CLOSE_BYTES // (most * self.observed.bytes), BLOCK)
+        for start in range(0, len(sizes), block):
+            done = min(start + block, len(sizes))
+            close, count, worth = np.arange(start, done), draws, first.worth
+            while worth < most:
+                away = abs(sizes - even)[close]
+                close = close[(away > 0) & (away < CLOSE * self.estimator.noise / worth**0.5)]
+                if not len(close):
+                    break
+                more = min(count, math.ceil(most - worth))
                 count += more
-                again = self.measure(repeats[close], more, None, 10 + count)[:, 0]
-                sizes[close] += (again - sizes[close]) * more / count
+                again = self.sizes(repeats[close], more, count)
+                worth += again.worth
+                sizes[close] += (again.sizes - sizes[close]) * again.worth / worth
                 spent += len(close) * more * self.observed.bytes
-            self.workers.progress(_CLOSE_STEP, min(done, len(sizes)), len(sizes))
+            self.workers.progress(_CLOSE_STEP, done, len(sizes))
             below = np.count_nonzero((sizes <= even)[:done])
             if spent > CLOSE_BYTES and below > alpha * done + 4 * math.sqrt(alpha * done):
                 self.workers.progress(_CLOSE_STEP, len(sizes), len(sizes))
                 return
 
-    def test(self, first_draws: int, settings: Ergodicity) -> tuple[Floats, Floats, int, int]:
-        """Return the first batch's sizes and rows, the repeats made, and those as low as the index.
+    def test(self, first_draws: int, settings: Ergodicity) -> tuple[_Measured, int, int]:
+        """Return the first batch, the repeats made, and those as low as the index.
 
         Later batches only count, so they need few draws. Once enough repeats are as low, no
         further ones could make p significant (Besag and Clifford, 1991).
@@ -206,14 +228,13 @@ class _NullSizes:
         size, draws = settings.eii_repeats or MIN_REPEATS, first_draws
         for done in range(size, most + 1, size):
             repeats = np.arange(done - size, done)
-            sizes, rows = self.sizes(repeats, draws)
-            self.remeasure_close(repeats, sizes, rows, draws, settings.alpha)
-            batches.append((sizes, rows))
-            n_low += int(np.count_nonzero(sizes <= self._size_at_index(rows)))
+            batches.append(batch := self.sizes(repeats, draws))
+            self.remeasure_close(repeats, batch, draws, settings.alpha)
+            n_low += int(np.count_nonzero(batch.sizes <= self._size_at_index(batch.rows)))
             if monte_carlo_p(n_low, most) > settings.alpha:
                 break
             draws = _draws(self.observed, QUICK_BUDGET, settings)
-        return *batches[0], done, n_low
+        return batches[0], done, n_low
 
 
 def information_index(
@@ -248,22 +269,20 @@ def information_index(
                 "the paper's form two that somebody's network joins. Use more variables.",
             )
         )
-    rng = np.random.default_rng([seed, 0])
     observed, common = multiplex.table(), multiplex.population_table()
-    estimator, own = SizeEstimator.fit(
-        observed, _draws(observed, INDEX_BUDGET, settings), multiplex.resample, rng
-    )
+    draws = _draws(observed, INDEX_BUDGET, settings)
+    estimator, own = SizeEstimator.fit(observed, draws, multiplex.resample, [seed, 8], workers)
     draws = _draws(common, INDEX_BUDGET if quick else POPULATION_BUDGET, settings)
-    _, pooled = SizeEstimator.fit(common, draws, multiplex.resample, rng)
+    _, pooled = SizeEstimator.fit(common, draws, multiplex.resample, [seed, 9], workers)
     sizes, rows = np.array([own.mean]), np.array([len(observed.rows)], dtype=float)
     noise, n_repeats, p_value = math.nan, 0, math.nan
     if settings.eii_repeats != 0 and settings.eii_encoding != "edge list":
         draws = _draws(observed, QUICK_BUDGET if quick else SHOWN_BUDGET, settings)
         null = _NullSizes(multiplex, observed, own.mean, estimator, seed, workers)
-        more_sizes, more_rows, n_repeats, n_low = null.test(draws, settings)
+        shown, n_repeats, n_low = null.test(draws, settings)
         p_value = monte_carlo_p(n_low, n_repeats)
-        sizes, rows = np.r_[sizes, more_sizes], np.r_[rows, more_rows]
-        noise = estimator.noise / draws**0.5
+        sizes, rows = np.r_[sizes, shown.sizes], np.r_[rows, shown.rows]
+        noise = estimator.noise / shown.worth**0.5
     logs = math.log(population.n_communities + 1) / 2 * sizes / pooled.mean / np.log(rows)
     with np.errstate(over="ignore"):
         values = np.exp(logs)

@@ -1,6 +1,5 @@
 """Write the results of the ergodicity analysis."""
 
-import zlib
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.partitions import nullable
 from bids_sgimme.ergodicity.analysis import DynamicNetworks, ErgodicityTests
+from bids_sgimme.ergodicity.complexity import compressor
 from bids_sgimme.ergodicity.glossary import CLUSTER, EVERYONE, GLOSSARY
 from bids_sgimme.ergodicity.groups import Partition, agreement, tests_row
 from bids_sgimme.ergodicity.information_clustering import InformationClustering
@@ -135,7 +135,7 @@ def write_findings(job: StudyJob, found: Findings) -> None:
             "People": len(analysis.ids),
             "Participants": _participants(analysis),
             "Regions": analysis.regions,
-            "Compressor": f"zlib {zlib.ZLIB_RUNTIME_VERSION}, level 6",
+            "Compressor": compressor(),
             "SiteColumn": sites,
             "SplitHalfGap": analysis.halves.gap,
             "SplitHalfLeakage": analysis.halves.leakage,

@@ -1,8 +1,8 @@
 import math
-import zlib
 from dataclasses import replace
 from decimal import Context, Decimal
 
+import deflate
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -57,8 +57,8 @@ def test_weighted_products_do_not_overflow():
 def test_control_variates_keep_the_mean_and_lessen_the_noise(sample):
     table, rng = Multiplex(*sample, Ergodicity()).table(), np.random.default_rng(0)
     texts = (", ".join(rng.choice(table.rows, len(table.rows))) for _ in range(6000))
-    plain = np.array([len(zlib.compress(text.encode())) for text in texts])
-    estimator, size = SizeEstimator.fit(table, 2000, True, rng)
+    plain = np.array([len(deflate.zlib_compress(text.encode(), 6)) for text in texts])
+    estimator, size = SizeEstimator.fit(table, 2000, True, [1])
     assert size.mean == pytest.approx(plain.mean(), abs=4 * plain.std() / 6000**0.5)
     assert estimator.noise < plain.std() / 2
 
@@ -142,3 +142,15 @@ def test_the_p_value_counts_the_scrambles_with_an_index_as_low(sample):
     edges[:, common] = np.random.default_rng(0).permuted(edges[:, common], axis=1)
     index = information_index(edges, population, Ergodicity(eii_repeats=60))
     assert index.p_value == (1 + (index.null <= index.eii).sum()) / 61
+
+
+def test_shared_draws_are_as_precise_as_is_stated(sample):
+    rough, fine = (
+        information_index(*sample, Ergodicity(eii_repeats=60, eii_draws=draws))
+        for draws in (64, 300)  # the first are shared, and both are enough for control variates
+    )
+    # Without the population's error, which moves a whole null.
+    one, other = (np.log(index.null) * index.k_population for index in (rough, fine))
+    stated = [index.null_error / index.eii * index.k_population for index in (rough, fine)]
+    assert 0.6 < np.sqrt(np.mean((one - other) ** 2)) / math.hypot(*stated) < 1.2
+    assert stated[0] < stated[1] * (300 / 64) ** 0.5

@@ -1,7 +1,6 @@
 """Every stage beside EGAnet 2.5.0's stored outputs."""
 
 import json
-import zlib
 from dataclasses import replace
 from decimal import Decimal
 from types import SimpleNamespace
@@ -15,6 +14,7 @@ from bids_sgimme.core.series import as_sample
 from bids_sgimme.core.workers import SERIAL
 from bids_sgimme.ergodicity.analysis import DynamicNetworks
 from bids_sgimme.ergodicity.clusters import published_clusters
+from bids_sgimme.ergodicity.complexity import Table
 from bids_sgimme.ergodicity.derivatives import glla, glla_weights, pooled_correlation
 from bids_sgimme.ergodicity.distances import Densities, density
 from bids_sgimme.ergodicity.encoding import number_text
@@ -127,21 +127,20 @@ def test_encoding(case, encoding):
         ours, theirs = text.split(", "), expected[f"{name}_text"].split(", ")
         for one, other in zip(map(Decimal, ours), map(Decimal, theirs), strict=True):
             assert abs(one - other) <= other * Decimal("1e-13")
-        assert len(zlib.compress(text.encode())) == pytest.approx(
-            expected[f"{name}_bytes"], rel=0.04
-        )
+        stored = Table([expected[f"{name}_text"]], [""])
+        assert stored.sizes(np.zeros((1, 1), int)) == expected[f"{name}_bytes"]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_index_and_published_test(case, encoding):
     settings = Ergodicity(eii_encoding=encoding, eii_repeats=100)
     index = information_index(case.edges, case.analysis.population, settings)
-    assert index.eii == pytest.approx(case.json("eii")[ENCODINGS[encoding]]["eii_mean"], rel=0.03)
+    assert index.eii == pytest.approx(case.json("eii")[ENCODINGS[encoding]]["eii_mean"], rel=0.01)
     expected = case.json("test")[ENCODINGS[encoding]]
     if encoding == "edge list":
         assert np.isnan(index.p_value)
     else:
-        assert index.null.mean() == pytest.approx(expected["null_mean"], rel=0.03)
+        assert index.null.mean() == pytest.approx(expected["null_mean"], rel=0.01)
     if encoding == "unweighted":
         assert (index.p_value < 0.05) == (expected["p"] < 0.05)
 
