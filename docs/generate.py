@@ -1,6 +1,7 @@
 """Write the pages of options, outputs and Python names:  python -m docs.generate."""
 
 import argparse
+import re
 from pathlib import Path
 
 from bids_sgimme.cli import app, tools
@@ -12,6 +13,8 @@ from docs.reference import reference
 DOCS = Path(__file__).parent
 #: Pages are written by hand down to this line.
 MARK = "<!-- The rest is written by docs/generate.py. -->\n"
+#: Columns that two analyses share are listed once if there are this many.
+MANY_COLUMNS = 15
 
 
 def _table(*rows: tuple[str, ...]) -> str:
@@ -24,7 +27,9 @@ def _table(*rows: tuple[str, ...]) -> str:
 
 def _usage(action: argparse.Action) -> str:
     flags = ", ".join(f"`{flag}`" for flag in action.option_strings)
-    return flags + (f": {', '.join(action.choices)}" if action.choices else "")
+    if action.choices:
+        return f"{flags}: {', '.join(action.choices)}"
+    return f"{flags} {action.metavar}".replace("*", "\\*") if action.metavar else flags
 
 
 def options() -> str:
@@ -54,20 +59,35 @@ def _columns(columns: dict[str, str]) -> str:
     return _table(("Column", "Meaning"), *((f"`{name}`", text) for name, text in columns.items()))
 
 
-def _outputs_of(title: str, glossary: Glossary) -> str:
-    names = dict.fromkeys([*glossary.tables, *glossary.endings])
-    files = [
-        (f"`*_{glossary.ending(name)}`", glossary.tables.get(name, "A matrix.")) for name in names
-    ]
-    return f"\n## {title}\n\n{_table(('File', 'Content'), *files)}\n{_columns(glossary.columns)}"
+def _files(glossary: Glossary) -> str:
+    """List an analysis's files. The matrices of all lags share a row."""
+    files = {glossary.ending(name): text for name, text in glossary.tables.items()}
+    for name in (name for name in glossary.endings if name not in glossary.tables):
+        ending = re.sub(r"lag\d+", "lagK", glossary.ending(name))
+        files[ending] = glossary.matrices[name.rstrip("0123456789")]
+    return _table(("File", "Content"), *((f"`*_{name}`", text) for name, text in files.items()))
+
+
+def _own_columns(columns: dict[str, str], earlier: dict[str, Glossary]) -> str:
+    """List columns, but refer to an earlier analysis if it has many of them."""
+    for title, other in earlier.items():
+        own = {name: text for name, text in columns.items() if other.columns.get(name) != text}
+        if len(columns) - len(own) >= MANY_COLUMNS:
+            anchor = re.sub(r"[^\w-]", "", title.lower().replace(" ", "-"))
+            rest = f"For more columns, see [{title}](#{anchor}).\n"
+            return f"{_columns(own)}\n{rest}" if own else rest
+    return _columns(columns)
 
 
 def outputs() -> str:
     """List each analysis's files and columns."""
-    parts = [f"\n## Columns of several tables\n\n{_columns(COLUMNS)}"]
-    for signal in SIGNALS:
-        parts += [_outputs_of(title, glossary) for title, glossary in signal.glossaries.items()]
-    parts += [_outputs_of(reporter.title, reporter.glossary) for reporter in reporters_of()]
+    glossaries = {title: own for signal in SIGNALS for title, own in signal.glossaries.items()}
+    glossaries |= {reporter.title: reporter.glossary for reporter in reporters_of()}
+    parts, earlier = [f"\n## Columns of several tables\n\n{_columns(COLUMNS)}"], {}
+    for title, glossary in glossaries.items():
+        columns = _own_columns(glossary.columns, earlier)
+        parts.append(f"\n## {title}\n\n{_files(glossary)}\n{columns}")
+        earlier[title] = glossary
     return "".join(parts)
 
 

@@ -74,6 +74,8 @@ def help_of(setting: "Field[Any]") -> str:
     default = setting.default
     if default in (None, ()) or default is False:
         return setting.metadata["help"]
+    if isinstance(default, tuple):
+        default = " ".join(default)
     shown = "on" if default is True else f"{default:g}" if isinstance(default, float) else default
     return f"{setting.metadata['help']} Default: {shown}."
 

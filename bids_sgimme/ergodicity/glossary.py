@@ -15,7 +15,7 @@ GLOSSARY = Glossary(
         "clusters": "Each person's information cluster, and why a test left them out.",
         "linkage": "Ward's tree of the distances, one row per merge.",
         "dynnetworks": "How each network of derivatives was selected.",
-        "dynedges": "One row per network of derivatives and edge that it has.",
+        "dynedges": "The edges of each network of derivatives.",
         "communities": "Each region's community in each network of derivatives.",
     },
     columns={
@@ -34,16 +34,16 @@ GLOSSARY = Glossary(
         "split_half_p": "Permutation p-value of split_half_r. Small means NOT ergodic.",
         "stable_share": "Share of the variance between people, in one half's connectivity, that "
         "is stable. It grows with the length of the series.",
-        "stable_share_lower": "Lower end of its 95% interval.",
-        "stable_share_upper": "Upper end of its 95% interval.",
+        "stable_share_lower": "Lower end of the 95% interval of stable_share.",
+        "stable_share_upper": "Upper end of the 95% interval of stable_share.",
         "global_r": "The split-half correlation of mean connectivity, which a global signal "
         "moves; n/a below four regions.",
-        "global_p": "Its permutation p-value.",
+        "global_p": "Permutation p-value of global_r.",
         "network_r": "The split-half correlation of what is left without the global signal.",
-        "network_p": "Its permutation p-value.",
+        "network_p": "Permutation p-value of network_r.",
         "network_share": "stable_share without the global signal.",
-        "network_share_lower": "Lower end of its 95% interval.",
-        "network_share_upper": "Upper end of its 95% interval.",
+        "network_share_lower": "Lower end of the 95% interval of network_share.",
+        "network_share_upper": "Upper end of the 95% interval of network_share.",
         "n_compared": "People in the split-half test.",
         "eii": "Ergodicity Information Index. Higher means that pooling loses more. Compare it "
         "only between equal numbers of people, regions and communities.",
@@ -55,15 +55,15 @@ GLOSSARY = Glossary(
         "k_individuals": "Mean compressed bytes of the table of people's networks.",
         "k_population": "Mean compressed bytes of the table of their pooled network.",
         "n_edges": "Edges of the network; of the pooled one for several people.",
-        "n_communities": "Its communities of two regions or more.",
+        "n_communities": "The network's communities of two regions or more.",
         "note": "Why something in this row is n/a.",
         "explained": "Share of the stable differences between people that lies between the "
         "groups; n/a if none were found. Optimistic for groups found in these data.",
         "within_r": "split_half_r when people are compared only with their own group.",
-        "within_p": "Its p-value. Small means that differences remain within the groups.",
+        "within_p": "p-value of within_r. Small means that differences remain within the groups.",
         "agreement": "Adjusted Rand index with the information clusters: 1 for the same "
         "partition, about 0 by chance; n/a if neither divides people.",
-        "ungated_agreement": "The same with the ungated clusters.",
+        "ungated_agreement": "Adjusted Rand index with the clusters of the published cut.",
         "statistic": "split_half_r under permutation, or eii under scrambling.",
         "value": "One repeat's value.",
         "cluster": "Information cluster, from 1. n/a without a network and, where there are "
@@ -79,12 +79,12 @@ GLOSSARY = Glossary(
         "n_windows": "Windows of derivatives behind the network.",
         "unidimensional": "Whether Louvain found one community, which then replaces Walktrap's.",
         "penalty": "The graphical lasso's λ.",
-        "penalty_step": "Its place among 100, from the smallest. At 1 the grid's floor, not "
-        "EBIC, set the sparsity.",
+        "penalty_step": "The penalty's place among the 100 that were tried, from the smallest. At "
+        "1, EBIC might have preferred a still denser network.",
         "gamma": "EBIC's γ.",
         "ebic": "Extended Bayesian information criterion.",
         "region_1": "One end of an undirected edge.",
-        "region_2": "Its other end.",
+        "region_2": "The other end of the edge.",
         "weight": "Penalised partial correlation of the two regions' derivatives.",
         "community": "Community, from 1; n/a for a region on its own.",
     },
@@ -108,5 +108,10 @@ GLOSSARY = Glossary(
         "population": "stat-partialcorr_desc-population_relmat.tsv",
         "network": "stat-partialcorr_relmat.tsv",
         "distances": "stat-jsd_relmat.tsv",
+    },
+    matrices={
+        "population": "The network of everyone's derivatives together.",
+        "network": "One person's network of derivatives.",
+        "distances": "The Jensen–Shannon distance between each two people's networks.",
     },
 )

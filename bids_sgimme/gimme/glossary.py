@@ -25,10 +25,10 @@ PRIOR_GLOSSARY = Glossary(
     "prior",
     tables={
         "networks": "Everyone's estimate and 95% interval on every connection, from the "
-        "hierarchical model. Past a million rows, with more connections than people, each person "
-        "has matrices instead.",
-        "distinctive": "Each person's connections, ten at most, whose interval lies furthest from "
-        "the group's value.",
+        "hierarchical model. If this would take over a million rows, and there are more "
+        "connections than people, each person gets matrices instead.",
+        "distinctive": "For each person, up to ten connections whose interval leaves out the "
+        "group's value.",
         "heldout": "How well each person's network, and the group's, predict the last third of "
         "their series when estimated without it.",
         "measures": "One row per person: counts of drawn paths (n_paths, path_density), and "
@@ -40,35 +40,43 @@ PRIOR_GLOSSARY = Glossary(
         "lags are described). At a lag, and for an input, the standardised weight of first in "
         "predicting second. n/a where one of them never varied.",
         "ci_low": "Lower end of the 95% interval.",
-        "ci_high": "Its upper end.",
+        "ci_high": "Upper end of the 95% interval.",
         "group": "The group's value.",
         "r2_own": "Share of the variance that the person's own network explains from the other "
         "variables, the inputs and, where lags are described, the past.",
-        "r2_group": "The same for the group's network.",
-        "forecast_r2_own": "Share of the variance that it explains from the past and the inputs.",
-        "forecast_r2_group": "The same for the group's network.",
+        "r2_group": "As r2_own, for the group's network.",
+        "forecast_r2_own": "Share of the variance that the person's own network explains from the "
+        "past and the inputs alone.",
+        "forecast_r2_group": "As forecast_r2_own, for the group's network.",
         "first": "One of the two variables; at a lag, the earlier.",
-        "second": "The other.",
+        "second": "The other variable; at a lag, the later.",
     },
     endings=_matrix_endings("estimate", "se"),
+    matrices={
+        "estimate": "One person's estimates at lag K, where networks.tsv would be too large.",
+        "se": "Their standard errors. That of a partial correlation is on Fisher's z scale.",
+    },
 )
 
 GLOSSARY = Glossary(
     "gimme",
     tables={
         **PRIOR_GLOSSARY.tables,
-        "paths": "One row per person and free path.",
-        "patterns": "How each connection changes along those dimensions.",
+        "paths": "The paths that the search chose, with a row for each person and path.",
+        "patterns": "How each connection changes along each dimension of difference.",
         "fit": "How well each person's model fits.",
         "subgroups": "Each analysed person's subgroup.",
-        "weights": "Everyone's weight on all shared paths of a search that saw no given labels.",
-        "strengths": "Everyone's strength on every connection, unpooled, for tests. A column "
-        "'A -- B' is a pair within a time point, and 'A -> B' a lag of one.",
-        "reliability": "The connections of the strengths, in the order of their columns.",
+        "weights": "Everyone's weight on every group and subgroup path. If you gave the "
+        "subgroups, these come from a search that did not see them.",
+        "strengths": "Everyone's strength on every connection, from their own series alone, for "
+        "use in tests. A column 'A -- B' is a pair within a time point, and 'A -> B' is at a lag "
+        "of one.",
+        "reliability": "The reliability of each connection, in the order of the columns of "
+        "strengths.tsv.",
         "membership": "How often each person fell in each subgroup under resampling.",
         "stability": "How well each subgroup came back under resampling.",
         "selection": "How often each person's paths were chosen under resampling.",
-        "consensus": "The same, as means over everyone.",
+        "consensus": "How often each path was chosen under resampling, averaged over people.",
         "confounds": "Whether motion, scan length, site or session explains the subgroups.",
         "phenotypes": "Each phenotype compared between the subgroups.",
         "whiteness": "Tests of each person's residuals for autocorrelation.",
@@ -78,7 +86,7 @@ GLOSSARY = Glossary(
         "loadings": "Each person's measurement model (--latent).",
         "miiv": "The paths between factors, by model-implied instrumental variables (--latent).",
         "solutions": "Each person's distinct solutions (--multiple-solutions).",
-        "alternatives": "The paths of each of those solutions.",
+        "alternatives": "The paths of each distinct solution (--multiple-solutions).",
         "predicted": "One person's predicted series, runs one after the other (--save-series).",
         "residuals": "One person's series less the predictions (--save-series).",
         "simulated": "A series drawn from one person's model (--save-series).",
@@ -89,22 +97,24 @@ GLOSSARY = Glossary(
         "direction": "supported, if there is evidence that the path runs from source to target; or "
         "undetermined, if it may as well run the other way.",
         "reliability": "Split-half reliability of people's differences in this strength.",
-        "beta": "beta_std times the target's standard deviation over the source's.",
+        "beta": "Weight in the units of the series: beta_std times the target's standard "
+        "deviation over the source's.",
         "beta_std": "Standardised weight. In the default, that of an undetermined pair is its "
         "partial correlation.",
-        "se": "Standard error of beta_std; in the default, its posterior standard deviation, and "
-        "n/a for individual paths. If the published search was asked for, given but too small, "
-        "since it does not allow for the search.",
+        "se": "Standard error of beta_std. In the default search it is a posterior standard "
+        "deviation, and n/a for individual paths. In the published search it is too small, since "
+        "it does not allow for the choice of paths.",
         "z": "beta_std / se.",
-        "p": "Two-sided probability, uncorrected.",
+        "p": "Two-sided p value, uncorrected.",
         "status": "How the person's search ended.",
         "n_pairs": "Usable pairs of consecutive time points.",
-        "n_effective": "What n_pairs are worth after filtering and denoising; tests use it.",
+        "n_effective": "The effective number of pairs, after filtering and denoising. Tests use "
+        "this.",
         "walktrap": "In the published search, the person's Walktrap cluster, used or not.",
         "probability": "Share of resamples that put the person in this subgroup.",
         "partition": "subgroup; or walktrap, for clusters that are not used as subgroups.",
         "label": "The subgroup or cluster.",
-        "n_people": "People who count here.",
+        "n_people": "Number of people.",
         "stability": "Mean Jaccard index with the matching cluster of a resample.",
         "found": "1 if the search on all the data chose the path; as a mean, the share of people.",
         "selected": "Share of resamples that chose the path.",
@@ -120,7 +130,7 @@ GLOSSARY = Glossary(
         "(significant), no evidence, or not tested.",
         "chisq": "Likelihood-ratio statistic; n/a if the person's covariance is singular.",
         "df": "Degrees of freedom.",
-        "pvalue": "Probability of chisq.",
+        "pvalue": "p value of chisq.",
         "rmsea": "Root mean square error of approximation; excellent at 0.05 or less.",
         "srmr": "Standardised root mean square residual; excellent at 0.05 or less.",
         "nnfi": "Non-normed fit index; excellent at 0.95 or more.",
@@ -132,26 +142,29 @@ GLOSSARY = Glossary(
         "bic": "Bayesian information criterion.",
         "fiml": "Whether the person's gaps were handled by full-information maximum likelihood.",
         "subgroup_name": "The label that the subgroup was given.",
-        "reason": "Why.",
-        "covariance": "Of the residuals, in the units of the series.",
-        "correlation": "Of the residuals. In its table, se, z and p belong to it.",
-        "ljung_box": "Ljung-Box statistic over up to 10 lags; df and p belong to it.",
+        "reason": "Why the person was left out.",
+        "covariance": "Covariance of the two residuals, in the units of the series.",
+        "correlation": "Correlation of the two residuals. In this table, se, z and p refer to it.",
+        "ljung_box": "Ljung-Box statistic over up to 10 lags. In this table, df and p refer to it.",
         "box_pierce": "Box-Pierce statistic, with the same df.",
-        "box_pierce_p": "Its probability.",
+        "box_pierce_p": "p value of the Box-Pierce test.",
         "event": "The kind of event.",
         "log_odds": "Log Bayes factor of a response against none, in the best region.",
         "seconds": "Time since the event.",
-        "response": "With a peak of 1. The canonical shape where region is n/a.",
+        "response": "The response, scaled to a peak of 1. It has the canonical shape where region "
+        "is n/a.",
         "factor": "The latent variable.",
         "indicator": "The observed variable.",
-        "loading": "1 for the indicator that gives the factor its scale.",
-        "loading_se": "Its standard error, if estimated by instrumental variables.",
+        "loading": "The loading. It is 1 for the indicator that gives the factor its scale.",
+        "loading_se": "Standard error of the loading, if that was estimated by instrumental "
+        "variables.",
         "r2": "Share of the indicator's variance that the factor explains.",
         "beta_se": "Standard error of beta. It allows for neither the search nor smooth series.",
         "sargan": "Sargan's test that the equation's instruments agree.",
-        "sargan_df": "Its degrees of freedom.",
-        "sargan_p": "Its probability.",
-        "solution": "Numbered within the person; 1 is the one in the other tables.",
+        "sargan_df": "Degrees of freedom of Sargan's test.",
+        "sargan_p": "p value of Sargan's test.",
+        "solution": "The solution's number within the person. Solution 1 is the one in the other "
+        "tables.",
         "group_solution": "The group model that the solution started from.",
         "differences": "The solution's paths that not all of the person's solutions have.",
     },
@@ -180,5 +193,11 @@ GLOSSARY = Glossary(
         **_matrix_endings("beta", "count", "estimate", "se"),
         **{name: f"desc-{name}_timeseries.tsv" for name in ("predicted", "residuals", "simulated")},
         "similarity": "stat-similarity_relmat.tsv",
+    },
+    matrices={
+        "beta": "One person's path weights at lag K, as beta in paths.tsv; 0 without a path.",
+        "count": "The number of people who have each path at lag K.",
+        **PRIOR_GLOSSARY.matrices,
+        "similarity": "How alike each two people are.",
     },
 )

@@ -9,7 +9,7 @@ COLUMNS = {
     "target": "The region that the path leads to.",
     "lag": "0 for a contemporaneous path; k for a path from k time points before.",
     "region": "The region; n/a where a row concerns all regions.",
-    "subgroup": "Subgroup, from 1; n/a if the person's group model did not converge.",
+    "subgroup": "The subgroup's number; n/a if the person's group model did not converge.",
 }
 
 #: The headings that all analyses share. Any other is the column's name, in words.
@@ -41,6 +41,8 @@ class Glossary:
     columns: dict[str, str]  #: name → description
     #: Name → end of the file's name, for each matrix, and for a table if not ``<name>.tsv``.
     endings: dict[str, str] = field(default_factory=dict)
+    #: Name, without its lag → description of a matrix.
+    matrices: dict[str, str] = field(default_factory=dict)
     #: Column → its heading in the report, where ``HEADINGS`` and its name will not do.
     headings: dict[str, str] = field(default_factory=dict)
 

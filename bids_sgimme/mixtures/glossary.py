@@ -3,7 +3,8 @@
 from bids_sgimme.io.glossary import Glossary
 
 _TABLES = {
-    "fit": "One row per model: its criteria, its classification, and its modes in brief.",
+    "fit": "One row per model: its information criteria, how clearly it classifies people, its "
+    "tests, and how many local optima it has.",
     "modes": "One row per class of every local optimum of every mixture.",
     "gaps": "The test that classes exist: one row per pair of neighbouring classes of each model.",
     "classes": "The chosen model's classes.",
@@ -27,13 +28,14 @@ _COLUMNS = {
     "n_classes": "Number of classes, K.",
     "chosen": "Whether this is the model that is described.",
     "lowest_bic": "Whether this is the model that BIC prefers.",
-    "existence_p": "Probability of gaps as deep between its classes, if there are only as many "
-    "classes as were accepted before it. n/a where the test was not made.",
+    "existence_p": "p value of the test for gaps, against the largest smaller model that was "
+    "accepted. n/a where the test was not made.",
     "mahalanobis": "Distance between the two classes' centres, in SDs within classes.",
-    "density_ratio": "Density midway between them over the harmonic mean of that at their "
-    "centres. In one population it is 1 or more.",
-    "gap_z": "The gap's z against a flat density, before the comparison with the copula.",
-    "gap_p": "Its one-sided probability.",
+    "density_ratio": "Density midway between the two classes, over the harmonic mean of the "
+    "densities at their centres. In one population it is 1 or more.",
+    "gap_z": "The gap's z score against a flat density, before the comparison with simulated "
+    "populations.",
+    "gap_p": "One-sided p value of gap_z.",
     "bic_class": "Likeliest class in the model with the lowest BIC, whether or not its classes "
     "exist.",
     "n": "People: in the model or test, or assigned to the class.",
@@ -47,22 +49,22 @@ _COLUMNS = {
     "entropy": "1 for a certain classification, 0 for none; n/a for one class.",
     "share_certain": "Share of people whose likeliest class has a posterior above 0.8.",
     "smallest_class": "People assigned to the smallest class.",
-    "lrt": "Twice the gain in log-likelihood over a class fewer.",
-    "lrt_p": "Its bootstrap probability if classes are normal; skew alone makes it small. "
+    "lrt": "Likelihood-ratio statistic against the model with one class fewer.",
+    "lrt_p": "Bootstrap p value of lrt. It assumes normal classes, so skew alone makes it small. "
     "n/a where the test was not made.",
     "lrt_samples": "Bootstrap samples; drawing stops once the test can no longer reject at 5%.",
     "n_starts": "Random starts.",
     "starts_continued": "Starts that were run to the end: all, or in a large sample the best.",
-    "starts_at_best": "Starts that reached the best mode.",
+    "starts_at_best": "Starts that reached the best optimum.",
     "starts_collapsed": "Starts that were rejected because a class's variance vanished.",
     "starts_unconverged": "Starts that ran out of steps.",
-    "n_modes": "Distinct maxima that were found.",
-    "gap": "Log-likelihood of the best mode less that of the second.",
+    "n_modes": "Number of distinct local optima that were found.",
+    "gap": "Log-likelihood of the best optimum, less that of the second best.",
     "caution": "What speaks against the model, or why it could not be fitted.",
-    "mode": "Rank of the maximum, from 1.",
-    "starts": "Starts that reached the mode.",
+    "mode": "Rank of the local optimum, from 1.",
+    "starts": "Starts that reached this optimum.",
     "class": "Class, from 1; n/a for a person without values.",
-    "other": "The class that it is set against.",
+    "other": "The class that it is compared with.",
     "share": "The class's estimated share of people.",
     "expected": "Expected number of people.",
     "certainty": "Mean posterior of the people assigned to the class.",
@@ -71,19 +73,20 @@ _COLUMNS = {
     "summary of a continuum.",
     "r2_classes": "Share of the outcome's variance that people's classes predict, leaving out each "
     "person in turn. Below 0, they predict worse than the mean.",
-    "r2_indicators": "The same for a linear regression on the indicators, or on people's curves.",
+    "r2_indicators": "As r2_classes, for a linear regression on the indicators, or on people's "
+    "own curves.",
     "variable": "The column of the data.",
     "level": "The category, where the column is text. A covariate's first is the baseline.",
     "method": "bch or draws for outcomes; three_step or one_step for regressions; growth, finite, "
     "kmeans or baseline for trajectories.",
-    "estimate": "The estimate; n/a if it does not exist. A BCH proportion can leave 0 to 1.",
+    "estimate": "The estimate; n/a if it does not exist. A BCH proportion can lie outside 0 to 1.",
     "se": "Standard error; n/a for what is fixed or undetermined, or a BCH class under five.",
     "lower": "Lower end of the 95% interval.",
     "upper": "Upper end of the 95% interval.",
-    "p": "Two-sided probability under no difference, uncorrected.",
+    "p": "Two-sided p value, uncorrected.",
     "p_fdr": "p, adjusted over the rows of its table by Benjamini and Hochberg's method.",
     "test": "Welch F for a mean, or chi-square (as Pearson's) for proportions.",
-    "statistic": "That test's statistic.",
+    "statistic": "The test statistic.",
     "df": "Degrees of freedom: of χ², of F's numerator, or of a difference's t.",
     "df2": "Degrees of freedom of F's denominator; n/a for χ².",
     "draws_skipped": "Draws that left the class under two members.",
@@ -91,7 +94,7 @@ _COLUMNS = {
     "separated": "Whether the estimate is infinite, because a covariate separates the class.",
     "ari": "Adjusted Rand index with the chosen classes: 1 if the same, about 0 by chance.",
     "excluded": "What was left out: the participant, a visit, or their part in the regression.",
-    "reason": "Why.",
+    "reason": "Why it was left out.",
 }
 
 
@@ -110,15 +113,16 @@ PROFILE_GLOSSARY = _glossary(
         "modes": "One row per class of every local optimum of every model. "
         "z_NAME is the class's mean of the indicator NAME, as a z-score.",
         "means": "The chosen profiles in the data's own units, with intervals.",
-        "bicmeans": "The same for BIC's classes, where they summarise a continuum.",
-        "flow": "Who moves where: from each class, to each other class of the model with one more.",
+        "bicmeans": "The profiles of BIC's classes, where those summarise a continuum.",
+        "flow": "How many people move from each class to each other class when a class is added.",
         "sensitivity": "The chosen model, refitted with other references or a restriction lifted.",
         "jointmeans": "The profiles of the unrestricted model of both modalities.",
-        "jointflow": "Who moves where: from each chosen class, to each other of the joint model.",
+        "jointflow": "How many people move from each chosen class to each other class of the "
+        "joint model.",
     },
     {
         "model": "unrestricted, or restricted by fixed or equal parameters.",
-        "like_class": "In the two best modes: the chosen model's class that this one matches.",
+        "like_class": "For the two best optima: the chosen model's class that this one matches.",
         "distance": "Root mean square difference from that class's means, in standard deviations.",
         "sd": "Standard deviation within the class, in the data's units.",
         "z": "The mean as a z-score, with reversed indicators turned around.",
@@ -136,7 +140,7 @@ _TERMS = {
     "slope": "Its mean change in one unit of time; for a curve, at the time origin.",
     "quadratic": "The coefficient of squared time.",
     "spline_1": "The coefficient of the spline's first further term; read the levels instead.",
-    "spline_2": "The coefficient of its second.",
+    "spline_2": "The coefficient of the spline's second further term.",
 }
 _PARTS = {
     "se": "Standard error",
@@ -151,7 +155,7 @@ GROWTH_GLOSSARY = _glossary(
         "methods": "What each of the four methods chose, and how it agrees with the first.",
         "levels": "Each class's mean at times at which that class was seen, where its curve lies "
         "within the range of the values.",
-        "biclevels": "The same for BIC's classes, where they summarise a continuum.",
+        "biclevels": "The levels of BIC's classes, where those summarise a continuum.",
         "effects": "How each covariate acts on the intercept and the slope, within classes.",
         "visits": "The visits that were modelled.",
     },
@@ -161,12 +165,12 @@ GROWTH_GLOSSARY = _glossary(
         "curve": "The shape of the classes' means: linear, quadratic or spline.",
         "term": "What the covariate acts on: the intercept or the slope.",
         "first_time": "The earliest time at which the class has a level.",
-        "first_level": "The class's mean value then.",
+        "first_level": "The class's mean value at first_time.",
         "last_time": "The latest time at which the class has a level.",
-        "last_level": "The class's mean value then.",
+        "last_level": "The class's mean value at last_time.",
         "intercept_variance": "Variance of people's intercepts within the class.",
         "slope_variance": "Variance of people's slopes within the class.",
-        "covariance": "Their covariance.",
+        "covariance": "Covariance of people's intercepts and slopes within the class.",
         "residual_variance": "Variance of visits about a person's own curve.",
         "within_ss": "For k-means: the sum of squares within clusters.",
         "silhouette": "For k-means: the mean silhouette; higher is better.",

@@ -20,9 +20,9 @@ class Comparison(Section):
 
     test: tuple[str, ...] = option(
         (),
-        "Phenotype columns, of groups or of scores, to test against the networks. 'session' and "
-        "'task' compare each person's conditions; with a column beside them, also group × "
-        "condition. Default: an exploratory screen of all phenotypes.",
+        "Phenotype columns to test against the networks: groups or scores. 'session' and 'task' "
+        "compare each person with themselves; add a column to test whether groups change "
+        "differently. Default: an exploratory screen of all phenotypes.",
         metavar="COLUMN",
     )
     adjust: tuple[str, ...] = option(
@@ -32,18 +32,19 @@ class Comparison(Section):
     )
     categorical: tuple[str, ...] = option(
         (),
-        "Tested or adjusted columns whose numbers are the codes of groups, such as 1, 2 and 3.",
+        "Columns of --test or --adjust whose numbers are the codes of groups, such as 1, 2 and 3.",
         metavar="COLUMN",
     )
     continuous: tuple[str, ...] = option(
         (),
-        "Tested or adjusted columns whose few whole numbers are amounts, to be fitted by a slope.",
+        "Columns of --test or --adjust whose few whole numbers are scores, to be fitted by a "
+        "slope.",
         metavar="COLUMN",
     )
     visit_order: tuple[str, ...] = option(
         (),
-        "The sessions in order of time, where their names do not tell it as baseline, month6 or 01 "
-        "do. Three or more are then tested as a course, and not in pairs.",
+        "The sessions in order of time, if their names do not show it as baseline and month6 do. "
+        "Three or more ordered sessions are tested for a trend, and not in pairs.",
         metavar="LABEL",
     )
     site_column: str = option(
@@ -71,7 +72,7 @@ class Comparison(Section):
         metavar="COLUMN",
     )
     permutations: int = option(
-        5000, "Permutations of each comparison.", rule=whole(19, 1_000_000), metavar="N"
+        5000, "Number of permutations in each test.", rule=whole(19, 1_000_000), metavar="N"
     )
     apply_from: Path | None = option(
         None,

@@ -32,7 +32,9 @@ class Eeg(Section):
     )
     eeg_skip: bool = option(False, "Ignore EEG.")
     eeg_task: tuple[str, ...] = option(
-        (), "EEG tasks to process, each apart. Default: --task-id, or all.", metavar="LABEL"
+        (),
+        "EEG tasks to process. Each is analysed separately. Default: those of --task-id, or all.",
+        metavar="LABEL",
     )
     eeg_events: tuple[str, ...] = option(
         (),
@@ -41,7 +43,8 @@ class Eeg(Section):
     )
     eeg_clean: str = option(
         "auto",
-        "Whether to clean. 'auto' cleans all but files named like proc-clean or desc-preproc.",
+        "Whether to clean the recordings. 'auto' cleans all but those with names like proc-clean "
+        "or desc-preproc.",
         choices=("auto", "yes", "no"),
     )
     eeg_montage: str | None = option(
@@ -53,8 +56,8 @@ class Eeg(Section):
     eeg_sampling_rate: int = option(
         250, "Faster recordings are downsampled to this.", rule=POSITIVE, metavar="HZ"
     )
-    eeg_high_pass: float = option(0.3, "High-pass edge.", rule=POSITIVE, metavar="HZ")
-    eeg_low_pass: float = option(80.0, "Low-pass edge.", rule=POSITIVE, metavar="HZ")
+    eeg_high_pass: float = option(0.3, "Lower edge of the filter.", rule=POSITIVE, metavar="HZ")
+    eeg_low_pass: float = option(80.0, "Upper edge of the filter.", rule=POSITIVE, metavar="HZ")
     eeg_line_frequency: float | None = option(
         None,
         "Mains frequency; 0 removes no line noise. Default: the sidecar's, or both 50 and 60.",
@@ -71,7 +74,9 @@ class Eeg(Section):
         metavar="SHARE",
     )
     eeg_reference: str = option(
-        "average", "The reference that cleaning sets.", choices=("average", "recorded")
+        "average",
+        "The reference after cleaning: the average of the channels, or as recorded.",
+        choices=("average", "recorded"),
     )
     eeg_ica: bool = option(True, "Remove artefacts by extended infomax ICA and ICLabel.")
     eeg_ica_remove: tuple[str, ...] = option(
@@ -81,7 +86,8 @@ class Eeg(Section):
     )
     eeg_ica_threshold: float = option(
         0.8,
-        "ICLabel probability from which a component is removed without further evidence.",
+        "A component is removed if ICLabel gives it at least this probability of being an "
+        "artefact.",
         rule=SHARE,
         metavar="P",
     )
@@ -101,10 +107,14 @@ class Eeg(Section):
         metavar="MICROVOLTS",
     )
     eeg_bands: tuple[str, ...] = option(
-        BANDS, "Bands in Hz, each with its lower edge and without its upper.", metavar="NAME=LO-HI"
+        BANDS,
+        "Frequency bands in Hz. Each includes its lower edge and excludes its upper one.",
+        metavar="NAME=LO-HI",
     )
     eeg_anchor_bands: bool = option(
-        False, "Scale the edges of every band by the person's alpha peak over 10 Hz."
+        False,
+        "Shift the bands to each person's alpha rhythm, by multiplying all edges by the alpha "
+        "peak divided by 10 Hz.",
     )
     eeg_aperiodic_range: str = option(
         "2-35", "Frequencies in Hz to which the aperiodic background is fitted.", metavar="LO-HI"
@@ -114,18 +124,21 @@ class Eeg(Section):
     )
     eeg_series_window: float | None = option(
         None,
-        "Length of the windows that networks are estimated from, and so of a lag. Default: half "
-        "of --eeg-window, or all of it if a band needs that.",
+        "Length of the windows in which power is followed for the networks; one window is one "
+        "lag. Default: half of --eeg-window, or all of it if a band is too narrow for that.",
         rule=POSITIVE,
         metavar="SECONDS",
     )
     eeg_min_time: float = option(
-        30.0, "Usable EEG that a person needs.", rule=NOT_NEGATIVE, metavar="SECONDS"
+        30.0,
+        "Leave out people with less usable EEG than this.",
+        rule=NOT_NEGATIVE,
+        metavar="SECONDS",
     )
     eeg_series: str = option(
         "bands",
-        "Time series for S-GIMME and ergodicity: 'bands' over the whole scalp, a band's name for "
-        "that band in five scalp regions, or 'none'.",
+        "The variables of the networks: 'bands' for all bands over the whole scalp, a band's name "
+        "for that band in five areas of the scalp, or 'none' for no networks.",
         metavar="WHICH",
     )
 

@@ -24,52 +24,64 @@ class Ergodicity(Section):
     )
     censor_spikes: bool = option(
         True,
-        "Censor spikes, the time points at which many regions are far out at once. Ratings are "
-        "left alone, and so is everything under --as-published.",
+        "Censor spikes: time points at which many regions are far from their means at once. "
+        "Ratings are never censored, nor is anything under --as-published.",
     )
-    glla_window: int = option(5, "Time points per derivative.", rule=whole(3, 1000), metavar="N")
-    glla_lag: int = option(1, "Steps between them.", rule=whole(1, 1000), metavar="N")
+    glla_window: int = option(
+        5,
+        "Time points in the window from which each derivative is estimated.",
+        rule=whole(3, 1000),
+        metavar="N",
+    )
+    glla_lag: int = option(
+        1, "Distance between the time points of that window.", rule=whole(1, 1000), metavar="N"
+    )
     glla_order: int = option(
-        1, "The derivative that is correlated; 0 smooths the series.", rule=whole(0, 2)
+        1,
+        "Which derivative the networks are made from; 0 takes the smoothed series.",
+        rule=whole(0, 2),
     )
     scale_series: bool = option(
         True, "Z-score each run's regions, so that nobody dominates a pooled network."
     )
     ebic_gamma: float | None = option(
         None,
-        "EBIC's penalty on edges. Default: 0.5, then 0.25 and 0 while a region is isolated.",
+        "How strongly EBIC prefers sparse networks. Default: 0.5, lowered to 0.25 and then 0 if a "
+        "region is left without an edge.",
         rule=NOT_NEGATIVE,
         metavar="GAMMA",
     )
     eii_encoding: str = option(
         "unweighted",
-        "What the Ergodicity Information Index encodes of each edge. 'edge list' is there to "
-        "compare with EGAnet: it ignores people's networks, so it has no test.",
+        "What the Ergodicity Information Index uses of each edge: its presence (unweighted), or "
+        "its weight. 'edge list' serves only to compare with EGAnet; it ignores people's "
+        "networks, and has no test.",
         choices=("unweighted", "weighted", "edge list"),
     )
     eii_form: str = option(
         "eganet",
-        "Whether the index resamples all pairs of regions (eganet), or permutes the pairs that "
-        "somebody has (paper).",
+        "Whether the index is computed as in EGAnet, from all pairs of regions, or as in the "
+        "paper, from the pairs that somebody has.",
         choices=("eganet", "paper"),
     )
     eii_repeats: int | None = option(
         None,
-        "Repeats of the published test; 0 to skip it. Default: 100 at a time until the verdict is "
-        "certain, and at most 1,000; that falls to EGAnet's 100 between about 25 and 45 regions.",
+        "Repeats of the published test of ergodicity; 0 skips it. Default: as many as the verdict "
+        "needs, from 100 to 1,000; large networks get 100.",
         rule=whole(0, 100_000),
         metavar="N",
     )
     eii_draws: int | None = option(
         None,
-        "Row draws behind the index and behind each repeat. Default: fewer the larger the table.",
+        "Random draws from which the index is estimated, for the data and for each repeat. "
+        "Default: chosen by the size of the networks.",
         rule=whole(1, 100_000),
         metavar="N",
     )
     split_half_gap: int | None = option(
         None,
-        "Time points left out between a person's halves. Default: at least 10 and 20 s, and more "
-        "if the derivatives are still autocorrelated.",
+        "Time points left out between the two halves of a person's series. Default: at least 10 "
+        "time points and 20 s, and more if the series are still autocorrelated.",
         rule=whole(0, 1_000_000),
         metavar="N",
     )
@@ -77,10 +89,13 @@ class Ergodicity(Section):
         9999, "Permutations of the split-half test.", rule=whole(19, 1_000_000), metavar="N"
     )
     signed_distances: bool = option(
-        False, "Keep edges' signs in Jensen–Shannon distances, which are then no true distances."
+        False,
+        "Keep the signs of edges in the Jensen–Shannon distances between people, as EGAnet does. "
+        "They are then no true distances.",
     )
     alpha: float = option(0.05, "Significance level, before correction.", rule=PROBABILITY)
     as_published: bool = option(
         False,
-        "Follow EGAnet: no spike screen or z-scoring, signed distances, and ungated clusters.",
+        "Follow EGAnet: leave spikes in, z-score nothing, use signed distances, and do not test "
+        "the clusters.",
     )

@@ -25,7 +25,7 @@ class Classes(Section):
 
     outcomes: tuple[str, ...] = option(
         (),
-        "Columns to compare between latent classes, by BCH and by pseudo-class draws.",
+        "Columns to compare between the latent classes, allowing for uncertain membership.",
         metavar="COLUMN",
     )
     covariates: tuple[str, ...] = option(
@@ -34,7 +34,12 @@ class Classes(Section):
         "and the slope.",
         metavar="COLUMN",
     )
-    class_draws: int = option(20, "Pseudo-class draws.", rule=whole(2, 10_000), metavar="N")
+    class_draws: int = option(
+        20,
+        "How often everyone's class is drawn for the pseudo-class method.",
+        rule=whole(2, 10_000),
+        metavar="N",
+    )
     lrt_replicates: int | None = option(
         None,
         "The most samples of the bootstrap likelihood-ratio test; 0 for no test. Default: 99 for "
@@ -65,29 +70,30 @@ class Profiles(Classes):
     )
     n_profiles: int | None = option(
         None,
-        "Number of profiles to describe. Default: as many as are separated by gaps, or one.",
+        "Describe this many profiles, whatever the evidence. Default: as many as are separated by "
+        "gaps.",
         rule=CLASSES,
         metavar="K",
     )
     max_profiles: int = option(8, "Fit from 1 to this many profiles.", rule=CLASSES, metavar="K")
     profile_structure: tuple[str, ...] = option(
         (),
-        "Variances within profiles: pooled, free, shared_full or free_full. Several are "
-        "compared. Default: pooled.",
+        "Variances within the profiles: pooled, free, shared_full or free_full. Give several to "
+        "compare them. Default: pooled.",
         metavar="NAME",
     )
     profile_starts: int = option(
         1000, "Random starts of each profile model.", rule=STARTS, metavar="N"
     )
     standardize_indicators: bool = option(
-        True, "Model z-scores, in which fixed means and variances are then given."
+        True, "Z-score the indicators. Fixed means and variances are then in z-scores too."
     )
     reverse_indicators: tuple[str, ...] = option(
-        (), "Indicators to turn around, so that higher is better on all.", metavar="COLUMN"
+        (), "Indicators to reverse, so that higher is better on all.", metavar="COLUMN"
     )
     winsorize: float | None = option(
         None,
-        "Pull indicator values in to this many standard deviations from the mean.",
+        "Clip the indicators at this many standard deviations from their means.",
         rule=POSITIVE,
         metavar="SD",
     )
@@ -103,17 +109,21 @@ class Profiles(Classes):
         metavar="VARIANCE",
     )
     equal_means: tuple[str, ...] = option(
-        (), "Means to hold equal: '1,3:iq,memory' ties two in classes 1 and 3.", metavar="TIE"
+        (),
+        "Means to hold equal. '1,3:iq,memory' gives classes 1 and 3 the same mean of iq, and of "
+        "memory.",
+        metavar="TIE",
     )
     sensitivity_means: tuple[str, ...] = option(
         (),
-        "Other values of the reference profiles to refit with, set after set. Default for two "
-        "references: 0 1 -1 1 -2 2 -1 -2.",
+        "Other values for the reference profiles, with which the model is fitted again as a "
+        "check. List one set after the other. Default for two references: 0 1 -1 1 -2 2 -1 -2.",
         metavar="MEAN",
     )
     joint_indicators: tuple[str, ...] = option(
         (),
-        "Columns of a second modality. A joint model shows whether the profiles survive them.",
+        "Further indicators of another kind, such as EEG. A joint model shows whether the "
+        "profiles remain when they are added.",
         metavar="COLUMN",
     )
 
@@ -134,8 +144,8 @@ class Growth(Classes):
     )
     visit_time: tuple[str, ...] = option(
         (),
-        "The column of times or dates; with a column for each visit, a number or a column for "
-        "each. Default: time, age, acq_time or date; or 0, 1, 2 and so on.",
+        "The column of times or dates. If the table has a column for each visit, give a number or "
+        "a column for each. Default: time, age, acq_time or date; or 0, 1, 2 and so on.",
         aliases=("--time",),
         metavar="COLUMN",
     )
@@ -148,8 +158,8 @@ class Growth(Classes):
     )
     n_trajectories: int | None = option(
         None,
-        "Number of trajectory classes to describe. Default: as many as are separated by gaps, "
-        "or one.",
+        "Describe this many classes, whatever the evidence. Default: as many as are separated by "
+        "gaps.",
         rule=CLASSES,
         metavar="K",
     )
@@ -164,8 +174,8 @@ class Growth(Classes):
     )
     growth_structure: tuple[str, ...] = option(
         (),
-        "Variances within trajectory classes: shared, free, free_random or lcga. Several are "
-        "compared. Default: shared.",
+        "Variances within the classes: shared, free, free_random or lcga. Give several to compare "
+        "them. Default: shared.",
         metavar="NAME",
     )
     growth_starts: int = option(

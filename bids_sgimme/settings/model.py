@@ -36,7 +36,10 @@ class Modelling(Section):
         choices=("usem", "hybrid", "var"),
     )
     lags: int = option(
-        1, "Previous time points in the model.", rule=whole(1, MAX_LAGS), metavar="N"
+        1,
+        "How many earlier time points may predict the present one.",
+        rule=whole(1, MAX_LAGS),
+        metavar="N",
     )
     ar: bool = option(True, "Give everyone the autoregressive paths, without a test.")
     paths: str | None = option(
@@ -46,9 +49,14 @@ class Modelling(Section):
         metavar="SYNTAX",
     )
     exogenous: tuple[str, ...] = option(
-        (), "Variables that only predict. 'NAME&lag' adds their lagged values.", metavar="NAME"
+        (),
+        "Variables that may predict others, and that nothing predicts. 'NAME&lag' adds their "
+        "lagged values.",
+        metavar="NAME",
     )
-    outcome: tuple[str, ...] = option((), "Variables that predict no other.", metavar="NAME")
+    outcome: tuple[str, ...] = option(
+        (), "Variables that may be predicted, and that predict no others.", metavar="NAME"
+    )
     products: tuple[str, ...] = option(
         (),
         "Products to add as exogenous variables, such as 'V1*task' or 'V1lag*V2'.",
@@ -73,13 +81,17 @@ class Modelling(Section):
         metavar="NAME",
     )
     response_length: float = option(
-        16.0, "Length of the response to an event.", rule=POSITIVE, metavar="SECONDS"
+        16.0,
+        "Length of the haemodynamic response that --convolve estimates.",
+        rule=POSITIVE,
+        metavar="SECONDS",
     )
     missing: str = option(
         "auto",
-        "Missing values: full-information ML (fiml), or dropping the time points that they touch "
-        "(drop). 'auto' takes fiml for a person who lacks single cells and not just whole rows, "
-        "in models with up to 30 lagged or exogenous columns.",
+        "What to do with rows that have missing values. 'auto' keeps a row that lacks only some "
+        "cells, and takes an empty row as a gap. 'fiml' has the published search use "
+        "full-information maximum likelihood for both. 'drop' takes every incomplete row as a "
+        "gap.",
         choices=("auto", "fiml", "drop"),
     )
     scope: str = option(
@@ -90,47 +102,74 @@ class Modelling(Section):
     )
     group_correction: str = option(
         "people",
-        "Correction in the group and subgroup searches: Bonferroni by the number of 'people' or of "
-        "candidate 'paths'; 'fdr'; or the level itself, as a number.",
+        "Correction for multiple tests in the published group and subgroup searches: "
+        "Bonferroni's, by the number of 'people' or of candidate 'paths'; 'fdr'; or a number, "
+        "which is then the level of each test.",
         metavar="HOW",
     )
     individual_correction: str = option(
-        "bonferroni", "Correction in each person's search.", choices=("bonferroni", "fdr")
+        "bonferroni",
+        "Correction for multiple tests in each person's published search.",
+        choices=("bonferroni", "fdr"),
     )
     direction_cutoff: float = option(
         0.0,
-        "Share of people for whom a shared contemporaneous path must beat its reverse.",
+        "In the published search, the share of people for whom a shared contemporaneous path must "
+        "fit better than its reverse.",
         rule=SHARE,
         metavar="SHARE",
     )
-    rmsea_cutoff: float = option(0.05, "Highest excellent RMSEA.", rule=SHARE, metavar="X")
-    srmr_cutoff: float = option(0.05, "Highest excellent SRMR.", rule=SHARE, metavar="X")
-    nnfi_cutoff: float = option(0.95, "Lowest excellent NNFI.", rule=SHARE, metavar="X")
-    cfi_cutoff: float = option(0.95, "Lowest excellent CFI.", rule=SHARE, metavar="X")
-    n_excellent: int = option(
-        2, "How many of these four make a fit excellent.", rule=whole(1, 4), metavar="N"
+    rmsea_cutoff: float = option(
+        0.05, "Highest RMSEA that counts as excellent fit.", rule=SHARE, metavar="X"
     )
-    subgroup_method: str = option("walktrap", "Community detection.", choices=METHODS)
+    srmr_cutoff: float = option(
+        0.05, "Highest SRMR that counts as excellent fit.", rule=SHARE, metavar="X"
+    )
+    nnfi_cutoff: float = option(
+        0.95, "Lowest NNFI that counts as excellent fit.", rule=SHARE, metavar="X"
+    )
+    cfi_cutoff: float = option(
+        0.95, "Lowest CFI that counts as excellent fit.", rule=SHARE, metavar="X"
+    )
+    n_excellent: int = option(
+        2,
+        "How many of those four indices must be excellent to end a person's published search.",
+        rule=whole(1, 4),
+        metavar="N",
+    )
+    subgroup_method: str = option(
+        "walktrap", "How the published search clusters people into subgroups.", choices=METHODS
+    )
     subgroup_features: str = option(
-        "all", "The paths that similarity counts.", choices=("all", "lagged", "contemporaneous")
+        "all",
+        "Which paths count towards two people's similarity in the published search.",
+        choices=("all", "lagged", "contemporaneous"),
     )
     similarity_threshold: str = option(
         "lowest",
-        "Subtract the 'lowest' similarity; or set a share of the lowest to zero, given as a "
-        "number; or 'search' for the share that gives the highest modularity.",
+        "How similarities are thinned before clustering. 'lowest' subtracts the lowest from all. "
+        "A number such as 0.25 sets that share of the lowest to zero, and 'search' finds the "
+        "share that gives the highest modularity.",
         metavar="HOW",
     )
     subgroup_column: str | None = option(
-        None, "Take the subgroups from this phenotype column, and find none.", metavar="NAME"
+        None,
+        "Take the subgroups from this phenotype column, and do not search for them.",
+        metavar="NAME",
     )
     subgroup_file: Path | None = option(
-        None, "Take the subgroups from this table of ids and labels, and find none.", metavar="FILE"
+        None,
+        "Take the subgroups from this table of ids and labels, and do not search for them.",
+        metavar="FILE",
     )
     multiple_solutions: bool = option(
-        False, "Also follow every other choice where paths tie, as they do with --no-ar."
+        False, "Where paths tie, as they do with --no-ar, repeat the search with each choice."
     )
     tie_tolerance: float = option(
-        1e-5, "Modification indices this close are tied.", rule=PROBABILITY, metavar="X"
+        1e-5,
+        "Two paths tie if their modification indices differ by less than this.",
+        rule=PROBABILITY,
+        metavar="X",
     )
     latent: str | None = option(
         None,
@@ -139,14 +178,17 @@ class Modelling(Section):
     )
     latent_estimator: str = option(
         "miiv",
-        "Loadings by instrumental variables, pseudo-ML or the first principal component.",
+        "How loadings are estimated: by model-implied instrumental variables (miiv), by "
+        "pseudo-maximum likelihood (pml), or from the first principal component (svd).",
         choices=("miiv", "pml", "svd"),
     )
-    latent_scores: str = option("regression", "Factor scores.", choices=("regression", "bartlett"))
+    latent_scores: str = option(
+        "regression", "How factor scores are computed.", choices=("regression", "bartlett")
+    )
     latent_scaling: str = option(
         "first",
-        "The indicator that gives a factor its scale: the first, or the best explained in the "
-        "group or in each individual.",
+        "Which indicator gives a factor its scale: the first, or the one that it explains best in "
+        "the group or in each individual.",
         choices=("first", "group", "individual"),
     )
     save_series: bool = option(
@@ -158,7 +200,9 @@ class Modelling(Section):
     )
     r_format: bool = option(False, "Also write R gimme's files, under its names.")
     graphml: bool = option(False, "Also write the networks as GraphML.")
-    plot_individual_paths: bool = option(True, "Draw individual paths in the shared networks.")
+    plot_individual_paths: bool = option(
+        True, "Draw people's own paths in the figures of the group and its subgroups."
+    )
 
     def __post_init__(self) -> None:
         for name in ("exogenous", "outcome", "products", "convolve"):

@@ -24,12 +24,18 @@ class Execution(Section):
     )
     mem: str | None = option(
         None,
-        "Memory for all processes together, in MB or as in 8G. Fewer run at once to stay below "
-        "it, and a run that passes it stops. Default: the memory that this job may use.",
+        "Memory for all processes together, in MB or with a unit, as in 8G. Fewer processes run "
+        "at once to stay below it, and a run that exceeds it stops. Default: the memory that this "
+        "job may use.",
         aliases=("--mem-mb", "--mem_mb"),
         metavar="SIZE",
     )
-    random_seed: int = option(0, "Seed of all resampling.", rule=NOT_NEGATIVE, metavar="N")
+    random_seed: int = option(
+        0,
+        "Seed of everything random. The same input and seed give the same result.",
+        rule=NOT_NEGATIVE,
+        metavar="N",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,7 +81,7 @@ class Workflow(Section):
         metavar="K/N",
     )
     stop_on_first_crash: bool = option(False, "Stop at once if a step crashes.")
-    write_graph: bool = option(False, "Draw the workflow, beside the logs.")
+    write_graph: bool = option(False, "Save the graph of the workflow under OUT/logs.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -26,20 +26,23 @@ class Selection(Section):
     )
     session_label: tuple[str, ...] = option(
         (),
-        "Sessions to process; each is analysed apart.",
+        "Sessions to process. Each is analysed separately. Default: all.",
         aliases=("--session-id",),
         metavar="LABEL",
     )
     task_id: tuple[str, ...] = option(
-        (), "Tasks to process; each is analysed apart.", aliases=("-t",), metavar="LABEL"
+        (),
+        "Tasks to process. Each is analysed separately. Default: all.",
+        aliases=("-t",),
+        metavar="LABEL",
     )
-    pool_sessions: bool = option(False, "Take each person's sessions as runs of one analysis.")
-    pool_tasks: bool = option(False, "Take each person's tasks as runs of one analysis.")
-    separate_trs: bool = option(False, "Analyse the fMRI runs of each repetition time apart.")
+    pool_sessions: bool = option(False, "Analyse each person's sessions together, as runs.")
+    pool_tasks: bool = option(False, "Analyse each person's tasks together, as runs.")
+    separate_trs: bool = option(False, "Analyse fMRI runs separately for each repetition time.")
     space: str | None = option(
         None,
-        "Template of the images. Default: that of the atlas, else MNI152NLin2009cAsym, else the "
-        "only one there is.",
+        "Template of the images to read. Default: that of the atlas, or else MNI152NLin2009cAsym, "
+        "or else the only MNI152 space there is.",
     )
     bids_filter_file: Path | None = option(
         None,
@@ -68,10 +71,11 @@ class Regions(Section):
 
     atlas: str | None = option(
         None,
-        "A label image, probabilistic maps, a dlabel, a table of coordinates, a BIDS atlas dataset "
-        "(DIR or DIR:atlas-X), templateflow:atlas-X, or a name: dosenbach2010, power2011 and "
-        "seitzman2018 work offline. For time series without a header, its table names the columns. "
-        "Default for images: the frontoparietal network of dosenbach2010.",
+        "The regions: an image of labels or of probabilistic maps, a dlabel file, a table of "
+        "coordinates, a BIDS atlas dataset (DIR or DIR:atlas-X), templateflow:atlas-X, or the "
+        "name of an atlas. dosenbach2010, power2011 and seitzman2018 need no download. For time "
+        "series without a header, give the table that names their columns. Default for images: "
+        "the frontoparietal network of dosenbach2010.",
         metavar="NAME_OR_PATH",
     )
     atlas_labels: Path | None = option(
@@ -88,7 +92,8 @@ class Regions(Section):
     )
     max_missing: float = option(
         0.2,
-        "A region that more than this share of people lack is dropped; otherwise those people are.",
+        "A region is left out if more than this share of the people lack it. Otherwise the runs "
+        "that lack it are left out.",
         rule=SHARE,
         metavar="SHARE",
     )
@@ -127,12 +132,16 @@ class Extraction(Section):
     )
     dummy_scans: int | None = option(
         None,
-        "Censor this many first volumes. Default: those that fMRIPrep marks as not steady.",
+        "Censor this many volumes at the start of each run. Default: those that fMRIPrep marks as "
+        "not in steady state.",
         rule=NOT_NEGATIVE,
         metavar="N",
     )
     repetition_time: float | None = option(
-        None, "For runs whose sidecars give none.", rule=POSITIVE, metavar="SECONDS"
+        None,
+        "Repetition time of the runs whose sidecars give none.",
+        rule=POSITIVE,
+        metavar="SECONDS",
     )
 
 
@@ -144,7 +153,10 @@ class People(Section):
         None, "A table of phenotypes. Default: participants.tsv, if there is one.", metavar="FILE"
     )
     min_time: float = option(
-        240.0, "Uncensored time that a person needs.", rule=NOT_NEGATIVE, metavar="SECONDS"
+        240.0,
+        "Leave out people with less uncensored data than this.",
+        rule=NOT_NEGATIVE,
+        metavar="SECONDS",
     )
     max_mean_fd: float | None = option(
         None,

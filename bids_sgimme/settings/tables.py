@@ -94,6 +94,6 @@ class Tables(Section):
     )
     split_by: str | None = option(
         None,
-        "Analyse people apart by this phenotype column or by 'tr'.",
+        "Run a separate analysis for each value of this phenotype column, or of 'tr'.",
         metavar="COLUMN",
     )

@@ -29,7 +29,7 @@ GLOSSARY = Glossary(
         "compliance": "n_answered over n_prompts.",
         "variable": "The item.",
         "same_answer": "The share of the person's answers that are their commonest one.",
-        "reason": "Why.",
+        "reason": "Why the column or file has this role.",
         "network": "The network that the atlas assigns the region to.",
         **{axis: f"MNI {axis} of the region's centre, in mm." for axis in "xyz"},
     },
