@@ -304,7 +304,7 @@ def _sizes_of_profiles(draft: Draft) -> None:
 
 
 def _levels_of_lines(draft: Draft) -> None:
-    """Give the straight lines levels, at the times and within the values that were seen."""
+    """Give the straight lines levels, at the ends of the times and values that were seen."""
     for name in ("fit", "modes"):
         draft.put(name, draft.table(name).assign(curve="linear"), {"curve": "The means' shape."})
     classes, visits = draft.table("classes"), draft.table("visits")
@@ -316,10 +316,17 @@ def _levels_of_lines(draft: Draft) -> None:
     seen = seen[seen["mean"].between(visits["value"].min(), visits["value"].max())]
     columns = {"class": "Class.", "time": "The time.", "mean": "The class's mean."}
     columns |= dict.fromkeys(("lower", "upper"), "Not computed by version 0.1.0.")
-    levels = seen.sort_values(["class", "time"])[list(columns)]
+    by_class = seen.sort_values(["class", "time"])[list(columns)].groupby("class")
+    ends = {"first": by_class.head(1), "last": by_class.tail(1)}
+    levels = pd.concat(ends.values()).sort_values(["class", "time"])
     draft.summary["Outputs"]["levels"] = f"{draft.stem}_growthlevels.tsv"
-    draft.put("levels", levels, columns, "Each class's mean at the times at which it was seen.")
-    draft.put("classes", classes.drop(columns=["first_level", "last_level"], errors="ignore"))
+    draft.put("levels", levels, columns, "Each class's mean when it was first and last seen.")
+    about = {}
+    for end, rows in ends.items():
+        for name, column in (("time", "time"), ("level", "mean")):
+            classes[f"{end}_{name}"] = classes["class"].map(rows.set_index("class")[column])
+            about[f"{end}_{name}"] = f"The class's {end} {column} in the table of levels."
+    draft.put("classes", classes, about)
 
 
 #: In order: an analysis's name, and a function that edits each finished analysis of that name.

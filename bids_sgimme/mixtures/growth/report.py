@@ -53,8 +53,9 @@ def _describe(
         ax.set(xlabel=figures.short(about["Time"]), ylabel=figures.short(about["Followed"]))
 
     whose = "Each class's mean" if len(classes) > 1 else "The mean"
+    interval = ", with its 95% interval" if levels["lower"].notna().any() else ""
     caption = (
-        f"{whose}, a {_SHAPES[curve]}, with its 95% interval, over the visits of up to "
+        f"{whose}, a {_SHAPES[curve]}{interval}, over the visits of up to "
         f"{figures.MAX_LINES} people. It is drawn only at times at which its people were seen, "
         "and within the range of the values."
     )
