@@ -1,6 +1,6 @@
 import csv
-import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from bids_sgimme import __version__
+from bids_sgimme.cli.tools import main
 from docs import generate
 
 ROOT = Path(__file__).parents[2]
@@ -19,6 +20,16 @@ FENCED = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 def text_of(page):
     return page.read_text(encoding="utf-8")
+
+
+def run_commands(code):
+    """Run a shell block. Our own commands run in this process, which has done their imports."""
+    for line in code.replace("\\\n", " ").splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "sgimme":
+            assert main(arguments) == 0
+        else:
+            subprocess.run(["sh", "-euc", line], check=True)
 
 
 def download_abide(data, cache):
@@ -48,17 +59,16 @@ def download_abide(data, cache):
 )
 def test_fenced_examples_run(page, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if page.name == "tutorial.md":
         download_abide(request.getfixturevalue("shared") / "data", tmp_path / "nilearn_data")
         monkeypatch.setenv("NILEARN_DATA", str(tmp_path / "nilearn_data"))
         monkeypatch.delattr("requests.Session.send")  # nothing may be fetched
     if page.name == "coming-from-r.md":
-        subprocess.run(["sgimme", "simulate", "series", "--n-people", "6"], check=True)
+        run_commands("sgimme simulate series --n-people 6")
     names = {}
     for language, code in FENCED.findall(text_of(page)):
         if language == "sh":
-            subprocess.run(["sh", "-euc", code], check=True)
+            run_commands(code)
         else:
             exec(compile(code, page.name, "exec"), names)
     if page.name == "tutorial.md":
