@@ -180,11 +180,10 @@ def _unguarded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _spelt(numbers: np.ndarray, digits: int) -> np.ndarray:
-    """Return the text of each number. One call formats them all, and zeros need none."""
-    cells, due = np.full(numbers.shape, "0", object), numbers != 0
-    values = numbers[due].tolist()
-    cells[due] = (f"%.{digits}g " * len(values) % tuple(values)).replace("nan", "n/a").split()
-    return cells
+    """Return the text of each number. One call formats them all, and each different one once."""
+    codes, values = pd.factorize(numbers.ravel() + 0.0)  # which leaves no negative zero
+    texts = (f"%.{digits}g " * len(values) % tuple(values.tolist())).split()
+    return np.array([*texts, "n/a"], object)[codes].reshape(numbers.shape)
 
 
 def _cell(value: Any) -> str:
