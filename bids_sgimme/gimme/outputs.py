@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_sgimme.comparison import planting
+from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.privacy import identifying_columns
 from bids_sgimme.core.workers import Workers
@@ -170,11 +170,19 @@ def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis) -> Non
             )
 
 
-def _write_model(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
-    """Write the hierarchical model's tables, and what ``--apply-from`` needs of it."""
-    data, strengths, dimensions = analysis.data, analysis.strengths, analysis.dimensions
+def _write_networks(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
+    data = analysis.data
     stems = {name: job.person_stems[name] for name in data.people.ids}
     write_networks(writer, data.networks, data.description.centre, stems)
+
+
+def _write_held_out(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
+    return write_held_out(writer, analysis.held_out, analysis.data.families)
+
+
+def _write_model(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
+    """Write how people differ under the model, and what ``--apply-from`` needs of it."""
+    data, strengths, dimensions = analysis.data, analysis.strengths, analysis.dimensions
     write_measures(writer, analysis.measures, dimensions, strengths)
     about = dict.fromkeys(strengths.columns, "The strength of this connection.")
     writer.table("strengths", strengths.reset_index(), about)
@@ -188,45 +196,64 @@ def _write_model(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str,
         "Score": float(analysis.shared_model.log_likelihoods(data.people).mean()),
     }
     write_json(writer.own(job.out / f"{job.stem}_model.json"), state)
-    summary = write_held_out(writer, analysis.held_out, data.families)
-    return summary | {"Dimensions": dimensions.summary().to_dict("records")}
+    return {"Dimensions": dimensions.summary().to_dict("records")}
 
 
-def _detectable(analysis: Analysis) -> dict[str, Any]:
-    """Return the subgroups that a sample without any would have shown."""
-    description = analysis.data.description
-    sample = with_variables(analysis.data.people, description.design.layout.variables)
-    weight = planting.detectable_subgroups(
-        description, sample, alpha=analysis.data.settings.alpha, seed=analysis.data.seed
-    )
-    paths = min(planting.PATHS, len(description.variables) // 2)
-    return {"Paths": paths, "Weight": weight, "Largest": planting.WEIGHTS[-1]}
+def _subgroup_evidence(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
+    """Return the test of subgroups and, if it found none, those that it would have found."""
+    data, settings = analysis.data, analysis.data.settings
+    if not settings.finds_subgroups or settings.as_published or settings.confirmatory:
+        return {"SubgroupTest": None}
+    summary = {"SubgroupTest": asdict(analysis.test)}
+    if settings.search == "refined" and not analysis.test.supported:
+        sample = with_variables(data.people, data.description.design.layout.variables)
+        summary["DetectableSubgroups"] = {
+            "Paths": min(planting.PATHS, len(data.description.variables) // 2),
+            "Weight": planting.detectable_subgroups(
+                data.description, sample, alpha=settings.alpha, seed=data.seed
+            ),
+            "Largest": planting.WEIGHTS[-1],
+        }
+    return summary
 
 
-def _write_tables(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:
-    """Write the tables that need no resampling, and return their part of the summary."""
-    people, settings = analysis.participants, analysis.data.settings
+def _write_paths(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
     writer.table("paths", analysis.paths)
-    writer.table("fit", people.drop(columns="walktrap"))
+    writer.table("fit", analysis.participants.drop(columns="walktrap"))
     _write_matrices(writer, job, analysis)
-    if settings.scope != "pooled":
+    if analysis.data.settings.scope != "pooled":
         _write_comparisons(writer, job, analysis)
-    summary = _write_model(writer, job, analysis) | _write_extras(writer, job, analysis)
-    tested = settings.finds_subgroups and not (settings.as_published or settings.confirmatory)
-    if tested and settings.search == "refined" and not analysis.test.supported:
-        summary["DetectableSubgroups"] = _detectable(analysis)
-    return summary | {"SubgroupTest": asdict(analysis.test) if tested else None}
+
+
+#: None needs another's files, and each may return a part of the summary. The longest come first.
+_PARTS: tuple[Callable[[Writer, StudyJob, Analysis], dict[str, Any] | None], ...] = (
+    *(_subgroup_evidence, _write_networks, _write_held_out),
+    *(_write_model, _write_paths, _write_extras),
+)
+
+
+def _write_tables(
+    writer: Writer, job: StudyJob, analysis: Analysis, workers: Workers
+) -> dict[str, Any]:
+    """Write the tables that need no resampling, and return their part of the summary."""
+    parts: list[dict[str, Any]] = [{} for _ in _PARTS]
+
+    def write(positions: Ints) -> None:
+        for k in positions.tolist():
+            parts[k] = _PARTS[k](writer, job, analysis) or {}
+
+    workers.run(write, np.arange(len(_PARTS)), "Checking the model and writing its tables")
+    return {key: value for part in parts for key, value in part.items()}
 
 
 def write_results(
-    job: StudyJob, analysis: Analysis, workers: Workers, resample: Callable[[], Stability | None]
+    job: StudyJob, analysis: Analysis, stability: Stability | None, workers: Workers
 ) -> None:
-    """Write every table of an analysis, most of them while it is resampled, then its summary."""
+    """Write every table of an analysis, and then its summary."""
     people, settings = analysis.participants, analysis.data.settings
     ids = people["participant_id"].tolist() if settings.scope != "pooled" else []
     writer = Writer(job.out, job.stem, GLOSSARY)
-    written = workers.begin(partial(_write_tables, writer, job, analysis))
-    stability, summary = resample(), written()
+    summary = _write_tables(writer, job, analysis, workers)
     count = stability.n_resamples if stability else 0
     summary |= _write_stability(writer, stability) if stability else {}
     subgroups = people[["participant_id", "subgroup", "walktrap"]].assign(probability=np.nan)

@@ -1,7 +1,6 @@
 """Run S-GIMME on a study."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 from bids_sgimme.core.workers import Workers
@@ -26,7 +25,7 @@ def gather(job: StudyJob) -> object:
 def run(job: StudyJob, inputs: object, workers: Workers) -> None:
     """Search, find how far to trust the results, and write them."""
     analysis = analyse(study_model_data(job, workers), workers)
-    write_results(job, analysis, workers, partial(resampled, job, analysis, workers))
+    write_results(job, analysis, resampled(job, analysis, workers), workers)
 
 
 def run_share(job: StudyJob, inputs: object, workers: Workers) -> None:

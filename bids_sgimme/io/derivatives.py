@@ -165,7 +165,7 @@ class Writer:
     def finish(self, summary: dict[str, Any]) -> None:
         """Write the summary, which holds ``Methods``: a list of paragraphs."""
         head = {"FormatVersion": FORMAT_VERSION, "Version": __version__, "Current": True}
-        files = {"Outputs": self._outputs, "Files": sorted(self._written)}
+        files = {"Outputs": dict(sorted(self._outputs.items())), "Files": sorted(self._written)}
         path = summary_path(self.root, self.stem, self.glossary.analysis)
         write_json(path, head | summary | files)
 
