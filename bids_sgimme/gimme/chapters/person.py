@@ -22,12 +22,10 @@ _ENDS = ("first", "second")
 
 
 class _ByPerson:
-    """One of an analysis's tables, if it has it, split by person."""
+    """A table, split by person."""
 
-    def __init__(self, saved: Saved, name: str) -> None:
-        has = saved.has(name)
-        self.table = saved.table(name, _ENDS) if has else pd.DataFrame(columns=["participant_id"])
-        self.rows = self.table.groupby("participant_id").indices
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table, self.rows = table, table.groupby("participant_id").indices
 
     def __call__(self, person: str) -> pd.DataFrame:
         return self.table.iloc[self.rows.get(person, [])]
@@ -37,38 +35,39 @@ class _Estimates:
     """What the hierarchical model says of each person, beside a group of ``n_people``."""
 
     def __init__(self, saved: Saved, n_people: int) -> None:
-        self.held_out, self.distinctive = (_ByPerson(saved, k) for k in ("heldout", "distinctive"))
-        self.networks, self.n_people = _ByPerson(saved, "networks"), n_people
-        self.noun = noun_of(saved)
+        def table(name: str, *columns: str) -> pd.DataFrame:
+            empty = pd.DataFrame(columns=["participant_id", *columns])
+            return saved.table(name, _ENDS) if saved.has(name) else empty
 
-    def clear(self, person: str) -> pd.DataFrame:
-        """Return the strongest connections whose interval leaves out zero."""
-        own = self.networks(person).reindex(
-            columns=[*_ENDS, "lag", "estimate", "ci_low", "ci_high"]
-        )
-        own = own[own["ci_low"] * own["ci_high"] > 0]
-        return own.sort_values("estimate", key=np.abs, ascending=False, kind="stable")[:MOST_LINES]
+        self.n_people, self.noun = n_people, noun_of(saved)
+        held_out = table("heldout", "r2_own").dropna(subset="r2_own")
+        self.held_out = {row.participant_id: row for row in held_out.itertuples()}
+        self.distinctive = _ByPerson(table("distinctive"))
+        networks = table("networks", *_ENDS, "lag", "estimate", "ci_low", "ci_high")
+        clear = networks[networks["ci_low"] * networks["ci_high"] > 0]
+        clear = clear.sort_values("estimate", key=np.abs, ascending=False, kind="stable")
+        #: the strongest connections whose interval leaves out zero
+        self.clear = _ByPerson(clear.groupby("participant_id").head(MOST_LINES))
+        own_past = networks[(networks["first"] == networks["second"]) & networks["estimate"].isna()]
+        self.constant = own_past.groupby("participant_id")["first"].unique().to_dict()
 
     def _findings(self, person: str) -> list[str]:
-        findings, estimates = [], self.networks(person)
-        for check in self.held_out(person).dropna(subset="r2_own").itertuples():
+        findings = []
+        if check := self.held_out.get(person):
             beside = f", and the group's network {check.r2_group:.2f}" if self.n_people > 1 else ""
             findings.append(
                 f"Estimated without the last third of the series, this network predicts each "
                 f"{self.noun} there from the others with an R² of {check.r2_own:.2f}{beside}."
             )
         if self.n_people > 1:
-            count = len(self.distinctive(person))
+            count = len(self.distinctive.rows.get(person, ()))
             findings.append(
                 f"{'At least ' if count == MOST_DISTINCTIVE else ''}{count or 'No'} "
                 f"connection{' differs' if count < 2 else 's differ'} clearly from the group's."
             )
-        if len(estimates):
-            own_past = estimates[estimates["first"] == estimates["second"]]
-            if constant := own_past["first"][own_past["estimate"].isna()].unique().tolist():
-                findings.append(
-                    f"Without variation, there are no estimates for {joined(constant)}."
-                )
+        if person in self.constant:
+            names = joined(list(self.constant[person]))
+            findings.append(f"Without variation, there are no estimates for {names}.")
         return findings
 
     def chapter(self, title: str, person: str) -> Chapter:
@@ -125,8 +124,7 @@ class OwnNetworks:
     def __init__(self, saved: Saved) -> None:
         study = saved.sibling("study") or saved
         self.saved, self.title, self.drawing = saved, study.summary["Title"], Drawing(saved)
-        self.paths = drawn_paths(saved)
-        self.rows = self.paths.groupby("participant_id").indices
+        self.paths = _ByPerson(drawn_paths(saved))
         self.people = saved.table("fit", ("subgroup_name",)).set_index("participant_id")
         self.names = subgroup_names(self.people)
         self.estimates = _Estimates(saved, len(self.people))
@@ -139,10 +137,10 @@ class OwnNetworks:
             reasons = [step.left_out[person] for step in self.steps if person in step.left_out]
             text = f"Left out of the analysis ({self.title}): {' '.join(reasons)}"
             return [Chapter(title, cautions=[text])] if reasons else []
-        about, paths = self.people.loc[person], self.paths.iloc[self.rows.get(person, [])]
+        about, paths = self.people.loc[person], self.paths(person)
         divided = len(self.names) > 1 and pd.notna(about["subgroup"])
         subgroup = int(about["subgroup"]) if divided else 1
-        levels = paths["level"][paths["source"] != paths["target"]]
+        levels = paths["level"].to_numpy()[paths["source"].to_numpy() != paths["target"].to_numpy()]
         own = int((levels == "individual").sum())
         finding = f"The network has {counted(len(levels), 'connection')}: {len(levels) - own} "
         finding += f"shared with others and {own} of this person's own."

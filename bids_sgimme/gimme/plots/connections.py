@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,25 @@ View = Literal["top", "side", "circle", "matrix"]
 THINNEST, WIDTH = 0.6, 3.4
 #: The opacity of an individual path, and of the band behind a subgroup's.
 PALE, HALO = 0.35, 0.4
-_OPTIONAL = {"lag": 0, "directed": False, "pale": False, "halo": "", "colour": ""}
+
+
+class _Edges(NamedTuple):
+    """The connections that are drawn, as arrays, since every person's page draws some."""
+
+    source: np.ndarray  #: the nodes' numbers
+    target: np.ndarray
+    weight: np.ndarray
+    lag: np.ndarray
+    directed: np.ndarray
+    pale: np.ndarray
+    halo: np.ndarray
+    colour: np.ndarray
+    level: np.ndarray
+    undetermined: np.ndarray  #: whether it might have had a direction, and has none
+
+    def take(self, rows: np.ndarray) -> "_Edges":
+        """Return those at these positions."""
+        return _Edges(*(column[rows] for column in self))
 
 
 def scale_for(weights: ArrayLike) -> float:
@@ -61,26 +79,26 @@ def _stopped_short(points: np.ndarray, start: float, end: float) -> np.ndarray:
     return np.asarray(np.interp(np.linspace(start, along[-1] - end, 18), along, points))
 
 
-def _lines(edges: pd.DataFrame, layout: Layout, scale: float) -> tuple[list[Mark], np.ndarray]:
+def _lines(edges: _Edges, layout: Layout, scale: float) -> tuple[list[Mark], np.ndarray]:
     """Return the lines, the weak and pale ones lowest, and points along all of them."""
-    weights, pale, lags = (edges[name].to_numpy() for name in ("weight", "pale", "lag"))
-    order = np.lexsort((np.abs(weights), ~pale, -lags))[::-1]
-    routes = _routes(edges[["source", "target"]].to_numpy()[order], layout)
+    edges = edges.take(np.lexsort((np.abs(edges.weight), ~edges.pale, -edges.lag)))
+    routes = _routes(np.c_[edges.source, edges.target][::-1], layout)[::-1]
     rim, shafts, inks, widths, halos, heads = layout.radius, [], [], [], [], []
-    for edge, points in reversed(list(zip(edges.iloc[order].itertuples(), routes, strict=True))):
-        share = min(abs(edge.weight) / scale, 1)
-        length = min(0.06 + 0.04 * share, abs(points[-1] - points[0]) / 3) if edge.directed else 0
+    for k, points in enumerate(routes):
+        weight, directed, halo = edges.weight[k], edges.directed[k], edges.halo[k]
+        share = min(abs(weight) / scale, 1)
+        length = min(0.06 + 0.04 * share, abs(points[-1] - points[0]) / 3) if directed else 0
         shafts.append(as_xy(_stopped_short(points, rim, rim + length)))
-        colour = edge.colour or (POSITIVE if edge.weight >= 0 else NEGATIVE)
-        inks.append(to_rgba(colour, PALE if edge.pale else 1))
+        colour = edges.colour[k] or (POSITIVE if weight >= 0 else NEGATIVE)
+        inks.append(to_rgba(colour, PALE if edges.pale[k] else 1))
         widths.append(THINNEST + WIDTH * share)
-        if edge.halo:
-            halos.append(Lines.alike(shafts[-1:], to_rgba(edge.halo, HALO), widths[-1] + 5))
-        if edge.directed:
+        if halo:
+            halos.append(Lines.alike(shafts[-1:], to_rgba(halo, HALO), widths[-1] + 5))
+        if directed:
             neck, tip = complex(*shafts[-1][-1]), _stopped_short(points, 0, 1.1 * rim)[-1]
             barbs = neck + np.array([0.42j, -0.42j]) * (tip - neck)
             heads.append((as_xy(np.array([tip, *barbs])), inks[-1]))
-    marks: list[Mark] = [*halos, Lines(shafts, inks, widths, lags[order][::-1] > 0, zorder=4)]
+    marks: list[Mark] = [*halos, Lines(shafts, inks, widths, (edges.lag > 0).tolist(), zorder=4)]
     if heads:
         marks.append(Polygons([corners for corners, _ in heads], [ink for _, ink in heads], 5))
     return marks, np.concatenate(routes)
@@ -97,40 +115,42 @@ def _names_and_leaders(labels: Sequence[Label], layout: Layout) -> list[Mark]:
     return marks + [Text(side, at.real, at.imag, size, GREY) for side, at in layout.sides.items()]
 
 
-def _key(edges: pd.DataFrame, scale: float) -> dict[str, KeyLine]:
+def _key(edges: _Edges, scale: float) -> dict[str, KeyLine]:
     def line(colour: str, share: float) -> KeyLine:
         return KeyLine(colour, THINNEST + WIDTH * share)
 
-    if (edges["colour"] == "").all():
+    if (edges.colour == "").all():
         signs = (("+", POSITIVE), ("−", NEGATIVE))
         key = {f"{s}{k * scale:.3g}": line(ink, k) for s, ink in signs for k in (1, 0.25)}
     else:
         key = {f"{n:,}": line(GREY, n / scale) for n in (round(scale), max(round(scale / 4), 1))}
-        levels = sorted(set(zip(edges["level"], edges["colour"], strict=True)))
+        levels = sorted(set(zip(edges.level, edges.colour, strict=True)))
         key |= {level: line(colour, 0.4) for level, colour in levels}
     kinds = [
-        ("directed", edges["directed"].any(), KeyLine(arrow=True)),
-        ("direction undetermined", edges.attrs.get("undetermined"), KeyLine()),
-        ("lagged", (edges["lag"] > 0).any(), KeyLine(dashed=True)),
-        ("individual", edges["pale"].any(), KeyLine(to_rgba(INK, PALE))),
+        ("directed", edges.directed.any(), KeyLine(arrow=True)),
+        ("direction undetermined", edges.undetermined.any(), KeyLine()),
+        ("lagged", (edges.lag > 0).any(), KeyLine(dashed=True)),
+        ("individual", edges.pale.any(), KeyLine(to_rgba(INK, PALE))),
         *(
             ("subgroup path", True, KeyLine(to_rgba(halo, HALO), 7))
-            for halo in sorted(set(edges["halo"]) - {""})
+            for halo in sorted(set(edges.halo) - {""})
         ),
     ]
     return key | {name: line for name, present, line in kinds if present}
 
 
 def _on_layout(
-    edges: pd.DataFrame,
+    edges: _Edges,
     names: Sequence[str],
     layout: Layout,
     measure: str,
     scale: float,
     node_colours: str | Sequence[str],
 ) -> Sketch:
-    """Sketch numbered edges on a brain or a circle, with the nodes' names and a key."""
-    lines, points = _lines(edges, layout, scale) if len(edges) else ([], np.empty(0, complex))
+    """Sketch edges on a brain or a circle, with the nodes' names and a key."""
+    lines, points = (
+        _lines(edges, layout, scale) if len(edges.weight) else ([], np.empty(0, complex))
+    )
     labels = place_labels(names, layout, points)
     fills = [node_colours] * len(names) if isinstance(node_colours, str) else node_colours
     marks: list[Mark] = [
@@ -141,14 +161,14 @@ def _on_layout(
         *_names_and_leaders(labels, layout),
     ]
     low, high = bounds(layout, labels)
-    key = _key(edges, scale) if len(edges) else {}
+    key = _key(edges, scale) if len(edges.weight) else {}
     xlim, ylim, width = (low.real, high.real), (low.imag, high.imag), (high - low).real
     size = (width * points_per_unit(layout), (high - low).imag * points_per_unit(layout))
     return Sketch(marks, xlim, ylim, size, to_scale=True, key_title=measure, key=key)
 
 
 def _as_matrix(
-    edges: pd.DataFrame,
+    edges: _Edges,
     names: Sequence[str],
     networks: Sequence[str] | None,
     *,
@@ -158,13 +178,13 @@ def _as_matrix(
     """Show targets in rows; lagged connections get a second block, on the right."""
     members = list(by_network(len(names), networks).values())
     order, size = np.concatenate(members), len(names)
-    edges = edges.iloc[np.argsort(edges["weight"].abs(), kind="stable")]
-    rows, columns = (np.argsort(order)[edges[end].to_numpy(int)] for end in ("target", "source"))
-    lagged, directed = edges["lag"].to_numpy() > 0, edges["directed"].to_numpy()
+    edges = edges.take(np.argsort(np.abs(edges.weight), kind="stable"))
+    rows, columns = np.argsort(order)[[edges.target, edges.source]]
+    lagged, directed = edges.lag > 0, edges.directed
     starts = [0, size + 1 + size // 20] if lagged.any() else [0]
     cells, shift = np.full((size, starts[-1] + size), np.nan), starts[-1] * lagged
-    cells[columns[~directed], (rows + shift)[~directed]] = edges["weight"][~directed]
-    cells[rows, columns + shift] = edges["weight"]
+    cells[columns[~directed], (rows + shift)[~directed]] = edges.weight[~directed]
+    cells[rows, columns + shift] = edges.weight
     mixed, marked = directed.any() and not directed.all(), np.zeros(cells.shape, bool)
     marked[rows[directed], (columns + shift)[directed]] = mixed
     ordered = [names[k] for k in order]
@@ -184,18 +204,30 @@ def _as_matrix(
     return replace(matrix, marks=marks)
 
 
-def _numbered_edges(
-    edges: pd.DataFrame, regions: Sequence[str], threshold: float = 0.0
-) -> pd.DataFrame:
-    """Return the connections that are to be drawn, with all columns and with nodes by number."""
-    if unknown := sorted(map(str, {*edges["source"], *edges["target"]} - set(regions))):
+def _numbered(edges: pd.DataFrame, regions: Sequence[str], threshold: float) -> _Edges:
+    """Return the connections that are to be drawn."""
+    numbers = {name: k for k, name in enumerate(regions)}
+    ends = [edges[end].tolist() for end in ("source", "target")]
+    if unknown := sorted(map(str, {*ends[0], *ends[1]} - numbers.keys())):
         raise UsageError(f"The paths name {', '.join(unknown[:5])}, which regions does not hold.")
-    shown = edges[(edges["weight"].abs() >= threshold) & (edges["source"] != edges["target"])]
-    numbers = {end: pd.Index(regions).get_indexer(shown[end]) for end in ("source", "target")}
-    defaults = {name: value for name, value in _OPTIONAL.items() if name not in edges}
-    shown = shown.assign(**numbers, **defaults).astype({"directed": bool, "pale": bool})
-    shown.attrs = {"undetermined": "directed" in edges and not shown["directed"].all()}
-    return shown
+
+    def column(name: str, default: object, kind: type) -> np.ndarray:
+        return edges[name].to_numpy(kind) if name in edges else np.full(len(edges), default, kind)
+
+    source, target = (np.array([numbers[name] for name in own], int) for own in ends)
+    every = _Edges(
+        source,
+        target,
+        weight=edges["weight"].to_numpy(float),
+        lag=column("lag", 0, int),
+        directed=column("directed", False, bool),
+        pale=column("pale", False, bool),
+        halo=column("halo", "", object),
+        colour=column("colour", "", object),
+        level=column("level", "", object),
+        undetermined=~column("directed", True, bool),
+    )
+    return every.take((np.abs(every.weight) >= threshold) & (source != target))
 
 
 def _names(regions: Sequence[str], labels: bool | Sequence[str]) -> list[str]:
@@ -231,9 +263,9 @@ def sketch_connections(
         raise UsageError(f"coordinates must have the shape ({len(regions)}, 3).")
     if view in ("top", "side") and not fits_on_brain(coordinates):
         raise UsageError(f"The {view} view needs the MNI coordinates of most regions.")
-    edges, names = _numbered_edges(edges, regions, threshold), _names(regions, labels)
-    scale = scale or scale_for(edges["weight"])
+    shown, names = _numbered(edges, regions, threshold), _names(regions, labels)
+    scale = scale or scale_for(shown.weight)
     if view == "matrix":
-        return _as_matrix(edges, names, networks, scale=scale, measure=measure)
+        return _as_matrix(shown, names, networks, scale=scale, measure=measure)
     layout = lay_out(len(regions), coordinates, view or "top", networks)
-    return _on_layout(edges, names, layout, measure, scale, node_colours)
+    return _on_layout(shown, names, layout, measure, scale, node_colours)
