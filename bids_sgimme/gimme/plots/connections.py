@@ -189,7 +189,7 @@ def _as_matrix(
     marked[rows[directed], (columns + shift)[directed]] = mixed
     ordered = [names[k] for k in order]
     matrix = sketch_matrix(
-        cells, ordered, measure, scale, directed=directed.any(), marked=marked, starts=starts
+        cells, ordered, measure, scale, directed=bool(directed.any()), marked=marked, starts=starts
     )
     borders, marks = np.cumsum([*map(len, members)])[:-1] - 0.5, list(matrix.marks)
     for start, title in zip(starts, ("Contemporaneous", "Lagged"), strict=False):
