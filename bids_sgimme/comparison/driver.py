@@ -13,6 +13,7 @@ from bids_sgimme.comparison.contrasts import Design
 from bids_sgimme.comparison.inference import infer
 from bids_sgimme.comparison.prediction import predict
 from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.workers import SERIAL, Workers
 
 PERMUTATIONS = 5000
 MAX_PERMUTATIONS = 1_000_000
@@ -54,6 +55,7 @@ class Tester:
     n_permutations: int
     alpha: float
     seed: int
+    workers: Workers = SERIAL
 
     @classmethod
     def of(cls, n_permutations: int, alpha: float, random_state: Any) -> Self:
@@ -80,7 +82,8 @@ class Tester:
             predict(design, {k: values[k] for k in predicted}, **draws) if predicted else {}
         )
         results = {}
-        for family, found in infer(design, values, alpha=self.alpha, **draws).items():
+        inferences = infer(design, values, alpha=self.alpha, workers=self.workers, **draws)
+        for family, found in inferences.items():
             names = families[family].columns
             names = names if names.nlevels > 1 or names.name else names.rename("measure")
             keys = pd.concat(

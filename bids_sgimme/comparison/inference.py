@@ -1,7 +1,8 @@
 """Test families of measures by permutation: as a whole, and each measure corrected for the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,9 @@ from bids_sgimme.comparison.permutation import (
     schemes,
 )
 from bids_sgimme.comparison.sandwich import Estimates, Sandwich, estimate
-from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.statistics import fdr
+from bids_sgimme.core.workers import SERIAL, Workers
 
 #: The chance with which an effect must be found to be called detectable.
 POWER = 0.8
@@ -24,6 +26,7 @@ POWER = 0.8
 PLANTED_DRAWS, PLANTED_STATISTICS = 200, 2_000_000
 #: Permutations go on until a statistic has been reached this often, so that p is good to 10%.
 MIN_REACHED = 100
+_STEPS = {"permute": "permutations", "flip": "sign flips"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,11 @@ class Inference:
     detectable_d: float
 
 
+def extremes(t: Floats) -> Floats:
+    """Return the largest |t| and Σ t² of each (draw, measure) row: the statistics of a family."""
+    return np.array([np.abs(t).max(axis=1, initial=0), np.vecdot(t, t)], float)
+
+
 @dataclass
 class _Null:
     """What one scheme of rearrangement has given so far for one family of measures."""
@@ -44,14 +52,15 @@ class _Null:
     draws: Floats = field(default_factory=lambda: np.empty((2, 0)))
     first: list[Floats] = field(default_factory=list)  #: each contrast's first draws of t
 
-    def add(self, statistics: list[Floats]) -> None:
-        """Add a batch, given each contrast's (permutation, measure) t."""
+    def add(self, contrasts: list[Iterable[Floats]]) -> None:
+        """Add a batch, given each contrast's blocks of (permutation, measure) t."""
         if not self.first:
-            count = max(PLANTED_STATISTICS // max(statistics[0].shape[1], 1), 32)
-            self.first = [t[: min(count, PLANTED_DRAWS)].copy() for t in statistics]
-        largest = np.max([np.abs(t).max(axis=1, initial=0) for t in statistics], axis=0)
-        total = np.sum([np.einsum("ij,ij->i", t, t) for t in statistics], axis=0, dtype=float)
-        self.draws = np.hstack([self.draws, [largest, total]])
+            whole = [np.hstack(list(blocks)) for blocks in contrasts]
+            count = max(PLANTED_STATISTICS // max(whole[0].shape[1], 1), 32)
+            self.first = [t[: min(count, PLANTED_DRAWS)].copy() for t in whole]
+            contrasts = [whole]
+        found = np.array([extremes(t) for blocks in contrasts for t in blocks])
+        self.draws = np.hstack([self.draws, [found[:, 0].max(axis=0), found[:, 1].sum(axis=0)]])
 
 
 def _sizes(estimates: list[Estimates]) -> Floats:
@@ -64,8 +73,7 @@ def _sizes(estimates: list[Estimates]) -> Floats:
 
 
 def _observed(estimates: list[Estimates]) -> Floats:
-    sizes = np.nan_to_num(_sizes(estimates))
-    return np.array([sizes.max(initial=0), sizes @ sizes])
+    return extremes(np.nan_to_num(_sizes(estimates))[None])
 
 
 def _nulls(
@@ -75,6 +83,7 @@ def _nulls(
     n_permutations: int,
     seed: int,
     alpha: float,
+    workers: Workers,
 ) -> dict[str, _Null]:
     """Rearrange the design, once for all families of measures.
 
@@ -82,19 +91,26 @@ def _nulls(
     at alpha or below (Besag and Clifford, 1991). Every verdict is then that of all permutations.
     """
     nulls = {name: _Null() for name in estimates}
-    undecided = {name: _observed(own) for name, own in estimates.items()}
-    enough = max(alpha * (n_permutations + 1), MIN_REACHED)
-    sandwiches = [Sandwich(contrast) for contrast in design.contrasts]
+    observed = {name: _observed(own) for name, own in estimates.items()}
+    enough, undecided = max(alpha * (n_permutations + 1), MIN_REACHED), list(estimates)
+    sandwiches, done = [Sandwich(contrast) for contrast in design.contrasts], 0
+
+    def add(weights: list[tuple[Floats, ...]], families: Ints) -> None:
+        for name in (undecided[k] for k in families):
+            parts = zip(sandwiches, weights, estimates[name], strict=True)
+            nulls[name].add([sandwich.statistics(x, own) for sandwich, x, own in parts])
+
     for keys in random_keys(design, n_permutations, seed):
         weights = [
             sandwich.weights(null_regressors(contrast, scheme, keys))
             for sandwich, contrast in zip(sandwiches, design.contrasts, strict=True)
         ]
-        for name, observed in list(undecided.items()):
-            parts = zip(sandwiches, weights, estimates[name], strict=True)
-            nulls[name].add([sandwich.statistics(x, own) for sandwich, x, own in parts])
-            if (nulls[name].draws >= observed[:, None]).sum(axis=1).min() > enough:
-                del undecided[name]
+        workers.run(partial(add, weights), np.arange(len(undecided)))
+        undecided = [
+            k for k in undecided if (nulls[k].draws >= observed[k]).sum(axis=1).min() <= enough
+        ]
+        done = done + keys.shape[1] if undecided else n_permutations
+        workers.progress(f"Testing {design.question.name}: {_STEPS[scheme]}", done, n_permutations)
         if not undecided:
             break
     return nulls
@@ -145,6 +161,7 @@ def infer(
     n_permutations: int,
     seed: int,
     alpha: float = 0.05,
+    workers: Workers = SERIAL,
 ) -> dict[str, Inference]:
     """Test every contrast on each family of measures, a (scan, measure) array.
 
@@ -155,7 +172,10 @@ def infer(
         name: [estimate(contrast, measures, alpha) for contrast in design.contrasts]
         for name, measures in families.items()
     }
-    nulls = [_nulls(design, estimates, own, n_permutations, seed, alpha) for own in schemes(design)]
+    nulls = [
+        _nulls(design, estimates, own, n_permutations, seed, alpha, workers)
+        for own in schemes(design)
+    ]
     return {
         name: _inference(design, own, [null[name] for null in nulls], alpha)
         for name, own in estimates.items()

@@ -6,8 +6,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bids_sgimme.comparison.contrasts import Design
-from bids_sgimme.comparison.inference import POWER
-from bids_sgimme.comparison.permutation import null_regressors, p_values, random_keys, schemes
+from bids_sgimme.comparison.inference import POWER, extremes
+from bids_sgimme.comparison.permutation import (
+    Scheme,
+    null_regressors,
+    p_values,
+    random_keys,
+    schemes,
+)
 from bids_sgimme.comparison.sandwich import Sandwich, estimate
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.partitions import adjusted_rand
@@ -66,11 +72,6 @@ def path_weight(description: Description, sample: Sample, effect: float, seed: i
     return effect * weight / moved if moved > 0 else np.nan
 
 
-def _extremes(t: Floats) -> Floats:
-    """Return the largest |t| and Σ t² of each (draw, measure) row, as the comparison tests them."""
-    return np.array([np.abs(t).max(axis=1), np.einsum("ij,ij->i", t, t, dtype=float)])
-
-
 def _smallest_p(statistics: Floats, null: Floats) -> Floats:
     return np.asarray(np.minimum(*map(p_values, statistics, null)))
 
@@ -92,25 +93,23 @@ def planted_power(
     """
     (contrast,) = design.contrasts
     sandwich, estimates = Sandwich(contrast), estimate(contrast, measures, alpha)
+
+    def statistics(scheme: Scheme, keys: Floats) -> Floats:
+        weights = sandwich.weights(null_regressors(contrast, scheme, keys))
+        return np.hstack([*sandwich.statistics(weights, estimates)])
+
     draws = [
-        np.concatenate(
-            [
-                sandwich.statistics(
-                    sandwich.weights(null_regressors(contrast, own, keys)), estimates
-                )
-                for keys in random_keys(design, n_draws, seed)
-            ]
-        )
+        np.vstack([statistics(own, keys) for keys in random_keys(design, n_draws, seed)])
         for own in schemes(design)
     ]
-    nulls, se = list(map(_extremes, draws)), estimates.table.dropna(subset="t")["se"].to_numpy()
+    nulls, se = list(map(extremes, draws)), estimates.table.dropna(subset="t")["se"].to_numpy()
     critical = max(np.quantile(null[0], 1 - alpha) for null in nulls)
     rng, rows, found = np.random.default_rng([seed, 6]), np.arange(n_draws)[:, None], []
     for count, effect in effects:
         shifted = rng.integers(len(se), size=(n_draws, 1)) + np.arange(count)
         chosen, t = rng.permutation(len(se))[shifted % len(se)], draws[0].copy()
         t[rows, chosen] += rng.choice([-effect, effect], chosen.shape) / se[chosen]
-        planted = _extremes(t)
+        planted = extremes(t)
         p = [p_values(-_smallest_p(planted, null), -_smallest_p(null, null)) for null in nulls]
         survives = np.abs(t[rows, chosen]) > critical
         found.append((float(np.mean(np.max(p, axis=0) <= alpha)), float(survives.mean())))
@@ -145,16 +144,20 @@ def _is_found(trials: Iterator[bool]) -> bool:
 
 
 def detectable_subgroups(
-    description: Description, sample: Sample, *, alpha: float = 0.05, seed: int = 0
+    description: Description,
+    sample: Sample,
+    strengths: Floats,
+    *,
+    alpha: float = 0.05,
+    seed: int = 0,
 ) -> float | None:
     """Return the least of ``WEIGHTS`` at which paths planted in half of the people are found.
 
     That is, the test of subgroups says yes and gives those halves, in eight of ten trials.
-    None means that not even the largest is.
+    None means that not even the largest is. ``strengths`` are what ``transform`` gives them.
     """
-    chosen = np.random.default_rng([seed, 5]).permutation(len(sample.ids))[:MAX_PEOPLE]
-    sample = sample.subset(np.sort(chosen).tolist())
-    plain = description.transform(sample).to_numpy()
+    chosen = np.sort(np.random.default_rng([seed, 5]).permutation(len(sample.ids))[:MAX_PEOPLE])
+    sample, plain = sample.subset(chosen.tolist()), strengths[chosen]
     at = bisect_left(
         WEIGHTS, True, key=lambda w: _is_found(_trials(description, sample, plain, w, alpha, seed))
     )

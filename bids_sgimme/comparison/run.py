@@ -1,5 +1,7 @@
 """Compare a study's networks between the groups, or along the scores, that ``--test`` names."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from bids_sgimme.comparison import inputs
@@ -22,16 +24,14 @@ def answer(
     job: Job, strengths: Strengths, scans: pd.DataFrame, questions: list[Question], workers: Workers
 ) -> list[NetworkComparison]:
     """Test each question as a family of its own. All are checked before the first is tested."""
-    tester, results = inputs.tester_of(job.settings), []
+    tester, results = replace(inputs.tester_of(job.settings), workers=workers), []
     designs = [
         strengths.design(*inputs.asked(scans, question, job.settings.comparison), tester.seed)
         for question in questions
     ]
-    for done, (compared, design) in enumerate(designs):
-        workers.progress("Comparing networks", done, len(designs))
+    for compared, design in designs:
         inputs.announce_design(job.title, design)
         results.append(compare(compared, design, tester))
-    workers.progress("Comparing networks", len(designs), len(designs))
     return results
 
 

@@ -15,6 +15,7 @@ sandwich would then be far too small. So a measure with many ties gets at least 
 variance.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,14 +32,13 @@ MIN_DF = 3
 PRIOR_MEASURES = 10
 PRIOR_DF = 7
 #: Measures whose permuted statistics are computed at once, so that they stay in the CPU's cache.
-BLOCK = 1024
+BLOCK = 256
 COLUMNS = ["effect", "se", "ci_low", "ci_high", "d", "t", "df", "p"]
 
 
-def _moderated(sandwich: Any, ordinary: Any, weight: float) -> Any:
-    """Average variances, with measures on the last axis, giving the sandwich this weight."""
-    ratios = sandwich / np.maximum(ordinary, 1e-30)
-    return weight * sandwich + (1 - weight) * ratios.mean(axis=-1, keepdims=True) * ordinary
+def _moderated(sandwich: Any, ordinary: Any, weight: float, mean_ratio: Any) -> Any:
+    """Average two variances, giving the sandwich this weight."""
+    return weight * sandwich + (1 - weight) * mean_ratio * ordinary
 
 
 class Sandwich:
@@ -73,27 +73,40 @@ class Sandwich:
         )
         return tuple(part.T.astype(np.float32) for part in parts)
 
-    def statistics(self, weights: tuple[Floats, ...], estimates: "Estimates") -> Any:
-        """Return t for each drawn regressor and measure, without forming any model's residuals.
+    def _fitted(self, weights: tuple[Floats, ...], residuals: Floats) -> tuple[Floats, Floats]:
+        """Return b and its variance for each regressor and measure, without any model's residuals.
 
         With e = r − b x and a = x'x in each family, Σ c (x'e)² = Σ c (x'r)² − 2 b Σ c a x'r +
         b² Σ c a², which takes three matrix products.
         """
-        (x, square, cross, constant), residuals = weights, estimates.residuals
+        x, square, cross, constant = weights
         slope = x @ residuals
-        variance = np.empty_like(slope)
-        for start in range(0, residuals.shape[1], BLOCK):
-            at = np.s_[:, start : start + BLOCK]
-            own = residuals[at]
-            variance[at] = slope[at] * (slope[at] * constant - cross @ own)
-            variance[at] += square @ (own[self.first] * own[self.second])
-        if estimates.weight < 1 and variance.size:
-            variance = _moderated(variance, np.maximum(1 - slope**2, 1e-6), estimates.weight)
-        if (tied := estimates.tied).any():
-            ordinary = (1 - slope[:, tied] ** 2) / self.residual_df
-            variance[:, tied] = np.maximum(variance[:, tied], ordinary)
-        slope /= np.sqrt(np.maximum(variance, 1e-12, out=variance), out=variance)
-        return slope
+        variance = slope * (slope * constant - cross @ residuals)
+        variance += square @ (residuals[self.first] * residuals[self.second])
+        return slope, variance
+
+    def statistics(self, weights: tuple[Floats, ...], estimates: "Estimates") -> Iterator[Floats]:
+        """Yield (drawn regressor, measure) t, for a block of measures at a time."""
+        count, weight = len(estimates.tied), estimates.weight
+        blocks = [slice(start, start + BLOCK) for start in range(0, max(count, 1), BLOCK)]
+        fits: Iterable[tuple[Floats, Floats]] = (
+            self._fitted(weights, estimates.residuals[:, at]) for at in blocks
+        )
+        if weight < 1:  # which takes all measures, before any has its t
+            fits = list(fits)
+            ratios = sum((v / _unexplained(b)).sum(axis=1, keepdims=True) for b, v in fits)
+            fits = ((b, _moderated(v, _unexplained(b), weight, ratios / count)) for b, v in fits)
+        for at, (slope, variance) in zip(blocks, fits, strict=True):
+            if (tied := estimates.tied[at]).any():
+                ordinary = _unexplained(slope[:, tied]) / self.residual_df
+                variance[:, tied] = np.maximum(variance[:, tied], ordinary)
+            slope /= np.sqrt(np.maximum(variance, 1e-12, out=variance), out=variance)
+            yield slope
+
+
+def _unexplained(slope: Floats) -> Floats:
+    """Return the residual sum of squares, where regressor and measure have unit length."""
+    return np.asarray(np.maximum(1 - slope * slope, 1e-6))
 
 
 def is_estimable(contrast: Contrast) -> bool:
@@ -157,7 +170,8 @@ def _fit(contrast: Contrast, values: Floats, tied: Flags) -> tuple[Floats, Float
     df, weight = _degrees_of_freedom(contrast, x, factors, residuals), 1.0
     if len(factors) < len(x) and varies.any():
         weight = df / (df + PRIOR_DF)
-        variance[varies] = _moderated(variance[varies], ordinary[varies], weight)
+        ratio = (variance / np.maximum(ordinary, 1e-30))[varies].mean()
+        variance = _moderated(variance, ordinary, weight, ratio)
         df = _moderated_df(df, residual_df, weight, errors[:, varies])
     variance = np.where(tied, np.maximum(variance, ordinary), variance)
     se = np.where(varies, np.sqrt(np.maximum(variance, (1e-12 * sizes) ** 2)), np.nan) / length

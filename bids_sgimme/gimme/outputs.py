@@ -210,7 +210,11 @@ def _subgroup_evidence(writer: Writer, job: StudyJob, analysis: Analysis) -> dic
         summary["DetectableSubgroups"] = {
             "Paths": min(planting.PATHS, len(data.description.variables) // 2),
             "Weight": planting.detectable_subgroups(
-                data.description, sample, alpha=settings.alpha, seed=data.seed
+                data.description,
+                sample,
+                data.estimates.strengths,
+                alpha=settings.alpha,
+                seed=data.seed,
             ),
             "Largest": planting.WEIGHTS[-1],
         }

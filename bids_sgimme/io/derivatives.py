@@ -12,7 +12,14 @@ import pandas as pd
 from bids_sgimme import __version__
 from bids_sgimme.core.errors import DataError, SgimmeError
 from bids_sgimme.io.dataset import FORMAT_VERSION, NAME, check_format
-from bids_sgimme.io.files import read_json, read_tsv, write_json, write_matrix, write_tsv
+from bids_sgimme.io.files import (
+    read_json,
+    read_numbers,
+    read_tsv,
+    write_json,
+    write_matrix,
+    write_tsv,
+)
 from bids_sgimme.io.glossary import ORIENTATION, Glossary
 
 SUMMARIES = "group/[!.]*_analysis-*_summary.json"
@@ -57,6 +64,10 @@ class Saved:
     def table(self, name: str, text_columns: tuple[str, ...] = ()) -> pd.DataFrame:
         """Read one of its tables. Ids, names and ``text_columns`` stay text."""
         return read_tsv(self.path(name), text_columns)
+
+    def numbers(self, name: str) -> pd.DataFrame:
+        """Read one of its tables that has only numbers beside the ids, which become its index."""
+        return read_numbers(self.path(name))
 
     def sibling(self, analysis: str) -> "Saved | None":
         """Return another analysis of the same study, if it has results."""

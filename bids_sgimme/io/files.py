@@ -1,5 +1,6 @@
 """Reading and writing whole files. A file is either complete or absent."""
 
+import csv
 import io
 import json
 import math
@@ -250,3 +251,18 @@ def read_tsv(path: Path, text_columns: tuple[str, ...] = ()) -> pd.DataFrame:
         dtype=dict.fromkeys(names, str),
     )
     return _unguarded(table) if b"'" in content else table
+
+
+def read_numbers(path: Path) -> pd.DataFrame:
+    """Read such a table of numbers, indexed by its first column.
+
+    pandas would keep each column apart, which takes many seconds for a whole brain's connections.
+    """
+    with require_file(path).open(encoding="utf-8", newline="") as file:
+        reader, ids, rows = csv.reader(file, delimiter="\t"), [], []
+        key, *names = map(_as_written, next(reader))
+        for name, *cells in reader:
+            ids.append(_as_written(name))
+            rows.append(np.array(["nan" if cell == "n/a" else cell for cell in cells], float))
+    values = np.reshape(rows, (len(ids), len(names)))
+    return pd.DataFrame(values, pd.Index(ids, name=key), names, copy=False)

@@ -76,7 +76,7 @@ def gather(job: Job) -> Gathered:
     gimme, study = (Saved.of(job.out, job.stem, name) for name in ("gimme", "study"))
     if not (gimme and study and gimme.has("strengths") and gimme.has("reliability")):
         raise DataError("These results hold no strengths to plan from. Run the analysis again.")
-    strengths = gimme.table("strengths").set_index("participant_id").astype(float)
+    strengths = gimme.numbers("strengths")
     connections, covariates = gimme.table("reliability"), _covariates(gimme, strengths.index)
     pilot = Pilot.of(strengths.to_numpy(), connections, covariates)
     if max(job.settings.planning.numbers("affected_connections"), default=0) > len(pilot.sd):

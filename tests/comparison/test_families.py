@@ -57,7 +57,7 @@ def test_permuted_statistics_are_those_of_a_refit():
     contrast = compare_measures(measures, people, "dx", ["age"], **FEW).design.contrasts[0]
     own, sandwich = estimate(contrast, measures.to_numpy()), Sandwich(contrast)
     weights = sandwich.weights(contrast.adjusted(contrast.tested)[:, None])
-    assert_allclose(sandwich.statistics(weights, own)[0], own.table["t"], rtol=1e-4)
+    assert_allclose(np.hstack([*sandwich.statistics(weights, own)])[0], own.table["t"], rtol=1e-4)
     folds = held_out_folds(contrast, np.random.default_rng(0))[0]
     assert pd.Series(folds).groupby(people["family_id"].to_numpy()).nunique().max() == 1
 

@@ -98,7 +98,7 @@ def test_permuted_statistics_are_those_of_a_refit(seed):
     contrast = compare_measures(measures, people, "dx", n_permutations=19).design.contrasts[0]
     own, sandwich = estimate(contrast, measures.to_numpy()), Sandwich(contrast)
     weights = sandwich.weights(contrast.adjusted(contrast.tested)[:, None])
-    fast = sandwich.statistics(weights, own)
+    (fast,) = sandwich.statistics(weights, own)
     assert_allclose(fast[0], own.table["t"], rtol=1e-4, atol=1e-5)
 
 

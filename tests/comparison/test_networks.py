@@ -128,7 +128,10 @@ def test_the_screen_adjusts_and_skips_what_is_no_phenotype():
 
 def test_longer_scans_would_show_weaker_subgroups():
     samples = [as_sample(study(7, length=length)[0]) for length in (40, 600)]
-    short, long = (detectable_subgroups(describe(own)[0], own) for own in samples)
+    short, long = (
+        detectable_subgroups(description, own, strengths.to_numpy())
+        for own, (description, strengths) in zip(samples, map(describe, samples), strict=True)
+    )
     assert long <= 0.3 < short
 
 

@@ -40,6 +40,16 @@ def test_a_table_is_written_as_pandas_would(tmp_path_factory, rows, block):
     assert path.read_bytes().decode() == table.to_csv(sep="\t", index=False, **how)
 
 
+@pytest.mark.parametrize("n_columns", [0, 3])
+def test_numbers_read_back_under_any_names(tmp_path, n_columns):
+    names = ["007", "=b", 'c\t"é"\n']
+    values = np.array([[0, 0.5, np.nan], [-2, 0, np.inf], [1e-12, 3, 0]])
+    table = pd.DataFrame(values, pd.Index(names, name="participant_id"), names).iloc[:, :n_columns]
+    files.write_tsv(tmp_path / "table.tsv", table.reset_index())
+    found = files.read_numbers(tmp_path / "table.tsv")
+    pd.testing.assert_frame_equal(found, table, check_column_type=False)
+
+
 def test_a_matrix_reads_back_in_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "BLOCK", 4)
     values = np.array([[0, 0.5, np.nan], [-2, 0, np.inf], [1e-12, 3, 0]])
