@@ -62,9 +62,9 @@ def _columns(columns: dict[str, str]) -> str:
 def _files(glossary: Glossary) -> str:
     """List an analysis's files. The matrices of all lags share a row."""
     files = {glossary.ending(name): text for name, text in glossary.tables.items()}
-    for name in (name for name in glossary.endings if name not in glossary.tables):
-        ending = re.sub(r"lag\d+", "lagK", glossary.ending(name))
-        files[ending] = glossary.matrices[name.rstrip("0123456789")]
+    for name, ending in glossary.endings.items():
+        if text := glossary.matrices.get(name.rstrip("0123456789")):
+            files[re.sub(r"lag\d+", "lagK", ending)] = text
     return _table(("File", "Content"), *((f"`*_{name}`", text) for name, text in files.items()))
 
 

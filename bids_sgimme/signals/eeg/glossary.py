@@ -44,8 +44,8 @@ REMOVAL_RULES = {
     BY_USER: RemovalRule("your table", "the table given as --eeg-components removes it"),
 }
 COMPONENT_COLUMNS = {
-    "component": "Its number, from 1. MNE counts from 0.",
-    "status": "Whether it was kept or removed.",
+    "component": "The component's number, from 1. MNE counts from 0.",
+    "status": "Whether the component was kept or removed.",
     "reason": "The rule that removed it, or the user's table.",
     "kind": "The class as which it was removed, or else the one that ICLabel finds likeliest.",
     "probability": "ICLabel's probability of that class.",
@@ -53,7 +53,7 @@ COMPONENT_COLUMNS = {
     "variance_share": "Its share of the variance from 1 to 100 Hz, on the average reference.",
     "kurtosis": "Its excess kurtosis, which is high for bursts such as blinks.",
     "frontal_correlation": "Its multiple correlation with Fp1 + Fp2 and F7 − F8, from 1 to 5 Hz.",
-    "eog_correlation": "The same with the EOG channels; n/a without any.",
+    "eog_correlation": "Its multiple correlation with the EOG channels; n/a without any.",
 }
 SIDECARS: dict[str, dict[str, Any]] = {
     "timeseries": {
@@ -80,6 +80,9 @@ SIDECARS: dict[str, dict[str, Any]] = {
     "components": {"Description": "Each independent component, and why it was kept or removed."}
     | {name: {"Description": text} for name, text in COMPONENT_COLUMNS.items()},
 }
+RECORDING_GLOSSARY = Glossary(
+    "", {name: about["Description"] for name, about in SIDECARS.items()}, COMPONENT_COLUMNS, ENDINGS
+)
 #: One recording's figures, by the end of their names.
 FIGURES = {
     "spectrum": "Power over the whole scalp. Bands are shaded.",
@@ -112,17 +115,17 @@ GLOSSARY = Glossary(
         "channel": "The channel's name in the recording.",
         "region": "The scalp region of the nearest 10-10 electrode.",
         "x": "Metres to the right of the head's centre.",
-        "y": "Metres to the front.",
-        "z": "Metres up.",
+        "y": "Metres in front of the head's centre.",
+        "z": "Metres above the head's centre.",
         "frequency": "Frequency in Hz.",
         "density": "Power spectral density in µV²/Hz.",
         "file": "The recording, within its dataset.",
         "seconds": "Length of the recording.",
         "usable_seconds": "Time in the non-overlapping windows that were kept.",
-        "channels": "Scalp channels.",
-        "bad_channels": "Of those, the ones that were interpolated or, without positions, dropped.",
-        "components": "Independent components; n/a if ICA was not run.",
-        "removed_components": "Of those, the ones removed as artefacts.",
+        "channels": "Number of scalp channels.",
+        "bad_channels": "Number of channels that were interpolated or, without positions, dropped.",
+        "components": "Number of independent components; n/a if ICA was not run.",
+        "removed_components": "Number of components that were removed as artefacts.",
         "reason": "Why the recording is not used; n/a if it is.",
     },
 )

@@ -23,7 +23,7 @@ from bids_sgimme.report.wording import counted
 from bids_sgimme.settings.eeg import SCALP_REGIONS
 from bids_sgimme.signals.base import DatasetJob, StudyJob, announce
 from bids_sgimme.signals.eeg.choices import read_choices
-from bids_sgimme.signals.eeg.glossary import GLOSSARY
+from bids_sgimme.signals.eeg.glossary import GLOSSARY, RECORDING_GLOSSARY
 from bids_sgimme.signals.eeg.group import (
     Collected,
     shared_fit_range,
@@ -284,4 +284,5 @@ EEG = Signal(
     recording=recording_job,
     participant_chapters=participant_chapters,
     reporters=(Reporter(title="EEG band power", glossary=GLOSSARY, chapters=chapters),),
+    glossaries={"Each EEG recording": RECORDING_GLOSSARY},
 )
