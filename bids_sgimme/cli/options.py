@@ -19,6 +19,7 @@ COMMON = {
     "regions",
     "pattern",
     "tr",
+    "signal",
     "participants_file",
     "test",
     "adjust",

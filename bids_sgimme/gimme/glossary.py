@@ -68,9 +68,9 @@ GLOSSARY = Glossary(
         "subgroups": "Each analysed person's subgroup.",
         "weights": "Everyone's weight on every group and subgroup path. If you gave the "
         "subgroups, these come from a search that did not see them.",
-        "strengths": "Everyone's strength on every connection, from their own series alone, for "
-        "use in tests. A column 'A -- B' is a pair within a time point, and 'A -> B' is at a lag "
-        "of one.",
+        "strengths": "Everyone's strength on every connection. Strengths are not pooled, so they "
+        "can be tested across people. A column 'A -- B' is a pair within a time point, and 'A -> "
+        "B' is at a lag of one.",
         "reliability": "The reliability of each connection, in the order of the columns of "
         "strengths.tsv.",
         "membership": "How often each person fell in each subgroup under resampling.",
