@@ -115,7 +115,9 @@ def complete_cases(
         if name not in varying and name in required:
             notes.append(f"{name} is the same for everyone, so it needs no adjusting for.")
         elif name in varying and (unknown := people_in(table.index[table[name].isna()])):
-            notes.append(f"Kept, and adjusted for as unknown, with no {name}: {listed(unknown)}.")
+            notes.append(
+                f"People with no {name} were kept, and adjusted for as unknown: {listed(unknown)}."
+            )
     return table, varying, excluded, notes
 
 

@@ -82,16 +82,22 @@ def _detectable(row: "pd.Series[Any]") -> str:
     return "" if pd.isna(d) else f"; power was 80% for d = {d:.2f}{planted} on one connection"
 
 
+def clearest_of(connections: pd.DataFrame, alpha: float) -> tuple[str, pd.DataFrame]:
+    """Return how to introduce the clearest tests, and those: all that survive, or else one."""
+    ordered = connections.sort_values("p", kind="stable")
+    if len(found := ordered[ordered["q"] <= alpha]):
+        return "Most clearly,", found
+    return "No single connection survives correction; most clearly,", ordered[:1]
+
+
 def _clearest(about: Record, connections: pd.DataFrame, alpha: float) -> str:
     """Say where the effect is clearest and which way it goes, for up to two contrasts."""
-    found = connections[connections["q"] <= alpha].sort_values("p", kind="stable")
+    opening, rows = clearest_of(connections, alpha)
     clauses = [
         f"{connection_name(row)} {direction(about['Contrasts'][row.contrast], row.effect)}"
-        for row in found.drop_duplicates("contrast").head(2).itertuples()
+        for row in rows.drop_duplicates("contrast").head(2).itertuples()
     ]
-    if not clauses:
-        return "No single connection survives correction."
-    return f"Most clearly, {', and '.join(clauses)}."
+    return f"{opening} {', and '.join(clauses)}."
 
 
 def verdict(
@@ -180,6 +186,6 @@ def reliability_finding(reliability: pd.DataFrame, agreement: pd.DataFrame) -> s
         f"time, where chance is {agreement['chance'].mean():.1%}."
     )
     if agreement["adjusted_rand"].isna().all():
-        return " ".join([*sentences, "No condition shows subgroups whose agreement could be told."])
+        return " ".join(sentences)
     index = agreement["adjusted_rand"].mean()
     return " ".join([*sentences, f"Subgroups agree with an adjusted Rand index of {index:.2f}."])

@@ -28,6 +28,7 @@ from bids_sgimme.comparison.visits import condition_order
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.families import families_of
 from bids_sgimme.core.privacy import MIN_CATEGORY, identifying_columns
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import session_key
 from bids_sgimme.core.statistics import is_categorical
 from bids_sgimme.gimme.shared_model import SharedModel
@@ -206,7 +207,10 @@ def ordered_conditions(
         return sorted(labels, key=condition_order), "auto" if by == "session" else False
     keys = list(map(session_key, settings.visit_order))
     if unnamed := [label for label in labels if session_key(label) not in keys]:
-        raise UsageError(f"--visit-order lacks {listed(unnamed)}. Name every session, in order.")
+        raise UsageError(
+            f"--visit-order lacks {listed(unnamed)}. Name every session, in order.",
+            Reason("--visit-order does not name every session"),
+        )
     return sorted(labels, key=lambda label: keys.index(session_key(label))), True
 
 
@@ -270,7 +274,8 @@ def asked(scans: pd.DataFrame, question: Question, settings: Comparison) -> Aske
     if name != LENGTH and is_categorical(scans[name]):
         if kind := identifying_columns(scans[[name]].groupby(level=0).first()).get(name):
             raise UsageError(
-                f"--test: {name} seems to hold {kind}. Name a column of groups or scores."
+                f"--test: {name} seems to hold {kind}. Name a column of groups or scores.",
+                Reason("--test names a column that could identify people"),
             )
         scans = scans.assign(**{name: _without_rare_names(scans[name])})
     return Asked(scans, replace(question, column=name), adjustment)

@@ -158,19 +158,25 @@ def screen_methods(has_relatives: bool) -> str:
     )
 
 
-def replication_methods(designs: Sequence[Design]) -> str:
-    """Describe the test of a discovery's results in new people."""
+def replication_methods(designs: Sequence[Design], n_findings: int) -> list[str]:
+    """Describe the test in new people of a discovery, with its findings on single connections."""
     text = (
         "The model from the discovery sample was applied to the replication sample without "
         "re-estimation. The discovery sample's shared connections were tested one-sided, with the "
         f"sign that they had there, and corrected for {FDR}."
     )
     if not designs:
-        return text
-    tests = " ".join(f"The replication tested {_tested(design)}." for design in designs)
-    return (
-        f"{text} {tests} {_errors(designs)} Effects that had been significant after correction in "
-        "the discovery sample were tested singly, again one-sided. Each contrast was also tested "
-        "as a whole, on a weighted sum of each participant's connection strengths, whose weights "
-        "were the discovery sample's effects divided by their variances."
+        return [text]
+    score = (
+        "For each contrast of the discovery sample, participants were scored by a weighted sum of "
+        "their connection strengths, whose weights were the discovery sample's effects divided by "
+        "their variances."
     )
+    sentences = [score, *_model("This score", designs)]
+    sentences.append("These tests were one-sided, and corrected for the false discovery rate.")
+    if n_findings:
+        sentences.append(
+            "Effects on single connections that had been significant after correction in the "
+            f"discovery sample (n = {n_findings:,}) were tested in the same way."
+        )
+    return [text, " ".join(sentences)]

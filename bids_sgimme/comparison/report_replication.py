@@ -8,7 +8,7 @@ from bids_sgimme.comparison.glossary import REPLICATION_GLOSSARY
 from bids_sgimme.comparison.report import TEXT
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, listing, strength_of
-from bids_sgimme.report.wording import counted, joined, p_equals, rounded_p
+from bids_sgimme.report.wording import counted, joined, p_equals
 
 _TESTS = ("discovery", "effect", "ci_low", "ci_high", "p", "q", "replicated", "reversed")
 
@@ -22,6 +22,8 @@ def _counts(table: pd.DataFrame, what: str) -> str:
     )
     verb = "recurs" if count == 1 else "recur"
     parts = [f"{count} of the discovery's {counted(len(table), what)} {verb}"]
+    if len(table) == 1:
+        parts = [f"the discovery's one {what} {'recurs' if count else 'does not recur'}"]
     if turned:
         parts.append(f"{turned} {'is' if turned == 1 else 'are'} reversed")
     if untested:
@@ -39,8 +41,8 @@ def _pattern_verdict(row: Any, effects: pd.DataFrame, alpha: float) -> Verdict:
         evidence = f"d = {row.d:.2f}, two-sided {p_equals(2 * (1 - row.p))}{singly}"
         return Verdict(question, "No: its pattern is reversed here.", "descriptive", evidence)
     evidence = f"d = {row.d:.2f}, one-sided {p_equals(row.p)}"
-    if rounded_p(row.q) != rounded_p(row.p):
-        evidence += f", q = {rounded_p(row.q)}"
+    if p_equals(row.q) != p_equals(row.p):
+        evidence += f", {p_equals(row.q, 'q')}"
     if row.replicated:
         answer = "Yes, its pattern recurs here."
         return Verdict(question, answer, strength_of(row.q, alpha), evidence + singly)
@@ -67,7 +69,8 @@ def replication_chapters(saved: Saved) -> list[Chapter]:
     sizes = saved.table("applied")["subgroup"].dropna().astype(int).value_counts().sort_index()
     answer = "Too few new people to tell." if len(shared) else "There were none."
     if shared["p"].notna().any():
-        answer = f"{_counts(shared, 'shared connection')}."
+        answer = _counts(shared, "shared connection")
+        answer = f"{answer[0].upper()}{answer[1:]}."
     recur = Verdict(
         question="Do the shared connections replicate?",
         answer=answer,

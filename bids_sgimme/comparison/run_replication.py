@@ -24,6 +24,7 @@ from bids_sgimme.comparison.replication import (
 from bids_sgimme.comparison.report_replication import replication_chapters
 from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import Sample, describe_mismatch
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.description import Description
@@ -73,17 +74,22 @@ def _saved_model(root: Path, copy: Path, stem: str) -> Saved:
     """Find the same study's model, or else the only one."""
     found = Saved.find(copy, "gimme")
     if not found:
-        raise MissingInputError(f"--apply-from: {root} holds no finished group analysis.")
+        raise MissingInputError(
+            f"--apply-from: {root} holds no finished group analysis.",
+            Reason("the folder of --apply-from holds no finished analysis"),
+        )
     same = [saved for saved in found if saved.stem == stem] or found
     if len(same) > 1:
         raise UsageError(
             f"--apply-from: {root} holds {listed([Path(s.stem).name for s in same])}, and none is "
-            f"{Path(stem).name}. Select the same task, session and atlas."
+            f"{Path(stem).name}. Select the same task, session and atlas.",
+            Reason("the folder of --apply-from holds several studies, and none is this one"),
         )
     if not inputs.model_path(same[0]).exists():
         raise DataError(
             f"--apply-from: {root} has no model.json, which version 0.1.0 did not write. Run that "
-            "analysis again."
+            "analysis again.",
+            Reason("the results of --apply-from are from version 0.1.0, which saved no model"),
         )
     return same[0]
 
@@ -96,7 +102,8 @@ def _check_same_design(job: StudyJob, study: Saved, regions: list[str]) -> None:
     if mismatch := describe_mismatch(ours, regions):
         raise DataError(
             f"--apply-from: these people's regions are not the model's: the sample {mismatch}. "
-            "Give the same atlas and --regions as that run."
+            "Give the same atlas and --regions as that run.",
+            Reason("the regions differ from those of the model in --apply-from"),
         )
     theirs = study.summary["RepetitionTimes"]
     for time in job.study.repetition_times if theirs else ():
@@ -104,7 +111,8 @@ def _check_same_design(job: StudyJob, study: Saved, regions: list[str]) -> None:
             raise DataError(
                 f"--apply-from: these scans have a repetition time (TR) of {time:g} s, and the "
                 f"model's had {listed([f'{t:g}' for t in theirs])} s, so its lags and filter do "
-                "not apply. Analyse them by themselves."
+                "not apply. Analyse them by themselves.",
+                Reason("the repetition time differs from that of the model in --apply-from"),
             )
 
 
@@ -118,7 +126,10 @@ def gather(job: StudyJob) -> tuple[Discovery, object]:
 def _discovery(job: StudyJob, root: Path, saved: Saved) -> Discovery:
     study, tests = saved.sibling("study"), saved.sibling("comparison")
     if study is None:
-        raise MissingInputError(f"--apply-from: {root} lacks its study's summary. Run it again.")
+        raise MissingInputError(
+            f"--apply-from: {root} lacks its study's summary. Run it again.",
+            Reason("the results of --apply-from lack their study's summary"),
+        )
     regions = regions_of(study)
     _check_same_design(job, study, regions)
     paths, settings = saved.table("paths").query("level == 'group'"), saved.summary["Settings"]
@@ -257,7 +268,7 @@ def run(job: StudyJob, gathered: tuple[Discovery, object], workers: Workers) -> 
                 participants("Under the discovery's model", series.present[""], series.unusable),
                 *(participants_of(design, "Replication of the test") for design in designs),
             ],
-            "Methods": [replication_methods(designs)],
+            "Methods": replication_methods(designs, len(tables.get("effectreplication", ()))),
         }
     )
 

@@ -43,7 +43,8 @@ def _split_half(analysis: DynamicNetworks, sites: str | None) -> str:
     settings, sites = analysis.settings, f" and the same {sites}" if sites else ""
     related = has_relatives(analysis.families)
     text = (
-        "Ergodicity was judged by a split-half test of stable individual differences. Each "
+        "Ergodicity was judged by a split-half test of stable individual differences, in "
+        f"{counted(analysis.split_half.n_people, 'participant')}. Each "
         "participant's series was divided into two halves, separated by at least "
         f"{counted(analysis.halves.gap, 'time point')} or by a break in the recording. The "
         "Fisher-transformed correlations of each half were centred within strata of participants "
@@ -63,7 +64,7 @@ def _split_half(analysis: DynamicNetworks, sites: str | None) -> str:
 
 
 def _index(settings: Ergodicity, index: Index) -> str:
-    form = "as EGAnet does" if settings.eii_form == "eganet" else "as published"
+    form = "as in the R package EGAnet" if settings.eii_form == "eganet" else "as published"
     text = (
         f"The Ergodicity Information Index (Golino et al., 2022) was computed {form}, with the "
         f"{settings.eii_encoding} encoding of the networks."

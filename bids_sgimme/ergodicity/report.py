@@ -210,7 +210,7 @@ def _cluster_finding(saved: Saved, sizes: pd.Series, partitions: pd.DataFrame) -
         finding += ". As published it divides every sample, so this does not show that they exist."
     else:
         finding += f" (test of one mode, {p_equals(summary['OneModeP'])})."
-    rows = partitions.dropna(subset="agreement").itertuples()
+    rows = partitions[partitions["n_groups"] > 1].dropna(subset="agreement").itertuples()
     if agreements := [f"{row.agreement:z.2f} with {row.partition}" for row in rows]:
         finding += f" Agreement (adjusted Rand index): {', '.join(agreements)}."
     return finding

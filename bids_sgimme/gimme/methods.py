@@ -166,7 +166,7 @@ def _published(gimme: Gimme, divided: bool) -> list[str]:
     )
     if gimme.stop != "significance":
         sentences.append(
-            f"Fit was considered excellent when at least {gimme.n_excellent} of four criteria were "
+            f"Fit was considered excellent when at least {gimme.n_excellent} of 4 criteria were "
             f"met: RMSEA ≤ {gimme.rmsea_cutoff:g}, SRMR ≤ {gimme.srmr_cutoff:g}, NNFI ≥ "
             f"{gimme.nnfi_cutoff:g} and CFI ≥ {gimme.cfi_cutoff:g}."
         )
@@ -254,7 +254,8 @@ def _stability(analysis: Analysis, resamples: int) -> list[str]:
 
 def _contrasts(analysis: Analysis, job: StudyJob) -> list[str]:
     what = "measures of data quality"
-    what += " and on participant characteristics" if job.study.phenotypes.size else ""
+    if set(job.study.phenotypes) - {analysis.data.settings.subgroup_column}:
+        what += " and on participant characteristics"
     permuted = (
         "permuting whole families" if has_relatives(analysis.data.families) else "permutation"
     )

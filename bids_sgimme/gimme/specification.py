@@ -8,6 +8,7 @@ from typing import Any
 
 from bids_sgimme.comparison.inputs import networks_of
 from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.data import Metadata, ModelData, model_data
 from bids_sgimme.gimme.inputs.denoising import Removed
@@ -45,7 +46,8 @@ def intervals_of(study: Study, one_each: bool) -> dict[str, float]:
         if one_each and max(times) > SAME_TR * min(times):
             raise UsageError(
                 f"The runs of {name} differ in repetition time, so they have no one response. "
-                "Analyse them apart."
+                "Analyse them apart.",
+                Reason("a person's runs differ in repetition time, so they have no one response"),
             )
         intervals[name] = times[0]
     return intervals

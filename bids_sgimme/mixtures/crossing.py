@@ -15,7 +15,7 @@ from bids_sgimme.io.glossary import Glossary
 from bids_sgimme.mixtures.partitions import agreement
 from bids_sgimme.mixtures.report import tabulate
 from bids_sgimme.report.blocks import Chapter, Listing
-from bids_sgimme.report.wording import counted, joined, rounded_p
+from bids_sgimme.report.wording import counted, joined, p_equals, rounded_p
 from bids_sgimme.signals.base import DatasetJob
 from bids_sgimme.study.analysis import Analysis, AnyAnalysis
 
@@ -79,7 +79,7 @@ def _overlap(pair: "pd.Series", labels: pd.DataFrame) -> str:
     return (
         f"Of the {counts.loc[row].sum():,} people in {first} {row:.0f}, "
         f"{counts.loc[row, column]:,} are in {second} {column:.0f} (adjusted Rand index "
-        f"{pair['ari']:.2f}, q = {rounded_p(pair['q'])})."
+        f"{pair['ari']:.2f}, {p_equals(pair['q'], 'q')})."
     )
 
 

@@ -146,9 +146,9 @@ def _outcomes(settings: Classes, tables: dict[str, pd.DataFrame]) -> str:
     methods, sentences = set(tables["outcomes"]["method"]) if "outcomes" in tables else (), []
     if "bch" in methods:
         sentences.append(
-            "Outcomes were compared between the classes with BCH weights (Bolck et al., 2004) and "
-            "sandwich standard errors, controlling the false discovery rate over the outcomes "
-            "(Benjamini & Hochberg, 1995)."
+            f"The classes were compared on {joined(tables['outcomes']['variable'].unique())} by "
+            "the BCH method (Bolck et al., 2004), with sandwich standard errors and control of the "
+            "false discovery rate (Benjamini & Hochberg, 1995)."
         )
     if "draws" in methods:
         sentences.append(

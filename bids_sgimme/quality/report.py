@@ -61,14 +61,15 @@ def _measures(runs: pd.DataFrame) -> dict[str, str]:
 
 def _overview(runs: pd.DataFrame) -> list[str]:
     used = runs[runs["used"]]
-    sentences = [f"Of {counted(len(runs), 'run')}, {len(used):,} were used."]
+    sentences = [f"Runs used: {len(used):,} of {len(runs):,}."]
     if used["mean_fd"].notna().any():
         fd = used["mean_fd"]
         sentences.append(
             f"In the runs used, mean framewise displacement has a median of {fd.median():.2f} mm "
             f"(range {fd.min():.2f} to {fd.max():.2f})."
         )
-    share = used["censored"]
+    if not (share := used["censored"]).any():
+        return [*sentences, "No volume was censored."]
     return [
         *sentences,
         f"The median run has {share.median():.0%} of its volumes censored, and the worst "
@@ -108,8 +109,9 @@ def _imbalance(tests: pd.DataFrame, alpha: float) -> tuple[list[str], list[str]]
         found = own[own["p_fwe"] <= alpha].sort_values("p_fwe").drop_duplicates("measure")
         for row in found.to_dict("records"):
             unit = " mm" if row["measure"] == "mean_fd" else ""
+            size = f"{row['effect']:+.2g}{unit}".replace("-", "−", 1 if row["effect"] < 0 else 0)
             cautions.append(
-                f"{_IMBALANCED[row['measure']]} goes with {tested}: {row['effect']:+.2g}{unit} "
+                f"{_IMBALANCED[row['measure']]} goes with {tested}: {size} "
                 f"({row['contrast']}; family-wise {p_equals(row['p_fwe'])})."
             )
         if found.empty:

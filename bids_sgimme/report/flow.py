@@ -136,7 +136,7 @@ def _finding(steps: Sequence[Step]) -> str:
         for step in steps
         if step.left_out
     ]
-    return " ".join(losses) or "Nobody was left out of any analysis."
+    return " ".join(losses) or "Nobody was left out of these results."
 
 
 def flow_chapter(steps: Sequence[Step], exclusions: pd.DataFrame, noun: str = "") -> Chapter:

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+#: Sentences give no smaller probability. Tables do.
+SMALLEST_P = 0.0001
+
 
 def counted(count: int, one: str, many: str = "") -> str:
     """Return, for example, '1 path' or '2 paths'."""
@@ -31,9 +34,9 @@ def rounded_p(value: float) -> str | None:
     return None if pd.isna(value) else f"{value:.3g}" if value > 0.01 else f"{value:.2g}"
 
 
-def p_equals(value: float) -> str:
-    """Return, for example, 'p = 0.002'."""
-    return f"p = {rounded_p(value)}"
+def p_equals(value: float, name: str = "p") -> str:
+    """Return, for example, 'p = 0.002' or 'q < 0.0001'."""
+    return f"{name} < {SMALLEST_P:g}" if value < SMALLEST_P else f"{name} = {rounded_p(value)}"
 
 
 def short_names(names: Sequence[str]) -> list[str]:

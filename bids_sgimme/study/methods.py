@@ -27,9 +27,10 @@ def _people(study: Study, noun: str) -> str:
         who = f"all {used:,} participants" if used > 1 else "one participant"
         return f"Time series of {variables} were analysed in {who}."
     reasons = "; ".join(f"{cause} (n = {count:,})" for cause, count in causes.most_common())
+    why = "reasons for exclusion were" if len(causes) > 1 else "reason for exclusion was"
     return (
         f"Time series of {variables} were analysed in {used:,} of {used + causes.total():,} "
-        f"participants. The reasons for exclusion were: {reasons}."
+        f"participants. The {why}: {reasons}."
     )
 
 

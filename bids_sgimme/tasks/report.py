@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from bids_sgimme.comparison.findings import connection_name, direction, evidence
+from bids_sgimme.comparison.findings import clearest_of, connection_name, direction, evidence
 from bids_sgimme.comparison.report import effect_pictures, listing_by_p
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, strength_of
@@ -33,8 +33,8 @@ def _verdict(about: dict[str, Any], table: pd.DataFrame, alpha: float) -> Verdic
             f"Do connections change during {event}?",
             f"connections change during {event}",
         )
-    found = table[table["q"] <= alpha].nsmallest(1, "p")
-    clearest = "".join(f" Most clearly, {_effect(about, row)}." for row in found.itertuples())
+    opening, rows = clearest_of(table, alpha)
+    clearest = f" {opening} {_effect(about, next(rows.itertuples()))}."
     return Verdict(
         question=question,
         answer=f"Yes, {claim}.{clearest}" if p <= alpha else f"No evidence that {claim}.",
@@ -55,12 +55,12 @@ def _effect(about: dict[str, Any], row: Any) -> str:
 def _finding(about: dict[str, Any], table: pd.DataFrame, alpha: float) -> str:
     found, tests = table[table["q"] <= alpha], counted(table["p"].count(), "test")
     if found.empty:
-        return f"Of {tests} of single connections, none has q ≤ {alpha:g}."
+        return f"Of {tests} of single connections, none survives correction (q ≤ {alpha:g})."
     clearest = "; ".join(
         _effect(about, row) for row in found.nsmallest(MAX_NAMED, "p").itertuples()
     )
-    have = counted(len(found), "has", "have")
-    return f"Of {tests} of single connections, {have} q ≤ {alpha:g}. Clearest: {clearest}."
+    survive = f"{counted(len(found), 'survives', 'survive')} correction (q ≤ {alpha:g})"
+    return f"Of {tests} of single connections, {survive}. Clearest: {clearest}."
 
 
 def _chapter(saved: Saved, about: dict[str, Any], name: str) -> Chapter:

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from bids_sgimme import SGIMME, compare_networks
 from bids_sgimme.cli.tools import main
 from bids_sgimme.comparison.planting import plant
+from tests.report.pages import check_page
 
 QUICK = ["--resamples", "0", "--nprocs", "1"]
 
@@ -98,6 +99,7 @@ def test_sessions_are_paired(tmp_path):
     ]
     assert set(table(tmp_path, "across-session*uncompared")["participant_id"]) == {"sub-03"}
     assert "Test–retest reliability" in page(tmp_path)
+    assert "conditions" in check_page(tmp_path / "out")
 
 
 def test_the_workflow_compares_files(discovery, tmp_path):
@@ -209,6 +211,7 @@ def test_a_score_from_the_phenotype_folder_is_matched_to_its_visit(tmp_path, cap
     }
     assert table(tmp_path, "across-session*uncompared").empty
     assert "A – B rises from pre to followup in patient, relative to control" in page(tmp_path)
+    assert "conditions" in check_page(tmp_path / "out")
     course = table(tmp_path, "course").query("tested == 'dx × session' and group == 'patient'")
     assert course["condition"][:3].tolist() == ["pre", "post", "followup"]
 

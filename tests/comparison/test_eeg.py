@@ -6,6 +6,7 @@ import pytest
 
 from bids_sgimme.cli.app import main
 from bids_sgimme.io.derivatives import Saved
+from tests.report.pages import check_page
 from tests.signals.eeg.simulation import RESTING, simulate_eeg, write_recording
 
 FLAGS = ["--nprocs", "1", "--eeg-series", "none", "--eeg-min-time", "10", "--permutations", "499"]
@@ -46,6 +47,7 @@ def test_a_course_and_a_score_are_found_though_one_task_has_two_people(
     trend = theta.loc["(trend, session 01 to session 03) × (patient − control)"]
     assert trend["effect"] == pytest.approx(np.log10(2), abs=0.06) and trend["q"] < 0.01
     assert theta.loc["per unit of fatigue, within people", "q"] < 0.01
+    assert {"eeg", "eegcomparison"} <= check_page(tmp_path)
     page = (tmp_path / "group.html").read_text(encoding="utf-8")
     assert (
         "Theta power rises from session 01 to session 03 in patient, relative to control, at "

@@ -20,6 +20,7 @@ from bids_sgimme.settings.mixtures import Growth
 from bids_sgimme.simulate.classes import simulate_profiles, simulate_trajectories
 from bids_sgimme.tables.phenotypes import read_people
 from tests.mixtures.designs import correlated, hump_and_flat
+from tests.report.pages import check_page
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 PEOPLE = simulate_profiles(90).drop(columns="true_class")
@@ -52,7 +53,7 @@ def test_the_profiles_recipe(tmp_path):
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     for title in ("Local optima", "Who moves where", "Sensitivity refits", "Both modalities"):
         assert title in page
-    assert "Yes, in diagnosis." in page
+    assert "Yes, in diagnosis." in page and "profiles" in check_page(tmp_path / "out")
     assert "score_<b>" not in page
     assert "score_&lt;b&gt;$1$" in page
 
@@ -70,6 +71,7 @@ def test_the_trajectories_recipe(tmp_path):
     assert_allclose(
         np.sort(saved.table("classes")["intercept"]), np.sort(lines @ [1, 2]), atol=1e-4
     )
+    assert "growth" in check_page(tmp_path / "out")
     assert "Four methods compared" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
@@ -97,6 +99,7 @@ def test_a_continuum_is_summarised_and_related_to_other_variables(tmp_path):
     assert f"predict {row.r2_classes:.0%} of the variance of y" in page
     counts = [(len(step["Used"]), len(step["LeftOut"])) for step in saved.summary["Participants"]]
     assert counts == [(300, 0), (297, 3), (299, 1)]
+    assert "profiles" in check_page(tmp_path / "out")
     methods = " ".join(saved.summary["Methods"])
     assert "summary of a continuum" in methods
     assert "bootstrap" not in methods and "missing" not in methods

@@ -9,6 +9,7 @@ from bids_sgimme.quality.denoising_report import chapters
 from bids_sgimme.quality.glossary import DENOISING_GLOSSARY
 from bids_sgimme.signals.fmri import run as fmri_run
 from bids_sgimme.signals.fmri.extracted import denoised_anew
+from tests.report.pages import check_page
 from tests.signals.fmri.builders import still, studies_of, write_atlas, write_scan
 
 TEST = ("--test", "diagnosis", "--motion-column", "none", "--permutations", 199)
@@ -50,6 +51,7 @@ def test_each_row_is_what_a_run_with_that_strategy_gives(app, monkeypatch):
     )
     verdict, _ = chapters(saved)[0].verdicts
     assert verdict.answer == "Yes, the effect holds under all 4 strategies that could be run."
+    assert {"comparison", "quality"} <= check_page(out)
     assert verdict.answer in (out / "group.html").read_text(encoding="utf-8")
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from bids_sgimme.cli.tools import main
+from tests.report.pages import check_page
 from tests.tasks import designs
 
 TIMES, EVENTS = np.arange(0, 320, 2.0), designs.blocks(320, 30, 40)
@@ -48,6 +49,7 @@ def test_responses_are_removed_and_the_modulation_is_found(folder):
     assert found(read(out, "modulationdifferences")) == [["C", "D"]]
     mean = read(out, "modulationestimates")["C -- D"].mean()
     assert read(out, "modulation")["effect"].iloc[-1] == pytest.approx(mean)
+    assert "modulation" in check_page(out)
     page = (out / "report.html").read_text()
     assert f"C – D rises by {mean:.2f}" in page
     assert "Cole, M. W." in page

@@ -17,7 +17,7 @@ from bids_sgimme.comparison.eeg.plots import (
 from bids_sgimme.comparison.findings import Record, direction, evidence, over_conditions, relation
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Picture, Verdict, listing, picture, strength_of
-from bids_sgimme.report.wording import joined, rounded_p
+from bids_sgimme.report.wording import joined, p_equals
 from bids_sgimme.signals.eeg.scalp import MIN_MAPPED, heads_size
 
 #: More contrasts than this are in the tables alone.
@@ -70,12 +70,13 @@ def _verdict(about: Record, effects: pd.DataFrame, alpha: float) -> Verdict:
             _question(about), "No evidence that it does.", "none", evidence(about) + power
         )
     found = effects[effects["q"] <= alpha].sort_values("p", kind="stable")
-    bands, answer = found[found["family"] == PRIMARY], "Yes, though in no single band."
-    for band in bands.head(1).itertuples():
-        names = joined(list(dict.fromkeys(map(_spoken, bands["measure"]))))
-        way = direction(about["Contrasts"][band.contrast], band.effect)
-        clearest = _spoken(band.measure).capitalize()
-        answer = f"Yes, in {names}. {clearest} power {way}{_where(found, band)}."
+    band = next(effects[effects["family"] == PRIMARY].nsmallest(1, "p").itertuples())
+    way = direction(about["Contrasts"][band.contrast], band.effect) + _where(found, band)
+    names = list(dict.fromkeys(map(_spoken, found["measure"][found["family"] == PRIMARY])))
+    answer = f"Yes. No single band survives correction; most clearly, {_spoken(band.measure)}"
+    if names:
+        answer = f"Yes, in {joined(names)}. {_spoken(band.measure).capitalize()}"
+    answer += f" power {way}."
     return Verdict(_question(about), answer, strength_of(about["OmnibusP"], alpha), evidence(about))
 
 
@@ -85,7 +86,7 @@ def _findings(effects: pd.DataFrame, alpha: float) -> Iterator[str]:
         yield (
             f"{_spoken(row.measure).capitalize()} power, {row.contrast}: {row.effect:+.2g} log10 "
             f"({row.ci_low:.2g} to {row.ci_high:.2g}), or {10**row.effect - 1:+.0%}; d = "
-            f"{row.d:.2f}, q = {rounded_p(row.q)}."
+            f"{row.d:.2f}, {p_equals(row.q, 'q')}."
         )
     if others := list(dict.fromkeys(found[found["family"] == "other measures"]["measure"])):
         yield f"Other measures that survive correction: {joined([*map(_spoken, others)])}."

@@ -1,6 +1,7 @@
 """The report's chapters on people's own networks: whether they predict, and how they differ."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -103,15 +104,16 @@ def dimensions_chapter(saved: Saved, drawing: Drawing) -> Chapter:
     text = (
         "A dimension is a pattern of connections that rise and fall together between people: "
         "a principal component of the strengths. Its reliability is that of the scores of people "
-        "who played no part in finding it, between the two halves of their series. Motion, site "
-        "and the like can be reliable too, so test the scores (dimensions.tsv) against them."
+        "who played no part in finding it, between the two halves of their series. Artefacts of "
+        "measurement can be reliable too, so check the scores (dimensions.tsv) against what you "
+        "know of the data's quality."
     )
     if found.empty:
-        finding = (
-            f"No dimension had a reliability clearly above {MIN_RELIABILITY}. Finding any takes at "
-            f"least {MIN_FAMILIES} unrelated people."
-        )
+        finding = f"No dimension had a reliability clearly above {MIN_RELIABILITY}."
         verdict = Verdict(_DIFFER, "No reliable dimension was found.", evidence=finding)
+        if len(saved.table("dimensions")) < 2 * MIN_FAMILIES:
+            needed = f"Finding any takes at least {MIN_FAMILIES} unrelated people."
+            verdict = replace(verdict, evidence=f"{finding} {needed}")
         return Chapter(title, text=text, verdicts=[verdict])
     low, high = found["reliability"].min(), found["reliability"].max()
     span = f"{low:.2f}" if len(found) == 1 else f"{low:.2f} to {high:.2f}"

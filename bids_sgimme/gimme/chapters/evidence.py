@@ -1,11 +1,13 @@
 """The report's chapters on how far to trust S-GIMME's results, and on what they go with."""
 
+import textwrap
+
 from bids_sgimme.gimme.glossary import GLOSSARY
 from bids_sgimme.gimme.plots.drawing import subgroup_names
 from bids_sgimme.gimme.plots.people import sketch_membership
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Verdict, listing, sketched, strength_of
-from bids_sgimme.report.wording import counted, joined, rounded_p
+from bids_sgimme.report.wording import counted, joined, p_equals
 from bids_sgimme.study.report import noun_of
 
 #: Mean Jaccard indices from which a subgroup is called stable, and below which it dissolves.
@@ -153,12 +155,14 @@ def _phenotypes(saved: Saved) -> Chapter:
     table = saved.table("phenotypes").sort_values("p", kind="stable")
     names, tested = table["variable"][table["q"] <= alpha].tolist(), int(table["p"].notna().sum())
     shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 3 else names
-    evidence = f"{counted(tested, 'phenotype')} tested; smallest q = {rounded_p(table['q'].min())}."
+    evidence = f"{counted(tested, 'phenotype')} tested; smallest {p_equals(table['q'].min(), 'q')}."
+    answer = "No evidence that they do."
     if names:
-        evidence += f" For {names[0]}, {table['by_subgroup'].iloc[0]}.{_numbering(saved)}"
+        how = textwrap.shorten(table["by_subgroup"].iloc[0], 150, placeholder=" and so on")
+        answer = f"Yes, in {joined(shown)}. For {names[0]}, {how}.{_numbering(saved)}"
     verdict = Verdict(
         "Do the subgroups differ in phenotypes?",
-        f"Yes, in {joined(shown)}." if names else "No evidence that they do.",
+        answer,
         strength_of(table["q"].min(), alpha),
         evidence,
     )

@@ -44,8 +44,8 @@ def _notes(fit: pd.DataFrame) -> list[str]:
     if _mostly_poor(fit):
         notes.append(
             "Since most of those rated fit poorly, only outliers in RMSEA are marked. "
-            "Filtered or very smooth series fit poorly whatever the network, as one lag cannot "
-            "reproduce them."
+            "These indices are harsh on short series, and on filtered or very smooth ones, which "
+            "one lag cannot reproduce whatever the network."
         )
     if singular := int((fit["chisq"].isna() & fit["srmr"].notna()).sum()):
         people = counted(singular, "person", "people")
@@ -66,8 +66,8 @@ def fit_chapter(fit: pd.DataFrame, settings: dict[str, Any]) -> Chapter:
     rated = fit["rmsea"].notna() & fit["cfi"].notna()
     excellent, poor = np.count_nonzero(rated & (met >= needed)), int(_poor(fit).sum())
     finding = (
-        f"The model fits excellently for {excellent:,} of {len(fit):,} people, and poorly for "
-        f"{poor or 'none'}."
+        f"The model fits excellently for {excellent or 'none'} of {len(fit):,} people, and poorly "
+        f"for {poor or 'none'}."
     )
     if not rated.any():
         finding = "Nobody's fit can be rated."

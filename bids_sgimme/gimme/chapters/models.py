@@ -138,9 +138,11 @@ def _residuals(saved: Saved) -> Chapter:
         text += " Filtering or too few lags (--lags) can cause that."
     findings = [text]
     if "fiml" in fit:
+        how = "full-information maximum likelihood"
+        how = how if saved.summary["Search"] == "published" else "the EM algorithm"
         findings.append(
-            f"For {fit['fiml'].sum()} of {len(fit)}, time points with missing values were kept by "
-            "full-information maximum likelihood."
+            f"For {fit['fiml'].sum()} of {len(fit)} people, time points with missing values were "
+            f"kept by {how}."
         )
     headings = GLOSSARY.headed(
         region=noun_of(saved).capitalize(), share="People with autocorrelated residuals, %"

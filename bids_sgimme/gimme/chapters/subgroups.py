@@ -19,7 +19,7 @@ from bids_sgimme.report.blocks import (
     sketched,
     strength_of,
 )
-from bids_sgimme.report.wording import counted, p_equals, sized
+from bids_sgimme.report.wording import counted, joined, p_equals, sized
 
 MOST_DRAWN = 8
 _QUESTION = "Are there subgroups with different networks?"
@@ -55,6 +55,21 @@ def _verdict(summary: dict[str, Any], sizes: list[int]) -> Verdict:
         return Verdict(_QUESTION, answer, "weak", evidence)
     strength = strength_of(test["p_value"], summary["Settings"]["alpha"])
     return Verdict(_QUESTION, f"Yes: {sized('subgroups', sizes)}.", strength, evidence)
+
+
+def _given(paths: pd.DataFrame, people: pd.DataFrame, names: dict[int, str]) -> Verdict:
+    """Say which of the subgroups that the user gave have paths of their own."""
+    labels = people.set_index("participant_id")["subgroup"]
+    own = paths[paths["level"] == "subgroup"]
+    own = own.assign(label=own["participant_id"].map(labels))
+    counts = own.drop_duplicates(["label", "source", "target", "lag"])["label"].value_counts()
+    found = [f"{name} has {counts[k]:,}" for k, name in names.items() if k in counts.index]
+    each = [f"{name} ({(labels == k).sum():,})" for k, name in names.items()]
+    return Verdict(
+        "Do the given subgroups have paths of their own?",
+        f"Yes: {joined(found)}." if found else "None was found.",
+        evidence=f"People in each: {', '.join(each)}.",
+    )
 
 
 def _similarity(saved: Saved, people: pd.DataFrame, names: dict[int, str]) -> list[Picture]:
@@ -108,9 +123,7 @@ def subgroups_chapter(
         return Chapter("Subgroups", ["Subgroups were not looked for."], diagnostic=True)
     verdict, findings, cautions = _verdict(saved.summary, sizes), [], []
     if given:
-        answer = f"Not asked: {counted(len(sizes), 'subgroup was', 'subgroups were')} given."
-        each = [f"{name} ({size:,})" for name, size in zip(names.values(), sizes, strict=True)]
-        verdict = Verdict(_QUESTION, answer, evidence=f"People in each: {', '.join(each)}.")
+        verdict = _given(paths, people, names)
     elif not divided:
         findings.append(
             "Everyone is analysed as one group. That does not mean that people are alike: they may "

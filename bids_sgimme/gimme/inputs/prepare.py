@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
-from bids_sgimme.core.errors import DataError, OptionError
+from bids_sgimme.core.errors import DataError, OptionError, UsageError
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import FLAT, Sample
 from bids_sgimme.core.short_runs import join_short_runs
@@ -63,12 +63,12 @@ def layout_for(variables: list[str], settings: Modelling) -> Layout:
 
 def _check_interval(interval: float, settings: Modelling) -> None:
     if not 0 < interval < np.inf:
-        raise OptionError(
+        raise UsageError(
             "Convolution needs the seconds between time points. Give tr (--tr).",
             Reason("convolution needs a repetition time"),
         )
     if not 3 <= count_taps(settings.response_length, interval) <= MAX_TAPS:
-        raise OptionError(
+        raise UsageError(
             f"A response of {settings.response_length:g} s must span 3 to {MAX_TAPS} time points, "
             f"which are {interval:g} s apart. Change response_length.",
             Reason("the response's length does not fit the repetition time"),

@@ -51,7 +51,7 @@ def estimation_methods(
 
 def validation_methods(n_people: int, n_families: int) -> list[str]:
     """Describe the prediction of held-out time points."""
-    if n_families < 2:
+    if n_families < 3:  # too few for a test
         return [_CHECK]
     across = " across families" if n_families < n_people else ""
     return [

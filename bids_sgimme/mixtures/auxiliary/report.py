@@ -10,7 +10,7 @@ from bids_sgimme.mixtures.plots import plot_by_class, short
 from bids_sgimme.mixtures.report import INTERVAL_HEADINGS, Kind, named, tabulate
 from bids_sgimme.report.blocks import Chapter, Picture, Verdict, strength_of
 from bids_sgimme.report.canvas import as_svg
-from bids_sgimme.report.wording import counted, joined, rounded_p
+from bids_sgimme.report.wording import counted, joined, p_equals
 
 MAX_PANELS = 12
 #: The most variables that get a sentence of their own.
@@ -31,7 +31,7 @@ def fdr_verdict(question: str, tests: pd.DataFrame, yes: str, noun: str) -> list
     if q.empty:
         return []
     answer = yes if q.min() <= 0.05 else "No evidence of that."
-    evidence = f"{counted(len(q), noun)} tested; smallest q = {rounded_p(q.min())}"
+    evidence = f"{counted(len(q), noun)} tested; smallest {p_equals(q.min(), 'q')}"
     return [Verdict(question, answer, strength_of(q.min()), evidence)]
 
 

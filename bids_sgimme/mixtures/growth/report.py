@@ -80,7 +80,7 @@ def _effects(saved: Saved) -> list[Chapter]:
     about, table = saved.summary, named(saved, "effects")
     clear = table[table["p_fdr"] <= 0.05].sort_values("p")[:MAX_SENTENCES]
     sentences = [_effect(row) for _, row in clear.iterrows()]
-    question = f"Do the covariates act on the level or the change of {about['Followed']}?"
+    question = f"Do the covariates go with the level or the change of {about['Followed']}?"
     model = "A latent growth model"
     if len(saved.table("classes")) > 1:
         model = "Effects within the classes, which the same covariates predict, in a model"
@@ -90,7 +90,7 @@ def _effects(saved: Saved) -> list[Chapter]:
         "per unit of time. Each effect is adjusted for the other covariates, and a category is "
         "set against the first."
     )
-    headings = {"variable": "Covariate", "level": "Level", "term": "Acts on", **INTERVAL_HEADINGS}
+    headings = {"variable": "Covariate", "level": "Level", "term": "Effect on", **INTERVAL_HEADINGS}
     return [
         Chapter(
             "Covariates of level and change",

@@ -13,6 +13,7 @@ from bids_sgimme.cli.app import main
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.io.files import read_tsv
 from bids_sgimme.simulate import simulate_sgimme
+from tests.report.pages import check_page
 from tests.signals.eeg.simulation import CHANNELS, RATE, RESTING, simulate_eeg, write_recording
 
 PEOPLE = ["sub-01", "sub-02", "sub-03"]
@@ -51,6 +52,7 @@ def test_the_eight_eegmat_people_run_end_to_end(shared, tmp_path, to_bids):
     (networks,) = Saved.find(out, "gimme")
     assert set(networks.table("paths")["target"]) == set(RESTING)
     assert len(networks.table("fit")) == 8
+    assert {"eeg", "gimme"} <= check_page(out)
     page = (out / "sub-31.html").read_text(encoding="utf-8")
     assert "ECG ECG" in page and page.count("<svg") >= 3
     assert "Pion-Tonachini, L." in (out / "logs/CITATION.md").read_text(encoding="utf-8")
