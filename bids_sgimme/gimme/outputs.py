@@ -23,7 +23,12 @@ from bids_sgimme.gimme.evidence.summary import Stability
 from bids_sgimme.gimme.glossary import GLOSSARY, SIMILARITIES
 from bids_sgimme.gimme.methods import gimme_methods
 from bids_sgimme.gimme.model.design import with_variables
-from bids_sgimme.gimme.model.outputs import write_held_out, write_measures, write_networks
+from bids_sgimme.gimme.model.outputs import (
+    held_out_step,
+    write_held_out,
+    write_measures,
+    write_networks,
+)
 from bids_sgimme.gimme.results.dynamics import simulated_runs, whiteness_table
 from bids_sgimme.gimme.results.instruments import latent_path_table, loading_table
 from bids_sgimme.gimme.results.rtables import r_files
@@ -270,7 +275,8 @@ def write_results(
         summary
         | {
             "Participants": [
-                participants("Networks", people["participant_id"], analysis.data.excluded)
+                participants("Networks", people["participant_id"], analysis.data.excluded),
+                *held_out_step(analysis.held_out),
             ],
             "PersonPages": ids if settings.person_pages or len(ids) == 1 else [],
             "Search": settings.search,

@@ -12,7 +12,12 @@ from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.model.dimensions import Dimensions
 from bids_sgimme.gimme.model.measures import item_measures, network_measures
 from bids_sgimme.gimme.model.methods import PRIOR_METHODS
-from bids_sgimme.gimme.model.outputs import write_held_out, write_measures, write_networks
+from bids_sgimme.gimme.model.outputs import (
+    held_out_step,
+    write_held_out,
+    write_measures,
+    write_networks,
+)
 from bids_sgimme.gimme.model.validation import held_out_prediction
 from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.io.derivatives import Writer
@@ -50,7 +55,7 @@ def run(
             "Variables": description.design.layout.nodes,
             "PriorPeople": len(discovery.strengths),
             "PersonPages": used if job.settings.gimme.person_pages or len(used) == 1 else [],
-            "Participants": [participants("Networks", used, excluded)],
+            "Participants": [participants("Networks", used, excluded), *held_out_step(held_out)],
             "Settings": {"alpha": job.settings.gimme.alpha},
             "Methods": [PRIOR_METHODS.format(count=len(discovery.strengths))],
         }

@@ -47,6 +47,7 @@ class Run:
     why_missing: dict[str, str] = field(default_factory=dict)  #: by region without values
     n_regressors: int = 0  #: confounds regressed out, each of which cost a degree of freedom
     n_response_regressors: int = 0  #: those of them that took out the responses to events
+    shared_spline: bool = False  #: whether, to spare some, all kinds of event shared one spline
     with_responses: "Run | None" = None  #: the run as it was before they were taken out
     session: str = ""  #: as its table or its file's name gives it, without ``ses-``
     task: str = ""

@@ -5,7 +5,8 @@ from collections import Counter
 from bids_sgimme.core.checks import describe_repairs
 from bids_sgimme.report.wording import counted, joined
 from bids_sgimme.signals.base import StudyJob
-from bids_sgimme.signals.study import Study, people_left_out
+from bids_sgimme.signals.study import Run, Study, people_left_out
+from bids_sgimme.tasks.responses import LEAD, TAIL
 
 
 def _diary(study: Study) -> list[str]:
@@ -32,6 +33,55 @@ def _people(study: Study, noun: str) -> str:
         f"Time series of {variables} were analysed in {used:,} of {used + causes.total():,} "
         f"participants. The {why}: {reasons}."
     )
+
+
+def _response_model(runs: list[Run]) -> list[str]:
+    """Describe the regressors. A single event has no mean response, and so no spline."""
+    kinds = [run.event_table["trial_type"] for run in runs if run.event_table is not None]
+    terms = "a boxcar, the canonical haemodynamic response, its temporal derivative"
+    if all(len(own) < 2 for own in kinds):
+        return [f"The response was modelled by {terms} and its linear change over the run."]
+    spline = f"a cubic spline from {LEAD:g} s before the onset to {TAIL:g} s after the offset"
+    reduced = sum(run.shared_spline for run in runs)
+    shared = f"its canonical haemodynamic response and by {spline} that was common to all types."
+    if reduced == len(runs):
+        return [f"Each type of event was modelled by {shared}"]
+    sentences = [
+        f"Each type of event was modelled by {terms}, its linear change over the run, and {spline}."
+    ]
+    if any((own.value_counts() == 1).sum() > 1 for own in kinds):
+        sentences.append("Types that occurred only once in a run shared one spline.")
+    if reduced:
+        sentences.append(
+            f"In {counted(reduced, 'run')} with too few degrees of freedom for this, each type was "
+            "modelled by its canonical response and by one spline common to all types."
+        )
+    return sentences
+
+
+def response_methods(job: StudyJob) -> list[str]:
+    """Return the paragraph on the removal of responses to events, if any were removed."""
+    every = [run for own in job.study.runs for run in own]
+    if not (runs := [run for run in every if run.n_response_regressors]):
+        return []
+    denoised = any(
+        run.regressors is not None and run.n_regressors > run.n_response_regressors for run in runs
+    )
+    where = "" if len(runs) == len(every) else f" in the {counted(len(runs), 'run')} with events"
+    counts = [run.n_response_regressors for run in runs]
+    spent = " to ".join(map(str, sorted({min(counts), max(counts)})))
+    sentences = [
+        f"Mean evoked responses were regressed out of every series{where}"
+        f"{', jointly with the confounds,' if denoised else ''} before connections were estimated "
+        "(Cole et al., 2019).",
+        *_response_model(runs),
+        f"This used {spent} degrees of freedom per run.",
+    ]
+    if job.settings.gimme.convolve:
+        sentences.append(
+            "For the search for paths, the canonical response to the modelled events was retained."
+        )
+    return [" ".join(sentences)]
 
 
 def _criteria(job: StudyJob) -> list[str]:

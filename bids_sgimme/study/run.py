@@ -14,11 +14,10 @@ from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.signals.study import Study, people_left_out
 from bids_sgimme.study.analysis import Analysis
 from bids_sgimme.study.glossary import GLOSSARY
-from bids_sgimme.study.methods import study_methods
+from bids_sgimme.study.methods import response_methods, study_methods
 from bids_sgimme.study.participants import ENTRY, participants
 from bids_sgimme.study.report import chapters
 from bids_sgimme.tables.reading import Entry, note, reading_lines, reading_table
-from bids_sgimme.tasks.events import response_methods
 
 
 def gather(job: StudyJob) -> object:
@@ -84,7 +83,7 @@ def record_study(job: StudyJob, inputs: object, workers: Workers) -> None:
             "RepetitionTimes": study.repetition_times,
             "Methods": [
                 *job.methods,
-                *response_methods(study.runs, job.settings),
+                *response_methods(job),
                 study_methods(job),
             ],
         }

@@ -27,16 +27,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-METHODS = (
-    "In runs with events, the mean response to each kind of event was regressed out of "
-    "every series before connections were estimated{jointly} (Cole et al., 2019). "
-    "The response was a cubic spline in the time since the event began, from 8 s "
-    "before it to 32 s after its end, together with the canonical haemodynamic response, its delay "
-    "and its linear habituation. Kinds of event that did not recur in a run shared one set of "
-    "splines, as did all kinds where separate sets would have taken over half of the run's degrees "
-    "of freedom. This took {spent} degrees of freedom a run."
-)
-KEPT = "The canonical response to the events that S-GIMME modelled was left in its series."
 #: What must be left of a run once its responses are removed.
 MIN_DEGREES_OF_FREEDOM = 15
 _IF_UNUSED = "If no option names an event, --no-remove-responses passes over them."
@@ -112,7 +102,9 @@ def _without_responses(run: "Run", inputs: Collection[str], kept: Collection[str
     """Clean all columns but the ``inputs``. The canonical response to the ``kept`` kinds stays."""
     names = [name for name in run.series.columns if name not in inputs]
     values, confounds = run.series[names].to_numpy(float), run.regressors
-    added = response_regressors(values, events_of(run), run.times, confounds, run.band[0], kept)
+    added, reduced = response_regressors(
+        values, events_of(run), run.times, confounds, run.band[0], kept
+    )
     if not added.size:
         return run
     if run.n_uncensored - run.n_regressors - added.shape[1] < MIN_DEGREES_OF_FREEDOM:
@@ -137,6 +129,7 @@ def _without_responses(run: "Run", inputs: Collection[str], kept: Collection[str
         regressors=None if only_counted else design,
         n_regressors=run.n_regressors + added.shape[1],
         n_response_regressors=added.shape[1],
+        shared_spline=reduced,
         with_responses=run,
     )
 
@@ -191,20 +184,3 @@ def with_modelled_events(study: "Study", settings: Modelling) -> "Study":
         series.append(values)
     sample = replace(study.sample, variables=[*variables, *names], runs=series)
     return replace(study, sample=sample, runs=runs)
-
-
-def response_methods(runs: list[list["Run"]], settings: Settings) -> list[str]:
-    """Describe the removal of responses, if any were removed."""
-    counts = {run.n_response_regressors for own in runs for run in own} - {0}
-    if not counts:
-        return []
-    spent = " to ".join(map(str, sorted({min(counts), max(counts)})))
-    denoised = any(
-        run.n_regressors > run.n_response_regressors > 0
-        for own in runs
-        for run in own
-        if run.regressors is not None
-    )
-    jointly = ", jointly with the confounds" if denoised else ""
-    text = METHODS.format(jointly=jointly, spent=spent)
-    return [f"{text} {KEPT}" if settings.gimme.convolve else text]

@@ -85,7 +85,7 @@ def remove_responses(series: Series, events: Events, tr: float) -> Sample:
     """
     sample = as_sample(series)
     runs = [
-        [regress_out(run[0], response_regressors(*run)) for run in own]
+        [regress_out(run[0], response_regressors(*run).columns) for run in own]
         for own in _timed_runs(sample, events, tr)
     ]
     return replace(sample, runs=runs)

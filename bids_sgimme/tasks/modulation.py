@@ -60,7 +60,7 @@ class EventRun:
         high_pass: float | None = None,
     ) -> Self:
         """Take a run whose events are in seconds; ``names`` are the kinds that may modulate."""
-        regressors = response_regressors(series, events, times, confounds, high_pass)
+        regressors = response_regressors(series, events, times, confounds, high_pass).columns
         courses = [event_course(events[events["trial_type"] == n], times, bold) for n in names]
         return cls(series, beside_confounds(confounds, regressors), np.column_stack(courses))
 

@@ -6,6 +6,7 @@ the time since the event began: a smooth finite impulse response.
 """
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -137,9 +138,16 @@ def _drift_cosines(times: Floats, cutoff: float) -> Floats:
     return np.cos(np.pi * np.outer(np.arange(length) + 0.5, orders) / length)
 
 
+class Responses(NamedTuple):
+    """The regressors for a run's responses."""
+
+    columns: Floats  #: (time, regressor)
+    reduced: bool = False  #: whether all kinds of event had to share one spline
+
+
 def _response_basis(
     events: pd.DataFrame, times: Floats, confounds: Floats, modelled: Collection[str] = ()
-) -> Floats:
+) -> Responses:
     """Return orthonormal regressors for the responses, which are orthogonal to the confounds.
 
     ``times`` and ``confounds`` are those of the uncensored time points. Each kind of event that
@@ -150,16 +158,16 @@ def _response_basis(
     kept = [canonical_response(kinds.pop(name), times) for name in modelled if name in kinds]
     known = orthonormal(np.column_stack([np.ones(len(times)), confounds, *kept]))
     if not kinds:
-        return known[:, :0]
+        return Responses(known[:, :0])
     columns = [column for own in kinds.values() for column in _fixed(own, times)]
     removed = pd.concat(kinds.values())
     recurs = removed.duplicated("trial_type", keep=False)
     separate = [column for own in kinds.values() for column in _flexible(own, times)]
     basis = _beyond(known, [*columns, *separate, *_flexible(removed[~recurs], times)])
     if 2 * basis.shape[1] <= len(times) - known.shape[1]:
-        return basis
+        return Responses(basis)
     responses = [canonical_response(own, times) for own in kinds.values()]
-    return _beyond(known, [*responses, *_flexible(removed, times)])
+    return Responses(_beyond(known, [*responses, *_flexible(removed, times)]), reduced=True)
 
 
 def beside_confounds(confounds: Floats | None, regressors: Floats) -> Floats:
@@ -174,8 +182,8 @@ def response_regressors(
     confounds: Floats | None = None,
     high_pass: float | None = None,
     modelled: Collection[str] = (),
-) -> Floats:
-    """Return the regressors that a run's events add to its confounds, shape (time, regressor).
+) -> Responses:
+    """Return the regressors that a run's events add to its confounds.
 
     A high-pass filter spreads a response over the whole run, so the cosines that it stopped are
     among them. ``confounds`` is None where it is not known how the series were denoised.
@@ -183,12 +191,12 @@ def response_regressors(
     cutoff = high_pass or (USUAL_HIGH_PASS if confounds is None else 0.0)
     drifts, kept = _drift_cosines(times, cutoff), np.isfinite(series).any(axis=1)
     known = drifts if confounds is None else np.hstack([drifts, np.nan_to_num(confounds)])
-    basis = (
-        _response_basis(events, times[kept], known[kept], modelled) if kept.any() else known[:0, :0]
-    )
+    if not kept.any():
+        return Responses(known[:, :0])
+    basis, reduced = _response_basis(events, times[kept], known[kept], modelled)
     regressors = np.zeros((len(times), basis.shape[1]))
     regressors[kept] = basis
-    return np.hstack([drifts, regressors]) if basis.size else regressors
+    return Responses(np.hstack([drifts, regressors]) if basis.size else regressors, reduced)
 
 
 def event_course(events: pd.DataFrame, times: Floats, bold: bool) -> Floats:

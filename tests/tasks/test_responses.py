@@ -41,8 +41,8 @@ def test_removal_after_denoising_is_one_joint_regression(seed):
     confounds = rng.normal(size=(150, 5)) + designs.response(events, times)[:, None]
     series[rng.random(150) < 0.1] = np.nan
     kept, denoised = ~np.isnan(series[:, 0]), regress_out(series, confounds)
-    added = response_regressors(denoised, events, times, confounds)
-    alone = response_regressors(series, events, times, confounds[:, :0])
+    added = response_regressors(denoised, events, times, confounds).columns
+    alone = response_regressors(series, events, times, confounds[:, :0]).columns
     design = np.column_stack([np.ones(150), confounds, alone])[kept]
     joint = series[kept] - design @ np.linalg.lstsq(design, series[kept])[0]
     cleaned = regress_out(denoised, np.hstack([confounds, added]))
@@ -53,7 +53,8 @@ def test_removal_after_denoising_is_one_joint_regression(seed):
 def test_a_kind_for_every_trial_does_not_use_up_the_run():
     times, events = np.arange(0, 300, 2.0), designs.trials(300, np.random.default_rng(0))
     events["trial_type"] = [f"picture {k}" for k in range(len(events))]
-    assert response_regressors(np.ones((150, 2)), events, times).shape[1] < 50
+    columns, reduced = response_regressors(np.ones((150, 2)), events, times)
+    assert columns.shape[1] < 50 and reduced
 
 
 def test_the_response_to_a_modelled_event_stays():
@@ -63,7 +64,7 @@ def test_the_response_to_a_modelled_event_stays():
     series = np.column_stack([wanted, wanted + designs.response(stop, times, 7)])
     added = response_regressors(
         series, pd.concat([go, stop]), times, series[:, :0], modelled=["go"]
-    )
+    ).columns
     cleaned = regress_out(series, added)
     assert_allclose(cleaned[:, 0], wanted, atol=1e-9)
     assert np.corrcoef(cleaned[:, 1], wanted)[0, 1] > 0.999

@@ -8,10 +8,12 @@ import pandas as pd
 from scipy.special import stdtr
 
 from bids_sgimme.core.compiled import Floats, Ints
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.gimme.model.dimensions import Dimensions
 from bids_sgimme.gimme.model.measures import describe_measure
 from bids_sgimme.gimme.model.networks import Networks
 from bids_sgimme.io.derivatives import Writer
+from bids_sgimme.study.participants import participants
 
 #: Past this many rows, each person gets matrices in place of the table, unless people outnumber
 #: connections: the files would then be too many.
@@ -72,6 +74,13 @@ def _gain(own: "pd.Series[float]", group: "pd.Series[float]", families: Ints) ->
         "Better": int((own > group).sum()),
         "P": 2 * stdtr(len(gains) - 1, -abs(t)),
     }
+
+
+def held_out_step(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return the check's entry under ``Participants``, unless it had everyone."""
+    ids, lacking = table["participant_id"], table["r2_own"].isna()
+    left_out = dict.fromkeys(ids[lacking], Reason("too few time points to hold a third out"))
+    return [participants("Held-out prediction", ids[~lacking], left_out)] if left_out else []
 
 
 def write_held_out(writer: Writer, table: pd.DataFrame, families: Ints) -> dict[str, Any]:
