@@ -6,24 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import orth
 
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.confounds import confound_of, find_confound
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.reasons import Named, Reason
-from bids_sgimme.core.statistics import is_categorical
+from bids_sgimme.core.statistics import is_categorical, orthonormal
 
 
 def as_names(names: str | Sequence[str] | None) -> list[str]:
     """Take one name, several or none."""
     return [names] if isinstance(names, str) else list(() if names is None else names)
-
-
-def listed(names: Sequence[object], most: int = 10) -> str:
-    """Join the first few names."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more
 
 
 def require_columns(people: pd.DataFrame, names: Sequence[str]) -> None:
@@ -145,14 +139,7 @@ def regressors_of(column: "pd.Series[Any]", role: str) -> Floats:
     return (values - values.mean(axis=0))[:, np.ptp(values, axis=0) > 0]
 
 
-def basis_of(n_rows: int, blocks: Sequence[Floats]) -> Floats:
-    """Return an orthonormal basis of some regressors."""
-    matrix = np.column_stack([np.empty((n_rows, 0)), *blocks])
-    matrix = matrix[:, matrix.any(axis=0)]
-    return orth(matrix / np.linalg.norm(matrix, axis=0), 1e-9) if matrix.size else matrix
-
-
 def share_left(values: Floats, blocks: Sequence[Floats]) -> float:
     """Return the share of a sum of squares that some regressors leave."""
-    basis = basis_of(len(values), blocks)
+    basis = orthonormal(np.empty((len(values), 0)), *blocks)
     return float(1 - ((basis.T @ values) ** 2).sum() / (values**2).sum()) if values.any() else 0.0

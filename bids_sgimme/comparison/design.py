@@ -17,7 +17,6 @@ from bids_sgimme.comparison.covariates import (
     changes_within_people,
     complete_cases,
     groups_of,
-    listed,
     people_in,
     regressors_of,
     require_columns,
@@ -28,6 +27,7 @@ from bids_sgimme.comparison.sandwich import MIN_DF
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.families import families_of, has_relatives
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.statistics import is_categorical
 

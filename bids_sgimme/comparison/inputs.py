@@ -15,7 +15,6 @@ from bids_sgimme.comparison.covariates import (
     Adjustment,
     changes_within_people,
     groups_of,
-    listed,
     people_in,
 )
 from bids_sgimme.comparison.design import by_person
@@ -27,6 +26,7 @@ from bids_sgimme.comparison.strengths import Described, Strengths
 from bids_sgimme.comparison.visits import condition_order
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.families import families_of
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.privacy import MIN_CATEGORY, identifying_columns
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import session_key
@@ -111,10 +111,7 @@ def model_path(gimme: Saved) -> Path:
 
 def _described(gimme: Saved, has_given_subgroups: bool) -> Described:
     description = SharedModel.from_dict(read_json(model_path(gimme))).description
-    strengths, measures, dimensions = (
-        gimme.table(name).set_index("participant_id").astype(float)
-        for name in ("strengths", "measures", "dimensions")
-    )
+    strengths, measures, dimensions = map(gimme.numbers, ("strengths", "measures", "dimensions"))
     if has_given_subgroups:  # the search then saw labels, so its counts differ by them anyway
         measures = measures.loc[:, ~measures.columns.str.startswith(("n_paths", "path_density"))]
     return Described(description, strengths, measures, dimensions)

@@ -10,11 +10,13 @@ import pandas as pd
 from scipy import sparse
 
 from bids_sgimme.comparison.contrasts import Contrast, Term
-from bids_sgimme.comparison.covariates import basis_of, groups_of, listed, share_left
+from bids_sgimme.comparison.covariates import groups_of, share_left
 from bids_sgimme.comparison.sandwich import MIN_DF, is_estimable
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.reasons import Named, Reason
+from bids_sgimme.core.statistics import orthonormal
 
 #: With less than this share of its sum of squares left by the covariates, a test has no answer.
 COLLINEAR = 1e-4
@@ -124,7 +126,7 @@ def contrast_of(name: str, scans: Scans, rows: sparse.csr_array, model: Regressi
     owners = rows.indices[rows.indptr[:-1]]
     tested, fixed = on_rows(rows, model.tested), [on_rows(rows, own) for own in model.fixed]
     covariates = {covariate: on_rows(rows, own) for covariate, own in model.covariates.items()}
-    basis = basis_of(len(owners), [*fixed, *covariates.values()])
+    basis = orthonormal(np.empty((len(owners), 0)), *fixed, *covariates.values())
     people, adjusted = scans.people[owners], Named(listed(list(covariates)) or "the mean")
     if len(owners) - basis.shape[1] - 1 < MIN_DF or share_left(tested, fixed) < 1e-10:
         raise DataError(

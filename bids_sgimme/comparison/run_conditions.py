@@ -6,7 +6,6 @@ from functools import partial
 import pandas as pd
 
 from bids_sgimme.comparison import inputs
-from bids_sgimme.comparison.covariates import listed
 from bids_sgimme.comparison.driver import with_key
 from bids_sgimme.comparison.glossary import CONDITIONS_GLOSSARY
 from bids_sgimme.comparison.outputs import write_comparisons
@@ -18,6 +17,7 @@ from bids_sgimme.comparison.scans import check_conditions, in_order
 from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.comparison.visits import questions_across, require_visits
 from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import Workers

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bids_sgimme.comparison import inputs
 from bids_sgimme.comparison.contrasts import Design, Question
-from bids_sgimme.comparison.covariates import Adjustment, listed
+from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.design import design_of
 from bids_sgimme.comparison.driver import with_key
 from bids_sgimme.comparison.glossary import REPLICATION_GLOSSARY
@@ -24,6 +24,7 @@ from bids_sgimme.comparison.replication import (
 from bids_sgimme.comparison.report_replication import replication_chapters
 from bids_sgimme.comparison.strengths import Strengths
 from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.series import Sample, describe_mismatch
 from bids_sgimme.core.workers import Workers
@@ -141,7 +142,7 @@ def _discovery(job: StudyJob, root: Path, saved: Saved) -> Discovery:
             convolve=tuple(settings["convolve"]),
             response_length=settings["response_length"],
         ),
-        strengths=saved.table("strengths").set_index("participant_id"),
+        strengths=saved.numbers("strengths"),
         shared=paths[["source", "target", "lag"]].drop_duplicates(ignore_index=True),
         repetition_times=study.summary["RepetitionTimes"],
         effects=tests.table("connections", ("tested", "first", "second", "contrast"))

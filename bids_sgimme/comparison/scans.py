@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.comparison.covariates import changes_within_people, listed
+from bids_sgimme.comparison.covariates import changes_within_people
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import session_key
 from bids_sgimme.core.statistics import align

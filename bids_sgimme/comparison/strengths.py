@@ -10,7 +10,7 @@ import pandas as pd
 
 from bids_sgimme.comparison import lengths
 from bids_sgimme.comparison.contrasts import Design, Question
-from bids_sgimme.comparison.covariates import Adjustment, listed
+from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.design import design_of, with_exclusions
 from bids_sgimme.comparison.scans import by_scan
 from bids_sgimme.comparison.summaries import summarise
@@ -18,6 +18,7 @@ from bids_sgimme.core.checks import check_series
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.reasons import Reason, shared_reason
 from bids_sgimme.core.series import Sample, Series, as_sample, check_signal, describe_mismatch
 from bids_sgimme.gimme.description import Description, describe

@@ -1,8 +1,15 @@
 """A run's messages, on the terminal and in its log."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+
+
+def listed(names: Sequence[object], most: int = 10) -> str:
+    """Join names with commas: the first few, and a count of the rest if that is more than one."""
+    more = f" and {len(names) - most:,} more" if len(names) > most + 1 else ""
+    return ", ".join(map(str, names[:most] if more else names)) + more
 
 
 class Format(logging.Formatter):

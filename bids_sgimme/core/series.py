@@ -12,6 +12,7 @@ import pandas as pd
 from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.errors import DataError, UsageError
 from bids_sgimme.core.limits import MAX_TIME_POINTS, check_size
+from bids_sgimme.core.messages import listed
 
 #: Variation below this share of a series' size is rounding error.
 FLAT = 1e-11
@@ -87,8 +88,7 @@ def describe_mismatch(found: Sequence[str], expected: Sequence[str]) -> str:
         ("has extra", [name for name in found if name not in expected]),
     ):
         if names:
-            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-            parts.append(f"{verb} {', '.join(names[:5])}{more}")
+            parts.append(f"{verb} {listed(names, 5)}")
     return "; ".join(parts)
 
 

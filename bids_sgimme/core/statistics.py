@@ -13,6 +13,9 @@ from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.spellings import merge_spellings
 
+#: Singular values under this share of the largest belong to regressors that others repeat.
+RANK_TOLERANCE = 1e-6
+
 
 def monte_carlo_p(n_reached: Any, n_draws: int) -> Any:
     """Return the p value when ``n_reached`` of ``n_draws`` null draws were as extreme as the data.
@@ -71,6 +74,14 @@ def correlation_of(scatter: Floats, flat: float = 0.0) -> Floats:
     correlation = scatter * (scale[..., :, None] * scale[..., None, :])
     correlation[..., each, each] = 1.0
     return np.asarray(correlation)
+
+
+def orthonormal(*regressors: Floats) -> Floats:
+    """Return an orthonormal basis of some columns or blocks of columns, whatever their units."""
+    columns = np.column_stack(regressors)
+    norms = np.linalg.norm(columns, axis=0)
+    basis, values, _ = np.linalg.svd(columns[:, norms > 0] / norms[norms > 0], full_matrices=False)
+    return np.asarray(basis[:, values > RANK_TOLERANCE * values.max(initial=0)])
 
 
 def is_categorical(column: "pd.Series[Any]", role: str | None = None) -> bool:

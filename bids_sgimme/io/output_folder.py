@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bids_sgimme.core.messages import listed
 from bids_sgimme.io.bundles import MANIFESTS, Bundle, checksum, is_figure
 from bids_sgimme.io.dataset import run_id
 from bids_sgimme.io.files import copy_file, write_text
@@ -45,10 +46,6 @@ def _move(source: Path, target: Path) -> None:
         source.replace(target)
     except OSError:  # as from another file system
         copy_file(source, target)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 @dataclass(frozen=True)
@@ -203,19 +200,19 @@ class OutputFolder:
         if names := self._noted("replaced"):
             logger.warning(
                 "Earlier results were replaced (%s). They are kept in %s.",
-                _some(names),
+                listed(names, 3),
                 self.previous,
             )
         if names := self._noted("altered"):
             logger.warning(
                 "Files that were not as this program wrote them were in the way (%s). They are "
                 "kept in %s.",
-                _some(names),
+                listed(names, 3),
                 self.previous,
             )
         if names := self._noted("edited-figures"):
             logger.warning(
                 "Figures that were edited by hand stay as they are, and may show earlier results "
                 "(%s). Rename one to get it anew.",
-                _some(names),
+                listed(names, 3),
             )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bids_sgimme.core.checks.codes import is_whole
 from bids_sgimme.core.errors import UsageError
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.privacy import identifying_columns
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.tables.measures import matches
@@ -18,7 +19,6 @@ from bids_sgimme.tables.reading import (
     Entry,
     announce_reading,
     label_note,
-    listed,
     note,
     reading_lines,
 )

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from bids_sgimme.comparison.covariates import Adjustment, basis_of, regressors_of
+from bids_sgimme.comparison.covariates import Adjustment, regressors_of
 from bids_sgimme.core.compiled import Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
+from bids_sgimme.core.statistics import orthonormal
 
 #: The people, beyond the covariates, from whom a variance is worth planning on.
 MIN_DF = 10
@@ -62,7 +63,7 @@ class Pilot:
         covariates = covariates.loc[:, covariates.nunique() > 1]
         roles = Adjustment().roles(covariates)
         blocks = [regressors_of(covariates[name], role) for name, role in roles.items()]
-        basis = basis_of(len(strengths), [np.ones((len(strengths), 1)), *blocks])
+        basis = orthonormal(np.ones(len(strengths)), *blocks)
         df = np.isfinite(strengths).sum(axis=0) - basis.shape[1]
         if not (used := df >= MIN_DF).any():
             raise DataError(

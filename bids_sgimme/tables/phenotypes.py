@@ -14,6 +14,7 @@ import pandas as pd
 from bids_sgimme.core.checks.codes import undeclared_code
 from bids_sgimme.core.confounds import confound_of
 from bids_sgimme.core.errors import DataError, UsageError
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.privacy import identifying_columns, without_labels
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.core.series import session_key
@@ -30,7 +31,7 @@ from bids_sgimme.tables.numbers import (
     trusts_values,
     without_codes,
 )
-from bids_sgimme.tables.reading import Entry, listed, note
+from bids_sgimme.tables.reading import Entry, note
 from bids_sgimme.tables.sheet import Column, Sheet, read_sheet
 from bids_sgimme.tables.workbook import spss_labels
 

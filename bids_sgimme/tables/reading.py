@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bids_sgimme.core.messages import listed
 from bids_sgimme.core.reasons import Reason
 
 logger = logging.getLogger(__name__)
@@ -42,12 +43,6 @@ def reading_table(entries: Iterable[Entry]) -> pd.DataFrame:
     return pd.DataFrame(map(vars, entries), columns=["item", "name", "role", "reason"])
 
 
-def listed(names: list[str]) -> str:
-    """Join names with commas, up to a few."""
-    more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN + 1 else ""
-    return ", ".join(names[:SHOWN] if more else names) + more
-
-
 def reading_lines(entries: Iterable[Entry]) -> list[str]:
     """Sum the record up in a few lines: the columns in use, what was not used, and the notes."""
     groups: dict[tuple[str, str], dict[str, list[str]]] = {}
@@ -58,7 +53,7 @@ def reading_lines(entries: Iterable[Entry]) -> list[str]:
     used, others = [], []
     for (item, role), by_reason in groups.items():
         text = "; ".join(
-            listed(names) + (f" ({reason})" if reason else "")
+            listed(names, SHOWN) + (f" ({reason})" if reason else "")
             for reason, names in by_reason.items()
         )
         if item in ("note", "caution"):

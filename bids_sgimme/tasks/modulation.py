@@ -22,11 +22,10 @@ import scipy  # whose subpackages load on first use
 from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.reasons import Reason
-from bids_sgimme.core.statistics import correlation_of
+from bids_sgimme.core.statistics import correlation_of, orthonormal
 from bids_sgimme.tasks.responses import (
     beside_confounds,
     event_course,
-    orthonormal,
     response_regressors,
 )
 

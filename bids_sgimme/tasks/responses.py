@@ -13,6 +13,7 @@ import pandas as pd
 import scipy  # whose subpackages load on first use
 
 from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.statistics import orthonormal
 
 #: Seconds: a response may begin this long before an event, and last this long after its end.
 LEAD, TAIL = 8.0, 32.0
@@ -24,8 +25,6 @@ FINE, COARSE, PLATEAU = 2.0, 4.0, 12.0
 INSTANT = 1.0
 #: Hz: the usual high-pass filter, for series whose denoising is not known.
 USUAL_HIGH_PASS = 0.01
-#: Singular values under this share of the largest belong to regressors that others repeat.
-RANK_TOLERANCE = 1e-6
 
 
 def _since(times: Floats, moments: "pd.Series[float]") -> Floats:
@@ -117,16 +116,9 @@ def _fixed(events: pd.DataFrame, times: Floats) -> list[Floats]:
     return [boxcar(events, times), response, delay, response * (times - times.mean())]
 
 
-def orthonormal(columns: Floats) -> Floats:
-    """Return an orthonormal basis of the columns' span, whatever their units."""
-    norms = np.linalg.norm(columns, axis=0)
-    basis, values, _ = np.linalg.svd(columns[:, norms > 0] / norms[norms > 0], full_matrices=False)
-    return basis[:, values > RANK_TOLERANCE * values.max(initial=0)]
-
-
 def _beyond(known: Floats, columns: Sequence[Floats]) -> Floats:
     """Return a basis of what the columns add to an orthonormal one."""
-    both = orthonormal(np.column_stack([known, *columns]))
+    both = orthonormal(known, *columns)
     left, values, _ = np.linalg.svd(both - known @ (known.T @ both), full_matrices=False)
     return left[:, values > 0.5]
 
@@ -156,7 +148,7 @@ def _response_basis(
     """
     kinds = dict(list(events.groupby("trial_type")))
     kept = [canonical_response(kinds.pop(name), times) for name in modelled if name in kinds]
-    known = orthonormal(np.column_stack([np.ones(len(times)), confounds, *kept]))
+    known = orthonormal(np.ones(len(times)), confounds, *kept)
     if not kinds:
         return Responses(known[:, :0])
     columns = [column for own in kinds.values() for column in _fixed(own, times)]

@@ -11,6 +11,7 @@ import numpy as np
 from bids_sgimme.core.compiled import Codes, Flags, Floats, Ints
 from bids_sgimme.core.errors import OptionError, UsageError
 from bids_sgimme.core.limits import MAX_REGIONS
+from bids_sgimme.core.messages import listed
 from bids_sgimme.gimme.kernel.model import ABSENT, FIXED, FORCED
 from bids_sgimme.settings.model import Modelling
 from bids_sgimme.settings.syntax import Statement, prior_paths
@@ -114,8 +115,8 @@ def unknown_variable(name: str, setting: str, known: list[str]) -> UsageError:
     lowered = {other.lower(): other for other in known}
     close = difflib.get_close_matches(name.lower(), lowered, 1, 0.75)
     hint = f"Did you mean {lowered[close[0]]}? " if close else ""
-    listed = ", ".join(known[:20]) + (f" and {len(known) - 20} more" if len(known) > 20 else "")
-    return OptionError(f"{setting}: there is no variable {name}. {hint}The variables are {listed}.")
+    names = listed(known, 20)
+    return OptionError(f"{setting}: there is no variable {name}. {hint}The variables are {names}.")
 
 
 def _term(text: str, setting: str, known: list[str]) -> Term:
