@@ -3,6 +3,7 @@
 Run as ``python -m benchmarks.series_checks``. Real scans are used if the shared data are there.
 """
 
+import itertools
 import logging
 
 import numpy as np
@@ -12,6 +13,7 @@ from benchmarks.diaries import noise
 from bids_sgimme import read_series
 from bids_sgimme.core.checks import check_series
 from bids_sgimme.core.checks.joins import find_joins
+from tests.core.test_checks import WALKS, with_walks
 from tests.shared_data import SHARED
 
 PEOPLE, SAMPLES = 12, 10
@@ -47,6 +49,10 @@ def main() -> None:
             for equal in (True, False)
         ]
         print(f"Baselines of SD {level}, scale {scale}: {shares[0]:.0%}; unequal {shares[1]:.0%}")
+    for walks, shape in itertools.product(WALKS, ((200, 4), (600, 20))):
+        samples = ([with_walks(rng, shape, walks) for _ in range(PEOPLE)] for _ in range(SAMPLES))
+        count = sum(bool(own) for sample in samples for own in find_joins(sample))
+        print(f"Random walks {walks}, {shape}: {count} of {PEOPLE * SAMPLES} seem joined")
     for name in ("abide_cc200", "qtab_movie") if SHARED.exists() else ():
         paths = sorted((SHARED / "data" / name / "series").glob("*.npy"))
         scans = [np.load(path).astype(float) for path in paths]

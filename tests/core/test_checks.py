@@ -15,6 +15,7 @@ from bids_sgimme.io.files import read_tsv
 from tests.gimme.designs import band_pass
 
 NAMES = ["a", "b", "c", "d"]
+WALKS = ["in some regions", "under noise", "shared"]
 ANALYSES = [
     lambda series: SGIMME().fit(series),
     lambda series: compare_networks(series, pd.DataFrame({"x": range(8)}, list(series)), test="x"),
@@ -136,6 +137,21 @@ def test_drifts_spikes_and_the_effects_of_inputs_are_no_joins(rho):
     task = (time > 0.5).astype(float)
     series = [np.hstack([noise(rng, 200, rho=rho) + 3 * task, task]) for _ in range(10)]
     assert not check_series(as_sample(series), inputs=["V5"]).repairs
+
+
+def with_walks(rng, shape, walks):
+    walk, rest = rng.normal(size=shape).cumsum(axis=0), noise(rng, *shape)
+    if walks == "shared":
+        walk = walk[:, :1] * rng.normal(size=shape[1])
+    return (100 * (np.arange(shape[1]) % 2) if walks == "in some regions" else 0.3) * walk + rest
+
+
+@pytest.mark.parametrize("shape", [(200, 4), (800, 30)])
+@pytest.mark.parametrize("walks", WALKS)
+def test_random_walks_have_no_joins(walks, shape):
+    rng = np.random.default_rng(0)
+    series = [with_walks(rng, shape, walks) for _ in range(10)]
+    assert not check_series(as_sample(series), spikes=False).repairs
 
 
 def test_very_smooth_series_have_no_joins():

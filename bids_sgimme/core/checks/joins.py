@@ -1,32 +1,41 @@
 """Find where runs were joined into one series, and take the jumps out.
 
 Each run has its own baseline, so all regions jump at a join, and would seem connected. A jump in
-level is tested as by Tsay (1988): a step in the series, after prewhitening, beside a trend. A jump
-in scale is a step in the size of the prewhitened values. Equally long series are first searched
-side by side, since their joins are at the same rows.
+level is a step between the means of two adjacent windows that stands out from the series' own
+steps elsewhere. That needs no model of a region's drift, under which slow series would seem to
+jump. A jump in scale is a step in the size of the prewhitened values. Equally long series are
+first searched side by side, since their joins are at the same rows.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import compress, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
+import scipy  # whose subpackages load on first use
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtri
 
 from bids_sgimme.core.checks.codes import are_ratings
-from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.compiled import Flags, Floats, Ints
 
 #: A run has at least this many time points.
 SHORTEST_RUN = 20
-#: The regions' mean t² must be twice what Gaussian series pass with this probability.
-LEVEL = 1e-6
+#: A series without a join has so large a step with about this probability, in level and in scale.
+LEVEL, SCALE_LEVEL = 1e-3, 1e-6
+#: A step in level also has at least this many times the usual variance, since real series vary.
+MIN_EXCESS = 2.0
+#: The windows' lengths. A series gets that whose steps vary least: the slower it is, the shorter.
+WIDTHS = (1, 3, 8, SHORTEST_RUN)
 #: In the median region, a jump in level is at least this many SD, and one in scale this ratio.
 MIN_JUMP, MIN_RATIO = 0.4, 1.8
+#: This share of a jump in level lies between the means of so many rows on either side of it.
+ABRUPT, BESIDE = 0.5, 3
 #: One series is searched alone if a step, or the means of its blocks, hold this much variance.
 STEP_SHARE, BLOCK_SHARE = 0.15, 0.7
 #: If this share of the series jump, less is asked of the others' jumps. If not, more is.
-COMMON, LENIENT, STRICT = 0.25, 0.55, 2.0
+COMMON, LENIENT, STRICT = 0.25, 0.65, 2.0
 MAX_JOINS, MAX_COLUMNS, ORDER = 30, 60, 3
 _BLOCK, _BATCH_CELLS = 10, 200_000
 
@@ -35,68 +44,87 @@ def _parts(joins: list[int], length: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise([0, *joins, length])]
 
 
-def _filtered(values: Floats | Flags, weights: Floats) -> Floats:
-    return np.asarray(sum(w * values[ORDER - k : len(values) - k] for k, w in enumerate(weights)))
+class _Steps(NamedTuple):
+    """The mean of ``width`` rows from each row on, less that of those before, on one scale."""
+
+    width: int
+    rows: Ints
+    values: Floats
+    variance: Floats  #: by region, without the jumps
+
+    @classmethod
+    def of(cls, sums: Floats, scale: Floats, parts: list[slice], width: int) -> Self:
+        rows = np.concatenate([np.arange(p.start + width, p.stop - width + 1) for p in parts])
+        values = (sums[rows + width] - 2 * sums[rows] + sums[rows - width]) / (width * scale[rows])
+        squares = (values - values.mean(axis=0)) ** 2
+        largest = rows[(squares @ (1 / (squares.mean(axis=0) + 1e-12))).argmax()]
+        others = values[np.abs(rows - largest) >= width]
+        values -= (trend := others.mean(axis=0))
+        variance = (squares := (others - trend) ** 2).mean(axis=0)
+        for _ in range(2):  # a normal deviate that is cut off at 2 keeps 92% of its variance
+            variance = np.minimum(squares, 4 * variance).mean(axis=0) / 0.92 + 1e-12
+        return cls(width, rows, values, variance)
 
 
-def _prewhitened(values: Floats, whole: Flags, joins: list[int]) -> tuple[Floats, Floats, Floats]:
-    """Return the filtered residuals of a trend and these steps, their basis, and the filter.
-
-    Residuals count only where the filter's span is ``whole``: a bridged gap has sharp corners.
-    """
-    rows = np.arange(len(values))[:, None]
-    design = np.hstack([np.vander(rows[:, 0] / len(rows), 3), rows >= np.array(joins, int)])
-    basis = np.linalg.qr(design)[0]
-    rest = values - basis @ (basis.T @ values)
-    lagged = np.array([rest[ORDER - k : len(rest) - k].ravel() for k in range(ORDER + 1)])
-    scatter = lagged @ lagged.T
-    weights = np.append(1, -np.linalg.lstsq(scatter[1:, 1:], scatter[0, 1:])[0])
-    basis, white = np.linalg.qr(_filtered(design, weights))[0], _filtered(values, weights)
-    white = (white - basis @ (basis.T @ white)) * whole
-    return (
-        white
-        / np.maximum(np.sqrt((white**2).sum(axis=0) / np.maximum(whole.sum(axis=0), 1)), 1e-9),
-        basis,
-        weights,
-    )
+def _local_scale(values: Floats) -> Floats:
+    """Return the largest scale near each row, as a column. Runs may differ in it."""
+    sizes = np.log(np.abs(np.diff(values, axis=0, prepend=values[1:2])).mean(axis=1) + 1e-6)
+    means = scipy.ndimage.uniform_filter1d(sizes, SHORTEST_RUN)
+    return np.exp(scipy.ndimage.maximum_filter1d(means, 2 * SHORTEST_RUN))[:, None]
 
 
-def _level_evidence(values: Floats, joins: list[int], whole: Flags) -> Floats:
+def _level_evidence(values: Floats, joins: list[int], bar: float) -> Floats:
     """Return the evidence for one more step that begins at each row. It suffices from 1 on."""
-    white, basis, weights = _prewhitened(values, whole, joins)
-    for part in _parts(
-        [max(row - ORDER, 0) for row in joins], len(white)
-    ):  # runs may differ in scale
-        white[part] /= max(np.sqrt((white[part] ** 2).sum() / max(white[part].size, 1)), 1)
-    step = np.cumsum(np.pad(weights, (0, len(white))))[: len(white)]
-
-    def along_steps(series: Floats) -> Floats:
-        later = np.pad(np.cumsum(series[::-1], axis=0)[::-1], ((0, ORDER), (0, 0)))
-        return _filtered(later[::-1], weights)[::-1]
-
-    size = np.cumsum(step**2)[::-1] - (along_steps(basis) ** 2).sum(axis=1)
-    t2 = along_steps(white) ** 2 / np.maximum(size, 1e-9)[:, None]
-    t2 /= np.maximum(1 - t2 / len(white), 0.01)
-    # Correlated regions count as fewer (Satterthwaite), and a few large jumps as no more.
-    scatter = (clipped := white.clip(-2.5, 2.5)).T @ clipped
-    df = np.trace(scatter) ** 2 / np.vdot(scatter, scatter)
-    enough = 2 * chdtri(df, LEVEL) / df
-    return np.pad((np.log1p(t2 / enough) / np.log(2)).mean(axis=1) * 1.2, (ORDER, 0))
+    sums, evidence = np.cumsum(np.pad(values, ((1, 0), (0, 0))), axis=0), np.zeros(len(values))
+    parts, scale = _parts(joins, len(values)), _local_scale(values)
+    widths = [w for w in WIDTHS if len(values) - 2 * w * len(parts) >= 4 * w]
+    steps = min(
+        (_Steps.of(sums, scale, parts, width) for width in widths or WIDTHS[:1]),
+        key=lambda own: np.log(own.variance).sum(),
+    )
+    t, df, size = (
+        steps.values / np.sqrt(steps.variance),
+        len(steps.rows) / steps.width,
+        values.shape[1],
+    )
+    z2 = (df - 0.5) * np.log1p(t**2 / df)  # from Student's t to a normal deviate
+    # Correlated regions count as fewer (Satterthwaite), but for their correlation by chance.
+    scatter = (clipped := t.clip(-2, 2)).T @ clipped
+    alike = np.vdot(scatter, scatter) / np.trace(scatter) ** 2 - 2 / (3 * df)
+    regions = 1 / max(alike, 1 / size)
+    enough = max(chdtri(regions, LEVEL**bar / df) / regions, MIN_EXCESS)
+    evidence[steps.rows] = (z2.mean(axis=1) - 1) / (enough - 1)
+    return evidence
 
 
 def _level_sizes(values: Floats, joins: list[int]) -> Floats:
-    """Return each jump's size. A slow drift differs between the runs, but not beside the join."""
+    """Return each jump's size, or 0 if it is spread over many rows, as a drift's change is."""
     parts = [values[part] for part in _parts(joins, len(values))]
     variance = np.array([(a.var(axis=0) + b.var(axis=0)) / 2 for a, b in pairwise(parts)])
-    far = np.diff([part.mean(axis=0) for part in parts], axis=0)
-    near = [
-        b[:SHORTEST_RUN].mean(axis=0) - a[-SHORTEST_RUN:].mean(axis=0) for a, b in pairwise(parts)
-    ]
-    return np.sqrt(np.median(np.maximum(far * near, 0) / variance, axis=1)) / MIN_JUMP
+    far, near, beside = (
+        np.array([b[:rows].mean(axis=0) - a[-rows:].mean(axis=0) for a, b in pairwise(parts)])
+        for rows in (len(values), SHORTEST_RUN, BESIDE)
+    )
+    sizes = np.sqrt(np.median(np.maximum(far * near, 0) / variance, axis=1)) / MIN_JUMP
+    return np.where(np.vecdot(beside, near) > ABRUPT * np.vecdot(near, near), sizes, 0)
 
 
-def _scale_evidence(sizes: Floats, joins: list[int]) -> Floats:
-    """Do likewise for the logarithms of the values' sizes, which spikes hardly move."""
+def _log_sizes(values: Floats, seen: Flags, joins: list[int]) -> Floats:
+    """Return the logarithms of the prewhitened values' sizes, which spikes hardly move."""
+    rest = np.vstack(
+        [values[part] - values[part].mean(axis=0) for part in _parts(joins, len(values))]
+    )
+    lagged, whole = (sliding_window_view(own, ORDER + 1, axis=0) for own in (rest, seen))
+    scatter = (flat := lagged.reshape(-1, ORDER + 1)).T @ flat
+    white = lagged @ np.append(-np.linalg.lstsq(scatter[:-1, :-1], scatter[-1, :-1])[0], 1)
+    whole = whole.all(axis=2)  # a bridged gap has sharp corners
+    sizes = np.log(np.abs(white) / white.std(axis=0, where=whole) + 0.02)
+    sizes = np.where(whole, sizes, sizes.mean(axis=0, where=whole))
+    return np.pad(sizes, ((ORDER, 0), (0, 0)), "reflect")
+
+
+def _scale_evidence(sizes: Floats, joins: list[int], bar: float) -> Floats:
+    """Return the evidence for one more step in the sizes. It suffices from 1 on."""
     evidence, mean = np.zeros(len(sizes)), sizes.mean(axis=1)
     # Differences give the variance and autocorrelation of the sizes, whatever jumps there are.
     near, far = np.diff(mean).var() / 2, (mean[_BLOCK:] - mean[:-_BLOCK]).var() / 2
@@ -106,7 +134,7 @@ def _scale_evidence(sizes: Floats, joins: list[int]) -> Floats:
         before = np.arange(1, len(own))
         t2 = np.cumsum(own)[:-1] ** 2 * len(own) / (before * before[::-1])
         evidence[part.start + 1 : part.stop] = t2 / long_run
-    return evidence / (2 * chdtri(1, LEVEL))
+    return evidence / (2 * bar * chdtri(1, SCALE_LEVEL))
 
 
 def _scale_sizes(sizes: Floats, joins: list[int]) -> Floats:
@@ -114,27 +142,30 @@ def _scale_sizes(sizes: Floats, joins: list[int]) -> Floats:
     return np.abs(np.median(np.diff(means, axis=0), axis=1)) / np.log(MIN_RATIO)
 
 
-Measure = Callable[[Floats, list[int]], Floats]
+Evidence = Callable[[Floats, list[int], float], Floats]
+Size = Callable[[Floats, list[int]], Floats]
 
 
 def _search(
-    values: Floats, known: list[int], evidence: Measure, size: Measure, bar: float
+    values: Floats, known: list[int], evidence: Evidence, size: Size, bar: float
 ) -> list[int]:
     """Add the likeliest jump while there is one, then drop those that are weak or small."""
     joins = list(known)
     while len(joins) < MAX_JOINS:
-        found = np.nan_to_num(evidence(values, joins))
+        found = np.nan_to_num(evidence(values, joins, bar))
         for row in (0, *joins, len(values)):
             found[max(row - SHORTEST_RUN + 1, 0) : row + SHORTEST_RUN] = 0
-        if found.max() < 0.6 * bar:
+        if found.max() < 0.6:
             break
         joins = sorted([*joins, int(found.argmax())])
     while new := [row for row in joins if row not in known]:
-        sizes = dict(zip(joins, size(values, joins) * min(bar, 1), strict=True))
+        sizes = dict(zip(joins, size(values, joins) / max(bar, 1), strict=True))
         strength = [sizes[row] for row in new]
-        if min(strength) >= bar:  # the evidence takes far longer than the size
-            strength = [evidence(values, [own for own in joins if own != row])[row] for row in new]
-        if min(strength) >= bar:
+        if min(strength) >= 1:  # the evidence takes far longer than the size
+            strength = [
+                evidence(values, [own for own in joins if own != row], bar)[row] for row in new
+            ]
+        if min(strength) >= 1:
             break
         joins.remove(new[np.argmin(strength)])
     return joins
@@ -148,18 +179,15 @@ def _joins_of(series: Floats, known: list[int], bar: float = 1.0) -> list[int]:
     usable = varies & (2 * seen.sum(axis=0) > len(series))
     if usable.sum() < 2 or len(series) < 2 * SHORTEST_RUN:
         return known
-    values, seen, rows = series[:, usable], seen[:, usable], np.arange(len(series))
+    some = np.flatnonzero(usable)[:: (usable.sum() - 1) // MAX_COLUMNS + 1]
+    values, seen, rows = series[:, some], seen[:, some], np.arange(len(series))
     start = sorted(set(np.searchsorted(places, known).tolist()) - {0, len(places)})
     for k in np.flatnonzero(~seen.all(axis=0)):
         values[:, k] = np.interp(rows, rows[seen[:, k]], values[seen[:, k], k])
     values = (values - values.mean(axis=0)) / values.std(axis=0)
-    whole = _filtered(seen, np.ones(ORDER + 1)) > ORDER
-    joins = _search(values, start, partial(_level_evidence, whole=whole), _level_sizes, bar)
-    white = np.pad(_prewhitened(values, whole, joins)[0], ((ORDER, 0), (0, 0)), "reflect")
-    sizes, seen = np.log(np.abs(white) + 0.02), white != 0
-    sizes = np.where(seen, sizes, (sizes * seen).sum(axis=0) / seen.sum(axis=0))
+    joins = _search(values, start, _level_evidence, _level_sizes, bar)
     if not are_ratings([series]):  # those vary less for as long as they lie at their floor
-        joins = _search(sizes, joins, _scale_evidence, _scale_sizes, bar)
+        joins = _search(_log_sizes(values, seen, joins), joins, _scale_evidence, _scale_sizes, bar)
     return sorted([*known, *(int(places[row]) for row in joins if row not in start)])
 
 
