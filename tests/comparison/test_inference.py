@@ -220,7 +220,7 @@ def test_what_cannot_be_tested_is_named():
     with pytest.warns(UserWarning, match="no dx: s003"):
         compare_measures(measures, people.assign(dx=[*"aba", "", *"ab" * 22]), "dx", None, **FEW)
     people.loc["s005", "age"] = people.loc["s007", "mean_fd"] = np.nan
-    with pytest.warns(UserWarning, match="no age: s005.* no mean_fd: s007"):
+    with pytest.warns(UserWarning, match="no age: s005.* no mean_fd .*: s007"):
         found = compare_measures(measures.assign(flat=1.0), people, "dx", ["age"], **FEW)
     assert found.design.excluded == {"s005": "no value for age."}
     assert found.table["q"].isna().tolist() == [False] * 4 + [True]
