@@ -290,7 +290,7 @@ class _Builder:
 
 
 def _absences(scans: pd.Index, question: Question) -> tuple[Mapping[str, str], list[str]]:
-    """Return why those with one condition are left out of pairs, and notes on who lacks which."""
+    """Return why those with one condition are left out, and notes on who lacks which."""
     has = pd.Series(True, scans).unstack(fill_value=False)
     has = has.reindex(people_in(scans), columns=list(question.conditions), fill_value=False)
     alone = has[has.sum(axis=1) < 2]
@@ -302,17 +302,17 @@ def _absences(scans: pd.Index, question: Question) -> tuple[Mapping[str, str], l
                 conditions=Named(listed(list(has))),
             )
         )
-    if question.is_course:
-        counts = ", ".join(f"{count} at {visit}" for visit, count in has.sum().items())
-        once = f" The {len(alone)} with one visit show no change." if len(alone) else ""
-        note = f"People count with the visits that they have: {counts}.{once}"
-        return {}, [] if has.all(axis=None) else [note]
     excluded = {
         person: Reason(
             "only one condition", "lacks {rest}.", rest=Named(listed(list(row.index[~row])))
         )
         for person, row in alone.iterrows()
     }
+    if question.is_course:
+        has = has.drop(alone.index)
+        counts = ", ".join(f"{count} at {visit}" for visit, count in has.sum().items())
+        note = f"People with two visits or more count with those that they have: {counts}."
+        return excluded, [] if has.all(axis=None) else [note]
     notes = [
         f"Left out of comparisons with {name}, which they lack: {listed(list(has.index[~own]))}."
         for name, own in has.items()

@@ -87,7 +87,7 @@ def clearest_of(connections: pd.DataFrame, alpha: float) -> tuple[str, pd.DataFr
     ordered = connections.sort_values("p", kind="stable")
     if len(found := ordered[ordered["q"] <= alpha]):
         return "Most clearly,", found
-    return "No single connection survives correction; most clearly,", ordered[:1]
+    return "No single connection survives correction; as a lead only,", ordered[:1]
 
 
 def _clearest(about: Record, connections: pd.DataFrame, alpha: float) -> str:
@@ -163,13 +163,13 @@ def measure_findings(
 
 def matched_finding(tested: str, row: "pd.Series[Any]") -> str:
     """Say what the test gave in people matched on motion, a row of ``matched.tsv``."""
-    start = f"{tested} goes with head motion ({row['motion']}, {p_equals(row['motion_p'])})"
+    start = f"Head motion ({row['motion']}) goes with {tested}"
     if pd.isna(row["p"]):
         return f"{start}, and too few people ({row['n_people']}) can be matched to repeat the test."
     alike = "" if pd.isna(row["r"]) else f", and its effects correlate {row['r']:.2f} with these"
     return (
-        f"{start}. In {row['n_people']} people matched on motion, the test gives "
-        f"{p_equals(row['p'])}{alike}."
+        f"{start}, so the test was repeated in {row['n_people']} people matched on motion. There "
+        f"it gives {p_equals(row['p'])}{alike}."
     )
 
 

@@ -6,6 +6,7 @@ from bids_sgimme.comparison import findings
 from bids_sgimme.comparison.glossary import CONDITIONS_GLOSSARY, GLOSSARY, SCREEN_GLOSSARY
 from bids_sgimme.comparison.plots import MEASURE, as_edges, sketch_course, sketch_effect_matrix
 from bids_sgimme.core.confounds import confound_of
+from bids_sgimme.gimme.plots.connections import scale_for
 from bids_sgimme.gimme.plots.drawing import Drawing
 from bids_sgimme.io.derivatives import Saved
 from bids_sgimme.report.blocks import Chapter, Listing, Picture, listing, sketched
@@ -69,7 +70,7 @@ def effect_pictures(
     alpha = saved.summary["Alpha"]
     regions, pictures = saved.summary["Variables"], []
     clearest = connections.groupby("contrast", sort=False)["p"].min().nsmallest(MAX_CONTRASTS_DRAWN)
-    limit = max(MIN_SCALE, limit)
+    limit = scale_for([MIN_SCALE, limit])
     for k, contrast in enumerate(clearest.index, 1):
         own = connections[connections["contrast"] == contrast]
         found = own[own["q"] <= alpha].sort_values("p", kind="stable")

@@ -196,6 +196,12 @@ def _stable_shares(ergodicity: Draft) -> None:
         ergodicity.put("ergodicity", tests.reindex(columns=[*tests.columns, *absent]), about)
 
 
+def _corrected_agreement(mixtures: Draft) -> None:
+    pairs = mixtures.table("agreement", ("first", "second"))
+    about = {"q": "p adjusted for the false discovery rate over the pairs."}
+    mixtures.put("agreement", pairs.assign(q=fdr(pairs["p"].to_numpy(float))), about)
+
+
 def _only_search(gimme: Draft) -> None:
     """At first there was only the published search, which did not test directions."""
     if "Search" not in gimme.summary:
@@ -348,6 +354,7 @@ STEPS: tuple[tuple[str, Callable[[Draft], None]], ...] = (
     ("profiles", _sizes_of_profiles),
     ("growth", _latent_classes),
     ("growth", _levels_of_lines),
+    ("mixtures", _corrected_agreement),
 )
 
 

@@ -21,7 +21,7 @@ from bids_sgimme.study.analysis import Analysis, AnyAnalysis
 
 PERMUTATIONS = 999
 METHODS = (
-    "Partitions were compared by the adjusted Rand index of each person's likeliest class, "
+    "Partitions were compared by the adjusted Rand index of participants' most likely classes, "
     f"against {PERMUTATIONS} permutations, with the false discovery rate controlled over the pairs "
     "(Benjamini & Hochberg, 1995)."
 )
@@ -41,6 +41,7 @@ GLOSSARY = Glossary(
         "n": "People who have a class in both.",
         "ari": "Adjusted Rand index: 1 if the same, about 0 by chance.",
         "p": "Probability of so high an index among 999 permutations, uncorrected.",
+        "q": "p adjusted for the false discovery rate over the pairs.",
     },
 )
 
@@ -103,7 +104,6 @@ def _findings(pairs: pd.DataFrame, labels: pd.DataFrame) -> list[str]:
 def chapters(saved: Saved) -> list[Chapter]:
     """Return the chapter with the table of all partitions, and their agreement."""
     pairs = saved.table("agreement")
-    pairs["q"] = fdr(pairs["p"])
     labels = saved.table("memberships").set_index("participant_id")
     headings = {"first": "Partition", "second": "Against", "n": "People"}
     headings |= {"ari": "Adjusted Rand index", "p": "Permutation p"}
@@ -123,9 +123,10 @@ def cross_partitions(labels: pd.DataFrame, seed: int | None = 0) -> dict[str, pd
         cells = pair.value_counts().sort_index().reset_index(name="n")
         counts.append(cells.assign(first=first, second=second))
         rows.append((first, second, *agreement(labels[first], labels[second], PERMUTATIONS, seed)))
+    pairs = pd.DataFrame(rows, columns=["first", "second", "n", "ari", "p"])
     return {
         "crossing": pd.concat(counts)[["first", "class", "second", "other", "n"]],
-        "agreement": pd.DataFrame(rows, columns=["first", "second", "n", "ari", "p"]),
+        "agreement": pairs.assign(q=fdr(pairs["p"])),
     }
 
 

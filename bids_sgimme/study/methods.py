@@ -3,6 +3,7 @@
 from collections import Counter
 
 from bids_sgimme.core.checks import describe_repairs
+from bids_sgimme.core.reasons import shared_reason
 from bids_sgimme.report.wording import counted, joined
 from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.signals.study import Run, Study, people_left_out
@@ -33,6 +34,20 @@ def _people(study: Study, noun: str) -> str:
         f"Time series of {variables} were analysed in {used:,} of {used + causes.total():,} "
         f"participants. The {why}: {reasons}."
     )
+
+
+def _parts(study: Study, noun: str) -> list[str]:
+    """Count the runs of those analysed, and the variables, that were left out."""
+    used, sentences = set(study.sample.ids), []
+    for kind, name in {"run": "run", "region": noun}.items():
+        causes = Counter(
+            shared_reason(item.reason).cause
+            for item in study.exclusions
+            if item.excluded == kind and (kind == "region" or item.participant_id in used)
+        )
+        if count := causes.total():
+            sentences.append(f"The analysis left out {counted(count, name)} ({'; '.join(causes)}).")
+    return sentences
 
 
 def _response_model(runs: list[Run]) -> list[str]:
@@ -103,7 +118,8 @@ def _criteria(job: StudyJob) -> list[str]:
 def study_methods(job: StudyJob) -> str:
     """Describe who was analysed, by which rules, and what was mended in their series."""
     study, sentences = job.study, _criteria(job)
-    sentences += [_people(study, job.variable_noun), *(_diary(study) if study.diary else [])]
+    sentences += [_people(study, job.variable_noun), *_parts(study, job.variable_noun)]
+    sentences += _diary(study) if study.diary else []
     if study.repetition_times and job.signal != "eeg":
         times = joined([f"{seconds:g}" for seconds in study.repetition_times], "or")
         sentences.append(f"The repetition time was {times} s.")

@@ -67,7 +67,7 @@ def test_the_trend_is_statsmodels_with_an_intercept_for_each_person():
     assert_like_statsmodels(
         found.table.iloc[3], "m0 ~ time + I(time**2) + mean_fd", "I(time ** 2)", table
     )
-    assert len(found.design.table) == 400 and not found.design.excluded
+    assert (len(found.design.table), len(found.design.excluded)) == (352, 48)  # who came once
 
 
 def test_the_interaction_is_statsmodels():

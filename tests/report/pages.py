@@ -138,6 +138,7 @@ def _comparison(article, saved):
     for tested, rows in article.table("connections").groupby("tested"):
         chapter, people = article.chapter(f"Comparison: {tested}"), saved.summary["Tests"][tested]
         _tests_of_connections(chapter, whole.loc[tested, "p"], people["People"], rows)
+        assert people["People"] == rows["n_people"].max() or not people["By"]
 
 
 def _modulation(article, saved):
@@ -196,8 +197,11 @@ def _networks(article, saved):
         listed = listed.set_index(["From", "To", "Lag", "Direction"])["Mean standardised weight"]
         assert listed.astype(float).to_dict() == pytest.approx(means.to_dict(), abs=0.001)
         supported = sum(key[3] == "supported" for key in means.index)
-        said = said.replace("all with", f"{len(means)} with")
-        assert numbers("shares # connections?, # with", said) == [len(means), supported]
+        source, target, *_ = means.abs().idxmax()
+        assert re.search(f"{re.escape(source)} . {re.escape(target)}", said)
+        if len(means) > 1:
+            said = said.replace("all with", f"{len(means)} with")
+            assert numbers("shares # connections, # with", said) == [len(means), supported]
         lagged, negative = sum(key[2] > 0 for key in means.index), (means < 0).sum()
         counts = [len(means) - lagged, lagged, len(means) - negative, negative]
         assert numbers("# contemporaneous and # lagged; # positive and # negative", said) == counts

@@ -73,7 +73,7 @@ def _verdict(about: Record, effects: pd.DataFrame, alpha: float) -> Verdict:
     band = next(effects[effects["family"] == PRIMARY].nsmallest(1, "p").itertuples())
     way = direction(about["Contrasts"][band.contrast], band.effect) + _where(found, band)
     names = list(dict.fromkeys(map(_spoken, found["measure"][found["family"] == PRIMARY])))
-    answer = f"Yes. No single band survives correction; most clearly, {_spoken(band.measure)}"
+    answer = f"Yes. No single band survives correction; as a lead only, {_spoken(band.measure)}"
     if names:
         answer = f"Yes, in {joined(names)}. {_spoken(band.measure).capitalize()}"
     answer += f" power {way}."

@@ -159,7 +159,8 @@ def _phenotypes(saved: Saved) -> Chapter:
     answer = "No evidence that they do."
     if names:
         how = textwrap.shorten(table["by_subgroup"].iloc[0], 150, placeholder=" and so on")
-        answer = f"Yes, in {joined(shown)}. For {names[0]}, {how}.{_numbering(saved)}"
+        which = f". Most clearly in {names[0]}" if len(names) > 1 else ""
+        answer = f"Yes, in {joined(shown)}{which}: {how}.{_numbering(saved)}"
     verdict = Verdict(
         "Do the subgroups differ in phenotypes?",
         answer,

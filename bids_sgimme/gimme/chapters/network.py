@@ -1,6 +1,7 @@
 """The report's chapters on the group's network, and the explorer."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,12 +24,14 @@ _SCOPES = {
 _HEADINGS = GLOSSARY.headed("source", "target", "lag", "direction", "mean", "sd")
 
 
+def _name(row: Any) -> str:
+    lagged = ", lagged" if row.lag else ""
+    return f"{row.source} {'→' if row.directed else '–'} {row.target}{lagged}"
+
+
 def _strongest(shared: pd.DataFrame) -> list[str]:
-    named = "; ".join(
-        f"{row.source} {'→' if row.directed else '–'} {row.target} "
-        f"({'lagged, ' if row.lag else ''}{row.weight:+.2f})"
-        for row in shared[:MOST_NAMED].itertuples()
-    )
+    rows = shared[:MOST_NAMED].itertuples()
+    named = "; ".join(f"{_name(row)} ({row.weight:+.2f})" for row in rows)
     return [f"The strongest, by mean standardised weight: {named}."] if named else []
 
 
@@ -46,15 +49,22 @@ def _verdict(shared: pd.DataFrame, as_estimated: bool, noun: str) -> Verdict:
         return Verdict(_QUESTION, f"None, apart from each {noun}'s dependence on its own past.")
     lagged, negative = int((shared["lag"] > 0).sum()), int((shared["weight"] < 0).sum())
     supported = int((shared["direction"] == "supported").sum())
-    some = "all" if supported == len(shared) > 1 else str(supported or "none")
+    some = "all" if supported == len(shared) else str(supported or "none")
     answer = f"The group shares {counted(len(shared), 'connection')}"
+    strongest = _name(next(shared.itertuples()))
+    which = f" The strongest is {strongest}."
     evidence = f"{len(shared) - lagged} contemporaneous and {lagged} lagged; "
     evidence += f"{len(shared) - negative} positive and {negative} negative."
     if (shared["direction"] == "not tested").all():
-        return Verdict(_QUESTION, f"{answer}.", evidence=f"{evidence} Directions were not tested.")
+        evidence += " Directions were not tested."
+        return Verdict(_QUESTION, f"{answer}.{which}", evidence=evidence)
     if as_estimated:
         evidence += " Every arrow is drawn as the published search estimated it."
-    return Verdict(_QUESTION, f"{answer}, {some} with a supported direction.", evidence=evidence)
+    answer += f", {some} with a supported direction.{which}"
+    if len(shared) == 1:
+        way = "supported" if supported else "undetermined"
+        answer = f"The group shares 1 connection, {strongest}, whose direction is {way}."
+    return Verdict(_QUESTION, answer, evidence=evidence)
 
 
 def _cautions(saved: Saved, shared: pd.DataFrame) -> list[str]:

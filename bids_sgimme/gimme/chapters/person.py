@@ -144,7 +144,7 @@ class OwnNetworks:
         own = int((levels == "individual").sum())
         finding = f"The network has {counted(len(levels), 'connection')}: {len(levels) - own} "
         finding += f"shared with others and {own} of this person's own."
-        if len(self.people) == 1:
+        if len(self.people) == 1 or not len(levels):
             finding = f"The network has {counted(len(levels), 'connection')}."
         if divided:
             finding += f" The person is in {self.names[subgroup]}."

@@ -160,10 +160,10 @@ def _by_subgroup(column: "pd.Series[Any]", labels: Ints) -> str:
     for label, own in column.groupby(labels):
         if is_categorical(column):
             counts = own.map(_shown).value_counts()
-            summary = ", ".join(f"“{value}” (n = {n})" for value, n in counts.items())
+            summary = ", ".join(f"“{value}” for {n}" for value, n in counts.items())
         else:
-            summary = f"median {own.median():.4g}"
-        parts.append(f"subgroup {label}: {summary}")
+            summary = f"a median of {own.median():.4g}"
+        parts.append(f"{summary} in subgroup {label}")
     return "; ".join(parts)
 
 

@@ -194,10 +194,9 @@ def _chapter(path: Path, figures: Path) -> Chapter:
     name = stem.partition("_")[2].replace("_", ", ").replace("-", " ")
     title = f"EEG: {name}" if name else "EEG"
     if "Excluded" in record:
-        text = f"Not used: {record['Excluded']}"
-        return Chapter(title, [f"{title}. {text}"], text)
+        return Chapter(title, [f"Not used: {record['Excluded']}"])
     finding = (
-        f"{title}. {record['UsableSeconds']:g} of {record['Seconds']:.0f} s are usable; bad "
+        f"{record['UsableSeconds']:g} of {record['Seconds']:.0f} s are usable; bad "
         f"channels: {len(record['BadChannels'])} of {record['Channels']}"
     )
     if record["Components"]:

@@ -69,12 +69,12 @@ def _from_images(
         "dlabel": "averaged over the grayordinates of each parcel",
         "maps": "regressed, within the brain mask, on all the maps",
     }[atlas.kind]
-    origin = f" with {program}" if program else ""
+    origin = f"with {program}" if program else "beforehand"
     cleaned = " and cleaned by ICA-AROMA" if settings.denoise_strategy == "ica_aroma" else ""
     where = f" in {space} space" if space else ""
     sentences = [
-        f"BOLD images{where} had been preprocessed{origin}{cleaned}. The signal was {how} of the "
-        f"“{atlas.label}” atlas{cited}."
+        f"BOLD images{where} had been preprocessed {origin}{cleaned}. The signal was {how} of "
+        f"the “{atlas.label}” atlas{cited}."
     ]
     if terms := _regressors(sidecars):
         sentences.append(
