@@ -143,3 +143,7 @@ def test_sites_share_one_scale(pages):
         next(t for t in study.drawn if t.startswith("+")) for study in analysed(pages, ["sites"])
     ]
     assert len(keys) == 2 and keys[0] == keys[1]
+    for name in ("heldout", "quality"):
+        path = f".//figure[contains(@data-name, '_{name}')]//text/text()"
+        first, second = (study.node.xpath(path) for study in analysed(pages, ["sites"]))
+        assert first == second and any(re.fullmatch(r"[\d.]+", tick) for tick in first)

@@ -145,7 +145,7 @@ def test_the_report_does_not_make_up_compliance(tmp_path):
     diary(days=30, answered=0.7)[["id", "sent", *ITEMS]].to_csv(tmp_path / "in.csv", index=False)
     assert main(["fit", str(tmp_path / "in.csv"), str(tmp_path / "out"), "--resamples", "0"]) == 0
     report = (tmp_path / "out/report.html").read_text()
-    assert "Compliance is unknown" in report and "of their prompts" not in report
+    assert "Compliance is unknown" in report and "% of the prompts" not in report
 
 
 def test_a_blank_prompt_is_placed_by_the_other_columns():
