@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bids_sgimme.core.compiled import Floats
-from bids_sgimme.core.errors import DataError, MissingInputError, UsageError
+from bids_sgimme.core.errors import MissingInputError, UsageError
 from bids_sgimme.core.reasons import Named, Reason
 from bids_sgimme.settings import Settings
 from bids_sgimme.settings.model import Modelling
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-#: What must be left of a run once its responses are removed.
-MIN_DEGREES_OF_FREEDOM = 15
 _IF_UNUSED = "If no option names an event, --no-remove-responses passes over them."
 
 
@@ -102,31 +100,19 @@ def _without_responses(run: "Run", inputs: Collection[str], kept: Collection[str
     """Clean all columns but the ``inputs``. The canonical response to the ``kept`` kinds stays."""
     names = [name for name in run.series.columns if name not in inputs]
     values, confounds = run.series[names].to_numpy(float), run.regressors
+    n_unknown = run.n_regressors if confounds is None else 0
     added, reduced = response_regressors(
-        values, events_of(run), run.times, confounds, run.band[0], kept
+        values, events_of(run), run.times, confounds, run.band[0], kept, n_unknown
     )
     if not added.size:
         return run
-    if run.n_uncensored - run.n_regressors - added.shape[1] < MIN_DEGREES_OF_FREEDOM:
-        raise DataError(
-            Reason(
-                "too few time points to remove the responses to events",
-                "{count} time points are too few to remove {confounds} confounds and {responses} "
-                "regressors for the responses to events. Use fewer confounds, or leave the "
-                "responses in with --no-remove-responses.",
-                count=run.n_uncensored,
-                confounds=run.n_regressors,
-                responses=added.shape[1],
-            )
-        )
     design = beside_confounds(run.regressors, added)
     series = run.series.copy()
     series[names] = regress_out(values, design)
-    only_counted = confounds is None and run.n_regressors > 0
     return replace(
         run,
         series=series,
-        regressors=None if only_counted else design,
+        regressors=None if n_unknown else design,
         n_regressors=run.n_regressors + added.shape[1],
         n_response_regressors=added.shape[1],
         shared_spline=reduced,

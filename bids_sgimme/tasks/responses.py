@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 import scipy  # whose subpackages load on first use
 
-from bids_sgimme.core.compiled import Floats
+from bids_sgimme.core.compiled import Flags, Floats
+from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.reasons import Reason
 from bids_sgimme.core.statistics import orthonormal
 
 #: Seconds: a response may begin this long before an event, and last this long after its end.
@@ -23,6 +25,10 @@ RISE = 12.0
 FINE, COARSE, PLATEAU = 2.0, 4.0, 12.0
 #: An event without a duration weighs as much as one of this many seconds.
 INSTANT = 1.0
+#: A series' band ends at the frequency below which this share of its power lies.
+IN_BAND = 0.99
+#: What must be left of that band once the responses are removed.
+MIN_DEGREES_OF_FREEDOM = 15
 #: Hz: the usual high-pass filter, for series whose denoising is not known.
 USUAL_HIGH_PASS = 0.01
 
@@ -137,14 +143,40 @@ class Responses(NamedTuple):
     reduced: bool = False  #: whether all kinds of event had to share one spline
 
 
+class _Band(NamedTuple):
+    """The frequencies at which a run varies. A low-pass filter leaves fewer than it has rows."""
+
+    kept: Flags  #: the uncensored time points
+    size: int  #: the number of its slowest cosines that make up the band
+
+    @classmethod
+    def of(cls, series: Floats) -> "_Band":
+        bridged = pd.DataFrame(series).interpolate(limit_direction="both").fillna(0).to_numpy()
+        power = scipy.fft.dct(bridged - bridged.mean(axis=0), axis=0, norm="ortho") ** 2
+        below = np.cumsum(power @ (1 / (power.sum(axis=0) + 1e-100)))
+        size = np.searchsorted(below, IN_BAND * below[-1]) + 1 if below[-1] else len(series)
+        return cls(np.asarray(np.isfinite(series).any(axis=1)), int(size))
+
+    @property
+    def total(self) -> float:
+        """Its degrees of freedom."""
+        return float(self.size * self.kept.mean())
+
+    def cost(self, basis: Floats) -> float:
+        """Return how many of those go with an orthonormal basis of the uncensored time points."""
+        whole = np.zeros((len(self.kept), basis.shape[1]))
+        whole[self.kept] = basis
+        return float((scipy.fft.dct(whole, axis=0, norm="ortho")[: self.size] ** 2).sum())
+
+
 def _response_basis(
-    events: pd.DataFrame, times: Floats, confounds: Floats, modelled: Collection[str] = ()
+    events: pd.DataFrame, times: Floats, confounds: Floats, modelled: Collection[str], band: _Band
 ) -> Responses:
     """Return orthonormal regressors for the responses, which are orthogonal to the confounds.
 
     ``times`` and ``confounds`` are those of the uncensored time points. Each kind of event that
-    recurs gets a spline of its own, unless those would take over half of the degrees of freedom;
-    the other kinds share one. The canonical response to the ``modelled`` kinds is left in.
+    recurs gets a spline of its own, unless those would take over half of the band's degrees of
+    freedom; the other kinds share one. The canonical response to the ``modelled`` kinds stays.
     """
     kinds = dict(list(events.groupby("trial_type")))
     kept = [canonical_response(kinds.pop(name), times) for name in modelled if name in kinds]
@@ -156,7 +188,7 @@ def _response_basis(
     recurs = removed.duplicated("trial_type", keep=False)
     separate = [column for own in kinds.values() for column in _flexible(own, times)]
     basis = _beyond(known, [*columns, *separate, *_flexible(removed[~recurs], times)])
-    if 2 * basis.shape[1] <= len(times) - known.shape[1]:
+    if len(kinds) == 1 or 2 * band.cost(basis) <= band.total - band.cost(known):
         return Responses(basis)
     responses = [canonical_response(own, times) for own in kinds.values()]
     return Responses(_beyond(known, [*responses, *_flexible(removed, times)]), reduced=True)
@@ -174,18 +206,36 @@ def response_regressors(
     confounds: Floats | None = None,
     high_pass: float | None = None,
     modelled: Collection[str] = (),
+    n_unknown: int = 0,
 ) -> Responses:
     """Return the regressors that a run's events add to its confounds.
 
     A high-pass filter spreads a response over the whole run, so the cosines that it stopped are
-    among them. ``confounds`` is None where it is not known how the series were denoised.
+    among them. ``confounds`` is None where it is not known how the series were denoised, and
+    ``n_unknown`` counts the confounds of which only the number is known.
     """
     cutoff = high_pass or (USUAL_HIGH_PASS if confounds is None else 0.0)
     drifts, kept = _drift_cosines(times, cutoff), np.isfinite(series).any(axis=1)
     known = drifts if confounds is None else np.hstack([drifts, np.nan_to_num(confounds)])
     if not kept.any():
         return Responses(known[:, :0])
-    basis, reduced = _response_basis(events, times[kept], known[kept], modelled)
+    band = _Band.of(series)
+    basis, reduced = _response_basis(events, times[kept], known[kept], modelled, band)
+    spent = band.cost(orthonormal(np.ones(len(basis)), known[kept], basis))
+    spent += n_unknown * band.size / len(times)
+    if basis.size and band.total - spent < MIN_DEGREES_OF_FREEDOM:
+        raise DataError(
+            Reason(
+                "too few time points to remove the responses to events",
+                "{count} time points, with {total:.0f} degrees of freedom in their band of "
+                "frequencies, are too few to remove the confounds and the responses to events, "
+                "which take {spent:.0f}. Use fewer confounds or no low-pass filter, or leave the "
+                "responses in with --no-remove-responses.",
+                count=len(basis),
+                total=band.total,
+                spent=spent,
+            )
+        )
     regressors = np.zeros((len(times), basis.shape[1]))
     regressors[kept] = basis
     return Responses(np.hstack([drifts, regressors]) if basis.size else regressors, reduced)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from bids_sgimme import remove_responses
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.tasks.responses import canonical_response, regress_out, response_regressors
+from tests.gimme.designs import band_pass
 from tests.tasks import designs
 
 SEEDS = st.integers(0, 2**32)
@@ -74,3 +75,16 @@ def test_events_in_milliseconds_are_refused():
     events = designs.blocks(300).assign(onset=lambda table: 1000 * table["onset"])
     with pytest.raises(DataError, match="milliseconds"):
         remove_responses(np.ones((2, 150, 2)), events, 2.0)
+
+
+def test_a_low_pass_filter_leaves_fewer_degrees_of_freedom_to_spend():
+    rng, times = np.random.default_rng(0), 0.8 * np.arange(380)
+    events = pd.DataFrame({"onset": np.arange(10, 290, 14.0) + rng.uniform(0, 6, 20)})
+    events = events.assign(duration=rng.uniform(2, 10, 20), trial_type=list("abcd") * 5)
+    white = rng.normal(size=(380, 10))
+    assert not response_regressors(white, events, times).reduced
+    filtered = band_pass(white, 0.8)
+    columns, reduced = response_regressors(filtered, events, times)
+    assert reduced and regress_out(filtered, columns).var() > 0.4 * filtered.var()
+    with pytest.raises(DataError, match="degrees of freedom in their band"):
+        response_regressors(filtered[:130], events[:7], times[:130])
