@@ -187,8 +187,7 @@ def refined_search(data: ModelData, labels: Ints, workers: Workers) -> Refined:
     if kind.bold:
         shared = (level[:, :, :p] != ABSENT) & (level[:, :, :p] != INDIVIDUAL)
         shared |= shared.swapaxes(1, 2).copy()
-        mean = searched[:, :p, :p].mean(axis=0)
-        arrows = skew_arrows([own.spectrum for own in series], shared, mean, _motion(data))
+        arrows = skew_arrows([own.spectrum for own in series], shared, _motion(data))
         level = oriented(level, arrows, layout.allowed)
         supported[:, :, :p] = arrows & shared & (level[:, :, :p] != ABSENT)
     elif fits is not None and not kind.filtered:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import stdtr
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
@@ -18,88 +19,61 @@ from bids_sgimme.gimme.refined.pooling import CHECK_T, DIRECTION_LEVEL, t_values
 
 #: Weaker correlations than this are easily left by an indirect route.
 MIN_CORRELATION = 0.25
-#: The least share of a correlation that remains without the other regions' common signal.
-MIN_OWN_SHARE = 1 / 3
 #: The least share of the skew that the model predicts in the target, which must be found there.
 MIN_SKEW_SHARE = 0.85
 
 
 class Moments(NamedTuple):
-    """The moments of some pairs (x, y), each of shape (people, pairs)."""
+    """Those of some arrows x → y without their other sources, each of shape (people, arrows)."""
 
     rho: Floats
     asymmetry: Floats
-    own_rho: Floats  #: once the other regions' common signal is regressed out
-    own_asymmetry: Floats
+    own_asymmetry: Floats  #: once the other regions' common signal is regressed out too
     xxx: Floats
     xxy: Floats
     xyy: Floats
-    yyy: Floats
     k22: Floats  #: the fourth cross-cumulant of x, x, y and y
     k31: Floats  #: the mean of those of x, x, x, y and of x, y, y, y
 
 
-def _standardised(values: Floats) -> Floats:
-    values = values - values.mean(axis=0)
-    return np.asarray(values / np.sqrt(np.maximum(_mean_product(values, values), 1e-30)))
-
-
 def _mean_product(one: Floats, other: Floats) -> Floats:
-    return np.asarray(np.einsum("ti,ti->i", one, other) / len(one))
+    return np.asarray(np.einsum("it,it->i", one, other) / one.shape[1])
+
+
+def _standardised(series: Floats) -> Floats:
+    series = series - series.mean(axis=1, keepdims=True)
+    return np.asarray(series / np.sqrt(np.maximum(_mean_product(series, series), 1e-30))[:, None])
+
+
+def _in_band(spectrum: Spectrum) -> Floats:
+    """Return a person's standardised series (p, T) within the band."""
+    values = spectrum.whitened(np.ones(len(spectrum.cosines)))[spectrum.present]
+    return _standardised(np.ascontiguousarray(values.T))
+
+
+def _bursts(series: Floats) -> Floats:
+    """Return g(u) = log cosh max(u, 0), which outliers sway less than they do a square."""
+    return np.asarray(np.log(np.cosh(np.clip(series, 0, 50))))
 
 
 def _asymmetry(x: Floats, y: Floats) -> Floats:
-    """Return E[g(x) y − g(y) x] with g(u) = log cosh max(u, 0), which outliers sway little."""
-    bursts_x, bursts_y = (np.log(np.cosh(np.clip(u, 0, 50))) for u in (x, y))
-    return _mean_product(bursts_x, y) - _mean_product(bursts_y, x)
+    return _mean_product(_bursts(x), y) - _mean_product(_bursts(y), x)
 
 
-def _moments(spectrum: Spectrum, first: Ints, second: Ints, loadings: Floats) -> Moments:
-    """Return one person's moments, from their series within the band."""
-    values = spectrum.whitened(np.ones(len(spectrum.cosines)))[spectrum.present]
-    values = _standardised(values)
-    x, y = values[:, first], values[:, second]
-    others = (values @ loadings)[:, None] - loadings[first] * x - loadings[second] * y
-    # Of two regions alone, only rounding is left, which standardising must not raise.
-    others = _standardised(others) if values.shape[1] > 2 else np.zeros_like(x)
-    own_x, own_y = (_standardised(u - _mean_product(u, others) * others) for u in (x, y))
+def _moments(x: Floats, y: Floats, others: Floats) -> Moments:
+    """Return one person's moments, from standardised series (arrows, T)."""
+    own = (_standardised(u - _mean_product(u, others)[:, None] * others) for u in (x, y))
     xx, yy, rho = x * x, y * y, _mean_product(x, y)
     return Moments(
         rho,
         _asymmetry(x, y),
-        _mean_product(own_x, own_y),
-        _asymmetry(own_x, own_y),
+        _asymmetry(*own),
         _mean_product(xx, x),
         _mean_product(xx, y),
         _mean_product(x, yy),
-        _mean_product(yy, y),
         _mean_product(xx, yy) - 1 - 2 * rho**2,
         _mean_product(x * y, xx + yy) / 2 - 3 * rho,
     )
-
-
-def _oriented(m: Moments) -> Moments:
-    """Call the likelier source x, and negate y where the pair's correlation is negative."""
-    sign = np.sign(m.rho.mean(axis=0))
-    way = np.where(sign * m.asymmetry.mean(axis=0) > 0, 1, -1)
-    cubes = np.array([m.xxx, m.xxy, m.xyy, m.yyy])
-    cubes = np.where(way > 0, cubes, cubes[::-1])
-    return Moments(
-        sign * m.rho,
-        sign * way * m.asymmetry,
-        sign * m.own_rho,
-        sign * way * m.own_asymmetry,
-        cubes[0],
-        sign * cubes[1],
-        cubes[2],
-        sign * cubes[3],
-        m.k22,
-        sign * m.k31,
-    )
-
-
-def _strong(m: Moments) -> Flags:
-    return np.asarray(m.rho.mean(axis=0) > MIN_CORRELATION)
 
 
 def _no_hidden_cause(m: Moments) -> Flags:
@@ -109,50 +83,91 @@ def _no_hidden_cause(m: Moments) -> Flags:
 
 def _not_symmetric(m: Moments) -> Flags:
     """It has E[x²y] = ρ E[x³]. Coupling both ways, with unequal skew, makes the first smaller."""
-    shortfall = t_values(MIN_SKEW_SHARE * m.rho * m.xxx - m.xxy)
-    return np.asarray((shortfall < CHECK_T) | (m.xxx.mean(axis=0) < 0))
+    return t_values(MIN_SKEW_SHARE * m.rho * m.xxx - m.xxy) < CHECK_T
 
 
 def _steady(m: Moments) -> Flags:
     """A coupling that comes and goes reverses the asymmetry, and makes the squares correlate."""
-    return np.asarray((t_values(m.k22) < CHECK_T) | ((m.k22 - m.k31).mean(axis=0) < 0))
+    return (t_values(m.k22) < CHECK_T) | (t_values(m.k22 - m.k31) < CHECK_T)
 
 
 def _not_global(m: Moments) -> Flags:
     """A global signal, or head motion, loses its effect when it is regressed out."""
-    remains = m.own_rho.mean(axis=0) > MIN_OWN_SHARE * m.rho.mean(axis=0)
-    return np.asarray(remains & (t_values(m.own_asymmetry) > CHECK_T))
+    return t_values(m.own_asymmetry) > CHECK_T
 
 
-def _passes_checks(m: Moments) -> Flags:
-    return _strong(m) & _no_hidden_cause(m) & _not_symmetric(m) & _steady(m) & _not_global(m)
+def _passes_checks(m: Moments, motion: Floats | None) -> Flags:
+    passing = _no_hidden_cause(m) & _not_symmetric(m) & _steady(m) & _not_global(m)
+    if motion is not None:
+        passing &= t_values(m.asymmetry[motion <= np.median(motion)]) > CHECK_T
+    return passing
 
 
-def skew_arrows(
-    spectra: Sequence[Spectrum], shared: Flags, correlation: Floats, motion: Floats | None
-) -> Flags:
+def _without_sources(correlation: Floats, sources: Flags, regions: Ints) -> csr_array:
+    """Return the weights (arrows, p) that leave of each region what its ``sources`` do not tell."""
+    weights = np.eye(len(correlation))[regions]
+    for row, own, region in zip(weights, sources, regions, strict=True):
+        row[own] = -np.linalg.lstsq(correlation[np.ix_(own, own)], correlation[own, region])[0]
+    return csr_array(weights)
+
+
+def _arrow_moments(
+    spectra: Sequence[Spectrum], correlation: Floats, arrows: Flags, y: Ints, x: Ints, sign: Floats
+) -> Floats:
+    """Return the moments (people, kinds, arrows) of some arrows x → y, with y times ``sign``.
+
+    A source of both regions would pass for a hidden cause. So whatever ``arrows`` (p, p) lead to
+    either region from a third is regressed out first, which leaves a true arrow's model exact.
+    """
+    sources, each = arrows[x] | arrows[y], np.arange(len(x))
+    sources[each, x] = sources[each, y] = False
+    of_x, of_y = (_without_sources(correlation, sources, own) for own in (x, y))
+    loadings, moments = np.linalg.eigh(correlation)[1][:, -1], []
+    for series in map(_in_band, spectra):
+        weighted = loadings[:, None] * series
+        # Of two regions alone, only rounding is left, which standardising must not raise.
+        others = (weighted.sum(axis=0) - weighted[x] - weighted[y]) * (len(series) > 2)
+        parts = (of_x @ series, sign[:, None] * (of_y @ series), others)
+        moments.append(_moments(*map(_standardised, parts)))
+    return np.array(moments)
+
+
+def _by_holders(holders: Flags) -> list[tuple[Flags, Flags]]:
+    """Group the columns of (people, pairs) that are alike; return each one's people and pairs."""
+    kinds = np.unique(holders[:, holders.any(axis=0)], axis=1).T
+    return [(people, (holders == people[:, None]).all(axis=0)) for people in kinds]
+
+
+def skew_arrows(spectra: Sequence[Spectrum], shared: Flags, motion: Floats | None) -> Flags:
     """Return the arrows (p, p), with targets in rows, that people's skew supports.
 
-    Each pair is tested among the people who share it, as ``shared`` (N, p, p) says.
-    ``correlation`` is everyone's mean, whose first component weights the common signal. If
-    people's ``motion`` is known, an arrow must also show in the half who moved least.
+    Each pair is tested among the people who share it, as ``shared`` (N, p, p) says. If people's
+    ``motion`` is known, an arrow must also show in the half who moved least.
     """
     first, second = np.nonzero(np.triu(shared.any(axis=0)))
-    loadings = np.linalg.eigh(correlation)[1][:, -1]
-    values = np.array([_moments(own, first, second, loadings) for own in spectra])
-    holders = shared[:, first, second] & (values[:, 0] != 0)
-    t, passing = np.zeros(len(first)), np.zeros(len(first), bool)
-    for people in np.unique(holders[:, holders.any(axis=0)], axis=1).T:
-        pairs = (holders == people[:, None]).all(axis=0)
-        moments = Moments(*values[people][:, :, pairs].swapaxes(0, 1))
-        t[pairs] = t_values(moments.asymmetry) * np.sign(moments.rho.mean(axis=0))
-        moments = _oriented(moments)
-        passing[pairs] = _passes_checks(moments)
-        if motion is not None:
-            still = motion[people] <= np.median(motion[people])
-            passing[pairs] &= t_values(moments.asymmetry[still]) > CHECK_T
+    (rho, asymmetry), mean = np.empty((2, len(spectra), len(first))), np.zeros(shared.shape[1:])
+    for k, series in enumerate(map(_in_band, spectra)):
+        correlation, bursts = series @ series.T / series.shape[1], _bursts(series)
+        mean += correlation / len(spectra)
+        rho[k], asymmetry[k] = (
+            correlation[first, second],
+            _mean_product(bursts[first], series[second]),
+        )
+        asymmetry[k] -= _mean_product(bursts[second], series[first])
+    holders, (t, size) = shared[:, first, second] & (rho != 0), np.zeros((2, len(first)))
+    for people, pairs in _by_holders(holders):
+        size[pairs] = rho[people][:, pairs].mean(axis=0)
+        t[pairs] = t_values(asymmetry[people][:, pairs]) * np.sign(size[pairs])
     degrees = np.maximum(holders.sum(axis=0) - 1, 1)
-    passing &= fdr(2 * stdtr(degrees, -np.abs(t))) <= DIRECTION_LEVEL
-    arrows = np.zeros(correlation.shape, bool)
-    arrows[second, first], arrows[first, second] = passing & (t > 0), passing & (t < 0)
+    found = fdr(2 * stdtr(degrees, -np.abs(t))) <= DIRECTION_LEVEL
+    y, x = np.where(t > 0, [second, first], [first, second])
+    likely, arrows = np.zeros((2, *mean.shape), bool)
+    likely[y, x] = found
+    if (found := found & (np.abs(size) > MIN_CORRELATION)).any():
+        y, x = y[found], x[found]
+        values = _arrow_moments(spectra, mean, likely, y, x, np.sign(size[found]))
+        for people, pairs in _by_holders(holders[:, found]):
+            moments = Moments(*values[people][:, :, pairs].swapaxes(0, 1))
+            own_motion = None if motion is None else motion[people]
+            arrows[y[pairs], x[pairs]] = _passes_checks(moments, own_motion)
     return arrows
