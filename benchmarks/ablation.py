@@ -1,140 +1,121 @@
-"""What each rule of the default search is worth: switch it off, and score the search again.
+"""What each rule and constant of the default is worth: switch it off, and score again.
 
 python -m benchmarks.ablation [RULE...] [--seed N] [--feedback FOLDER]
 
-Each line gives the scores, in %, that the rule moves by half a point or more.
+Each line gives the scores, in %, that the rule moves by half a point or more. A rule is scored
+only on the parts of ``ablation_designs`` that can reach it.
 """
 
 import argparse
 import functools
+import logging
+import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from pkgutil import resolve_name
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 
-from bids_sgimme import SGIMME
-from bids_sgimme.simulate import simulate_bold, simulate_sgimme
-from tests.gimme import designs, false_directions
-from tests.gimme.scoring import (
-    count_arrows,
-    find,
-    found_by,
-    found_paths,
-    percent,
-    score_edges,
-    score_paths,
-)
+from benchmarks import ablation_designs as on
+from tests.gimme import designs
 
-Scores = dict[str, float]
-
-
-def _means(name: str, rows: list[Scores], *columns: str) -> Scores:
-    return pd.DataFrame(rows)[list(columns)].mean().add_prefix(f"{name}: ").to_dict()
-
-
-def _arrows(name: str, samples: list[tuple[np.ndarray, np.ndarray]], signal: str) -> Scores:
-    rows = (count_arrows(find(list(own), signal=signal), edges) for own, edges in samples)
-    total = pd.DataFrame(rows).sum()
-    return {
-        f"{name}: arrows found": 100 * total["found"] / max(total["one-way"], 1),
-        f"{name}: wrong arrows": 100 * total["wrong"] / total["chances"],
-        f"{name}: any arrow": 100 * total["with any arrow"] / len(samples),
-    }
-
-
-def unfiltered(options: argparse.Namespace) -> Scores:
-    scores, small = {}, {"n_people": 25, "n_subgroups": 4}
-    conditions = {"paper": small, "half strength": {"strength": 0.25}}
-    conditions |= {f"{length} points": {"n_timepoints": length} for length in (60, 32)}
-    for name, design in conditions.items():
-        rows = []
-        for k in range(4):
-            sample = simulate_sgimme(random_state=options.seed + k, **design)
-            model = SGIMME().fit(sample.series)
-            group = (sample.levels == 0) & (sample.weights < 0.55) & (sample.weights != 0)
-            level = {"group level": percent(group, found_paths(model, "group"))}
-            rows.append(score_paths(found_by(model), sample) | level)
-        scores |= _means(name, rows, "recall", "precision", "supported precision", "group level")
-    return scores
-
-
-def diaries(options: argparse.Namespace) -> Scores:
-    scores = {}
-    for kind in ("one-way", "feedback", "ratings", "heavy-tailed", "hidden"):
-        samples = [false_directions.diary(kind, options.seed + k, count=40) for k in range(8)]
-        scores |= _arrows(kind, samples, "generic")
-    return scores
-
-
-def filtered(options: argparse.Namespace) -> Scores:
-    scores, seeds = {}, range(options.seed, options.seed + 10)
-    for seconds, count in ((2.0, 4), (0.8, 10)):  # the second varies more between samples
-        samples = [simulate_sgimme(random_state=k, n_timepoints=300) for k in seeds[:count]]
-        series = ([designs.band_pass(x, seconds) for x in designs.arrays(s)] for s in samples)
-        rows = [score_paths(find(own), s) for own, s in zip(series, samples, strict=True)]
-        scores |= _means(f"TR {seconds}", rows, "recall", "precision")
-    return scores
-
-
-def pairs(options: argparse.Namespace) -> Scores:
-    rows, design = [], {"n_people": 30, "n_subgroups": 1, "individual_paths": 2}
-    for k in range(6):
-        sample = simulate_bold(random_state=options.seed + k, n_timepoints=600, **design)
-        rows.append(score_edges(find(sample.series, signal="bold"), sample.weights[..., :10] != 0))
-    scores = _means("BOLD", rows, "edges found", "edges true")
-    series, edges = designs.feedback("Network4_amp")
-    scores |= _means("feedback", [score_edges(find(series, signal="bold"), edges)], "edges true")
-    people = [values[:, :20] for values in designs.abide_cc200()[0][::4]]
-    own = found_paths(SGIMME(signal="bold").fit(people), "individual")
-    return scores | {"ABIDE: own pairs in 100 people": 100 * own.sum() / len(own)}
-
-
-@functools.cache
-def _bold_samples(seed: int, folder: Path) -> dict[str, list[tuple[np.ndarray, np.ndarray]]]:
-    kinds = ("hidden", "symmetric", "global")
-    return {
-        "feedback": [designs.feedback(own.name, folder) for own in sorted(folder.glob("data/*"))],
-        "changing": list(designs.changing_couplings()),
-    } | {kind: [false_directions.bold(kind, seed + k) for k in range(4)] for kind in kinds}
-
-
-def bold(options: argparse.Namespace) -> Scores:
-    sets = _bold_samples(options.seed, options.feedback).items()
-    return {k: v for name, own in sets for k, v in _arrows(name, own, "bold").items()}
+PACKAGE, SEARCH = "bids_sgimme.gimme", "refined.dynamic.DynamicSearch"
+BANDS = [on.filtered, on.pairs]
 
 
 def _passes(moments: tuple[np.ndarray, ...]) -> np.ndarray:
     return np.ones(moments[0].shape[1], bool)
 
 
-SEARCH = "refined.dynamic.DynamicSearch"
 #: By rule: where it is, what switches it off, and the designs that it could matter to.
-RULES: dict[str, tuple[str, object, list[Callable[[argparse.Namespace], Scores]]]] = {
-    "small sample": ("refined.pooling.SMALL_SAMPLE", 0.0, [unfiltered, filtered]),
-    "starting sizes": ("refined.dynamic.STARTING_SIZES", (0.1,), [unfiltered, filtered]),
-    "reversal": (f"{SEARCH}._reversed", lambda *given: given[-1], [unfiltered]),
-    "restarts": ("refined.dynamic.MAX_RESTARTED", 0, [filtered]),
-    "restart size": ("refined.dynamic.RESTART_SIZE", 0.2, [filtered]),
-    "narrow band": ("refined.dynamic.NARROW_BAND", 0.0, [filtered]),
-    "contrast": ("refined.method.FOUND_CONTRAST", 0.0, [unfiltered, filtered]),
-    "second gain": ("refined.method.with_residual_gains", lambda own, _: own, [filtered]),
-    "autoregressions": ("refined.gains.AUTOREGRESSIONS", (0.0,), [filtered]),
-    "their prior": ("refined.likelihood.AUTOREGRESSION_SD", 10.0, [filtered]),
-    "taper": ("inputs.spectra.TAPER", 1e-6, [filtered]),
-    "floor": ("inputs.spectra.FLOOR", 1e-6, [filtered, pairs]),
-    "separation": ("refined.static._inseparable", lambda *_: True, [pairs]),
-    "null spread": ("refined.static.null_spread", lambda *_: 1.0, [pairs]),
-    "robust errors": ("refined.forecasts._robust_ratio", lambda r, p: 1 + 0 * r[:p], [diaries]),
-    "both ways": ("refined.forecasts.MAX_RETURN", 1e6, [diaries]),
-    "own both ways": ("refined.forecasts.OWN_CHECK_T", np.inf, [diaries]),
-    "own reversal": ("refined.forecasts.OWN_REVERSAL", -np.inf, [unfiltered, diaries]),
-    "misfit": ("refined.forecasts.MAX_MISFIT", 1e6, [diaries]),
+RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
+    # What the series are
+    "Bartlett": ("description.smoothness", lambda s, *_: np.ones(len(s.ids)), [on.kinds]),
+    "stop band": ("inputs.spectra.STOP_BAND", 1e-3, BANDS),
+    "out of phase": ("inputs.series_kind.MIN_OUT_OF_PHASE", 0.0, [on.kinds]),
+    "beyond delays": ("inputs.series_kind.MIN_BEYOND_DELAYS", 0.0, [on.kinds]),
+    "delays": ("inputs.series_kind._without_delays", lambda own: own, [on.kinds]),
+    "bridge": ("inputs.spectra._bridge", lambda *_: None, [on.censored]),
+    "taper": ("inputs.spectra.TAPER", 1e-6, [on.filtered]),
+    "floor": ("inputs.spectra.FLOOR", 1e-6, BANDS),
+    "smoothing": ("inputs.spectra.BIN", 0.0, BANDS),
+    "least smoothing": ("inputs.spectra.VALUES_PER_BIN", 0, [*BANDS, on.kinds]),
+    "trends": ("inputs.trends.trend_degrees", lambda s, _: np.zeros(len(s.ids), int), [on.drift]),
+    "slow dynamics": ("inputs.trends.NEXT_SLOWEST", np.zeros(1), [on.drift]),
+    # The model
+    "own connections": ("model.pooling._own_probability", lambda own, *_: 0 * own, [on.model]),
+    "moderated spread": ("model.pooling._moderated", lambda own, _: own.clip(1e-6), [on.model]),
+    "rare values": ("model.correlations.USUAL_KURTOSIS", 1e6, [on.model]),
+    "usual kurtosis": ("model.correlations.USUAL_KURTOSIS", 1.0, [on.model]),
+    "measured noise": ("description.PRIOR_DIFFERENCES", 1e12, [on.model]),
+    "prior differences": ("description.PRIOR_DIFFERENCES", 1e-9, [on.model]),
+    "largest root": ("model.networks.MAX_ROOT", 1e6, [on.model]),
+    "cycles": ("model.networks.CYCLE_STEPS", 0, [on.model]),
+    "steps in cycles": ("model.networks.MAX_STEP", np.inf, [on.model]),
+    "least reliability": ("model.dimensions.MIN_RELIABILITY", 0.0, [on.dimensions]),
+    # Subgroups
+    "tails": ("subgroups.FOR_TAILS", 1e-9, [on.subgroups]),
+    "share for tails": ("subgroups.FOR_TAILS", 0.2, [on.subgroups]),
+    "third next": ("evidence.existence.NEXT", (1,), [on.subgroups]),
+    "weakest component": ("evidence.existence.WEAKEST", 0.0, [on.subgroups]),
+    "most components": ("evidence.existence.MAX_COMPONENTS", 11, [on.subgroups]),
+    "fewest tested": ("evidence.existence.FEWEST_TESTED", 4, [on.subgroups]),
+    "uncorrelated draws": ("evidence.existence.FEW", 0, [on.subgroups]),
+    "fewest in a subgroup": ("subgroups.FEWEST", 1, [on.subgroups]),
+    "nearest subgroup": ("subgroups.NEAREST", 0.0, [on.subgroups]),
+    "attenuation": ("subgroups.ATTENUATION", np.inf, [on.subgroups]),
+    "causes": ("subgroups._cause", lambda *_: None, [on.subgroups]),
+    "after a cause": ("subgroups.AFTER_A_CAUSE", 1.0, [on.subgroups]),
+    "contrast": ("refined.method.FOUND_CONTRAST", 0.0, [on.unfiltered, on.filtered]),
+    # Paths
+    "least size": ("refined.pooling.MIN_SIZE", 0.01, [on.pairs, on.diaries]),
+    "prior degrees": ("refined.pooling.PRIOR_DEGREES", 1e-3, [on.unfiltered, on.chance]),
+    "families": ("refined.pooling.family_means", lambda own, _: own, [on.chance]),
+    "small sample": ("refined.pooling.SMALL_SAMPLE", 0.0, [on.unfiltered, on.filtered]),
+    "first penalty": ("refined.dynamic.MIN_PENALTY", 0.0, [on.unfiltered, on.filtered]),
+    "starting sizes": ("refined.dynamic.STARTING_SIZES", (0.1,), [on.unfiltered]),
+    "reversal": (f"{SEARCH}._reversed", lambda *given: given[-1], [on.unfiltered]),
+    "restarts": ("refined.dynamic.MAX_RESTARTED", 0, [on.filtered]),
+    "restart size": ("refined.dynamic.RESTART_SIZE", 0.2, [on.filtered]),
+    "narrow band": ("refined.dynamic.NARROW_BAND", 0.0, [on.filtered]),
+    "second gain": ("refined.method.with_residual_gains", lambda own, _: own, [on.filtered]),
+    "autoregressions": ("refined.gains.AUTOREGRESSIONS", (0.0,), [on.filtered]),
+    "their prior": ("refined.likelihood.AUTOREGRESSION_SD", 10.0, [on.filtered]),
+    "separation": ("refined.static._inseparable", lambda *_: True, [on.pairs]),
+    "null spread": ("refined.static.null_spread", lambda *_: 1.0, [on.pairs]),
+    # Directions
+    "robust errors": ("refined.forecasts._robust_ratio", lambda r, p: 1 + 0 * r[:p], [on.diaries]),
+    "beyond the others": (
+        "refined.forecasts._beyond_the_others",
+        lambda partial, held: abs(partial[held]),
+        [on.diaries],
+    ),
+    "both ways": ("refined.forecasts.CHECK_LEVEL", 0.0, [on.diaries]),
+    "level of the return": ("refined.forecasts.CHECK_LEVEL", 1.0, [on.unfiltered, on.diaries]),
+    "own both ways": ("refined.forecasts.OWN_CHECK_T", np.inf, [on.diaries]),
+    "own reversal": ("refined.forecasts.OWN_REVERSAL", -np.inf, [on.unfiltered, on.diaries]),
+    "misfit": ("refined.forecasts.MAX_MISFIT", 1e6, [on.diaries]),
+    "level of directions": ("refined.pooling.DIRECTION_LEVEL", 0.05, [on.diaries, on.bold]),
+    "least correlation": ("refined.skew.MIN_CORRELATION", 0.0, [on.bold]),
+    "share of the skew": ("refined.skew.MIN_SKEW_SHARE", 1.0, [on.bold]),
 } | {
-    check: (f"refined.skew._{check.replace(' ', '_')}", _passes, [bold])
-    for check in ("strong", "no hidden cause", "not symmetric", "steady", "not global")
+    check: (f"refined.skew._{check.replace(' ', '_')}", _passes, [on.bold])
+    for check in ("no hidden cause", "not symmetric", "steady", "not global")
 }
+
+
+def replaced(place: str, value: object) -> ExitStack:
+    """Replace a name where it is defined, and in each module that imported it."""
+    (home, name), stack = f"{PACKAGE}.{place}".rsplit(".", 1), ExitStack()
+    original = getattr(resolve_name(home), name)
+    modules = (module for key, module in sys.modules.items() if key.startswith(PACKAGE))
+    for owner in {resolve_name(home), *modules}:
+        if getattr(owner, name, None) is original:
+            stack.enter_context(mock.patch.object(owner, name, value))
+    return stack
 
 
 def main() -> None:
@@ -143,12 +124,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=700_000)
     parser.add_argument("--feedback", type=Path, default=designs.FEEDBACK)
     options = parser.parse_args()
-    with_every_rule = functools.cache(lambda part: part(options))
+    logging.disable(logging.WARNING)
+    given = on.Given(options.seed, options.feedback)
+    with_every_rule = functools.cache(lambda part: part(given))
     for rule in options.rules:
         place, off, parts = RULES[rule]
         before = pd.concat(pd.Series(with_every_rule(part)) for part in parts)
-        with mock.patch(f"bids_sgimme.gimme.{place}", off):
-            after = pd.concat(pd.Series(part(options)) for part in parts)
+        with replaced(place, off):
+            after = pd.concat(pd.Series(part(given)) for part in parts)
         moved = before.index[(after - before).abs() >= 0.5]
         changes = (f"{name} {before[name]:.1f} → {after[name]:.1f}" for name in moved)
         print(f"Without {rule}: {'; '.join(changes) or 'no change'}", flush=True)

@@ -106,16 +106,21 @@ def _mlvar(people: list[list[np.ndarray]]) -> tuple[np.ndarray, float] | None:
     return weights.to_numpy().reshape(-1, p, p), seconds
 
 
+def held_out_days(name: str) -> Iterator[tuple[SGIMME, list, list]]:
+    """Hold out each day of four in turn; yield the fit, its days, and the held-out pairs."""
+    people = held_out.diary_days(name)
+    for fold in range(4):
+        training = [[day for k, day in enumerate(own) if k % 4 != fold] for own in people]
+        model = SGIMME().fit(training)
+        kept = np.flatnonzero(model.participants_["status"] != "excluded")
+        test = [held_out.standardised_pairs(people[k][fold::4], training[k]) for k in kept]
+        yield model, [training[k] for k in kept], test
+
+
 def diaries(rng: np.random.Generator) -> Iterator[Row]:
     """Forecast every fourth day from a fit to the others."""
-    for name in held_out.DIARIES:
-        people = held_out.diary_days(name)
-        training = [[day for k, day in enumerate(own) if k % 4 < 3] for own in people]
-        model = SGIMME().fit(training)
-        kept = (model.participants_["status"] != "excluded").to_numpy()
-        training = [own for own, used in zip(training, kept, strict=True) if used]
-        test = [own[3::4] for own, used in zip(people, kept, strict=True) if used]
-        test = list(map(held_out.standardised_pairs, test, training))
+    folds = ((name, *fold) for name in held_out.DIARIES for fold in held_out_days(name))
+    for name, model, training, test in folds:
         now, before = map(
             np.vstack, zip(*map(held_out.standardised_pairs, training, training), strict=True)
         )

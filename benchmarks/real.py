@@ -42,11 +42,20 @@ def halves(samples: int, rng: np.random.Generator) -> Iterator[Row]:
         yield {"data": name} | row
 
 
-def _draw(people: list[np.ndarray], count: int, rng: np.random.Generator) -> list[np.ndarray]:
+def drawn_people(
+    people: list[np.ndarray], count: int, rng: np.random.Generator
+) -> list[np.ndarray]:
     """Draw people, and 11 regions in a random order; z-score them."""
     regions = rng.permutation(people[0].shape[1])[:11]
     drawn = (people[k][:, regions] for k in rng.permutation(len(people))[:count])
     return [(values - values.mean(axis=0)) / values.std(axis=0) for values in drawn]
+
+
+def with_planted_paths(series: list[np.ndarray]) -> list[np.ndarray]:
+    """Add three paths of .5 to every other person, in place."""
+    for values in series[::2]:
+        values[:, :3] += 0.5 * values[:, 3:6]
+    return series
 
 
 def _real_sets() -> dict[str, list[np.ndarray]]:
@@ -61,10 +70,7 @@ def planted(samples: int, rng: np.random.Generator) -> Iterator[Row]:
     """Add three paths of .5 to 45 of 90 people."""
     for name, people in _real_sets().items():
         for _ in range(samples):
-            series = _draw(people, 90, rng)
-            for values in series[::2]:
-                values[:, :3] += 0.5 * values[:, 3:6]
-            labels = _subgroups(series, "bold")
+            labels = _subgroups(with_planted_paths(drawn_people(people, 90, rng)), "bold")
             index = adjusted_rand(labels, np.arange(90) % 2) if labels.max() > 1 else np.nan
             yield {"data": name, "found": 100 * (labels.max() > 1), "index when found": index}
 
@@ -72,19 +78,12 @@ def planted(samples: int, rng: np.random.Generator) -> Iterator[Row]:
 def one_group(samples: int, rng: np.random.Generator) -> Iterator[Row]:
     for name, people in _real_sets().items():
         for _ in range(samples):
-            labels = _subgroups(_draw(people, 50, rng), "bold")
+            labels = _subgroups(drawn_people(people, 50, rng), "bold")
             yield {"data": name, "split": 100 * (labels.max() > 1)}
     for kind in ("identical", "random", "gradient", "scaled", "lengths", "noise", "spikes"):
         for _ in range(samples):
-            faulty = kind in ("noise", "spikes")
-            series = without_subgroups("random" if faulty else kind, 30, int(rng.integers(2**31)))
-            for values in series[:: 2 if kind == "noise" else 5] if faulty else ():
-                rows, size = (slice(None), 0.7) if kind == "noise" else (rng.choice(200, 8), 5)
-                values[rows] += size * values.std(axis=0) * rng.normal(size=values[rows].shape)
-            yield {
-                "data": kind,
-                "split": 100 * (_subgroups(series, "generic").max() > 1),
-            }
+            series = without_subgroups(kind, 30, int(rng.integers(2**31)))
+            yield {"data": kind, "split": 100 * (_subgroups(series, "generic").max() > 1)}
 
 
 PARTS = {part.__name__: part for part in (halves, planted, one_group)}

@@ -10,12 +10,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_discrete_lyapunov
 
 from bids_sgimme import SGIMME
 from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 from tests.gimme.designs import arrays, band_pass, feedback, netsim, paper_samples, weak_own_paths
-from tests.gimme.scoring import Found, find, score_edges, score_paths
+from tests.gimme.scoring import Found, beside_true_weights, find, score_edges, score_paths
 
 PCMCI_PEOPLE, SIGNALS = 3, ("generic", "bold")
 Row = dict[str, object]
@@ -104,16 +103,8 @@ def coverage(method: str, samples: int, seed: int) -> Iterator[Row]:
     """Set intervals of true shared paths against each person's true standardised weight."""
     for k in range(samples if method in ("refined", "published") else 0):
         sample = simulate_sgimme(random_state=seed + k)
-        effects = np.linalg.inv(np.eye(10) - sample.weights[:, :, :10])
-        parts = zip(effects, sample.weights[:, :, 10:], strict=True)
-        sd = np.sqrt([solve_discrete_lyapunov(e @ lag, e @ e.T).diagonal() for e, lag in parts])
-        truth = sample.paths.assign(
-            true=(sample.weights * np.tile(sd, 2)[:, None] / sd[:, :, None])[sample.weights != 0]
-        )
-        paths = SGIMME(search=method).fit(sample.series).paths_
-        keys = ["participant_id", "source", "target", "lag"]
-        paths = paths.merge(truth[[*keys, "true"]], how="left").fillna({"true": 0.0})
-        paths = paths[(paths["level"] != "individual") & (paths["source"] != paths["target"])]
+        paths = beside_true_weights(SGIMME(search=method).fit(sample.series), sample)
+        paths = paths.query("level != 'individual'")
         covered = (paths["beta_std"] - paths["true"]).abs() < 1.96 * paths["se"]
         yield {"data": "shared paths", "coverage": 100 * covered.mean()}
 

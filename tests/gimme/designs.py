@@ -43,7 +43,10 @@ def paper_samples(
 
 
 def without_subgroups(kind: str, n_people: int, seed: int) -> list[np.ndarray]:
-    """Return people who are identical, have random paths, lie on a gradient, or vary in length."""
+    """Return people who are identical, have random paths, lie on a gradient, or vary in length.
+
+    Or they have random paths, and half of them more ``noise``, or a fifth of them ``spikes``.
+    """
     rng = np.random.default_rng(seed)
     own = 0 if kind in ("identical", "gradient", "scaled") else 4
     design = Simulation(n_people=n_people, n_subgroups=1, individual_paths=own)
@@ -60,7 +63,20 @@ def without_subgroups(kind: str, n_people: int, seed: int) -> list[np.ndarray]:
     if kind == "lengths":
         series = run_process(weights, 300, rng)
         return [values[: 100 if k % 2 else 300] for k, values in enumerate(series)]
-    return list(run_process(weights, design.n_timepoints, rng))
+    series = list(run_process(weights, design.n_timepoints, rng))
+    for values in series[:: 2 if kind == "noise" else 5] if kind in ("noise", "spikes") else ():
+        rows, size = (slice(None), 0.7) if kind == "noise" else (rng.choice(200, 8), 5)
+        values[rows] += size * values.std(axis=0) * rng.normal(size=values[rows].shape)
+    return series
+
+
+def unlike_families(count: int, size: int, seed: int, p: int = 6) -> tuple[np.ndarray, np.ndarray]:
+    """Return series and their families. Each family draws its lagged weights about zero."""
+    rng, weights = np.random.default_rng(seed), []
+    while len(weights) < count * size:
+        own = np.hstack([np.zeros((p, p)), 0.3 * np.eye(p) + rng.normal(0, 0.15, (p, p))])
+        weights += [own] * size if is_stationary(own) else []
+    return run_process(np.array(weights), 300, rng), np.arange(count).repeat(size)
 
 
 def band_pass(values: np.ndarray, seconds: float) -> np.ndarray:

@@ -92,6 +92,13 @@ def _scanned(neural: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return bold + rng.uniform(0.15, 0.45, p) * rng.normal(size=bold.shape)
 
 
+def bold_network(weights: np.ndarray, count: int, seed: int, length: int = 300) -> np.ndarray:
+    """Return BOLD whose regions are coupled by these weights, with targets in rows."""
+    rng, p = np.random.default_rng(seed), len(weights)
+    drive = _bursts((count, STEPS * (BURN_IN + length), p), 0.04, rng)
+    return _scanned(drive @ np.linalg.inv(np.eye(p) - weights).T, rng)
+
+
 def bold(kind: str, seed: int, count: int = 50, length: int = 300, p: int = 8) -> Design:
     """Return BOLD whose regions lie on a ring, or share a global signal.
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_discrete_lyapunov
 
 from bids_sgimme import SGIMME
 from bids_sgimme.core.partitions import adjusted_rand
@@ -100,6 +101,17 @@ def score_paths(found: Found, sample: SimulatedSample) -> dict[str, float]:
         "false a person": (paths & ~true).sum() / len(paths),
         "ARI": adjusted_rand(labels, sample.labels) if len(labels) else np.nan,
     }
+
+
+def beside_true_weights(model: SGIMME, sample: SimulatedSample) -> pd.DataFrame:
+    """Return the paths between variables, with each one's ``true`` standardised weight."""
+    p, paths = sample.weights.shape[1], model.paths_.query("source != target")
+    effects = np.linalg.inv(np.eye(p) - sample.weights[:, :, :p])
+    parts = zip(effects, sample.weights[:, :, p:], strict=True)
+    sd = np.sqrt([solve_discrete_lyapunov(e @ lag, e @ e.T).diagonal() for e, lag in parts])
+    true = (sample.weights * np.tile(sd, 2)[:, None] / sd[:, :, None])[sample.weights != 0]
+    truth = sample.paths[["participant_id", "source", "target", "lag"]].assign(true=true)
+    return paths.merge(truth, how="left").fillna({"true": 0.0})
 
 
 def score_edges(found: Found, edges: np.ndarray) -> dict[str, float]:

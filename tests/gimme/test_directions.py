@@ -47,6 +47,21 @@ def test_hidden_causes_and_feedback_in_diaries_get_few_wrong_arrows(kind):
     assert counts["wrong"] <= 0.03 * counts["chances"]
 
 
+def test_a_hidden_cause_in_long_diaries_gives_nobody_an_own_arrow():
+    samples = (false_directions.diary("hidden", k, count=120, length=240) for k in range(6))
+    own = [found_paths(SGIMME().fit(series), "individual", "supported") for series, _ in samples]
+    assert np.any(own, axis=(1, 2, 3)).sum() <= 1
+
+
+def test_an_own_lagged_path_that_offsets_a_shared_arrow_is_drawn():
+    weights = np.tile(0.6 * np.eye(3, 6, 3), (12, 1, 1))
+    weights[:, 1, 0], weights[0, 1, 3] = 0.5, -0.3
+    model = SGIMME(subgroups=False).fit(run_process(weights, 1000, np.random.default_rng(0)))
+    own = model.paths_.query("source == 'V1' and target == 'V2' and lag == 1")
+    assert own[["participant_id", "direction"]].values.tolist() == [["sub-01", "undetermined"]]
+    assert own["beta"].item() == pytest.approx(-0.3, abs=0.1)
+
+
 def test_a_chain_in_diaries_gets_its_arrows():
     counts = counted(false_directions.diary("one-way", k) for k in range(4))
     assert counts["found"] >= 0.8 * counts["one-way"]
@@ -90,6 +105,12 @@ def test_bold_without_a_direction_gets_few_arrows(kind):
 def test_a_chain_in_bold_gets_its_arrows():
     counts = counted((false_directions.bold("steady", k) for k in range(3)), signal="bold")
     assert counts["found"] >= 0.8 * counts["one-way"] and counts["wrong"] == 0
+
+
+def test_a_region_that_drives_two_others_is_no_hidden_cause():
+    edges = np.tri(3, k=-1) > 0
+    series = false_directions.bold_network(0.45 * edges, count=150, seed=0)
+    assert counted([(series, edges)], signal="bold")[["found", "wrong"]].tolist() == [3, 0]
 
 
 def test_an_asymmetry_of_those_who_moved_is_no_arrow():

@@ -252,3 +252,11 @@ def test_relatives_are_resampled_together(search):
     model = SGIMME(search=search).fit(series, family=np.arange(10) // 2).resample(1)
     drawn = model.stability_.paths.groupby("participant_id")["selected"].max().notna().to_numpy()
     assert drawn.sum() == 8 and (drawn[::2] == drawn[1::2]).all()
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_few_people_or_twins_who_vary_about_zero_share_no_path(size):
+    # At a true rate of 5%, more than 4 of 20 has a probability of 0.3%.
+    samples = (designs.unlike_families(12 // size, size, seed) for seed in range(20))
+    models = (SGIMME(subgroups=False).fit(own, family=list(of)) for own, of in samples)
+    assert sum(found_paths(model, "group").any() for model in models) <= 4

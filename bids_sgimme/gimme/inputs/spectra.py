@@ -69,7 +69,7 @@ def _expected(values: Floats, at: Ints, precision: Floats) -> Floats:
 
 def _bridge(values: Floats, missing: Flags) -> None:
     """Replace the missing cells by their expectation under one autoregression for all regions."""
-    order, alike = min(BRIDGE, len(values) // 8), defaultdict(list)
+    order, alike = min(BRIDGE, len(values) // 8), defaultdict[bytes, list[int]](list)
     for column in np.flatnonzero(missing.any(axis=0)).tolist():
         alike[missing[:, column].tobytes()].append(column)
     for _ in range(3):

@@ -108,7 +108,7 @@ class DynamicSearch:
         tested = shared | may_exceed(partial, least)
         passing, size = np.zeros_like(shared), np.zeros(shared.shape)
         passing[tested], size[tested] = self.criteria.test_shared(
-            partial[:, tested], n, self.subgroups.divided, least
+            partial[:, tested], n, self.subgroups.families[people], self.subgroups.divided, least
         )
         failing, shared = shared & ~passing & ~self.forced, shared.copy()
         targets, changed = np.flatnonzero(failing.any(axis=1)), np.zeros(len(self.node), bool)

@@ -23,7 +23,10 @@ from bids_sgimme.gimme.refined.pooling import (
     moderated_test,
     own_values,
 )
-from bids_sgimme.gimme.refined.regressions import RIDGE, regress, regularised
+from bids_sgimme.gimme.refined.regressions import RIDGE, regularised
+
+#: The person, the target and the column of some paths.
+Cells = tuple[Ints, Ints, Ints]
 
 #: One person's path beats its reverse if that is this much worse: a likelihood ratio of 20.
 OWN_REVERSAL = 6.0
@@ -31,9 +34,7 @@ OWN_REVERSAL = 6.0
 OWN_CHECK_T = 3.0
 #: Relative to the evidence for a shared path, the largest misfit of its model that is tolerated.
 MAX_MISFIT = 0.5
-#: And the largest forecast in the opposite direction.
-MAX_RETURN = 0.1
-#: The level at which that counts.
+#: The level at which a forecast in the opposite direction counts.
 CHECK_LEVEL = 0.05
 
 
@@ -94,30 +95,34 @@ def _robust_ratio(rows: Floats, p: int) -> Floats:
     return np.asarray(np.maximum(robust / (usual + 1e-300), 1))
 
 
-def _passed_on(cov: Floats, transition: Floats, held: Flags) -> tuple[Floats, Floats]:
-    """Split each path's source at lag 0 into its forecast and its innovation.
+def _passed_on(cov: Floats, transition: Floats, held: Flags, paths: Cells) -> tuple[Floats, Floats]:
+    """Split the source of each of some ``paths`` at lag 0 into its forecast and its innovation.
 
-    Returns two partial correlations (N, p, p), signed by the path: that of the forecast, which is 0
-    without a direction, and that of its difference from the innovation, which is 0 with one.
+    Returns two partial correlations, signed by the path: that of the forecast, which is 0 without
+    a direction, and that of its difference from the innovation, which is 0 with one.
     """
-    count, p, width = held.shape
-    columns = np.zeros((count, width + p, width))
-    columns[:, :width], columns[:, width:, p:] = np.eye(width), transition
-    cov = columns @ cov @ columns.swapaxes(1, 2)
-    held = np.concatenate([held, np.zeros((count, p, p), bool)], axis=2)
-    passed, misfit = np.zeros((2, count, p, p))
-    for target in np.flatnonzero(held[:, :, :p].any(axis=(0, 2))).tolist():
-        fit, (k, source) = regress(cov, target, held[:, target]), np.nonzero(held[:, target, :p])
-        forecast, place = width + source, held[:, target].cumsum(axis=1)[k, source] - 1
-        rest = 1 - fit.slopes[k, place, forecast]
-        weight = fit.weight[k, source] + rest * fit.weight[k, forecast]
-        variance = fit.variance[k, source] + rest**2 * fit.variance[k, forecast]
-        psi = fit.residual[k] * (1 - fit.partial[k, forecast] ** 2)
-        # A forecast that the target's other paths already span can show nothing.
-        sign = np.where(fit.variance[k, forecast] < 1e6, np.sign(fit.weight[k, source]), 0.0)
-        passed[k, target, source] = sign * weight / np.sqrt(weight**2 + psi * variance + RIDGE)
-        misfit[k, target, source] = sign * fit.partial[k, forecast]
-    return passed, misfit
+    (k, target, source), p = paths, held.shape[1]
+    rows, each, who = held[k, target], np.arange(len(k)), k[:, None]
+    columns = np.argsort(~rows, axis=1, kind="stable")[:, : rows.sum(axis=1).max(initial=0)]
+    real, place = rows[each[:, None], columns], rows.cumsum(axis=1)[each, source] - 1
+    # The target's own columns, padded with independent ones to the same number.
+    block = cov[who[:, None], columns[:, :, None], columns[:, None]]
+    block = block * real[:, :, None] * real[:, None]
+    inverse = np.linalg.inv(block + np.eye(real.shape[1]) * (~real + RIDGE)[:, None])
+    forecasts = transition @ cov[:, p:]  # their covariances with all columns
+    cross = np.stack([cov[who, target[:, None], columns], forecasts[who, source[:, None], columns]])
+    slopes = np.einsum("kab,ckb->cka", inverse, cross * real)
+    explained = np.einsum("cka,dka->cdk", slopes, cross * real)
+    own = np.einsum("ka,ka->k", forecasts[k, source, p:], transition[k, source])
+    left, residual = np.maximum([own - explained[1, 1], 1 - explained[0, 0]], RIDGE)
+    extra = (forecasts[k, source, target] - explained[0, 1]) / left  # the forecast's own weight
+    misfit = np.clip(extra * np.sqrt(left / residual), -1, 1)
+    whole, rest = slopes[0, each, place], 1 - slopes[1, each, place]
+    weight, variance = whole + rest * extra, inverse[each, place, place] + rest**2 / left
+    # A forecast that the target's other paths already span can show nothing.
+    sign = np.where(left > 1e-6, np.sign(whole), 0.0)
+    passed = weight / np.sqrt(weight**2 + residual * (1 - misfit**2) * variance + RIDGE)
+    return sign * passed, sign * misfit
 
 
 class Evidence(NamedTuple):
@@ -134,14 +139,15 @@ def _evidence(cov: Floats, fits: Fits, paths: Flags) -> Floats:
     p, (k, i, j) = paths.shape[1], np.nonzero(paths)
     var, now = PlainVar.of(cov, p), fits.theta[:, :, :p]
     transition = np.asarray(np.linalg.inv((1 + 1e-6) * np.eye(p) - now) @ fits.theta[:, :, p:])
-    passed, misfit = _passed_on(cov, transition, fits.held)
+    (passed, misfit), at = np.zeros((2, len(k))), j < p
+    passed[at], misfit[at] = _passed_on(cov, transition, fits.held, (k[at], i[at], j[at]))
     # Against a path at lag 0 counts only what does not come through the source's own sources.
     direct = (var.weights[:, :, :p] - now @ transition[:, :, :p]) / var.scale[:, :, :p]
     sign, source, lagged = np.sign(fits.partial[k, i, j]), j % p, var.partial
     lag = np.maximum(j - source - p, 0)  # where the path's lag begins among the VAR's columns
-    at_once = [passed[k, i, source], sign * direct[k, source, i], misfit[k, i, source], sign**2]
+    at_once = [passed, sign * direct[k, source, i], misfit, sign**2]
     later = [lagged[k, i, lag + source], lagged[k, source, lag + i], 0 * sign]
-    return np.where(j < p, at_once, sign * np.array([*later, var.innovations[k, i, source]]))
+    return np.where(at, at_once, sign * np.array([*later, var.innovations[k, i, source]]))
 
 
 def _omitted(fits: Fits, holders: Flags, targets: Ints, n: Floats) -> Floats:
@@ -159,7 +165,7 @@ def _omitted(fits: Fits, holders: Flags, targets: Ints, n: Floats) -> Floats:
     return np.maximum(sums, 0.0)
 
 
-def _shared_arrows(evidence: Floats, fits: Fits, shared: Flags, n: Floats) -> Flags:
+def _shared_arrows(evidence: Floats, fits: Fits, shared: Flags, n: Floats, families: Ints) -> Flags:
     """Test each path across the people who share it, and mark those that pass (p, lags).
 
     ``evidence`` has a column for each cell of ``shared`` (N, p, lags) that is set.
@@ -173,19 +179,30 @@ def _shared_arrows(evidence: Floats, fits: Fits, shared: Flags, n: Floats) -> Fl
     by_person = np.zeros((len(evidence), *holders.shape))
     by_person[:, holders] = evidence
     values = [*(by_person * agree), np.sign(cost) * np.sqrt(np.abs(cost))]
-    means, p_values = (own.reshape(5, -1) for own in moderated_test(np.hstack(values), n))
+    tested = moderated_test(np.hstack(values), n, families)
+    means, p_values = (own.reshape(5, -1) for own in tested)
     forward, backward, misfit, common, _ = means
     forecasts, *_, beats_reverse = (means > MIN_SIZE) & (p_values < DIRECTION_LEVEL)
     # A slow hidden cause, measurement error and feedback all forecast both ways.
-    mutual = (backward > MAX_RETURN * forward) & (p_values[1] < CHECK_LEVEL) & (common > MIN_SIZE)
+    mutual = (backward > 0) & (p_values[1] < CHECK_LEVEL) & (common > MIN_SIZE)
     holds = np.sqrt(misfit**2 + _omitted(fits, holders, i, n)) < MAX_MISFIT * forward
     arrows = np.zeros(shared.shape[1:], bool)
     arrows[i, j] = forecasts & ~mutual & ((j >= p) | beats_reverse & holds)
     return arrows
 
 
+def _beyond_the_others(partial: Floats, held: Flags) -> Floats:
+    """Return how far each held path's size exceeds its mean in the people who lack it.
+
+    A hidden cause leaves a weak effect in everyone, which chance makes significant in a few.
+    """
+    usual = partial.sum(axis=0, where=~held) / np.maximum((~held).sum(axis=0), 1)
+    own, usual = partial[held], np.broadcast_to(usual, held.shape)[held]
+    return np.asarray(np.maximum(np.abs(own) - np.maximum(np.sign(own) * usual, 0), 0))
+
+
 def _own_arrows(
-    evidence: Evidence, partial: Floats, n: Floats, degrees: Floats, ratio: Floats, share: float
+    evidence: Evidence, size: Floats, n: Floats, degrees: Floats, ratio: Floats, share: float
 ) -> tuple[Floats, Flags]:
     """Return a p value for each of some people's paths, and whether its checks pass.
 
@@ -197,7 +214,7 @@ def _own_arrows(
     def t_of(r: Floats, values: Floats) -> Floats:
         return np.asarray(r * np.sqrt(values / ratio / np.maximum(1 - r**2, RIDGE)))
 
-    exists = 2 * stdtr(degrees, -t_of(np.abs(partial), own_values(n))) / share
+    exists = 2 * stdtr(degrees, -t_of(size, own_values(n))) / share
     p_values = np.minimum(np.maximum(exists, stdtr(degrees, -t_of(forward, degrees))), 1)
     mutual = (backward * np.sqrt(degrees) > OWN_CHECK_T) & (common > 0)
     return p_values, ~mutual & (np.abs(misfit) < forward)
@@ -210,6 +227,7 @@ def forecast_arrows(
     held: Flags,
     shared: Flags,
     n: Floats,
+    families: Ints,
     rows: Callable[[int], Floats],
     criteria: Criteria,
 ) -> Flags:
@@ -225,10 +243,11 @@ def forecast_arrows(
         own = Fits._make(values[part] for values in fits)
         parts.append(_evidence(regularised(cov[part], n[part]), own, crossing[part]))
     evidence, alone = np.hstack(parts), crossing & ~shared
-    supported = shared & _shared_arrows(evidence[:, shared[crossing]], fits, shared & crossing, n)
-    k, i, j = cells = np.nonzero(crossing)
+    of_shared = evidence[:, shared[crossing]]
+    supported = shared & _shared_arrows(of_shared, fits, shared & crossing, n, families)
+    k, i, j = cells = np.nonzero(alone)
     ratio, bounds = np.ones(len(k)), np.searchsorted(k, np.arange(count + 1))
-    for person in np.flatnonzero(alone.any(axis=(1, 2))).tolist():
+    for person in np.unique(k).tolist():
         at = slice(bounds[person], bounds[person + 1])
         # A forecast rests mostly on the source's own past, so that column serves at lag 0 too.
         ratio[at] = _robust_ratio(rows(person), p)[i[at], np.where(j[at] < p, j[at], j[at] - p)]
@@ -236,13 +255,13 @@ def forecast_arrows(
     ratio /= np.where(j < p, np.maximum(1 - fits.partial[cells] ** 2, RIDGE), 1.0)
     degrees = np.maximum(n - (cov.shape[1] - p) - 1, 1)[k]
     p_values, passing = _own_arrows(
-        Evidence(*evidence),
-        fits.partial[cells],
+        Evidence(*evidence[:, alone[crossing]]),
+        _beyond_the_others(fits.partial[:, :, :width], crossing)[alone[crossing]],
         n[k],
         degrees,
         ratio,
         share=max(len(k), 1) / (count * criteria.candidates),
     )
-    passing &= (fdr(p_values) < criteria.settings.alpha) & alone[cells]
-    supported[cells] |= passing & ((j >= p) | (fits.reversal[k, i, j % p] > OWN_REVERSAL))
+    passing &= fdr(p_values) < criteria.settings.alpha
+    supported[cells] = passing & ((j >= p) | (fits.reversal[k, i, j % p] > OWN_REVERSAL))
     return supported

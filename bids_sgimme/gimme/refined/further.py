@@ -44,7 +44,10 @@ def further_paths(
         values, passing, size = partial[:, allowed], np.zeros_like(shared), np.zeros(shared.shape)
         for k, people in enumerate(sets):
             passing[k, allowed], size[k, allowed] = criteria.test_shared(
-                values[people], n[people], in_subgroup=len(people) < len(n)
+                values[people],
+                n[people],
+                subgroups.families[people],
+                in_subgroup=len(people) < len(n),
             )
         before, shared = (final, own), _step(shared, passing, size)
         final = subgroups.reconciled(shared[:-1], shared[-1], node)

@@ -25,6 +25,8 @@ from bids_sgimme.gimme.subgroups import partition
 
 #: Subgroups that were found from the strengths differ on a pair from this |z| on.
 FOUND_CONTRAST = 2.5
+#: One person's rows with 0 in their gaps, and the root of each column's share seen.
+Rows = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,22 +40,17 @@ class Refined:
     search: PathSearch
     labels: Ints
     differing: Flags
-    whitened: list[Whitened]  #: empty unless the series are filtered
+    whitened: list[Rows]  #: empty unless the series are filtered
     orientation: Flags  #: (p, p) the cells at lag 0 that repeats take in place of their reverse
 
     @cached_property
-    def _plain_rows(self) -> list[tuple[Floats, Floats]]:
+    def _plain_rows(self) -> list[Rows]:
         return [_zero_filled(_rows(self.data, k)) for k in range(len(self.n))]
-
-    @cached_property
-    def _whitened_rows(self) -> list[tuple[Floats, Floats]]:
-        lagged = not self.search.is_static
-        return [(own.rows(lagged).astype(np.float32), np.ones(1)) for own in self.whitened]
 
     def repeat(self, people: Ints, draw: Draw) -> tuple[Ints, Ints, Codes]:
         """Search again on some rows of some people; return them, their labels and their levels.
 
-        People's gains are held, as are the arrows of BOLD and where subgroups differ.
+        People's gains are held, as are the arrows and where subgroups differ.
         """
         data, search, labels = self.data, self.search, self.labels[people]
         regrouped, plain = self.labels.max() > 1 and data.given is None, None
@@ -64,21 +61,22 @@ class Refined:
                 n_rows = (data.correlations.n_rows[people] * share).astype(np.int64)
                 labels = partition(data.description.resampled(plain, n_rows))
         if self.whitened:
-            searched, share = _drawn(self._whitened_rows, people, draw)
+            searched, share = _drawn(self.whitened, people, draw)
         n = np.maximum(self.n[people] * share, 1.0)
-        level, _ = search.run(searched, plain, n, Subgroups.of(labels, self.differing))
+        subgroups = Subgroups.of(labels, self.differing, data.families[people])
+        level = search.run(searched, plain, n, subgroups).drawn(self.supported[people])
         return people, labels, oriented(level, self.orientation, data.layout.allowed)
 
 
-def _zero_filled(rows: Floats) -> tuple[Floats, Floats]:
-    """Standardise rows and put 0 in their gaps; return them, and each column's root share seen."""
+def _zero_filled(rows: Floats) -> Rows:
+    """Standardise rows and put 0 in their gaps."""
     filled = np.nan_to_num(rows)
     size = np.sqrt((filled**2).sum(axis=0) / max(len(rows), 1))
     seen = np.maximum((~np.isnan(rows)).sum(axis=0), 1) / max(len(rows), 1)
     return filled / np.where(size > 0, size, 1.0), np.sqrt(seen)
 
 
-def _drawn(rows: list[tuple[Floats, Floats]], people: Ints, draw: Draw) -> tuple[Floats, Floats]:
+def _drawn(rows: list[Rows], people: Ints, draw: Draw) -> tuple[Floats, Floats]:
     """Return the correlations of these people's drawn rows, and the share of rows that they are."""
     width = rows[0][0].shape[1]
     correlations, share = np.empty((len(people), width, width)), np.empty(len(people))
@@ -134,8 +132,13 @@ def _independent_rows(data: ModelData) -> Floats:
     return np.asarray(np.maximum(data.correlations.n_rows * share**2 / data.factors, 1.0))
 
 
-def _correlations(series: list[Whitened], lagged: bool) -> Floats:
-    return np.array([correlate_rows(own.rows(lagged)) for own in series])
+def _correlations(series: list[Whitened], lagged: bool) -> tuple[Floats, list[Rows]]:
+    """Return the correlations of people's whitened rows, and those rows in single precision."""
+    correlations, kept = [], []
+    for rows in (own.rows(lagged) for own in series):
+        correlations.append(correlate_rows(rows))
+        kept.append((rows.astype(np.float32), np.ones(1)))
+    return np.array(correlations), kept
 
 
 def _motion(data: ModelData) -> Floats | None:
@@ -154,6 +157,7 @@ def _forecast_arrows(
         held=held,
         shared=held & (level[:, :, : held.shape[2]] != INDIVIDUAL),
         n=n,
+        families=data.families,
         rows=lambda k: _rows(data, k),
         criteria=search.criteria,
     )
@@ -166,34 +170,38 @@ def refined_search(data: ModelData, labels: Ints, workers: Workers) -> Refined:
     """Search everyone's paths, and say which directions are supported."""
     layout, kind, p = data.layout, data.kind, len(data.layout.targets)
     series: list[Whitened] = []
+    rows: list[Rows] = []
     plain, n = data.moments.correlation, _independent_rows(data)
     searched, autoregression = plain, 0.0
     if kind.band is not None:
         series, n, autoregression = _whitened(data, kind.band)
-        searched = _correlations(series, kind.lagged)
+        searched, rows = _correlations(series, kind.lagged)
     search = PathSearch(layout, data.settings, kind, autoregression)
 
     def update_gains(fits: Fits) -> Likelihoods:
         series[:] = with_residual_gains(series, fits)
-        return search.likelihoods(_correlations(series, lagged=True), n)
+        correlations, rows[:] = _correlations(series, lagged=True)
+        return search.likelihoods(correlations, n)
 
     differing = _differing(data, labels)
-    subgroups = Subgroups.of(labels, differing)
+    subgroups = Subgroups.of(labels, differing, data.families)
     update = update_gains if series else None
-    level, fits = search.run(searched, plain, n, subgroups, workers, update)
-    arrows = np.zeros((p, p), bool)
+    found = search.run(searched, plain, n, subgroups, workers, update)
+    level, arrows = found.drawn(), np.zeros((p, p), bool)
     # An autoregression and the effect of an input have their direction by definition.
     supported = (level != ABSENT) & ((layout.node >= p) | (layout.node == np.arange(p)[:, None]))
     if kind.bold:
         shared = (level[:, :, :p] != ABSENT) & (level[:, :, :p] != INDIVIDUAL)
         shared |= shared.swapaxes(1, 2).copy()
-        arrows = skew_arrows([own.spectrum for own in series], shared, _motion(data))
+        spectra = [own.spectrum for own in series]
+        arrows = skew_arrows(spectra, shared, data.families, _motion(data))
         level = oriented(level, arrows, layout.allowed)
         supported[:, :, :p] = arrows & shared & (level[:, :, :p] != ABSENT)
-    elif fits is not None and not kind.filtered:
-        found = _forecast_arrows(data, search, level, fits, n)
-        supported[:, :, : found.shape[2]] |= found
+    elif found.fits is not None and not kind.filtered:
+        forecast = _forecast_arrows(data, search, level, found.fits, n)
+        supported[:, :, : forecast.shape[2]] |= forecast
+        level = found.drawn(supported)
     if search.is_static:  # a pair's cell is arbitrary there, so repeats take that of the sample
         held = (level[:, :, :p] != ABSENT).any(axis=0)
         arrows = held & ~held.T
-    return Refined(level, supported, n, data, search, labels, differing, series, arrows)
+    return Refined(level, supported, n, data, search, labels, differing, rows, arrows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,6 +47,25 @@ def _without_rivals(level: Codes, partial: Floats, lag: int) -> None:
 
     weaker = (rank(i, j) < rank(j, i)) | (rank(i, j) == rank(j, i)) & (i < j)
     block[k[weaker], i[weaker], j[weaker]] = ABSENT
+
+
+class Found(NamedTuple):
+    """What a search found."""
+
+    level: Codes  #: (N, p, D)
+    fits: Fits | None  #: None if the series are static
+    offsetting: Flags  #: (N, p, p) lagged paths that forecast nothing, and offset one at lag 0
+
+    def drawn(self, arrows: Flags | None = None) -> Codes:
+        """Return the levels without those, unless the path at lag 0 is among the ``arrows``.
+
+        Beside a pair without direction, they only stand in for its correlated innovations.
+        """
+        level, p = self.level.copy(), self.level.shape[1]
+        lagged = level[:, :, p : 2 * p]
+        hidden = self.offsetting if arrows is None else self.offsetting & ~arrows[:, :, :p]
+        lagged[hidden & (lagged != FORCED)] = ABSENT
+        return level
 
 
 @dataclass(frozen=True)
@@ -124,14 +144,15 @@ class PathSearch:
         subgroups: Subgroups,
         workers: Workers = SERIAL,
         update_gains: Callable[[Fits], Likelihoods] | None = None,
-    ) -> tuple[Codes, Fits | None]:
-        """Return everyone's levels (N, p, D) and, unless the series are static, their fits.
+    ) -> Found:
+        """Search everyone's paths.
 
         ``plain`` are the correlations (N, D, D) of the layout's columns, which filtered series need
         only for ``further`` cells. ``searched`` are the same or, if the series are filtered, those
         of their whitened rows. ``update_gains`` improves those once there are residuals.
         """
         layout, p, fits = self.layout, len(self.layout.targets), None
+        offsetting = np.zeros((len(n), p, p), bool)
         if self.is_static:
             shared, own = self._static(searched, n, subgroups)
         else:
@@ -153,7 +174,5 @@ class PathSearch:
             if self.kind.bold:  # where a lag is no evidence of direction either
                 _without_rivals(level, fits.partial, 1)
             if not self.kind.filtered:
-                lagged = level[:, :, p : 2 * p]
-                negligible = offsets(data.cov, fits, n, subgroups.members, shared)
-                lagged[negligible & (lagged != FORCED)] = ABSENT
-        return level, fits
+                offsetting = offsets(data.cov, fits, n, subgroups.members, shared)
+        return Found(level, fits, offsetting)

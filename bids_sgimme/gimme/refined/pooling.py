@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import ndtri, stdtr
 
 from bids_sgimme.core.compiled import Flags, Floats, Ints
+from bids_sgimme.core.families import has_relatives
 from bids_sgimme.gimme.search.thresholds import chi2_above
 from bids_sgimme.settings.gimme import Gimme
 
@@ -22,6 +24,19 @@ DIRECTION_LEVEL = 0.01
 CHECK_T = 2.0
 #: The spread of people's estimates is measured on at most this many cells.
 MAX_NULL_CELLS = 2000
+
+
+def family_means(values: Floats, families: Ints) -> Floats:
+    """Average relatives' ``values`` (N, ...), since they are alike and count as one in a test.
+
+    A value of exactly 0 is one that the person does not have.
+    """
+    if not has_relatives(families):
+        return values
+    codes, flat = np.unique(families, return_inverse=True)[1], values.reshape(len(values), -1)
+    members = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+    means = members @ flat / np.maximum(members @ (flat != 0), 1)
+    return np.asarray(means).reshape(len(means), *values.shape[1:])
 
 
 def t_values(values: Floats) -> Floats:
@@ -90,17 +105,21 @@ def _weights(partial: Floats, n: Floats) -> Floats:
     return np.asarray(weights / np.maximum(weights.sum(axis=0), 1e-300))
 
 
-def moderated_test(partial: Floats, n: Floats) -> tuple[Floats, Floats]:
+def moderated_test(partial: Floats, n: Floats, families: Ints) -> tuple[Floats, Floats]:
     """Return the weighted means of correlations (N, cells), and their two-sided p values.
 
-    The t test is moderated: its prior variance is that of sampling from ``n`` values.
+    The t test is moderated (Smyth, 2004). Its prior variance is the median cell's, and at least
+    that of sampling from ``n`` values.
     """
+    partial, n = family_means(partial, families), family_means(n, families)
     weights = _weights(partial, n)
     mean = (weights * partial).sum(axis=0)
     people = 1 / np.maximum((weights**2).sum(axis=0), 1 / len(partial))
     squares = people * (weights * (partial - mean) ** 2).sum(axis=0)
     degrees = PRIOR_DEGREES + people - 1
-    variance = np.maximum((PRIOR_DEGREES * (1 / n) @ weights + squares) / degrees, 1e-300)
+    typical = np.median(squares / np.maximum(people - 1, 1)) if len(squares) else 0.0
+    prior = np.maximum((1 / n) @ weights, typical)
+    variance = np.maximum((PRIOR_DEGREES * prior + squares) / degrees, 1e-300)
     return mean, 2 * stdtr(degrees, -np.abs(mean) / np.sqrt(variance / people))
 
 
@@ -122,14 +141,14 @@ class Criteria:
         return chi2_above(self.level)
 
     def test_shared(
-        self, partial: Floats, n: Floats, in_subgroup: bool, least: float = MIN_SIZE
+        self, partial: Floats, n: Floats, families: Ints, in_subgroup: bool, least: float = MIN_SIZE
     ) -> tuple[Flags, Floats]:
         """Say which cells of ``partial`` (N, cells) these people share, and give each one's size.
 
         The size is the absolute median. A value of exactly 0 is that of a constant item, and does
         not count.
         """
-        seen, (mean, p_values) = partial != 0, moderated_test(partial, n)
+        seen, (mean, p_values) = partial != 0, moderated_test(partial, n, families)
         counts, sampling = seen.sum(axis=0), (1 / n) @ _weights(partial, n)
         ordered = np.sort(np.where(seen, partial * np.sign(mean), 1.0), axis=0)
         cutoff = self.settings.subgroup_cutoff if in_subgroup else self.settings.group_cutoff

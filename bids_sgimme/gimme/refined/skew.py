@@ -15,7 +15,7 @@ from scipy.special import stdtr
 from bids_sgimme.core.compiled import Flags, Floats, Ints
 from bids_sgimme.core.statistics import fdr
 from bids_sgimme.gimme.inputs.spectra import Spectrum
-from bids_sgimme.gimme.refined.pooling import CHECK_T, DIRECTION_LEVEL, t_values
+from bids_sgimme.gimme.refined.pooling import CHECK_T, DIRECTION_LEVEL, family_means, t_values
 
 #: Weaker correlations than this are easily left by an indirect route.
 MIN_CORRELATION = 0.25
@@ -138,7 +138,9 @@ def _by_holders(holders: Flags) -> list[tuple[Flags, Flags]]:
     return [(people, (holders == people[:, None]).all(axis=0)) for people in kinds]
 
 
-def skew_arrows(spectra: Sequence[Spectrum], shared: Flags, motion: Floats | None) -> Flags:
+def skew_arrows(
+    spectra: Sequence[Spectrum], shared: Flags, families: Ints, motion: Floats | None
+) -> Flags:
     """Return the arrows (p, p), with targets in rows, that people's skew supports.
 
     Each pair is tested among the people who share it, as ``shared`` (N, p, p) says. If people's
@@ -154,12 +156,12 @@ def skew_arrows(spectra: Sequence[Spectrum], shared: Flags, motion: Floats | Non
             _mean_product(bursts[first], series[second]),
         )
         asymmetry[k] -= _mean_product(bursts[second], series[first])
-    holders, (t, size) = shared[:, first, second] & (rho != 0), np.zeros((2, len(first)))
+    holders, (t, size, degrees) = shared[:, first, second] & (rho != 0), np.zeros((3, len(first)))
     for people, pairs in _by_holders(holders):
-        size[pairs] = rho[people][:, pairs].mean(axis=0)
-        t[pairs] = t_values(asymmetry[people][:, pairs]) * np.sign(size[pairs])
-    degrees = np.maximum(holders.sum(axis=0) - 1, 1)
-    found = fdr(2 * stdtr(degrees, -np.abs(t))) <= DIRECTION_LEVEL
+        own = family_means(asymmetry[people][:, pairs], families[people])
+        size[pairs], degrees[pairs] = rho[people][:, pairs].mean(axis=0), len(own) - 1
+        t[pairs] = t_values(own) * np.sign(size[pairs])
+    found = fdr(2 * stdtr(np.maximum(degrees, 1), -np.abs(t))) <= DIRECTION_LEVEL
     y, x = np.where(t > 0, [second, first], [first, second])
     likely, arrows = np.zeros((2, *mean.shape), bool)
     likely[y, x] = found
@@ -167,7 +169,8 @@ def skew_arrows(spectra: Sequence[Spectrum], shared: Flags, motion: Floats | Non
         y, x = y[found], x[found]
         values = _arrow_moments(spectra, mean, likely, y, x, np.sign(size[found]))
         for people, pairs in _by_holders(holders[:, found]):
-            moments = Moments(*values[people][:, :, pairs].swapaxes(0, 1))
-            own_motion = None if motion is None else motion[people]
+            own = family_means(values[people][:, :, pairs], families[people])
+            moments = Moments(*own.swapaxes(0, 1))
+            own_motion = None if motion is None else family_means(motion[people], families[people])
             arrows[y[pairs], x[pairs]] = _passes_checks(moments, own_motion)
     return arrows

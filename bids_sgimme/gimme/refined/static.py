@@ -63,7 +63,12 @@ def _own_pairs(partial: Floats, n: Floats, candidates: Flags, critical: float) -
 
 
 def _pairs_of(
-    correlations: Floats, n: Floats, criteria: Criteria, forced: Flags, in_subgroup: bool
+    correlations: Floats,
+    n: Floats,
+    families: Ints,
+    criteria: Criteria,
+    forced: Flags,
+    in_subgroup: bool,
 ) -> tuple[Flags, Flags]:
     """Return the pairs (p, p) that these people share, and those that each has (N, p, p)."""
     candidates = _candidates(correlations, n, criteria.critical) | forced
@@ -71,7 +76,7 @@ def _pairs_of(
     first, second = np.nonzero(np.triu(candidates))
     both = (partial[:, first, second] + partial[:, second, first]) / 2
     shared = np.zeros_like(forced)
-    shared[first, second] = criteria.test_shared(both, n, in_subgroup, least=0.0)[0]
+    shared[first, second] = criteria.test_shared(both, n, families, in_subgroup, least=0.0)[0]
     return shared | shared.T, _own_pairs(partial, n, candidates, criteria.critical)
 
 
@@ -82,11 +87,14 @@ def static_pairs(
 
     ``correlations`` are those of the whitened series, and the pairs ``forced`` are given.
     """
-    everyone, own = _pairs_of(correlations, n, criteria, forced, in_subgroup=False)
+    families = subgroups.families
+    everyone, own = _pairs_of(correlations, n, families, criteria, forced, in_subgroup=False)
     if not subgroups.divided:
         return everyone[None], own
     shared = []
     for people in subgroups.members:
-        pairs, own[people] = _pairs_of(correlations[people], n[people], criteria, forced, True)
+        pairs, own[people] = _pairs_of(
+            correlations[people], n[people], families[people], criteria, forced, True
+        )
         shared.append(pairs)
     return subgroups.reconciled(np.array(shared), everyone, np.arange(len(forced))), own

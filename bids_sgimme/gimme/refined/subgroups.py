@@ -17,15 +17,16 @@ class Subgroups:
     #: (K,) whether a set can have paths of its own: not one person, or those without a label
     sharing: Flags
     differing: Flags  #: (p, nodes) the pairs of variables on which the sets may differ
+    families: Ints  #: (N,)
 
     @classmethod
-    def of(cls, labels: Ints, differing: Flags) -> "Subgroups":
+    def of(cls, labels: Ints, differing: Flags, families: Ints) -> "Subgroups":
         """Take everyone as one set, unless subgroups differ somewhere."""
         values, index, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         sharing = (values > 0) & (sizes > 1)
         if len(values) > 1 and sharing.any() and differing.any():
-            return cls(index, sharing, differing)
-        return cls(np.zeros_like(index), np.ones(1, bool), differing)
+            return cls(index, sharing, differing, families)
+        return cls(np.zeros_like(index), np.ones(1, bool), differing, families)
 
     @property
     def divided(self) -> bool:
