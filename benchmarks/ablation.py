@@ -57,8 +57,7 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
     "steps in cycles": ("model.networks.MAX_STEP", np.inf, [on.model]),
     "least reliability": ("model.dimensions.MIN_RELIABILITY", 0.0, [on.dimensions]),
     # Subgroups
-    "tails": ("subgroups.FOR_TAILS", 1e-9, [on.subgroups]),
-    "share for tails": ("subgroups.FOR_TAILS", 0.2, [on.subgroups]),
+    "tails": ("evidence.existence.FOR_TAILS", 1e-9, [on.subgroups]),
     "third next": ("evidence.existence.NEXT", (1,), [on.subgroups]),
     "weakest component": ("evidence.existence.WEAKEST", 0.0, [on.subgroups]),
     "most components": ("evidence.existence.MAX_COMPONENTS", 11, [on.subgroups]),
@@ -68,7 +67,6 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
     "nearest subgroup": ("subgroups.NEAREST", 0.0, [on.subgroups]),
     "attenuation": ("subgroups.ATTENUATION", np.inf, [on.subgroups]),
     "causes": ("subgroups._cause", lambda *_: None, [on.subgroups]),
-    "after a cause": ("subgroups.AFTER_A_CAUSE", 1.0, [on.subgroups]),
     "contrast": ("refined.method.FOUND_CONTRAST", 0.0, [on.unfiltered, on.filtered]),
     # Paths
     "least size": ("refined.pooling.MIN_SIZE", 0.01, [on.pairs, on.diaries]),
@@ -94,6 +92,7 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
         [on.diaries],
     ),
     "both ways": ("refined.forecasts.CHECK_LEVEL", 0.0, [on.diaries]),
+    "size of the return": ("refined.forecasts.MAX_RETURN", 0.0, [on.unfiltered]),
     "level of the return": ("refined.forecasts.CHECK_LEVEL", 1.0, [on.unfiltered, on.diaries]),
     "own both ways": ("refined.forecasts.OWN_CHECK_T", np.inf, [on.diaries]),
     "own reversal": ("refined.forecasts.OWN_REVERSAL", -np.inf, [on.unfiltered, on.diaries]),

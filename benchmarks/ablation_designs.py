@@ -169,7 +169,7 @@ def kinds(given: Given) -> Scores:
     rng, rows = np.random.default_rng(given.seed), []
     for seed in given.seeds(8):
         sample = _sample(random_state=seed, n_people=12)
-        real, smooth = drawn_people(_cni(), 6, rng), _band_passed(sample, 2.0)
+        real, smooth = drawn_people(_cni(), (6, 60)[seed % 2], rng), _band_passed(sample, 2.0)
         delayed = _bold_sample(random_state=seed, n_people=12, tr=0.8, delay_sd=1.0)
         mixed = smooth[:3] + designs.arrays(sample)[3:]
         band = _data([designs.band_pass(rng.normal(size=(300, 4)), 2.0)], "bold").kind.band
@@ -282,6 +282,8 @@ def _described(given: Given) -> list[tuple[str, ModelData, np.ndarray | None]]:
         kept = np.argsort(sample.labels, kind="stable")[:50]
         few = [designs.arrays(sample)[k] for k in kept]
         samples.append(("5 of 50", _data(few), sample.labels[kept]))
+    sample = simulate_sgimme(random_state=given.seed, n_people=1500)
+    samples.append(("1,500 people", _data(sample.series), sample.labels))
     return samples
 
 

@@ -17,15 +17,11 @@ from bids_sgimme.gimme.evidence.existence import (
 )
 
 MAX_SUBGROUPS = 12
-#: The share of α for the tails. The rest of the test is a little liberal on strengths.
-FOR_TAILS = 0.4
 #: Beyond the first two, a subgroup needs this many people, and a squared distance from every
 #: other that is this share of the largest one.
 FEWEST, NEAREST = 3, 0.15
 #: A gap is put down to noise if attenuation explains this share of the change in correlations.
 ATTENUATION = 0.5
-#: Traces of a closed gap remain, so the test is then run at this share of α.
-AFTER_A_CAUSE = 0.1
 
 
 class Quality(NamedTuple):
@@ -216,8 +212,7 @@ def find_subgroups(
     cause = None
     for last in (False, False, True):
         components = leading_components(strengths, MAX_SUBGROUPS - 1, weakest=NEAREST / 2)
-        level = alpha * (AFTER_A_CAUSE if cause else 1)
-        test, side = find_gap(components, level, seed, FOR_TAILS)
+        test, side = find_gap(components, alpha, seed)
         if not test.supported:
             break
         found = None if quality is None else _cause(quality, side)

@@ -14,7 +14,7 @@ from bids_sgimme.gimme.refined.likelihood import fit_networks, on_band, whole_ba
 from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
 from tests.gimme import oracle
-from tests.gimme.designs import arrays, band_pass, cni, weak_own_paths
+from tests.gimme.designs import arrays, band_pass, cni, unlike_families, weak_own_paths
 from tests.gimme.scoring import find, found_paths, score_edges, score_paths, shared_pairs
 
 
@@ -257,6 +257,6 @@ def test_relatives_are_resampled_together(search):
 @pytest.mark.parametrize("size", [1, 2])
 def test_a_few_people_or_twins_who_vary_about_zero_share_no_path(size):
     # At a true rate of 5%, more than 4 of 20 has a probability of 0.3%.
-    samples = (designs.unlike_families(12 // size, size, seed) for seed in range(20))
+    samples = (unlike_families(12 // size, size, seed) for seed in range(20))
     models = (SGIMME(subgroups=False).fit(own, family=list(of)) for own, of in samples)
     assert sum(found_paths(model, "group").any() for model in models) <= 4

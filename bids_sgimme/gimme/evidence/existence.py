@@ -186,9 +186,7 @@ def _box_p_value(scores: Floats, observed: float, seed: int) -> float:
     return (1 + reached) / (1 + drawn)
 
 
-def find_gap(
-    components: Floats, alpha: float, seed: int | None, for_tails: float = FOR_TAILS
-) -> tuple[SubgroupTest, Flags]:
+def find_gap(components: Floats, alpha: float, seed: int | None) -> tuple[SubgroupTest, Flags]:
     """Test for a gap in the leading components; also return who is on one side of the widest.
 
     Without a seed nothing is drawn, and only the tails are tested.
@@ -199,9 +197,9 @@ def find_gap(
         return SubgroupTest(0.0, 1.0, False, 0), np.zeros(len(scores), bool)
     projections, masses = projected_masses(np.ascontiguousarray(scores.T)[None])
     observed, side = float(masses.max()), _best_cut(projections[0, masses.argmax()])
-    middle = alpha if seed is None else _box_p_value(scores, observed, seed) / (1 - for_tails)
+    middle = alpha if seed is None else _box_p_value(scores, observed, seed) / (1 - FOR_TAILS)
     tail, outermost = tail_test(scores[:, 0])
-    tail = max(tail / for_tails, 1 / (1 + DRAWS) / (1 - for_tails))
+    tail = max(tail / FOR_TAILS, 1 / (1 + DRAWS) / (1 - FOR_TAILS))
     p_value = min(middle, tail, 1.0)
     test = SubgroupTest(observed, p_value, p_value <= alpha * (1 + 1e-9), scores.shape[1])
     return test, outermost if tail < middle else side

@@ -81,7 +81,7 @@ def _bridge(values: Floats, missing: Flags) -> None:
         precision = np.correlate(taps, taps, "full")
         for columns in alike.values():
             at = np.flatnonzero(missing[:, columns[0]])
-            values[np.ix_(at, columns)] = _expected(values[:, columns], at, precision)
+            values[at[:, None], columns] = _expected(values[:, columns], at, precision)
 
 
 def _interpolate(values: Floats) -> None:

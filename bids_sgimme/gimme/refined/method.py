@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -134,10 +135,11 @@ def _independent_rows(data: ModelData) -> Floats:
 
 def _correlations(series: list[Whitened], lagged: bool) -> tuple[Floats, list[Rows]]:
     """Return the correlations of people's whitened rows, and those rows in single precision."""
-    correlations, kept = [], []
+    correlations: list[Floats] = []
+    kept: list[Rows] = []
     for rows in (own.rows(lagged) for own in series):
         correlations.append(correlate_rows(rows))
-        kept.append((rows.astype(np.float32), np.ones(1)))
+        kept.append((cast(Floats, rows.astype(np.float32)), np.ones(1)))
     return np.array(correlations), kept
 
 
