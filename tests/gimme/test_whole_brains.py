@@ -28,7 +28,8 @@ def test_the_paths_of_220_regions_are_found():
 def test_no_cell_whose_median_is_large_enough_is_passed_over(seed, count):
     rng = np.random.default_rng(seed)
     partial = rng.normal(0, 0.2, (count, 32)) * (rng.random((count, 32)) < 0.8)
-    _, size = Criteria(Gimme(), 32).test_shared(partial, np.full(count, 100.0), in_subgroup=False)
+    n, families = np.full(count, 100.0), np.arange(count)
+    _, size = Criteria(Gimme(), 32).test_shared(partial, n, families, in_subgroup=False)
     assert may_exceed(partial, 0.1)[size > 0.1].all()
     assert not may_exceed(partial, 2.0).any()
 

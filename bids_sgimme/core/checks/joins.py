@@ -114,10 +114,10 @@ def _log_sizes(values: Floats, seen: Flags, joins: list[int]) -> Floats:
     rest = np.vstack(
         [values[part] - values[part].mean(axis=0) for part in _parts(joins, len(values))]
     )
-    lagged, whole = (sliding_window_view(own, ORDER + 1, axis=0) for own in (rest, seen))
+    lagged, present = (sliding_window_view(own, ORDER + 1, axis=0) for own in (rest, seen))
     scatter = (flat := lagged.reshape(-1, ORDER + 1)).T @ flat
     white = lagged @ np.append(-np.linalg.lstsq(scatter[:-1, :-1], scatter[-1, :-1])[0], 1)
-    whole = whole.all(axis=2)  # a bridged gap has sharp corners
+    whole = present.all(axis=2)  # a bridged gap has sharp corners
     sizes = np.log(np.abs(white) / white.std(axis=0, where=whole) + 0.02)
     sizes = np.where(whole, sizes, sizes.mean(axis=0, where=whole))
     return np.pad(sizes, ((ORDER, 0), (0, 0)), "reflect")

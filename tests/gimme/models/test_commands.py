@@ -149,7 +149,7 @@ def test_every_addition_has_its_chapter(people, tmp_path):
             "Multiple solutions",
             "the events cue must lie between 0 and 1",
         ),
-        *("For 1 of 4, time points with missing", "lag-1 to lag-2"),
+        *("For 1 of 4 people, time points with missing", "lag-1 to lag-2"),
     ):
         assert text in page
 

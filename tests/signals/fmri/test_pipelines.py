@@ -74,9 +74,9 @@ def test_the_methods_say_what_xcpd_did(pipelines):
     for part in (
         "from XCP-D 26.1.1",
         "24 motion terms, 8 white-matter and CSF terms, 4 global signal terms and 1 polynomial",
-        "dropped the first 3 volumes.",
-        "low-pass filtered the motion estimates at 0.1 Hz.",
-        "censored volumes with a framewise displacement above 0.3 mm.",
+        "dropped the first 3 volumes,",
+        "low-pass filtered the motion estimates at 0.1 Hz,",
+        "censored volumes with a framewise displacement above 0.3 mm and",
         "from 0.01 to 0.08 Hz.",
     ):
         assert part in job.methods[0]
