@@ -12,6 +12,7 @@ from bids_sgimme.core.checks import check_series, repair_table
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.io.files import read_tsv
+from bids_sgimme.simulate import simulate_sgimme
 from tests.gimme.designs import band_pass
 
 NAMES = ["a", "b", "c", "d"]
@@ -158,6 +159,13 @@ def test_very_smooth_series_have_no_joins():
     rng = np.random.default_rng(0)
     series = [band_pass(noise(rng, 300, 1) + 0.5 * noise(rng, 300, 8), 0.8) for _ in range(30)]
     assert not check_series(as_sample(series)).repairs
+
+
+def test_a_filter_s_settling_at_the_ends_is_no_join():
+    for seed in range(30):
+        sample = simulate_sgimme(n_people=25, n_timepoints=300, random_state=seed)
+        series = [band_pass(own.to_numpy(), 2.0) for own in sample.series.values()]
+        assert not check_series(as_sample(series), spikes=False).repairs
 
 
 def test_real_scans_have_no_joins_until_they_are_joined(shared):

@@ -30,8 +30,8 @@ MIN_EXCESS = 2.0
 WIDTHS = (1, 3, 8, SHORTEST_RUN)
 #: In the median region, a jump in level is at least this many SD, and one in scale this ratio.
 MIN_JUMP, MIN_RATIO = 0.4, 1.8
-#: This share of a jump in level lies between the means of so many rows on either side of it.
-ABRUPT, BESIDE = 0.5, 3
+#: This share of a jump in level shows within one of the two shortest windows.
+ABRUPT = 0.5
 #: One series is searched alone if a step, or the means of its blocks, hold this much variance.
 STEP_SHARE, BLOCK_SHARE = 0.15, 0.7
 #: If this share of the series jump, less is asked of the others' jumps. If not, more is.
@@ -73,15 +73,20 @@ def _local_scale(values: Floats) -> Floats:
     return np.exp(scipy.ndimage.maximum_filter1d(means, 2 * SHORTEST_RUN))[:, None]
 
 
-def _level_evidence(values: Floats, joins: list[int], bar: float) -> Floats:
-    """Return the evidence for one more step that begins at each row. It suffices from 1 on."""
-    sums, evidence = np.cumsum(np.pad(values, ((1, 0), (0, 0))), axis=0), np.zeros(len(values))
+def _steadiest_steps(values: Floats, joins: list[int], widths: Sequence[int]) -> _Steps:
+    """Return the steps of whichever of these widths vary least."""
+    sums = np.cumsum(np.pad(values, ((1, 0), (0, 0))), axis=0)
     parts, scale = _parts(joins, len(values)), _local_scale(values)
-    widths = [w for w in WIDTHS if len(values) - 2 * w * len(parts) >= 4 * w]
-    steps = min(
-        (_Steps.of(sums, scale, parts, width) for width in widths or WIDTHS[:1]),
+    fitting = [w for w in widths if len(values) - 2 * w * len(parts) >= 4 * w]
+    return min(
+        (_Steps.of(sums, scale, parts, width) for width in fitting or widths[:1]),
         key=lambda own: np.log(own.variance).sum(),
     )
+
+
+def _level_evidence(values: Floats, joins: list[int], bar: float) -> Floats:
+    """Return the evidence for one more step that begins at each row. It suffices from 1 on."""
+    steps, evidence = _steadiest_steps(values, joins, WIDTHS), np.zeros(len(values))
     t, df, size = (
         steps.values / np.sqrt(steps.variance),
         len(steps.rows) / steps.width,
@@ -98,12 +103,12 @@ def _level_evidence(values: Floats, joins: list[int], bar: float) -> Floats:
 
 
 def _level_sizes(values: Floats, joins: list[int]) -> Floats:
-    """Return each jump's size, or 0 if it is spread over many rows, as a drift's change is."""
+    """Return each jump's size, or 0 if it is gradual, as a drift or a filter's settling is."""
     parts = [values[part] for part in _parts(joins, len(values))]
     variance = np.array([(a.var(axis=0) + b.var(axis=0)) / 2 for a, b in pairwise(parts)])
     far, near, beside = (
         np.array([b[:rows].mean(axis=0) - a[-rows:].mean(axis=0) for a, b in pairwise(parts)])
-        for rows in (len(values), SHORTEST_RUN, BESIDE)
+        for rows in (len(values), SHORTEST_RUN, _steadiest_steps(values, joins, WIDTHS[:2]).width)
     )
     sizes = np.sqrt(np.median(np.maximum(far * near, 0) / variance, axis=1)) / MIN_JUMP
     return np.where(np.vecdot(beside, near) > ABRUPT * np.vecdot(near, near), sizes, 0)
