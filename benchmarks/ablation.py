@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import ablation_designs as on
+from bids_sgimme.gimme.evidence.existence import find_gap
 from tests.gimme import designs
 
 PACKAGE, SEARCH = "bids_sgimme.gimme", "refined.dynamic.DynamicSearch"
@@ -42,7 +43,7 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
     "taper": ("inputs.spectra.TAPER", 1e-6, [on.filtered]),
     "floor": ("inputs.spectra.FLOOR", 1e-6, BANDS),
     "smoothing": ("inputs.spectra.BIN", 0.0, BANDS),
-    "least smoothing": ("inputs.spectra.VALUES_PER_BIN", 0, [*BANDS, on.kinds]),
+    "least smoothing": ("inputs.spectra.VALUES_PER_BIN", 0, [*BANDS, on.kinds, on.alone]),
     "trends": ("inputs.trends.trend_degrees", lambda s, _: np.zeros(len(s.ids), int), [on.drift]),
     "slow dynamics": ("inputs.trends.NEXT_SLOWEST", np.zeros(1), [on.drift]),
     # The model
@@ -53,8 +54,8 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
     "measured noise": ("description.PRIOR_DIFFERENCES", 1e12, [on.model]),
     "prior differences": ("description.PRIOR_DIFFERENCES", 1e-9, [on.model]),
     "largest root": ("model.networks.MAX_ROOT", 1e6, [on.model]),
-    "cycles": ("model.networks.CYCLE_STEPS", 0, [on.model]),
-    "steps in cycles": ("model.networks.MAX_STEP", np.inf, [on.model]),
+    "cycles": ("model.networks.CYCLE_STEPS", 0, [on.cycles]),
+    "steps in cycles": ("model.networks.MAX_STEP", np.inf, [on.cycles]),
     "least reliability": ("model.dimensions.MIN_RELIABILITY", 0.0, [on.dimensions]),
     # Subgroups
     "tails": ("evidence.existence.FOR_TAILS", 1e-9, [on.subgroups]),
@@ -62,7 +63,11 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
     "weakest component": ("evidence.existence.WEAKEST", 0.0, [on.subgroups]),
     "most components": ("evidence.existence.MAX_COMPONENTS", 11, [on.subgroups]),
     "fewest tested": ("evidence.existence.FEWEST_TESTED", 4, [on.subgroups]),
-    "uncorrelated draws": ("evidence.existence.FEW", 0, [on.subgroups]),
+    "uncorrelated draws": (
+        "subgroups.find_gap",
+        functools.partial(find_gap, uncorrelated=False),
+        [on.subgroups],
+    ),
     "fewest in a subgroup": ("subgroups.FEWEST", 1, [on.subgroups]),
     "nearest subgroup": ("subgroups.NEAREST", 0.0, [on.subgroups]),
     "attenuation": ("subgroups.ATTENUATION", np.inf, [on.subgroups]),
@@ -92,7 +97,7 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
         [on.diaries],
     ),
     "both ways": ("refined.forecasts.CHECK_LEVEL", 0.0, [on.diaries]),
-    "size of the return": ("refined.forecasts.MAX_RETURN", 0.0, [on.unfiltered]),
+    "size of the return": ("refined.forecasts.MAX_RETURN", 0.0, [on.unfiltered, on.large]),
     "level of the return": ("refined.forecasts.CHECK_LEVEL", 1.0, [on.unfiltered, on.diaries]),
     "own both ways": ("refined.forecasts.OWN_CHECK_T", np.inf, [on.diaries]),
     "own reversal": ("refined.forecasts.OWN_REVERSAL", -np.inf, [on.unfiltered, on.diaries]),

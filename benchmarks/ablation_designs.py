@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from bids_sgimme.core.series import as_sample
 from bids_sgimme.gimme.data import ModelData, model_data
 from bids_sgimme.settings.gimme import Gimme
 from bids_sgimme.simulate import SimulatedSample, simulate_bold, simulate_sgimme
+from bids_sgimme.simulate.networks import run_process
 from tests.gimme import designs, false_directions, held_out
 from tests.gimme.scoring import (
     beside_true_weights,
@@ -182,7 +184,39 @@ def kinds(given: Given) -> Scores:
                 "precision, a quarter filtered": score_paths(find(mixed), sample)["precision"],
             }
         )
-    return _means("series", rows, *rows[0])
+    scores = _means("series", rows, *rows[0])
+    return scores | {
+        "ABIDE in phase": 100 * (not _data(designs.abide_cc200()[0], "bold").kind.lagged)
+    }
+
+
+def alone(given: Given) -> Scores:
+    """Count real people who get a path between two regions, of which one is somebody else's."""
+    people = _cni()
+    pairs = (np.column_stack([one[:120, 0], other[:120, 1]]) for one, other in pairwise(people))
+    found = [found_paths(SGIMME(signal="bold").fit([own]), "individual").any() for own in pairs]
+    return {"one person, two unrelated regions: any path": 100 * np.mean(found)}
+
+
+def large(given: Given) -> Scores:
+    samples = [_sample(random_state=seed, n_people=600) for seed in given.seeds(3)]
+    rows = [score_paths(find(own.series), own) for own in samples]
+    return _means("600 people", rows, "supported recall", "supported precision")
+
+
+def cycles(given: Given) -> Scores:
+    """Give the paths of a feedback loop, whose regions have strong or weak pasts of their own."""
+    scores, loop = {}, "V2 ~ V1; V1 ~ V2"
+    for autoregression in (0.5, 0.1):
+        weights = autoregression * np.eye(3, 6, 3)
+        weights[1, 0], weights[0, 1] = 0.4, -0.4
+        series = run_process(np.array([weights] * 30), 200, np.random.default_rng(given.seed))
+        paths = SGIMME(paths=loop, subgroups=False).fit(list(series)).paths_
+        given_paths = paths.query("lag == 0 and 'V3' != source and 'V3' != target")
+        true = np.where(given_paths["source"] == "V1", 0.4, -0.4)
+        error = np.sqrt(np.mean((given_paths["beta"] - true) ** 2))
+        scores[f"loop, autoregression {autoregression}: error, of the weight"] = 100 * error / 0.4
+    return scores
 
 
 def drift(given: Given) -> Scores:
@@ -265,7 +299,7 @@ def _described(given: Given) -> list[tuple[str, ModelData, np.ndarray | None]]:
     """Return samples by design, with their true labels if they have subgroups."""
     rng, samples = np.random.default_rng(given.seed), []
     for seed in given.seeds(30):
-        for kind in ("random", "gradient", "scaled", "noise", "spikes"):
+        for kind in ("identical", "random", "gradient", "scaled", "noise", "spikes"):
             samples.append((kind, _data(designs.without_subgroups(kind, 30, seed)), None))
         for count in (6, 10):
             series = designs.without_subgroups("random", count, seed)

@@ -152,3 +152,8 @@ def test_a_few_people_with_many_connections_are_seldom_split(count):
 def test_two_clear_subgroups_of_four_are_found():
     strengths = np.random.default_rng(0).normal(size=(8, 780)) + np.repeat([0, 1], 4)[:, None]
     assert find_subgroups(strengths)[1].tolist() == [1, 1, 1, 1, 2, 2, 2, 2]
+
+
+def test_people_who_differ_by_noise_alone_are_split_at_no_more_than_the_level():
+    samples = np.random.default_rng(0).normal(size=(800, 30, 100))
+    assert sum(find_subgroups(strengths)[0].supported for strengths in samples) <= 0.05 * 800

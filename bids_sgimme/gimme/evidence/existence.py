@@ -23,7 +23,7 @@ ENOUGH = 50
 MAX_COMPONENTS = 5
 #: Without the diagonal, the components of fewer people tend to fall into two clumps.
 FEWEST_TESTED = 8
-#: Components are exactly uncorrelated. For so few people, those of the draws must be made so too.
+#: The published search's test makes its draws uncorrelated for up to so many people.
 FEW = 20
 #: A component is kept if its variance is at least this share of the first one's.
 WEAKEST = 0.25
@@ -170,13 +170,17 @@ def tail_test(places: Floats) -> tuple[float, Flags]:
     return min(float(p_values.min()), 1.0), (1 - 2 * end) * places <= ends[end, k[at] - 1]
 
 
-def _box_p_value(scores: Floats, observed: float, seed: int) -> float:
-    """Set the excess mass against that of uniform boxes with the same variances."""
+def _box_p_value(scores: Floats, observed: float, seed: int, uncorrelated: bool) -> float:
+    """Set the excess mass against that of uniform boxes with the same variances.
+
+    Components are exactly ``uncorrelated``. Unless the boxes are made so too, the test is liberal
+    wherever several components are about equally strong.
+    """
     batches = np.array_split(np.arange(DRAWS), 20)  # which bounds the memory
     spread, reached, drawn = scores.std(axis=0)[:, None], 0, 0
     for batch, rng in zip(batches, np.random.default_rng(seed).spawn(len(batches)), strict=True):
         boxes = rng.random((len(batch), *scores.T.shape))
-        if len(scores) <= FEW:
+        if uncorrelated:
             centred = boxes - boxes.mean(axis=2, keepdims=True)
             boxes = np.ascontiguousarray(np.linalg.qr(centred.swapaxes(1, 2))[0].swapaxes(1, 2))
         null = projected_masses(spread * boxes)[1].max(axis=1)
@@ -186,7 +190,9 @@ def _box_p_value(scores: Floats, observed: float, seed: int) -> float:
     return (1 + reached) / (1 + drawn)
 
 
-def find_gap(components: Floats, alpha: float, seed: int | None) -> tuple[SubgroupTest, Flags]:
+def find_gap(
+    components: Floats, alpha: float, seed: int | None, uncorrelated: bool = True
+) -> tuple[SubgroupTest, Flags]:
     """Test for a gap in the leading components; also return who is on one side of the widest.
 
     Without a seed nothing is drawn, and only the tails are tested.
@@ -197,7 +203,9 @@ def find_gap(components: Floats, alpha: float, seed: int | None) -> tuple[Subgro
         return SubgroupTest(0.0, 1.0, False, 0), np.zeros(len(scores), bool)
     projections, masses = projected_masses(np.ascontiguousarray(scores.T)[None])
     observed, side = float(masses.max()), _best_cut(projections[0, masses.argmax()])
-    middle = alpha if seed is None else _box_p_value(scores, observed, seed) / (1 - FOR_TAILS)
+    middle = alpha
+    if seed is not None:
+        middle = _box_p_value(scores, observed, seed, uncorrelated) / (1 - FOR_TAILS)
     tail, outermost = tail_test(scores[:, 0])
     tail = max(tail / FOR_TAILS, 1 / (1 + DRAWS) / (1 - FOR_TAILS))
     p_value = min(middle, tail, 1.0)
@@ -209,4 +217,5 @@ def check_subgroups(
     correlation: Floats, n: Floats, alpha: float, seed: int, layout: Layout
 ) -> SubgroupTest:
     """Test whether the people with these correlations, from ``n`` pairs each, have subgroups."""
-    return find_gap(leading_components(person_features(correlation, n, layout)), alpha, seed)[0]
+    components = leading_components(person_features(correlation, n, layout))
+    return find_gap(components, alpha, seed, uncorrelated=len(n) <= FEW)[0]
