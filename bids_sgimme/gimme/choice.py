@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bids_sgimme.gimme.inputs.layout import Layout
+from bids_sgimme.gimme.kernel.model import FORCED
 from bids_sgimme.settings.gimme import Gimme
 
 #: Fit indices average over all pairs of regions. Among more regions than this, they look
@@ -22,12 +23,15 @@ STEP_OPTIONS = (
 
 
 def _uncovered(settings: Gimme, layout: Layout) -> list[str]:
+    given = layout.start[:, : len(layout.targets)] == FORCED
     parts = {
         f"the model {settings.model!r}": settings.model != "usem",
         f"the scope {settings.scope!r}": settings.scope != "group",
         "models without autoregressions": not settings.ar,
         "multiple solutions": settings.multiple_solutions,
         "fixed values or residual covariances": layout.is_general and settings.model == "usem",
+        # The hierarchical model has one value for a pair, which cannot be divided between them.
+        "paths that are given in both directions": (given & given.T).any(),
     }
     return [name for name, present in parts.items() if present]
 

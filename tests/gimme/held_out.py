@@ -32,9 +32,9 @@ def random_effects(
         lagged = mean + 0.1 * rng.normal(size=(p, p))
         if np.abs(np.linalg.eigvals(lagged)).max() > 0.9:
             continue
-        draws = rng.multivariate_normal(np.zeros(p), 0.7 * np.eye(p) + 0.3, 60)
+        draws = rng.multivariate_normal(np.zeros(p), 0.7 * np.eye(p) + 0.3, 60, method="cholesky")
         covariance = draws.T @ draws / len(draws)
-        values = rng.multivariate_normal(np.zeros(p), covariance, length + 50)
+        values = rng.multivariate_normal(np.zeros(p), covariance, length + 50, method="cholesky")
         for t in range(1, len(values)):
             values[t] += lagged @ values[t - 1]
         sd = np.sqrt(solve_discrete_lyapunov(lagged, covariance).diagonal())

@@ -15,6 +15,7 @@ from bids_sgimme.core.series import as_sample
 from bids_sgimme.gimme.model.pooling import fit_prior
 from bids_sgimme.gimme.shared_model import SharedModel
 from bids_sgimme.simulate import simulate_sgimme
+from bids_sgimme.simulate.networks import run_process
 from tests.gimme import held_out
 from tests.gimme.designs import cni
 from tests.gimme.held_out import as_matrices, random_effects
@@ -60,7 +61,7 @@ def test_pooling_is_the_normal_posterior_where_effects_are_normal():
 
 def test_a_long_series_alone_gets_its_least_squares_estimates_and_errors():
     (values,), *_ = random_effects(1, n_people=1, length=3000)
-    networks = SGIMME().fit([values]).networks_
+    networks = SGIMME(censor_spikes=False).fit([values]).networks_
     weights, errors, residuals = least_squares(values)
     assert_allclose(as_matrices(networks, 1)[0], weights, atol=2e-3)
     partial = held_out.partial_correlations(np.cov(residuals.T)) + np.eye(6)
@@ -291,3 +292,13 @@ def test_the_check_pools_over_subgroups_that_it_finds_again():
     check = SGIMME().fit(values).held_out_
     blind = SGIMME(subgroups=False).fit(values).held_out_
     assert check["r2_own"].mean() > blind["r2_own"].mean() > check["r2_group"].mean()
+
+
+def test_paths_that_are_given_in_both_directions_get_their_own_weights():
+    weights = 0.5 * np.eye(3, 6, 3)
+    weights[1, 0], weights[0, 1] = 0.4, -0.4  # which leaves the two uncorrelated
+    series = run_process(np.array([weights] * 12), 400, np.random.default_rng(0))
+    model = SGIMME(paths="V2 ~ V1; V1 ~ V2").fit(list(series))
+    means = model.paths_.query("lag == 0").groupby(["source", "target"])["beta"].mean()
+    assert [means["V1", "V2"], means["V2", "V1"]] == pytest.approx([0.4, -0.4], abs=0.1)
+    assert "both directions" in model.search_note_
