@@ -42,8 +42,7 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
     "bridge": ("inputs.spectra._bridge", lambda *_: None, [on.censored]),
     "taper": ("inputs.spectra.TAPER", 1e-6, [on.filtered]),
     "floor": ("inputs.spectra.FLOOR", 1e-6, BANDS),
-    "smoothing": ("inputs.spectra.BIN", 0.0, BANDS),
-    "least smoothing": ("inputs.spectra.VALUES_PER_BIN", 0, [*BANDS, on.kinds, on.alone]),
+    "smoothing": ("inputs.spectra.BIN", 0.0, [*BANDS, on.alone]),
     "trends": ("inputs.trends.trend_degrees", lambda s, _: np.zeros(len(s.ids), int), [on.drift]),
     "slow dynamics": ("inputs.trends.NEXT_SLOWEST", np.zeros(1), [on.drift]),
     # The model
@@ -55,7 +54,6 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
     "prior differences": ("description.PRIOR_DIFFERENCES", 1e-9, [on.model]),
     "largest root": ("model.networks.MAX_ROOT", 1e6, [on.model]),
     "cycles": ("model.networks.CYCLE_STEPS", 0, [on.cycles]),
-    "steps in cycles": ("model.networks.MAX_STEP", np.inf, [on.cycles]),
     "least reliability": ("model.dimensions.MIN_RELIABILITY", 0.0, [on.dimensions]),
     # Subgroups
     "tails": ("evidence.existence.FOR_TAILS", 1e-9, [on.subgroups]),
@@ -97,7 +95,6 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
         [on.diaries],
     ),
     "both ways": ("refined.forecasts.CHECK_LEVEL", 0.0, [on.diaries]),
-    "size of the return": ("refined.forecasts.MAX_RETURN", 0.0, [on.unfiltered, on.large]),
     "level of the return": ("refined.forecasts.CHECK_LEVEL", 1.0, [on.unfiltered, on.diaries]),
     "own both ways": ("refined.forecasts.OWN_CHECK_T", np.inf, [on.diaries]),
     "own reversal": ("refined.forecasts.OWN_REVERSAL", -np.inf, [on.unfiltered, on.diaries]),

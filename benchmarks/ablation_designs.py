@@ -198,24 +198,16 @@ def alone(given: Given) -> Scores:
     return {"one person, two unrelated regions: any path": 100 * np.mean(found)}
 
 
-def large(given: Given) -> Scores:
-    samples = [_sample(random_state=seed, n_people=600) for seed in given.seeds(3)]
-    rows = [score_paths(find(own.series), own) for own in samples]
-    return _means("600 people", rows, "supported recall", "supported precision")
-
-
 def cycles(given: Given) -> Scores:
-    """Give the paths of a feedback loop, whose regions have strong or weak pasts of their own."""
-    scores, loop = {}, "V2 ~ V1; V1 ~ V2"
-    for autoregression in (0.5, 0.1):
-        weights = autoregression * np.eye(3, 6, 3)
-        weights[1, 0], weights[0, 1] = 0.4, -0.4
-        series = run_process(np.array([weights] * 30), 200, np.random.default_rng(given.seed))
-        paths = SGIMME(paths=loop, subgroups=False).fit(list(series)).paths_
-        given_paths = paths.query("lag == 0 and 'V3' != source and 'V3' != target")
-        true = np.where(given_paths["source"] == "V1", 0.4, -0.4)
-        error = np.sqrt(np.mean((given_paths["beta"] - true) ** 2))
-        scores[f"loop, autoregression {autoregression}: error, of the weight"] = 100 * error / 0.4
+    """Give the paths of a loop among three variables, and score their weights."""
+    weights, scores = 0.4 * np.eye(4, 8, 4), {}
+    weights[1, 0], weights[2, 1], weights[0, 2] = 0.5, 0.5, -0.5
+    for length in (200, 25):
+        series = run_process(np.array([weights] * 30), length, np.random.default_rng(given.seed))
+        paths = SGIMME(paths="V2 ~ V1; V3 ~ V2; V1 ~ V3").fit(list(series)).paths_
+        loop = paths.query("lag == 0 and level == 'group'")
+        error = np.sqrt(np.mean((loop["beta"].abs() - 0.5) ** 2))
+        scores[f"a loop, {length} points: error, of the weight"] = 100 * error / 0.5
     return scores
 
 

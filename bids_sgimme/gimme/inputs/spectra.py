@@ -27,8 +27,8 @@ BRIDGE = 12
 STOP_BAND = 0.15
 #: This share of its typical level is added to a gain, so that empty frequencies stay empty.
 FLOOR = 0.03
-#: A spectrum is smoothed over this share of the band, and over at least this many values.
-BIN, VALUES_PER_BIN = 1 / 8, 40
+#: A spectrum is smoothed over this share of the band.
+BIN = 1 / 8
 #: Each end of a series is tapered over this many independent values.
 TAPER = 3.0
 
@@ -149,8 +149,6 @@ def common_band(recordings: Sequence[Recording]) -> Band:
         tapered = own.values * _taper(len(own.values), len(own.values) / 4)[:, None]
         power = (dct(tapered, axis=0, norm="ortho") ** 2).mean(axis=1)
         spectrum += np.interp(grid, np.arange(len(power)) / len(power), power)
-    series = len(recordings) * recordings[0].values.shape[1]
-    spectrum = _smooth(spectrum, VALUES_PER_BIN / series)
     typical, noise = _typical(spectrum), np.median(spectrum[3 * count // 4 :])
     least = min(noise + STOP_BAND * typical, typical / 2)
     # The interval with the largest sum is not misled by chance peaks outside it.
@@ -186,12 +184,12 @@ class Spectrum:
     def gain(self, cosines: Floats | None = None) -> Floats:
         """Return the smooth spectrum that the regions, or these residuals, have in common."""
         power = (self.cosines if cosines is None else cosines) ** 2
-        count, p = power.shape
+        count = len(power)
         gain = np.ones(count)
         for _ in range(2):  # the second pass follows what is too steep for the first
             relative = power / gain[:, None]
             mean = (relative / (relative.mean(axis=0) + 1e-300)).mean(axis=1)
-            gain *= np.exp(_smooth(np.log(mean + 1e-12), max(BIN * count, VALUES_PER_BIN / p)))
+            gain *= np.exp(_smooth(np.log(mean + 1e-12), BIN * count))
         return gain + FLOOR * _typical(gain)
 
     def share(self, gain: Floats) -> float:

@@ -27,8 +27,8 @@ from bids_sgimme.gimme.results.tables import weight_table
 MAX_ROOT = 0.98
 #: The most connections that are listed as setting a person apart.
 MOST_DISTINCTIVE = 10
-#: The slopes inside a cycle are corrected this often, and each time by no more than this.
-CYCLE_STEPS, MAX_STEP = 6, 0.1
+#: The slopes inside a cycle are corrected this often.
+CYCLE_STEPS = 6
 Z_95 = float(ndtri(0.975))
 
 
@@ -86,8 +86,7 @@ def _refit_cycles(slopes: Floats, arrows: Flags, covariance: Floats, targets: In
     for _ in range(CYCLE_STEPS):
         for i in targets:
             moments = covariance[arrows[i]] - slopes[arrows[i]] @ covariance
-            step = np.linalg.lstsq(moments[:, arrows[i]], moments[:, i])[0] - slopes[i, arrows[i]]
-            slopes[i, arrows[i]] += step.clip(-MAX_STEP, MAX_STEP)
+            slopes[i, arrows[i]] = np.linalg.lstsq(moments[:, arrows[i]], moments[:, i])[0]
 
 
 @dataclass(frozen=True, eq=False)
