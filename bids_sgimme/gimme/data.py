@@ -94,6 +94,11 @@ class ModelData:
         return series_kind(self.people, self.layout, settings.signal, factors, self.metadata.band)
 
     @property
+    def motion(self) -> Floats:
+        """Each person's mean displacement, or NaN."""
+        return np.array([self.metadata.motion.get(name, np.nan) for name in self.people.ids], float)
+
+    @property
     def kind_sentence(self) -> str:
         """The same in words."""
         intervals = set(self.metadata.intervals.values())

@@ -152,7 +152,9 @@ def default_analysis(data: ModelData, workers: Workers) -> DefaultAnalysis:
         partition=partition,
         supported=refined.supported,
         n_effective=refined.n,
-        search_methods=search_methods(refined.search, labels.max() > 1),
+        search_methods=search_methods(
+            refined.search, labels.max() > 1, bool(np.isfinite(data.motion).any())
+        ),
         refined=refined,
     )
 

@@ -290,8 +290,8 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
             them. Tests allow for the lost degrees of freedom, and autoregressions for their
             bias. A number of regressors in place of a table gives only the former.
         motion : dict or list, optional
-            Each person's mean displacement. In BOLD, a direction must also show in the half who
-            moved least, if this is given.
+            Each person's mean displacement. In BOLD, a direction must also show without those who
+            moved more than the median.
         family : dict, Series or list, optional
             Each person's family, if some are related. The test of subgroups, held-out folds and
             resampling then keep relatives together.

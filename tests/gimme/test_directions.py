@@ -120,8 +120,9 @@ def test_an_asymmetry_of_those_who_moved_is_no_arrow():
     )
     series, model = bursts[:30] + gaussian[30:], SGIMME(signal="bold", subgroups=False)
     assert found_paths(model.fit(series), direction="supported")[0].sum() >= 3
-    moved = model.fit(series, motion=np.linspace(1, 0, 60))
-    assert found_paths(moved, direction="supported")[0].sum() <= 1
+    motion = np.linspace(1, 0, 60)
+    for own in (motion, np.r_[motion[:-1], np.nan]):  # one unknown value leaves the check in force
+        assert found_paths(model.fit(series, motion=own), direction="supported")[0].sum() <= 1
 
 
 def test_published_bold_simulations(shared):

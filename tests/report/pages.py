@@ -184,6 +184,7 @@ def _held_out(article, saved):
         assert numbers("for (?:only )?# of # people", said) == [better, len(table)]
         means = [near(table[name].mean(), 3) for name in ("r2_own", "r2_group")]
         assert numbers("R² is #, and # for", said) == means
+        assert ("not the published" in said) == (saved.summary.get("Search") == "published")
 
 
 def _networks(article, saved):
@@ -198,13 +199,18 @@ def _networks(article, saved):
         assert listed.astype(float).to_dict() == pytest.approx(means.to_dict(), abs=0.001)
         supported = sum(key[3] == "supported" for key in means.index)
         source, target, *_ = means.abs().idxmax()
-        assert re.search(f"{re.escape(source)} . {re.escape(target)}", said)
+        first, second = sorted([source, target], key=saved.summary["Variables"].index)
+        assert f"{source} → {target}" in said or f"{first} – {second}" in said
         if len(means) > 1:
             said = said.replace("all with", f"{len(means)} with")
             assert numbers("shares # connections, # with", said) == [len(means), supported]
         lagged, negative = sum(key[2] > 0 for key in means.index), (means < 0).sum()
-        counts = [len(means) - lagged, lagged, len(means) - negative, negative]
-        assert numbers("# contemporaneous and # lagged; # positive and # negative", said) == counts
+        assert numbers("# positive and # negative", said) == [len(means) - negative, negative]
+        if saved.summary["Search"] == "refined" and not saved.summary["Series"]["Lagged"]:
+            assert "were not searched" in said
+            assert not lagged
+        else:
+            assert numbers("# contemporaneous and # lagged", said) == [len(means) - lagged, lagged]
     fit = article.table("fit")
     rated = fit.dropna(subset=["rmsea", "cfi"])
     poor = ((rated["rmsea"] > 0.08) & (rated["cfi"] < 0.9)).sum()

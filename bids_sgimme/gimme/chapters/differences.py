@@ -70,6 +70,9 @@ def held_out_chapter(saved: Saved, noun: str, alone: bool = False) -> Chapter:
             f"It explains {max(check['Own'], 0):.0%} of each {noun}'s variance from the others."
         )
         verdict = Verdict(f"How well does the network predict held-out {moment_of(noun)}s?", answer)
+    if saved.summary.get("Search") == "published":
+        whose = "These networks are the hierarchical model's, not the published search's paths."
+        verdict = replace(verdict, evidence=f"{verdict.evidence} {whose}".strip())
     if forecast and forecast["People"]:
         beside = "" if alone else f", and {forecast['Group']:.3f} for the group's"
         findings.append(f"Forecasting from the past alone, R² is {forecast['Own']:.3f}{beside}.")

@@ -24,14 +24,17 @@ _SCOPES = {
 _HEADINGS = GLOSSARY.headed("source", "target", "lag", "direction", "mean", "sd")
 
 
-def _name(row: Any) -> str:
-    lagged = ", lagged" if row.lag else ""
-    return f"{row.source} {'→' if row.directed else '–'} {row.target}{lagged}"
+def _name(row: Any, nodes: list[str]) -> str:
+    """Name a path. The ends of an undetermined one are in the same order in every study."""
+    ends = [row.source, row.target]
+    if not (row.directed or row.lag):
+        ends.sort(key=nodes.index)
+    return f"{ends[0]} {'→' if row.directed else '–'} {ends[1]}{', lagged' if row.lag else ''}"
 
 
-def _strongest(shared: pd.DataFrame) -> list[str]:
+def _strongest(shared: pd.DataFrame, nodes: list[str]) -> list[str]:
     rows = shared[:MOST_NAMED].itertuples()
-    named = "; ".join(f"{_name(row)} ({row.weight:+.2f})" for row in rows)
+    named = "; ".join(f"{_name(row, nodes)} ({row.weight:+.2f})" for row in rows)
     return [f"The strongest, by mean standardised weight: {named}."] if named else []
 
 
@@ -44,16 +47,19 @@ def _support(paths: pd.DataFrame, shared: pd.DataFrame) -> list[str]:
     return shared[ends].merge(known, on=ends, how="left")["support"].tolist()
 
 
-def _verdict(shared: pd.DataFrame, as_estimated: bool, noun: str) -> Verdict:
+def _verdict(shared: pd.DataFrame, as_estimated: bool, drawing: Drawing) -> Verdict:
+    noun, series = drawing.noun, drawing.saved.summary.get("Series", {})
     if shared.empty:
         return Verdict(_QUESTION, f"None, apart from each {noun}'s dependence on its own past.")
     lagged, negative = int((shared["lag"] > 0).sum()), int((shared["weight"] < 0).sum())
     supported = int((shared["direction"] == "supported").sum())
     some = "all" if supported == len(shared) else str(supported or "none")
     answer = f"The group shares {counted(len(shared), 'connection')}"
-    strongest = _name(next(shared.itertuples()))
+    strongest = _name(next(shared.itertuples()), drawing.nodes)
     which = f" The strongest is {strongest}."
     evidence = f"{len(shared) - lagged} contemporaneous and {lagged} lagged; "
+    if not (as_estimated or series.get("Lagged", True)):
+        evidence = f"Lags between {noun}s were not searched, since the series are in phase; "
     evidence += f"{len(shared) - negative} positive and {negative} negative."
     if (shared["direction"] == "not tested").all():
         evidence += " Directions were not tested."
@@ -91,7 +97,7 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
     if (drawn["level"] == "individual").any():
         caption += " An individual path is drawn if a fifth of the people have it."
     network = drawing.every_view("group", caption, drawn)
-    verdict, findings = _verdict(shared, as_estimated, drawing.noun), _strongest(shared)
+    verdict, findings = _verdict(shared, as_estimated, drawing), _strongest(shared, drawing.nodes)
     if scope := _SCOPES.get(settings["scope"]):
         verdict = Verdict(_QUESTION, scope)
     elif paths.empty and settings["ar"]:

@@ -143,11 +143,6 @@ def _correlations(series: list[Whitened], lagged: bool) -> tuple[Floats, list[Ro
     return np.array(correlations), kept
 
 
-def _motion(data: ModelData) -> Floats | None:
-    motion = np.array([data.metadata.motion.get(name, np.nan) for name in data.people.ids], float)
-    return None if np.isnan(motion).any() else motion
-
-
 def _forecast_arrows(
     data: ModelData, search: PathSearch, level: Codes, fits: Fits, n: Floats
 ) -> Flags:
@@ -196,7 +191,7 @@ def refined_search(data: ModelData, labels: Ints, workers: Workers) -> Refined:
         shared = (level[:, :, :p] != ABSENT) & (level[:, :, :p] != INDIVIDUAL)
         shared |= shared.swapaxes(1, 2).copy()
         spectra = [own.spectrum for own in series]
-        arrows = skew_arrows(spectra, shared, data.families, _motion(data))
+        arrows = skew_arrows(spectra, shared, data.families, data.motion)
         level = oriented(level, arrows, layout.allowed)
         supported[:, :, :p] = arrows & shared & (level[:, :, :p] != ABSENT)
     elif found.fits is not None and not kind.filtered:

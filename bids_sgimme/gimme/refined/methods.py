@@ -57,14 +57,16 @@ def _paths(search: PathSearch, divided: bool) -> list[str]:
     ]
 
 
-def _directions(search: PathSearch) -> str:
+def _directions(search: PathSearch, with_motion: bool) -> str:
     if search.kind.bold:
+        still = ", and if it held without the participants whose head motion exceeded the median"
         return (
             "The direction of each shared path was tested across participants from the skewness of "
             f"the series (Hyvärinen & Smith, 2013), at a false discovery rate of "
             f"{DIRECTION_LEVEL:g}. A direction was reported only if the third and fourth moments "
             "gave no sign of an unmeasured common cause, of reciprocal or time-varying coupling, "
-            "or of a global signal. All other paths are reported as undirected."
+            f"or of a global signal{still if with_motion else ''}. All other paths are reported as "
+            "undirected."
         )
     if search.kind.filtered:
         return "Because filtering obscures temporal order, all paths are reported as undirected."
@@ -78,7 +80,7 @@ def _directions(search: PathSearch) -> str:
     )
 
 
-def search_methods(search: PathSearch, divided: bool) -> list[str]:
+def search_methods(search: PathSearch, divided: bool, with_motion: bool) -> list[str]:
     """Return a paragraph on the search, with subgroups if ``divided``, and one on directions."""
     selection = [
         f"Paths were selected by the refined search of bids-sgimme {__version__}, an adaptation of "
@@ -88,4 +90,4 @@ def search_methods(search: PathSearch, divided: bool) -> list[str]:
         *_paths(search, divided),
         *_further(search),
     ]
-    return [" ".join(selection), _directions(search)]
+    return [" ".join(selection), _directions(search, with_motion)]

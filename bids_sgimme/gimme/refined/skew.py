@@ -96,11 +96,16 @@ def _not_global(m: Moments) -> Flags:
     return t_values(m.own_asymmetry) > CHECK_T
 
 
-def _passes_checks(m: Moments, motion: Floats | None) -> Flags:
-    passing = _no_hidden_cause(m) & _not_symmetric(m) & _steady(m) & _not_global(m)
-    if motion is not None:
-        passing &= t_values(m.asymmetry[motion <= np.median(motion)]) > CHECK_T
-    return passing
+def _not_motion(m: Moments, motion: Floats) -> Flags:
+    """An effect of head motion goes with the people who are known to have moved most."""
+    known = motion[~np.isnan(motion)]
+    moved = motion > (np.median(known) if len(known) else np.inf)
+    return t_values(m.asymmetry[~moved]) > CHECK_T
+
+
+def _passes_checks(m: Moments, motion: Floats) -> Flags:
+    own_model = _no_hidden_cause(m) & _not_symmetric(m) & _steady(m)
+    return own_model & _not_global(m) & _not_motion(m, motion)
 
 
 def _without_sources(correlation: Floats, sources: Flags, regions: Ints) -> csr_array:
@@ -139,12 +144,12 @@ def _by_holders(holders: Flags) -> list[tuple[Flags, Flags]]:
 
 
 def skew_arrows(
-    spectra: Sequence[Spectrum], shared: Flags, families: Ints, motion: Floats | None
+    spectra: Sequence[Spectrum], shared: Flags, families: Ints, motion: Floats
 ) -> Flags:
     """Return the arrows (p, p), with targets in rows, that people's skew supports.
 
-    Each pair is tested among the people who share it, as ``shared`` (N, p, p) says. If people's
-    ``motion`` is known, an arrow must also show in the half who moved least.
+    Each pair is tested among the people who share it, as ``shared`` (N, p, p) says. ``motion`` is
+    NaN where it is not known.
     """
     first, second = np.nonzero(np.triu(shared.any(axis=0)))
     (rho, asymmetry), mean = np.empty((2, len(spectra), len(first))), np.zeros(shared.shape[1:])
@@ -171,6 +176,6 @@ def skew_arrows(
         for people, pairs in _by_holders(holders[:, found]):
             own = family_means(values[people][:, :, pairs], families[people])
             moments = Moments(*own.swapaxes(0, 1))
-            own_motion = None if motion is None else family_means(motion[people], families[people])
+            own_motion = family_means(motion[people], families[people])
             arrows[y[pairs], x[pairs]] = _passes_checks(moments, own_motion)
     return arrows
