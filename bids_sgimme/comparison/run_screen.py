@@ -33,7 +33,7 @@ def run(job: StudyJob, gathered: object, workers: Workers) -> None:
     not_phenotypes = (LENGTH, family_column(people, adjustment.family))
     phenotypes = [name for name in scans.columns if name not in not_phenotypes]
     table, connections = strengths.tables[""], strengths.description.connections
-    tests, screened = screen(table, connections, scans, phenotypes, adjustment, alpha)
+    tests, screened = screen(table, connections, scans, phenotypes, adjustment, alpha, workers)
     writer = Writer(job.out, job.stem, SCREEN_GLOSSARY)
     writer.table("associations", tests)
     writer.table("screened", screened)

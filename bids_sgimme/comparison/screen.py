@@ -11,9 +11,11 @@ from bids_sgimme.comparison.contrasts import Contrast, Question
 from bids_sgimme.comparison.covariates import Adjustment
 from bids_sgimme.comparison.design import design_of
 from bids_sgimme.comparison.sandwich import estimate
+from bids_sgimme.core.compiled import Ints
 from bids_sgimme.core.errors import DataError
 from bids_sgimme.core.privacy import identifying_columns, pool_rare, words_of
 from bids_sgimme.core.statistics import fdr, is_categorical
+from bids_sgimme.core.workers import SERIAL, Workers
 
 MIN_PEOPLE = 10
 #: Of each phenotype's tests, the table keeps this many with the smallest p.
@@ -78,27 +80,37 @@ def screen(
     phenotypes: list[str],
     adjustment: Adjustment,
     alpha: float = 0.05,
+    workers: Workers = SERIAL,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Test each of these columns of ``people``, whose rows are those of ``strengths``.
 
     Returns the tests, with ``q`` over each phenotype's own, and a row for each phenotype that
     counts its findings or says why it was not tested. One that could identify people is in neither.
     """
-    private, parts, rows = identifying_columns(people[phenotypes]), [], []
-    for name in (name for name in phenotypes if name not in private):
-        row: dict[str, Any] = {"variable": name, "not_tested": _unscreenable(people[name])}
-        try:
-            if row["not_tested"] is None:
-                table, adjusted = _screen_one(
+    private = identifying_columns(people[phenotypes])
+    names = [name for name in phenotypes if name not in private]
+    rows: list[dict[str, Any]] = [{"variable": name} for name in names]
+    found: dict[int, pd.DataFrame] = {}
+
+    def test(positions: Ints) -> None:
+        for k in positions.tolist():
+            name, row = names[k], rows[k]
+            row["not_tested"] = _unscreenable(people[name])
+            if row["not_tested"] is not None:
+                continue
+            try:
+                table, row["adjusted_for"] = _screen_one(
                     strengths, connections, people, name, adjustment, alpha
                 )
-                row |= {"n_people": table["n_people"][0], "n_tests": table["p"].count()}
-                row |= {"n_fdr": (table["q"] <= alpha).sum(), "smallest_q": table["q"].min()}
-                row["adjusted_for"] = adjusted
-                parts.append(table.nsmallest(MAX_ROWS, "p").sort_index()[COLUMNS])
-        except DataError as error:
-            row["not_tested"] = f"{error.reason.cause}."
-        rows.append(row)
+            except DataError as error:
+                row["not_tested"] = f"{error.reason.cause}."
+                continue
+            row |= {"n_people": table["n_people"][0], "n_tests": table["p"].count()}
+            row |= {"n_fdr": (table["q"] <= alpha).sum(), "smallest_q": table["q"].min()}
+            found[k] = table.nsmallest(MAX_ROWS, "p").sort_index()[COLUMNS]
+
+    workers.run(test, np.arange(len(names)), "Screening phenotypes")
+    parts = [found[k] for k in sorted(found)]
     counts = dict.fromkeys(("n_people", "n_tests", "n_fdr"), "Int64")
     columns = ["variable", *counts, "smallest_q", "adjusted_for", "not_tested"]
     tests = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)

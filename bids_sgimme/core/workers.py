@@ -81,6 +81,8 @@ class Workers:
             finally:
                 parts.clear()
 
+        if step:
+            self.progress(step, 0, len(items))
         if self.pool is None:
             drain(True)
             return

@@ -194,8 +194,8 @@ class Analysis(ABC):
     ) -> Stability:
         """Repeat the search ``count`` times on resampled data, and on the halves of the scans."""
         original, found = self._original(), stability.chosen_paths(self.level)
-        tally = run(original, found.shape, np.arange(count), self.data.seed, workers)
         halves = stability.compare_halves(original)
+        tally = run(original, found.shape, np.arange(count), self.data.seed, workers)
         return summarise(original, tally, halves, found, self.data.sample.ids)
 
 

@@ -29,6 +29,8 @@ from bids_sgimme.gimme.search.cohort import Cohort
 from bids_sgimme.gimme.search.individual import NORMAL, STATUSES, statuses
 from bids_sgimme.gimme.search.published import Partition, partition_by_strengths
 
+_STEP = "Fitting the networks"
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DefaultAnalysis(Analysis):
@@ -139,11 +141,14 @@ def default_analysis(data: ModelData, workers: Workers) -> DefaultAnalysis:
     """Find subgroups from people's strengths, and then everyone's paths."""
     settings, labels = data.settings, np.ones(len(data.people.ids), np.int64)
     partition, divided = Partition(labels), False
+    workers.progress(_STEP, 0, 2)
     if settings.finds_subgroups:
         divided = data.given is not None or data.subgroups[0].supported
         labels = data.subgroups[1] if data.given is None else data.given
         partition = partition_by_strengths(data.strengths, settings, data.seed, labels, workers)
+    workers.progress(_STEP, 1, 2)
     refined = refined_search(data, labels, workers)
+    workers.progress(_STEP, 2, 2)
     return DefaultAnalysis(
         data=data,
         level=refined.level,
