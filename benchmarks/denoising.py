@@ -1,4 +1,4 @@
-"""What confound regression alone does to a search: unconnected regions, real confound tables.
+"""What the regression of real confounds does to unconnected regions, and to real scans.
 
 python -m benchmarks.denoising
 """
@@ -11,8 +11,29 @@ from bids_sgimme import SGIMME
 from bids_sgimme.settings.signals import Extraction
 from bids_sgimme.signals.fmri.confounds import read_confounds, regressors_of
 from bids_sgimme.signals.fmri.denoise import denoise, motion_of
+from tests.gimme.designs import abide_cc200, cni, qtab
 
 PEOPLE, REGIONS, AUTOREGRESSION, SECONDS = 200, 10, 0.3, 2.0
+
+
+def real_scans(designs: list[tuple]) -> None:
+    """Regress other people's confounds out of scans, whose autocorrelation is then known."""
+    length = max(len(censored) for _, censored in designs)
+    for name, scans in {"CNI": cni(range(10)), "ABIDE": abide_cc200()[0], "QTAB": qtab()}.items():
+        long = [scan[:, :REGIONS] for scan in scans if len(scan) >= length][:60]
+        removed, censored = zip(*(designs[k % len(designs)] for k in range(len(long))), strict=True)
+        before = [scan[: len(own)] for scan, own in zip(long, censored, strict=True)]
+        after = list(map(denoise, before, removed, censored))
+        means = (
+            SGIMME(signal="bold").fit(series, removed_confounds=own).networks_.query("lag == 1")
+            for series, own in ((before, None), (after, None), (after, removed))
+        )
+        before, after, corrected = (
+            own.query("first == second")["estimate"].mean() for own in means
+        )
+        print(
+            f"  {name}: autocorrelation {before:.2f}, then {after:.2f}, corrected {corrected:.2f}"
+        )
 
 
 def main() -> None:
@@ -40,6 +61,8 @@ def main() -> None:
                 f"  {search}: {(~own).sum() / PEOPLE:.2f} false paths a person, "
                 f"mean autoregressive weight {found['beta'][own].mean():.3f}"
             )
+        if strategy == "simple":
+            real_scans(designs)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
+from scipy.stats import gamma
 
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.evidence.stability import draw_families
-from bids_sgimme.gimme.inputs.denoising import GRID, Denoising
+from bids_sgimme.gimme.inputs.denoising import GRID, _expected, _lag_windows
 from bids_sgimme.gimme.refined.likelihood import fit_networks, on_band, whole_band
 from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
@@ -159,15 +160,35 @@ def test_autoregressions_are_corrected_for_denoising(autoregression):
     assert len(paths.query("source != target")) < 10
 
 
-def test_the_expected_autocorrelation_is_that_of_the_dense_formula():
+@pytest.mark.parametrize("partial", [0.0, -0.5])
+def test_the_expected_autocorrelations_are_those_of_the_dense_formula(partial):
     (series,), (regressors,) = denoised(np.random.default_rng(1), 1, 0.0)
-    times = np.flatnonzero(~np.isnan(series[:, 0]))
+    times = np.flatnonzero(kept := ~np.isnan(series[:, 0]))
     design, apart = np.c_[np.ones(len(times)), regressors[times]], abs(times[:, None] - times)
-    residual = np.eye(len(times)) - design @ np.linalg.pinv(design)
-    covariances = [residual @ value**apart @ residual for value in GRID]
-    ratios = np.array([own[apart == 1].mean() / own.diagonal().mean() for own in covariances])
-    expected = Denoising.of("sub-01", [series], [regressors]).expected
-    assert expected == pytest.approx(ratios * (1 - 2 / (len(times) - 29)))
+    residual, true = np.eye(len(times)) - design @ np.linalg.pinv(design), [1 + 0 * GRID, GRID]
+    for _ in kept:
+        true.append(GRID * (1 - partial) * true[-1] + partial * true[-2])
+    covariances = [residual @ own[apart] @ residual for own in np.transpose(true)]
+    ratios = [
+        [own[apart == k].mean() / own.diagonal().mean() for own in covariances] for k in (1, 2)
+    ]
+    windows, pairs = _lag_windows(regressors, kept, 1024)
+    assert _expected(windows / pairs[:, None], partial) == pytest.approx(np.array(ratios))
+
+
+def test_smooth_series_get_back_the_autocorrelation_that_a_high_pass_took():
+    rng, seconds = np.random.default_rng(0), np.arange(0, 32, 2.0)
+    response = gamma.pdf(seconds, 6) - gamma.pdf(seconds, 16) / 6
+    series = lfilter(response, [1], rng.normal(size=(20, 216, 8)), axis=1)[:, 16:]
+    cosines = np.cos(np.pi * np.outer(np.arange(200) + 0.5, np.arange(13)) / 200)
+    cleaned = list(series - cosines @ np.linalg.pinv(cosines) @ series)
+    lowered, corrected = (
+        SGIMME(signal="bold").fit(cleaned, removed_confounds=removed).measures_["mean_inertia"]
+        for removed in (None, [cosines[:, 1:]] * 20)
+    )
+    true = response[1:] @ response[:-1] / (response @ response)
+    assert lowered.mean() < true - 0.03
+    assert corrected.mean() == pytest.approx(true, abs=0.03)
 
 
 @pytest.mark.parametrize(
