@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
-from bids_sgimme.report.canvas import FAINT, GREY, INK, axes_or_new, colour_of
+from bids_sgimme.report.canvas import FAINT, GREY, INK, PALETTE, axes_or_new, colour_of
 
 #: Of more people than this, an even selection is drawn.
 MAX_LINES = 300
@@ -15,7 +15,8 @@ _MARKERS = "osD^vP*X"
 
 
 def _style(label: int) -> dict[str, Any]:
-    return {"color": colour_of(label), "marker": _MARKERS[(label - 1) % len(_MARKERS)]}
+    marker, dashed = _MARKERS[(label - 1) % len(_MARKERS)], label > len(PALETTE)
+    return {"color": colour_of(label), "marker": marker, "linestyle": "--" if dashed else "-"}
 
 
 def short(name: str) -> str:

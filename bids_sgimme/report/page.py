@@ -47,12 +47,16 @@ def width_of(svg: str) -> int:
 
 
 def inline(svg: str, prefix: str) -> str:
-    """Make a figure's ids its own, since all figures of a page share one namespace."""
+    """Make a figure's ids and style its own, since all figures of a page share them.
+
+    matplotlib styles the selector ``*``, whose line caps would erase the dots of other figures.
+    """
 
     def rename(tag: re.Match[str]) -> str:
         return re.sub(r'( id="|url\(#|href="#)', rf"\g<1>{prefix}-", tag[0])
 
-    return re.sub(r"<[^>]+>", rename, svg)
+    svg = re.sub(r"<[^>]+>", rename, svg).replace("<svg ", f'<svg data-figure="{prefix}" ', 1)
+    return re.sub(r"(<style[^>]*>)\*", rf'\1[data-figure="{prefix}"] *', svg)
 
 
 def _figures(chapters: Sequence[Chapter], title: str, prefix: str) -> dict[str, str]:

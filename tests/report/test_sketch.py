@@ -1,3 +1,4 @@
+import io
 import re
 from xml.etree import ElementTree
 
@@ -6,9 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from matplotlib.image import imread
+from scipy import ndimage
 
+from bids_sgimme.report.canvas import panels_svg
 from bids_sgimme.report.charts import sketch_histogram, sketch_matrix
 from bids_sgimme.report.marks import Dots, Lines, text_width
+from bids_sgimme.report.page import inline
 from bids_sgimme.report.sketch import Axis, Sketch, span
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -72,3 +77,12 @@ def test_a_histogram_holds_its_line_and_every_finite_value(values):
     assert sketch.xlim[0] < min([10, *filter(np.isfinite, values)]) and sketch.xlim[1] > 10
     assert sketch.marks[0].corners[0][:, 1].sum() == 2 * np.isfinite(values).sum()
     assert "nan" not in sketch.svg()
+
+
+def test_dots_show_on_a_page_that_also_has_a_figure_of_matplotlib(chromium):
+    x = (np.arange(24) + 0.5) / 24
+    dots = Sketch([Dots(x, x, "#ff0000", 3.5)], (0, 1), (0, 1), (200, 200)).svg()
+    other = panels_svg(lambda ax: ax.plot([0, 1], color="black"), (2, 2))
+    chromium.page.set_content(inline(dots, "f1") + inline(other, "f2"))
+    image = imread(io.BytesIO(chromium.page.screenshot()))
+    assert ndimage.label(image[..., 0] - image[..., 1] > 0.3)[1] == 24

@@ -57,10 +57,10 @@ def _verdict(shared: pd.DataFrame, as_estimated: bool, drawing: Drawing) -> Verd
     answer = f"The group shares {counted(len(shared), 'connection')}"
     strongest = _name(next(shared.itertuples()), drawing.nodes)
     which = f" The strongest is {strongest}."
-    evidence = f"{len(shared) - lagged} contemporaneous and {lagged} lagged; "
+    signs = f"{len(shared) - negative} positive and {negative} negative."
+    evidence = f"{len(shared) - lagged} contemporaneous and {lagged} lagged; {signs}"
     if not (as_estimated or series.get("Lagged", True)):
-        evidence = f"Lags between {noun}s were not searched, since the series are in phase; "
-    evidence += f"{len(shared) - negative} positive and {negative} negative."
+        evidence = f"{signs} The series are in phase, so lags between {noun}s were not searched."
     if (shared["direction"] == "not tested").all():
         evidence += " Directions were not tested."
         return Verdict(_QUESTION, f"{answer}.{which}", evidence=evidence)
