@@ -95,6 +95,7 @@ RULES: dict[str, tuple[str, object, list[Callable[..., on.Scores]]]] = {
         [on.diaries],
     ),
     "both ways": ("refined.forecasts.CHECK_LEVEL", 0.0, [on.diaries]),
+    "size of the return": ("refined.forecasts.MAX_RETURN", 0.0, [on.unfiltered, on.diaries]),
     "level of the return": ("refined.forecasts.CHECK_LEVEL", 1.0, [on.unfiltered, on.diaries]),
     "own both ways": ("refined.forecasts.OWN_CHECK_T", np.inf, [on.diaries]),
     "own reversal": ("refined.forecasts.OWN_REVERSAL", -np.inf, [on.unfiltered, on.diaries]),

@@ -34,7 +34,9 @@ OWN_REVERSAL = 6.0
 OWN_CHECK_T = 3.0
 #: Relative to the evidence for a shared path, the largest misfit of its model that is tolerated.
 MAX_MISFIT = 0.5
-#: The level at which a forecast in the opposite direction counts.
+#: And the largest forecast in the opposite direction.
+MAX_RETURN = 0.1
+#: The level at which that counts.
 CHECK_LEVEL = 0.05
 
 
@@ -184,7 +186,7 @@ def _shared_arrows(evidence: Floats, fits: Fits, shared: Flags, n: Floats, famil
     forward, backward, misfit, common, _ = means
     forecasts, *_, beats_reverse = (means > MIN_SIZE) & (p_values < DIRECTION_LEVEL)
     # A slow hidden cause, measurement error and feedback all forecast both ways.
-    mutual = (backward > 0) & (p_values[1] < CHECK_LEVEL) & (common > MIN_SIZE)
+    mutual = (backward > MAX_RETURN * forward) & (p_values[1] < CHECK_LEVEL) & (common > MIN_SIZE)
     holds = np.sqrt(misfit**2 + _omitted(fits, holders, i, n)) < MAX_MISFIT * forward
     arrows = np.zeros(shared.shape[1:], bool)
     arrows[i, j] = forecasts & ~mutual & ((j >= p) | beats_reverse & holds)
