@@ -77,6 +77,7 @@ ROWS = (
     ),
     Row("fit simData", "sgimme fit {simdata} {out}"),
     Row("fit diary fried", "sgimme fit {diaries}/fried2021.csv {out}", "5 times"),
+    Row("fit diary fried, 20 resamples", "sgimme fit {diaries}/fried2021.csv {out} --resamples 20"),
     Row("fit diary rowland", "sgimme fit {diaries}/rowland2020.csv {out}"),
     Row("fit twins, test", f"sgimme fit {{qtab}} {_QTAB} --test sex"),
     Row("fit ABIDE, test", f"sgimme fit {_ABIDE} --test diagnosis"),

@@ -178,7 +178,7 @@ def _write_comparisons(writer: Writer, job: StudyJob, analysis: Analysis) -> Non
 def _write_networks(writer: Writer, job: StudyJob, analysis: Analysis) -> None:
     data = analysis.data
     stems = {name: job.person_stems[name] for name in data.people.ids}
-    write_networks(writer, data.networks, data.description.centre, stems)
+    write_networks(writer, data.networks, data.model.group_values, stems)
 
 
 def _write_held_out(writer: Writer, job: StudyJob, analysis: Analysis) -> dict[str, Any]:

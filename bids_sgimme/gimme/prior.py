@@ -43,7 +43,7 @@ def run(
         parts.append(item_measures(given))
     writer = Writer(job.out, job.stem, PRIOR_GLOSSARY)
     write_networks(
-        writer, networks, description.centre, {k: job.person_stems[k] for k in sample.ids}
+        writer, networks, model.group_values, {k: job.person_stems[k] for k in sample.ids}
     )
     dimensions = Dimensions.from_dict(discovery.model["Dimensions"])
     write_measures(writer, pd.concat(parts, axis=1), dimensions, description.transform(sample))

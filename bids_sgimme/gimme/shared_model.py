@@ -75,6 +75,11 @@ class SharedModel:
         estimates = self.description.estimates(nobody)
         return Networks.of(self.description, self.prior, nobody, estimates, groups)
 
+    @property
+    def group_values(self) -> Floats:
+        """The mean of the subgroups' networks, on the scale of ``Networks.values``."""
+        return np.asarray(self.shares @ self._subgroup_networks().values)
+
     def log_likelihoods(self, sample: Sample) -> "pd.Series[float]":
         """Return, by id, the mean log density of a standardised time point given its predictors.
 

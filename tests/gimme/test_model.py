@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from bids_sgimme import SGIMME
+from bids_sgimme.cli import tools
 from bids_sgimme.core.series import as_sample
 from bids_sgimme.gimme.model.pooling import fit_prior
 from bids_sgimme.gimme.shared_model import SharedModel
@@ -170,10 +171,12 @@ def test_given_subgroups_never_enter_the_networks_or_the_weights(diaries):
         pd.testing.assert_frame_equal(getattr(labelled, name), getattr(model, name))
 
 
-def test_the_length_of_a_series_biases_neither_strengths_nor_measures():
+def test_the_length_of_a_series_biases_only_the_mean_size_of_lagged_weights():
     series, *_ = random_effects(4, n_people=300, length=160, p=4)
     model = SGIMME(subgroups=False).fit([x[:40] for x in series[:150]] + series[150:])
     tested = model.measures_.filter(regex="^(mean_)?(strength|inertia)")
+    sizes = tested.pop("mean_strength_lag1")  # whose bias the manual states
+    assert sizes[:150].mean() == pytest.approx(sizes[150:].mean(), rel=0.1)
     table = np.hstack([model.transform([x[:40] for x in series[:150]] + series[150:]), tested])
     short, long = np.split(table, 2)
     t = (short.mean(axis=0) - long.mean(axis=0)) / np.sqrt(
@@ -302,3 +305,19 @@ def test_paths_that_are_given_in_both_directions_get_their_own_weights():
     means = model.paths_.query("lag == 0").groupby(["source", "target"])["beta"].mean()
     assert [means["V1", "V2"], means["V2", "V1"]] == pytest.approx([0.4, -0.4], abs=0.1)
     assert "both directions" in model.search_note_
+
+
+def test_people_are_set_against_the_mean_of_their_networks(tmp_path):
+    series, *_ = random_effects(2, length=25)  # whose own autoregressions are biased
+    series += random_effects(3, n_people=5, length=400)[0]  # who can stand out
+    (tmp_path / "in").mkdir()
+    for k, values in enumerate(series):
+        np.save(tmp_path / "in" / f"{k}.npy", values)
+    assert tools.main(["fit", str(tmp_path / "in"), str(tmp_path / "out"), "--resamples", "0"]) == 0
+    networks, distinctive = (
+        pd.read_table(tmp_path / f"out/group/desc-sgimme_{name}.tsv", index_col=KEYS[1:])
+        for name in ("networks", "distinctive")
+    )
+    means = networks.groupby(KEYS[1:])["estimate"].mean()
+    assert len(distinctive) > 5
+    assert_allclose(distinctive["group"], means[distinctive.index], atol=0.02)

@@ -188,7 +188,7 @@ class Networks:
 
     def distinctive(self, ids: list[str], group: Floats) -> pd.DataFrame:
         """Return the rows of ``table`` whose interval lies furthest from the ``group``'s value."""
-        intervals, group = self.intervals(), group[: self.values.shape[1]]
+        intervals = self.intervals()
         beyond = np.nan_to_num(np.maximum(intervals[1] - group, group - intervals[2]))
         cells = np.argsort(-beyond, axis=1, kind="stable")[:, :MOST_DISTINCTIVE]
         people, rank = np.nonzero(np.take_along_axis(beyond, cells, axis=1) > 0)
