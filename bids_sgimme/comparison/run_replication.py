@@ -55,6 +55,7 @@ class Discovery:
     model: dict[str, Any]
     regions: list[str]
     modelling: Modelling  #: how its series were prepared
+    as_published: bool  #: then its autoregressions were not corrected for denoising
     strengths: pd.DataFrame
     shared: pd.DataFrame  #: ``source``, ``target`` and ``lag`` of its group paths
     repetition_times: list[float]
@@ -137,6 +138,7 @@ def _discovery(job: StudyJob, root: Path, saved: Saved) -> Discovery:
     return Discovery(
         model=read_json(inputs.model_path(saved)),
         regions=regions,
+        as_published=settings["as_published"],
         modelling=replace(
             inputs.modelling_of(settings, regions),
             convolve=tuple(settings["convolve"]),

@@ -20,7 +20,7 @@ from bids_sgimme.gimme.choice import choose_search
 from bids_sgimme.gimme.clustering import check_method
 from bids_sgimme.gimme.description import Description, Estimates, correlations_for, smoothness
 from bids_sgimme.gimme.evidence.existence import SubgroupTest
-from bids_sgimme.gimme.inputs.denoising import Denoising, Removed
+from bids_sgimme.gimme.inputs.denoising import Denoising, Removed, denoising_of
 from bids_sgimme.gimme.inputs.layout import Layout
 from bids_sgimme.gimme.inputs.moments import Moments
 from bids_sgimme.gimme.inputs.observed import (
@@ -114,13 +114,12 @@ class ModelData:
         description = Description.fit(
             design, correlations, design.halves(design.some_of(self.people))
         )
-        estimates = description.estimates(correlations)
+        estimates = description.estimates(correlations, self.denoising)
         first = estimates.values[:, design.kinds["autoregression"]][:, : len(self.layout.targets)]
-        for k, (name, denoising) in enumerate(zip(self.people.ids, self.denoising, strict=True)):
-            first[k] += denoising.correction(correlations.autocorrelation[k])
-            if lagged:  # each degree of a removed trend costs as much as centring does
-                degree = self.prepared.trends.get(name, 0) / max(correlations.n_rows[k], 10)
-                first[k] += degree * (1 + description.autocorrelation)
+        for k, name in enumerate(self.people.ids if lagged else ()):
+            # Each degree of a removed trend costs as much as centring does.
+            degree = self.prepared.trends.get(name, 0) / max(correlations.n_rows[k], 10)
+            first[k] += degree * (1 + description.autocorrelation)
         return description, correlations, estimates
 
     @property
@@ -262,14 +261,6 @@ def _usable(
     return sample.subset(usable.tolist()), observed.subset(usable), excluded
 
 
-def _denoising(given: Sample, ids: list[str], removed: Mapping[str, Removed]) -> list[Denoising]:
-    runs = dict(zip(given.ids, given.runs, strict=True))
-    return [
-        Denoising.of(name, runs[name], removed[name]) if name in removed else Denoising()
-        for name in ids
-    ]
-
-
 def model_data(
     given: Sample,
     settings: Gimme,
@@ -284,7 +275,7 @@ def model_data(
         check_method(settings.subgroup_method, len(given.ids))
     prepared = prepare(screened(given, settings), settings, metadata.intervals)
     people, observed, excluded = _usable(prepared, layout, settings, is_diary(given), workers)
-    denoising = _denoising(given, people.ids, {} if settings.as_published else metadata.removed)
+    denoising = denoising_of(given, people.ids, {} if settings.as_published else metadata.removed)
     sample, factors = people, np.array([own.factor for own in denoising])
     # The default measures BOLD's independent values on its band instead.
     if not (settings.as_published or (settings.search == "refined" and settings.signal == "bold")):

@@ -10,7 +10,7 @@ No search and no label enters them, and they are not yet pooled: the same functi
 series and a long one. So people can be compared on them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -22,6 +22,7 @@ from bids_sgimme.core.compiled import Floats, Ints
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.statistics import correlation_of
 from bids_sgimme.core.workers import SERIAL, Workers, batches
+from bids_sgimme.gimme.inputs.denoising import Denoising
 from bids_sgimme.gimme.inputs.layout import build_layout
 from bids_sgimme.gimme.inputs.observed import Observed, observe_everyone
 from bids_sgimme.gimme.inputs.rows import MIN_PAIRS
@@ -295,13 +296,16 @@ class Description:
             innovation_sd=np.sqrt(diagonals(covariance) / left[:, None]),
         )
 
-    def estimates(self, people: Correlations) -> Estimates:
-        """Return each person's own estimates."""
+    def estimates(self, people: Correlations, denoising: Sequence[Denoising] = ()) -> Estimates:
+        """Return each person's own estimates, corrected for their ``denoising`` if it is given."""
         widths = (len(self.centre), len(self.centre), len(self.cells[0]), len(self.variables))
         found = Estimates(*(np.empty((len(people), width)) for width in widths))
         for part in batches(np.arange(len(people)), self.reference.size):
             for whole, own in zip(found, self._estimates(people.subset(part)), strict=True):
                 whole[part] = own
+        first = found.values[:, self.design.kinds["autoregression"]][:, : len(self.variables)]
+        for k, cost in enumerate(denoising):
+            first[k] += cost.correction(people.autocorrelation[k])
         return found
 
     @cached_property

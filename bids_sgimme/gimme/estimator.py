@@ -21,7 +21,7 @@ from bids_sgimme.gimme.analysis import Analysis
 from bids_sgimme.gimme.data import Metadata, model_data, screened
 from bids_sgimme.gimme.default import analyse
 from bids_sgimme.gimme.fitted import Fitted
-from bids_sgimme.gimme.inputs.denoising import Removed
+from bids_sgimme.gimme.inputs.denoising import Removed, denoising_of
 from bids_sgimme.gimme.inputs.observed import is_diary, unusable
 from bids_sgimme.gimme.inputs.prepare import as_modelled
 from bids_sgimme.gimme.model.design import with_variables
@@ -70,6 +70,10 @@ def _removed(given: Any) -> Removed:
     runs = given if isinstance(given, list | tuple) else [given]
     arrays = [np.asarray(run, float) for run in runs]
     return [own.reshape(len(own), -1) if own.size > 1 else int(own.sum()) for own in arrays]
+
+
+def _removed_by_id(given: Any, ids: list[str]) -> dict[str, Removed]:
+    return {name: _removed(own) for name, own in _by_id(given, ids, "removed_confounds").items()}
 
 
 class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
@@ -308,11 +312,10 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         settings = self._settings()
         sample = screened(as_sample(series), settings)
         seed, ids = _seed(self.random_state), sample.ids
-        removed = _by_id(removed_confounds, ids, "removed_confounds")
         metadata = Metadata(
             labels=_labels(self.confirm_subgroups, ids) if settings.confirmatory else None,
             intervals=self._intervals(ids),
-            removed={name: _removed(given) for name, given in removed.items()},
+            removed=_removed_by_id(removed_confounds, ids),
             motion=_by_id(motion, ids, "motion"),
             families=align_values(family, ids, "family"),
             atlas=dict({} if region_networks is None else region_networks),
@@ -425,21 +428,25 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         """
         return self.fit(series, **options).transform(series)
 
-    def predict_networks(self, series: Series) -> pd.DataFrame:
+    def predict_networks(self, series: Series, *, removed_confounds: Any = None) -> pd.DataFrame:
         """Estimate other people's networks, with the fitted sample as their prior.
 
         Parameters
         ----------
         series : dict or list
             As for ``fit``; one person is enough.
+        removed_confounds : dict or list, optional
+            As for ``fit``. Give them here if you gave them there.
 
         Returns
         -------
         DataFrame
             As ``networks_``.
         """
-        sample = self._as_modelled(series)
-        return self.shared_model_.networks(sample).table(sample.ids)
+        sample, given = self._as_modelled(series), as_sample(series)
+        removed = _removed_by_id(None if self.as_published else removed_confounds, given.ids)
+        denoising = denoising_of(given, sample.ids, removed)
+        return self.shared_model_.networks(sample, denoising=denoising).table(sample.ids)
 
     def predict(self, series: Series) -> Ints:
         """Assign people to the fitted subgroups, by their strengths.

@@ -8,6 +8,7 @@ from bids_sgimme.core.workers import Workers
 from bids_sgimme.gimme.chapters.differences import held_out_chapter
 from bids_sgimme.gimme.chapters.person import PriorPages
 from bids_sgimme.gimme.glossary import PRIOR_GLOSSARY
+from bids_sgimme.gimme.inputs.denoising import denoising_of
 from bids_sgimme.gimme.model.design import with_variables
 from bids_sgimme.gimme.model.dimensions import Dimensions
 from bids_sgimme.gimme.model.measures import item_measures, network_measures
@@ -20,6 +21,7 @@ from bids_sgimme.gimme.model.outputs import (
 )
 from bids_sgimme.gimme.model.validation import held_out_prediction
 from bids_sgimme.gimme.shared_model import SharedModel
+from bids_sgimme.gimme.specification import removed_confounds
 from bids_sgimme.io.derivatives import Writer
 from bids_sgimme.signals.base import StudyJob
 from bids_sgimme.study.analysis import Analysis
@@ -34,7 +36,8 @@ def run(
     discovery, model = gathered[0], SharedModel.from_dict(gathered[0].model)
     description, given = model.description, with_variables(job.study.sample, discovery.regions)
     sample, excluded = discovery.as_modelled(job.study)
-    networks = model.networks(sample)
+    removed = {} if discovery.as_published else removed_confounds(job.study)
+    networks = model.networks(sample, denoising=denoising_of(given, sample.ids, removed))
     parts = [
         pd.DataFrame({"participant_id": sample.ids}),
         network_measures(networks, networks_of(job.study)),

@@ -1,6 +1,6 @@
 """The hierarchical model without its people: all that a fit has learnt that applies to others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from bids_sgimme.core.partitions import UNASSIGNED
 from bids_sgimme.core.series import Sample
 from bids_sgimme.core.workers import batches
 from bids_sgimme.gimme.description import Description, Estimates
+from bids_sgimme.gimme.inputs.denoising import Denoising
 from bids_sgimme.gimme.model.correlations import MIN_ROWS, Correlations
 from bids_sgimme.gimme.model.design import Part
 from bids_sgimme.gimme.model.dimensions import Dimensions
@@ -48,10 +49,12 @@ class SharedModel:
     def _probabilities(self, estimates: Estimates) -> Floats:
         return self.classifier.probabilities(self.description.features(estimates))
 
-    def networks(self, sample: Sample, part: Part = np.asarray) -> Networks:
+    def networks(
+        self, sample: Sample, part: Part = np.asarray, denoising: Sequence[Denoising] = ()
+    ) -> Networks:
         """Estimate people's networks from a ``part`` of their rows, with this as the prior."""
         people = self.description.design.correlate(sample, part)
-        estimates = self.description.estimates(people)
+        estimates = self.description.estimates(people, denoising)
         groups = self._probabilities(estimates).argmax(axis=1)
         return Networks.of(self.description, self.prior, people, estimates, groups)
 

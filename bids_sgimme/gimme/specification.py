@@ -53,7 +53,7 @@ def intervals_of(study: Study, one_each: bool) -> dict[str, float]:
     return intervals
 
 
-def _removed_confounds(study: Study) -> dict[str, Removed]:
+def removed_confounds(study: Study) -> dict[str, Removed]:
     """Return the confounds that were regressed out of each run, or else their number."""
     return {
         name: [run.n_regressors if run.regressors is None else run.regressors for run in runs]
@@ -85,7 +85,7 @@ def study_model_data(job: StudyJob, workers: Workers) -> ModelData:
     metadata = Metadata(
         labels=_given_labels(study, settings),
         intervals=intervals_of(study, one_each=bool(settings.convolve)),
-        removed=_removed_confounds(study),
+        removed=removed_confounds(study),
         motion=dict(study.people["mean_fd"].items()),
         families=dict(zip(study.sample.ids, job.families.tolist(), strict=True)),
         atlas=networks_of(study),

@@ -158,6 +158,8 @@ def test_autoregressions_are_corrected_for_denoising(autoregression):
     assert plain < autoregression - 0.1
     assert paths.query("source == target")["beta"].mean() == pytest.approx(autoregression, abs=0.04)
     assert len(paths.query("source != target")) < 10
+    again = model.predict_networks(series, removed_confounds=regressors)
+    assert again["estimate"].to_numpy() == pytest.approx(model.networks_["estimate"], abs=1e-6)
 
 
 @pytest.mark.parametrize("partial", [0.0, -0.5])

@@ -112,7 +112,8 @@ def group_chapter(saved: Saved, drawing: Drawing, paths: pd.DataFrame) -> Chapte
         "An arrow has the direction that the search chose, which may be wrong unless the table "
         "calls it supported."
         if as_estimated
-        else "It has an arrowhead only where the data support that direction."
+        else "It has an arrowhead only where the data support that direction. People's weights are "
+        "pooled, so their SD is smaller than that of the true ones."
     )
     every = paths if settings["plot_individual_paths"] else paths[paths["level"] != "individual"]
     caption = (

@@ -7,7 +7,7 @@ Confounds are slow, so the pull depends on how much of the power is slow. V is t
 autoregression of order two: one of order one would take smooth series such as BOLD for slow ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy.linalg import orth
 
 from bids_sgimme.core.compiled import Flags, Floats
 from bids_sgimme.core.errors import DataError
+from bids_sgimme.core.series import Sample
 from bids_sgimme.core.statistics import column_means
 
 #: What was regressed out of each run: a (time, regressor) table, or only their number.
@@ -130,3 +131,12 @@ class Denoising:
             return np.zeros_like(estimates)
         bias = np.interp(estimates, self.expected, GRID - self.expected)
         return np.asarray(np.clip(bias, None, np.maximum(0.99 - estimates, 0)))
+
+
+def denoising_of(given: Sample, ids: list[str], removed: Mapping[str, Removed]) -> list[Denoising]:
+    """Measure it for these people, from their series as ``given``."""
+    runs = dict(zip(given.ids, given.runs, strict=True))
+    return [
+        Denoising.of(name, runs[name], removed[name]) if name in removed else Denoising()
+        for name in ids
+    ]
