@@ -115,11 +115,10 @@ class ModelData:
             design, correlations, design.halves(design.some_of(self.people))
         )
         estimates = description.estimates(correlations, self.denoising)
-        first = estimates.values[:, design.kinds["autoregression"]][:, : len(self.layout.targets)]
         for k, name in enumerate(self.people.ids if lagged else ()):
             # Each degree of a removed trend costs as much as centring does.
             degree = self.prepared.trends.get(name, 0) / max(correlations.n_rows[k], 10)
-            first[k] += degree * (1 + description.autocorrelation)
+            estimates.values[k, design.inertia] += degree * (1 + description.autocorrelation)
         return description, correlations, estimates
 
     @property

@@ -279,9 +279,8 @@ class Description:
         )
         if self.design.lagged:
             # A short series underestimates an autoregression by (1 + 3ρ) / n (Kendall, 1954).
-            first = self.design.kinds["autoregression"].start
             n = np.maximum(people.n_rows, 10)[:, None]
-            values[:, first : first + p] += (1 + 3 * self.autocorrelation) / n
+            values[:, self.design.inertia] += (1 + 3 * self.autocorrelation) / n
         # With few values for so many variables, the regression and the logarithm take some noise.
         left = np.maximum(1 - kept**2 * trace / np.maximum(people.n_rows, 1), 0.5)
         compression = (
@@ -303,9 +302,8 @@ class Description:
         for part in batches(np.arange(len(people)), self.reference.size):
             for whole, own in zip(found, self._estimates(people.subset(part)), strict=True):
                 whole[part] = own
-        first = found.values[:, self.design.kinds["autoregression"]][:, : len(self.variables)]
         for k, cost in enumerate(denoising):
-            first[k] += cost.correction(people.autocorrelation[k])
+            found.values[k, self.design.inertia] += cost.correction(people.autocorrelation[k])
         return found
 
     @cached_property

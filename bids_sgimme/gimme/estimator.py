@@ -355,7 +355,7 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
             state["_analysis"] = self._analysis.without_series()
         return state
 
-    def _as_modelled(self, series: Series) -> Sample:
+    def _as_modelled(self, series: Series | Sample) -> Sample:
         """Prepare any people's series as ``fit`` did. Whoever cannot be modelled keeps no runs."""
         analysis, sample = self._fitted(), as_sample(series)
         sample = screened(
@@ -443,7 +443,8 @@ class SGIMME(Parameters, Fitted, ClusterMixin, TransformerMixin, BaseEstimator):
         DataFrame
             As ``networks_``.
         """
-        sample, given = self._as_modelled(series), as_sample(series)
+        given = as_sample(series)
+        sample = self._as_modelled(given)
         removed = _removed_by_id(None if self.as_published else removed_confounds, given.ids)
         denoising = denoising_of(given, sample.ids, removed)
         return self.shared_model_.networks(sample, denoising=denoising).table(sample.ids)

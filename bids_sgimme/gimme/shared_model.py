@@ -141,8 +141,7 @@ def measure_people(
         Networks.of(description, prior, people, estimates, everyone - 1), atlas
     )
     dimensions = Dimensions.fit(estimates.strengths, description.half_strengths(sample), families)
-    first = description.design.kinds["autoregression"].start
-    at = slice(first, first + len(description.variables))
+    at = description.design.inertia
     own = np.where(estimates.variances[:, at] < UNKNOWN, estimates.values[:, at], np.nan)
     return {
         "measures": measures.set_axis(index),

@@ -87,6 +87,12 @@ class Design:
         bounds = np.cumsum([0, *(len(targets) for targets, _ in self._cells_by_kind)]).tolist()
         return {kind: slice(*ends) for kind, ends in zip(KINDS, pairwise(bounds), strict=True)}
 
+    @property
+    def inertia(self) -> slice:
+        """Where the autoregressions at lag 1 lie among the cells."""
+        start = self.kinds["autoregression"].start
+        return slice(start, start + len(self.layout.targets))
+
     @cached_property
     def connections(self) -> pd.DataFrame:
         """``first``, ``second`` and ``lag`` of each cell that is a connection."""

@@ -84,7 +84,7 @@ def network_measures(networks: Networks, atlas: Mapping[str, str]) -> pd.DataFra
     for people in batches(np.arange(len(networks.values)), p * len(design.layout.columns)):
         sizes = design.grid(_expected_sizes(networks.values[people], networks.errors[people]))
         now, lagged = sizes[:, :, :p], sizes[:, :, p : 2 * p] * (1 - np.eye(p))
-        inertia = networks.values[people, design.kinds["autoregression"]][:, :p]
+        inertia = networks.values[people, design.inertia]
         columns = {"mean_strength_lag0": now.sum(axis=(1, 2)) / (p * (p - 1))}
         each = {"strength": now.sum(axis=2), "centrality": _eigenvector_centrality(now)}
         if design.lagged:
