@@ -24,16 +24,13 @@ def real_scans(designs: list[tuple]) -> None:
         removed, censored = zip(*(designs[k % len(designs)] for k in range(len(long))), strict=True)
         before = [scan[: len(own)] for scan, own in zip(long, censored, strict=True)]
         after = list(map(denoise, before, removed, censored))
-        means = (
-            SGIMME(signal="bold").fit(series, removed_confounds=own).networks_.query("lag == 1")
-            for series, own in ((before, None), (after, None), (after, removed))
-        )
-        before, after, corrected = (
-            own.query("first == second")["estimate"].mean() for own in means
-        )
-        print(
-            f"  {name}: autocorrelation {before:.2f}, then {after:.2f}, corrected {corrected:.2f}"
-        )
+        for step, series, known in (
+            ("before", before, None),
+            ("after the regression", after, None),
+            ("corrected", after, removed),
+        ):
+            measures = SGIMME(signal="bold").fit(series, removed_confounds=known).measures_
+            print(f"  {name}, {step}: autocorrelation {measures['mean_inertia'].mean():.2f}")
 
 
 def main() -> None:

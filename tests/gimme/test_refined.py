@@ -6,14 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
-from scipy.stats import gamma
 
 from bids_sgimme import SGIMME
 from bids_sgimme.gimme.evidence.stability import draw_families
+from bids_sgimme.gimme.inputs import denoising
 from bids_sgimme.gimme.inputs.denoising import GRID, _expected, _lag_windows
 from bids_sgimme.gimme.refined.likelihood import fit_networks, on_band, whole_band
 from bids_sgimme.simulate import simulate_bold, simulate_sgimme
 from bids_sgimme.simulate.networks import run_process
+from bids_sgimme.tasks.responses import canonical_shape
 from tests.gimme import oracle
 from tests.gimme.designs import arrays, band_pass, cni, unlike_families, weak_own_paths
 from tests.gimme.scoring import find, found_paths, score_edges, score_paths, shared_pairs
@@ -163,7 +164,7 @@ def test_autoregressions_are_corrected_for_denoising(autoregression):
 
 
 @pytest.mark.parametrize("partial", [0.0, -0.5])
-def test_the_expected_autocorrelations_are_those_of_the_dense_formula(partial):
+def test_the_expected_autocorrelations_are_those_of_the_dense_formula(partial, monkeypatch):
     (series,), (regressors,) = denoised(np.random.default_rng(1), 1, 0.0)
     times = np.flatnonzero(kept := ~np.isnan(series[:, 0]))
     design, apart = np.c_[np.ones(len(times)), regressors[times]], abs(times[:, None] - times)
@@ -176,11 +177,16 @@ def test_the_expected_autocorrelations_are_those_of_the_dense_formula(partial):
     ]
     windows, pairs = _lag_windows(regressors, kept, 1024)
     assert _expected(windows / pairs[:, None], partial) == pytest.approx(np.array(ratios))
+    # Series that show what this process leads to get its curve, less the shortfall of a ratio.
+    shown = np.array(ratios) * (1 - np.array([[2], [4]]) / (len(times) - 29))
+    monkeypatch.setattr(denoising, "_observed", lambda runs: shown[:, 7])
+    monkeypatch.setattr(denoising, "STEPS", 100)
+    expected = denoising.Denoising.of("sub-01", [series], [regressors]).expected
+    assert expected == pytest.approx(np.maximum.accumulate(shown[0]))  # so that it can be inverted
 
 
 def test_smooth_series_get_back_the_autocorrelation_that_a_high_pass_took():
-    rng, seconds = np.random.default_rng(0), np.arange(0, 32, 2.0)
-    response = gamma.pdf(seconds, 6) - gamma.pdf(seconds, 16) / 6
+    rng, response = np.random.default_rng(0), canonical_shape(np.arange(0, 32, 2.0))
     series = lfilter(response, [1], rng.normal(size=(20, 216, 8)), axis=1)[:, 16:]
     cosines = np.cos(np.pi * np.outer(np.arange(200) + 0.5, np.arange(13)) / 200)
     cleaned = list(series - cosines @ np.linalg.pinv(cosines) @ series)
